@@ -72,11 +72,8 @@ function chooseCheckpoint(
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
-async function makeReady(
-  config: TrainConfig,
-  savesState: boolean,
-  { warn, signal, onDownload }: RunHooks,
-): Promise<Ready> {
+async function makeReady(config: TrainConfig, savesState: boolean, hooks: RunHooks): Promise<Ready> {
+  const { warn, signal } = hooks;
   const profiler = Profiler.from(config, warn);
   const candidates = await findCheckpoints(config, warn);
   let session: Session | undefined;
@@ -85,7 +82,7 @@ async function makeReady(
       !config.get('overwrite') && candidates.some(({ where }) => where === config.get('output'));
     await requireNothingLost(config, isOwnRun);
     const seed = config.get('seed') || candidates[0]?.checkpoint.state.seed || randomInt(1, 2 ** 31);
-    const job = await prepareJob(config, seed, warn, { signal, onDownload });
+    const job = await prepareJob(config, seed, warn, hooks);
     requireNotAborted(signal);
     session = new Session(job, warn);
     const fingerprint = await loadRows(job, session.backend, savesState || candidates.length > 0);
