@@ -1,10 +1,14 @@
 // All that is exported here stays supported.
-export { weightedAverage } from './backend/average.js';
+
 export type { TrainOptions } from './config/train-options.js';
 export type { ArrayData, Rows } from './data/arrays.js';
 export type { Label } from './data/examples.js';
+export { weightedAverage, weightedAverageAsync } from './kernels/average.js';
+export { decode, type EncodeOptions, encode } from './kernels/messages.js';
+export { Optimizer, type OptimizerOptions, type OptimizerState } from './kernels/optimizer.js';
 export type { Prediction } from './model/answers.js';
 export { loadModel, type Model, type PredictOptions, type RawRows } from './model/model.js';
+export type { CompressorName } from './protocol/compressor.js';
 export type { Contact } from './protocol/contacts.js';
 export type { Metrics, NodeScores, Scores, Summary } from './run/metrics.js';
 export type { TrainResult } from './run/run.js';

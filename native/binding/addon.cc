@@ -3,8 +3,10 @@
 #include <napi.h>
 
 #include "../engine/averaging.h"
+#include "../engine/compression.h"
 #include "../engine/dispatch.h"
 #include "../engine/executor.h"
+#include "../engine/stepping.h"
 #include "arguments.h"
 #include "engine_handle.h"
 
@@ -16,13 +18,15 @@ class Addon : public Napi::Addon<Addon> {
   Addon(Napi::Env env, Napi::Object exports) {
     auto names = Napi::Array::New(env);
     for (const Kernels* kernels : supportedKernels()) names[names.Length()] = kernels->name;
-    DefineAddon(exports, {InstanceValue("instructionSets", names),
-                          InstanceValue("Engine", EngineHandle::define(env)),
-                          InstanceMethod("combine", &Addon::combine)});
+    DefineAddon(exports,
+                {InstanceValue("instructionSets", names),
+                 InstanceValue("Engine", EngineHandle::define(env)),
+                 InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
+                 InstanceMethod("compress", &Addon::compress)});
   }
 
  private:
-  // Works on the caller's arrays. It blocks, so no JavaScript can move them meanwhile.
+  // These work on the caller's arrays. They block, so no JavaScript can move them meanwhile.
   void combine(const Napi::CallbackInfo& info) {
     require(info[0].IsArray(), "expected an array of vectors");
     const auto list = info[0].As<Napi::Array>();
@@ -42,6 +46,55 @@ class Addon : public Napi::Addon<Addon> {
     float* const target = out.data();
     combineByRange(kernels(text(info[3])), pool(wholeNumber(info[4])),
                    {sources.data(), coefficients.data(), sources.size(), &target, 1}, out.size());
+  }
+
+  Napi::Value step(const Napi::CallbackInfo& info) {
+    const auto weights = viewOf<float>(info[0]);
+    const auto beside = [&](size_t argument) -> float* {
+      if (info[argument].IsUndefined()) return nullptr;
+      const auto vector = viewOf<float>(info[argument]);
+      require(vector.size() == weights.size(), "vectors differ in length");
+      return vector.data();
+    };
+    const auto numbers = viewOf<double>(info[6]);
+    require(numbers.size() == 10 && numbers[9] >= 0 && numbers[9] <= 0x1p53, "bad settings");
+    const Optimizer optimizer{numbers[0] != 0 ? OptimizerKind::adamw : OptimizerKind::sgd,
+                              numbers[1] != 0,
+                              numbers[2],
+                              numbers[3],
+                              numbers[4],
+                              numbers[5],
+                              numbers[6],
+                              numbers[7]};
+    const Learner learner{weights.data(), beside(2),
+                          beside(3),      static_cast<uint64_t>(numbers[9]),
+                          beside(4),      static_cast<float>(numbers[8]),
+                          beside(5)};
+    const float* gradient = beside(1);
+    const bool hasMoments = learner.firstMoment && learner.secondMoment;
+    require(weights.empty() || (gradient && (optimizer.kind == OptimizerKind::sgd || hasMoments)),
+            "a vector is missing");
+    return Napi::Boolean::New(
+        info.Env(), stepByRange(kernels(text(info[7])), pool(wholeNumber(info[8])), optimizer,
+                                learner, gradient, weights.size()));
+  }
+
+  Napi::Value compress(const Napi::CallbackInfo& info) {
+    const RandomKey key = readKey(info[5]);
+    require(info[4].IsNumber(), "expected a divisor");
+    Compressor compressor{};
+    compressor.kind = static_cast<CompressorKind>(wholeNumber(info[2], 2));
+    compressor.amount =
+        wholeNumber(info[3], compressor.kind == CompressorKind::qsgd ? 1 << 24 : INT32_MAX);
+    compressor.divisor = info[4].As<Napi::Number>();
+    compressor.round = wholeNumber(info[7]);
+    const auto values = viewOf<float>(info[0]);
+    const size_t length = wholeNumber(info[1]);
+    require(compressor.amount >= 1 && values.size() == padded(length), "expected padded values");
+    const FloatBuffer scratch(1, compressor.kind == CompressorKind::topk ? length : 0);
+    return Napi::Number::New(info.Env(), localsgd::compress(kernels(text(info[8])), compressor, key,
+                                                            wholeNumber(info[6]), values.data(),
+                                                            length, scratch.data()));
   }
 
   // Kept between calls: asking the processor takes microseconds under a hypervisor.

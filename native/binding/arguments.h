@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "../engine/require.h"
+#include "../kernels/kernels.h"
 
 namespace localsgd {
 
@@ -35,6 +36,12 @@ inline uint32_t wholeNumber(double number, uint32_t most = INT32_MAX) {
 
 inline uint32_t wholeNumber(const Napi::Value& value, uint32_t most = INT32_MAX) {
   return wholeNumber(value.IsNumber() ? value.As<Napi::Number>().DoubleValue() : -1, most);
+}
+
+inline RandomKey readKey(const Napi::Value& value) {
+  require(value.IsObject(), "expected a key");
+  const auto key = value.As<Napi::Object>();
+  return {wholeNumber(key.Get("low"), UINT32_MAX), wholeNumber(key.Get("high"), UINT32_MAX)};
 }
 
 inline std::string text(const Napi::Value& value) {

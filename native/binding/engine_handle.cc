@@ -28,12 +28,6 @@ std::vector<Layer> readLayers(std::span<const double> numbers) {
   return layers;
 }
 
-RandomKey readKey(const Napi::Value& value) {
-  require(value.IsObject(), "expected a key");
-  const auto key = value.As<Napi::Object>();
-  return {wholeNumber(key.Get("low"), UINT32_MAX), wholeNumber(key.Get("high"), UINT32_MAX)};
-}
-
 StoreSpec readSpec(const Napi::Object& from) {
   StoreSpec spec{};
   spec.layers = readLayers(viewOf<double>(from["layers"]));

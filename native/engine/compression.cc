@@ -10,7 +10,35 @@ namespace {
 // NaN would break the ordering that selection relies on.
 float magnitudeOf(float value) { return std::isnan(value) ? INFINITY : std::abs(value); }
 
+void keepLargest(float* values, size_t length, size_t kept, float* magnitudes) {
+  if (kept >= length) return;
+  std::transform(values, values + length, magnitudes, magnitudeOf);
+  std::nth_element(magnitudes, magnitudes + kept - 1, magnitudes + length, std::greater<>());
+  const float least = magnitudes[kept - 1];
+  // Ties go to the lower index.
+  ptrdiff_t ties = std::count(magnitudes, magnitudes + kept, least);
+  for (size_t i = 0; i < length; ++i) {
+    const float size = magnitudeOf(values[i]);
+    const bool keeps = size > least || (size == least && ties-- > 0);
+    values[i] = keeps ? values[i] : 0;
+  }
+}
+
 }  // namespace
+
+float compress(const Kernels& kernels, const Compressor& compressor, RandomKey key, uint32_t node,
+               float* values, size_t length, float* scratch) {
+  if (compressor.kind == CompressorKind::qsgd) {
+    return kernels.quantize(values, padded(length), compressor.amount, compressor.divisor, key,
+                            node, compressor.round);
+  }
+  if (compressor.kind == CompressorKind::fp16) {
+    kernels.roundToHalf(values, padded(length));
+  } else {
+    keepLargest(values, length, compressor.amount, scratch);
+  }
+  return 1;
+}
 
 Compression::Compression(const Store& store, const Kernels& kernels)
     : store_(store),
@@ -36,40 +64,16 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
   float* next = values;
   forEachRun([&](size_t at, size_t count) { next = std::copy_n(source + at, count, next); });
   const size_t length = next - values;
-  const size_t padded = (length + kPadding - 1) / kPadding * kPadding;
-  std::fill(next, values + padded, 0.0f);
-
-  if (compressor.kind == CompressorKind::fp16) {
-    kernels_.roundToHalf(values, padded);
-  } else if (compressor.kind == CompressorKind::qsgd) {
-    kernels_.quantize(values, padded, compressor.amount, compressor.divisor,
-                      store_.spec().compressionKey, node, compressor.round);
-  } else {
-    keepLargest(length, compressor.amount);
-  }
+  std::fill(next, values + padded(length), 0.0f);
+  const float unit = compress(kernels_, compressor, store_.spec().compressionKey, node, values,
+                              length, magnitudes_.data());
 
   std::fill_n(target, store_.slotSize(), 0.0f);
   next = values;
   forEachRun([&](size_t at, size_t count) {
-    std::copy_n(next, count, target + at);
+    std::transform(next, next + count, target + at, [=](float sent) { return sent * unit; });
     next += count;
   });
-}
-
-void Compression::keepLargest(size_t length, size_t kept) {
-  if (kept >= length) return;
-  float* values = values_.data();
-  float* magnitudes = magnitudes_.data();
-  std::transform(values, values + length, magnitudes, magnitudeOf);
-  std::nth_element(magnitudes, magnitudes + kept - 1, magnitudes + length, std::greater<>());
-  const float least = magnitudes[kept - 1];
-  // Ties go to the lower index.
-  ptrdiff_t ties = std::count(magnitudes, magnitudes + kept, least);
-  for (size_t i = 0; i < length; ++i) {
-    const float size = magnitudeOf(values[i]);
-    const bool keeps = size > least || (size == least && ties-- > 0);
-    values[i] = keeps ? values[i] : 0;
-  }
 }
 
 }  // namespace localsgd

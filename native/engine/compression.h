@@ -7,6 +7,11 @@
 
 namespace localsgd {
 
+// Leaves the `length` values as they are sent, and returns the factor by which a receiver
+// multiplies them. Both buffers need room for padding, and `values` must hold zeros there.
+float compress(const Kernels& kernels, const Compressor& compressor, RandomKey key, uint32_t node,
+               float* values, size_t length, float* scratch);
+
 // Encodes a slot and decodes it again, with no bytes in between. One for each thread.
 class Compression {
  public:
@@ -19,7 +24,6 @@ class Compression {
   // Calls visit(place in a slot, length) over the trainable values, in their unpadded order.
   template <class Visit>
   void forEachRun(Visit visit) const;
-  void keepLargest(size_t length, size_t kept);
 
   const Store& store_;
   const Kernels& kernels_;

@@ -163,9 +163,9 @@ struct Kernels {
   // The rest take padded lengths.
   double (*squaredDistance)(const float* a, const float* b, size_t length);
   void (*roundToHalf)(float* values, size_t length);
-  // Rounds at random to multiples of norm / levels, and divides by `divisor`.
-  void (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
-                   uint32_t node, uint32_t round);
+  // Leaves signed levels, drawn at random. Returns what one is worth: norm / (levels · divisor).
+  float (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
+                    uint32_t node, uint32_t round);
 };
 
 namespace baseline {

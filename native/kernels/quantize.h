@@ -1,4 +1,4 @@
-// The compressors that work value by value; each leaves what its receiver would decode.
+// The compressors that work value by value, in place.
 #pragma once
 
 #include "simd.h"
@@ -21,8 +21,8 @@ inline void roundToHalf(float* values, size_t length) {
 }
 
 // QSGD (Alistarh et al., 2017). Value j takes the draw at counter j, whatever the vector width.
-inline void quantize(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
-                     uint32_t node, uint32_t round) {
+inline float quantize(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
+                      uint32_t node, uint32_t round) {
   Doubles squares{};
   for (size_t at = 0; at < length; at += kDoubleLanes) {
     squares += loadWidened(values + at) * loadWidened(values + at);
@@ -31,9 +31,8 @@ inline void quantize(float* values, size_t length, uint32_t levels, double divis
   for (int lane = 0; lane < kDoubleLanes; ++lane) total += squares[lane];
   // The norm travels as a float.
   const float norm = static_cast<float>(__builtin_sqrt(total));
-  if (norm == 0) return;
+  if (norm == 0) return 0;
   const float top = static_cast<float>(levels);
-  const float unit = static_cast<float>(norm / (levels * divisor));
   const auto own = threefry(key, node, round);
   for (size_t at = 0; at < length; at += kLanes) {
     const Words counters = (Words)laneIndices() + static_cast<uint32_t>(at);
@@ -45,8 +44,9 @@ inline void quantize(float* values, size_t length, uint32_t levels, double divis
     const Floats scaled = exact < top ? exact : splat(top);
     const Floats lower = __builtin_convertvector(__builtin_convertvector(scaled, Ints), Floats);
     const Floats level = draw < scaled - lower ? lower + 1.0f : lower;
-    store(values + at, withSignOf(level * unit, value));
+    store(values + at, withSignOf(level, value));
   }
+  return static_cast<float>(norm / (levels * divisor));
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

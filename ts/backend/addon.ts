@@ -1,9 +1,16 @@
 import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import type { RandomKey } from '../random/generator.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
+
+/** kPadding in native/kernels/kernels.h. */
+export const NATIVE_PADDING = 16;
+
+/** Streaming long vectors is bound by memory, which a few cores saturate. */
+const MOST_STREAMING_THREADS = 8;
 
 export interface NativeSpec {
   /** For each: inputs, outputs, bias, activation; then rate and decay (−1 for none) of weights and of biases. */
@@ -58,6 +65,33 @@ export interface Addon {
     instructionSet: string,
     threads: number,
   ): void;
+  /**
+   * Returns whether all is still finite. `settings` holds: whether it is adamw, nesterov, the rate,
+   * momentum, decay, both betas, epsilon, the proximal factor and the steps taken so far.
+   */
+  step(
+    weights: Float32Array,
+    gradient: Float32Array,
+    firstMoment: Float32Array | undefined,
+    secondMoment: Float32Array | undefined,
+    anchor: Float32Array | undefined,
+    correction: Float32Array | undefined,
+    settings: Float64Array,
+    instructionSet: string,
+    threads: number,
+  ): boolean;
+  /** `compress` in native/engine/compression.h. */
+  compress(
+    padded: Float32Array,
+    length: number,
+    kind: number,
+    amount: number,
+    divisor: number,
+    key: RandomKey,
+    node: number,
+    round: number,
+    instructionSet: string,
+  ): number;
 }
 
 export type AddonStatus =
@@ -102,4 +136,17 @@ export function chooseInstructionSet(addon: Addon): string {
     'INVALID_OPTION',
     `LOCALSGD_ISA must be ${listed(available, 'or')} on this machine; got ${show(process.env.LOCALSGD_ISA)}.`,
   );
+}
+
+/** For kernels that are called on JavaScript's own arrays; undefined without the addon. */
+export function nativeKernels(): { addon: Addon; instructionSet: string } | undefined {
+  const { addon } = loadAddon();
+  return addon && { addon, instructionSet: chooseInstructionSet(addon) };
+}
+
+let cores: number | undefined;
+
+export function streamingThreads(): number {
+  cores ??= availableParallelism();
+  return Math.min(cores, MOST_STREAMING_THREADS);
 }

@@ -34,6 +34,17 @@ export interface ModelShape {
   readonly loss: Loss;
 }
 
+/** For a vector whose layers are not ours to know. */
+export function flatShape(length: number): ModelShape {
+  const alike = { rate: 1 };
+  return {
+    layers: [
+      { inputs: length, outputs: 1, bias: false, activation: 'linear', weights: alike, biases: alike },
+    ],
+    loss: 'squared',
+  };
+}
+
 export function parameterCount({ layers }: ModelShape): number {
   return sum(layers.map(({ inputs, outputs, bias }) => outputs * (inputs + Number(bias))));
 }

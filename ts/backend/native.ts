@@ -1,5 +1,5 @@
 import { LocalSgdError, messageOf } from '../support/errors.js';
-import type { Addon, NativeEngine, NativeOutcome } from './addon.js';
+import { type Addon, NATIVE_PADDING, type NativeEngine, type NativeOutcome } from './addon.js';
 import {
   ACTIVATIONS,
   type Backend,
@@ -11,9 +11,6 @@ import {
 } from './backend.js';
 import { Layout } from './layout.js';
 import type { Plan } from './plan.js';
-
-/** kPadding in native/kernels/kernels.h. */
-export const NATIVE_PADDING = 16;
 
 type Waiter = (outcome: NativeOutcome) => void;
 

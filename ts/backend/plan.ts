@@ -97,6 +97,15 @@ export interface Compressor {
   readonly divisor: number;
 }
 
+function doubled<Values extends Int32Array | Float64Array>(
+  values: Values,
+  kind: new (length: number) => Values,
+): Values {
+  const larger = new kind(2 * values.length);
+  larger.set(values);
+  return larger;
+}
+
 export class PlanBuilder {
   private words = new Int32Array(256);
   private numbers = new Float64Array(64);
@@ -224,20 +233,12 @@ export class PlanBuilder {
   }
 
   private word(value: number): void {
-    if (this.wordCount === this.words.length) {
-      const larger = new Int32Array(2 * this.wordCount);
-      larger.set(this.words);
-      this.words = larger;
-    }
+    if (this.wordCount === this.words.length) this.words = doubled(this.words, Int32Array);
     this.words[this.wordCount++] = value;
   }
 
   private number(value: number): void {
-    if (this.numberCount === this.numbers.length) {
-      const larger = new Float64Array(2 * this.numberCount);
-      larger.set(this.numbers);
-      this.numbers = larger;
-    }
+    if (this.numberCount === this.numbers.length) this.numbers = doubled(this.numbers, Float64Array);
     this.numbers[this.numberCount++] = value;
   }
 }

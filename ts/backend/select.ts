@@ -3,12 +3,12 @@ import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/memory.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
-import { chooseInstructionSet, loadAddon } from './addon.js';
+import { chooseInstructionSet, loadAddon, NATIVE_PADDING } from './addon.js';
 import { type Backend, type BackendSpec, parameterCount } from './backend.js';
 import { loadCuda } from './cuda.js';
 import { JsBackend } from './js/backend.js';
 import { Layout } from './layout.js';
-import { NATIVE_PADDING, NativeBackend } from './native.js';
+import { NativeBackend } from './native.js';
 import { MAX_COUNT } from './plan.js';
 
 export const BACKEND_CHOICES = ['auto', 'cpu', 'cuda', 'js'] as const;

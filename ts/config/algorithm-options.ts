@@ -5,7 +5,7 @@ import type { Schedule } from '../protocol/schedule.js';
 import { FIXED_TOPOLOGIES, type Topology } from '../protocol/topology.js';
 import { type Option, option } from './option.js';
 import { count, variant } from './train-types.js';
-import { types } from './types.js';
+import { type OptionType, types } from './types.js';
 
 const { boolean, choice, either, float, integer, path } = types;
 
@@ -15,12 +15,18 @@ export type ProtocolName = (typeof PROTOCOLS)[number];
 const factor = float({ min: 0, below: 1 });
 const share = float({ above: 0, max: 1 });
 
+export const MOST_LEVELS: number = 2 ** 24;
+export const compressorName: OptionType<CompressorName> = variant<CompressorName>(['none', 'fp16'], {
+  qsgd: { name: 'S', type: integer({ min: 1, max: MOST_LEVELS }) },
+  topk: { name: 'F', type: share },
+});
+
 /** The same settings serve the nodes' optimizer and the server's; only the nodes' have flags. */
-function optimizerOptions<Section extends 'local' | 'server'>(section: Section) {
+export function optimizerOptions(section: 'local' | 'server') {
   const whose = section === 'local' ? "The nodes'" : "The server's";
   const flagged = (valueName: string, ...flags: string[]) =>
     section === 'local' ? { flags, valueName } : {};
-  const options = {
+  return {
     optimizer: option(choice(...OPTIMIZERS), {
       help: `${whose} optimizer: sgd or adamw`,
       default: 'sgd',
@@ -44,6 +50,10 @@ function optimizerOptions<Section extends 'local' | 'server'>(section: Section) 
       default: 1e-8,
     }),
   };
+}
+
+function optimizerSection<Section extends 'local' | 'server'>(section: Section) {
+  const options = optimizerOptions(section);
   const prefixed = Object.entries(options).map(([key, value]): [string, Option] => [
     `${section}.${key}`,
     value,
@@ -79,7 +89,7 @@ export const algorithmOptions = {
     flags: ['--learning-rate', '--lr', '-lr'],
     valueName: 'rate',
   }),
-  ...optimizerOptions('local'),
+  ...optimizerSection('local'),
   'local.schedule': option(
     variant<Schedule>(['constant', 'cosine'], {
       exp: { name: 'G', type: share },
@@ -106,7 +116,7 @@ export const algorithmOptions = {
     help: "The server's step size; sgd at 1 is plain averaging",
     default: 1,
   }),
-  ...optimizerOptions('server'),
+  ...optimizerSection('server'),
 
   'sync.protocol': option(choice(...PROTOCOLS), {
     help: 'How nodes average: gossip, server or mesh',
@@ -144,18 +154,12 @@ export const algorithmOptions = {
     flags: ['--matrix', '--path-to-probability-P', '-P-path'],
     valueName: 'file',
   }),
-  'sync.compress': option(
-    variant<CompressorName>(['none', 'fp16'], {
-      qsgd: { name: 'S', type: integer({ min: 1, max: 2 ** 24 }) },
-      topk: { name: 'F', type: share },
-    }),
-    {
-      help: 'How what is sent is compressed: none, fp16, qsgd:S or topk:F',
-      default: 'none',
-      flags: ['--compress'],
-      valueName: 'method',
-    },
-  ),
+  'sync.compress': option(compressorName, {
+    help: 'How what is sent is compressed: none, fp16, qsgd:S or topk:F',
+    default: 'none',
+    flags: ['--compress'],
+    valueName: 'method',
+  }),
   'sync.weighting': option(choice('size', 'uniform'), {
     help: 'Whether a node counts by its rows or all count alike',
     default: 'size',

@@ -1,4 +1,5 @@
 import { closest } from 'fastest-levenshtein';
+import { refuseArgument } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
@@ -7,10 +8,6 @@ import { type Entry, type Layer, Rank, type Setting } from './layer.js';
 import type { Inputs, Option, Options } from './option.js';
 
 const NAME = /^[A-Za-z][\w-]*(\.[A-Za-z][\w-]*)*$/;
-
-function refuse(problem: string): never {
-  throw new LocalSgdError('INVALID_ARGUMENT', problem);
-}
 
 /** A set of declared options. It never changes: `declare` and `include` return a larger one. */
 export class Schema<Table extends Options = Options> {
@@ -22,17 +19,17 @@ export class Schema<Table extends Options = Options> {
   constructor(declarations: Iterable<readonly [string, Option]>) {
     const options = new Map<string, Option>();
     for (const [key, option] of declarations) {
-      if (!NAME.test(key)) refuse(`${show(key)} cannot name an option; use words joined by dots.`);
+      if (!NAME.test(key)) refuseArgument(`${show(key)} cannot name an option; use words joined by dots.`);
       if (typeof option?.type?.parse !== 'function' || typeof option.help !== 'string') {
-        refuse(`The option ${key} needs a type and a help text; make it with option().`);
+        refuseArgument(`The option ${key} needs a type and a help text; make it with option().`);
       }
-      if (options.has(key)) refuse(`The option ${key} is declared twice.`);
+      if (options.has(key)) refuseArgument(`The option ${key} is declared twice.`);
       if (this.sections.has(key))
-        refuse(`${key} cannot be an option, because it is a section of other options.`);
+        refuseArgument(`${key} cannot be an option, because it is a section of other options.`);
       for (let dot = key.indexOf('.'); dot > 0; dot = key.indexOf('.', dot + 1)) {
         const section = key.slice(0, dot);
         if (options.has(section))
-          refuse(`${key} cannot be declared, because ${section} is an option and no section.`);
+          refuseArgument(`${key} cannot be declared, because ${section} is an option and no section.`);
         this.sections.add(section);
       }
       options.set(key, option);

@@ -1,3 +1,4 @@
+import { packedBytes } from '../backend/codec.js';
 import type { Compressor } from '../backend/plan.js';
 
 export type CompressorName = 'none' | 'fp16' | `qsgd:${number}` | `topk:${number}`;
@@ -16,17 +17,18 @@ export interface Encoding {
 export function encodingOf(name: CompressorName, values: number, feedsErrorBack: boolean): Encoding {
   const [kind, written] = name.split(':');
   const argument = Number(written);
-  if (kind === 'fp16')
-    return { name, compressor: { kind, amount: 1, divisor: 1 }, bytes: 2 * values, safeRate: 1 };
-  if (kind === 'topk') {
-    const kept = Math.max(1, Math.round(argument * values));
-    return { name, compressor: { kind, amount: kept, divisor: 1 }, bytes: 8 * kept, safeRate: argument };
-  }
+  const by = (compressor: Compressor, safeRate: number): Encoding => ({
+    name,
+    compressor,
+    bytes: packedBytes(compressor, values),
+    safeRate,
+  });
+  if (kind === 'fp16') return by({ kind, amount: 1, divisor: 1 }, 1);
+  if (kind === 'topk')
+    return by({ kind, amount: Math.max(1, Math.round(argument * values)), divisor: 1 }, argument);
   if (kind === 'qsgd') {
     const divisor = feedsErrorBack ? 1 + Math.min(values / argument ** 2, Math.sqrt(values) / argument) : 1;
-    const bitsEach = 1 + (32 - Math.clz32(argument));
-    const bytes = 4 + Math.ceil((values * bitsEach) / 8);
-    return { name, compressor: { kind, amount: argument, divisor }, bytes, safeRate: 1 / divisor };
+    return by({ kind, amount: argument, divisor }, 1 / divisor);
   }
   return { name, bytes: 4 * values, safeRate: 1 };
 }

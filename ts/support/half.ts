@@ -3,7 +3,7 @@ export class HalfFormat {
   private readonly fractionBits: number;
   private readonly bias: number;
   private readonly infinity: number;
-  private values: Float32Array | undefined;
+  private table: Float32Array | undefined;
   private readonly view = new DataView(new ArrayBuffer(8));
   /** By biased exponent: how many steps of the last place make 1. */
   private readonly stepsInOne: Float64Array;
@@ -18,10 +18,16 @@ export class HalfFormat {
     );
   }
 
+  /** By bit pattern. */
+  get values(): Float32Array {
+    this.table ??= Float32Array.from({ length: 1 << 16 }, (_, pattern) => this.valueOf16(pattern));
+    return this.table;
+  }
+
   decode(bits: Uint16Array): Float32Array {
-    this.values ??= Float32Array.from({ length: 1 << 16 }, (_, pattern) => this.valueOf16(pattern));
+    const { values } = this;
     const decoded = new Float32Array(bits.length);
-    for (let i = 0; i < bits.length; i++) decoded[i] = this.values[bits[i]];
+    for (let i = 0; i < bits.length; i++) decoded[i] = values[bits[i]];
     return decoded;
   }
 

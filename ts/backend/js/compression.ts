@@ -1,4 +1,4 @@
-// Each compressor encodes and decodes in place. native/kernels/quantize.h takes the same draws.
+// Each compressor works in place. native/kernels/quantize.h takes the same draws.
 import { type RandomKey, threefry } from '../../random/generator.js';
 import type { Layout } from '../layout.js';
 import type { Compressor } from '../plan.js';
@@ -17,20 +17,20 @@ function roundToHalf(values: Float32Array): void {
   }
 }
 
-/** QSGD (Alistarh et al., 2017). */
-function quantize(values: Float32Array, { amount: levels, divisor }: Compressor, key: RandomKey): void {
+/** QSGD (Alistarh et al., 2017). Leaves signed levels, and returns what one is worth. */
+function quantize(values: Float32Array, { amount: levels, divisor }: Compressor, key: RandomKey): number {
   let squares = 0;
   for (const value of values) squares += value * value;
   // The norm travels as a float.
   const norm = Math.fround(Math.sqrt(squares));
-  if (norm === 0) return;
-  const unit = Math.fround(norm / (levels * divisor));
+  if (norm === 0) return 0;
   for (let i = 0; i < values.length; i++) {
     const scaled = Math.min(Math.fround(Math.fround(Math.abs(values[i]) / norm) * levels), levels);
     const lower = Math.floor(scaled);
     const draw = (threefry(key, i, 0).low >>> 8) / 2 ** 24;
-    values[i] = Math.sign(values[i]) * (draw < scaled - lower ? lower + 1 : lower) * unit;
+    values[i] = Math.sign(values[i]) * (draw < scaled - lower ? lower + 1 : lower);
   }
+  return Math.fround(norm / (levels * divisor));
 }
 
 /** Ties go to the lower index. */
@@ -46,7 +46,18 @@ function keepLargest(values: Float32Array, kept: number): void {
   }
 }
 
-/** `key` is that of the node and the round. `target` may be `source`. */
+/**
+ * Leaves the values as they are sent, and returns the factor by which a receiver multiplies them.
+ * `key` is that of the node and the round.
+ */
+export function compressValues(values: Float32Array, compressor: Compressor, key: RandomKey): number {
+  if (compressor.kind === 'qsgd') return quantize(values, compressor, key);
+  if (compressor.kind === 'fp16') roundToHalf(values);
+  else keepLargest(values, compressor.amount);
+  return 1;
+}
+
+/** Encodes a slot and decodes it again. `target` may be `source`. */
 export function compress(
   layout: Layout,
   compressor: Compressor,
@@ -60,11 +71,9 @@ export function compress(
     for (let i = 0; rate !== 0 && i < length; i++) gathered[next++] = source[at + i];
   });
   const values = gathered.subarray(0, next);
-  if (compressor.kind === 'fp16') roundToHalf(values);
-  else if (compressor.kind === 'qsgd') quantize(values, compressor, key);
-  else keepLargest(values, compressor.amount);
+  const unit = compressValues(values, compressor, key);
   next = 0;
   layout.forEachRun((at, length, { rate }) => {
-    for (let i = 0; i < length; i++) target[at + i] = rate === 0 ? 0 : values[next++];
+    for (let i = 0; i < length; i++) target[at + i] = rate === 0 ? 0 : values[next++] * unit;
   });
 }

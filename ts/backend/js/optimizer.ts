@@ -3,17 +3,17 @@ import type { Layout } from '../layout.js';
 import type { Optimizer } from '../plan.js';
 
 /** Slot-sized vectors, of which the moments are used as the optimizer needs them. */
-export interface OptimizerState {
-  readonly weights: Float64Array;
-  readonly firstMoment: Float64Array;
-  readonly secondMoment: Float64Array;
+export interface OptimizerState<Floats = Float64Array> {
+  readonly weights: Floats;
+  readonly firstMoment: Floats;
+  readonly secondMoment: Floats;
 }
 
 /** Step `number`, counted from 1. Unless `heedsSegments`, it heeds only which parameters are frozen. */
 export function applyStep(
   layout: Layout,
   optimizer: Optimizer,
-  { weights, firstMoment, secondMoment }: OptimizerState,
+  { weights, firstMoment, secondMoment }: OptimizerState<Float32Array | Float64Array>,
   gradient: Float64Array,
   number: number,
   heedsSegments: boolean,

@@ -1,7 +1,7 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { combine } from '../../dist/backend/js/vectors.js';
-import { weightedAverage } from '../../dist/index.js';
+import { weightedAverage, weightedAverageAsync } from '../../dist/index.js';
 import { addon, ENGINES } from '../support/engines.js';
 import { indices, randomFloats, randomSource, relativeError } from '../support/numbers.js';
 
@@ -70,3 +70,31 @@ for (const [message, ...rest] of [
     t.throws(() => weightedAverage(...rest), { name: 'LocalSgdError', code: 'INVALID_ARGUMENT', message });
   });
 }
+
+test('the async form gives the same bits, and lets the event loop turn meanwhile', async (t) => {
+  const next = randomSource(5);
+  const vectors = [0, 1, 2].map(() => randomFloats(next, 3_000_001));
+  const expected = weightedAverage(vectors, [1, 2, 4]);
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  t.is(await weightedAverageAsync(vectors, [1, 2, 4], vectors[1]), vectors[1]);
+  t.true(hasTurned);
+  t.true(Buffer.from(vectors[1].buffer).equals(Buffer.from(expected.buffer)));
+  await t.throwsAsync(weightedAverageAsync([]), { code: 'INVALID_ARGUMENT' });
+});
+
+test('an array that is transferred or shrunk during the async form is an error', async (t) => {
+  for (const spoil of [
+    (buffer) => structuredClone(buffer, { transfer: [buffer] }),
+    (buffer) => buffer.resize(8),
+  ]) {
+    for (const victim of [0, 1]) {
+      const arrays = [0, 1].map(() => new Float32Array(new ArrayBuffer(2e7, { maxByteLength: 2e7 })));
+      const pending = weightedAverageAsync([arrays[0]], undefined, arrays[1]);
+      spoil(arrays[victim].buffer);
+      await t.throwsAsync(pending, { code: 'INVALID_ARGUMENT', message: /transferred or resized/ });
+    }
+  }
+});

@@ -1,0 +1,58 @@
+// One optimizer step on flat vectors that live in JavaScript, with no copy.
+import { nativeKernels } from './addon.js';
+import { flatShape } from './backend.js';
+import { applyStep } from './js/optimizer.js';
+import { allFinite } from './js/vectors.js';
+import { Layout } from './layout.js';
+import type { Optimizer } from './plan.js';
+
+/** `Learner` in native/kernels/kernels.h. All vectors have one length. */
+export interface FlatLearner {
+  readonly weights: Float32Array;
+  readonly firstMoment?: Float32Array;
+  readonly secondMoment?: Float32Array;
+  readonly stepsTaken: number;
+  /** The gradient gains proximal · (weights − anchor) + correction. */
+  readonly anchor?: Float32Array;
+  readonly proximal?: number;
+  readonly correction?: Float32Array;
+}
+
+const settings = new Float64Array(10);
+
+function stepInJavaScript(optimizer: Optimizer, learner: FlatLearner, gradient: Float32Array): boolean {
+  const { weights, anchor, proximal = 0, correction } = learner;
+  const { firstMoment = new Float32Array(weights.length), secondMoment = new Float32Array() } = learner;
+  const total = new Float64Array(gradient);
+  for (let i = 0; anchor && i < total.length; i++) total[i] += proximal * (weights[i] - anchor[i]);
+  for (let i = 0; correction && i < total.length; i++) total[i] += correction[i];
+  const layout = new Layout(flatShape(weights.length), 1);
+  applyStep(layout, optimizer, { weights, firstMoment, secondMoment }, total, learner.stepsTaken + 1, false);
+  return allFinite(weights) && allFinite(secondMoment);
+}
+
+/** Returns whether all is still finite. With no `threads`, or no addon, it runs in JavaScript. */
+export function stepFlat(
+  optimizer: Optimizer,
+  learner: FlatLearner,
+  gradient: Float32Array,
+  threads: number | undefined,
+): boolean {
+  const kernels = threads === undefined ? undefined : nativeKernels();
+  if (!kernels || !threads) return stepInJavaScript(optimizer, learner, gradient);
+  const { kind, nesterov, learningRate, momentum, weightDecay, beta1, beta2, epsilon } = optimizer;
+  const { weights, firstMoment, secondMoment, stepsTaken, anchor, proximal = 0, correction } = learner;
+  settings.set([Number(kind === 'adamw'), Number(nesterov), learningRate, momentum, weightDecay]);
+  settings.set([beta1, beta2, epsilon, proximal, stepsTaken], 5);
+  return kernels.addon.step(
+    weights,
+    gradient,
+    firstMoment,
+    secondMoment,
+    anchor,
+    correction,
+    settings,
+    kernels.instructionSet,
+    threads,
+  );
+}

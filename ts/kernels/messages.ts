@@ -1,0 +1,118 @@
+// Vectors as self-describing bytes; docs/kernels.md has the format. Every version must stay readable.
+import { randomInt } from 'node:crypto';
+import { types } from 'node:util';
+import { pack, packedBytes, unpack } from '../backend/codec.js';
+import { COMPRESSORS, MAX_COUNT } from '../backend/plan.js';
+import { compressorName, MOST_LEVELS } from '../config/algorithm-options.js';
+import { type CompressorName, encodingOf } from '../protocol/compressor.js';
+import { keyFor, Purpose } from '../random/generator.js';
+import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
+import { LocalSgdError } from '../support/errors.js';
+import { requireMemory } from '../support/memory.js';
+import { counted, grouped, show } from '../support/wording.js';
+import { overlap, requireFinite, requireVector } from './vectors.js';
+
+/** "LS". */
+const MAGIC = 0x534c;
+const VERSION = 1;
+const HEADER_BYTES = 12;
+
+export interface EncodeOptions {
+  /** Decides qsgd's rounding; drawn by default. Give each message its own, or their errors add up. */
+  readonly seed?: number;
+  /** You carry what was lost into the next message, so qsgd shrinks errors rather than be unbiased. */
+  readonly errorFeedback?: boolean;
+}
+
+/**
+ * A vector as the packed bytes of a compressor, after a header of 12 that tells `decode` the rest.
+ *
+ * @example socket.send(encode(update, 'qsgd:5', { seed: round }));
+ */
+export function encode(
+  vector: Float32Array,
+  compressor: CompressorName = 'none',
+  options: EncodeOptions = {},
+): Uint8Array {
+  requireKnownKeys('encode', options, ['seed', 'errorFeedback']);
+  const { seed = randomInt(2 ** 47), errorFeedback = false } = options;
+  requireWhole('encode: seed', seed, 0);
+  if (typeof errorFeedback !== 'boolean')
+    refuseArgument(`encode: errorFeedback must be true or false; got ${show(errorFeedback)}.`);
+  const name =
+    compressorName.parse(compressor) ??
+    refuseArgument(`encode: the compressor must be ${compressorName.expects}; got ${show(compressor)}.`);
+  requireVector('encode', 'vector', vector);
+  requireWhole("encode: the vector's length", vector.length, 1, MAX_COUNT);
+  requireFinite('encode', 'vector', vector);
+
+  const encoding = encodingOf(name, vector.length, errorFeedback);
+  const message = new Uint8Array(HEADER_BYTES + encoding.bytes);
+  const header = new DataView(message.buffer);
+  const used = encoding.compressor;
+  header.setUint16(0, MAGIC, true);
+  header.setUint8(2, VERSION);
+  header.setUint8(3, used ? 1 + COMPRESSORS.indexOf(used.kind) : 0);
+  header.setUint32(4, vector.length, true);
+  header.setUint32(8, used?.amount ?? 1, true);
+  if (!used) new Float32Array(message.buffer, HEADER_BYTES).set(vector);
+  else
+    pack(
+      vector,
+      used,
+      { key: keyFor(seed, Purpose.compression), node: 0, round: 0 },
+      true,
+      message.subarray(HEADER_BYTES),
+    );
+  if (used?.kind === 'qsgd' && !Number.isFinite(header.getFloat32(HEADER_BYTES, true)))
+    refuseArgument("encode: the vector's norm, which qsgd sends, is too large for float32.");
+  return message;
+}
+
+function refuseMessage(problem: string): never {
+  throw new LocalSgdError('INVALID_DATA', `decode: the message ${problem}.`);
+}
+
+function requireAscendingIndices(entries: DataView, length: number): void {
+  for (let at = HEADER_BYTES, last = -1; at < entries.byteLength; at += 8) {
+    const index = entries.getUint32(at, true);
+    if (index <= last || index >= length)
+      refuseMessage(`is damaged: the index at byte ${at} is out of place`);
+    last = index;
+  }
+}
+
+/**
+ * The vector that a message of `encode` stands for.
+ *
+ * @param out Where to write; a new array by default. A message of another length is then refused.
+ */
+export function decode(message: Uint8Array | ArrayBuffer, out?: Float32Array): Float32Array {
+  const given = types.isAnyArrayBuffer(message) && message.byteLength > 0 ? new Uint8Array(message) : message;
+  if (!types.isUint8Array(given))
+    refuseArgument(`decode: the message must be a Uint8Array; got ${show(message)}.`);
+  if (given.length < HEADER_BYTES) refuseMessage(`has only ${counted(given.length, 'byte')}`);
+  const bytes = out && overlap(given, out) ? new Uint8Array(given) : given;
+  const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (header.getUint16(0, true) !== MAGIC) refuseMessage('was not made by encode');
+  if (bytes[2] !== VERSION)
+    refuseMessage(`has format version ${bytes[2]}, and this release reads ${VERSION}. Update localsgd`);
+  const [length, amount] = [header.getUint32(4, true), header.getUint32(8, true)];
+  const kind = bytes[3] === 0 ? 'none' : COMPRESSORS[bytes[3] - 1];
+  const most = { none: 1, fp16: 1, qsgd: MOST_LEVELS, topk: length }[kind];
+  if (!(amount >= 1 && amount <= most && length >= 1 && length <= MAX_COUNT))
+    refuseMessage('has a damaged header');
+  const size = HEADER_BYTES + (kind === 'none' ? 4 * length : packedBytes({ kind, amount }, length));
+  if (bytes.length !== size)
+    refuseMessage(`has ${grouped(bytes.length)} bytes, and its header says ${grouped(size)}`);
+  if (kind === 'topk') requireAscendingIndices(header, length);
+  if (out !== undefined) requireVector('decode', 'out', out, { length, like: "the message's vector has" });
+  else if (kind === 'topk')
+    requireMemory(4 * length, `A vector of ${counted(length, 'value')}`, 'Is the message damaged?');
+
+  const vector = out ?? new Float32Array(length);
+  const packed = bytes.subarray(HEADER_BYTES);
+  if (kind === 'none') new Uint8Array(vector.buffer, vector.byteOffset, vector.byteLength).set(packed);
+  else unpack(packed, { kind, amount }, vector);
+  return vector;
+}
