@@ -27,6 +27,8 @@ test("the simulator's command line ends within 2% of the least-squares loss", as
     'contacts.csv',
     'metrics.jsonl',
     'model.safetensors',
+    'nodes.json',
+    'report.html',
     'summary.json',
   ]);
 });

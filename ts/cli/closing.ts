@@ -3,8 +3,8 @@ import { MOST_PAIRS } from '../protocol/contacts.js';
 import type { Scores } from '../run/metrics.js';
 import type { PhaseTimes } from '../run/profiler.js';
 import type { TrainResult } from '../run/run.js';
+import { duration, loss, percent } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded } from '../support/wording.js';
-import { duration, loss, percent } from './figures.js';
 import { tableOf } from './terminal.js';
 
 const MOST_NODE_ROWS = 20;

@@ -1,6 +1,6 @@
 import { score } from '../model/answers.js';
+import { loss, percent } from '../support/figures.js';
 import { grouped } from '../support/wording.js';
-import { loss, percent } from './figures.js';
 import type { Define } from './main.js';
 import { addModelAndData, warn } from './model-and-data.js';
 import { printJson, printResult, tableOf } from './terminal.js';

@@ -1,6 +1,6 @@
 import type { Metrics } from '../run/metrics.js';
+import { duration, loss, percent } from '../support/figures.js';
 import { grouped } from '../support/wording.js';
-import { duration, loss, percent } from './figures.js';
 import { printNote } from './terminal.js';
 
 const REDRAW_MS = 80;

@@ -1,5 +1,6 @@
 import { formatOf, stringifyTree } from '../config/formats.js';
-import { type RunHooks, rehearse, run } from '../run/run.js';
+import { runAndReport } from '../run/reporting.js';
+import { type RunHooks, rehearse } from '../run/run.js';
 import { savedConfig } from '../run/saved-config.js';
 import type { Session } from '../run/session.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -84,10 +85,11 @@ export const define: Define = (command) => {
       note('Stopping at the end of this round. A second signal stops at once.'),
     );
     try {
-      const result = await run(config, {
+      const result = await runAndReport(config, {
         ...hooks,
         signal: interruption.signal,
         defaultParent: 'runs',
+        onReport: (path) => note(`The report is in ${path}`),
       }).finally(() => display?.clear());
       if (own.json) printJson(result.summary);
       else (dumpsToOutput ? printNote : printResult)(describeResult(result, isServed));

@@ -11,6 +11,7 @@ import { arrayEncoder, compacted, encoderFor, joinFeatures } from './encoder.js'
 import type { Examples, Label } from './examples.js';
 import { fitFeatures } from './fitting.js';
 import { Grid } from './grid.js';
+import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
 import { type Categories, categorize } from './labels.js';
 import {
   type Dealing,
@@ -39,6 +40,8 @@ export interface PreparedData {
   readonly nodeNames?: readonly Label[];
   /** Over all rows, in the order of the classes. */
   readonly classCounts?: readonly number[];
+  /** Of the training rows, for the report. */
+  readonly labelling?: Labelling;
   readonly preprocessing: Preprocessing;
   /** The training loss of the best constant prediction. */
   readonly constantLoss: number;
@@ -117,7 +120,7 @@ export async function prepareData(
     throw new LocalSgdError('INVALID_OPTION', 'nodes is required: say how many nodes train, as in -n 5.');
   }
   const rule = partitionRule(config);
-  const found = await readTrainingRows(config, seed, warn, hooks);
+  const found = hooks.trainingRows ?? (await readTrainingRows(config, seed, warn, hooks));
   const { train: examples, test: further, testFraction } = found;
   const { names, classes, values } = encodeTargets(examples, config, warn);
   const isGrouped = rule === 'natural' || rule.startsWith('column:');
@@ -169,6 +172,10 @@ export async function prepareData(
       countClasses(held.targets, trainCounts.length, held.rows).map(
         (count, label) => count + trainCounts[label],
       ),
+    labelling:
+      classes && trainCounts
+        ? labellingByClass(partition.rows, keyOf, classes, trainCounts)
+        : labellingByRange(partition.rows, keyOf),
     preprocessing,
     resolved: {
       'data.testFraction': testFraction,

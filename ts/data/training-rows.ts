@@ -18,7 +18,10 @@ import { readSource, type TablePlan } from './sources.js';
 
 import { renameLabels } from './targets.js';
 
-export type ReadingHooks = Pick<DownloadOptions, 'signal' | 'onDownload'>;
+export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
+  /** What `readTrainingRows` gave for the same options, from a caller that makes many runs. */
+  readonly trainingRows?: TrainingRows;
+}
 
 export interface TrainingRows extends Splits {
   /** For a table: its columns' kinds, with nothing fitted yet. */

@@ -23,6 +23,9 @@ export const RunFile = {
   model: MODEL_FILE,
   metrics: 'metrics.jsonl',
   contacts: 'contacts.csv',
+  nodes: 'nodes.json',
+  stopped: 'stopped.json',
+  report: 'report.html',
   config: 'config.json',
 } as const;
 export type RunFile = (typeof RunFile)[keyof typeof RunFile];

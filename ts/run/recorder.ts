@@ -3,6 +3,7 @@ import { encodeCheckpoint } from './checkpoint.js';
 import { RunFile, type RunFolder, runFilesIn } from './folder.js';
 import type { Identity } from './identity.js';
 import { type Metrics, metricsLine, type Summary } from './metrics.js';
+import { describeNodes } from './nodes-file.js';
 import { savedConfig } from './saved-config.js';
 import { now, type Session } from './session.js';
 
@@ -10,6 +11,11 @@ const LINES_AT_ONCE = 1000;
 
 function asJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+export function contactsText({ contacts }: Session): string {
+  const lines = contacts.list().map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
+  return `initiator,partner,count\n${lines.join('')}`;
 }
 
 function* metricsText(history: readonly Metrics[]): Generator<string> {
@@ -56,8 +62,8 @@ export class Recorder {
     }
     if (!hasEnded) {
       await folder.requireRoom(4 * session.job.parameters * session.slots.count);
-      // Only a finished run has a summary.
-      await folder.remove(RunFile.summary);
+      // These tell of an earlier ending.
+      await folder.remove(RunFile.summary, RunFile.stopped, RunFile.contacts, RunFile.report);
     }
     // Saving now finds a full disk before training, and keeps a drawn seed whatever happens next.
     await this.checkpoint();
@@ -65,6 +71,7 @@ export class Recorder {
     this.isOnRecord =
       isOwnRun && hasEnded && present.includes(RunFile.summary) && present.includes(RunFile.config);
     if (!this.isOnRecord) await folder.write(RunFile.config, asJson(savedConfig(session)));
+    await folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`);
     // Lines written after the checkpoint go, since their rounds will be run again.
     await folder.write(RunFile.metrics, metricsText(this.history));
   }
@@ -89,16 +96,8 @@ export class Recorder {
     const { folder, session } = this;
     await this.checkpoint();
     await model.save(folder.pathOf(RunFile.model));
-    if (session.job.sync.protocol === 'gossip') await this.writeContacts();
+    if (session.job.sync.protocol === 'gossip') await folder.write(RunFile.contacts, contactsText(session));
     if (summary) await folder.write(RunFile.summary, asJson(summary));
-  }
-
-  private async writeContacts(): Promise<void> {
-    const { contacts } = this.session;
-    const lines = contacts
-      .list()
-      .map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
-    await this.folder.write(RunFile.contacts, `initiator,partner,count\n${lines.join('')}`);
   }
 
   private noteSaved(): void {

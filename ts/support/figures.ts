@@ -1,4 +1,4 @@
-import { rounded } from '../support/wording.js';
+import { rounded } from './wording.js';
 
 export function duration(seconds: number): string {
   if (seconds < 1e-3) return `${rounded(seconds * 1e6, 3)} µs`;
@@ -14,4 +14,17 @@ export function percent(share: number): string {
 /** With a fixed count of digits, so that a column of them lines up. */
 export function loss(value: number): string {
   return value >= 1e5 && value < 1e9 ? value.toFixed(0) : value.toPrecision(5);
+}
+
+export const SCORE_NAMES = {
+  testAccuracy: 'test accuracy',
+  testLoss: 'test loss',
+  trainAccuracy: 'train accuracy',
+  trainLoss: 'train loss',
+} as const;
+
+/** An accuracy or a loss, by its field's name. */
+export function scoreText(field: string, value: number | undefined): string {
+  if (value === undefined) return '–';
+  return field.endsWith('Accuracy') ? percent(value) : loss(value);
 }

@@ -1,0 +1,125 @@
+// What a report shows: all that passes from Node to the page, as JSON.
+import type { CsvValue } from '../support/csv.js';
+
+export const SCORES = ['testAccuracy', 'testLoss', 'trainAccuracy', 'trainLoss'] as const;
+export type Score = (typeof SCORES)[number];
+
+export const X_FIELDS = ['round', 'samples', 'bytesSent', 'simulatedSeconds'] as const;
+export type XField = (typeof X_FIELDS)[number];
+
+/** A number for each evaluation, or null where it has none. */
+export type Values = (number | null)[];
+
+export interface Column {
+  readonly values: Values;
+  /** The extremes of all that each value stands for: nodes, seeds, or evaluations that were left out. */
+  readonly low?: Values;
+  readonly high?: Values;
+}
+
+/** By a field of metrics.jsonl; the scores also under `mean.`, `baseline.` and `node 3.` and the like. */
+export type Curves = Record<string, Column>;
+
+/** One run, or the seeds of one combination. */
+export interface Trace {
+  readonly label: string;
+  readonly curves: Curves;
+  readonly hasDiverged?: boolean;
+}
+
+export interface Shard {
+  readonly node: number;
+  /** Its value in the partition column. */
+  readonly name?: string;
+  readonly rows: number;
+  /** Rows for each of the labels. */
+  readonly counts?: readonly number[];
+}
+
+export type Arc = readonly [from: number, to: number, value: number];
+
+/** nodes.json, as docs/formats.md describes it. */
+export interface NodesFile {
+  readonly version: 1;
+  readonly nodes: number;
+  readonly labels?: readonly string[];
+  readonly shards: readonly Shard[];
+  /** Each vertex is a block of consecutive nodes. The server is vertex `blocks`. */
+  readonly graph: { readonly blocks: number; readonly arcs: readonly Arc[] };
+}
+
+export interface Network {
+  readonly protocol: string;
+  readonly nodes: number;
+  readonly blocks: number;
+  /** Probabilities, or a mesh's weights. */
+  readonly arcs?: readonly Arc[];
+  readonly contacts?: readonly Arc[];
+  readonly note?: string;
+}
+
+export interface Figure {
+  readonly name: string;
+  readonly value: string;
+  readonly detail?: string;
+}
+
+export interface Table {
+  readonly head: readonly string[];
+  readonly rows: readonly (readonly string[])[];
+  /** The columns from here on hold numbers. */
+  readonly firstNumeric: number;
+}
+
+export interface Ranking extends Table {
+  /** The same unrounded, for CSV. */
+  readonly data: readonly (readonly CsvValue[])[];
+}
+
+export interface Content {
+  readonly title: string;
+  readonly outcome: string;
+  readonly advice?: string;
+  readonly figures: readonly Figure[];
+  /** Its first rows are those of `traces`. */
+  readonly ranking?: Ranking;
+  readonly traces: readonly Trace[];
+  /** How the curves are to be read, and what was left out of them. */
+  readonly notes: readonly string[];
+  readonly network?: Network;
+  readonly holdings?: Pick<NodesFile, 'nodes' | 'labels' | 'shards'>;
+  readonly options: Table;
+  readonly commands: readonly string[];
+}
+
+export const MOST_VERTICES = 200;
+export const MOST_ARCS = 2500;
+/** Of a graph that passes either limit. */
+export const BLOCKS = 40;
+
+export function blockOf(node: number, nodes: number, blocks: number): number {
+  return Math.floor((node * blocks) / nodes);
+}
+
+export function firstNodeOf(block: number, nodes: number, blocks: number): number {
+  return Math.ceil((block * nodes) / blocks);
+}
+
+/** The cells of a square matrix that are not 0. */
+export function arcsOf(matrix: Float64Array, size: number): Arc[] {
+  const arcs: Arc[] = [];
+  for (let at = 0; at < matrix.length; at++)
+    if (matrix[at] > 0) arcs.push([Math.floor(at / size), at % size, matrix[at]]);
+  return arcs;
+}
+
+/** Up to `most` indices below `count`, the first and the last among them. */
+export function evenlySpaced(count: number, most: number): number[] {
+  const length = Math.min(count, most);
+  return Array.from({ length }, (_, index) => Math.round((index * (count - 1)) / Math.max(length - 1, 1)));
+}
+
+/** Bounds what a user's text adds to the page's size. */
+export function shortened(text: string, most: number = 120): string {
+  return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
+}

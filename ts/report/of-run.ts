@@ -1,0 +1,147 @@
+// The content of one run's report.
+import { basename } from 'node:path';
+import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
+import { sum } from '../support/numbers.js';
+import { byteSize, counted, grouped, rounded } from '../support/wording.js';
+import {
+  arcsOf,
+  BLOCKS,
+  blockOf,
+  type Content,
+  type Curves,
+  type Figure,
+  MOST_ARCS,
+  MOST_VERTICES,
+  type Network,
+  SCORES,
+  shortened,
+} from './content.js';
+import { lengthOf, MOST_NODE_CURVES, thinned } from './curves.js';
+import { departuresOf, optionsTable, repeatCommand } from './options.js';
+import type { SavedRun } from './saved.js';
+
+export const BASELINE_NOTE =
+  'The baseline is one node with all the rows. On every x axis, it is drawn where the run was in the same round.';
+
+export function lastOf({ curves }: SavedRun, name: string): number | undefined {
+  return curves[name]?.values.at(-1) ?? undefined;
+}
+
+export function hasDiverged({ stop }: SavedRun): boolean {
+  return stop?.reason === 'diverged';
+}
+
+export function dataName(source: unknown): string {
+  const [first, ...others] = [source ?? 'its own data'].flat();
+  return shortened(basename(String(first))) + (others.length > 0 ? ` and ${others.length} more` : '');
+}
+
+export function thinningNote(whole: readonly Curves[], shown: readonly Curves[]): string[] {
+  const [all, kept] = [sum(whole.map(lengthOf)), sum(shown.map(lengthOf))];
+  if (all === kept) return [];
+  return [
+    `Summarized: ${grouped(kept)} of ${grouped(all)} evaluations are drawn, and the shading reaches the lowest and the highest of those between them. metrics.jsonl has them all.`,
+  ];
+}
+
+function modelName({ resolved }: SavedRun): string {
+  return resolved['sync.protocol'] === 'server' ? 'server model' : 'averaged model';
+}
+
+function outcomeOf(run: SavedRun): string {
+  const { resolved, stop, summary } = run;
+  const round = lastOf(run, 'round') ?? 0;
+  const score = SCORES.find((name) => lastOf(run, name) !== undefined);
+  const scored = score && `a ${SCORE_NAMES[score]} of ${scoreText(score, lastOf(run, score))}`;
+  const setting = `${counted(Number(resolved.nodes), 'node')} on ${dataName(resolved['data.train'])}`;
+  if (summary) {
+    const ending = scored ? `the ${modelName(run)} has ${scored}` : 'the run is done';
+    return `After ${counted(round, 'round')} of ${setting}, ${ending}.`;
+  }
+  const planned = counted(Number(resolved.rounds), 'round');
+  const fate = hasDiverged(run)
+    ? 'diverged'
+    : stop
+      ? `was stopped after ${grouped(stop.round)} of ${planned}`
+      : `has not finished its ${planned}`;
+  const last = scored ? `; at round ${grouped(round)}, the ${modelName(run)} had ${scored}` : '';
+  return `The run of ${setting} ${fate}${last}.`;
+}
+
+function figuresOf(run: SavedRun): Figure[] {
+  const scores = SCORES.filter((name) => lastOf(run, name) !== undefined).slice(0, 2);
+  const figures: Figure[] = scores.map((name) => ({
+    name: SCORE_NAMES[name],
+    value: scoreText(name, lastOf(run, name)),
+    detail: Object.entries({ "nodes' mean": 'mean', baseline: 'baseline' })
+      .filter(([, owner]) => lastOf(run, `${owner}.${name}`) !== undefined)
+      .map(([title, owner]) => `${title} ${scoreText(name, lastOf(run, `${owner}.${name}`))}`)
+      .join('\n'),
+  }));
+  const add = (name: string, value: unknown, format: (value: number) => string, detail?: string): void => {
+    if (typeof value === 'number') figures.push({ name, value: format(value), detail });
+  };
+  const { trainSeconds, parameters, spectralGap } = run.summary ?? {};
+  const size = typeof parameters === 'number' ? counted(parameters, 'parameter') : undefined;
+  add('bytes sent', lastOf(run, 'bytesSent'), byteSize, size);
+  const time = typeof trainSeconds === 'number' ? `in ${duration(trainSeconds)}` : undefined;
+  add('rows trained on', lastOf(run, 'samples'), grouped, time);
+  const gap = typeof spectralGap === 'number' ? `spectral gap ${rounded(spectralGap, 3)}` : undefined;
+  if (run.resolved['sync.protocol'] !== 'server')
+    add('disagreement', lastOf(run, 'disagreement'), (value) => rounded(value, 3), gap);
+  add('simulated time', lastOf(run, 'simulatedSeconds'), duration);
+  return figures;
+}
+
+function networkOf({ resolved, nodes: file, contacts, areContactsCut, stop }: SavedRun): Network | undefined {
+  const [nodes, protocol] = [Number(resolved.nodes), String(resolved['sync.protocol'])];
+  if (!file?.graph.arcs.length && !contacts?.length) return undefined;
+  const isSmall = nodes <= MOST_VERTICES && (contacts?.length ?? 0) <= MOST_ARCS;
+  const blocks = file?.graph.blocks ?? (isSmall ? nodes : Math.min(BLOCKS, nodes));
+  const counts = new Float64Array(blocks * blocks);
+  for (const [from, to, count] of contacts ?? [])
+    counts[blockOf(from, nodes, blocks) * blocks + blockOf(to, nodes, blocks)] += count;
+  const notes = [
+    areContactsCut && `Only the first ${grouped(contacts?.length ?? 0)} pairs that met were counted.`,
+    contacts && stop && `The counts are of the first ${counted(stop.round, 'round')}.`,
+  ];
+  return {
+    protocol,
+    nodes,
+    blocks,
+    arcs: file?.graph.arcs,
+    contacts: contacts && arcsOf(counts, blocks),
+    note: notes.filter(Boolean).join(' '),
+  };
+}
+
+function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
+  const total = Number(resolved.nodes);
+  return [
+    scoredNodes > 0 &&
+      scoredNodes < total &&
+      `The nodes' mean is over the ${grouped(scoredNodes)} of ${grouped(total)} nodes that were scored (eval.nodes).`,
+    scoredNodes > MOST_NODE_CURVES &&
+      `Summarized: ${MOST_NODE_CURVES} of ${grouped(scoredNodes)} scored nodes have curves, and the shading around their mean reaches the lowest and the highest of all.`,
+    'baseline.trainLoss' in curves && BASELINE_NOTE,
+    !nodes &&
+      "This folder has no nodes.json, so the graph's probabilities and the nodes' labels are not shown.",
+  ].filter((note) => note !== false);
+}
+
+export function contentOfRun(run: SavedRun): Content {
+  const curves = thinned(run.curves, 1);
+  const method = run.given.algorithm ?? run.given['sync.protocol'] ?? run.resolved.algorithm;
+  return {
+    title: shortened(`${method} · ${basename(run.folder)}`),
+    outcome: outcomeOf(run),
+    advice: run.stop?.message && shortened(run.stop.message, 1000),
+    figures: figuresOf(run),
+    traces: [{ label: modelName(run), curves }],
+    notes: [...notesOf(run), ...thinningNote([run.curves], [curves])],
+    network: networkOf(run),
+    holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },
+    options: optionsTable(departuresOf(run)),
+    commands: [repeatCommand(run) ?? []].flat(),
+  };
+}

@@ -1,0 +1,47 @@
+import { X_FIELDS } from '../content.js';
+import { button, type Child, html, refill } from './dom.js';
+import { swatchOf, type View, X_MEASURES } from './view.js';
+
+/** The choice of axes, and the legend, whose entries switch their lines. */
+export function drawControls(into: HTMLElement, view: View, onChange: () => void): void {
+  const toggle = (isOn: boolean, change: () => unknown, ...children: Child[]): HTMLElement => {
+    const onClick = (): void => {
+      change();
+      onChange();
+    };
+    return button(onClick, { 'aria-pressed': String(isOn) }, ...children);
+  };
+  const set = (changes: Partial<View>) => () => Object.assign(view, changes);
+  const group = (label: string, ...choices: Child[]): HTMLElement =>
+    html('span', { class: 'choices', role: 'group', 'aria-label': label }, ...choices);
+  const fields = X_FIELDS.filter((field) => view.lines.some(({ curves }) => field in curves));
+  const scrolled = into.querySelector('.legend')?.scrollTop ?? 0;
+  const legend = html(
+    'div',
+    { class: 'legend' },
+    ...view.switches.map((each) =>
+      toggle(each.isOn, () => Object.assign(each, { isOn: !each.isOn }), swatchOf(each), each.label),
+    ),
+  );
+  refill(
+    into,
+    html(
+      'div',
+      {},
+      group(
+        'x axis',
+        ...fields.map((x) => toggle(view.x === x, set({ x, zoom: undefined }), X_MEASURES[x].title)),
+      ),
+      group(
+        'scales',
+        toggle(view.isLogX, set({ isLogX: !view.isLogX, zoom: undefined }), 'log x'),
+        toggle(view.isLogY, set({ isLogY: !view.isLogY }), 'log loss'),
+      ),
+      view.zoom
+        ? group('zoom', toggle(true, set({ zoom: undefined }), 'reset zoom'))
+        : html('span', { class: 'hint' }, 'Drag to zoom. Click a name to switch its line.'),
+    ),
+    legend,
+  );
+  legend.scrollTop = scrolled;
+}

@@ -1,0 +1,151 @@
+// Which lines there are, and what the reader has chosen to see of them.
+import { duration } from '../../support/figures.js';
+import { byteSize, grouped, rounded } from '../../support/wording.js';
+import type { Curves, Trace, XField } from '../content.js';
+import { compact, type Span, spanOf } from './axis.js';
+import { svg } from './dom.js';
+import { colours, lineColour } from './theme.js';
+
+interface Measure {
+  readonly title: string;
+  tick(value: number): string;
+  text(value: number): string;
+}
+
+function byteTick(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3 + 1e-9), 5);
+  return bytes === 0
+    ? '0'
+    : `${rounded(bytes / 1000 ** power, 6)} ${['B', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}`;
+}
+
+export const X_MEASURES: Readonly<Record<XField, Measure>> = {
+  round: { title: 'rounds', tick: compact, text: (value) => `round ${grouped(value)}` },
+  samples: { title: 'rows', tick: compact, text: (value) => `${grouped(value)} rows` },
+  bytesSent: { title: 'bytes sent', tick: byteTick, text: byteSize },
+  simulatedSeconds: { title: 'simulated time', tick: (value) => `${compact(value)} s`, text: duration },
+};
+
+export interface Pen {
+  readonly label: string;
+  /** An index of `lineColour`; the colour of text without one. */
+  readonly colour?: number;
+  readonly dash: number[];
+  readonly width: number;
+  readonly alpha?: number;
+}
+
+/** An entry of the legend. */
+export interface Switch extends Pen {
+  isOn: boolean;
+}
+
+export interface Line extends Pen {
+  readonly curves: Curves;
+  /** Before a score's name in `curves`. */
+  readonly prefix: string;
+  /** It is shown while all of these are on. */
+  readonly switches: readonly Switch[];
+}
+
+export interface View {
+  x: XField;
+  isLogX: boolean;
+  isLogY: boolean;
+  /** In the units of `x`. */
+  zoom?: Span;
+  readonly switches: readonly Switch[];
+  readonly lines: readonly Line[];
+}
+
+const KINDS = [
+  { prefix: '', label: 'model', dash: [], width: 2.25 },
+  { prefix: 'mean.', label: "nodes' mean", dash: [7, 4], width: 1.75 },
+  { prefix: 'baseline.', label: 'baseline', dash: [2, 3], width: 1.75 },
+];
+/** With more traces than this, their nodes' means start switched off. */
+const FEW_TRACES = 6;
+/** Losses that span more than this factor start on a log scale. */
+const WIDE_SPAN = 100;
+
+export function inkOf({ colour }: Pen): string {
+  return colour === undefined ? colours().muted : lineColour(colour);
+}
+
+export function swatchOf(pen: Pen): SVGElement {
+  const stroke = {
+    stroke: inkOf(pen),
+    'stroke-width': pen.width + 0.75,
+    'stroke-dasharray': pen.dash.join(),
+  };
+  return svg('svg', { class: 'swatch', width: 18, height: 8 }, svg('path', { d: 'M0 4H18', ...stroke }));
+}
+
+function kindsIn(traces: readonly Trace[]): typeof KINDS {
+  const names = traces.flatMap(({ curves }) => Object.keys(curves));
+  return KINDS.filter(({ prefix }) => names.some((name) => name.startsWith(prefix)));
+}
+
+function linesOfRun(trace: Trace): Line[] {
+  const { curves } = trace;
+  const lineOf = (prefix: string, pen: Pen, ...groups: Switch[]): Line => ({
+    ...pen,
+    curves,
+    prefix,
+    switches: [...groups, { ...pen, isOn: true }],
+  });
+  const own = kindsIn([trace]).map((kind) =>
+    lineOf(kind.prefix, {
+      ...kind,
+      label: kind.prefix ? kind.label : trace.label,
+      colour: KINDS.indexOf(kind),
+    }),
+  );
+  const group: Switch = { label: 'single nodes', dash: [], width: 1, isOn: true };
+  const nodes = new Set(Object.keys(curves).flatMap((name) => /^node \d+/.exec(name)?.[0] ?? []));
+  const single = [...nodes].map((label, index) =>
+    lineOf(`${label}.`, { label, colour: KINDS.length + index, dash: [], width: 1, alpha: 0.5 }, group),
+  );
+  return [...own, ...single];
+}
+
+function linesOfMany(traces: readonly Trace[]): Line[] {
+  const kinds = kindsIn(traces).map((kind) => ({
+    ...kind,
+    isOn: kind.prefix === '' || (kind.prefix === 'mean.' && traces.length <= FEW_TRACES),
+  }));
+  // One that flew off would flatten all the others.
+  const isAnyWell = traces.some(({ hasDiverged }) => !hasDiverged);
+  return traces.flatMap(({ label, curves, hasDiverged }, colour) => {
+    const own: Switch = { ...KINDS[0], label, colour, isOn: !(hasDiverged && isAnyWell) };
+    return kinds.map((kind) => ({
+      ...kind,
+      label: kind.prefix ? `${label}, ${kind.label}` : label,
+      colour,
+      curves,
+      switches: kinds.length > 1 ? [own, kind] : [own],
+    }));
+  });
+}
+
+export function isShown({ switches }: Line): boolean {
+  return switches.every(({ isOn }) => isOn);
+}
+
+export function viewOf(traces: readonly Trace[], isComparison: boolean): View {
+  const lines = isComparison ? linesOfMany(traces) : linesOfRun(traces[0]);
+  const switches = [...new Set(lines.flatMap((line) => line.switches))];
+  const losses = lines
+    .filter(isShown)
+    .flatMap(({ curves, prefix }) => curves[`${prefix}trainLoss`]?.values ?? []);
+  const [least, greatest] = spanOf(losses.filter((value) => value !== null));
+  return {
+    x: 'round',
+    isLogX: false,
+    isLogY: least > 0 && greatest > WIDE_SPAN * least,
+    switches: isComparison
+      ? switches.toSorted((a, b) => Number(a.colour === undefined) - Number(b.colour === undefined))
+      : switches,
+    lines,
+  };
+}

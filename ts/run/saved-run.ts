@@ -1,0 +1,188 @@
+// Reads a run's folder back. People copy, trim and edit these, so every file is checked.
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { RESOLVED_KEY } from '../config/file.js';
+import { commandOptions } from '../config/train-options.js';
+import { refuseData } from '../data/problems.js';
+import { SafetensorsFile } from '../model/safetensors.js';
+import { MOST_PAIRS } from '../protocol/contacts.js';
+import { type Arc, MOST_ARCS, MOST_VERTICES, type NodesFile } from '../report/content.js';
+import { CurveBuilder } from '../report/curves.js';
+import type { FlatOptions, SavedRun } from '../report/saved.js';
+import { readFailure, readText } from '../support/files.js';
+import { isRecord } from '../support/numbers.js';
+import { Checkpoint } from './checkpoint.js';
+import { RunFile } from './folder.js';
+
+export function refuseDamaged(place: string, problem: string): never {
+  return refuseData(`${place} is damaged: ${problem}. Restore it, or run the command that made it again.`);
+}
+
+export async function readObject(path: string): Promise<Record<string, unknown>> {
+  const text = await readText(path);
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    refuseDamaged(path, 'it is not JSON');
+  }
+  return isRecord(value) ? value : refuseDamaged(path, 'it holds no object');
+}
+
+function readBytes(path: string): Promise<Buffer> {
+  return readFile(path).catch((cause) => Promise.reject(readFailure(path, cause)));
+}
+
+/** Keys that this version does not know stay, since they may be all that tells two runs apart. */
+function flattened(tree: unknown, prefix: string = ''): FlatOptions {
+  const entries = Object.entries(isRecord(tree) ? tree : {}).flatMap(([name, value]): [string, unknown][] =>
+    isRecord(value) && !commandOptions.options.has(prefix + name)
+      ? Object.entries(flattened(value, `${prefix}${name}.`))
+      : [[prefix + name, value]],
+  );
+  return Object.fromEntries(entries);
+}
+
+function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBuilder {
+  let line = 0;
+  const refuse = (problem: string): never => refuseDamaged(`${path}, line ${line},`, problem);
+  const builder = new CurveBuilder(refuse);
+  for (let at = 0, end = 0; at < bytes.length; at = end + 1) {
+    line++;
+    end = bytes.indexOf('\n', at);
+    if (end < 0) end = bytes.length;
+    const text = bytes.toString('utf8', at, end).trim();
+    if (text === '') continue;
+    let parsed: unknown;
+    try {
+      parsed = JSON.parse(text);
+    } catch {
+      // A run that is alive, or was killed, may be in the middle of its last line.
+      if (end === bytes.length && line > 1 && !isFinished) break;
+      refuse('it is not JSON in UTF-8');
+    }
+    builder.add(parsed);
+  }
+  return builder;
+}
+
+function isIndex(value: unknown, count: number): value is number {
+  return Number.isInteger(value) && (value as number) >= 0 && (value as number) < count;
+}
+
+async function readContacts(path: string, nodes: number): Promise<Arc[]> {
+  const [head, ...lines] = (await readText(path)).trimEnd().split(/\r\n?|\n/);
+  if (head !== 'initiator,partner,count')
+    refuseDamaged(path, 'it does not start with initiator,partner,count');
+  return lines.map((line, index) => {
+    const [from, to, count] = /^(\d+),(\d+),(\d+)$/.exec(line)?.slice(1).map(Number) ?? [];
+    if (!isIndex(from, nodes) || !isIndex(to, nodes))
+      refuseDamaged(`${path}, line ${index + 2},`, 'it is not two nodes of the run and a count');
+    return [from, to, count];
+  });
+}
+
+/** For a folder that was cut down to what it takes to go on. */
+async function readCheckpoint(path: string): Promise<{ metrics: Buffer; contacts: Arc[] }> {
+  await (await Checkpoint.open(path)).close();
+  const file = await SafetensorsFile.open(path);
+  try {
+    const read = (name: string): Promise<ArrayBuffer> =>
+      file.readTensor(file.tensors.get(name) ?? refuseDamaged(path, `it has no ${name}`));
+    const cells = new Float64Array(await read('contacts'));
+    return {
+      metrics: Buffer.from(await read('metrics')),
+      contacts: Array.from({ length: cells.length / 3 }, (_, i) => [
+        cells[3 * i],
+        cells[3 * i + 1],
+        cells[3 * i + 2],
+      ]),
+    };
+  } finally {
+    await file.close();
+  }
+}
+
+async function readNodes(path: string, nodes: number): Promise<NodesFile> {
+  const file = (await readObject(path)) as Partial<NodesFile>;
+  if (typeof file.version === 'number' && file.version > 1)
+    refuseData(
+      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
+    );
+  const { labels, shards, graph } = file;
+  const isList = <Item>(list: readonly Item[] | undefined, most: number, test: (item: Item) => boolean) =>
+    Array.isArray(list) && list.length <= most && list.every(test);
+  const isCount = (value: unknown): boolean => isIndex(value, Infinity);
+  const blocks = graph?.blocks ?? 0;
+  const isWhole =
+    file.nodes === nodes &&
+    isIndex(blocks - 1, Math.min(nodes, MOST_VERTICES)) &&
+    isList(labels ?? [], MOST_VERTICES, (label) => typeof label === 'string') &&
+    isList(
+      shards,
+      2 * MOST_VERTICES,
+      (shard) =>
+        isIndex(shard?.node, nodes) &&
+        isCount(shard.rows) &&
+        shard.counts?.length === labels?.length &&
+        isList(shard.counts ?? [], Infinity, isCount),
+    ) &&
+    isList(
+      graph?.arcs,
+      MOST_ARCS,
+      (arc) => isIndex(arc?.[0], blocks + 1) && isIndex(arc[1], blocks) && arc[2] > 0,
+    );
+  return isWhole ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
+}
+
+async function readStop(path: string): Promise<SavedRun['stop']> {
+  const { reason, round, message } = await readObject(path);
+  if (typeof reason !== 'string' || !isIndex(round, Infinity))
+    refuseDamaged(path, 'it lacks a reason or a round');
+  return { reason, round, message: typeof message === 'string' ? message : undefined };
+}
+
+export async function readRun(folder: string): Promise<SavedRun> {
+  const names = await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
+  const pathOf = (file: RunFile): string | undefined =>
+    names.includes(file) ? join(folder, file) : undefined;
+  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
+    pathOf(file) === undefined ? undefined : read(join(folder, file));
+  const configPath = pathOf(RunFile.config);
+  const metricsPath = pathOf(RunFile.metrics) ?? pathOf(RunFile.checkpoint);
+  if (!configPath || !metricsPath)
+    refuseData(
+      `${folder} holds no run: it has no ${configPath ? RunFile.metrics : RunFile.config}. Name the folder that a run was saved in.`,
+    );
+
+  const { [RESOLVED_KEY]: resolvedTree, ...givenTree } = await readObject(configPath);
+  const resolved = flattened(resolvedTree);
+  const { nodes } = resolved;
+  if (!isIndex(nodes, Infinity) || !isIndex(resolved.rounds, Infinity) || !resolved['sync.protocol'])
+    refuseDamaged(configPath, `its ${RESOLVED_KEY} section lacks nodes, rounds or sync.protocol`);
+
+  const summary = await optional(RunFile.summary, readObject);
+  const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath);
+  const bytes = kept ? kept.metrics : await readBytes(metricsPath);
+  const builder = readMetrics(bytes, metricsPath, summary !== undefined);
+  const curves = builder.finish();
+  const lastRound = curves.round?.values.at(-1);
+  if (lastRound === undefined)
+    refuseData(`${metricsPath} holds no evaluation yet, so there is nothing to show.`);
+  if (summary && summary.round !== lastRound)
+    refuseDamaged(folder, `its metrics end at round ${lastRound}, and ${RunFile.summary} does not`);
+
+  const contacts = (await optional(RunFile.contacts, (path) => readContacts(path, nodes))) ?? kept?.contacts;
+  return {
+    folder,
+    given: flattened(givenTree),
+    resolved,
+    curves,
+    scoredNodes: builder.scoredNodes,
+    summary,
+    stop: summary ? undefined : await optional(RunFile.stopped, readStop),
+    nodes: await optional(RunFile.nodes, (path) => readNodes(path, nodes)),
+    contacts: resolved['sync.protocol'] === 'gossip' ? contacts : undefined,
+    areContactsCut: contacts?.length === MOST_PAIRS,
+  };
+}
