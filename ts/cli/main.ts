@@ -30,6 +30,17 @@ const COMMANDS = new Map<string, Listing>([
     'average',
     { help: 'Write the weighted average of safetensors files', load: () => import('./average.js') },
   ],
+  [
+    'sweep',
+    {
+      help: 'Train for each combination of options and each seed, and rank them',
+      load: () => import('./sweep.js'),
+    },
+  ],
+  [
+    'report',
+    { help: 'Write the HTML report of a run, or a comparison of several', load: () => import('./report.js') },
+  ],
   ['config', { help: "Show each option's value and where it came from", load: () => import('./config.js') }],
   ['info', { help: 'Show which backends and instruction sets work here', load: () => import('./info.js') }],
 ]);

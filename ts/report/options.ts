@@ -14,9 +14,8 @@ const schema = commandOptions as Schema;
 
 /** They are about the machine or the moment, and change no number. */
 const INCIDENTAL = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
-const LONGEST_COMMAND = 4000;
+export const LONGEST_COMMAND = 4000;
 
-/** As it is written on the command line. */
 export function optionText(value: unknown): string {
   if (isRecord(value) || (Array.isArray(value) && value.some(isRecord))) return JSON.stringify(value);
   return String(value);
@@ -29,13 +28,17 @@ export function commandLine(words: readonly string[]): string {
   return words.map(quoted).join(' ');
 }
 
+export function flagText(key: string, value: unknown): string {
+  const pairs = key === 'data.labelMap' && isRecord(value) && Object.entries(value);
+  return pairs ? pairs.map((pair) => pair.join('=')).join() : optionText(value);
+}
+
 /** Undefined for a value that cannot be written as text, such as a column's name with a comma in a list. */
 function wordsFor(key: string, value: unknown): string[] | undefined {
   const option = schema.options.get(key);
   const [toggle] = Object.entries(option?.switches ?? {}).find(([, meant]) => meant === value) ?? [];
   if (toggle) return [toggle];
-  const pairs = key === 'data.labelMap' && isRecord(value) && Object.entries(value);
-  const text = pairs ? pairs.map((pair) => pair.join('=')).join() : optionText(value);
+  const text = flagText(key, value);
   if (!option || !isDeepStrictEqual(option.type.parse(text), value)) return undefined;
   const name = option.flags?.[0] ?? key;
   const words = text.startsWith('-') ? [`${name}=${text}`] : [name, text];

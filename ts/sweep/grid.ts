@@ -1,0 +1,147 @@
+// From the axes of a grid to the options of each combination.
+import { createHash } from 'node:crypto';
+import { Config } from '../config/config.js';
+import { optionsInForce, protocolsUsing } from '../config/in-force.js';
+import { type Layer, Rank } from '../config/layer.js';
+import { optionError, placeOf, type TrainKey } from '../config/place.js';
+import { commandOptions, type TrainConfig } from '../config/train-options.js';
+import { nameOf } from '../report/of-sweep.js';
+import { optionText } from '../report/options.js';
+import type { FlatOptions } from '../report/saved.js';
+import { LocalSgdError } from '../support/errors.js';
+import type { Warn } from '../support/warnings.js';
+import { grouped } from '../support/wording.js';
+
+export const MOST_RUNS = 10_000;
+const GRID_SOURCE = '--grid';
+const LONGEST_NAME = 120;
+const KEYS = [...commandOptions.options.keys()] as TrainKey[];
+
+/** Each option's values, checked and distinct. */
+export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
+
+export interface Point {
+  /** Its values from the grid, less those that it does not use. */
+  readonly options: FlatOptions;
+  readonly config: TrainConfig;
+}
+
+function refuse(problem: string): never {
+  throw new LocalSgdError('INVALID_OPTION', problem);
+}
+
+export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
+  return config.setting(key).rank >= Rank.flag;
+}
+
+/** What was given, as plain data that another thread can make the config from. */
+export function layersOf(config: TrainConfig): Layer[] {
+  return KEYS.filter((key) => config.isGiven(key))
+    .map((key) => ({ key, ...config.setting(key) }))
+    .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
+    .map(({ key, value, source, rank }) => ({ rank, entries: [{ key, raw: value, source }] }));
+}
+
+export function configWith(layers: readonly Layer[], values: FlatOptions, source: string): TrainConfig {
+  const entries = Object.entries(values).map(([key, raw]) => ({ key, raw, source }));
+  return new Config(commandOptions, [...layers, { rank: Rank.program, entries }]);
+}
+
+function parseValue(key: string, raw: string): unknown {
+  try {
+    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Rank.program).value;
+  } catch (problem) {
+    if (!(problem instanceof LocalSgdError && raw.includes(','))) throw problem;
+    return refuse(`${problem.message} Put spaces between a grid's values.`);
+  }
+}
+
+/** @param axes Each is a key and then its values, as they were typed. */
+export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfig, seeds: number): Grid {
+  const grid: Partial<Record<TrainKey, unknown[]>> = {};
+  for (const [name, ...written] of axes) {
+    if (name === undefined) refuse('--grid needs a key and its values, as in --grid local.steps 1 10.');
+    commandOptions.optionFor({ key: name, raw: written[0], source: GRID_SOURCE });
+    const key = name as TrainKey;
+    if (written.length === 0) refuse(`--grid ${key} needs values after it, with spaces between.`);
+    if (key in grid) refuse(`--grid ${key} is given twice. List all its values after one.`);
+    if (key === 'seed') refuse('--grid cannot vary the seed. Use --seeds N, which runs the seeds 1 to N.');
+    if (!base.resultKeys().includes(key))
+      refuse(`--grid ${key} would repeat one run, since that option does not affect results.`);
+    if (isOnCommandLine(base, key)) throw optionError(base, key, 'is also varied by --grid. Leave one out.');
+    const values = written.map((raw) => parseValue(key, raw));
+    grid[key] = [...new Map(values.map((value) => [optionText(value), value])).values()];
+  }
+  const sizes = [...Object.values(grid).map(({ length }) => length), seeds];
+  const runs = sizes.reduce((product, size) => product * size);
+  if (runs > MOST_RUNS) {
+    throw new LocalSgdError(
+      'TOO_LARGE',
+      `The grid and the seeds come to ${sizes.map(grouped).join(' × ')} runs, and a sweep takes at most ${grouped(MOST_RUNS)}. Give fewer values or seeds.`,
+    );
+  }
+  return grid;
+}
+
+/** The same error, saying which combination or run it is about. */
+export function blamed(problem: unknown, who: string): unknown {
+  if (!(problem instanceof LocalSgdError) || problem.code === 'ABORTED') return problem;
+  return new LocalSgdError(problem.code, `With ${who}: ${problem.message}`, { cause: problem });
+}
+
+function without(config: TrainConfig, isDropped: (key: TrainKey) => boolean): TrainConfig {
+  return KEYS.filter((key) => config.isGiven(key) && isDropped(key)).reduce(
+    (rest, key) => rest.without(key),
+    config,
+  );
+}
+
+/** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
+export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
+  const layers = layersOf(base);
+  const all = Object.entries(grid).reduce<FlatOptions[]>(
+    (points, [key, values]) => points.flatMap((point) => values.map((value) => ({ ...point, [key]: value }))),
+    [{}],
+  );
+  const settled = all.map((values) => {
+    const whole = configWith(layers, values, GRID_SOURCE);
+    const isForeign = (key: TrainKey): boolean =>
+      protocolsUsing(key)?.includes(whole.get('sync.protocol')) === false;
+    try {
+      return { values, whole, config: optionsInForce(without(whole, isForeign), () => {}) };
+    } catch (problem) {
+      throw blamed(problem, nameOf({ options: values }));
+    }
+  });
+  const used = new Set(KEYS.filter((key) => settled.some(({ config }) => config.isGiven(key))));
+  return settled.map(({ values, whole, config }) => {
+    optionsInForce(
+      without(whole, (key) => used.has(key) && !config.isGiven(key)),
+      warn,
+    );
+    const options = Object.entries(values).filter(([key]) => config.isGiven(key as TrainKey));
+    return { options: Object.fromEntries(options), config };
+  });
+}
+
+/** Readable, safe on every file system, and the same whatever else the grid holds. */
+export function folderFor(options: FlatOptions): string {
+  const pairs = Object.entries(options)
+    .map(([key, value]) => [key, optionText(value)])
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const name =
+    pairs.map(([key, text]) => `${key}=${text.slice(-40).replace(/[^\w.+-]/g, '_')}`).join() || 'base';
+  const isLossless = pairs.every(([, text]) => /^[a-z\d.:+-]{0,40}(?<!\.)$/.test(text));
+  if (isLossless && name.length <= LONGEST_NAME) return name;
+  const hash = createHash('sha256').update(JSON.stringify(pairs)).digest('hex');
+  return `${name.slice(0, LONGEST_NAME)}~${hash.slice(0, 8)}`;
+}
+
+export function seedsFor(base: TrainConfig, count: number | undefined): number[] {
+  if (count === undefined) return [base.get('seed') || 1];
+  if (isOnCommandLine(base, 'seed'))
+    refuse(
+      `${placeOf(base, 'seed')} cannot go with --seeds, which runs the seeds 1 to ${count}. Leave one out.`,
+    );
+  return Array.from({ length: count }, (_, index) => index + 1);
+}

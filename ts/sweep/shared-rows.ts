@@ -1,0 +1,92 @@
+// Rows that were read once, in memory that all of a sweep's threads see.
+import { isAmbient } from '../config/in-force.js';
+import type { TrainConfig } from '../config/train-options.js';
+import { isSynthetic } from '../data/bundled.js';
+import { partitionColumn } from '../data/columns.js';
+import type { Examples, SparseFeatures } from '../data/examples.js';
+import { Grid, type Values } from '../data/grid.js';
+import type { TrainingRows } from '../data/training-rows.js';
+import { grouped } from '../support/wording.js';
+
+/** They act on rows that have been read already. */
+const AFTER_READING = ['data.partition', 'data.standardize', 'data.task', 'data.testFraction'];
+
+/** Plain data: a thread can be sent no function, and an instance loses its class on the way. */
+interface SharedExamples extends Omit<Examples, 'features' | 'placeOf'> {
+  readonly features: SparseFeatures | (Exclude<Examples['features'], SparseFeatures> & { values: Values });
+}
+
+export interface SharedRows extends Pick<TrainingRows, 'table'> {
+  readonly train: SharedExamples;
+  readonly test?: SharedExamples;
+}
+
+/** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
+export function readingKey(config: TrainConfig): string | undefined {
+  if (isSynthetic(config.get('data.train'))) return undefined;
+  const keys = config.resultKeys().filter((key) => key.startsWith('data.') && !AFTER_READING.includes(key));
+  const holdsOut =
+    config.isSet('data.testFraction') &&
+    config.get('data.testFraction') > 0 &&
+    !isAmbient(config, 'data.testFraction');
+  return JSON.stringify([keys.map((key) => config.get(key)), partitionColumn(config), holdsOut]);
+}
+
+function sharedLike<List extends Values>(list: List, length: number): List {
+  const Type = list.constructor as new (buffer: SharedArrayBuffer) => List;
+  return new Type(new SharedArrayBuffer(length * list.BYTES_PER_ELEMENT));
+}
+
+function sharedCopy<List extends Values>(list: List): List {
+  const copy = sharedLike(list, list.length);
+  copy.set(list);
+  return copy;
+}
+
+function shareExamples({ name, rowCount, targets, groups, features }: Examples): SharedExamples {
+  const rest = { name, rowCount, targets, groups };
+  if (features.kind === 'sparse') {
+    const { starts, indices, values } = features;
+    const copies = { starts: sharedCopy(starts), indices: sharedCopy(indices), values: sharedCopy(values) };
+    return { ...rest, features: { ...features, ...copies } };
+  }
+  const { grid } = features;
+  const values = sharedLike(grid.blockOf(0), rowCount * grid.width);
+  for (let row = 0; row < rowCount; row++) {
+    grid.release(row);
+    values.set(grid.row(row), row * grid.width);
+  }
+  return { ...rest, features: { ...features, grid: new Grid(grid.width, values), values } };
+}
+
+/** Spends `rows`. */
+export function share({ train, test, table }: TrainingRows): SharedRows {
+  return { table, train: shareExamples(train), test: test && shareExamples(test) };
+}
+
+function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['placeOf']): Examples {
+  return {
+    ...rest,
+    features:
+      features.kind === 'sparse'
+        ? features
+        : { ...features, grid: new Grid(features.grid.width, features.values) },
+    placeOf: placeOf ?? ((row) => `${rest.name}, row ${grouped(row + 1)} of those in use`),
+  };
+}
+
+/** @param read Known only to the thread that read the rows. */
+export function rowsFor(
+  config: TrainConfig,
+  { train, test, table }: SharedRows,
+  read?: Places,
+): TrainingRows {
+  return {
+    table,
+    train: examplesOf(train, read?.train),
+    test: test && examplesOf(test, read?.test),
+    testFraction: test ? 0 : config.get('data.testFraction'),
+  };
+}
+
+export type Places = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;

@@ -1,0 +1,55 @@
+// A thread of a sweep. It makes one run after another, just as the command would.
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import type { Layer } from '../config/layer.js';
+import type { Summary } from '../run/metrics.js';
+import { runAndReport } from '../run/reporting.js';
+import { type ErrorCode, LocalSgdError } from '../support/errors.js';
+import type { WarningCode } from '../support/warnings.js';
+import { configWith } from './grid.js';
+import { rowsFor, type SharedRows } from './shared-rows.js';
+
+export interface Task {
+  readonly layers: readonly Layer[];
+  readonly reading?: string;
+  readonly seed: number;
+  readonly output: string;
+}
+
+export type Order = (Task & { readonly threads: number }) | 'stop';
+
+export interface Reply {
+  readonly warnings: readonly (readonly [WarningCode, string])[];
+  /** Of a run that finished; else there is a `failure`. */
+  readonly summary?: Summary;
+  readonly failure?: { readonly code: ErrorCode; readonly message: string };
+  /** It had finished in an earlier attempt. */
+  readonly wasDone?: boolean;
+}
+
+const port = parentPort as MessagePort;
+const readings: ReadonlyMap<string, SharedRows> = workerData;
+const stopping = new AbortController();
+
+async function perform({ layers, reading, seed, output, threads }: Exclude<Order, 'stop'>): Promise<Reply> {
+  const config = configWith(layers, { seed, output, threads }, 'the sweep');
+  const shared = reading === undefined ? undefined : readings.get(reading);
+  const warnings: [WarningCode, string][] = [];
+  let evaluations = 0;
+  try {
+    const { summary } = await runAndReport(config, {
+      signal: stopping.signal,
+      trainingRows: shared && rowsFor(config, shared),
+      warn: (code, message) => warnings.push([code, message]),
+      onMetrics: () => evaluations++,
+    });
+    return { warnings, summary, wasDone: evaluations === 0 };
+  } catch (problem) {
+    if (!(problem instanceof LocalSgdError)) throw problem;
+    return { warnings, failure: { code: problem.code, message: problem.message } };
+  }
+}
+
+port.on('message', async (order: Order) => {
+  if (order === 'stop') stopping.abort();
+  else port.postMessage(await perform(order));
+});
