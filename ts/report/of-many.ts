@@ -10,13 +10,12 @@ import type { FlatOptions } from './saved.js';
 export const MOST_TRACES = 40;
 const MOST_TABLE_ROWS = 200;
 
-/** An algorithm's name speaks for itself. */
-export function labelOf(options: FlatOptions): string {
-  return Object.entries(options)
-    .map(([key, value]) =>
-      key === 'algorithm' ? String(value) : `${key}=${shortened(optionText(value), 60)}`,
-    )
-    .join(', ');
+/** Short enough for a legend: an algorithm's name, and the usual sections, go without saying. */
+export function labelOf({ algorithm, ...others }: FlatOptions): string {
+  const pairs = Object.entries(others).map(
+    ([key, value]) => `${key.replace(/^(local|sync)\./, '')}=${shortened(optionText(value), 60)}`,
+  );
+  return [algorithm ?? [], pairs].flat().join(', ');
 }
 
 /**

@@ -9,6 +9,9 @@ import { hasDiverged, lastOf } from './of-run.js';
 import { departuresOf, optionText, repeatCommand } from './options.js';
 import type { FlatOptions, SavedRun } from './saved.js';
 
+/** In the opening sentence. */
+const LONGEST_NAME = 60;
+
 function measureOf(run: SavedRun, measure: Measure): number | undefined {
   return lastOf(run, measure.replace('nodeTest', 'mean.test'));
 }
@@ -43,7 +46,8 @@ function stateOf(run: SavedRun): string {
 
 export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const folders = folderNames(runs);
-  const byOptions = differencesOf(runs).map(labelOf);
+  const differences = differencesOf(runs);
+  const byOptions = differences.map(labelOf);
   const labels = byOptions.map((label, at) => {
     if (label === '') return folders[at];
     return byOptions.filter((other) => other === label).length > 1 ? `${label} (${folders[at]})` : label;
@@ -58,11 +62,19 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
     has(measure)(run) ? measureText(measure, measureOf(run, measure) ?? 0) : '–';
   const unfinished = runs.filter(({ summary }) => !summary).length;
 
-  const head = ['run', 'folder', 'state'];
-  const names = runs.map((run, at) => [labels[at], folders[at], stateOf(run)]);
+  const keys = [...new Set(differences.flatMap(Object.keys))];
+  const head = ['folder', ...keys, ...(unfinished > 0 ? ['state'] : [])];
+  const names = runs.map((run, at) => [
+    folders[at],
+    ...keys.map((key) => optionText(differences[at][key] ?? '–')),
+    ...(unfinished > 0 ? [stateOf(run)] : []),
+  ]);
   const ranking = {
     head: [...head, ...columns.map((measure) => MEASURE_NAMES[measure])],
-    rows: runs.map((run, at) => [...names[at], ...columns.map((measure) => textOf(run, measure))]),
+    rows: runs.map((run, at) => [
+      ...names[at].map((name) => shortened(name, 48)),
+      ...columns.map((measure) => textOf(run, measure)),
+    ]),
     firstNumeric: head.length,
     data: [
       [...head, ...columns],
@@ -75,11 +87,12 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
     curves: withoutSingleNodes(run.curves),
     hasDiverged: hasDiverged(run),
   }));
+  const [bestLabel, bestFolder] = [labels, folders].map((list) => list[runs.indexOf(best)]);
   const among = counted(runs.length - unfinished, unfinished > 0 ? 'finished run' : 'run');
   return {
     title: `comparison of ${runs.length} runs`,
     outcome: best
-      ? `Of ${among}, the best ${MEASURE_NAMES[score]} is ${textOf(best, score)}, with ${shortened(labels[runs.indexOf(best)])}.`
+      ? `Of ${among}, the best ${MEASURE_NAMES[score]} is ${textOf(best, score)}, with ${bestLabel.length > LONGEST_NAME ? shortened(bestFolder) : bestLabel}.`
       : `None of these ${runs.length} runs has finished with a score.`,
     figures: [],
     ...overlayOf(ranking, traces, runs.map(departuresOf)),

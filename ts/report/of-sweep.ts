@@ -40,11 +40,13 @@ export function acrossSeeds(seeds: readonly Curves[]): Curves {
 
 export function outcomeOfSweep({ combinations, seeds, rankedBy }: SweepResult): string {
   const [best] = combinations;
-  const among = `${counted(combinations.length, 'combination')} over ${counted(seeds.length, 'seed')}`;
-  if (best.finished === 0) return `Of ${among}, no run finished.`;
+  const over = `over ${counted(seeds.length, 'seed')}`;
+  if (best.finished === 0)
+    return `None of the sweep's ${counted(combinations.length * seeds.length, 'run')} finished.`;
   const remark = remarkOn(best) && ` (${remarkOn(best)})`;
-  const score = `${MEASURE_NAMES[rankedBy]}: ${spreadText(rankedBy, best[rankedBy])}`;
-  return `Of ${among}, ${shortened(nameOf(best))} ranks first by ${score}${remark}.`;
+  const [measure, score] = [MEASURE_NAMES[rankedBy], spreadText(rankedBy, best[rankedBy]) + remark];
+  if (combinations.length === 1) return `Mean ${measure} ${over}: ${score}.`;
+  return `By ${measure}, the best of ${grouped(combinations.length)} combinations ${over} is ${shortened(nameOf(best))}: ${score}.`;
 }
 
 function figuresOf({ combinations, seeds, rankedBy }: SweepResult): Figure[] {

@@ -96,7 +96,8 @@ export class Chart implements Picture {
     const { view } = this;
     const isAccuracy = this.field.endsWith('Accuracy');
     const isLogY = view.isLogY && !isAccuracy;
-    const whole = this.series();
+    // The first in the legend lies on top.
+    const whole = this.series().reverse();
     const series = whole
       .map(({ line, points }) => ({
         line,
@@ -191,7 +192,6 @@ export class Chart implements Picture {
     Object.assign(into, { plot: this.plot });
   }
 
-  /** The thin lines first, so that they lie below. */
   private series(): Series[] {
     return this.view.lines
       .filter(isShown)
@@ -206,8 +206,7 @@ export class Chart implements Picture {
         });
         return { line, points };
       })
-      .filter(({ points }) => points.length > 0)
-      .sort((a, b) => a.line.width - b.line.width);
+      .filter(({ points }) => points.length > 0);
   }
 
   /** Bands, and the marks of sparse points. */

@@ -23,6 +23,7 @@ main > .card { margin-top: 14px; }
 .figures dt, .figures .detail, .caption, .notes { color: var(--muted); font-size: 13px; }
 .figures dd { margin: 0; white-space: pre-line; }
 .figures .value { font-size: clamp(20px, 2.2vw, 26px); font-weight: 650; }
+.figures:empty { display: none; }
 .cards { display: grid; grid-template-columns: 1fr 1fr; gap: 14px; }
 .cards > :last-child:nth-child(odd) { grid-column: 1 / -1; }
 .drawing { margin-top: 6px; overflow: hidden; }

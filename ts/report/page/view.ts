@@ -109,15 +109,21 @@ function linesOfRun(trace: Trace): Line[] {
   return [...own, ...single];
 }
 
+function hasFlownOff({ hasDiverged, curves }: Trace): boolean {
+  const losses = curves.trainLoss?.values ?? [];
+  return hasDiverged || Number(losses.at(-1)) > WIDE_SPAN * Number(losses[0]);
+}
+
 function linesOfMany(traces: readonly Trace[]): Line[] {
   const kinds = kindsIn(traces).map((kind) => ({
     ...kind,
     isOn: kind.prefix === '' || (kind.prefix === 'mean.' && traces.length <= FEW_TRACES),
   }));
   // One that flew off would flatten all the others.
-  const isAnyWell = traces.some(({ hasDiverged }) => !hasDiverged);
-  return traces.flatMap(({ label, curves, hasDiverged }, colour) => {
-    const own: Switch = { ...KINDS[0], label, colour, isOn: !(hasDiverged && isAnyWell) };
+  const isAnyWell = !traces.every(hasFlownOff);
+  return traces.flatMap((trace, colour) => {
+    const { label, curves } = trace;
+    const own: Switch = { ...KINDS[0], label, colour, isOn: !(isAnyWell && hasFlownOff(trace)) };
     return kinds.map((kind) => ({
       ...kind,
       label: kind.prefix ? `${label}, ${kind.label}` : label,
