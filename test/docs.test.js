@@ -5,7 +5,14 @@ import { promisify } from 'node:util';
 import test from 'ava';
 import { root, scratch } from './support/command.js';
 
-const PAGES = ['README.md', 'docs/api.md', 'docs/configuration.md', 'docs/models.md'];
+const PAGES = [
+  'README.md',
+  'docs/api.md',
+  'docs/configuration.md',
+  'docs/models.md',
+  'docs/embedding.md',
+  'docs/kernels.md',
+];
 
 for (const page of PAGES) {
   const examples = [...readFileSync(join(root, page), 'utf8').matchAll(/^```js\n(.*?)^```/gms)];
@@ -14,7 +21,8 @@ for (const page of PAGES) {
       const cwd = scratch(t, { 'example.mjs': source });
       mkdirSync(join(cwd, 'node_modules'));
       symlinkSync(root, join(cwd, 'node_modules/localsgd'), 'junction');
-      symlinkSync(join(root, 'node_modules/commander'), join(cwd, 'node_modules/commander'), 'junction');
+      for (const name of ['commander', '@tensorflow'])
+        symlinkSync(join(root, 'node_modules', name), join(cwd, 'node_modules', name), 'junction');
       const env = { ...process.env, LOCALSGDRC: '', LOCALSGD_FLAGS: '' };
       const { stdout, stderr } = await promisify(execFile)(process.execPath, ['example.mjs'], { cwd, env });
       t.is(stderr, '');

@@ -103,7 +103,8 @@ void Executor::execute(const CombineStage& stage, const Plan&, Outcome&) {
   const double workEach =
       kWorkPerElement * length * stage.vectors / combinations.size() + kCombinationOverhead;
   pool_.forRanges(combinations.size(), workEach, [&](size_t begin, size_t end, int) {
-    for (size_t i = begin; i < end; ++i) kernels_.combine(combinations[i], 0, length);
+    for (size_t i = begin; i < end && !cancelled(); ++i)
+      kernels_.combine(combinations[i], 0, length);
   });
 }
 

@@ -32,7 +32,7 @@ class Trainer {
     const OptimizerStep next(*phase_.optimizer, phase_.learner,
                              phase_.learner.stepsTaken + stepsDone_ + 1);
     const uint32_t batchSize = phase_.batchSize;
-    for (uint32_t done = 0; done < batchSize; done += kBlockRows) {
+    for (uint32_t done = 0; done < batchSize && !isCancelled(); done += kBlockRows) {
       const Block block = feed.take(lesser<uint32_t>(batchSize - done, kBlockRows));
       network_.forward(block);
       outputsToErrors(model_, block, 1.0f / batchSize, scratch_.outputs);
@@ -44,6 +44,7 @@ class Trainer {
     ++stepsDone_;
   }
 
+  bool isCancelled() const { return __atomic_load_n(phase_.cancelled, __ATOMIC_RELAXED); }
   bool touchedAreFinite() const { return touchedAreFinite_; }
 
  private:
@@ -124,10 +125,8 @@ inline bool train(const Model& model, const Rows& rows, const LocalPhase& phase,
     return isFinite(model, phase.learner);
   }
   Trainer trainer(model, rows, phase, scratch);
-  for (uint32_t left = phase.steps; left > 0; --left) {
-    if (__atomic_load_n(phase.cancelled, __ATOMIC_RELAXED)) break;
+  for (uint32_t left = phase.steps; left > 0 && !trainer.isCancelled(); --left)
     trainer.takeStep(feed);
-  }
   // A pass over all weights would cost a sparse model more than its steps did.
   return isPlainLayer && rows.sparse ? trainer.touchedAreFinite() : isFinite(model, phase.learner);
 }

@@ -92,6 +92,9 @@ export interface BackendSpec {
 /** The `faultyNode` of a step stage. */
 export const NO_NODE = -1;
 
+/** What a score stage gives for a custom model that reports none. */
+export const NO_ACCURACY = -1;
+
 export function counterCount(spec: BackendSpec): number {
   return spec.shards.length + 1;
 }

@@ -8,6 +8,14 @@ export interface PlacedLayer extends LayerShape {
   readonly offset: number;
 }
 
+/** Below this, making a view costs more than a loop does. */
+const LONG_RUN = 64;
+
+function copy(from: Floats, start: number, to: Floats, at: number, length: number): void {
+  if (length >= LONG_RUN) to.set(from.subarray(start, start + length), at);
+  else for (let i = 0; i < length; i++) to[at + i] = from[start + i];
+}
+
 /**
  * How a backend stores rows and slots. Each row gains a constant 1, whose weight is the bias, and is
  * padded with zeros to the stride; a slot is one such row of weights for each output of each layer.
@@ -34,7 +42,7 @@ export class Layout {
   packRows(features: Floats, into: Floats): void {
     const [{ inputs, bias, stride }] = this.layers;
     for (let from = 0, to = 0; from < features.length; from += inputs, to += stride) {
-      for (let i = 0; i < inputs; i++) into[to + i] = features[from + i];
+      copy(features, from, into, to, inputs);
       if (bias) into[to + inputs] = 1;
     }
   }
@@ -43,7 +51,8 @@ export class Layout {
     const slots = new Float32Array((vectors.length / this.parameters) * this.slotSize);
     for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
       this.forEachRun((at, length) => {
-        for (let i = 0; i < length; i++) slots[slot + at + i] = vectors[flat++];
+        copy(vectors, flat, slots, slot + at, length);
+        flat += length;
       });
     }
     return slots;
@@ -53,7 +62,8 @@ export class Layout {
     const vectors = new Float32Array((slots.length / this.slotSize) * this.parameters);
     for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
       this.forEachRun((at, length) => {
-        for (let i = 0; i < length; i++) vectors[flat++] = slots[slot + at + i];
+        copy(slots, slot + at, vectors, flat, length);
+        flat += length;
       });
     }
     return vectors;

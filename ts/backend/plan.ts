@@ -8,6 +8,9 @@ export const Opcode = {
   spread: 5,
   step: 6,
   compress: 7,
+  // Only hosted/walk.ts reads these.
+  aggregate: 8,
+  offer: 9,
 } as const;
 export const Mode = { none: 0, same: 1, byPosition: 2, byNode: 3, listed: 4 } as const;
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
@@ -196,6 +199,23 @@ export class PlanBuilder {
     this.word(centre);
     this.weightedSlots(slots, coefficients);
     return this.resultCount++;
+  }
+
+  /** The caller's aggregation turns the next `count` vectors that are offered into `target`. */
+  aggregate(target: number, count: number): void {
+    this.word(Opcode.aggregate);
+    this.word(target);
+    this.word(count);
+  }
+
+  offer(updates: readonly { node: number; slot: number; coefficient: number }[]): void {
+    this.word(Opcode.offer);
+    this.word(updates.length);
+    for (const { node, slot, coefficient } of updates) {
+      this.word(node);
+      this.word(slot);
+      this.number(coefficient);
+    }
   }
 
   finish(): Plan {

@@ -1,11 +1,15 @@
 // The `data` section of the training options.
 import { existsSync } from 'node:fs';
+import { CapturedArrays } from '../data/arrays.js';
 import { BUNDLED, DOWNLOADED, isSynthetic } from '../data/bundled.js';
+import { CountedRows, type RowCount } from '../data/counted-rows.js';
 import { Dataset } from '../data/dataset.js';
+import { isList } from '../data/formats/records.js';
 import { encodingNamed } from '../data/formats/text.js';
 import type { PartitionRule } from '../data/partition.js';
 import type { LabelMap } from '../data/preprocessing.js';
 import type { DataSource, ReadingOptions } from '../data/sources.js';
+import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { isRecord } from '../support/numbers.js';
 import type { Config } from './config.js';
 import { option } from './option.js';
@@ -35,6 +39,25 @@ export const sourceOption: OptionType<DataSource> = {
     if (whole && (!String(raw).includes(',') || existsSync(whole))) return whole;
     const paths = list(path()).parse(raw, directory);
     return paths && paths.length < 2 ? paths[0] : paths;
+  },
+};
+
+const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
+  expects: `${sourceOption.expects}; for a custom model, { rows, labels }, with a label for each row or none`,
+  parse(raw: unknown, directory?: string): DataSource | undefined {
+    if (raw instanceof CountedRows || raw instanceof CapturedArrays) return raw as DataSource;
+    if (
+      !isRecord(raw) ||
+      !Object.keys(raw).every((key) => key === 'rows' || key === 'labels') ||
+      raw instanceof Dataset
+    )
+      return sourceOption.parse(raw, directory);
+    const { labels } = raw as RowCount;
+    if (labels !== undefined && !isList(labels)) return undefined;
+    const rows = integer({ min: 1, max: MOST_SHUFFLED }).parse(raw.rows ?? labels?.length);
+    return rows === undefined || rows !== (labels?.length ?? rows)
+      ? undefined
+      : new CountedRows(rows, labels);
   },
 };
 
@@ -153,13 +176,13 @@ export function readingOptions(config: ReadingConfig): ReadingOptions {
 
 export function dataOptions(isCommand: boolean) {
   return {
-    'data.train': option(sourceOption, {
+    'data.train': option(rowsOption, {
       help: 'The rows: a file, a list of files, a folder of IDX files, diabetes, digits, mnist, fashion-mnist or synthetic:ALPHA,BETA',
       ...(isCommand && { default: 'diabetes' }),
       flags: ['--data'],
       valueName: 'source',
     }),
-    'data.test': option(sourceOption, {
+    'data.test': option(rowsOption, {
       help: 'The test rows',
       defaultText: "the data set's own, if it has any",
       flags: ['--test-data'],

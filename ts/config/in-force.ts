@@ -15,12 +15,16 @@ const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
   'server.': ['server'],
   'sync.errorFeedback': ['server'],
   'sync.controlVariates': ['server'],
+  'sync.aggregate': ['server'],
   'sync.participants': ['gossip', 'server'],
   'sync.groups': ['gossip'],
   'sync.topology': ['gossip', 'mesh'],
   'sync.matrix': ['gossip', 'mesh'],
   'sync.rate': ['gossip', 'mesh'],
 };
+
+/** Those of the `data` and `model` sections that a custom model has a use for. */
+const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition))$/;
 
 export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
   return USED_BY[key] ?? USED_BY[key.slice(0, key.indexOf('.') + 1)];
@@ -71,6 +75,12 @@ function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, sub
 /** Why another option's value leaves this one with no effect, if it does. */
 function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
   const [section, name] = key.split('.');
+  if (
+    (section === 'model' || section === 'data') &&
+    config.get('model.custom') &&
+    !FOR_CUSTOM_MODEL.test(key)
+  )
+    return 'the model is a custom one';
   if (section === 'local' || section === 'server') {
     const optimizer = config.get(`${section}.optimizer`);
     const idle = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
@@ -98,6 +108,13 @@ function checkProcesses(config: TrainConfig): void {
       `is ${nprocs}, but this version runs in one process. Leave it out; --threads sets the cores.`,
     );
   }
+  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  if (inCode && config.get('backend') === 'cuda')
+    throw optionError(
+      config,
+      inCode,
+      'runs in JavaScript, which the cuda backend cannot call. Use the cpu backend.',
+    );
   if (nprocs === 0 && config.get('backend') === 'cuda') {
     throw optionError(
       config,

@@ -3,6 +3,7 @@ import { MAX_COUNT } from '../backend/plan.js';
 import { BACKEND_CHOICES } from '../backend/select.js';
 import { algorithmOptions } from './algorithm-options.js';
 import { ALGORITHMS, type Algorithm } from './algorithms.js';
+import { codeOptions } from './code-options.js';
 import type { Config } from './config.js';
 import { dataOptions } from './data-options.js';
 import { modelOptions } from './model-options.js';
@@ -88,6 +89,7 @@ function declare(isCommand: boolean) {
 
     ...modelOptions,
     ...algorithmOptions,
+    ...codeOptions,
 
     'baseline.enabled': option(boolean(), {
       help: 'Also train one node on all training rows, for comparison',

@@ -95,3 +95,24 @@ export function examplesFromArrays({ x, y, columns }: ArrayData): Examples {
     refuse(`x has ${counted(rowCount, 'row')} but y has ${y.length}; they must be equal`);
   return arrayExamples('arrays', features, featureCount, targetColumns(y), x[0] instanceof Pixels);
 }
+
+/** Arrays as they were at one moment, for a run that reads them later. */
+export class CapturedArrays {
+  private examples: Examples | undefined;
+
+  constructor(arrays: ArrayData) {
+    this.examples = examplesFromArrays(arrays);
+  }
+
+  /** Lets go of them, so that they can be freed while the options live on. */
+  take(): Examples {
+    const { examples } = this;
+    if (!examples) throw new TypeError('The rows have been taken.');
+    this.examples = undefined;
+    return examples;
+  }
+
+  toJSON(): string {
+    return '{ x, y }';
+  }
+}

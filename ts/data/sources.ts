@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { isRecord } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
-import { type ArrayData, examplesFromArrays, type Rows } from './arrays.js';
+import { type ArrayData, CapturedArrays, examplesFromArrays, type Rows } from './arrays.js';
 import { fileOf, isDownloaded, isSynthetic } from './bundled.js';
 import { matchColumns } from './columns.js';
 import { Dataset } from './dataset.js';
@@ -152,6 +152,7 @@ async function readFolder(folder: string, name: string, request: ReadRequest): P
 
 export async function readSource(source: DataSource, request: ReadRequest): Promise<Splits> {
   if (source instanceof Dataset) return readDataset(source, request);
+  if (source instanceof CapturedArrays) return { train: source.take() };
   if (Array.isArray(source)) return readFiles(source, request);
   if (typeof source !== 'string') return { train: examplesFromArrays(source as ArrayData) };
   if (isSynthetic(source))

@@ -5,10 +5,9 @@ import { RecordColumns } from '../data/formats/records.js';
 import { allRows } from '../data/further.js';
 import { categoryColumns, layoutOf, type TableEncoding } from '../data/preprocessing.js';
 import { TableBuilder } from '../data/table.js';
-import { requireKnownKeys } from '../support/arguments.js';
+import { requireKnownKeys, requirePath } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
-import { show } from '../support/wording.js';
 import { answerOf, outputsOf, type Prediction, probabilitiesOf } from './answers.js';
 import { endsOf, type ModelType } from './architecture.js';
 import { type ModelContents, readModelFile, writeModelFile } from './model-file.js';
@@ -36,12 +35,6 @@ function tableOf(rows: readonly unknown[], encoding: TableEncoding, warn: Warn):
   table.begin(head);
   found.addTo(table, matchColumns(layout, head, warn), records);
   return table.finish('rows');
-}
-
-function checkPath(path: unknown): void {
-  if (typeof path !== 'string' || path === '') {
-    throw new LocalSgdError('INVALID_ARGUMENT', `A model's path must be a string; got ${show(path)}.`);
-  }
 }
 
 /** A trained model with its preprocessing, so that it takes raw rows and answers in the target's units. */
@@ -93,7 +86,7 @@ export class Model {
 
   /** Writes a safetensors file that `loadModel` opens. */
   async save(path: string): Promise<void> {
-    checkPath(path);
+    requirePath("A model's path", path);
     await writeModelFile(path, this.contents);
   }
 
@@ -113,6 +106,6 @@ export class Model {
 
 /** Opens a model file, or the model in a run's folder. */
 export async function loadModel(path: string): Promise<Model> {
-  checkPath(path);
+  requirePath("A model's path", path);
   return new Model(await readModelFile(path));
 }

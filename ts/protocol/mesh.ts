@@ -13,7 +13,6 @@ import {
   type Nodes,
   type Protocol,
   type ProtocolSettings,
-  planCopy,
   type RoundContext,
   type RoundReport,
 } from './protocol.js';
@@ -39,9 +38,12 @@ export class Mesh extends Peers implements Protocol {
     this.mean = slots.addScratch(graph.isComplete ? 1 : 0);
   }
 
-  override planStart(plan: PlanBuilder, slot: number): void {
-    super.planStart(plan, slot);
-    if (this.sync.encoding.compressor) planCopy(plan, slot, range(this.everyone.length, this.published));
+  override get startSlots(): Int32Array {
+    const { nodeSlots, published } = this;
+    if (!this.sync.encoding.compressor) return nodeSlots;
+    const slots = range(2 * nodeSlots.length, published - nodeSlots.length);
+    slots.set(nodeSlots);
+    return slots;
   }
 
   planRound(context: RoundContext, round: number): RoundReport {

@@ -2,7 +2,7 @@ import type { PlanBuilder } from '../backend/plan.js';
 import { range } from '../support/numbers.js';
 import { Attendance } from './attendance.js';
 import { LocalTraining } from './local.js';
-import { type ProtocolSettings, planCopy } from './protocol.js';
+import type { ProtocolSettings } from './protocol.js';
 import type { SyncSettings } from './settings.js';
 import type { SlotTable } from './slots.js';
 
@@ -28,8 +28,8 @@ export class Peers {
     this.attendance = new Attendance(seed, nodes, sync.dropout);
   }
 
-  planStart(plan: PlanBuilder, slot: number): void {
-    planCopy(plan, slot, this.nodeSlots);
+  get startSlots(): Int32Array {
+    return this.nodeSlots;
   }
 
   planModel(plan: PlanBuilder, slot: number): void {

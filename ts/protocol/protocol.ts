@@ -40,8 +40,8 @@ export interface RoundReport {
 export interface Protocol {
   /** Each node's slot of weights, where nodes keep their own. */
   readonly nodeSlots?: Int32Array;
-  /** Starts the run from the weights in `slot`. */
-  planStart(plan: PlanBuilder, slot: number): void;
+  /** Those that hold the starting weights before the first round. */
+  readonly startSlots: Int32Array;
   planRound(context: RoundContext, round: number): RoundReport;
   /** Puts the run's model into `slot`. */
   planModel(plan: PlanBuilder, slot: number): void;

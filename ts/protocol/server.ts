@@ -6,6 +6,7 @@
 import { byNode, listed, momentCount, type PlanBuilder, same } from '../backend/plan.js';
 import { Attendance } from './attendance.js';
 import { ControlVariates } from './control-variates.js';
+import { Handover } from './handover.js';
 import { LocalTraining } from './local.js';
 import {
   cohortOf,
@@ -17,7 +18,7 @@ import {
 } from './protocol.js';
 import type { SyncSettings } from './settings.js';
 import type { SlotTable } from './slots.js';
-import { TreeSum } from './tree-sum.js';
+import { type Reduction, TreeSum } from './tree-sum.js';
 
 export class Server implements Protocol {
   private readonly sync: SyncSettings;
@@ -27,7 +28,7 @@ export class Server implements Protocol {
   private readonly errors: number | undefined;
   private readonly training: LocalTraining;
   private readonly attendance: Attendance;
-  private readonly updates: TreeSum;
+  private readonly updates: Reduction;
   private readonly variates: ControlVariates | undefined;
   /** The new model is just the mean of the nodes' weights, so no update need be formed. */
   private readonly isPlainMean: boolean;
@@ -50,16 +51,18 @@ export class Server implements Protocol {
       slots,
     );
     this.attendance = new Attendance(seed, nodes, sync.dropout);
-    this.updates = new TreeSum(nodes, participants, this.window, slots);
+    this.updates = sync.hasOwnAggregate
+      ? new Handover(this.window, slots)
+      : new TreeSum(nodes, participants, this.window, slots);
     this.variates = sync.controlVariates ? new ControlVariates(settings, this.window, slots) : undefined;
     const isUnitStep =
       this.moments.length === 0 && optimizer.learningRate === 1 && optimizer.weightDecay === 0;
     // A mean by way of rounded partial sums would nudge frozen parameters; a sum of zeros cannot.
-    this.isPlainMean = isUnitStep && !encoding.compressor && !sync.hasFrozen;
+    this.isPlainMean = isUnitStep && !encoding.compressor && !sync.hasFrozen && !sync.hasOwnAggregate;
   }
 
-  planStart(plan: PlanBuilder, slot: number): void {
-    planCopy(plan, slot, [this.model]);
+  get startSlots(): Int32Array {
+    return Int32Array.of(this.model);
   }
 
   planModel(plan: PlanBuilder, slot: number): void {
@@ -75,7 +78,7 @@ export class Server implements Protocol {
     if (cohort.length === 0) return report;
 
     const cohortShare = cohort.reduce((total, node) => total + shares[node], 0);
-    this.updates.begin();
+    this.updates.begin(plan, cohort.length);
     this.variates?.begin();
     for (let first = 0; first < cohort.length; first += this.window) {
       const nodes = cohort.subarray(first, first + this.window);

@@ -34,6 +34,8 @@ export interface SyncSettings extends Wiring {
   readonly dropout: number;
   readonly errorFeedback: boolean;
   readonly controlVariates: boolean;
+  /** The caller's function stands in for the server's sum. */
+  readonly hasOwnAggregate: boolean;
   /** The server's. */
   readonly optimizer: Optimizer;
   readonly trainable: number;
@@ -158,6 +160,7 @@ export async function resolveSync(
     dropout: config.get('sync.dropout'),
     errorFeedback,
     controlVariates,
+    hasOwnAggregate: config.get('sync.aggregate') !== undefined,
     optimizer: optimizerOf(config, 'server', config.get('server.learningRate')),
     trainable,
     hasFrozen: trainable < parameterCount(shape),

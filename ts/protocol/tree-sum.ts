@@ -9,16 +9,31 @@ export interface Term {
   readonly coefficient: number;
 }
 
+/** Makes one vector of a cohort's, which arrive in ascending order a window at a time. */
+export interface Reduction {
+  begin(plan: PlanBuilder, count: number): void;
+  /** Slots for a window's vectors, which `add` takes back. */
+  take(count: number): number[];
+  /** `nextNode` is the first of the next window, if there is one. */
+  add(
+    plan: PlanBuilder,
+    nodes: Int32Array,
+    termOf: (position: number) => Term,
+    nextNode: number | undefined,
+  ): void;
+  /** The result, once the last window is added. */
+  readonly total: Term;
+}
+
 interface Branch extends Term {
   readonly index: number;
 }
 
 /**
- * Sums a vector of each node of a cohort, which arrives in ascending order a window at a time. The
- * sum follows a fixed tree over node indices, so its rounding does not depend on the windows, and
- * only a few partial sums wait between them.
+ * A sum that follows a fixed tree over node indices, so that its rounding does not depend on the
+ * windows, and only a few partial sums wait between them.
  */
-export class TreeSum {
+export class TreeSum implements Reduction {
   private readonly firstSlot: number;
   private readonly slotCount: number;
   private readonly depth: number;
@@ -37,12 +52,10 @@ export class TreeSum {
     this.waiting = Array.from({ length: this.depth + 1 }, () => []);
   }
 
-  /** Slots for a window's vectors, which `add` takes back. */
   take(count: number): number[] {
     return this.free.splice(-count).reverse();
   }
 
-  /** `nextNode` is the first of the next window, if there is one. */
   add(
     plan: PlanBuilder,
     nodes: Int32Array,
@@ -69,7 +82,6 @@ export class TreeSum {
     }
   }
 
-  /** The sum, once the last window is added. */
   get total(): Term {
     return this.waiting[this.depth][0];
   }

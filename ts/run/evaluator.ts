@@ -1,3 +1,4 @@
+import { NO_ACCURACY } from '../backend/backend.js';
 import type { Plan } from '../backend/plan.js';
 import { sum } from '../support/numbers.js';
 import type { Job } from './job.js';
@@ -49,14 +50,16 @@ export class Evaluator {
   }
 
   private scores(results: Float64Array, index: number): Scores {
-    const hasClasses = this.job.data.preprocessing.classes !== undefined;
+    const { host, data } = this.job;
     const train = this.trainAt + 2 * index;
+    const hasAccuracy = (at: number): boolean =>
+      host.model ? results[at + 1] !== NO_ACCURACY : data.preprocessing.classes !== undefined;
     const test = this.testAt === undefined ? undefined : this.testAt + 2 * index;
     return {
       trainLoss: results[train],
       ...(test !== undefined && { testLoss: results[test] }),
-      ...(hasClasses && { trainAccuracy: results[train + 1] }),
-      ...(hasClasses && test !== undefined && { testAccuracy: results[test + 1] }),
+      ...(hasAccuracy(train) && { trainAccuracy: results[train + 1] }),
+      ...(test !== undefined && hasAccuracy(test) && { testAccuracy: results[test + 1] }),
     };
   }
 }

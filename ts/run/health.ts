@@ -11,9 +11,13 @@ const EXPLOSION = 10;
 /** Rounding can leave an untrained model a hair above the constant prediction that it equals. */
 const CONSTANT_MARGIN = 1.001;
 
-function cure({ local, data, sync }: Job): string {
+function cure({ local, data, sync, host }: Job): string {
   const rate = local.optimizer.learningRate;
-  const scaling = data.preprocessing.featureScaling ? '' : ', or standardize the features';
+  const scaling = host.model
+    ? ', or check the gradient'
+    : data.preprocessing.featureScaling
+      ? ''
+      : ', or standardize the features';
   const mixing =
     sync.protocol === 'mesh' && sync.encoding.compressor
       ? `, or a sync.rate below ${rounded(sync.rate, 2)}`
@@ -39,7 +43,9 @@ export function requireFiniteResults(job: Job, round: number, results: Float64Ar
   if (round > 0) throw divergence(job, round, 'the loss is no longer finite');
   throw new LocalSgdError(
     'INVALID_DATA',
-    'The loss is not finite before training: the features or the starting weights are too large for float32.',
+    job.host.model
+      ? 'The loss that model.custom gives is not finite before training.'
+      : 'The loss is not finite before training: the features or the starting weights are too large for float32.',
   );
 }
 

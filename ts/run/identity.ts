@@ -74,11 +74,12 @@ export function requireSameRun(
   job: Job,
   current: Identity,
   saved: Identity & { round: number },
+  lastRound: number,
   where: string,
   cure: string,
 ): void {
   const found = differences(job, current, saved);
-  if (saved.round > job.rounds)
+  if (saved.round > lastRound)
     found.push(`rounds is ${grouped(job.rounds)}, but ${grouped(saved.round)} are already done`);
   if (found.length > 0)
     throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${listed(found)}. ${cure}`);

@@ -1,9 +1,11 @@
 import { availableParallelism } from 'node:os';
 import { parameterCount } from '../backend/backend.js';
+import type { HostCalls } from '../backend/hosted/callbacks.js';
 import { MAX_THREADS } from '../backend/select.js';
 import { optionsInForce } from '../config/in-force.js';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
+import { CountedRows } from '../data/counted-rows.js';
 import { type PreparedData, prepareData } from '../data/prepare.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { type BuiltModel, buildModel } from '../model/build.js';
@@ -21,6 +23,8 @@ const WINDOW_PER_THREAD = 4;
 const AVERAGING_WORK = 12;
 const COMPRESSION_WORK = 100;
 const AUTO_CURVES = 8;
+/** A guess at how much more a caller's model takes over a parameter than ours does. */
+const CUSTOM_WORK = 100;
 
 /** Everything about a run that is settled before its first step, with no `auto` left. */
 export interface Job extends BuiltModel {
@@ -44,6 +48,7 @@ export interface Job extends BuiltModel {
   /** The nodes that get curves of their own. */
   readonly curveNodes: readonly number[];
   readonly roundWork: number;
+  readonly host: HostCalls;
 }
 
 /** Evenly spaced, since neighbouring nodes often hold like rows. */
@@ -63,6 +68,29 @@ function checkStopAt(config: TrainConfig, data: PreparedData): void {
   }
 }
 
+async function prepareModel(
+  config: TrainConfig,
+  seed: number,
+  warn: Warn,
+  hooks: ReadingHooks | undefined,
+): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
+  const custom = config.get('model.custom');
+  if (custom) {
+    const { buildCustomModel, prepareCustomData } = await import('./custom.js');
+    return {
+      ...(await prepareCustomData(config, seed, warn)),
+      model: await buildCustomModel(config, custom),
+    };
+  }
+  const counted = (['data.train', 'data.test'] as const).find(
+    (key) => config.get(key) instanceof CountedRows,
+  );
+  if (counted)
+    throw optionError(config, counted, 'has no features, so it is only for model.custom. Give { x, y }.');
+  const data = await prepareData(config, seed, warn, hooks);
+  return { data, model: await buildModel(config, data, seed) };
+}
+
 export async function prepareJob(
   given: TrainConfig,
   seed: number,
@@ -70,20 +98,20 @@ export async function prepareJob(
   hooks?: ReadingHooks,
 ): Promise<Job> {
   const config = optionsInForce(given, warn);
-  const data = await prepareData(config, seed, warn, hooks);
+  const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks);
+  const custom = config.get('model.custom');
   checkStopAt(config, data);
   const nodes = data.shardSizes.length;
-  const model = await buildModel(config, data, seed);
   const parameters = parameterCount(model.shape);
   const sync = await resolveSync(config, data.shardSizes, model.shape, seed, warn);
-  const { local, rounds } = resolveLocal(config, data, model.shape);
+  const { local, rounds } = resolveLocal(config, data, model.shape, warn);
   const baselineRepeat = config.get('baseline.enabled') ? config.get('baseline.repeat') : 0;
   const wantedThreads = config.get('threads');
   const threads = wantedThreads === 'auto' ? Math.min(availableParallelism(), MAX_THREADS) : wantedThreads;
   const bandwidth = config.get('network.bandwidth');
 
   const isServed = sync.protocol === 'server';
-  const workPerRow = rowWork(model.shape, data);
+  const workPerRow = rowWork(model.shape, data) * (custom ? CUSTOM_WORK : 1);
   const workOf = (rows: number): number =>
     trainingWork(stepsFor(local, rows), Math.min(local.batchSize, rows), workPerRow);
   const senders = Math.min(
@@ -117,5 +145,17 @@ export async function prepareJob(
     evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, nodesWork, evaluationWork) : evalEvery,
     curveNodes: isServed ? [] : chooseCurveNodes(config, nodes),
     roundWork: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
+    host: {
+      model: custom &&
+        rowIndices && {
+          custom,
+          rowIndices,
+          batchSize: Math.min(
+            local.batchSize,
+            data.shardSizes.reduce((a, b) => Math.max(a, b)),
+          ),
+        },
+      aggregate: config.get('sync.aggregate'),
+    },
   };
 }

@@ -66,7 +66,8 @@ export async function loadRows(
   const hashes = wantsFingerprint ? [createHash('sha256'), createHash('sha256')] : [];
   const rowCount = data.trainRows + data.testRows;
   const chunkRows = Math.ceil(
-    CHUNK_VALUES / (data.nonZeros === undefined ? data.featureCount : 1 + data.nonZeros / rowCount),
+    CHUNK_VALUES /
+      (data.nonZeros === undefined ? Math.max(data.featureCount, 1) : 1 + data.nonZeros / rowCount),
   );
   for (let first = 0; first < rowCount; first += chunkRows) {
     if (first > 0) await nextTurn();

@@ -6,14 +6,18 @@ import type { PreparedData } from '../data/prepare.js';
 import { type LocalSettings, stepsFor } from '../protocol/local.js';
 import { scheduleOf } from '../protocol/schedule.js';
 import { optimizerOf } from '../protocol/settings.js';
+import type { Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 import { autoRate } from './auto-rate.js';
+
+const CUSTOM_RATE = 0.01;
 
 /** How the nodes train, and for how many rounds. */
 export function resolveLocal(
   config: TrainConfig,
   data: PreparedData,
   shape: ModelShape,
+  warn: Warn,
 ): { local: LocalSettings; rounds: number } {
   const batch = config.get('benchmark.batchSize') ?? config.get('local.batchSize');
   const length = {
@@ -34,14 +38,22 @@ export function resolveLocal(
 
   const proximal = config.get('local.proximal');
   const given = config.get('local.learningRate');
-  const rate =
-    given === 'auto'
-      ? autoRate(data, shape, optimizerOf(config, 'local', 1), length.batchSize, proximal)
+  const optimizer = optimizerOf(config, 'local', 1);
+  const isGuess = given === 'auto' && optimizer.kind === 'sgd' && config.get('model.custom') !== undefined;
+  if (isGuess)
+    warn(
+      'OPTION',
+      `No rate can be derived for a custom model, so it trains at ${CUSTOM_RATE}. Set local.learningRate.`,
+    );
+  const rate = isGuess
+    ? CUSTOM_RATE
+    : given === 'auto'
+      ? autoRate(data, shape, optimizer, length.batchSize, proximal)
       : given;
   const local = {
     ...length,
     maxSteps,
-    optimizer: optimizerOf(config, 'local', rate),
+    optimizer: { ...optimizer, learningRate: rate },
     schedule: scheduleOf(config.get('local.schedule'), rounds),
     proximal,
     keepsState: config.get('local.keepState'),

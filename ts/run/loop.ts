@@ -19,7 +19,7 @@ function reachesGoal(metrics: Metrics | undefined, stopAt: number | undefined): 
   return metrics.testAccuracy === undefined ? metrics.testLoss <= stopAt : metrics.testAccuracy >= stopAt;
 }
 
-function lastRoundOf({ session: { job, progress }, profiler }: Omit<LoopParts, 'history'>): number {
+function lastRoundOf({ session: { job, progress }, profiler }: LoopParts): number {
   return profiler?.stopsRun && profiler.end >= progress.round
     ? Math.min(job.rounds, profiler.end)
     : job.rounds;
@@ -27,27 +27,35 @@ function lastRoundOf({ session: { job, progress }, profiler }: Omit<LoopParts, '
 
 export function hasEnded(parts: LoopParts): boolean {
   const { job, progress } = parts.session;
+  const last = parts.history.at(-1);
   return (
-    progress.round === lastRoundOf(parts) || reachesGoal(parts.history.at(-1), job.config.get('eval.stopAt'))
+    progress.round >= lastRoundOf(parts) ||
+    (last?.round === progress.round && reachesGoal(last, job.config.get('eval.stopAt')))
   );
+}
+
+export function isEvaluationDue(parts: LoopParts): boolean {
+  const { job, progress } = parts.session;
+  const { round } = progress;
+  const lastRound = lastRoundOf(parts);
+  const isOnCadence = round < lastRound && round % (job.evalEvery || Infinity) === 0;
+  return (isOnCadence || round === lastRound) && parts.history.at(-1)?.round !== round;
+}
+
+/** The round of the next evaluation. */
+export function nextEvaluation(parts: LoopParts): number {
+  const { job, progress } = parts.session;
+  const spacing = job.evalEvery || Infinity;
+  return Math.min(progress.round - (progress.round % spacing) + spacing, lastRoundOf(parts));
 }
 
 /**
  * Trains, evaluates and saves until the run ends (true) or the signal stops it (false). A round's
  * evaluation comes before its checkpoint, and a stop adds none, so stopping leaves no trace.
  */
-export async function runRounds({
-  session,
-  history,
-  recorder,
-  profiler,
-  signal,
-  onMetrics,
-  onRound,
-}: LoopParts): Promise<boolean> {
-  const { job, progress } = session;
-  const lastRound = lastRoundOf({ session, profiler });
-  const spacing = job.evalEvery || Infinity;
+export async function runRounds(parts: LoopParts): Promise<boolean> {
+  const { session, history, recorder, profiler, signal, onMetrics, onRound } = parts;
+  const { progress } = session;
   const timed = async <Result>(phase: Span['phase'], work: () => Promise<Result>): Promise<Result> => {
     const [round, start] = [progress.round - 1, now()];
     const result = await work();
@@ -57,19 +65,18 @@ export async function runRounds({
 
   while (true) {
     const { round } = progress;
-    if ((round % spacing === 0 || round === lastRound) && history.at(-1)?.round !== round) {
+    if (isEvaluationDue(parts)) {
       const metrics = await timed('evaluation', () => session.evaluate());
       history.push(metrics);
       await recorder?.addMetrics(metrics);
       // A copy, since the history goes into checkpoints.
       await onMetrics?.(structuredClone(metrics));
     }
-    if (hasEnded({ session, history, profiler })) return true;
+    if (hasEnded(parts)) return true;
     if (signal?.aborted) return false;
     if (recorder?.isCheckpointDue) await timed('checkpoint', () => recorder.checkpoint());
 
-    const nextEvaluation = round - (round % spacing) + spacing;
-    await session.advance(Math.min(nextEvaluation, lastRound, profiler?.boundaryAfter(round) ?? Infinity), {
+    await session.advance(Math.min(nextEvaluation(parts), profiler?.boundaryAfter(round) ?? Infinity), {
       signal,
       shouldBreak: () => recorder?.isCheckpointDue ?? false,
       onRound,

@@ -3,7 +3,7 @@ import { Baseline } from '../protocol/baseline.js';
 import { RoundCosts } from '../protocol/costs.js';
 import { Gossip } from '../protocol/gossip.js';
 import { Mesh } from '../protocol/mesh.js';
-import type { Phase, Protocol, RoundContext } from '../protocol/protocol.js';
+import { type Phase, type Protocol, planCopy, type RoundContext } from '../protocol/protocol.js';
 import { Server } from '../protocol/server.js';
 import { SlotTable } from '../protocol/slots.js';
 import type { Job } from './job.js';
@@ -48,7 +48,7 @@ export class Planner {
   /** From the weights in the model's slot. */
   start(): PlanBuilder {
     const plan = new PlanBuilder();
-    this.protocol.planStart(plan, this.modelSlot);
+    planCopy(plan, this.modelSlot, this.protocol.startSlots);
     this.baseline?.planStart(plan, this.modelSlot);
     return plan;
   }

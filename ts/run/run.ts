@@ -1,32 +1,34 @@
 // One attempt at a run, from its options to its files. `train` and the command are both this.
-import { randomInt } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { TrainConfig } from '../config/train-options.js';
 import type { ReadingHooks } from '../data/training-rows.js';
+import type { CustomWeights } from '../model/custom-result.js';
 import type { Model } from '../model/model.js';
 import { type Contact, MOST_PAIRS } from '../protocol/contacts.js';
-import { LocalSgdError } from '../support/errors.js';
 import { requireWritable, writeAtomically } from '../support/files.js';
 import type { Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
-import type { CheckpointState } from './checkpoint.js';
 import { RunFolder } from './folder.js';
 import { warnOfPoorEnding } from './health.js';
-import { type Identity, identityOf, requireSameRun } from './identity.js';
-import { type Job, prepareJob } from './job.js';
-import { loadRows } from './loading.js';
 import { hasEnded, runRounds } from './loop.js';
 import type { Metrics, Summary } from './metrics.js';
-import { type PhaseTimes, Profiler } from './profiler.js';
+import type { PhaseTimes, Profiler } from './profiler.js';
+import {
+  aborted,
+  changeOfEngine,
+  makeReady,
+  type Ready,
+  requireNotAborted,
+  warnOfOtherRounding,
+} from './ready.js';
 import { Recorder } from './recorder.js';
-import { type Candidate, findCheckpoints, requireNothingLost } from './resume.js';
-import { Session } from './session.js';
+import type { Session } from './session.js';
 
-export interface TrainResult {
+export interface TrainResult<Result = Model> {
   readonly summary: Summary;
   /** Every evaluation, also those from before a resume. */
   readonly history: readonly Metrics[];
-  readonly model: Model;
+  readonly model: Result;
   /** Who drew whom, and how often. */
   readonly contacts: readonly Contact[];
 }
@@ -41,88 +43,6 @@ export interface RunHooks extends ReadingHooks {
   readonly onMetrics?: (metrics: Metrics) => unknown;
   readonly onRound?: (round: number) => void;
   readonly onProfile?: (table: readonly PhaseTimes[], tracePath: string) => void;
-}
-
-interface Ready {
-  readonly session: Session;
-  readonly history: Metrics[];
-  readonly profiler?: Profiler;
-  readonly identity?: Identity;
-  readonly resumed?: { readonly path: string; readonly state: CheckpointState };
-  /** Whether the output folder already holds this run. */
-  readonly isOwnRun: boolean;
-}
-
-function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
-  return new LocalSgdError('ABORTED', message, { cause: signal?.reason });
-}
-
-function requireNotAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw aborted(signal, 'Stopped before training began.');
-}
-
-/** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
-function chooseCheckpoint(
-  job: Job,
-  identity: Identity,
-  candidates: readonly Candidate[],
-): Candidate | undefined {
-  for (const { checkpoint, where, cure } of candidates)
-    requireSameRun(job, identity, checkpoint.state, where, cure);
-  return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
-}
-
-async function makeReady(config: TrainConfig, savesState: boolean, hooks: RunHooks): Promise<Ready> {
-  const { warn, signal } = hooks;
-  const profiler = Profiler.from(config, warn);
-  const candidates = await findCheckpoints(config, warn);
-  let session: Session | undefined;
-  try {
-    const isOwnRun =
-      !config.get('overwrite') && candidates.some(({ where }) => where === config.get('output'));
-    await requireNothingLost(config, isOwnRun);
-    const seed = config.get('seed') || candidates[0]?.checkpoint.state.seed || randomInt(1, 2 ** 31);
-    const job = await prepareJob(config, seed, warn, hooks);
-    requireNotAborted(signal);
-    session = new Session(job, warn);
-    const fingerprint = await loadRows(job, session.backend, savesState || candidates.length > 0);
-    const identity = fingerprint === undefined ? undefined : identityOf(job, fingerprint);
-    const checkpoint = identity && chooseCheckpoint(job, identity, candidates)?.checkpoint;
-    if (!checkpoint) await session.start();
-    return {
-      session,
-      history: (await checkpoint?.restore(session)) ?? [],
-      profiler,
-      identity,
-      resumed: checkpoint && { path: checkpoint.path, state: checkpoint.state },
-      isOwnRun,
-    };
-  } catch (problem) {
-    session?.backend.close();
-    throw problem;
-  } finally {
-    for (const { checkpoint } of candidates) await checkpoint.close();
-  }
-}
-
-/** The engine that saved the checkpoint and the one that goes on, if they differ. */
-function changeOfEngine({ session: { backend }, resumed }: Ready): readonly string[] | undefined {
-  if (!resumed) return undefined;
-  const engines = [
-    resumed.state.instructionSet ?? resumed.state.backend,
-    backend.instructionSet ?? backend.name,
-  ];
-  return engines[0] === engines[1] ? undefined : engines;
-}
-
-function warnOfOtherRounding(ready: Ready, warn: Warn): void {
-  const [before, after] = changeOfEngine(ready) ?? [];
-  if (before && ready.session.progress.round > 0 && !hasEnded(ready)) {
-    warn(
-      'CHECKPOINT',
-      `This run began on ${before} and goes on with ${after}, so its rounding will differ from an unbroken run's.`,
-    );
-  }
 }
 
 function summarize({ session, history, resumed }: Ready, output: string | undefined): Summary {
@@ -168,7 +88,7 @@ async function trainReady(
   ready: Ready,
   folder: RunFolder | undefined,
   hooks: RunHooks,
-): Promise<TrainResult> {
+): Promise<TrainResult<Model | CustomWeights>> {
   const { session, history, profiler, identity } = ready;
   const { warn, signal } = hooks;
   const tracePath = profiler?.path ?? resolve(folder?.path ?? '.', 'trace.json');
@@ -183,7 +103,7 @@ async function trainReady(
   const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
   const model = recorded || (await session.model());
   const summary = isFinished ? summarize(ready, folder?.path) : undefined;
-  await recorder?.end(model, summary);
+  await recorder?.end(model as Model, summary);
   if (session.contacts.isFull)
     warn('GRAPH', `Contacts are counted only for the first ${grouped(MOST_PAIRS)} pairs of nodes that met.`);
   if (profiler) await reportProfile(profiler, tracePath, hooks);
@@ -198,7 +118,11 @@ async function trainReady(
   return { summary, history, model, contacts: session.contacts.list() };
 }
 
-export async function run(config: TrainConfig, hooks: RunHooks): Promise<TrainResult> {
+/** Only a config with `model.custom` gives another result than a Model. */
+export async function run<Result extends Model | CustomWeights = Model>(
+  config: TrainConfig,
+  hooks: RunHooks,
+): Promise<TrainResult<Result>> {
   const { warn, signal } = hooks;
   requireNotAborted(signal);
   const output = config.get('output');
@@ -207,11 +131,11 @@ export async function run(config: TrainConfig, hooks: RunHooks): Promise<TrainRe
   let folder = output ? await RunFolder.open(output, warn, signal) : undefined;
   let ready: Ready | undefined;
   try {
-    ready = await makeReady(config, folder !== undefined || parent !== undefined, hooks);
+    ready = await makeReady(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
     await hooks.onReady?.(ready.session);
     requireNotAborted(signal);
     if (parent !== undefined) folder = await RunFolder.createUnder(parent, warn);
-    return await trainReady(ready, folder, hooks);
+    return (await trainReady(ready, folder, hooks)) as TrainResult<Result>;
   } finally {
     ready?.session.backend.close();
     await folder?.release();
@@ -220,7 +144,7 @@ export async function run(config: TrainConfig, hooks: RunHooks): Promise<TrainRe
 
 /** Checks and loads all that `run` would, and writes nothing. */
 export async function rehearse(config: TrainConfig, hooks: RunHooks): Promise<void> {
-  const { session } = await makeReady(config, false, hooks);
+  const { session } = await makeReady(config, 'run', hooks);
   try {
     await hooks.onReady?.(session);
   } finally {

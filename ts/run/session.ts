@@ -1,9 +1,12 @@
-import { type Backend, NO_NODE, type Outcome } from '../backend/backend.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../backend/backend.js';
+import { HostedBackend } from '../backend/hosted/backend.js';
 import { allFinite } from '../backend/js/vectors.js';
 import { createBackend } from '../backend/select.js';
+import { CustomWeights } from '../model/custom-result.js';
 import { Model } from '../model/model.js';
 import { ContactCounts } from '../protocol/contacts.js';
-import type { Phase } from '../protocol/protocol.js';
+import type { Phase, Protocol } from '../protocol/protocol.js';
 import type { SlotTable } from '../protocol/slots.js';
 import type { Warn } from '../support/warnings.js';
 import { Evaluator } from './evaluator.js';
@@ -77,6 +80,9 @@ export class Session {
     trainSeconds: 0,
   };
   readonly contacts: ContactCounts;
+  readonly protocol: Protocol;
+  /** The slot that holds the run's model, while no weights have changed since it was filled. */
+  currentModelSlot: number | undefined;
   private readonly planner: Planner;
   private readonly evaluator: Evaluator;
 
@@ -87,12 +93,12 @@ export class Session {
     this.planner = new Planner(job);
     this.slots = this.planner.slots;
     this.evaluator = new Evaluator(job, this.planner);
-    this.backend = createBackend(
-      backendSpecOf(job, this.slots.count),
-      job.config.get('backend'),
-      job.threads,
-      warn,
-    );
+    this.protocol = this.planner.protocol;
+    const spec = backendSpecOf(job, this.slots.count);
+    const open = (own: BackendSpec): Backend =>
+      createBackend(own, job.config.get('backend'), job.threads, warn);
+    this.backend =
+      job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
   }
 
   async start(): Promise<void> {
@@ -108,6 +114,7 @@ export class Session {
     const underWay: Submitted[] = [];
     let planned = this.progress.round;
     let isBreaking = false;
+    this.currentModelSlot = undefined;
     signal?.addEventListener('abort', pause);
     const started = now();
     try {
@@ -120,6 +127,8 @@ export class Session {
         }
         const oldest = underWay.shift();
         if (oldest) this.account(oldest, await oldest.outcome, controls);
+        // Node delivers outcomes back to back while they keep coming, which would starve timers and I/O.
+        if (underWay.length > 0) await nextTurn();
       } while (underWay.length > 0);
     } finally {
       signal?.removeEventListener('abort', pause);
@@ -130,14 +139,16 @@ export class Session {
   async evaluate(): Promise<Metrics> {
     const { results } = await this.backend.run(this.evaluator.plan);
     requireFiniteResults(this.job, this.progress.round, results);
+    this.currentModelSlot = this.planner.modelSlot;
     return this.evaluator.read(results, this.progress);
   }
 
-  async model(): Promise<Model> {
+  async model(): Promise<Model | CustomWeights> {
     await this.backend.run(this.planner.model().finish());
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
+    if (this.job.host.model) return new CustomWeights(weights);
     return new Model({
       architecture: this.job.architecture,
       preprocessing: this.job.data.preprocessing,

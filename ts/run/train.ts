@@ -1,10 +1,11 @@
-import { Config } from '../config/config.js';
-import { type TrainOptions, type TrainTable, trainOptions } from '../config/train-options.js';
+import type { CustomModel } from '../backend/hosted/callbacks.js';
+import type { Config } from '../config/config.js';
+import type { TrainOptions, TrainTable } from '../config/train-options.js';
 import type { DownloadProgress } from '../data/download.js';
-import { requireKnownKeys } from '../support/arguments.js';
-import { LocalSgdError } from '../support/errors.js';
+import type { CustomWeights } from '../model/custom-result.js';
+import type { Model } from '../model/model.js';
 import { type Warning, warnThrough } from '../support/warnings.js';
-import { show } from '../support/wording.js';
+import { checkCallbacks, ownConfig } from './entry.js';
 import type { Metrics } from './metrics.js';
 import { run, type TrainResult } from './run.js';
 
@@ -19,16 +20,13 @@ export interface TrainCallbacks {
   readonly onDownload?: (progress: DownloadProgress) => void;
 }
 
-function checkCallbacks(callbacks: TrainCallbacks): void {
-  requireKnownKeys('train', callbacks, ['signal', 'onMetrics', 'onWarning', 'onDownload']);
-  for (const [name, value] of Object.entries(callbacks)) {
-    const expected = name === 'signal' ? 'an AbortSignal' : 'a function';
-    if (value !== undefined && typeof (name === 'signal' ? value?.addEventListener : value) !== 'function') {
-      throw new LocalSgdError('INVALID_ARGUMENT', `${name} must be ${expected}; got ${show(value)}.`);
-    }
-  }
-}
+export type CustomOptions = TrainOptions & { readonly model: { readonly custom: CustomModel } };
 
+/** Trains a model of your own by local SGD. */
+export function train(
+  options: CustomOptions,
+  callbacks?: TrainCallbacks,
+): Promise<TrainResult<CustomWeights>>;
 /**
  * Trains a model by local SGD. The event loop stays free meanwhile.
  *
@@ -37,12 +35,15 @@ function checkCallbacks(callbacks: TrainCallbacks): void {
  * const { summary, model } = await train({ nodes: 10, data: { train: { x, y } } });
  * model.predict([[0.5, 1.5]]);
  */
-export async function train<Table extends TrainTable>(
+export function train<Table extends TrainTable>(
   options: TrainOptions | Config<Table>,
   callbacks?: TrainCallbacks,
-): Promise<TrainResult> {
-  checkCallbacks(callbacks ?? {});
+): Promise<TrainResult>;
+export async function train(
+  options: TrainOptions | Config<TrainTable>,
+  callbacks?: TrainCallbacks,
+): Promise<TrainResult<Model | CustomWeights>> {
+  checkCallbacks('train', callbacks ?? {}, ['signal', 'onMetrics', 'onWarning', 'onDownload']);
   const { signal, onMetrics, onWarning, onDownload } = callbacks ?? {};
-  const config = options instanceof Config ? options.snapshot(trainOptions) : trainOptions.resolve(options);
-  return run(config, { signal, onMetrics, onDownload, warn: warnThrough(onWarning) });
+  return run(ownConfig(options), { signal, onMetrics, onDownload, warn: warnThrough(onWarning) });
 }

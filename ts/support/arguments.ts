@@ -24,3 +24,8 @@ export function requireWhole(name: string, value: unknown, min: number, max: num
 export function requireFunction(name: string, value: unknown): void {
   if (typeof value !== 'function') refuseArgument(`${name} needs a function; got ${show(value)}.`);
 }
+
+export function requirePath(name: string, value: unknown): void {
+  if (typeof value !== 'string' || value === '')
+    refuseArgument(`${name} must be a string; got ${show(value)}.`);
+}

@@ -18,7 +18,10 @@ export type ErrorCode =
   | 'BACKEND_FAILED'
   | 'WRITE_FAILED'
   | 'DIVERGED'
-  | 'ABORTED';
+  | 'ABORTED'
+  /** A trainer was used while it was at work, or after it was closed. */
+  | 'BUSY'
+  | 'CLOSED';
 
 /** Every failure that the package reports. `code` is stable; the message is for people. */
 export class LocalSgdError extends Error {

@@ -3,6 +3,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import type { Backend, BackendSpec, Features, Outcome } from '../backend.js';
 import { Layout } from '../layout.js';
 import { MAX_COUNT, type Plan } from '../plan.js';
+import { PlanQueue } from '../plan-queue.js';
 import { Executor } from './executor.js';
 
 /** The `js` backend: the readable reference, and the fallback where the addon does not load. */
@@ -11,10 +12,7 @@ export class JsBackend implements Backend {
   readonly threads = 1;
   private readonly layout: Layout;
   private readonly executor: Executor;
-  private lastPlan: Promise<unknown> = Promise.resolve();
-  private submitted = 0;
-  private pausedThrough = 0;
-  private closed = false;
+  private readonly queue = new PlanQueue();
 
   constructor(spec: BackendSpec) {
     this.layout = new Layout(spec.shape, 1);
@@ -50,25 +48,23 @@ export class JsBackend implements Backend {
   }
 
   run(plan: Plan): Promise<Outcome> {
-    const ticket = ++this.submitted;
-    const slices = this.executor.run(plan, performance.now(), () => ticket <= this.pausedThrough);
-    const outcome = this.lastPlan.then(async () => {
-      while (!this.closed) {
+    const submittedAt = performance.now();
+    return this.queue.add(async (shouldPause) => {
+      const slices = this.executor.run(plan, submittedAt, shouldPause);
+      while (true) {
+        this.queue.requireOpen();
         const slice = slices.next();
         if (slice.done) return slice.value;
         await nextTurn();
       }
-      throw new LocalSgdError('BACKEND_FAILED', 'The js backend stopped: it was closed.');
     });
-    this.lastPlan = outcome.catch(() => {});
-    return outcome;
   }
 
   pause(): void {
-    this.pausedThrough = this.submitted;
+    this.queue.pause();
   }
 
   close(): void {
-    this.closed = true;
+    this.queue.close();
   }
 }

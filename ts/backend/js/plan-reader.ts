@@ -5,6 +5,7 @@ import {
   Mode,
   NO_SLOT,
   OPTIMIZERS,
+  Opcode,
   type Operand,
   type Optimizer,
   type Plan,
@@ -90,5 +91,44 @@ export class PlanReader {
     const items: Item[] = [];
     for (let left = this.word(); left > 0; left--) items.push(itemFor(this.word()));
     return items;
+  }
+
+  /** Passes over the stages up to the next of one of these kinds, and returns them as a plan. */
+  stagesBefore(opcodes: ReadonlySet<number>): Plan {
+    const { plan, nextWord, nextNumber } = this;
+    while (!this.done && !opcodes.has(plan.words[this.nextWord])) this.skipStage();
+    return {
+      words: plan.words.subarray(nextWord, this.nextWord),
+      numbers: plan.numbers.subarray(nextNumber, this.nextNumber),
+    };
+  }
+
+  private skipStage(): void {
+    const opcode = this.word();
+    if (opcode === Opcode.train) this.training(this.cohort().count);
+    else if (opcode === Opcode.combine) {
+      for (let left = this.word(); left > 0; left--) {
+        this.nextNumber += this.skipList(0);
+        this.skipList(0);
+      }
+    } else if (opcode === Opcode.score) this.skipList(2);
+    else if (opcode === Opcode.spread) this.nextNumber += this.skipList(1);
+    else if (opcode === Opcode.step) {
+      this.nextWord += 4;
+      this.optimizer();
+    } else if (opcode === Opcode.compress) {
+      const { count } = this.cohort();
+      this.operand(count);
+      this.operand(count);
+      this.compressor();
+      this.word();
+    }
+  }
+
+  /** Returns the length of a list that comes after `wordsBefore` others. */
+  private skipList(wordsBefore: number): number {
+    const length = this.plan.words[this.nextWord + wordsBefore];
+    this.nextWord += wordsBefore + 1 + length;
+    return length;
   }
 }

@@ -1,0 +1,54 @@
+// What a caller's own code can stand in for.
+
+/** Means over the rows that were given. */
+export interface CustomScores {
+  readonly loss: number;
+  /** From 0 to 1. */
+  readonly accuracy?: number;
+}
+
+/** A model of your own, as one flat vector. Its functions are called one at a time. */
+export interface CustomModel {
+  /** Its length is the parameter count. */
+  readonly initialWeights: ArrayLike<number>;
+  /**
+   * Writes the gradient of the mean loss over the rows into `out`, which starts as zeros, and gives
+   * that loss. `weights` and `out` are only lent until then. `node` is undefined while scoring.
+   */
+  gradient(
+    weights: Float32Array,
+    rowIndices: Int32Array,
+    out: Float32Array,
+    node: number | undefined,
+  ): number | PromiseLike<number>;
+  /** Scores up to 1,024 rows at a time. Without it, the losses come from `gradient`. */
+  evaluate?(
+    weights: Float32Array,
+    rowIndices: Int32Array,
+  ): number | CustomScores | PromiseLike<number | CustomScores>;
+}
+
+export interface NodeUpdate {
+  readonly node: number;
+  /** Its weight among the nodes that report in this round; they sum to 1. */
+  readonly share: number;
+  /** The server's weights minus the node's, after compression. Yours to keep. */
+  readonly update: Float32Array;
+}
+
+/**
+ * Turns a round's updates into the gradient of the server's optimizer. The usual one adds
+ * `share · update` to `out`, which starts as zeros. Nodes train as the updates are asked for.
+ */
+export type Aggregate = (updates: AsyncIterable<NodeUpdate>, out: Float32Array) => unknown;
+
+export interface HostCalls {
+  readonly model?: {
+    readonly custom: CustomModel;
+    /** The caller's index of each of the backend's rows. */
+    readonly rowIndices: Int32Array;
+    /** As many rows as `gradient` is sure to cope with. */
+    readonly batchSize: number;
+  };
+  readonly aggregate?: Aggregate;
+}

@@ -1,0 +1,122 @@
+import type { Backend, Outcome } from '../backend.js';
+import { PlanReader, valueAt } from '../js/plan-reader.js';
+import { allFinite } from '../js/vectors.js';
+import { Opcode, type Plan } from '../plan.js';
+import type { PlanQueue } from '../plan-queue.js';
+import type { Aggregate, NodeUpdate } from './callbacks.js';
+import { type CustomLearner, refuseAnswer } from './custom-learner.js';
+
+/** What lasts from plan to plan. */
+export interface Host {
+  readonly inner: Backend;
+  readonly queue: PlanQueue;
+  readonly parameters: number;
+  readonly learner?: CustomLearner;
+  readonly aggregate?: Aggregate;
+  faultyNode?: number;
+}
+
+/** Goes through one plan. Stages that need the caller's code run here, and those between on the inner backend. */
+export class Walk {
+  private readonly host: Host;
+  private readonly reader: PlanReader;
+  private readonly submittedAt = performance.now();
+  private readonly results: number[] = [];
+  private readonly ownStages: ReadonlySet<number>;
+
+  constructor(host: Host, plan: Plan) {
+    this.host = host;
+    this.reader = new PlanReader(plan);
+    const modelStages = host.learner ? [Opcode.train, Opcode.score] : [];
+    this.ownStages = new Set([Opcode.round, Opcode.clock, Opcode.aggregate, Opcode.offer, ...modelStages]);
+  }
+
+  async run(shouldPause: () => boolean): Promise<Outcome> {
+    let rounds = 0;
+    while ((await this.advanceTo(Opcode.round)) && !shouldPause()) rounds++;
+    const { faultyNode } = this.host;
+    if (faultyNode !== undefined) rounds = Math.max(rounds - 1, 0);
+    return { rounds, faultyNode, results: Float64Array.from(this.results) };
+  }
+
+  /** Runs all that comes before the next stage of this kind. False at the plan's end, and after a fault. */
+  private async advanceTo(wanted: number): Promise<boolean> {
+    const { host, reader } = this;
+    while (host.faultyNode === undefined && !reader.done) {
+      host.queue.requireOpen();
+      const stretch = reader.stagesBefore(this.ownStages);
+      if (stretch.words.length > 0) {
+        const { faultyNode, results } = await host.inner.run(stretch);
+        host.faultyNode = faultyNode;
+        for (const result of results) this.results.push(result);
+        continue;
+      }
+      const opcode = reader.word();
+      if (opcode === wanted) return true;
+      if (opcode === Opcode.clock) this.results.push((performance.now() - this.submittedAt) / 1000);
+      else if (opcode === Opcode.aggregate && host.aggregate) await this.aggregate(host.aggregate);
+      else if (opcode === Opcode.train && host.learner) await this.train(host.learner);
+      else if (opcode === Opcode.score && host.learner) await this.score(host.learner);
+      else throw new TypeError(`A plan has the stage ${opcode} out of place.`);
+    }
+    return false;
+  }
+
+  private async train(learner: CustomLearner): Promise<void> {
+    const { count, nodes } = this.reader.cohort();
+    const training = this.reader.training(count);
+    let faults = 0;
+    for (let place = 0; place < count && this.host.faultyNode === undefined; place++) {
+      const node = valueAt(nodes, place, 0);
+      if (await learner.train(training, place, node)) continue;
+      faults++;
+      if (!training.undoesFaults) this.host.faultyNode = node;
+    }
+    if (training.undoesFaults) this.results.push(faults);
+  }
+
+  private async score(learner: CustomLearner): Promise<void> {
+    const [firstRow, rowCount] = [this.reader.word(), this.reader.word()];
+    for (const slot of this.reader.list((index) => index))
+      this.results.push(...(await learner.score(slot, firstRow, rowCount)));
+  }
+
+  /** Trains a window of nodes whenever the last one's updates are used up. */
+  private async *updates(count: number): AsyncGenerator<NodeUpdate> {
+    const { reader, host } = this;
+    for (let left = count; left > 0; ) {
+      if (!(await this.advanceTo(Opcode.offer)))
+        throw new Error('A node diverged, so the round has no more updates.');
+      const offers = reader.list((node) => ({ node, slot: reader.word(), share: reader.number() }));
+      for (const { node, slot, share } of offers)
+        yield { node, share, update: host.inner.readSlots(slot, 1) };
+      left -= offers.length;
+    }
+  }
+
+  private async aggregate(aggregate: Aggregate): Promise<void> {
+    const { host, reader } = this;
+    const target = reader.word();
+    const updates = this.updates(reader.word());
+    const out = new Float32Array(host.parameters);
+    // The caller may catch a failure of ours, which must end the run all the same.
+    const failures: unknown[] = [];
+    const next = (): Promise<IteratorResult<NodeUpdate>> =>
+      updates.next().catch((problem) => {
+        failures.push(problem);
+        throw problem;
+      });
+    try {
+      // With no `return`, so that the nodes still train when the caller breaks off.
+      await aggregate({ [Symbol.asyncIterator]: () => ({ next }) }, out);
+      while (!(await next()).done);
+    } catch (problem) {
+      failures.push(problem);
+    }
+    if (host.faultyNode !== undefined) return;
+    if (failures.length > 0) throw failures[0];
+    if (out.length === 0) refuseAnswer('sync.aggregate', 'transferred out, which was only lent to it');
+    if (!allFinite(out)) refuseAnswer('sync.aggregate', 'left a value in out that is not finite');
+    host.inner.writeSlots(target, out);
+  }
+}

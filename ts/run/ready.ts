@@ -1,0 +1,105 @@
+// From options to a session that holds its rows and its state, fresh or from a checkpoint.
+import { randomInt } from 'node:crypto';
+import type { TrainConfig } from '../config/train-options.js';
+import type { ReadingHooks } from '../data/training-rows.js';
+import { LocalSgdError } from '../support/errors.js';
+import type { Warn } from '../support/warnings.js';
+import type { CheckpointState } from './checkpoint.js';
+import { type Identity, identityOf, requireSameRun } from './identity.js';
+import { type Job, prepareJob } from './job.js';
+import { loadRows } from './loading.js';
+import { hasEnded } from './loop.js';
+import type { Metrics } from './metrics.js';
+import { Profiler } from './profiler.js';
+import { type Candidate, findCheckpoints, requireNothingLost } from './resume.js';
+import { Session } from './session.js';
+
+export interface Ready {
+  readonly session: Session;
+  readonly history: Metrics[];
+  readonly profiler?: Profiler;
+  readonly identity?: Identity;
+  readonly resumed?: { readonly path: string; readonly state: CheckpointState };
+  /** Whether the output folder already holds this run. */
+  readonly isOwnRun: boolean;
+}
+
+export function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
+  return new LocalSgdError('ABORTED', message, { cause: signal?.reason });
+}
+
+export function requireNotAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw aborted(signal, 'Stopped before training began.');
+}
+
+/** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
+function chooseCheckpoint(
+  job: Job,
+  identity: Identity,
+  candidates: readonly Candidate[],
+  lastRound: number,
+): Candidate | undefined {
+  for (const { checkpoint, where, cure } of candidates)
+    requireSameRun(job, identity, checkpoint.state, lastRound, where, cure);
+  return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
+}
+
+/** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
+export async function makeReady(
+  config: TrainConfig,
+  use: 'run' | 'saved run' | 'steps',
+  hooks: ReadingHooks & { readonly warn: Warn },
+): Promise<Ready> {
+  const { warn, signal } = hooks;
+  const profiler = Profiler.from(config, warn);
+  const candidates = await findCheckpoints(config, warn);
+  let session: Session | undefined;
+  try {
+    const isOwnRun =
+      !config.get('overwrite') && candidates.some(({ where }) => where === config.get('output'));
+    await requireNothingLost(config, isOwnRun);
+    const seed = config.get('seed') || candidates[0]?.checkpoint.state.seed || randomInt(1, 2 ** 31);
+    const job = await prepareJob(config, seed, warn, hooks);
+    requireNotAborted(signal);
+    session = new Session(job, warn);
+    const fingerprint = await loadRows(job, session.backend, use !== 'run' || candidates.length > 0);
+    const identity = fingerprint === undefined ? undefined : identityOf(job, fingerprint);
+    const checkpoint =
+      identity &&
+      chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds)?.checkpoint;
+    if (!checkpoint) await session.start();
+    return {
+      session,
+      history: (await checkpoint?.restore(session)) ?? [],
+      profiler,
+      identity,
+      resumed: checkpoint && { path: checkpoint.path, state: checkpoint.state },
+      isOwnRun,
+    };
+  } catch (problem) {
+    session?.backend.close();
+    throw problem;
+  } finally {
+    for (const { checkpoint } of candidates) await checkpoint.close();
+  }
+}
+
+/** The engine that saved the checkpoint and the one that goes on, if they differ. */
+export function changeOfEngine({ session: { backend }, resumed }: Ready): readonly string[] | undefined {
+  if (!resumed) return undefined;
+  const engines = [
+    resumed.state.instructionSet ?? resumed.state.backend,
+    backend.instructionSet ?? backend.name,
+  ];
+  return engines[0] === engines[1] ? undefined : engines;
+}
+
+export function warnOfOtherRounding(ready: Ready, warn: Warn): void {
+  const [before, after] = changeOfEngine(ready) ?? [];
+  if (before && ready.session.progress.round > 0 && !hasEnded(ready)) {
+    warn(
+      'CHECKPOINT',
+      `This run began on ${before} and goes on with ${after}, so its rounding will differ from an unbroken run's.`,
+    );
+  }
+}
