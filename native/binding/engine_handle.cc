@@ -33,7 +33,7 @@ StoreSpec readSpec(const Napi::Object& from) {
   spec.layers = readLayers(viewOf<double>(from["layers"]));
   spec.loss = static_cast<Loss>(wholeNumber(from["loss"]));
   spec.rowCount = wholeNumber(from["rowCount"]);
-  if (!from["nonZeros"].IsUndefined()) spec.nonZeros = wholeNumber(from["nonZeros"], UINT32_MAX);
+  spec.isSparse = from["isSparse"].ToBoolean();
   spec.slotCount = wholeNumber(from["slotCount"]);
   spec.shuffleKey = readKey(from["shuffleKey"]);
   spec.compressionKey = readKey(from["compressionKey"]);

@@ -13,7 +13,7 @@ T* DeviceStore::zeros(Buffer& buffer, size_t count) {
 }
 
 DeviceStore::DeviceStore(StoreSpec spec, Queue& queue) : Storage(std::move(spec)), queue_(queue) {
-  require(!spec_.nonZeros, "expected dense rows");
+  require(!spec_.isSparse, "expected dense rows");
   memory_ = {zeros<float>(features_, spec_.rowCount * spec_.layers[0].stride),
              zeros<float>(targets_, spec_.rowCount * model_.targetsPerRow),
              zeros<float>(slots_, spec_.slotCount * slotSize()),

@@ -49,11 +49,13 @@ Compression::Compression(const Store& store, const Kernels& kernels)
 template <class Visit>
 void Compression::forEachRun(Visit visit) const {
   for (const Layer& layer : store_.spec().layers) {
+    const size_t perOutput = layer.pitch ? 1 : layer.stride,
+                 perInput = layer.pitch ? layer.pitch : 1;
     for (int o = 0; layer.weights.rate != 0 && o < layer.outputs; ++o) {
-      visit(layer.offset + o * layer.stride, layer.inputs);
+      visit(layer.offset + o * perOutput, layer.inputs, perInput);
     }
-    for (int o = 0; layer.bias && layer.biases.rate != 0 && o < layer.outputs; ++o) {
-      visit(layer.offset + o * layer.stride + layer.inputs, 1);
+    if (layer.bias && layer.biases.rate != 0) {
+      visit(layer.offset + layer.inputs * perInput, layer.outputs, perOutput);
     }
   }
 }
@@ -62,7 +64,10 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
                         float* target) {
   float* values = values_.data();
   float* next = values;
-  forEachRun([&](size_t at, size_t count) { next = std::copy_n(source + at, count, next); });
+  forEachRun([&](size_t at, size_t count, size_t step) {
+    for (size_t i = 0; i < count; ++i) next[i] = source[at + i * step];
+    next += count;
+  });
   const size_t length = next - values;
   std::fill(next, values + padded(length), 0.0f);
   const float unit = compress(kernels_, compressor, store_.spec().compressionKey, node, values,
@@ -70,8 +75,8 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
 
   std::fill_n(target, store_.slotSize(), 0.0f);
   next = values;
-  forEachRun([&](size_t at, size_t count) {
-    std::transform(next, next + count, target + at, [=](float sent) { return sent * unit; });
+  forEachRun([&](size_t at, size_t count, size_t step) {
+    for (size_t i = 0; i < count; ++i) target[at + i * step] = next[i] * unit;
     next += count;
   });
 }

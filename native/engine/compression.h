@@ -21,7 +21,7 @@ class Compression {
   void apply(const Compressor& compressor, uint32_t node, const float* source, float* target);
 
  private:
-  // Calls visit(place in a slot, length) over the trainable values, in their unpadded order.
+  // Calls visit(place in a slot, length, step) over the trainable values, in their unpadded order.
   template <class Visit>
   void forEachRun(Visit visit) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "float_buffer.h"
 #include "require.h"
 
 namespace localsgd {
@@ -13,7 +14,12 @@ constexpr int kMaxOutputs = 1 << 24;
 constexpr size_t kMaxRows = 1 << 30;
 constexpr size_t kMaxSlotSize = INT32_MAX;
 
-void placeLayers(std::vector<Layer>& layers) {
+// Layout in ts/backend/layout.ts lays slots out the same way.
+int pitchFor(int outputs) {
+  return outputs == 1 ? 1 : outputs <= 4 ? 4 : outputs <= 8 ? 8 : static_cast<int>(padded(outputs));
+}
+
+void placeLayers(std::vector<Layer>& layers, bool isSparse) {
   require(!layers.empty(), "a model needs a layer");
   size_t offset = 0, units = 0, hidden = 0;
   const Layer* below = nullptr;
@@ -23,11 +29,13 @@ void placeLayers(std::vector<Layer>& layers) {
             "bad layer sizes");
     require(layer.activation >= Activation::linear && layer.activation <= Activation::sigmoid,
             "unknown activation");
-    layer.stride = (size_t{layer.bias} + layer.inputs + kPadding - 1) / kPadding * kPadding;
+    layer.stride = padded(size_t{layer.bias} + layer.inputs);
+    layer.pitch = isSparse && !below ? pitchFor(layer.outputs) : 0;
+    layer.size = layer.stride * (layer.pitch ? layer.pitch : layer.outputs);
     layer.offset = offset;
     layer.firstUnit = units;
     layer.hiddenOffset = hidden;
-    offset += layer.outputs * layer.stride;
+    offset += layer.size;
     units += layer.outputs;
     if (below) hidden += kBlockRows * (layer.stride + kPadding);
     require(offset <= kMaxSlotSize, "the model is too large");
@@ -36,7 +44,7 @@ void placeLayers(std::vector<Layer>& layers) {
 }
 
 StoreSpec checked(StoreSpec spec) {
-  placeLayers(spec.layers);
+  placeLayers(spec.layers, spec.isSparse);
   const size_t outputs = spec.layers.back().outputs;
   require(spec.loss >= Loss::squared && spec.loss <= Loss::softmax, "unknown loss");
   require(spec.loss == Loss::squared || (spec.loss == Loss::logistic) == (outputs == 1),
@@ -54,7 +62,7 @@ Model modelOf(const StoreSpec& spec) {
   const Layer& last = spec.layers.back();
   return {.layers = spec.layers.data(),
           .layerCount = static_cast<int>(spec.layers.size()),
-          .slotSize = last.offset + last.outputs * last.stride,
+          .slotSize = last.offset + last.size,
           .outputs = last.outputs,
           .targetsPerRow = spec.loss == Loss::squared ? last.outputs : 1,
           .loss = spec.loss,
@@ -67,10 +75,17 @@ Storage::Storage(StoreSpec spec) : spec_(checked(std::move(spec))), model_(model
 
 void Storage::writeRows(size_t firstRow, std::span<const float> features,
                         std::span<const float> targets) {
+  writeDenseTargets(firstRow, features, targets);
+  copy(memory_.features + firstRow * spec_.layers[0].stride, features.data(),
+       features.size_bytes());
+}
+
+size_t Storage::writeDenseTargets(size_t firstRow, std::span<const float> features,
+                                  std::span<const float> targets) {
   const size_t stride = spec_.layers[0].stride;
-  require(!spec_.nonZeros && features.size() % stride == 0, "expected whole dense rows");
+  require(features.size() % stride == 0, "expected whole dense rows");
   writeTargets(firstRow, features.size() / stride, targets);
-  copy(memory_.features + firstRow * stride, features.data(), features.size_bytes());
+  return features.size() / stride;
 }
 
 void Storage::writeSparseRows(size_t, std::span<const int32_t>, std::span<const int32_t>,

@@ -19,8 +19,8 @@ struct StoreSpec {
   Loss loss;
   std::vector<double> errorScales;
   size_t rowCount;
-  // Present for sparse rows.
-  std::optional<size_t> nonZeros;
+  // Whether rows are kept as their non-zeros, however they are written.
+  bool isSparse;
   size_t slotCount;
   std::vector<Shard> shards;
   RandomKey shuffleKey;
@@ -46,7 +46,8 @@ class Storage {
   // An address for the kernels, which the host may not be able to read.
   float* slot(size_t index) const { return memory_.slots + index * slotSize(); }
 
-  void writeRows(size_t firstRow, std::span<const float> features, std::span<const float> targets);
+  virtual void writeRows(size_t firstRow, std::span<const float> features,
+                         std::span<const float> targets);
   // Row r has the entries from starts[r] up to starts[r + 1]. Write each row once.
   virtual void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                                std::span<const int32_t> indices, std::span<const float> values,
@@ -66,6 +67,9 @@ class Storage {
   };
 
   explicit Storage(StoreSpec spec);
+  // Returns the number of rows.
+  size_t writeDenseTargets(size_t firstRow, std::span<const float> features,
+                           std::span<const float> targets);
   void writeTargets(size_t firstRow, size_t rowCount, std::span<const float> targets);
 
   const StoreSpec spec_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "float_buffer.h"
+#include "sparse_rows.h"
 #include "storage.h"
 
 namespace localsgd {
@@ -19,20 +20,21 @@ class Store final : public Storage {
   uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
   uint64_t& sharedStepsTaken() { return counters_.back(); }
 
+  void writeRows(size_t firstRow, std::span<const float> features,
+                 std::span<const float> targets) override;
   void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                        std::span<const int32_t> indices, std::span<const float> values,
                        std::span<const float> targets) override;
 
  private:
   void copy(void* to, const void* from, size_t bytes) override;
+  void noteSparseRows();
 
   FloatBuffer features_;
   FloatBuffer targets_;
   FloatBuffer slots_;
-  std::vector<SparseRow> sparseRows_;
-  // Never grows past its first capacity, since the rows point into it.
-  std::vector<SparseEntry> entries_;
-  const Rows rows_;
+  SparseRows sparseRows_;
+  Rows rows_;
   std::vector<uint64_t> counters_;
 };
 

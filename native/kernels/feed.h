@@ -11,10 +11,11 @@ constexpr int kSpareRows = 3;
 struct Block {
   // Dense rows. kSpareRows past the count can be read too.
   const float* const* rows;
-  // The same rows, by their place among all rows.
-  const uint32_t* indices;
+  // Or sparse ones.
+  const SparseRow* sparse;
   // As many rows again, to prefetch; null when the rows are in cache anyway.
   const float* const* upcoming;
+  const SparseRow* upcomingSparse;
   // Target t of row r is at [t · kWindowPitch + r].
   const float* targets;
   int count;
@@ -39,8 +40,13 @@ class Feed {
     if (cursor_ + wanted > filled_ && windowStart_ + filled_ < end_) refill();
     const bool hasUpcoming = rows_.distant && cursor_ + wanted <= filled_;
     const float* const* first = pointers_ + cursor_;
-    const Block block{first, indices_ + cursor_, hasUpcoming ? first + count : nullptr,
-                      targets_ ? targets_ + cursor_ : nullptr, count};
+    const SparseRow* sparse = sparse_ + cursor_;
+    const Block block{first,
+                      sparse,
+                      hasUpcoming ? first + count : nullptr,
+                      hasUpcoming ? sparse + count : nullptr,
+                      targets_ ? targets_ + cursor_ : nullptr,
+                      count};
     cursor_ += count;
     return block;
   }
@@ -71,6 +77,8 @@ class Feed {
       const size_t stride = model_.layers[0].stride;
       for (int i = 0; i < count; ++i) pointers_[i] = features + indices_[i] * stride;
       for (int i = count; i < count + kSpareRows; ++i) pointers_[i] = features;
+    } else {
+      for (int i = 0; i < count; ++i) sparse_[i] = rows_.sparse[indices_[i]];
     }
   }
 
@@ -95,6 +103,7 @@ class Feed {
   int filled_ = 0;
   alignas(64) uint32_t indices_[kWindowPitch];
   alignas(64) const float* pointers_[kWindowRows + kSpareRows];
+  SparseRow sparse_[kWindowRows];
 };
 
 }  // namespace localsgd::LOCALSGD_ISA

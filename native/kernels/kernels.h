@@ -28,7 +28,8 @@ struct Segment {
 };
 
 // A row of weights for each output. A bias is the weight of a constant input that follows the real
-// ones, so the products have no case for it.
+// ones, so the products have no case for it. On sparse rows, the first layer lies the other way:
+// its outputs' weights side by side for each input.
 struct Layer {
   int inputs;
   int outputs;
@@ -42,6 +43,10 @@ struct Layer {
   size_t firstUnit;
   // Where its inputs start in Scratch::hidden and Scratch::errors; not used for the first layer.
   size_t hiddenOffset;
+  // The padded outputs of a layer that lies input after input; else 0.
+  int pitch = 0;
+  // Its floats in a slot, a multiple of the padding.
+  size_t size = 0;
 };
 
 struct Model {
@@ -56,7 +61,8 @@ struct Model {
 };
 
 struct SparseEntry {
-  uint32_t index;
+  // Of its input's weights: the index times the layer's pitch.
+  uint32_t place;
   float value;
 };
 
@@ -66,13 +72,15 @@ struct SparseRow {
 };
 
 struct Rows {
-  // One of these two is null. Sparse rows leave out the constant input.
+  // One of these two is null.
   const float* features;
   const SparseRow* sparse;
   // Values for regression, else class indices.
   const float* targets;
   // Too many to stay in cache, so worth prefetching.
   bool distant;
+  // Of sparse rows, the mean. It only chooses between ways that give the same result.
+  double entriesPerRow = 0;
 };
 
 struct RandomKey {

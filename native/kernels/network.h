@@ -15,7 +15,7 @@ class Network {
       : model_(model), rows_(rows), weights_(weights), scratch_(scratch) {
     for (int index = 0; index < model.layerCount; ++index) {
       const Layer& layer = model.layers[index];
-      for (int o = 0; o < layer.outputs; ++o) {
+      for (int o = 0; !isSparse(index) && o < layer.outputs; ++o) {
         scratch.weightRows[layer.firstUnit + o] = weights + layer.offset + o * layer.stride;
       }
       for (int r = 0; index > 0 && r < kBlockRows; ++r) {
@@ -32,7 +32,7 @@ class Network {
       const Grid sums = outputsOf(index, scratch_.hidden);
       const bool isLast = index + 1 == model_.layerCount;
       if (isSparse(index)) {
-        sparseForward(layer, weights_, rows_.sparse, block, sums);
+        sparseForward(layer, weights_, block, sums);
       } else if (isLast) {
         dotProducts(inputsOf(index, block), weightsOf(layer), upcomingOf(index, block),
                     layer.stride, sums.values, sums.perOutput);
@@ -73,9 +73,8 @@ class Network {
                 rowCount);
   }
 
-  bool addSparseGradient(const Block& block, float factor, float* sums) const {
-    return addSparseProducts(model_.layers[0], rows_.sparse, block, outputsOf(0, scratch_.errors),
-                             factor, sums);
+  void addSparseGradient(const Block& block, float factor, float* sums) const {
+    addSparseProducts(model_.layers[0], block, outputsOf(0, scratch_.errors), factor, sums);
   }
 
   bool isSparse(int index) const { return index == 0 && rows_.sparse; }

@@ -19,6 +19,15 @@ inline bool isPlainStep(const Optimizer& optimizer, const Learner& learner, cons
          (!layer.bias || (!decays(layer.biases) && layer.biases.rate == layer.weights.rate));
 }
 
+// To an optimizer, a layer that lies input after input is one row: all weights, then all biases.
+inline Layer asRows(Layer layer) {
+  if (layer.pitch == 0) return layer;
+  layer.inputs *= layer.pitch;
+  layer.outputs = 1;
+  layer.stride = layer.size;
+  return layer;
+}
+
 class OptimizerStep {
  public:
   // Step `number`, counted from 1.
@@ -93,7 +102,7 @@ inline bool step(const Model& model, const Optimizer& optimizer, const Learner& 
                  const float* gradient) {
   const OptimizerStep next(optimizer, learner, learner.stepsTaken + 1);
   for (int index = 0; index < model.layerCount; ++index) {
-    Layer layer = model.layers[index];
+    Layer layer = asRows(model.layers[index]);
     layer.weights = {layer.weights.rate == 0 ? 0.0f : 1.0f, -1};
     layer.biases = {layer.biases.rate == 0 ? 0.0f : 1.0f, -1};
     next.apply(layer, 0, layer.outputs, gradient + layer.offset);

@@ -26,7 +26,9 @@ class Trainer {
         rows_(rows),
         phase_(phase),
         scratch_(scratch),
-        network_(model, rows, phase.learner.weights, scratch) {}
+        network_(model, rows, phase.learner.weights, scratch),
+        checksTouched_(model.layerCount == 1 && touchesFew(phase.steps) &&
+                       isPlainStep(*phase.optimizer, phase.learner, model.layers[0])) {}
 
   void takeStep(Feed& feed) {
     const OptimizerStep next(*phase_.optimizer, phase_.learner,
@@ -45,9 +47,23 @@ class Trainer {
   }
 
   bool isCancelled() const { return __atomic_load_n(phase_.cancelled, __ATOMIC_RELAXED); }
-  bool touchedAreFinite() const { return touchedAreFinite_; }
+  bool stayedFinite() const {
+    return checksTouched_ ? touchedAreFinite_ : isFinite(model_, phase_.learner);
+  }
 
  private:
+  // Whether a pass over all of a sparse layer's weights would cost more than one over those that so
+  // many steps touch.
+  bool touchesFew(double steps) const {
+    return rows_.sparse &&
+           kLanes * steps * phase_.batchSize * rows_.entriesPerRow < model_.layers[0].inputs;
+  }
+
+  void checkTouched(const Block& block) {
+    if (!checksTouched_) return;
+    touchedAreFinite_ &= touchedAreFinite(model_.layers[0], block, phase_.learner.weights);
+  }
+
   // Only a batch's last block moves the weights, since every block must see the same ones. It adds
   // a plain step straight from the registers; else the gradient passes through the scratch.
   void learn(int index, const Block& block, const OptimizerStep* next) {
@@ -62,12 +78,13 @@ class Trainer {
 
     if (network_.isSparse(index)) {
       if (isPlain && isOneBlock) {
-        touchedAreFinite_ &= network_.addSparseGradient(block, plainFactor, weights);
-        return;
+        network_.addSparseGradient(block, plainFactor, weights);
+        return checkTouched(block);
       }
       network_.addSparseGradient(block, 1, gradient);
-      if (next && isPlain) moveBatchGradient(plainFactor, gradient, weights);
-      if (next && !isPlain) applyAndClear(*next, layer, 0, layer.outputs, gradient);
+      if (!next) return;
+      if (isPlain && touchesFew(1)) return moveBatchGradient(plainFactor, gradient, weights);
+      applyAndClear(*next, asRows(layer), 0, 1, gradient);
       return;
     }
     for (int first = 0; first < layer.outputs; first += kPanelRows) {
@@ -89,8 +106,8 @@ class Trainer {
     Feed again = feedFor(model_, rows_, phase_, stepsDone_, 1, nullptr);
     for (uint32_t done = 0; done < batchSize; done += kBlockRows) {
       const Block block = again.take(lesser<uint32_t>(batchSize - done, kBlockRows));
-      touchedAreFinite_ &=
-          moveSparseGradient(model_.layers[0], rows_.sparse, block, factor, gradient, weights);
+      moveSparseGradient(model_.layers[0], block, factor, gradient, weights);
+      checkTouched(block);
     }
   }
 
@@ -105,6 +122,7 @@ class Trainer {
   const LocalPhase& phase_;
   const Scratch& scratch_;
   const Network network_;
+  const bool checksTouched_;
   uint64_t stepsDone_ = 0;
   bool touchedAreFinite_ = true;
 };
@@ -127,8 +145,7 @@ inline bool train(const Model& model, const Rows& rows, const LocalPhase& phase,
   Trainer trainer(model, rows, phase, scratch);
   for (uint32_t left = phase.steps; left > 0 && !trainer.isCancelled(); --left)
     trainer.takeStep(feed);
-  // A pass over all weights would cost a sparse model more than its steps did.
-  return isPlainLayer && rows.sparse ? trainer.touchedAreFinite() : isFinite(model, phase.learner);
+  return trainer.stayedFinite();
 }
 
 inline Score score(const Model& model, const Rows& rows, const float* weights, size_t firstRow,

@@ -22,13 +22,16 @@ const problems = fc.record({
   hidden: fc.oneof(
     fc.constant([]),
     fc.array(
-      fc.tuple(fc.constantFrom(1, 5, 15, 16, 17, 33), fc.constantFrom('tanh', 'relu', 'sigmoid', 'linear')),
+      fc.tuple(
+        fc.constantFrom(1, 5, 15, 16, 17, 33, 70),
+        fc.constantFrom('tanh', 'relu', 'sigmoid', 'linear'),
+      ),
       { maxLength: 3 },
     ),
   ),
   head: fc.oneof(
     fc.constantFrom(['logistic', 1], ['squared', 1]),
-    fc.tuple(fc.constantFrom('squared', 'softmax'), fc.constantFrom(2, 3, 5, 6, 7, 10, 13, 25)),
+    fc.tuple(fc.constantFrom('squared', 'softmax'), fc.constantFrom(2, 3, 5, 6, 7, 10, 13, 25, 70)),
   ),
   bias: fc.boolean(),
   segments: fc.oneof(
@@ -37,7 +40,7 @@ const problems = fc.record({
   ),
   rowCount: fc.constantFrom(1, 2, 7, 17, 70, 150),
   batchSize: fc.constantFrom(1, 2, 3, 4, 5, 12, 15, 16, 17, 33, 64, 65, 129, 1000),
-  isSparse: fc.constantFrom(false, false, true),
+  storage: fc.constantFrom('dense', 'dense', 'sparse', 'zeros skipped'),
   extras: fc.oneof(
     fc.constant({}),
     fc.record({
@@ -55,7 +58,7 @@ const problems = fc.record({
   ),
 });
 
-function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, rowCount, isSparse }) {
+function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, rowCount, storage }) {
   const next = randomSource(seed);
   const sizes = [...hidden, [outputs, 'linear']];
   const layers = sizes.map(([size, activation], index) => {
@@ -65,7 +68,7 @@ function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, ro
   const shape = { layers, loss };
   const rows = indices(rowCount).map(() => ({
     x: randomFloats(next, inputs, 2 / Math.sqrt(inputs)).map((value) =>
-      isSparse && next() > -0.4 ? 0 : value,
+      storage !== 'dense' && next() > -0.4 ? 0 : value,
     ),
     y:
       loss === 'squared'
@@ -76,7 +79,8 @@ function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, ro
   return {
     shape,
     rows,
-    isSparse,
+    isSparse: storage === 'sparse',
+    skipsZeros: storage === 'zeros skipped',
     weights: randomFloats(next, parameters, 0.4),
     correction: randomFloats(next, parameters, 0.05),
   };

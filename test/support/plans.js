@@ -55,7 +55,7 @@ function toSparse(rows) {
 /** Calls `use(backend, run)` on a backend that holds rows of { x, y }, by default as one shard. */
 export async function withBackend(
   engine,
-  { shape, rows = [], slotCount = 6, shards, isSparse, threads },
+  { shape, rows = [], slotCount = 6, shards, isSparse, skipsZeros, threads },
   use,
 ) {
   const outputs = shape.layers.at(-1).outputs;
@@ -64,6 +64,7 @@ export async function withBackend(
     errorScales: new Float64Array(outputs).fill(1),
     rowCount: rows.length,
     nonZeros: isSparse ? toSparse(rows).values.length : undefined,
+    skipsZeros,
     slotCount,
     shards: Int32Array.from(shards ?? (rows.length > 0 ? [0, rows.length] : [])),
     shuffleKey: KEY,

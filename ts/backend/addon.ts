@@ -20,7 +20,7 @@ export interface NativeSpec {
   rowCount: number;
   slotCount: number;
   shards: Int32Array;
-  nonZeros?: number;
+  isSparse: boolean;
   shuffleKey: RandomKey;
   compressionKey: RandomKey;
 }

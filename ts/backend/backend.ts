@@ -82,11 +82,18 @@ export interface BackendSpec {
   readonly rowCount: number;
   /** Over all rows; present when they are sparse. */
   readonly nonZeros?: number;
+  /** The dense rows are so full of zeros that the cpu backend keeps only the rest. */
+  readonly skipsZeros?: boolean;
   readonly slotCount: number;
   /** For each node, its first row and its row count. */
   readonly shards: Int32Array;
   readonly shuffleKey: RandomKey;
   readonly compressionKey: RandomKey;
+}
+
+/** Whether the cpu backend keeps the rows as their non-zeros. */
+export function keepsSparse({ nonZeros, skipsZeros = false }: BackendSpec): boolean {
+  return nonZeros !== undefined || skipsZeros;
 }
 
 /** The `faultyNode` of a step stage. */

@@ -6,6 +6,8 @@ export interface PlacedLayer extends LayerShape {
   readonly stride: number;
   /** Where its rows start in a slot. */
   readonly offset: number;
+  /** The padded outputs of a layer that lies input after input; else 0. */
+  readonly pitch: number;
 }
 
 /** Below this, making a view costs more than a loop does. */
@@ -19,6 +21,7 @@ function copy(from: Floats, start: number, to: Floats, at: number, length: numbe
 /**
  * How a backend stores rows and slots. Each row gains a constant 1, whose weight is the bias, and is
  * padded with zeros to the stride; a slot is one such row of weights for each output of each layer.
+ * For the native engine's sparse rows, the first layer lies the other way, input after input.
  */
 export class Layout {
   readonly shape: ModelShape;
@@ -26,13 +29,18 @@ export class Layout {
   readonly slotSize: number;
   private readonly parameters: number;
 
-  constructor(shape: ModelShape, padding: number) {
+  constructor(shape: ModelShape, padding: number, isFirstByInput: boolean = false) {
+    const padded = (length: number): number => Math.ceil(length / padding) * padding;
     let end = 0;
     this.shape = shape;
-    this.layers = shape.layers.map((layer) => {
-      const stride = Math.ceil((layer.inputs + Number(layer.bias)) / padding) * padding;
-      end += stride * layer.outputs;
-      return { ...layer, stride, offset: end - stride * layer.outputs };
+    this.layers = shape.layers.map((layer, index) => {
+      const [stride, offset] = [padded(layer.inputs + Number(layer.bias)), end];
+      const pitch =
+        isFirstByInput && index === 0
+          ? ([1, 4, 8].find((size) => size >= layer.outputs) ?? padded(layer.outputs))
+          : 0;
+      end += stride * (pitch || layer.outputs);
+      return { ...layer, stride, offset, pitch };
     });
     this.slotSize = end;
     this.parameters = parameterCount(shape);
@@ -50,8 +58,9 @@ export class Layout {
   packSlots(vectors: Float32Array): Float32Array {
     const slots = new Float32Array((vectors.length / this.parameters) * this.slotSize);
     for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
-      this.forEachRun((at, length) => {
-        copy(vectors, flat, slots, slot + at, length);
+      this.forEachRun((at, length, _, step) => {
+        if (step === 1) copy(vectors, flat, slots, slot + at, length);
+        else for (let i = 0; i < length; i++) slots[slot + at + i * step] = vectors[flat + i];
         flat += length;
       });
     }
@@ -61,19 +70,22 @@ export class Layout {
   unpackSlots(slots: Float32Array): Float32Array {
     const vectors = new Float32Array((slots.length / this.slotSize) * this.parameters);
     for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
-      this.forEachRun((at, length) => {
-        copy(slots, slot + at, vectors, flat, length);
+      this.forEachRun((at, length, _, step) => {
+        if (step === 1) copy(slots, slot + at, vectors, flat, length);
+        else for (let i = 0; i < length; i++) vectors[flat + i] = slots[slot + at + i * step];
         flat += length;
       });
     }
     return vectors;
   }
 
-  /** Visits the stretches of a slot that hold parameters, in the flat vector's order. */
-  forEachRun(visit: (at: number, length: number, segment: Segment) => void): void {
-    for (const { inputs, outputs, bias, stride, offset, weights, biases } of this.layers) {
-      for (let o = 0; o < outputs; o++) visit(offset + o * stride, inputs, weights);
-      for (let o = 0; bias && o < outputs; o++) visit(offset + o * stride + inputs, 1, biases);
+  /** Visits the stretches of a slot that hold parameters, in the flat vector's order. Only a pitch makes `step` more than 1. */
+  forEachRun(visit: (at: number, length: number, segment: Segment, step: number) => void): void {
+    for (const { inputs, outputs, bias, stride, offset, pitch, weights, biases } of this.layers) {
+      const [perOutput, perInput] = pitch ? [1, pitch] : [stride, 1];
+      for (let o = 0; o < outputs; o++) visit(offset + o * perOutput, inputs, weights, perInput);
+      for (let o = 0; bias && o < outputs; o++)
+        visit(offset + o * perOutput + inputs * perInput, 1, biases, 1);
     }
   }
 }

@@ -6,6 +6,7 @@ import {
   type BackendSpec,
   counterCount,
   type Features,
+  keepsSparse,
   LOSSES,
   type Outcome,
 } from './backend.js';
@@ -38,13 +39,19 @@ export class NativeBackend implements Backend {
     this.name = processor.name;
     this.instructionSet = processor.name === 'cpu' ? processor.instructionSet : undefined;
     this.threads = processor.name === 'cpu' ? processor.threads : 1;
-    this.layout = new Layout(spec.shape, NATIVE_PADDING);
+    const isSparse = processor.name === 'cpu' && keepsSparse(spec);
+    this.layout = new Layout(spec.shape, NATIVE_PADDING, isSparse);
     this.counterCount = counterCount(spec);
     const layers = spec.shape.layers.flatMap(({ inputs, outputs, bias, activation, weights, biases }) => [
       ...[inputs, outputs, Number(bias), ACTIVATIONS.indexOf(activation)],
       ...[weights.rate, weights.decay ?? -1, biases.rate, biases.decay ?? -1],
     ]);
-    const nativeSpec = { ...spec, layers: Float64Array.from(layers), loss: LOSSES.indexOf(spec.shape.loss) };
+    const nativeSpec = {
+      ...spec,
+      isSparse,
+      layers: Float64Array.from(layers),
+      loss: LOSSES.indexOf(spec.shape.loss),
+    };
     try {
       this.engine = new addon.Engine(
         nativeSpec,

@@ -4,7 +4,7 @@ import { requireMemory } from '../support/memory.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
 import { chooseInstructionSet, loadAddon, NATIVE_PADDING } from './addon.js';
-import { type Backend, type BackendSpec, parameterCount } from './backend.js';
+import { type Backend, type BackendSpec, keepsSparse, parameterCount } from './backend.js';
 import { loadCuda } from './cuda.js';
 import { JsBackend } from './js/backend.js';
 import { Layout } from './layout.js';
@@ -33,7 +33,7 @@ function requireWithinLimits(spec: BackendSpec, { slotSize }: Layout): void {
 }
 
 function requireRoom(spec: BackendSpec, padding: number, bytesPerFeature: number): void {
-  const layout = new Layout(spec.shape, padding);
+  const layout = new Layout(spec.shape, padding, padding === NATIVE_PADDING && keepsSparse(spec));
   const { layers, slotSize } = layout;
   requireWithinLimits(spec, layout);
   const rowBytes =

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Backend, type BackendSpec, type Features, outputCount } from '../backend/backend.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import type { Job } from './job.js';
+import { paysToSkipZeros } from './sparsity.js';
 
 /** Feature values between two turns of the event loop. */
 const CHUNK_VALUES = 1 << 18;
@@ -26,6 +27,7 @@ export function backendSpecOf(
     ),
     rowCount: data.trainRows + data.testRows,
     nonZeros: data.nonZeros,
+    skipsZeros: paysToSkipZeros(data, shape),
     slotCount,
     shards,
     shuffleKey: keyFor(seed, Purpose.shuffle),

@@ -1,0 +1,49 @@
+#include "sparse_rows.h"
+
+#include <algorithm>
+
+#include "require.h"
+
+namespace localsgd {
+
+void SparseRows::writeDense(size_t row, const float* values) {
+  const uint32_t length = layer_.inputs + layer_.bias, pitch = layer_.pitch;
+  SparseEntry* entries = roomFor(length);
+  size_t count = 0;
+  for (uint32_t i = 0; i < length; ++i) {
+    entries[count] = {i * pitch, values[i]};
+    count += values[i] != 0;
+  }
+  keep(row, count);
+}
+
+void SparseRows::write(size_t row, std::span<const int32_t> indices, std::span<const float> values) {
+  const uint32_t inputs = layer_.inputs, pitch = layer_.pitch;
+  SparseEntry* entries = roomFor(indices.size() + 1);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const uint32_t index = indices[i];
+    require(index < inputs, "a sparse index is out of range");
+    entries[i] = {index * pitch, values[i]};
+  }
+  entries[indices.size()] = {inputs * pitch, 1};
+  keep(row, indices.size() + layer_.bias);
+}
+
+SparseEntry* SparseRows::roomFor(size_t entries) {
+  if (free_.size() < entries) {
+    // Blocks grow with the whole, so that few rows take little and many get huge pages.
+    constexpr size_t kLeast = 1 << 10;
+    const size_t size = std::max({2 * entries, entryCount_, kLeast});
+    float* block = blocks_.emplace_back(size, sizeof(SparseEntry) / sizeof(float)).data();
+    free_ = {reinterpret_cast<SparseEntry*>(block), size};
+  }
+  return free_.data();
+}
+
+void SparseRows::keep(size_t row, size_t entries) {
+  rows_[row] = {free_.data(), entries};
+  free_ = free_.subspan(entries);
+  entryCount_ += entries;
+}
+
+}  // namespace localsgd
