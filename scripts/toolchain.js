@@ -1,12 +1,24 @@
 // The build steps behind `npm install`, `npm start` and `npm test`. Uses Node alone, since it runs
 // before the dependencies are there. Each step is skipped when its output is up to date.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
+
+/** npm hides what an install script prints, so ts/backend/addon.ts gives the cause from here. */
+const FAILURE_NOTE = join(root, 'build/failure.txt');
 
 function lastChange(path) {
   const stats = statSync(path);
@@ -48,13 +60,22 @@ export function compileTypeScript() {
   });
 }
 
+export function canRun(program) {
+  return spawnSync(program, ['--version']).status === 0;
+}
+
+/** Most Node installations carry their headers, which saves node-gyp a download. */
+export function folderOfHeaders() {
+  const prefix = dirname(dirname(process.execPath));
+  const hasHeaders = existsSync(join(prefix, 'include/node/node_api.h'));
+  return process.env.npm_config_nodedir || (hasHeaders ? prefix : undefined);
+}
+
 export function compileAddon() {
   refresh('build/Release/localsgd.node', ['native', 'binding.gyp'], 'Compiling the native engine…', () => {
-    // Most Node installations carry their headers, which saves node-gyp a download.
-    const prefix = dirname(dirname(process.execPath));
-    const hasHeaders = existsSync(join(prefix, 'include/node/node_api.h'));
-    const headers = hasHeaders && !process.env.npm_config_nodedir ? `--nodedir="${prefix}"` : '';
-    run(`node-gyp configure build --jobs max ${headers}`);
+    const headers = folderOfHeaders();
+    run(`node-gyp configure build --jobs max ${headers ? `--nodedir="${headers}"` : ''}`);
+    rmSync(FAILURE_NOTE, { force: true });
   });
 }
 
@@ -68,8 +89,7 @@ export function compileCudaAddon() {
       ],
       ['cmake', 'Install CMake 3.25 or later.'],
     ]) {
-      if (spawnSync(program, ['--version']).status !== 0)
-        throw new Error(`${program} was not found. ${cure}`);
+      if (!canRun(program)) throw new Error(`${program} was not found. ${cure}`);
     }
     // An installed package has no cmake-js of its own, so npx fetches it there.
     run(
@@ -78,12 +98,32 @@ export function compileCudaAddon() {
   });
 }
 
+/** Those that node-gyp would call. On Windows it finds Visual Studio by itself. */
+function missingTools() {
+  if (process.platform === 'win32') return [];
+  const { CXX, MAKE, PYTHON, npm_config_python } = process.env;
+  const tools = {
+    'C++ compiler': [CXX?.split(' ')[0] ?? (process.platform === 'linux' ? 'g++' : 'c++')],
+    make: [MAKE ?? 'make', 'gmake'],
+    Python: [npm_config_python ?? PYTHON ?? 'python3', 'python'],
+  };
+  return Object.keys(tools).filter((name) => !tools[name].some(canRun));
+}
+
 /** For users, who can still train on the `js` backend when there is no compiler. */
 export function tryCompileAddon() {
   try {
     compileAddon();
   } catch (error) {
-    console.error(`${error.message}\nThe native engine was not built; the slower js backend still works.`);
+    const missing = missingTools().map((name) => `no ${name}`);
+    const log = join(dirname(FAILURE_NOTE), 'failure.log');
+    const cause =
+      missing.length > 0 ? `found ${new Intl.ListFormat('en-GB').format(missing)}` : `failed (see ${log})`;
+    mkdirSync(dirname(FAILURE_NOTE), { recursive: true });
+    writeFileSync(log, error.message);
+    writeFileSync(FAILURE_NOTE, cause);
+    if (missing.length === 0) console.error(error.message);
+    console.error(`The build of the native engine ${cause}. The slower js backend still works.`);
   }
 }
 
