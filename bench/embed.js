@@ -2,8 +2,9 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Trainer } from '../dist/index.js';
+import { scratch } from './contest.js';
+import { JOBS, optionsOf } from './jobs.js';
 import { printMachine, printTable } from './support.js';
-import { WORKLOADS } from './workloads.js';
 
 const SECONDS = 3;
 const STOPS = 10;
@@ -14,7 +15,11 @@ function crowd(nodes) {
   return { nodes, data: { train: { x, y, columns: 20 } }, sync: { groups: 'all' } };
 }
 
-const JOBS = { ...WORKLOADS, '10,000 nodes': () => crowd(10_000), '100,000 nodes': () => crowd(100_000) };
+const CASES = [
+  ...Object.entries(JOBS).map(([name, make]) => [name, () => optionsOf(make(scratch))]),
+  ['10,000 nodes', () => crowd(10_000)],
+  ['100,000 nodes', () => crowd(100_000)],
+];
 
 async function millisecondsOf(work) {
   const start = performance.now();
@@ -63,7 +68,7 @@ async function slowestClose(options) {
 
 printMachine();
 const rows = [];
-for (const [name, make] of Object.entries(JOBS)) {
+for (const [name, make] of CASES) {
   const options = { ...make(), backend: 'cpu', seed: 1 };
   const trainer = await Trainer.create(options);
   const delays = await delayWhileTraining(trainer);

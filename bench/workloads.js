@@ -1,30 +1,29 @@
-import { mnist } from './support.js';
+// What `bench` and `bench:peers` share: the workloads, each timed and printed beside the machine's limits.
+import { beside, contest, ours, printContest, scratch, script } from './contest.js';
+import { DENSE_JOBS, JOBS } from './jobs.js';
+import { measureLimits, shareOfLimit } from './limits.js';
 
-export const WORKLOADS = {
-  tiny: () => ({
-    data: { train: 'diabetes' },
-    nodes: 5,
-    local: { steps: 10, batchSize: 12, learningRate: 0.01 },
-    sync: { topology: 'ring' },
-  }),
-  logistic: () => ({
-    data: { train: mnist('train', { rows: 10_000, keep: (digit) => digit % 2 }) },
-    algorithm: 'fedavg',
-    nodes: 50,
-    local: { steps: 5, batchSize: 10, learningRate: 0.05 },
-  }),
-  softmax: () => ({
-    data: { train: mnist('train') },
-    algorithm: 'dpsgd',
-    nodes: 100,
-    local: { steps: 20, batchSize: 32, learningRate: 0.1 },
-  }),
-  mlp: () => ({
-    data: { train: mnist('train') },
-    algorithm: 'fedavg',
-    nodes: 100,
-    model: { hidden: [200, 200], activation: 'relu' },
-    local: { epochs: 1, batchSize: 10, learningRate: 0.1 },
-    sync: { participants: 10 },
-  }),
-};
+const SECONDS = 2;
+const ALL = { ...JOBS, average: () => ({ vectors: 16, length: 4_000_000 }), ...DENSE_JOBS };
+
+export const WORKLOADS = Object.keys(ALL);
+
+/** Our own contender for a workload. */
+export function oursFor(workload, name, settings = {}) {
+  if (workload !== 'average') return ours(name, settings);
+  const env = { LOCALSGD_ISA: settings.instructionSet ?? '' };
+  return script(name, process.execPath, [beside('average.js')], { backend: settings.backend, env });
+}
+
+let limits;
+
+/** Returns the entries, of which the first must be ours. */
+export function timeWorkload(workload, contenders) {
+  limits ??= measureLimits() ?? false;
+  const job = { ...ALL[workload](scratch), seconds: SECONDS };
+  const entries = contest(job, contenders);
+  if (job.vectors) printContest(workload, entries, 'bytes/s', 'mean');
+  else printContest(workload, entries, 'rows/s', `loss at round ${job.checkRounds}`);
+  if (limits) console.log(`${entries[0].name} reaches ${shareOfLimit(job, entries[0].rate, limits)}.\n`);
+  return entries;
+}

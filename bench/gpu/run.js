@@ -8,8 +8,8 @@ import { WORKLOADS } from './workloads.js';
 
 const PYTHON = process.env.PYTHON ?? 'python3';
 const PEERS = [
-  ['PyTorch', 'torch_peer.py', 'import torch', 'torch.cuda.is_available()'],
-  ['JAX', 'jax_peer.py', 'import jax', 'jax.default_backend() == "gpu"'],
+  ['PyTorch', '../peers/torch_batched.py', 'import torch', 'torch.cuda.is_available()'],
+  ['JAX', '../peers/jax_scan.py', 'import jax', 'jax.default_backend() == "gpu"'],
 ];
 const AVERAGING_TARGET = 0.8;
 /** Contenders draw other rows, so their losses differ; by more than this, they do other work. */
@@ -33,7 +33,10 @@ function findPeers() {
     }
     const time = (request) =>
       JSON.parse(
-        execFileSync(PYTHON, ['-B', beside(script), JSON.stringify(request)], { env, encoding: 'utf8' }),
+        execFileSync(PYTHON, ['-B', beside(script), JSON.stringify({ ...request, device: 'gpu' })], {
+          env,
+          encoding: 'utf8',
+        }),
       );
     return [{ name, time, isPeer: true }];
   });

@@ -8,10 +8,10 @@ import { labelOf } from './workloads.js';
 
 /** `loss` is after `checkRounds`, to show that all contenders do the same work. */
 async function timeTraining(request) {
-  const { backend, rows, nodes, participants, ring, layers, steps, batchSize, learningRate } = request;
+  const { backend, rows, nodes, participants, protocol, layers, steps, batchSize, learningRate } = request;
   const options = {
     data: { train: mnist('train', { rows, keep: labelOf(request) }), standardize: false },
-    algorithm: ring ? 'dpsgd' : 'fedavg',
+    algorithm: protocol === 'mesh' ? 'dpsgd' : 'fedavg',
     ...(participants && { sync: { participants } }),
     ...(layers.length > 1 && { model: { hidden: layers.slice(0, -1), activation: 'relu' } }),
     local: { steps, batchSize, learningRate },

@@ -17,7 +17,8 @@ void SparseRows::writeDense(size_t row, const float* values) {
   keep(row, count);
 }
 
-void SparseRows::write(size_t row, std::span<const int32_t> indices, std::span<const float> values) {
+void SparseRows::write(size_t row, std::span<const int32_t> indices,
+                       std::span<const float> values) {
   const uint32_t inputs = layer_.inputs, pitch = layer_.pitch;
   SparseEntry* entries = roomFor(indices.size() + 1);
   for (size_t i = 0; i < indices.size(); ++i) {

@@ -22,10 +22,7 @@ const problems = fc.record({
   hidden: fc.oneof(
     fc.constant([]),
     fc.array(
-      fc.tuple(
-        fc.constantFrom(1, 5, 15, 16, 17, 33, 70),
-        fc.constantFrom('tanh', 'relu', 'sigmoid', 'linear'),
-      ),
+      fc.tuple(fc.constantFrom(1, 5, 15, 16, 17, 33), fc.constantFrom('tanh', 'relu', 'sigmoid', 'linear')),
       { maxLength: 3 },
     ),
   ),

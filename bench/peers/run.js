@@ -1,0 +1,26 @@
+// `npm run bench:peers [-- PART …]`: the command beside other ways to do the same work.
+import { times, wanted } from '../contest.js';
+import { printMachine } from '../support.js';
+import { oursFor, timeWorkload, WORKLOADS } from '../workloads.js';
+import { peers } from './index.js';
+import { timeProcesses } from './processes.js';
+import { timeShapes, timeThreads } from './shapes.js';
+
+const PARTS = { shapes: timeShapes, threads: timeThreads, processes: timeProcesses };
+
+function beside(workload) {
+  const rivals =
+    workload === 'average'
+      ? peers('average')
+      : peers('numba', 'jax', 'batched', ...(workload.endsWith('dense') ? [] : ['eager', 'tfjs']));
+  const [own, ...others] = timeWorkload(workload, [oursFor(workload, 'localsgd'), ...rivals]);
+  const [fastest] = others.sort((a, b) => b.rate - a.rate);
+  if (fastest)
+    console.log(
+      `${workload}: ${times(own.rate / fastest.rate)} the fastest peer that ran (${fastest.name}).\n`,
+    );
+}
+
+const names = wanted([...WORKLOADS, ...Object.keys(PARTS)]);
+printMachine();
+for (const name of names) await (PARTS[name] ?? beside)(name);

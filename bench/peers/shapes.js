@@ -1,0 +1,92 @@
+// Looks for cliffs: other shapes and optimizers, a narrower instruction set, and a busy core.
+import { spawn } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { loadAddon } from '../../dist/backend/addon.js';
+import { contest, ours, scratch, short, times } from '../contest.js';
+import { JOBS, writeTable } from '../jobs.js';
+import { printTable } from '../support.js';
+import { peers } from './index.js';
+
+const ROWS = 6000;
+const ADAMW = { optimizer: 'adamw', learningRate: 0.001 };
+const MOMENTUM = { momentum: 0.9, learningRate: 0.002 };
+/** Features, the widths after them, the batch, and other settings. */
+const SHAPES = [
+  [3, [1], 1],
+  [3, [3], 256],
+  [33, [100], 32],
+  [5000, [1], 32],
+  [5000, [2], 1],
+  [5000, [100], 256],
+  [513, [10], 8, MOMENTUM],
+  [513, [100], 64, ADAMW],
+  [33, [33, 3], 1],
+  [100, [513, 10], 32],
+  [100, [513, 513, 100], 256],
+  [784, [200, 200, 10], 1, ADAMW],
+  [784, [513, 33, 10], 16, MOMENTUM],
+];
+
+/** Values with no zeros. A row leans towards its class, so that there is something to learn. */
+function randomTable(columns, classes) {
+  const y = Array.from({ length: ROWS }, (_, row) => row % classes);
+  const x = new Float32Array(ROWS * columns).map((_, i) => {
+    const leans = (i % columns) % classes === y[Math.floor(i / columns)];
+    return (Math.random() - 0.5 + (leans ? 0.3 : 0)) * Math.min(1, 10 / Math.sqrt(columns));
+  });
+  return writeTable(join(scratch, 'shape.npy'), { x, y, columns });
+}
+
+export function timeShapes() {
+  const [peer] = peers('batched');
+  if (!peer) return;
+  const hasWider = loadAddon().addon.instructionSets.indexOf('avx2') > 0;
+  const own = [ours('localsgd'), ...(hasWider ? [ours('forced to AVX2', { instructionSet: 'avx2' })] : [])];
+  const rows = SHAPES.map(([features, layers, batchSize, settings]) => {
+    const job = {
+      ...{ protocol: 'mesh', nodes: 20, steps: 10, learningRate: 0.02, checkRounds: 2, seconds: 1 },
+      ...{ layers, batchSize, loss: layers.at(-1) === 1 ? 'logistic' : 'softmax', ...settings },
+      ...randomTable(features, Math.max(layers.at(-1), 2)),
+    };
+    const rates = contest(job, [...own, peer]).map(({ rate }) => rate);
+    const theirs = rates.pop();
+    const rule = settings === ADAMW ? ', AdamW' : settings ? ', momentum' : '';
+    const row = [
+      `${[features, ...layers].join('-')}, batch ${batchSize}${rule}`,
+      short(theirs),
+      ...rates.map((rate) => times(rate / theirs)),
+    ];
+    return row;
+  });
+  printTable([['shape', `${peer.name}, rows/s`, ...own.map(({ name }) => `${name} is`)], ...rows]);
+}
+
+/** Runs a contender while another process spins on one core. */
+function crowded({ name, time }) {
+  const timeBesideSpinner = (job) => {
+    const spinner = spawn(process.execPath, [
+      '-e',
+      `const end = Date.now() + 120_000; while (Date.now() < end);`,
+    ]);
+    try {
+      return time(job);
+    } finally {
+      spinner.kill();
+    }
+  };
+  return { name, time: timeBesideSpinner };
+}
+
+export function timeThreads() {
+  const cores = availableParallelism();
+  const rows = Object.entries(JOBS).map(([name, make]) => {
+    const contenders = [ours('one', { threads: 1 }), ours('all'), crowded(ours('crowded'))];
+    const [one, all, busy] = contest({ ...make(scratch), seconds: 2 }, contenders).map(({ rate }) => rate);
+    return [name, short(one), times(all / one), times(busy / one)];
+  });
+  printTable([
+    ['workload', 'one thread, rows/s', `${cores} threads`, 'the same, with a core held by another process'],
+    ...rows,
+  ]);
+}
