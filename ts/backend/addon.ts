@@ -1,5 +1,7 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { RandomKey } from '../random/generator.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
@@ -108,6 +110,17 @@ export function loadAddon(): AddonStatus {
   return status;
 }
 
+const BUILD_TOOLS =
+  process.platform === 'win32'
+    ? "Visual Studio's C++ and Clang tools and Python"
+    : 'a C++20 compiler, make and Python';
+
+/** What scripts/toolchain.js noted of a build that failed. */
+function lastFailure(): string {
+  const note = join(PACKAGE_ROOT, 'build/failure.txt');
+  return existsSync(note) ? `, and a build from source ${readFileSync(note, 'utf8')}` : '';
+}
+
 function tryToLoad(): AddonStatus {
   try {
     return { addon: createRequire(import.meta.url)('node-gyp-build')(PACKAGE_ROOT) };
@@ -118,8 +131,8 @@ function tryToLoad(): AddonStatus {
       : firstLine;
     return {
       problem:
-        `The native engine did not load: ${cause}. ` +
-        `To build it, install a C++20 compiler, make and Python, then run \`npm run install\` in ${PACKAGE_ROOT}`,
+        `The native engine did not load: ${cause}${lastFailure()}. ` +
+        `To build it, install ${BUILD_TOOLS}, then run \`npm run install\` in ${PACKAGE_ROOT}`,
     };
   }
 }

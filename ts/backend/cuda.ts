@@ -21,7 +21,11 @@ export type CudaStatus =
   | { readonly addon: CudaAddon; readonly gpu: Gpu; readonly problem?: undefined }
   | { readonly addon?: undefined; readonly gpu?: undefined; readonly problem: string };
 
-export const CUDA_ADDON_PATH: string = join(PACKAGE_ROOT, 'build-cmake/cuda/localsgd-cuda.node');
+const BUILT = join(PACKAGE_ROOT, 'build-cmake/cuda/localsgd-cuda.node');
+const PREBUILT = join(PACKAGE_ROOT, `prebuilds/cuda-${process.platform}-${process.arch}/localsgd-cuda.node`);
+
+/** As with the CPU's addon, a build from source comes before a prebuild. */
+export const CUDA_ADDON_PATH: string = existsSync(BUILT) ? BUILT : PREBUILT;
 
 const BUILD_CURE = `To build it, install CMake and CUDA's nvcc, then run \`npm run build:cuda\` in ${PACKAGE_ROOT}`;
 
