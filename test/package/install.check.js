@@ -77,7 +77,7 @@ test('a prebuild that does not load leads to a build, whose failure is logged', 
   t.regex(readFileSync(join(project, 'node_modules/localsgd/build/failure.log'), 'utf8'), /no-such-flag/);
 });
 
-test('`npm run install` clears away a build for another system', async (t) => {
+test('`npm run install` clears away a build for another system, and can be told to build', async (t) => {
   const project = await install([TARBALL], NO_COMPILER);
   const installed = join(project, 'node_modules/localsgd');
   mkdirSync(join(installed, 'build/Release'), { recursive: true });
@@ -85,4 +85,10 @@ test('`npm run install` clears away a build for another system', async (t) => {
   await assertFallsBack(t, project, /`npm run install`/);
   await succeed(installed, ['npm', 'run', 'install'], NO_COMPILER);
   await assertTrains(t, project, 'cpu', [PREBUILD]);
+
+  const fromSource = { ...NO_COMPILER, npm_config_build_from_source: 'true' };
+  t.regex(
+    (await succeed(installed, ['npm', 'run', 'install'], fromSource)).stderr,
+    /found no C\+\+ compiler/,
+  );
 });
