@@ -170,7 +170,7 @@ export class Config<Table extends Options = Options> {
 
   /** A caller's default gives way only to what follows from a choice of the user's. */
   private implied(key: string, hasCallersDefault: boolean): Setting | undefined {
-    for (const [owner, option] of this.schema.options) {
+    for (const [owner, option] of this.schema.implying) {
       if (!option.implies || owner === key || (hasCallersDefault && !this.isSet(owner))) continue;
       const { value } = this.given(owner) ?? this.defaultOf(owner, option);
       const defaults = value === undefined ? {} : option.implies(value);

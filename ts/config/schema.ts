@@ -13,6 +13,8 @@ const NAME = /^[A-Za-z][\w-]*(\.[A-Za-z][\w-]*)*$/;
 export class Schema<Table extends Options = Options> {
   /** @internal */
   readonly options: ReadonlyMap<string, Option>;
+  /** @internal Those whose values bring defaults for others. */
+  readonly implying: readonly (readonly [string, Option])[];
   private readonly sections = new Set<string>();
 
   /** @internal */
@@ -35,6 +37,7 @@ export class Schema<Table extends Options = Options> {
       options.set(key, option);
     }
     this.options = options;
+    this.implying = [...options].filter(([, option]) => option.implies);
   }
 
   declare<More extends Options>(options: More): Schema<Table & More> {

@@ -92,7 +92,7 @@ export class Recorder {
   }
 
   /** With no summary, the run was stopped before its end. */
-  async end(model: Model, summary: Summary | undefined): Promise<void> {
+  async end(model: Pick<Model, 'save'>, summary: Summary | undefined): Promise<void> {
     const { folder, session } = this;
     await this.checkpoint();
     await model.save(folder.pathOf(RunFile.model));

@@ -103,7 +103,7 @@ async function trainReady(
   const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
   const model = recorded || (await session.model());
   const summary = isFinished ? summarize(ready, folder?.path) : undefined;
-  await recorder?.end(model as Model, summary);
+  await recorder?.end(model, summary);
   if (session.contacts.isFull)
     warn('GRAPH', `Contacts are counted only for the first ${grouped(MOST_PAIRS)} pairs of nodes that met.`);
   if (profiler) await reportProfile(profiler, tracePath, hooks);
