@@ -220,6 +220,17 @@ test('each kind of damage gets one error that names the file', async (t) => {
   await assertRefused(t, folder, 'report . -o config.json', /one of a run's own files/);
 });
 
+test('files that an editor or a spreadsheet saved again read the same', async (t) => {
+  const folder = await smallRun(t);
+  const before = await readRun(folder);
+  for (const file of ['config.json', 'metrics.jsonl', 'contacts.csv']) {
+    const text = readFileSync(join(folder, file), 'utf8');
+    const quoted = file.endsWith('.csv') ? text.replace(/\w+/g, '"$&"').replaceAll(',', ';') : text;
+    writeFileSync(join(folder, file), `\ufeff${quoted.replaceAll('\n', '\r\n')}\r\n`);
+  }
+  t.deepEqual(await readRun(folder), before);
+});
+
 test('the half-written last line of a killed run is passed over', async (t) => {
   const folder = await smallRun(t);
   rmSync(join(folder, 'summary.json'));

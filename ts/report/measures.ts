@@ -21,7 +21,7 @@ export const MEASURES = Object.keys(MEASURE_NAMES) as Measure[];
 export function measureText(measure: Measure, value: number): string {
   if (measure === 'bytesSent') return byteSize(value);
   if (measure === 'simulatedSeconds') return duration(value);
-  if (measure === 'round' || measure === 'samples') return value < 1000 ? rounded(value) : grouped(value);
+  if (measure === 'round' || measure === 'samples') return value < 1000 ? rounded(value, 3) : grouped(value);
   return scoreText(measure, value);
 }
 

@@ -91,9 +91,11 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const among = counted(runs.length - unfinished, unfinished > 0 ? 'finished run' : 'run');
   return {
     title: `comparison of ${runs.length} runs`,
-    outcome: best
-      ? `Of ${among}, the best ${MEASURE_NAMES[score]} is ${textOf(best, score)}, with ${bestLabel.length > LONGEST_NAME ? shortened(bestFolder) : bestLabel}.`
-      : `None of these ${runs.length} runs has finished with a score.`,
+    outcome: keys.some((key) => ['data.train', 'data.test', 'data.target'].includes(key))
+      ? `These ${runs.length} runs name different data, so their scores may not be comparable.`
+      : best
+        ? `Of ${among}, the best ${MEASURE_NAMES[score]} is ${textOf(best, score)}, with ${bestLabel.length > LONGEST_NAME ? shortened(bestFolder) : bestLabel}.`
+        : `None of these ${runs.length} runs has finished with a score.`,
     figures: [],
     ...overlayOf(ranking, traces, runs.map(departuresOf)),
     commands: drawn.flatMap((run) => repeatCommand(run) ?? []),

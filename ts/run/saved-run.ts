@@ -10,7 +10,7 @@ import { type Arc, MOST_ARCS, MOST_VERTICES, type NodesFile } from '../report/co
 import { CurveBuilder } from '../report/curves.js';
 import type { FlatOptions, SavedRun } from '../report/saved.js';
 import { readFailure, readText } from '../support/files.js';
-import { isRecord } from '../support/numbers.js';
+import { isRecord, parseDecimal } from '../support/numbers.js';
 import { Checkpoint } from './checkpoint.js';
 import { RunFile } from './folder.js';
 
@@ -70,15 +70,19 @@ function isIndex(value: unknown, count: number): value is number {
   return Number.isInteger(value) && (value as number) >= 0 && (value as number) < count;
 }
 
+/** A spreadsheet may have saved it again, with quotes and a separator of its own. */
 async function readContacts(path: string, nodes: number): Promise<Arc[]> {
-  const [head, ...lines] = (await readText(path)).trimEnd().split(/\r\n?|\n/);
-  if (head !== 'initiator,partner,count')
+  const [head, ...lines] = (await readText(path))
+    .split(/\r\n?|\n/)
+    .map((line) => line.match(/[^\s",;]+/g) ?? []);
+  if (head.join().toLowerCase() !== 'initiator,partner,count')
     refuseDamaged(path, 'it does not start with initiator,partner,count');
-  return lines.map((line, index) => {
-    const [from, to, count] = /^(\d+),(\d+),(\d+)$/.exec(line)?.slice(1).map(Number) ?? [];
-    if (!isIndex(from, nodes) || !isIndex(to, nodes))
+  return lines.flatMap((cells, index): Arc[] => {
+    if (cells.length === 0) return [];
+    const [from, to, count] = cells.map(parseDecimal);
+    if (cells.length !== 3 || !isIndex(from, nodes) || !isIndex(to, nodes) || !isIndex(count, Infinity))
       refuseDamaged(`${path}, line ${index + 2},`, 'it is not two nodes of the run and a count');
-    return [from, to, count];
+    return [[from, to, count]];
   });
 }
 

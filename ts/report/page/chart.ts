@@ -229,7 +229,14 @@ export class Chart implements Picture {
       for (const { x, y, high } of points) band.lineTo(...pixelOf(x, high ?? y));
       for (const { x, y, low } of points.toReversed()) band.lineTo(...pixelOf(x, low ?? y));
       context.globalAlpha = 0.16 * (line.alpha ?? 1);
-      if (points[0].low !== undefined) context.fill(band);
+      context.strokeStyle = inkOf(line);
+      context.lineWidth = devicePixelRatio;
+      context.setLineDash([]);
+      if (points[0].low !== undefined) {
+        context.fill(band);
+        // The outline keeps a spike narrower than a pixel in sight.
+        context.stroke(band);
+      }
       context.globalAlpha = line.alpha ?? 1;
       for (const { x, y } of points.length <= FEW_POINTS ? points : []) {
         context.beginPath();

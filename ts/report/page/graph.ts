@@ -73,7 +73,9 @@ export class GraphPicture implements Picture {
       blocks < nodes &&
         `Summarized: the ${grouped(nodes)} nodes are drawn as ${blocks} blocks of consecutive ones, with means over a block's nodes.`,
       meaning.caption,
-      this.edges.length > FEW_EDGES ? 'Hover for the numbers.' : 'Hover for each direction.',
+      this.edges.length > FEW_EDGES
+        ? 'Hover for the numbers.'
+        : protocol !== 'server' && 'Hover for each direction.',
       note,
     ]
       .filter(Boolean)
@@ -142,7 +144,7 @@ export class GraphPicture implements Picture {
         svg('path', {
           d,
           stroke: share > 0 ? accent : muted,
-          'stroke-width': 0.75 + 3.5 * share * density,
+          'stroke-width': 0.75 + 2.5 * share * density,
           'stroke-opacity': (0.25 + 0.45 * share) * Math.max(density, 0.3),
         }),
       );

@@ -104,7 +104,10 @@ export class HeatMap implements Picture {
             write(middle, y + cellHeight / 2, grouped(count), 'middle', shade > 0.65 ? card : text),
           );
       }
-      if (column % Math.ceil(tickWidth / cellWidth) === 0 && middle + tickWidth / 2 <= width + 4)
+      if (
+        column % Math.ceil((cellWidth > tickWidth ? 1 : 2 * tickWidth) / cellWidth) === 0 &&
+        middle + tickWidth / 2 <= width + 4
+      )
         drawing.append(write(middle, height - FOOT_HEIGHT + 12, tickOf(shard), 'middle'));
     }
     drawing.append(
