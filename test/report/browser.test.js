@@ -46,6 +46,20 @@ function expectedLines(lines, field, x = 'round') {
   };
 }
 
+/** Runs in the page: a PNG's width, and the count of colours in its middle third, where only the picture is. */
+async function measureImage(base64) {
+  const image = new Image();
+  image.src = `data:image/png;base64,${base64}`;
+  await image.decode();
+  const { width, height } = image;
+  const context = new OffscreenCanvas(width, height).getContext('2d');
+  context.drawImage(image, 0, 0);
+  return [
+    width,
+    new Set(new Uint32Array(context.getImageData(0, height / 3, width, height / 3).data.buffer)).size,
+  ];
+}
+
 async function csvRows(page, title) {
   const lines = String(await saved(page, title, 'CSV'))
     .trimEnd()
@@ -165,7 +179,9 @@ browserTest('a mesh run: hover, zoom, log scales, images, themes and a narrow wi
     for (const title of ['Test loss', 'Graph']) {
       const image = await saved(page, title, 'PNG');
       t.is(image.toString('latin1', 1, 4), 'PNG');
-      t.true(image.readUInt32BE(16) > 1000 && image.length > 20_000, `${title}: ${image.length} bytes`);
+      const [width, colours] = await page.evaluate(measureImage, image.toString('base64'));
+      const drawn = await card(page, title).locator('.drawing').boundingBox();
+      t.true(width > drawn.width && colours > 100, `${title}: ${width} wide, ${colours} colours`);
     }
 
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);

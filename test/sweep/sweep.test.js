@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { train } from '../../dist/index.js';
 import { folderFor } from '../../dist/sweep/grid.js';
@@ -142,6 +143,20 @@ for (const signal of ['SIGINT', 'SIGKILL']) {
     assertSameRun(t, join(cwd, 'sweep/rounds=2000/seed-1'), join(cwd, 'alone'));
   });
 }
+
+test('runs go side by side', async (t) => {
+  const cwd = scratch(t);
+  const { child, ended } = start(
+    cwd,
+    'sweep -n 2 --rounds 1000000000 --eval-every 0 --seeds 3 --threads 2 -o sweep',
+  );
+  t.teardown(() => child.kill('SIGKILL'));
+  const hasBegun = (seed) => existsSync(join(cwd, `sweep/base/seed-${seed}/metrics.jsonl`));
+  while (child.exitCode === null && !(hasBegun(1) && hasBegun(2))) await sleep(20);
+  child.kill('SIGTERM');
+  t.like(await ended, { code: 143 });
+  t.deepEqual([1, 2, 3].map(hasBegun), [true, true, false]);
+});
 
 test('other options are refused by name, unless overwritten', async (t) => {
   const cwd = scratch(t);

@@ -5,7 +5,6 @@ import { colours, FONT } from './theme.js';
 import { inkOf, type Pen } from './view.js';
 
 export const PICTURE_HEIGHT = 330;
-const IMAGE_SCALE = 2;
 const IMAGE_MARGIN = 16;
 const KEY_HEIGHT = 20;
 const KEY_WIDTH = 24;
@@ -55,11 +54,11 @@ async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> 
     return key;
   });
 
-  canvas.width = IMAGE_SCALE * (width + 2 * IMAGE_MARGIN);
-  canvas.height = IMAGE_SCALE * (y + 2 * IMAGE_MARGIN);
+  canvas.width = devicePixelRatio * (width + 2 * IMAGE_MARGIN);
+  canvas.height = devicePixelRatio * (y + 2 * IMAGE_MARGIN);
   context.fillStyle = colours().card;
   context.fillRect(0, 0, canvas.width, canvas.height);
-  context.scale(IMAGE_SCALE, IMAGE_SCALE);
+  context.scale(devicePixelRatio, devicePixelRatio);
   context.translate(IMAGE_MARGIN, IMAGE_MARGIN);
   context.drawImage(await bitmapOf(drawn), 0, top, width, height);
   context.fillStyle = colours().text;

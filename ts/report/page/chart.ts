@@ -12,7 +12,7 @@ import { inkOf, isShown, type Line, type Pen, swatchOf, type View, X_MEASURES } 
 
 /** In this mode of uPlot each series has x values of its own, as runs that send unlike amounts need. */
 const FACETED = 2;
-/** A line with no more points than this has them marked. */
+/** Where no line has more points than this, they are marked. */
 const FEW_POINTS = 25;
 const MOST_TIP_LINES = 24;
 
@@ -216,6 +216,7 @@ export class Chart implements Picture {
       plot.valToPos(xAxis.place(x), 'x', true),
       Math.min(plot.valToPos(yAxis.place(y), 'y', true), 1e6),
     ];
+    const isSparse = series.every(({ points }) => points.length <= FEW_POINTS);
     const radius = 2.5 * devicePixelRatio;
     context.save();
     context.clip(
@@ -238,7 +239,7 @@ export class Chart implements Picture {
         context.stroke(band);
       }
       context.globalAlpha = line.alpha ?? 1;
-      for (const { x, y } of points.length <= FEW_POINTS ? points : []) {
+      for (const { x, y } of isSparse || points.length === 1 ? points : []) {
         context.beginPath();
         context.arc(...pixelOf(x, y), radius, 0, 2 * Math.PI);
         context.fill();
