@@ -1,0 +1,150 @@
+// The MPI addon's exports; see MpiAddon in ts/cluster/addon.ts. Loading it starts nothing.
+#include <napi.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <variant>
+
+#include "../binding/arguments.h"
+#include "messenger.h"
+
+namespace localsgd::mpi {
+namespace {
+
+using Event = std::variant<Place, Transfer, std::string>;
+
+// Lasts only until JavaScript runs again.
+std::span<char> bytesOf(const Napi::Value& value) {
+  require(value.IsTypedArray(), "expected a typed array");
+  void* data = nullptr;
+  napi_get_typedarray_info(value.Env(), value, nullptr, nullptr, &data, nullptr, nullptr);
+  return {static_cast<char*>(data), value.As<Napi::TypedArray>().ByteLength()};
+}
+
+class Addon : public Napi::Addon<Addon> {
+ public:
+  Addon(Napi::Env, Napi::Object exports) {
+    DefineAddon(exports,
+                {InstanceMethod("library", &Addon::library), InstanceMethod("join", &Addon::join),
+                 InstanceMethod("submit", &Addon::submit),
+                 InstanceMethod("keepAlive", &Addon::keepAlive),
+                 InstanceMethod("raiseAlarm", &Addon::raiseAlarm),
+                 InstanceMethod("stop", &Addon::stop)});
+  }
+
+ private:
+  // On the JavaScript thread; `env` is null when the environment is going away.
+  static void deliver(Napi::Env env, Napi::Function listener, Addon* addon, Event* event) {
+    const std::unique_ptr<Event> owned(event);
+    if (env == nullptr) return;
+    listener.Call({std::visit([&](auto& each) { return addon->accept(env, each); }, *owned)});
+  }
+  using Channel = Napi::TypedThreadSafeFunction<Addon, Event, deliver>;
+
+  // The standard allows this one call before MPI_Init, on any thread.
+  Napi::Value library(const Napi::CallbackInfo& info) {
+    char name[MPI_MAX_LIBRARY_VERSION_STRING] = {};
+    int length = 0;
+    MPI_Get_library_version(name, &length);
+    return Napi::String::New(info.Env(), name);
+  }
+
+  void join(const Napi::CallbackInfo& info) {
+    const uint32_t mostBytes = wholeNumber(info[0]);
+    require(!hasJoined_ && mostBytes > 0 && info[1].IsFunction(), "expected to join once");
+    hasJoined_ = true;
+    channel_ = Channel::New(info.Env(), info[1].As<Napi::Function>(), "localsgd-mpi", 0, 1, this);
+    const auto send = [channel = channel_](auto happened) {
+      auto* event = new Event(std::move(happened));
+      if (channel.NonBlockingCall(event) != napi_ok) delete event;
+    };
+    messenger_ = std::make_unique<Messenger>(mostBytes, Listener{send, send, send});
+    // Hooks run last to first, so the thread is stopped before the channel is torn down.
+    info.Env().AddCleanupHook([this] {
+      if (messenger_) Messenger::stop(std::move(messenger_), std::nullopt);
+      destinations_.clear();
+    });
+  }
+
+  // (id, kind, peer, what to send or undefined, where to receive or undefined)
+  void submit(const Napi::CallbackInfo& info) {
+    using Kind = Transfer::Kind;
+    require(messenger_ && place_.size > 0, "MPI is not running");
+    const uint32_t id = wholeNumber(info[0], UINT32_MAX);
+    const auto kind = static_cast<Kind>(wholeNumber(info[1], static_cast<int>(Kind::allGather)));
+    const int peer = wholeNumber(info[2], place_.size - 1);
+    const bool sends = !info[3].IsUndefined(), receives = !info[4].IsUndefined();
+    const std::span<char> given = bytesOf(sends ? info[3] : info[4]);
+    const bool gathers = kind == Kind::allGather;
+    const size_t total = given.size() * (gathers ? place_.size : 1);
+    require(!receives || bytesOf(info[4]).size() == total, "expected room for all that arrives");
+    Transfer transfer{id, kind, peer, given.size(), std::unique_ptr<char[]>(new char[total]), {}};
+    if (sends) {
+      std::copy(given.begin(), given.end(),
+                transfer.bytes.get() + (gathers ? given.size() * place_.rank : 0));
+    }
+    if (receives) destinations_[id] = {Napi::Persistent(info[4].As<Napi::Object>()), total};
+    messenger_->submit(std::move(transfer));
+  }
+
+  void keepAlive(const Napi::CallbackInfo& info) {
+    require(hasJoined_, "MPI is not running");
+    if (info[0].ToBoolean()) {
+      channel_.Ref(info.Env());
+    } else {
+      channel_.Unref(info.Env());
+    }
+  }
+
+  void raiseAlarm(const Napi::CallbackInfo& info) {
+    if (messenger_) messenger_->raiseAlarm(text(info[0]));
+  }
+
+  void stop(const Napi::CallbackInfo& info) {
+    std::optional<std::string> farewell;
+    if (!info[0].IsUndefined()) {
+      const std::span<char> bytes = bytesOf(info[0]);
+      farewell.emplace(bytes.begin(), bytes.end());
+    }
+    if (messenger_) Messenger::stop(std::move(messenger_), std::move(farewell));
+  }
+
+  Napi::Value accept(Napi::Env env, const Place& place) {
+    place_ = place;
+    auto object = Napi::Object::New(env);
+    object["rank"] = place.rank;
+    object["size"] = place.size;
+    object["host"] = place.host;
+    return object;
+  }
+
+  Napi::Value accept(Napi::Env env, const Transfer& transfer) {
+    if (const auto found = destinations_.extract(transfer.id)) {
+      // Its buffer may have been detached or shrunk meanwhile.
+      const std::span<char> into = bytesOf(found.mapped().array.Value());
+      std::copy_n(transfer.bytes.get(), std::min(into.size(), found.mapped().size), into.data());
+    }
+    return Napi::Number::New(env, transfer.id);
+  }
+
+  Napi::Value accept(Napi::Env env, const std::string& cause) {
+    return Napi::String::New(env, cause);
+  }
+
+  struct Destination {
+    Napi::ObjectReference array;
+    size_t size;
+  };
+
+  bool hasJoined_ = false;
+  Channel channel_;
+  Place place_{};
+  std::unique_ptr<Messenger> messenger_;
+  std::unordered_map<uint32_t, Destination> destinations_;
+};
+
+}  // namespace
+
+NODE_API_ADDON(Addon)
+
+}  // namespace localsgd::mpi

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+namespace localsgd::mpi {
+
+// MPI's own waiting spins, which takes a core from training. So the messenger polls, and this says
+// how long to sleep between polls: not at all while data moves, then a share of the time waited.
+class Patience {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  void noteProgress() { lastProgress_ = Clock::now(); }
+
+  // MPI does not tell of a message that is partly moved, but a poll that copies takes longer.
+  // The first poll after a sleep is slow anyway, with its caches cold.
+  void notePoll(Clock::time_point began) {
+    if (Clock::now() - began > (hasSlept_ ? kBusyColdPoll : kBusyPoll)) noteProgress();
+  }
+
+  Clock::duration nextSleep() {
+    const Clock::duration waited = Clock::now() - lastProgress_;
+    hasSlept_ = waited > kSpin;
+    return hasSlept_ ? std::min<Clock::duration>(waited / kShare, kLongestSleep)
+                     : Clock::duration::zero();
+  }
+
+ private:
+  static constexpr std::chrono::microseconds kSpin{100};
+  static constexpr std::chrono::microseconds kBusyPoll{20};
+  static constexpr std::chrono::microseconds kBusyColdPoll{60};
+  static constexpr std::chrono::milliseconds kLongestSleep{2};
+  static constexpr int kShare = 64;
+
+  Clock::time_point lastProgress_ = Clock::now();
+  bool hasSlept_ = false;
+};
+
+}  // namespace localsgd::mpi
