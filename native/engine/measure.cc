@@ -9,6 +9,7 @@
 namespace localsgd {
 namespace {
 
+// As in ts/backend/plan.ts, where ranks rely on them and on the order of the sums.
 constexpr size_t kScoreRows = 256;
 constexpr size_t kSpreadSlots = 16;
 
@@ -39,7 +40,11 @@ void Executor::execute(const ScoreStage& stage, const Plan&, Outcome& outcome) {
       for (size_t i = slot; i < partial.size(); i += slots) {
         total.loss += partial[i].loss;
         total.correct += partial[i].correct;
+        if (!stage.givesPieces) continue;
+        outcome.results.push_back(partial[i].loss);
+        outcome.results.push_back(partial[i].correct);
       }
+      if (stage.givesPieces) continue;
       outcome.results.push_back(total.loss / stage.rowCount);
       outcome.results.push_back(total.correct / stage.rowCount);
     }

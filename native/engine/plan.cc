@@ -7,7 +7,7 @@
 namespace localsgd {
 namespace {
 
-enum Opcode : int32_t { kRound, kClock, kTrain, kCombine, kScore, kSpread, kStep, kCompress };
+enum Opcode : int32_t { kRound, kClock, kTrain, kCombine, kScore, kSpread, kStep, kCompress, kScorePieces = 64 };
 
 void requireMoments(const Optimizer& optimizer, bool hasBoth) {
   require(optimizer.kind != OptimizerKind::adamw || hasBoth, "adamw needs both moments");
@@ -34,7 +34,9 @@ Stage PlanReader::next() {
     case kCombine:
       return combine();
     case kScore:
-      return score();
+      return score(false);
+    case kScorePieces:
+      return score(true);
     case kSpread:
       return spread();
     case kStep:
@@ -140,8 +142,8 @@ CombineStage PlanReader::combine() {
   return {combinations_, slots_.size()};
 }
 
-ScoreStage PlanReader::score() {
-  const ScoreStage stage{count(), count(), slots()};
+ScoreStage PlanReader::score(bool givesPieces) {
+  const ScoreStage stage{count(), count(), slots(), givesPieces};
   require(stage.rowCount > 0 && rangeFits(stage.firstRow, stage.rowCount, spec_.rowCount),
           "no such rows");
   return stage;

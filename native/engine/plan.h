@@ -86,6 +86,8 @@ struct ScoreStage {
   size_t firstRow;
   size_t rowCount;
   std::span<float* const> slots;
+  // In their place, each piece's sums, for a caller that adds them to those of other processes.
+  bool givesPieces;
 };
 
 // Gives Σ coefficient · ‖slot − centre‖².
@@ -125,7 +127,7 @@ class PlanReader {
   StepStage step();
   CompressStage compress();
   CombineStage combine();
-  ScoreStage score();
+  ScoreStage score(bool givesPieces);
   SpreadStage spread();
   Optimizer optimizer();
   Cohort readCohort();

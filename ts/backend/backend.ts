@@ -137,3 +137,11 @@ export interface Backend {
   /** Stops at once. Plans under way are rejected. */
   close(): void;
 }
+
+/** A slot as it is stored, padding and all, takes a single copy. Only a backend of the same name can use it. */
+export interface StoringBackend extends Backend {
+  /** In floats. */
+  readonly storedSize: number;
+  readStored(slot: number, into: Float32Array): void;
+  writeStored(slot: number, from: Float32Array): void;
+}

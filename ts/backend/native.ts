@@ -2,13 +2,13 @@ import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Addon, NATIVE_PADDING, type NativeEngine, type NativeOutcome } from './addon.js';
 import {
   ACTIVATIONS,
-  type Backend,
   type BackendSpec,
   counterCount,
   type Features,
   keepsSparse,
   LOSSES,
   type Outcome,
+  type StoringBackend,
 } from './backend.js';
 import { Layout } from './layout.js';
 import type { Plan } from './plan.js';
@@ -26,7 +26,7 @@ export type Processor =
   | { readonly name: 'cuda' };
 
 /** The `cpu` and `cuda` backends: plans run on the engine's own threads, or are launched from one. */
-export class NativeBackend implements Backend {
+export class NativeBackend implements StoringBackend {
   readonly name: Processor['name'];
   readonly instructionSet: string | undefined;
   readonly threads: number;
@@ -83,6 +83,18 @@ export class NativeBackend implements Backend {
 
   writeSlots(first: number, vectors: Float32Array): void {
     this.access(() => this.engine.writeSlots(first, this.layout.packSlots(vectors)));
+  }
+
+  get storedSize(): number {
+    return this.layout.slotSize;
+  }
+
+  readStored(slot: number, into: Float32Array): void {
+    this.access(() => this.engine.readSlots(slot, into));
+  }
+
+  writeStored(slot: number, from: Float32Array): void {
+    this.access(() => this.engine.writeSlots(slot, from));
   }
 
   readCounters(): Float64Array {

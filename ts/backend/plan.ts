@@ -8,6 +8,8 @@ export const Opcode = {
   spread: 5,
   step: 6,
   compress: 7,
+  /** Only the cpu backend has it. */
+  scorePieces: 64,
   // Only hosted/walk.ts reads these.
   aggregate: 8,
   offer: 9,
@@ -15,6 +17,10 @@ export const Opcode = {
 export const Mode = { none: 0, same: 1, byPosition: 2, byNode: 3, listed: 4 } as const;
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
 export const COMPRESSORS = ['fp16', 'qsgd', 'topk'] as const;
+
+/** The cpu backend sums its measures in pieces of these sizes; see native/engine/measure.cc. */
+export const SCORE_PIECE_ROWS = 256;
+export const SPREAD_PIECE_SLOTS = 16;
 
 export const NO_SLOT = -1;
 /** The largest count that a plan can hold. As a batch size, it takes every shard whole. */
@@ -185,12 +191,18 @@ export class PlanBuilder {
 
   /** Returns the index of the first result. There are two for each slot: mean loss and accuracy. */
   score(firstRow: number, rowCount: number, slots: ArrayLike<number>): number {
-    this.word(Opcode.score);
-    this.word(firstRow);
-    this.word(rowCount);
-    this.slots(slots);
-    this.resultCount += 2 * slots.length;
-    return this.resultCount - 2 * slots.length;
+    return this.scoring(Opcode.score, firstRow, rowCount, slots, 2);
+  }
+
+  /** The same, but for each slot it gives two sums for each piece of the rows: of losses and of right answers. */
+  scorePieces(firstRow: number, rowCount: number, slots: ArrayLike<number>): number {
+    return this.scoring(
+      Opcode.scorePieces,
+      firstRow,
+      rowCount,
+      slots,
+      2 * Math.ceil(rowCount / SCORE_PIECE_ROWS),
+    );
   }
 
   /** Returns the index of a result: Σ coefficient · ‖slot − centre‖². */
@@ -223,6 +235,21 @@ export class PlanBuilder {
       words: this.words.subarray(0, this.wordCount),
       numbers: this.numbers.subarray(0, this.numberCount),
     };
+  }
+
+  private scoring(
+    opcode: number,
+    firstRow: number,
+    rowCount: number,
+    slots: ArrayLike<number>,
+    resultsEach: number,
+  ): number {
+    this.word(opcode);
+    this.word(firstRow);
+    this.word(rowCount);
+    this.slots(slots);
+    this.resultCount += resultsEach * slots.length;
+    return this.resultCount - resultsEach * slots.length;
   }
 
   private operand({ mode, value, list }: Operand, count: number): void {

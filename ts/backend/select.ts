@@ -4,7 +4,7 @@ import { requireMemory } from '../support/memory.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
 import { chooseInstructionSet, loadAddon, NATIVE_PADDING } from './addon.js';
-import { type Backend, type BackendSpec, keepsSparse, parameterCount } from './backend.js';
+import { type BackendSpec, keepsSparse, parameterCount, type StoringBackend } from './backend.js';
 import { loadCuda } from './cuda.js';
 import { JsBackend } from './js/backend.js';
 import { Layout } from './layout.js';
@@ -46,7 +46,7 @@ function requireRoom(spec: BackendSpec, padding: number, bytesPerFeature: number
 }
 
 /** The device refuses by itself what does not fit in its memory. */
-function createCudaBackend(spec: BackendSpec): Backend {
+function createCudaBackend(spec: BackendSpec): StoringBackend {
   if (spec.nonZeros !== undefined) {
     throw new LocalSgdError(
       'INVALID_OPTION',
@@ -65,7 +65,7 @@ export function createBackend(
   choice: BackendChoice,
   threads: number,
   warn: Warn,
-): Backend {
+): StoringBackend {
   if (choice === 'cuda') return createCudaBackend(spec);
   if (choice !== 'js') {
     const { addon, problem } = loadAddon();

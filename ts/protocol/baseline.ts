@@ -13,7 +13,7 @@ export class Baseline {
   constructor(node: number, rows: number, repeat: number, local: LocalSettings, slots: SlotTable) {
     this.node = node;
     this.repeat = repeat;
-    this.slot = slots.addState('baseline.weights', 1);
+    this.slot = slots.addState('baseline.weights', 1, 'baseline');
     this.training = new LocalTraining(
       local,
       { name: 'baseline', firstNode: node, shardSizes: Int32Array.of(rows), mostAtOnce: 1 },

@@ -22,8 +22,8 @@ export class ControlVariates {
     const nodes = settings.shardSizes.length;
     this.settings = settings;
     this.bytes = 4 * settings.sync.trainable;
-    this.shared = slots.addState('server.variate', 1);
-    this.own = slots.addState('nodes.variate', nodes);
+    this.shared = slots.addState('server.variate', 1, 'everywhere');
+    this.own = slots.addState('nodes.variate', nodes, 'node');
     this.changes = new TreeSum(nodes, settings.sync.participants, window, slots);
   }
 

@@ -21,7 +21,7 @@ export class Gossip extends Peers implements Protocol {
     if (rate === 1 && !encoding.compressor) return;
     const members = Math.min(groups * participants, graph.nodes);
     this.scratch = {
-      means: slots.addScratch(Math.floor(members / 2)),
+      means: slots.addScratch(Math.floor(members / 2), 'sources'),
       sent: slots.addScratch(encoding.compressor ? members : 0),
     };
   }

@@ -77,7 +77,12 @@ export class LocalTraining {
     this.moments = ['firstMoment', 'secondMoment'].slice(0, momentCount(local.optimizer)).map((moment) => {
       // A node that keeps no state holds no vector between rounds.
       if (!local.keepsState) return byPosition(slots.addScratch(mostAtOnce));
-      return (firstNode === 0 ? byNode : byPosition)(slots.addState(`${name}.${moment}`, shardSizes.length));
+      const first = slots.addState(
+        `${name}.${moment}`,
+        shardSizes.length,
+        firstNode === 0 ? 'node' : 'baseline',
+      );
+      return (firstNode === 0 ? byNode : byPosition)(first);
     });
   }
 

@@ -32,10 +32,12 @@ export class Mesh extends Peers implements Protocol {
     const { graph, encoding } = settings.sync;
     const isCompressed = encoding.compressor !== undefined;
     this.everyone = range(graph.nodes);
-    this.trained = isCompressed || graph.isComplete ? this.weights : slots.addScratch(graph.nodes);
-    this.published = isCompressed ? slots.addState('nodes.published', graph.nodes) : this.trained;
-    this.differences = slots.addScratch(isCompressed ? graph.nodes : 0);
-    this.mean = slots.addScratch(graph.isComplete ? 1 : 0);
+    this.trained = isCompressed || graph.isComplete ? this.weights : slots.addScratch(graph.nodes, 'node');
+    this.published = isCompressed
+      ? slots.addState('nodes.published', graph.nodes, graph.isComplete ? 'node' : 'neighbours')
+      : this.trained;
+    this.differences = slots.addScratch(isCompressed ? graph.nodes : 0, 'node');
+    this.mean = slots.addScratch(graph.isComplete ? 1 : 0, 'everywhere');
   }
 
   override get startSlots(): Int32Array {

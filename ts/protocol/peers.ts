@@ -18,7 +18,7 @@ export class Peers {
   constructor({ seed, shardSizes, local, sync }: ProtocolSettings, slots: SlotTable) {
     const nodes = shardSizes.length;
     this.sync = sync;
-    this.weights = slots.addState('nodes.weights', nodes);
+    this.weights = slots.addState('nodes.weights', nodes, 'node');
     this.nodeSlots = range(nodes, this.weights);
     this.training = new LocalTraining(
       local,

@@ -39,12 +39,12 @@ export class Server implements Protocol {
     const nodes = shardSizes.length;
     this.sync = sync;
     this.window = Math.min(settings.window, participants);
-    this.model = slots.addState('server.weights', 1);
+    this.model = slots.addState('server.weights', 1, 'everywhere');
     this.moments = ['server.firstMoment', 'server.secondMoment']
       .slice(0, momentCount(optimizer))
-      .map((name) => slots.addState(name, 1));
+      .map((name) => slots.addState(name, 1, 'everywhere'));
     this.errors =
-      sync.errorFeedback && encoding.compressor ? slots.addState('nodes.error', nodes) : undefined;
+      sync.errorFeedback && encoding.compressor ? slots.addState('nodes.error', nodes, 'node') : undefined;
     this.training = new LocalTraining(
       local,
       { name: 'nodes', firstNode: 0, shardSizes, mostAtOnce: this.window },

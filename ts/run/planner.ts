@@ -38,7 +38,7 @@ export class Planner {
     const { seed, local, sync, window, nodes, data, baselineRepeat } = job;
     const settings = { seed, local, sync, window, shardSizes: data.shardSizes };
     this.job = job;
-    this.modelSlot = this.slots.addScratch(1);
+    this.modelSlot = this.slots.addScratch(1, 'everywhere');
     this.protocol = new PROTOCOLS[sync.protocol](settings, this.slots);
     this.baseline =
       baselineRepeat > 0 ? new Baseline(nodes, data.trainRows, baselineRepeat, local, this.slots) : undefined;

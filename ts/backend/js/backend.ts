@@ -1,13 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LocalSgdError } from '../../support/errors.js';
-import type { Backend, BackendSpec, Features, Outcome } from '../backend.js';
+import type { BackendSpec, Features, Outcome, StoringBackend } from '../backend.js';
 import { Layout } from '../layout.js';
 import { MAX_COUNT, type Plan } from '../plan.js';
 import { PlanQueue } from '../plan-queue.js';
 import { Executor } from './executor.js';
 
 /** The `js` backend: the readable reference, and the fallback where the addon does not load. */
-export class JsBackend implements Backend {
+export class JsBackend implements StoringBackend {
   readonly name = 'js';
   readonly threads = 1;
   private readonly layout: Layout;
@@ -37,6 +37,18 @@ export class JsBackend implements Backend {
   writeSlots(first: number, vectors: Float32Array): void {
     const packed = this.layout.packSlots(vectors);
     this.executor.slot(first, packed.length / this.layout.slotSize).set(packed);
+  }
+
+  get storedSize(): number {
+    return this.layout.slotSize;
+  }
+
+  readStored(slot: number, into: Float32Array): void {
+    into.set(this.executor.slot(slot));
+  }
+
+  writeStored(slot: number, from: Float32Array): void {
+    this.executor.slot(slot).set(from);
   }
 
   readCounters(): Float64Array {
