@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { chooseInstructionSet, loadAddon } from '../backend/addon.js';
 import { loadCuda } from '../backend/cuda.js';
+import { loadMpi } from '../cluster/addon.js';
 import { byteSize } from '../support/wording.js';
 import type { Define } from './main.js';
 import { printJson, printResult, tableOf } from './terminal.js';
@@ -12,6 +13,7 @@ export const define: Define = (command) => {
   return async () => {
     const { addon, problem } = loadAddon();
     const cuda = loadCuda();
+    const mpi = loadMpi();
     const info = {
       version: packageVersion(),
       node: process.versions.node,
@@ -21,10 +23,11 @@ export const define: Define = (command) => {
       instructionSets: addon?.instructionSets ?? [],
       threads: availableParallelism(),
       gpus: cuda.gpu ? [cuda.gpu] : [],
+      mpi: mpi.addon ? { library: mpi.library, launcher: mpi.launcher } : null,
       unavailable: {
         ...(problem && { cpu: `${problem}.` }),
         ...(cuda.problem && { cuda: `${cuda.problem}.` }),
-        mpi: 'This version runs in one process.',
+        ...(mpi.problem && { mpi: `${mpi.problem}.` }),
       },
     };
     if (command.opts().json) {
@@ -48,6 +51,7 @@ export const define: Define = (command) => {
           'GPU',
           `${name}, ${byteSize(memoryBytes)}; --backend cuda uses it`,
         ]),
+        ...(info.mpi ? [['MPI', `${info.mpi.library}; --nprocs or ${info.mpi.launcher} uses it`]] : []),
         ...Object.entries(info.unavailable).map(([name, reason]) => [`No ${name}`, reason]),
       ]),
     );

@@ -2,11 +2,17 @@ import type { Command } from 'commander';
 import { addFlags, withOwnSources } from '../config/index.js';
 import { loadLayers } from '../config/load.js';
 import { commandOptions, type TrainConfig } from '../config/train-options.js';
+import { requireAlone } from './launched.js';
 import { printWarning } from './terminal.js';
 
 /** Adds the training flags to a command. Once it has parsed, the result reads every layer. */
 export function addTrainingFlags(command: Command): () => Promise<TrainConfig> {
   const flags = addFlags(command, { schema: commandOptions });
-  return () =>
-    loadLayers(commandOptions, withOwnSources({ flags, onWarning: ({ message }) => printWarning(message) }));
+  return () => {
+    if (command.name() === 'localsgd sweep') requireAlone(command.name());
+    return loadLayers(
+      commandOptions,
+      withOwnSources({ flags, onWarning: ({ message }) => printWarning(message) }),
+    );
+  };
 }

@@ -96,7 +96,7 @@ function averagingLines(job: Job): string[] {
   return [headline[protocol](), detail, ...(protocol === 'server' && hasOwnStep ? [step] : [])];
 }
 
-export function describeSettings({ job, backend, progress }: Session, output?: string): string {
+export function describeSettings({ job, backend, team, progress }: Session, output?: string): string {
   const [averaging, ...details] = averagingLines(job);
   const engine = backend.instructionSet
     ? `${backend.name} (${backend.instructionSet}, ${counted(backend.threads, 'thread')})`
@@ -117,6 +117,10 @@ export function describeSettings({ job, backend, progress }: Session, output?: s
       `one node with all training rows, ${counted(job.baselineRepeat * stepsFor(job.local, job.data.trainRows), 'step')} a round`,
     ],
     ['Backend', engine],
+    team !== undefined && [
+      'Ranks',
+      `${grouped(team.ranks)} on ${counted(team.machines, 'machine')}, through MPI`,
+    ],
     [
       'Seed',
       job.config.get('seed') === 0 ? `${job.seed} (--seed ${job.seed} repeats this run)` : String(job.seed),

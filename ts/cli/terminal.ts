@@ -1,5 +1,12 @@
 // Results go to standard output; progress, warnings and errors to standard error.
 
+let isMuted = false;
+
+/** For a rank whose words would only repeat those of rank 0. */
+export function setMuted(muted: boolean): void {
+  isMuted = muted;
+}
+
 /** Names from users' files must not be able to steer the terminal. */
 export function printable(text: string): string {
   return text.replace(/(?!\n)\p{Cc}/gu, '\ufffd');
@@ -14,7 +21,7 @@ export function printJson(value: unknown): void {
 }
 
 export function printNote(text: string): void {
-  process.stderr.write(`${printable(text)}\n`);
+  if (!isMuted) process.stderr.write(`${printable(text)}\n`);
 }
 
 export function printWarning(message: string): void {

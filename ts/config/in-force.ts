@@ -101,13 +101,6 @@ function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
 
 function checkProcesses(config: TrainConfig): void {
   const nprocs = config.get('nprocs');
-  if (nprocs > 1) {
-    throw optionError(
-      config,
-      'nprocs',
-      `is ${nprocs}, but this version runs in one process. Leave it out; --threads sets the cores.`,
-    );
-  }
   const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
   if (inCode && config.get('backend') === 'cuda')
     throw optionError(

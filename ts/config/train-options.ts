@@ -72,7 +72,7 @@ function declare(isCommand: boolean) {
       valueName: 'count',
     }),
     nprocs: option(integer({ min: 0 }), {
-      help: 'Processes; this version runs 1, or 0, which is one that never touches a GPU',
+      help: 'Processes that share the run, through MPI; 0 is one that never touches a GPU',
       default: 1,
       affectsResults: false,
       flags: ['--nprocs'],

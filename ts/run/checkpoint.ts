@@ -3,10 +3,10 @@ import { createHash } from 'node:crypto';
 import { formatMetadata, requireFormat } from '../model/model-file.js';
 import {
   byteLength,
-  encodeSafetensors,
+  encodeHeader,
   SafetensorsFile,
   type StoredTensor,
-  type TensorSource,
+  type TensorInfo,
 } from '../model/safetensors.js';
 import type { SlotBlock } from '../protocol/slots.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -33,18 +33,22 @@ function* runsOf(block: SlotBlock, parameters: number): Generator<{ offset: numb
     yield { offset, count: Math.min(most, block.count - offset) };
 }
 
-function* slotChunks({ backend, job }: Session, block: SlotBlock): Generator<Float32Array> {
+async function* slotChunks({ driver, job }: Session, block: SlotBlock): AsyncGenerator<Float32Array> {
   for (const { offset, count } of runsOf(block, job.parameters))
-    yield backend.readSlots(block.first + offset, count);
+    yield driver.readSlots(block.first + offset, count);
+}
+
+interface Tensor extends TensorInfo {
+  readonly chunks: Iterable<ArrayBufferView> | AsyncIterable<ArrayBufferView>;
 }
 
 /** The file's bytes. The session must rest until they have all been taken. */
-export function* encodeCheckpoint(
+export async function* encodeCheckpoint(
   session: Session,
   identity: Identity,
   history: readonly Metrics[],
-): Generator<Uint8Array> {
-  const { backend, job } = session;
+): AsyncGenerator<Uint8Array> {
+  const { backend, driver, job } = session;
   const state: CheckpointState = {
     ...session.progress,
     ...identity,
@@ -52,13 +56,13 @@ export function* encodeCheckpoint(
     backend: backend.name,
     instructionSet: backend.instructionSet,
   };
-  const counters = backend.readCounters();
+  const counters = await driver.readCounters();
   const contacts = Float64Array.from(
     session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
   );
   const metrics = Buffer.concat(history.map((line) => Buffer.from(metricsLine(line))));
   // Widest first, so that each tensor is aligned. The checksum covers every byte before it.
-  const tensors: TensorSource[] = [
+  const tensors: Tensor[] = [
     { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
     { name: 'contacts', dtype: 'F64', shape: [contacts.length / 3, 3], chunks: [contacts] },
     ...session.slots.state.map((block) => ({
@@ -70,13 +74,18 @@ export function* encodeCheckpoint(
     { name: 'metrics', dtype: 'U8', shape: [metrics.length], chunks: [metrics] },
     { name: 'checksum', dtype: 'U8', shape: [CHECKSUM_BYTES], chunks: [] },
   ];
-  const hash = createHash('sha256');
-  for (const chunk of encodeSafetensors(tensors, {
+  const header = encodeHeader(tensors, {
     ...formatMetadata(FORMAT, VERSION),
     [STATE_KEY]: JSON.stringify(state),
-  })) {
-    hash.update(chunk);
-    yield chunk;
+  });
+  const hash = createHash('sha256').update(header);
+  yield header;
+  for (const { chunks } of tensors) {
+    for await (const { buffer, byteOffset, byteLength: length } of chunks) {
+      const bytes = new Uint8Array(buffer, byteOffset, length);
+      hash.update(bytes);
+      yield bytes;
+    }
   }
   yield hash.digest();
 }
@@ -127,17 +136,17 @@ export class Checkpoint {
 
   /** Puts the saved state into a fresh session of the same run, and returns the metrics so far. */
   async restore(session: Session): Promise<Metrics[]> {
-    const { backend, job } = session;
+    const { backend, driver, job } = session;
     const slotBytes = 4 * job.parameters;
     for (const block of session.slots.state) {
       const tensor = this.tensor(block.name, block.count * slotBytes);
       for (const { offset, count } of runsOf(block, job.parameters)) {
         const bytes = await this.file.read(tensor.offset + offset * slotBytes, count * slotBytes);
-        backend.writeSlots(block.first + offset, new Float32Array(bytes));
+        await driver.writeSlots(block.first + offset, new Float32Array(bytes));
       }
     }
     const counters = this.tensor('counters', backend.readCounters().byteLength);
-    backend.writeCounters(new Float64Array(await this.file.readTensor(counters)));
+    await driver.writeCounters(new Float64Array(await this.file.readTensor(counters)));
     const contacts = new Float64Array(await this.file.readTensor(this.tensor('contacts')));
     for (let i = 0; i < contacts.length; i += 3)
       session.contacts.add(contacts[i], contacts[i + 1], contacts[i + 2]);

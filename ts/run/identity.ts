@@ -47,25 +47,42 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
   };
 }
 
-function differences(job: Job, current: Identity, saved: Identity): string[] {
-  const hasChanged = (input: Input): boolean => current.fingerprints[input] !== saved.fingerprints[input];
+/** An option with two values, as a message writes them. */
+export interface Change {
+  readonly key: string;
+  readonly before: string;
+  readonly now: string;
+}
+
+export function changedInputs(current: Identity, saved: Identity): Input[] {
+  return (Object.keys(INPUT_NAMES) as Input[]).filter(
+    (input) => current.fingerprints[input] !== saved.fingerprints[input],
+  );
+}
+
+export function changedOptions(current: Identity, saved: Identity): Change[] {
+  const inputs = changedInputs(current, saved);
   const written = (value: unknown): string =>
     value === null || value === undefined ? 'unset' : JSON.stringify(value);
-  const options = (Object.keys(current.options) as TrainKey[])
-    // An option that came after the checkpoint's release defaults to what that release did.
-    .filter((key) => key in saved.options || job.config.isGiven(key))
-    .filter((key) => written(current.options[key]) !== written(saved.options[key]))
+  return (Object.keys(current.options) as TrainKey[])
     .filter((key) => {
       const input = inputBehind(key);
-      return input === undefined || hasChanged(input);
+      return input === undefined || inputs.includes(input);
     })
-    .map((key) => `${key} was ${written(saved.options[key])} and is now ${written(current.options[key])}`);
+    .map((key) => ({ key, before: written(saved.options[key]), now: written(current.options[key]) }))
+    .filter(({ before, now }) => before !== now);
+}
+
+function differences(job: Job, current: Identity, saved: Identity): string[] {
+  const options = changedOptions(current, saved)
+    // An option that came after the checkpoint's release defaults to what that release did.
+    .filter(({ key }) => key in saved.options || job.config.isGiven(key as TrainKey))
+    .map(({ key, before, now }) => `${key} was ${before} and is now ${now}`);
   if (options.length === 1 && options[0].startsWith('rounds '))
     return [`${options[0]}, which a cosine schedule cannot follow`];
   // A changed option explains a changed fingerprint.
   if (options.length > 0) return options;
-  return (Object.keys(INPUT_NAMES) as Input[])
-    .filter(hasChanged)
+  return changedInputs(current, saved)
     .slice(0, 1)
     .map((input) => INPUT_NAMES[input]);
 }

@@ -91,11 +91,21 @@ async function prepareModel(
   return { data, model: await buildModel(config, data, seed) };
 }
 
+export function threadsFor(config: TrainConfig, cores: number): number {
+  const wanted = config.get('threads');
+  return wanted === 'auto' ? Math.min(cores, MAX_THREADS) : wanted;
+}
+
+export function windowFor(threads: number, parameters: number): number {
+  return Math.max(WINDOW_PER_THREAD * threads, Math.floor(WINDOW_BYTES / (4 * parameters + 64)));
+}
+
 export async function prepareJob(
   given: TrainConfig,
   seed: number,
   warn: Warn,
   hooks?: ReadingHooks,
+  cores: number = availableParallelism(),
 ): Promise<Job> {
   const config = optionsInForce(given, warn);
   const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks);
@@ -106,8 +116,7 @@ export async function prepareJob(
   const sync = await resolveSync(config, data.shardSizes, model.shape, seed, warn);
   const { local, rounds } = resolveLocal(config, data, model.shape, warn);
   const baselineRepeat = config.get('baseline.enabled') ? config.get('baseline.repeat') : 0;
-  const wantedThreads = config.get('threads');
-  const threads = wantedThreads === 'auto' ? Math.min(availableParallelism(), MAX_THREADS) : wantedThreads;
+  const threads = threadsFor(config, cores);
   const bandwidth = config.get('network.bandwidth');
 
   const isServed = sync.protocol === 'server';
@@ -140,7 +149,7 @@ export async function prepareJob(
     sync,
     network:
       bandwidth === undefined ? undefined : { bandwidth, rowSeconds: config.get('network.rowSeconds') },
-    window: Math.max(WINDOW_PER_THREAD * threads, Math.floor(WINDOW_BYTES / (4 * parameters + 64))),
+    window: windowFor(threads, parameters),
     baselineRepeat,
     evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, nodesWork, evaluationWork) : evalEvery,
     curveNodes: isServed ? [] : chooseCurveNodes(config, nodes),

@@ -1,5 +1,6 @@
 // From options to a session that holds its rows and its state, fresh or from a checkpoint.
 import { randomInt } from 'node:crypto';
+import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -13,6 +14,7 @@ import type { Metrics } from './metrics.js';
 import { Profiler } from './profiler.js';
 import { type Candidate, findCheckpoints, requireNothingLost } from './resume.js';
 import { Session } from './session.js';
+import type { Team } from './team.js';
 
 export interface Ready {
   readonly session: Session;
@@ -48,9 +50,16 @@ function chooseCheckpoint(
 export async function makeReady(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
-  hooks: ReadingHooks & { readonly warn: Warn },
+  hooks: ReadingHooks & { readonly warn: Warn; readonly team?: Team },
 ): Promise<Ready> {
-  const { warn, signal } = hooks;
+  const { warn, signal, team } = hooks;
+  if (!team && config.get('nprocs') > 1) {
+    throw optionError(
+      config,
+      'nprocs',
+      `is ${config.get('nprocs')}, but a sweep or a Trainer runs in one process. Leave it out; localsgd train and train() can use several.`,
+    );
+  }
   const profiler = Profiler.from(config, warn);
   const candidates = await findCheckpoints(config, warn);
   let session: Session | undefined;
@@ -59,11 +68,14 @@ export async function makeReady(
       !config.get('overwrite') && candidates.some(({ where }) => where === config.get('output'));
     await requireNothingLost(config, isOwnRun);
     const seed = config.get('seed') || candidates[0]?.checkpoint.state.seed || randomInt(1, 2 ** 31);
-    const job = await prepareJob(config, seed, warn, hooks);
+    await team?.prepare(seed);
+    const job = await prepareJob(config, seed, warn, hooks, team?.cores);
     requireNotAborted(signal);
-    session = new Session(job, warn);
-    const fingerprint = await loadRows(job, session.backend, use !== 'run' || candidates.length > 0);
+    session = new Session(job, warn, team);
+    const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;
+    const fingerprint = await loadRows(job, session.backend, needsIdentity);
     const identity = fingerprint === undefined ? undefined : identityOf(job, fingerprint);
+    if (identity) await team?.requireSame(job, identity);
     const checkpoint =
       identity &&
       chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds)?.checkpoint;
@@ -77,7 +89,7 @@ export async function makeReady(
       isOwnRun,
     };
   } catch (problem) {
-    session?.backend.close();
+    session?.driver.close();
     throw problem;
   } finally {
     for (const { checkpoint } of candidates) await checkpoint.close();

@@ -23,6 +23,7 @@ import {
 } from './ready.js';
 import { Recorder } from './recorder.js';
 import type { Session } from './session.js';
+import type { Team } from './team.js';
 
 export interface TrainResult<Result = Model> {
   readonly summary: Summary;
@@ -35,6 +36,8 @@ export interface TrainResult<Result = Model> {
 
 export interface RunHooks extends ReadingHooks {
   readonly warn: Warn;
+  /** The other ranks, on rank 0 of several. */
+  readonly team?: Team;
   /** Where to make a folder when `output` is not set. */
   readonly defaultParent?: string;
   /** All is checked and loaded, and nothing is written yet. */
@@ -137,17 +140,17 @@ export async function run<Result extends Model | CustomWeights = Model>(
     if (parent !== undefined) folder = await RunFolder.createUnder(parent, warn);
     return (await trainReady(ready, folder, hooks)) as TrainResult<Result>;
   } finally {
-    ready?.session.backend.close();
+    ready?.session.driver.close();
     await folder?.release();
   }
 }
 
 /** Checks and loads all that `run` would, and writes nothing. */
-export async function rehearse(config: TrainConfig, hooks: RunHooks): Promise<void> {
+export async function rehearse(config: TrainConfig, hooks: RunHooks): Promise<undefined> {
   const { session } = await makeReady(config, 'run', hooks);
   try {
     await hooks.onReady?.(session);
   } finally {
-    session.backend.close();
+    session.driver.close();
   }
 }

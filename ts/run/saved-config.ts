@@ -22,6 +22,11 @@ function isInMemory(source: unknown): boolean {
   return [source].flat().some((part) => typeof part === 'object');
 }
 
+/** Several ranks give the results of one, and a repeat should not need MPI. */
+function isRankCount({ config }: Job, key: TrainKey): boolean {
+  return key === 'nprocs' && config.get(key) > 1;
+}
+
 function givenValue({ config, seed, data }: Job, key: TrainKey): unknown {
   if (key === 'seed') return seed;
   if (key === 'data.testFraction') return data.resolved[key];
@@ -53,13 +58,19 @@ export function resolvedOptions(job: Job): FlatOptions {
   );
 }
 
-export function savedConfig({ job, backend }: Session): Record<string, unknown> {
+export function savedConfig({ job, backend, team }: Session): Record<string, unknown> {
   const isWritten = (key: TrainKey): boolean =>
-    ALWAYS_WRITTEN.includes(key) || (job.config.isGiven(key) && !NOT_REPEATED.includes(key));
+    ALWAYS_WRITTEN.includes(key) ||
+    (job.config.isGiven(key) && !NOT_REPEATED.includes(key) && !isRankCount(job, key));
   return {
     ...nest(KEYS.filter(isWritten).map((key) => [key, givenValue(job, key)])),
     [RESOLVED_KEY]: nest(
-      Object.entries({ ...resolvedOptions(job), backend: backend.name, threads: backend.threads }),
+      Object.entries({
+        ...resolvedOptions(job),
+        backend: backend.name,
+        threads: backend.threads,
+        ...(team && { nprocs: team.ranks }),
+      }),
     ),
   };
 }

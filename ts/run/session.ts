@@ -15,6 +15,7 @@ import type { Job } from './job.js';
 import { backendSpecOf } from './loading.js';
 import type { Metrics } from './metrics.js';
 import { type Draft, Planner } from './planner.js';
+import type { Driver, Team } from './team.js';
 import { planningWork } from './work.js';
 
 /** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
@@ -66,10 +67,21 @@ export function now(): number {
   return performance.now() / 1000;
 }
 
+function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
+  const spec = backendSpecOf(job, slots.count);
+  const open = (own: BackendSpec): Backend =>
+    createBackend(own, job.config.get('backend'), job.threads, warn);
+  return job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
+}
+
 /** A job on a backend. Between calls it rests at the end of a round. */
 export class Session {
   readonly job: Job;
+  /** On several ranks, this one's part of it. */
   readonly backend: Backend;
+  /** The backend, or else the team that reaches all its parts. */
+  readonly driver: Driver;
+  readonly team: Team | undefined;
   readonly slots: SlotTable;
   readonly progress: Progress = {
     round: 0,
@@ -87,30 +99,28 @@ export class Session {
   private readonly evaluator: Evaluator;
 
   /** The backend still needs its rows, and then `start` or a checkpoint. */
-  constructor(job: Job, warn: Warn) {
+  constructor(job: Job, warn: Warn, team?: Team) {
     this.job = job;
     this.contacts = new ContactCounts(job.nodes);
     this.planner = new Planner(job);
     this.slots = this.planner.slots;
     this.evaluator = new Evaluator(job, this.planner);
     this.protocol = this.planner.protocol;
-    const spec = backendSpecOf(job, this.slots.count);
-    const open = (own: BackendSpec): Backend =>
-      createBackend(own, job.config.get('backend'), job.threads, warn);
-    this.backend =
-      job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
+    this.backend = team?.open(job, this.planner, warn) ?? openBackend(job, this.slots, warn);
+    this.driver = team ?? this.backend;
+    this.team = team;
   }
 
   async start(): Promise<void> {
     this.backend.writeSlots(this.planner.modelSlot, this.job.startingWeights);
-    await this.backend.run(this.planner.start().finish());
+    await this.driver.run(this.planner.start().finish(), { kind: 'start' });
   }
 
   /** Trains until `target` rounds are done, unless the controls stop it sooner. */
   async advance(target: number, controls: AdvanceControls = {}): Promise<void> {
     const { signal, shouldBreak } = controls;
     const planRounds = this.planRounds();
-    const pause = (): void => this.backend.pause();
+    const pause = (): void => this.driver.pause();
     const underWay: Submitted[] = [];
     let planned = this.progress.round;
     let isBreaking = false;
@@ -137,14 +147,14 @@ export class Session {
   }
 
   async evaluate(): Promise<Metrics> {
-    const { results } = await this.backend.run(this.evaluator.plan);
+    const { results } = await this.driver.run(this.evaluator.plan, { kind: 'evaluation' });
     requireFiniteResults(this.job, this.progress.round, results);
     this.currentModelSlot = this.planner.modelSlot;
     return this.evaluator.read(results, this.progress);
   }
 
   async model(): Promise<Model | CustomWeights> {
-    await this.backend.run(this.planner.model().finish());
+    await this.driver.run(this.planner.model().finish(), { kind: 'model' });
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
@@ -162,15 +172,21 @@ export class Session {
       this.backend.name === 'cuda'
         ? Math.max(roundWork / GPU_PLAN_FACTOR, planningWork(sync, parameters))
         : roundWork;
-    return Math.min(Math.ceil(PLAN_WORK / work), MOST_PLAN_ROUNDS);
+    return Math.min(Math.ceil((PLAN_WORK * (this.team?.ranks ?? 1)) / work), MOST_PLAN_ROUNDS);
   }
 
   private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
     const start = now();
-    const draft = this.planner.rounds(firstRound, rounds, onSpan !== undefined);
+    const timesAll = onSpan !== undefined;
+    const draft = this.planner.rounds(firstRound, rounds, timesAll);
     const submittedAt = now();
     onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
-    const outcome = this.backend.run(draft.plan.finish());
+    const outcome = this.driver.run(draft.plan.finish(), {
+      kind: 'rounds',
+      first: firstRound,
+      count: rounds,
+      timesAll,
+    });
     // If an earlier plan fails, nobody waits for this one.
     outcome.catch(() => {});
     return { draft, rounds, submittedAt, outcome };

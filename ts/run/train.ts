@@ -45,5 +45,10 @@ export async function train(
 ): Promise<TrainResult<Model | CustomWeights>> {
   checkCallbacks('train', callbacks ?? {}, ['signal', 'onMetrics', 'onWarning', 'onDownload']);
   const { signal, onMetrics, onWarning, onDownload } = callbacks ?? {};
-  return run(ownConfig(options), { signal, onMetrics, onDownload, warn: warnThrough(onWarning) });
+  const config = ownConfig(options);
+  const hooks = { signal, onMetrics, onDownload, warn: warnThrough(onWarning) };
+  if (config.get('nprocs') <= 1) return run(config, hooks);
+  const { requireLaunchOf, runOnRanks } = await import('./ranks/run.js');
+  requireLaunchOf(config);
+  return runOnRanks<TrainResult>(config, hooks, run);
 }

@@ -1,19 +1,38 @@
 import { LocalSgdError } from './errors.js';
 import { show } from './wording.js';
 
-/** Innermost launcher first: torchrun may run under MPI, and both under Slurm. */
-const VARIABLES = [
-  ['WORLD_SIZE', 'RANK'],
+type Names = readonly [size: string, rank: string];
+
+const TORCHRUN: Names = ['WORLD_SIZE', 'RANK'];
+/** mpiexec may run under Slurm, so it comes first. */
+const MPI_LAUNCHERS: readonly Names[] = [
   ['OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_RANK'],
   ['MV2_COMM_WORLD_SIZE', 'MV2_COMM_WORLD_RANK'],
   ['PMI_SIZE', 'PMI_RANK'],
   ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'],
-  ['SLURM_NTASKS', 'SLURM_PROCID'],
-] as const;
+];
+/** A batch script has these too, though it is one process. */
+const SLURM_JOB: Names = ['SLURM_NTASKS', 'SLURM_PROCID'];
+
+export interface Launch {
+  readonly size: number;
+  readonly rank: number;
+}
 
 /** This process's place among those that a launcher started; rank 0 of 1 without one. */
-export function worldOf(env: NodeJS.ProcessEnv = process.env): { size: number; rank: number } {
-  const names = VARIABLES.find((pair) => pair.every((name) => env[name]));
+export function worldOf(env: NodeJS.ProcessEnv = process.env): Launch {
+  // Innermost launcher first: torchrun may run under MPI.
+  return placeIn(env, [TORCHRUN, ...MPI_LAUNCHERS, SLURM_JOB]);
+}
+
+/** The same, but only of processes that do run side by side, and MPI's word counts first. */
+export function launchOf(env: NodeJS.ProcessEnv = process.env): Launch {
+  const mpi = placeIn(env, MPI_LAUNCHERS);
+  return mpi.size > 1 ? mpi : placeIn(env, [TORCHRUN]);
+}
+
+function placeIn(env: NodeJS.ProcessEnv, launchers: readonly Names[]): Launch {
+  const names = launchers.find((pair) => pair.every((name) => env[name]));
   if (!names) return { size: 1, rank: 0 };
   const [size, rank] = names.map((name) =>
     /^\s*\d+\s*$/.test(env[name] ?? '') ? Number(env[name]) : Number.NaN,

@@ -1,0 +1,124 @@
+import type { BackendSpec, StoringBackend } from '../backend/backend.js';
+import type { Compressor } from '../backend/plan.js';
+import { sum } from '../support/numbers.js';
+import { Packer } from './packer.js';
+import type { Runner } from './runner.js';
+import type { World } from './world.js';
+
+/** One node's compressed vector. */
+export interface Packing {
+  readonly compressor: Compressor;
+  /** Whether another rank reads it, which is known only once later stages have been looked at. */
+  leaves: boolean;
+  bytes?: Uint8Array;
+}
+
+/** A vector in a message: its packed bytes, or else a slot as the backend stores it. */
+export interface Parcel {
+  readonly packing?: Packing;
+  /** Where it is, on the sender. */
+  readonly local?: number;
+  /** What came, on the receiver, until the next exchange. */
+  contents?: Uint8Array;
+}
+
+/** For each other rank, the parcels of one message. */
+export type Manifest = ReadonlyMap<number, readonly Parcel[]>;
+
+/** Grows, and never shrinks: a fresh array for each message would cost more than sending it. */
+class Scratch {
+  private bytes = new Uint8Array();
+
+  take(length: number): Uint8Array {
+    if (this.bytes.length < length) this.bytes = new Uint8Array(length);
+    return this.bytes.subarray(0, length);
+  }
+}
+
+/** Moves slots between this rank's backend and the other ranks. Sends never hold a rank up. */
+export class Courier {
+  readonly packer: Packer;
+  private readonly world: World;
+  private readonly backend: StoringBackend;
+  private readonly outbox = new Scratch();
+  private readonly inbox = new Scratch();
+  private readonly sends: Promise<void>[] = [];
+
+  constructor(world: World, backend: StoringBackend, spec: BackendSpec) {
+    this.world = world;
+    this.backend = backend;
+    this.packer = new Packer(backend, spec);
+  }
+
+  async exchange(runner: Runner, outgoing: Manifest, incoming: Manifest): Promise<void> {
+    await runner.settle();
+    for (const [peer, parcels] of outgoing)
+      this.sends.push(this.world.send(peer, this.wrap(runner, parcels)));
+    let free = this.inbox.take(sum([...incoming.values()].map((parcels) => this.bytesOfAll(parcels))));
+    const receipts = [...incoming].map(([peer, parcels]) => {
+      const message = this.label(parcels, free);
+      free = free.subarray(message.length);
+      return this.world.receive(peer, message);
+    });
+    await Promise.all(receipts);
+  }
+
+  /** The root's slots go into those that each other rank names. */
+  async broadcast(runner: Runner, root: number, locals: readonly number[]): Promise<void> {
+    const parcels = locals.map((local): Parcel => ({ local }));
+    await runner.settle();
+    if (root === this.world.rank) {
+      this.sends.push(this.world.broadcast(root, this.wrap(runner, parcels)));
+      return;
+    }
+    await this.world.broadcast(root, this.label(parcels, this.inbox.take(this.bytesOfAll(parcels))));
+    for (const [index, parcel] of parcels.entries()) this.unwrap(parcel, locals[index]);
+  }
+
+  unwrap({ packing, contents }: Parcel, local: number): void {
+    const bytes = contents as Uint8Array;
+    if (packing) this.packer.unpack(bytes, packing.compressor, local);
+    else this.backend.writeStored(local, this.floatsOf(bytes));
+  }
+
+  async finishSends(): Promise<void> {
+    await Promise.all(this.sends.splice(0));
+  }
+
+  private wrap({ fault }: Runner, parcels: readonly Parcel[]): Uint8Array {
+    const message = this.outbox.take(this.bytesOfAll(parcels));
+    // Weights that are not finite must not reach another node.
+    if (fault) return message.fill(0);
+    let at = 0;
+    for (const parcel of parcels) {
+      if (parcel.packing) message.set(parcel.packing.bytes as Uint8Array, at);
+      else this.backend.readStored(parcel.local as number, this.floatsOf(message.subarray(at)));
+      at += this.bytesOf(parcel);
+    }
+    return message;
+  }
+
+  /** Tells each parcel where in `room` it will arrive, and returns the part that they fill. */
+  private label(parcels: readonly Parcel[], room: Uint8Array): Uint8Array {
+    let at = 0;
+    for (const parcel of parcels) {
+      const length = parcel.packing ? this.packer.bytesOf(parcel.packing.compressor) : this.bytesOf(parcel);
+      parcel.contents = room.subarray(at, at + length);
+      at += this.bytesOf(parcel);
+    }
+    return room.subarray(0, at);
+  }
+
+  /** In whole floats, so that the next parcel is aligned. */
+  private bytesOf({ packing }: Parcel): number {
+    return 4 * (packing ? Math.ceil(this.packer.bytesOf(packing.compressor) / 4) : this.backend.storedSize);
+  }
+
+  private bytesOfAll(parcels: readonly Parcel[]): number {
+    return parcels.reduce((total, parcel) => total + this.bytesOf(parcel), 0);
+  }
+
+  private floatsOf(bytes: Uint8Array): Float32Array {
+    return new Float32Array(bytes.buffer, bytes.byteOffset, this.backend.storedSize);
+  }
+}

@@ -1,0 +1,63 @@
+// Ranks never send plans or rows, so each must have come to the very same run by itself.
+import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { PACKAGE_ROOT } from '../../backend/addon.js';
+import type { Backend } from '../../backend/backend.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { listed } from '../../support/wording.js';
+import { changedInputs, changedOptions, type Identity } from '../identity.js';
+import type { Job } from '../job.js';
+
+const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
+  data: 'the rows of data.train or data.test differ',
+  matrix: 'the contents of sync.matrix differ',
+  init: 'the contents of model.init differ',
+};
+
+export interface Description extends Identity {
+  readonly host: string;
+  /** Beside the options that a checkpoint must match. */
+  readonly settings: Readonly<Record<string, unknown>>;
+}
+
+export function describeRun(job: Job, identity: Identity, backend: Backend): Description {
+  const settings = {
+    "localsgd's version": JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8')).version,
+    seed: job.config.get('seed'),
+    rounds: job.rounds,
+    'eval.every': job.config.get('eval.every'),
+    'eval.nodes': job.config.get('eval.nodes'),
+    'the backend': backend.name,
+    // Each rank keeps a copy of the server, and other rounding would make the copies drift apart.
+    'the instruction set (LOCALSGD_ISA chooses it)': backend.instructionSet,
+  };
+  return { ...identity, host: hostname(), settings };
+}
+
+function differences(first: Description, other: Description, rank: number): string[] {
+  const settings = Object.keys(first.settings)
+    .map((key) => ({
+      key,
+      before: JSON.stringify(first.settings[key]),
+      now: JSON.stringify(other.settings[key]),
+    }))
+    .filter(({ before, now }) => before !== now && before !== undefined && now !== undefined);
+  const found = new Map([...changedOptions(other, first), ...settings].map((change) => [change.key, change]));
+  const [input] = changedInputs(other, first);
+  if (found.size === 0) return input ? [INPUT_NAMES[input]] : [];
+  return [...found.values()].map(
+    ({ key, before, now }) => `${key} is ${before} on rank 0 and ${now} on rank ${rank}`,
+  );
+}
+
+export function requireAgreement(all: readonly Description[]): void {
+  for (const [rank, other] of all.entries()) {
+    const found = differences(all[0], other, rank);
+    if (found.length === 0) continue;
+    throw new LocalSgdError(
+      'RUN_MISMATCH',
+      `Rank ${rank} (${other.host}) has another run than rank 0 (${all[0].host}): ${listed(found)}. Give every rank the same options and files, and mind ~/.localsgdrc and LOCALSGD_FLAGS on each machine.`,
+    );
+  }
+}

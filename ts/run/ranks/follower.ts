@@ -1,0 +1,92 @@
+import type { Plan } from '../../backend/plan.js';
+import type { Membership } from '../../cluster/join.js';
+import type { Part } from '../../cluster/part.js';
+import { type Attempt, attempt, type World } from '../../cluster/world.js';
+import type { TrainConfig } from '../../config/train-options.js';
+import { Model } from '../../model/model.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { Evaluator } from '../evaluator.js';
+import { identityOf } from '../identity.js';
+import { type Job, prepareJob, windowFor } from '../job.js';
+import { loadRows } from '../loading.js';
+import { Planner } from '../planner.js';
+import type { TrainResult } from '../run.js';
+import type { Recipe } from '../team.js';
+import { type Description, describeRun } from './agreement.js';
+import type { Order, Word } from './orders.js';
+import { openPart } from './part.js';
+
+/** Rank 0 has the same to say. */
+function keepQuiet(): void {}
+
+interface Prepared {
+  readonly job: Job;
+  readonly planner: Planner;
+  readonly evaluator: Evaluator;
+  readonly part: Part;
+}
+
+function planOf({ planner, evaluator }: Prepared, recipe: Recipe): Plan {
+  if (recipe.kind === 'rounds')
+    return planner.rounds(recipe.first, recipe.count, recipe.timesAll).plan.finish();
+  return recipe.kind === 'evaluation' ? evaluator.plan : planner[recipe.kind]().finish();
+}
+
+async function obey(world: World, prepared: Prepared, order: Order): Promise<void> {
+  const { job, planner, part } = prepared;
+  if (order.kind === 'readSlots') await part.collectSlots(order.first, order.count);
+  else if (order.kind === 'readCounters') await part.collectCounters();
+  else if (order.kind === 'writeSlots') {
+    const vectors = new Float32Array(order.count * job.parameters);
+    await world.broadcast(0, vectors);
+    part.writeSlots(order.first, vectors);
+  } else if (order.kind === 'writeCounters') {
+    const counters = part.readCounters();
+    await world.broadcast(0, counters);
+    part.writeCounters(counters);
+  } else {
+    if (order.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights);
+    await part.run(planOf(prepared, order as Recipe), order.kind === 'rounds' ? order.first : 0);
+  }
+}
+
+/** The life of every rank but 0. It writes no file, and ends as rank 0 does. */
+export async function follow(
+  membership: Membership,
+  config: TrainConfig,
+  stopper: AbortController,
+): Promise<TrainResult | undefined> {
+  const { world, cores } = membership;
+  const bytesBefore = world.bytesSent;
+  let prepared: Prepared | undefined;
+  let description: Attempt<Description> | undefined;
+
+  const prepare = async (seed: number, threads: number): Promise<Description> => {
+    const own = await prepareJob(config, seed, keepQuiet, { signal: stopper.signal }, cores);
+    const job = { ...own, window: windowFor(threads, own.parameters) };
+    const planner = new Planner(job);
+    const evaluator = new Evaluator(job, planner);
+    prepared = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
+    const fingerprint = (await loadRows(job, prepared.part, true)) as string;
+    return describeRun(job, identityOf(job, fingerprint), prepared.part);
+  };
+
+  try {
+    while (true) {
+      const [word] = await world.gather<Word>('train', { bytesSent: world.bytesSent - bytesBefore });
+      const order = word.order as Order;
+      if (order.kind === 'prepare') description = await attempt(() => prepare(order.seed, order.threads));
+      else if (order.kind === 'compare') await world.gather('train', description);
+      else if (order.kind !== 'end') await world.inStep(() => obey(world, prepared as Prepared, order));
+      else if (order.failure) throw new LocalSgdError(order.failure.code, order.failure.message);
+      else if (!order.ending) return undefined;
+      else {
+        const { weights, ...rest } = order.ending;
+        const { architecture, data } = (prepared as Prepared).job;
+        return { ...rest, model: new Model({ architecture, preprocessing: data.preprocessing, weights }) };
+      }
+    }
+  } finally {
+    prepared?.part.close();
+  }
+}

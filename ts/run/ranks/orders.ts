@@ -1,0 +1,23 @@
+// Rank 0 runs the run as one process would, and tells the others each thing that takes them all.
+import type { Failure } from '../../cluster/world.js';
+import type { TrainResult } from '../run.js';
+import type { Recipe } from '../team.js';
+
+/** A TrainResult as it travels. */
+export type Ending = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
+
+export type Order =
+  | Recipe
+  /** The server's window, and so its plans, depend on `threads`. */
+  | { readonly kind: 'prepare'; readonly seed: number; readonly threads: number }
+  | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
+  | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
+  /** A rehearsal that goes well has neither. */
+  | { readonly kind: 'end'; readonly ending?: Ending; readonly failure?: Failure };
+
+/** What each rank says in the gather that carries an order. */
+export interface Word {
+  readonly order?: Order;
+  /** Since the run began. */
+  readonly bytesSent: number;
+}

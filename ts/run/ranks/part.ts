@@ -1,0 +1,55 @@
+import type { SparseRows } from '../../backend/backend.js';
+import { createBackend } from '../../backend/select.js';
+import type { Membership } from '../../cluster/join.js';
+import { gpuFor } from '../../cluster/machine.js';
+import { NodeBlocks, type Stretch } from '../../cluster/node-blocks.js';
+import { Part } from '../../cluster/part.js';
+import { Attendance } from '../../protocol/attendance.js';
+import { rowsIn } from '../../protocol/local.js';
+import type { HomedBlock } from '../../protocol/slots.js';
+import type { Warn } from '../../support/warnings.js';
+import type { Job } from '../job.js';
+import { backendSpecOf } from '../loading.js';
+import type { Planner } from '../planner.js';
+
+const ROWS_AT_ONCE = 4096;
+
+function blocksOf(
+  { seed, nodes, data, local, sync }: Job,
+  slots: readonly HomedBlock[],
+  ranks: number,
+): NodeBlocks {
+  const work = Float64Array.from(data.shardSizes, (rows) => rowsIn(local, rows, 0));
+  const nodesKeepVectors = slots.some(({ home }) => home === 'node');
+  if (nodesKeepVectors || sync.participants === nodes) return new NodeBlocks(work, ranks);
+  const attendance = new Attendance(seed, nodes, sync.dropout);
+  return new NodeBlocks(work, ranks, (round) => attendance.cohort(round, sync.participants));
+}
+
+function nonZerosIn({ data }: Job, { first, end }: Stretch): number {
+  let total = 0;
+  for (let row = first; row < end; row += ROWS_AT_ONCE)
+    total += (data.rows(row, Math.min(ROWS_AT_ONCE, end - row)).features as SparseRows).indices.length;
+  return total;
+}
+
+export function openPart(
+  { world, localRank }: Membership,
+  job: Job,
+  { slots }: Planner,
+  stopper: AbortController,
+  warn: Warn,
+): Part {
+  const choice = job.config.get('backend');
+  // The driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
+  if (choice === 'cuda')
+    process.env.CUDA_VISIBLE_DEVICES = gpuFor(localRank, process.env.CUDA_VISIBLE_DEVICES);
+  const whole = {
+    spec: backendSpecOf(job, slots.count),
+    slots: slots.blocks,
+    sync: job.sync,
+    blocks: blocksOf(job, slots.blocks, world.size),
+    nonZerosIn: (rows: Stretch) => nonZerosIn(job, rows),
+  };
+  return new Part(world, whole, (spec) => createBackend(spec, choice, job.threads, warn), stopper);
+}

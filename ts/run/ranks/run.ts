@@ -1,0 +1,89 @@
+// One run on all the ranks that a launcher started.
+import { joinWorld, type Membership } from '../../cluster/join.js';
+import { failureOf } from '../../cluster/world.js';
+import { optionError } from '../../config/place.js';
+import type { TrainConfig } from '../../config/train-options.js';
+import { launchOf } from '../../support/rank.js';
+import { threadsFor } from '../job.js';
+import type { RunHooks, TrainResult } from '../run.js';
+import { follow } from './follower.js';
+import { Leader } from './leader.js';
+
+/** What one process would do with the config; a rehearsal gives no result. */
+type Work<Result> = (config: TrainConfig, hooks: RunHooks) => Promise<Result>;
+
+export interface RankHooks extends RunHooks {
+  /** On rank 0, at the end: all bytes that the ranks handed to MPI, once for each receiver. */
+  readonly onTraffic?: (bytes: number) => void;
+}
+
+/** For the API, where only `nprocs` says that a call is one of several. */
+export function requireLaunchOf(config: TrainConfig): void {
+  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  if (inCode) {
+    throw optionError(
+      config,
+      inCode,
+      'runs in one process, so it cannot go with nprocs. For code of your own on several ranks, use localsgd/cluster.',
+    );
+  }
+  const [wanted, { size }] = [config.get('nprocs'), launchOf()];
+  if (wanted === size) return;
+  throw optionError(
+    config,
+    'nprocs',
+    size === 1
+      ? `is ${wanted}, but this process was started alone. Start it with \`mpiexec -n ${wanted} node …\`, or leave nprocs out.`
+      : `is ${wanted}, but the launcher started ${size} ranks. Make them equal.`,
+  );
+}
+
+async function lead<Result extends TrainResult | undefined>(
+  membership: Membership,
+  config: TrainConfig,
+  hooks: RankHooks,
+  stopper: AbortController,
+  work: Work<Result>,
+): Promise<Result> {
+  const team = new Leader(membership, threadsFor(config, membership.cores), stopper);
+  let result: Result;
+  try {
+    result = await work(config, { ...hooks, signal: stopper.signal, team });
+  } catch (problem) {
+    // If the others cannot be told, that is because of this very problem.
+    await team.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
+    throw problem;
+  }
+  const ending = result && {
+    summary: result.summary,
+    history: result.history,
+    contacts: result.contacts,
+    weights: result.model.weights,
+  };
+  await team.end({ kind: 'end', ending });
+  if (result) hooks.onTraffic?.(team.bytesSent);
+  return result;
+}
+
+/** Rank 0 does `work`, with the hooks. Every rank gets its result or its error, and any rank's signal stops all. */
+export async function runOnRanks<Result extends TrainResult | undefined>(
+  config: TrainConfig,
+  hooks: RankHooks,
+  work: Work<Result>,
+): Promise<Result> {
+  const { signal } = hooks;
+  const membership = await joinWorld();
+  const stopper = new AbortController();
+  const stop = (): void => stopper.abort(signal?.reason);
+  signal?.addEventListener('abort', stop);
+  if (signal?.aborted) stop();
+  try {
+    return await membership.world.inTurn('train', () =>
+      membership.world.rank === 0
+        ? lead(membership, config, hooks, stopper, work)
+        : (follow(membership, config, stopper) as Promise<Result>),
+    );
+  } finally {
+    signal?.removeEventListener('abort', stop);
+  }
+}
