@@ -7,7 +7,17 @@
 namespace localsgd {
 namespace {
 
-enum Opcode : int32_t { kRound, kClock, kTrain, kCombine, kScore, kSpread, kStep, kCompress, kScorePieces = 64 };
+enum Opcode : int32_t {
+  kRound,
+  kClock,
+  kTrain,
+  kCombine,
+  kScore,
+  kSpread,
+  kStep,
+  kCompress,
+  kScorePieces = 64
+};
 
 void requireMoments(const Optimizer& optimizer, bool hasBoth) {
   require(optimizer.kind != OptimizerKind::adamw || hasBoth, "adamw needs both moments");

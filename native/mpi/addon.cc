@@ -21,15 +21,21 @@ std::span<char> bytesOf(const Napi::Value& value) {
   return {static_cast<char*>(data), value.As<Napi::TypedArray>().ByteLength()};
 }
 
+bool isShared(const Napi::Value& typedArray) {
+  napi_value buffer = nullptr;
+  napi_get_typedarray_info(typedArray.Env(), typedArray, nullptr, nullptr, nullptr, &buffer,
+                           nullptr);
+  return !Napi::Value(typedArray.Env(), buffer).IsArrayBuffer();
+}
+
 class Addon : public Napi::Addon<Addon> {
  public:
   Addon(Napi::Env, Napi::Object exports) {
-    DefineAddon(exports,
-                {InstanceMethod("library", &Addon::library), InstanceMethod("join", &Addon::join),
-                 InstanceMethod("submit", &Addon::submit),
-                 InstanceMethod("keepAlive", &Addon::keepAlive),
-                 InstanceMethod("raiseAlarm", &Addon::raiseAlarm),
-                 InstanceMethod("stop", &Addon::stop)});
+    DefineAddon(
+        exports,
+        {InstanceMethod("library", &Addon::library), InstanceMethod("join", &Addon::join),
+         InstanceMethod("submit", &Addon::submit), InstanceMethod("keepAlive", &Addon::keepAlive),
+         InstanceMethod("raiseAlarm", &Addon::raiseAlarm), InstanceMethod("stop", &Addon::stop)});
   }
 
  private:
@@ -62,7 +68,7 @@ class Addon : public Napi::Addon<Addon> {
     // Hooks run last to first, so the thread is stopped before the channel is torn down.
     info.Env().AddCleanupHook([this] {
       if (messenger_) Messenger::stop(std::move(messenger_), std::nullopt);
-      destinations_.clear();
+      held_.clear();
     });
   }
 
@@ -78,12 +84,15 @@ class Addon : public Napi::Addon<Addon> {
     const bool gathers = kind == Kind::allGather;
     const size_t total = given.size() * (gathers ? place_.size : 1);
     require(!receives || bytesOf(info[4]).size() == total, "expected room for all that arrives");
-    Transfer transfer{id, kind, peer, given.size(), std::unique_ptr<char[]>(new char[total]), {}};
-    if (sends) {
-      std::copy(given.begin(), given.end(),
-                transfer.bytes.get() + (gathers ? given.size() * place_.rank : 0));
+    const auto array = info[receives ? 4 : 3].As<Napi::Object>();
+    Transfer transfer{id, kind, peer, given.size(), given.data(), nullptr, {}};
+    // Any other buffer could be detached or shrunk under MPI, so that works on a copy.
+    if (gathers || !isShared(array) || (sends && receives)) {
+      transfer.owned.reset(transfer.bytes = new char[total]);
+      char* const own = transfer.bytes + (gathers ? given.size() * place_.rank : 0);
+      if (sends) std::copy(given.begin(), given.end(), own);
     }
-    if (receives) destinations_[id] = {Napi::Persistent(info[4].As<Napi::Object>()), total};
+    if (receives || !transfer.owned) held_[id] = {Napi::Persistent(array), total};
     messenger_->submit(std::move(transfer));
   }
 
@@ -119,10 +128,9 @@ class Addon : public Napi::Addon<Addon> {
   }
 
   Napi::Value accept(Napi::Env env, const Transfer& transfer) {
-    if (const auto found = destinations_.extract(transfer.id)) {
-      // Its buffer may have been detached or shrunk meanwhile.
+    if (const auto found = held_.extract(transfer.id); found && transfer.owned) {
       const std::span<char> into = bytesOf(found.mapped().array.Value());
-      std::copy_n(transfer.bytes.get(), std::min(into.size(), found.mapped().size), into.data());
+      std::copy_n(transfer.bytes, std::min(into.size(), found.mapped().size), into.data());
     }
     return Napi::Number::New(env, transfer.id);
   }
@@ -131,7 +139,7 @@ class Addon : public Napi::Addon<Addon> {
     return Napi::String::New(env, cause);
   }
 
-  struct Destination {
+  struct HeldArray {
     Napi::ObjectReference array;
     size_t size;
   };
@@ -140,7 +148,7 @@ class Addon : public Napi::Addon<Addon> {
   Channel channel_;
   Place place_{};
   std::unique_ptr<Messenger> messenger_;
-  std::unordered_map<uint32_t, Destination> destinations_;
+  std::unordered_map<uint32_t, HeldArray> held_;
 };
 
 }  // namespace

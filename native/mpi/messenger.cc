@@ -155,7 +155,7 @@ bool Messenger::startSubmitted() {
 void Messenger::start(Transfer& transfer) {
   const auto must = [this](int status) { check(status, place_.rank); };
   for (size_t at = 0; at < transfer.size; at += mostBytes_) {
-    char* const bytes = transfer.bytes.get() + at;
+    char* const bytes = transfer.bytes + at;
     const int count = static_cast<int>(std::min(mostBytes_, transfer.size - at));
     MPI_Request* const request = &transfer.requests.emplace_back(MPI_REQUEST_NULL);
     if (transfer.kind == Transfer::Kind::send) {
@@ -216,10 +216,11 @@ void Messenger::sendAlarm(const std::string& cause) {
 
 void Messenger::leave(const std::string& farewell) {
   const size_t size = farewell.size();
-  Transfer& roll = underWay_.emplace_back(Transfer{
-      0, Transfer::Kind::allGather, 0, size, std::make_unique<char[]>(size * place_.size), {}});
+  auto all = std::make_unique<char[]>(size * place_.size);
+  Transfer& roll = underWay_.emplace_back(
+      Transfer{0, Transfer::Kind::allGather, 0, size, all.get(), std::move(all), {}});
   for (int leaving = 0; leaving < place_.size;) {
-    farewell.copy(roll.bytes.get() + size * place_.rank, size);
+    farewell.copy(roll.bytes + size * place_.rank, size);
     start(roll);
     pollUntil([&] {
       checkAlarm();
@@ -227,7 +228,7 @@ void Messenger::leave(const std::string& farewell) {
     });
     leaving = 0;
     for (int rank = 0; rank < place_.size; ++rank) {
-      leaving += std::string_view(roll.bytes.get() + size * rank, size) == farewell;
+      leaving += std::string_view(roll.bytes + size * rank, size) == farewell;
     }
   }
   MPI_Cancel(&alarmRequest_);

@@ -14,7 +14,7 @@
 
 namespace localsgd::mpi {
 
-// One send, receive or collective. It owns its bytes, so JavaScript cannot move them under MPI.
+// One send, receive or collective.
 struct Transfer {
   enum class Kind { send, receive, broadcast, allGather };
 
@@ -24,7 +24,9 @@ struct Transfer {
   int peer;
   // Of an all-gather, that of one rank's part; `bytes` then holds all parts in rank order.
   size_t size;
-  std::unique_ptr<char[]> bytes;
+  char* bytes;
+  // Null where the submitter keeps the bytes in place until completion.
+  std::unique_ptr<char[]> owned;
   std::vector<MPI_Request> requests;
 };
 

@@ -10,7 +10,7 @@ import { RELAY_VARIABLE, SIGNALS } from './signals.js';
  * Open MPI would tie each rank to one core, refuse more ranks than cores, refuse the root user of a
  * container, and add a paragraph to our errors. Versions 4 and 5 name the settings differently.
  */
-const OPEN_MPI_DEFAULTS = {
+export const OPEN_MPI_DEFAULTS: NodeJS.ProcessEnv = {
   OMPI_MCA_hwloc_base_binding_policy: 'none',
   PRTE_MCA_hwloc_default_binding_policy: 'none',
   OMPI_MCA_rmaps_base_oversubscribe: '1',

@@ -25,13 +25,22 @@ export interface Parcel {
 /** For each other rank, the parcels of one message. */
 export type Manifest = ReadonlyMap<number, readonly Parcel[]>;
 
-/** Grows, and never shrinks: a fresh array for each message would cost more than sending it. */
-class Scratch {
-  private bytes = new Uint8Array();
+/** Shared memory, which MPI uses in place. It is used again, since fresh pages cost more than sending them. */
+class Boxes {
+  private readonly free: ArrayBufferLike[] = [];
 
   take(length: number): Uint8Array {
-    if (this.bytes.length < length) this.bytes = new Uint8Array(length);
-    return this.bytes.subarray(0, length);
+    const box = this.free.pop();
+    // Twice the need, so that few are outgrown; pages that are never touched take no memory.
+    return new Uint8Array(
+      box && box.byteLength >= length ? box : new SharedArrayBuffer(2 * length),
+      0,
+      length,
+    );
+  }
+
+  giveBack({ buffer }: Uint8Array): void {
+    this.free.push(buffer);
   }
 }
 
@@ -40,8 +49,8 @@ export class Courier {
   readonly packer: Packer;
   private readonly world: World;
   private readonly backend: StoringBackend;
-  private readonly outbox = new Scratch();
-  private readonly inbox = new Scratch();
+  private readonly outboxes = new Boxes();
+  private readonly inboxes = new Boxes();
   private readonly sends: Promise<void>[] = [];
 
   constructor(world: World, backend: StoringBackend, spec: BackendSpec) {
@@ -53,8 +62,8 @@ export class Courier {
   async exchange(runner: Runner, outgoing: Manifest, incoming: Manifest): Promise<void> {
     await runner.settle();
     for (const [peer, parcels] of outgoing)
-      this.sends.push(this.world.send(peer, this.wrap(runner, parcels)));
-    let free = this.inbox.take(sum([...incoming.values()].map((parcels) => this.bytesOfAll(parcels))));
+      this.post(runner, parcels, (message) => this.world.send(peer, message));
+    let free = this.inbox(sum([...incoming.values()].map((parcels) => this.bytesOfAll(parcels))));
     const receipts = [...incoming].map(([peer, parcels]) => {
       const message = this.label(parcels, free);
       free = free.subarray(message.length);
@@ -68,10 +77,10 @@ export class Courier {
     const parcels = locals.map((local): Parcel => ({ local }));
     await runner.settle();
     if (root === this.world.rank) {
-      this.sends.push(this.world.broadcast(root, this.wrap(runner, parcels)));
+      this.post(runner, parcels, (message) => this.world.broadcast(root, message));
       return;
     }
-    await this.world.broadcast(root, this.label(parcels, this.inbox.take(this.bytesOfAll(parcels))));
+    await this.world.broadcast(root, this.label(parcels, this.inbox(this.bytesOfAll(parcels))));
     for (const [index, parcel] of parcels.entries()) this.unwrap(parcel, locals[index]);
   }
 
@@ -85,8 +94,30 @@ export class Courier {
     await Promise.all(this.sends.splice(0));
   }
 
+  /** The same memory each time. */
+  private inbox(length: number): Uint8Array {
+    const room = this.inboxes.take(length);
+    this.inboxes.giveBack(room);
+    return room;
+  }
+
+  private post(
+    runner: Runner,
+    parcels: readonly Parcel[],
+    send: (message: Uint8Array) => Promise<void>,
+  ): void {
+    const message = this.wrap(runner, parcels);
+    const sent = send(message);
+    // A failure shows in `finishSends`, unless a receive meets it first.
+    sent.then(
+      () => this.outboxes.giveBack(message),
+      () => {},
+    );
+    this.sends.push(sent);
+  }
+
   private wrap({ fault }: Runner, parcels: readonly Parcel[]): Uint8Array {
-    const message = this.outbox.take(this.bytesOfAll(parcels));
+    const message = this.outboxes.take(this.bytesOfAll(parcels));
     // Weights that are not finite must not reach another node.
     if (fault) return message.fill(0);
     let at = 0;

@@ -67,7 +67,7 @@ export class World {
     return this.link?.isBroken ?? false;
   }
 
-  /** The bytes are copied at once. */
+  /** The bytes are copied at once, unless they lie in a SharedArrayBuffer, which must then rest until the end. */
   send(peer: number, bytes: Bytes): Promise<void> {
     this.bytesSent += bytes.byteLength;
     return this.transfer('send', peer, bytes);
@@ -77,7 +77,7 @@ export class World {
     return this.transfer('receive', peer, undefined, into);
   }
 
-  /** The root's bytes are copied at once, and the others' are filled. */
+  /** The root's bytes are taken as by `send`, and the others' are filled. */
   broadcast(root: number, bytes: Bytes): Promise<void> {
     if (root !== this.rank) return this.transfer('broadcast', root, undefined, bytes);
     this.bytesSent += bytes.byteLength * (this.size - 1);

@@ -22,6 +22,8 @@ import { planningWork } from './work.js';
 const PLAN_WORK = 3e8;
 /** A GPU rests between plans, so its plans are longer, as far as the time to make them allows. */
 const GPU_PLAN_FACTOR = 1000;
+/** Ranks meet between plans, which takes longer than a hand-over. */
+const RANK_PLAN_FACTOR = 10;
 /** Bounds the time that making one plan takes from the event loop. */
 const MOST_PLAN_ROUNDS = 1024;
 /** One runs while the next is made. */
@@ -172,7 +174,10 @@ export class Session {
       this.backend.name === 'cuda'
         ? Math.max(roundWork / GPU_PLAN_FACTOR, planningWork(sync, parameters))
         : roundWork;
-    return Math.min(Math.ceil((PLAN_WORK * (this.team?.ranks ?? 1)) / work), MOST_PLAN_ROUNDS);
+    const { team } = this;
+    // Every rank writes and reads the whole plan, but does only its share of the work.
+    const own = team ? work / (RANK_PLAN_FACTOR * team.ranks) + planningWork(sync, parameters) : work;
+    return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
   }
 
   private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
