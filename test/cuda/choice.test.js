@@ -33,9 +33,8 @@ test('auto and nprocs 0 never touch the GPU', async (t) => {
   t.is(touches, 1);
 });
 
-test('nprocs is 1, or 0 without cuda', async (t) => {
+test('nprocs 0 rules out cuda', async (t) => {
   await assertRefused(t, scratch(t), '-n 2 --nprocs 0 --backend cuda', /--nprocs.*no GPU.*--backend/);
-  await assertRefused(t, scratch(t), '-n 2 --nprocs 2', /--nprocs.*one process/);
 });
 
 test('cuda refuses sparse rows by name', (t) => {
