@@ -33,7 +33,7 @@ main > .card { margin-top: 14px; }
 
 .controls { position: sticky; top: 0; z-index: 2; background: var(--page); padding: 14px 0 12px; margin-top: 4px; }
 .controls > div { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 14px; }
-.controls > .legend { gap: 2px; margin: 8px 0 0 -6px; max-height: 112px; overflow-y: auto; }
+.controls > .legend { gap: 2px; margin: 8px 0 0 -6px; max-height: 124px; overflow-y: auto; }
 .choices { display: inline-flex; flex-wrap: wrap; padding: 2px; background: var(--card);
   border: 1px solid var(--rule); border-radius: 8px; }
 .choices [aria-pressed=true] { background: var(--accent); color: var(--card); }
@@ -49,7 +49,7 @@ main > .card { margin-top: 14px; }
 .tip div { display: flex; justify-content: space-between; gap: 14px; }
 .tip div > :last-child { white-space: nowrap; font-variant-numeric: tabular-nums; }
 
-.scroll { overflow: auto; max-height: 560px; margin-top: 6px; }
+.scroll { overflow: auto; max-height: 545px; margin-top: 6px; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 6px 16px 6px 0; text-align: left; border-top: 1px solid var(--rule); }
 th { position: sticky; top: 0; border: 0; background: var(--card); color: var(--muted); font-weight: 500; }
