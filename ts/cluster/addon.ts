@@ -61,6 +61,9 @@ export function loadMpi(): MpiStatus {
     const where = named ? ` in ${folder}, which LOCALSGD_MPI_BUILD names` : '';
     return { problem: `The MPI addon has not been built${where}. ${BUILD_CURE}` };
   }
+  // As it loads, UCX, which many MPIs use, tests its memory hooks by growing the heap and then shrinking
+  // it, even if it could not grow. V8's code sometimes lies just above the heap, and then that is fatal.
+  process.env.UCX_MEM_EVENTS ??= 'no';
   try {
     const addon: MpiAddon = createRequire(import.meta.url)(path);
     const [library] = addon.library().split(/[,\n]/);
