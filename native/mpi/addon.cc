@@ -57,14 +57,15 @@ class Addon : public Napi::Addon<Addon> {
 
   void join(const Napi::CallbackInfo& info) {
     const uint32_t mostBytes = wholeNumber(info[0]);
-    require(!hasJoined_ && mostBytes > 0 && info[1].IsFunction(), "expected to join once");
+    const Lifeline::Seconds silence(wholeNumber(info[1]));
+    require(!hasJoined_ && mostBytes > 0 && info[2].IsFunction(), "expected to join once");
     hasJoined_ = true;
-    channel_ = Channel::New(info.Env(), info[1].As<Napi::Function>(), "localsgd-mpi", 0, 1, this);
+    channel_ = Channel::New(info.Env(), info[2].As<Napi::Function>(), "localsgd-mpi", 0, 1, this);
     const auto send = [channel = channel_](auto happened) {
       auto* event = new Event(std::move(happened));
       if (channel.NonBlockingCall(event) != napi_ok) delete event;
     };
-    messenger_ = std::make_unique<Messenger>(mostBytes, Listener{send, send, send});
+    messenger_ = std::make_unique<Messenger>(mostBytes, silence, Listener{send, send, send});
     // Hooks run last to first, so the thread is stopped before the channel is torn down.
     info.Env().AddCleanupHook([this] {
       if (messenger_) Messenger::stop(std::move(messenger_), std::nullopt);

@@ -4,38 +4,26 @@
 #include <stdexcept>
 
 #include "patience.h"
+#include "status.h"
 
 namespace localsgd::mpi {
 namespace {
 
 constexpr int kDataTag = 0;
-constexpr int kAlarmTag = 1;
-// Small enough to be sent without waiting for its receiver.
-constexpr size_t kAlarmBytes = 1024;
-constexpr std::chrono::seconds kAlarmTime{1};
+// The lifeline must be answered also while nothing else is under way.
+constexpr std::chrono::milliseconds kIdleSleep{200};
 
-void check(int status, int rank) {
-  if (status == MPI_SUCCESS) return;
-  char text[MPI_MAX_ERROR_STRING];
-  int length = 0;
-  MPI_Error_string(status, text, &length);
-  std::string reason(text, length);
-  std::replace(reason.begin(), reason.end(), '\n', ' ');
-  throw std::runtime_error("MPI failed on rank " + std::to_string(rank) +
-                           ", perhaps because another rank died: " + reason);
-}
-
-template <class IsOver>
-void pollUntil(IsOver isOver) {
-  Patience patience;
-  while (!isOver()) std::this_thread::sleep_for(patience.nextSleep());
+bool isComplete(Transfer& transfer) {
+  auto& requests = transfer.requests;
+  while (!requests.empty() && isDone(requests.back())) requests.pop_back();
+  return requests.empty();
 }
 
 }  // namespace
 
-Messenger::Messenger(size_t mostBytes, Listener listener)
+Messenger::Messenger(size_t mostBytes, Lifeline::Seconds silence, Listener listener)
     : mostBytes_(mostBytes),
-      heardAlarm_(kAlarmBytes, '\0'),
+      silence_(silence),
       listener_(std::move(listener)),
       thread_(&Messenger::serve, this) {}
 
@@ -97,18 +85,15 @@ Place Messenger::join() {
     throw std::runtime_error("Other code in this process has started MPI, which cannot be shared");
   }
   Place place{};
-  const auto must = [&](int status) { check(status, place.rank); };
-  must(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading));
-  communicator_ = MPI_COMM_WORLD;
-  must(MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN));
-  must(MPI_Comm_rank(communicator_, &place.rank));
-  must(MPI_Comm_size(communicator_, &place.size));
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading));
+  check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  check(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank));
+  check(MPI_Comm_size(MPI_COMM_WORLD, &place.size));
   MPI_Comm machine;
-  must(MPI_Comm_split_type(communicator_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
-  must(MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, machine));
-  must(MPI_Comm_free(&machine));
-  must(MPI_Irecv(heardAlarm_.data(), kAlarmBytes, MPI_BYTE, MPI_ANY_SOURCE, kAlarmTag,
-                 communicator_, &alarmRequest_));
+  check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
+  check(MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, machine));
+  check(MPI_Comm_free(&machine));
+  lifeline_.emplace(place.rank, place.size, silence_);
   return place;
 }
 
@@ -118,25 +103,24 @@ void Messenger::work() {
     std::unique_lock lock(mutex_);
     const auto hasNews = [this] { return isStopping_ || alarm_ || !submitted_.empty(); };
     if (underWay_.empty()) {
-      changed_.wait(lock, hasNews);
+      changed_.wait_for(lock, kIdleSleep, hasNews);
     } else if (const auto sleep = patience.nextSleep(); sleep.count() > 0) {
       changed_.wait_for(lock, sleep, hasNews);
     }
     const std::optional<std::string> alarm = alarm_;
     const bool isStopping = isStopping_;
     lock.unlock();
-    if (alarm) return sendAlarm(*alarm);
+    if (alarm) return lifeline_->raiseAlarm(*alarm);
     if (isStopping) break;
 
     const bool hasStarted = startSubmitted();
     const auto began = Patience::Clock::now();
-    if (deliverCompleted() || hasStarted) {
-      patience.noteProgress();
-    } else {
-      checkAlarm();
-      patience.notePoll(began);
-      std::this_thread::yield();
-    }
+    if (deliverCompleted() || hasStarted) patience.noteProgress();
+    size_t bytes = 0;
+    for (const Transfer& transfer : underWay_) bytes += transfer.size;
+    lifeline_->poll(bytes);
+    patience.notePoll(began);
+    if (!underWay_.empty()) std::this_thread::yield();
   }
   if (farewell_) leave(*farewell_);
 }
@@ -153,65 +137,37 @@ bool Messenger::startSubmitted() {
 
 // MPI counts in ints, so a long transfer is several messages, which MPI matches in order.
 void Messenger::start(Transfer& transfer) {
-  const auto must = [this](int status) { check(status, place_.rank); };
   for (size_t at = 0; at < transfer.size; at += mostBytes_) {
     char* const bytes = transfer.bytes + at;
     const int count = static_cast<int>(std::min(mostBytes_, transfer.size - at));
     MPI_Request* const request = &transfer.requests.emplace_back(MPI_REQUEST_NULL);
     if (transfer.kind == Transfer::Kind::send) {
-      must(MPI_Isend(bytes, count, MPI_BYTE, transfer.peer, kDataTag, communicator_, request));
+      check(MPI_Isend(bytes, count, MPI_BYTE, transfer.peer, kDataTag, MPI_COMM_WORLD, request));
     } else if (transfer.kind == Transfer::Kind::receive) {
-      must(MPI_Irecv(bytes, count, MPI_BYTE, transfer.peer, kDataTag, communicator_, request));
+      check(MPI_Irecv(bytes, count, MPI_BYTE, transfer.peer, kDataTag, MPI_COMM_WORLD, request));
     } else if (transfer.kind == Transfer::Kind::broadcast) {
-      must(MPI_Ibcast(bytes, count, MPI_BYTE, transfer.peer, communicator_, request));
+      check(MPI_Ibcast(bytes, count, MPI_BYTE, transfer.peer, MPI_COMM_WORLD, request));
     } else if (transfer.size * place_.size <= mostBytes_) {
-      must(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes, count, MPI_BYTE, communicator_,
-                          request));
+      check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes, count, MPI_BYTE, MPI_COMM_WORLD,
+                           request));
     } else {
       // An all-gather may pass all parts on as one message.
       for (int root = 0; root < place_.size; ++root) {
-        must(MPI_Ibcast(bytes + root * transfer.size, count, MPI_BYTE, root, communicator_,
-                        &transfer.requests.emplace_back(MPI_REQUEST_NULL)));
+        check(MPI_Ibcast(bytes + root * transfer.size, count, MPI_BYTE, root, MPI_COMM_WORLD,
+                         &transfer.requests.emplace_back(MPI_REQUEST_NULL)));
       }
     }
   }
 }
 
-bool Messenger::isDone(Transfer& transfer) {
-  for (int done = 1; !transfer.requests.empty(); transfer.requests.pop_back()) {
-    check(MPI_Test(&transfer.requests.back(), &done, MPI_STATUS_IGNORE), place_.rank);
-    if (!done) return false;
-  }
-  return true;
-}
-
 bool Messenger::deliverCompleted() {
   const size_t before = underWay_.size();
   underWay_.remove_if([this](Transfer& transfer) {
-    if (!isDone(transfer)) return false;
+    if (!isComplete(transfer)) return false;
     tell([&](Listener& listener) { listener.completed(std::move(transfer)); });
     return true;
   });
   return underWay_.size() < before;
-}
-
-void Messenger::checkAlarm() {
-  int isHeard = 0;
-  check(MPI_Test(&alarmRequest_, &isHeard, MPI_STATUS_IGNORE), place_.rank);
-  if (isHeard) throw std::runtime_error(heardAlarm_.c_str());
-}
-
-void Messenger::sendAlarm(const std::string& cause) {
-  sentAlarm_ = cause.substr(0, kAlarmBytes - 1);
-  Transfer& alarms = underWay_.emplace_back();
-  for (int rank = 0; rank < place_.size; ++rank) {
-    if (rank == place_.rank) continue;
-    // A rank that cannot be reached must not keep the rest from hearing.
-    MPI_Isend(sentAlarm_.data(), static_cast<int>(sentAlarm_.size()), MPI_BYTE, rank, kAlarmTag,
-              communicator_, &alarms.requests.emplace_back(MPI_REQUEST_NULL));
-  }
-  const auto deadline = Patience::Clock::now() + kAlarmTime;
-  pollUntil([&] { return isDone(alarms) || Patience::Clock::now() > deadline; });
 }
 
 void Messenger::leave(const std::string& farewell) {
@@ -223,16 +179,15 @@ void Messenger::leave(const std::string& farewell) {
     farewell.copy(roll.bytes + size * place_.rank, size);
     start(roll);
     pollUntil([&] {
-      checkAlarm();
-      return isDone(roll);
+      lifeline_->poll(0);
+      return isComplete(roll);
     });
     leaving = 0;
     for (int rank = 0; rank < place_.size; ++rank) {
       leaving += std::string_view(roll.bytes + size * rank, size) == farewell;
     }
   }
-  MPI_Cancel(&alarmRequest_);
-  MPI_Wait(&alarmRequest_, MPI_STATUS_IGNORE);
+  lifeline_->close();
   MPI_Finalize();
 }
 

@@ -12,6 +12,8 @@
 #include <thread>
 #include <vector>
 
+#include "lifeline.h"
+
 namespace localsgd::mpi {
 
 // One send, receive or collective.
@@ -50,7 +52,7 @@ struct Listener {
 class Messenger {
  public:
   // No single MPI message exceeds `mostBytes`.
-  Messenger(size_t mostBytes, Listener listener);
+  Messenger(size_t mostBytes, Lifeline::Seconds silence, Listener listener);
 
   void submit(Transfer transfer);
 
@@ -70,21 +72,16 @@ class Messenger {
   void start(Transfer& transfer);
   // Returns whether any was done.
   bool deliverCompleted();
-  bool isDone(Transfer& transfer);
-  void checkAlarm();
-  void sendAlarm(const std::string& cause);
   void leave(const std::string& farewell);
   template <class Tell>
   void tell(Tell tell);
 
   const size_t mostBytes_;
-  MPI_Comm communicator_ = MPI_COMM_NULL;
+  const Lifeline::Seconds silence_;
   Place place_{};
   // Those that never complete stay here for good, since MPI may still use their bytes.
   std::list<Transfer> underWay_;
-  std::string heardAlarm_;
-  MPI_Request alarmRequest_ = MPI_REQUEST_NULL;
-  std::string sentAlarm_;
+  std::optional<Lifeline> lifeline_;
 
   // Guards all below.
   std::mutex mutex_;

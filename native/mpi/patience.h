@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 namespace localsgd::mpi {
 
@@ -36,5 +37,11 @@ class Patience {
   Clock::time_point lastProgress_ = Clock::now();
   bool hasSlept_ = false;
 };
+
+template <class IsOver>
+void pollUntil(IsOver isOver) {
+  Patience patience;
+  while (!isOver()) std::this_thread::sleep_for(patience.nextSleep());
+}
 
 }  // namespace localsgd::mpi

@@ -21,7 +21,7 @@ export interface MpiAddon {
   /** MPI's own words for itself. */
   library(): string;
   /** The listener gets the place; then each completed transfer's id, or the cause that ends them all. */
-  join(mostBytes: number, listener: (event: Place | number | string) => void): void;
+  join(mostBytes: number, silenceSeconds: number, listener: (event: Place | number | string) => void): void;
   /** `outgoing` is copied now, and `incoming` is filled on completion; but a view of a SharedArrayBuffer is used in place. */
   submit(id: number, kind: number, peer: number, outgoing?: Bytes, incoming?: Bytes): void;
   /** Whether the addon holds the process open. */

@@ -3,7 +3,7 @@ import { availableParallelism } from 'node:os';
 import { isMainThread } from 'node:worker_threads';
 import { LocalSgdError } from '../support/errors.js';
 import { launchOf } from '../support/rank.js';
-import { counted } from '../support/wording.js';
+import { counted, show } from '../support/wording.js';
 import { loadMpi } from './addon.js';
 import { Link } from './link.js';
 import { allowedCores, shareOfCores } from './machine.js';
@@ -11,6 +11,8 @@ import { World } from './world.js';
 
 /** MPI counts bytes in an int. */
 const MOST_MESSAGE_BYTES = 2 ** 30;
+
+const SILENCE_SECONDS = 15;
 
 export interface Membership {
   readonly world: World;
@@ -23,6 +25,17 @@ export interface Membership {
 
 function refuse(problem: string): never {
   throw new LocalSgdError('BACKEND_UNAVAILABLE', problem);
+}
+
+/** After which a rank counts as dead; 0 for never. */
+function silenceSeconds(): number {
+  const given = process.env.LOCALSGD_MPI_TIMEOUT?.trim();
+  if (!given) return SILENCE_SECONDS;
+  if (/^\d{1,9}$/.test(given)) return Number(given);
+  throw new LocalSgdError(
+    'INVALID_OPTION',
+    `LOCALSGD_MPI_TIMEOUT must be a whole number of seconds, or 0 for no limit; got ${show(given)}.`,
+  );
 }
 
 /** MPICH's launchers hand down an open socket, which is lost if Node stands between. */
@@ -49,7 +62,7 @@ async function join(mostBytes: number): Promise<Membership> {
     );
   }
 
-  const link = new Link(mpi.addon, mostBytes);
+  const link = new Link(mpi.addon, mostBytes, silenceSeconds());
   const place = await link.place;
   const world = new World(place, link);
   process.on('exit', (exitCode) => world.leave(exitCode));

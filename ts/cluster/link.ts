@@ -16,10 +16,10 @@ export class Link {
   private nextId = 0;
   private breakage: LocalSgdError | undefined;
 
-  constructor(addon: MpiAddon, mostBytes: number) {
+  constructor(addon: MpiAddon, mostBytes: number, silenceSeconds: number) {
     this.addon = addon;
     this.place = new Promise((resolve, reject) => {
-      addon.join(mostBytes, (event) => {
+      addon.join(mostBytes, silenceSeconds, (event) => {
         if (typeof event === 'string') reject(this.break(`${event}.`));
         else if (typeof event === 'object') resolve(event);
         else {

@@ -24,6 +24,8 @@ const PLAN_WORK = 3e8;
 const GPU_PLAN_FACTOR = 1000;
 /** Ranks meet between plans, which takes longer than a hand-over. */
 const RANK_PLAN_FACTOR = 10;
+/** Of a round's messages, at least. It keeps a signal from waiting for a thousand of them. */
+const EXCHANGE_WORK = 3e6;
 /** Bounds the time that making one plan takes from the event loop. */
 const MOST_PLAN_ROUNDS = 1024;
 /** One runs while the next is made. */
@@ -176,7 +178,9 @@ export class Session {
         : roundWork;
     const { team } = this;
     // Every rank writes and reads the whole plan, but does only its share of the work.
-    const own = team ? work / (RANK_PLAN_FACTOR * team.ranks) + planningWork(sync, parameters) : work;
+    const own = team
+      ? work / (RANK_PLAN_FACTOR * team.ranks) + planningWork(sync, parameters) + EXCHANGE_WORK
+      : work;
     return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
   }
 
