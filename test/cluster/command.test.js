@@ -89,6 +89,14 @@ for (const mpi of MPIS) {
 
 if (MPIS.length > 0) {
   const [mpi] = MPIS;
+  test('a rank that ends before MPI starts does not leave the others waiting', async (t) => {
+    const words = [bin, '-n', '5'];
+    const env = { LOCALSGD_MPI_TIMEOUT: '1' };
+    const { code, stderr } = await mpiexec(t, mpi, scratch(t), 2, [words, [...words, '--bogus']], env);
+    t.not(code, 0);
+    t.regex(stderr, /unknown option '--bogus'/);
+  });
+
   test("a launcher that is not the addon's own is found out", async (t) => {
     const cwd = scratch(t);
     const env = { ...environment(mpi, cwd), WORLD_SIZE: '2', RANK: '0' };

@@ -3,6 +3,10 @@ import { type Bytes, type MpiAddon, type Place, TRANSFERS } from './addon.js';
 
 type TransferKind = (typeof TRANSFERS)[number];
 
+/** Ranks get this many times longer to start than to answer. */
+const START_FACTOR = 4;
+const LONGEST_TIMER_SECONDS = 2e6;
+
 interface Waiter {
   resolve(): void;
   reject(problem: LocalSgdError): void;
@@ -18,8 +22,9 @@ export class Link {
 
   constructor(addon: MpiAddon, mostBytes: number, silenceSeconds: number) {
     this.addon = addon;
-    this.place = new Promise((resolve, reject) => {
-      addon.join(mostBytes, silenceSeconds, (event) => {
+    let deadline: NodeJS.Timeout | undefined;
+    this.place = new Promise<Place>((resolve, reject) => {
+      const listener = (event: Place | number | string): void => {
         if (typeof event === 'string') reject(this.break(`${event}.`));
         else if (typeof event === 'object') resolve(event);
         else {
@@ -27,8 +32,13 @@ export class Link {
           this.waiters.delete(event);
         }
         if (this.waiters.size === 0) addon.keepAlive(false);
-      });
-    });
+      };
+      addon.join(mostBytes, silenceSeconds, listener);
+      // MPICH waits for ever for a rank that ended before it started MPI.
+      const seconds = Math.min(START_FACTOR * silenceSeconds, LONGEST_TIMER_SECONDS);
+      const cause = `Not all ranks have started within ${seconds} s; one may have ended with an error of its own. If they are only slow, raise LOCALSGD_MPI_TIMEOUT`;
+      if (seconds > 0) deadline = setTimeout(listener, 1000 * seconds, cause);
+    }).finally(() => clearTimeout(deadline));
   }
 
   get isBroken(): boolean {
