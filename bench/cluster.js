@@ -9,7 +9,7 @@ import { sum } from '../dist/support/numbers.js';
 import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';
 
-const TRIALS = 5;
+const TRIALS = 3;
 const MLP = {
   data: { train: MNIST_FOLDER },
   nodes: 100,
@@ -19,15 +19,23 @@ const MLP = {
   seed: 1,
   eval: { every: 0, nodes: 0 },
 };
+/** Many small rounds of the same algorithm, so that V8 has compiled the planning before it is timed. */
+const WARM_UP = {
+  data: { train: 'digits' },
+  model: { hidden: [4] },
+  local: { steps: 1, learningRate: 0.01 },
+};
 const WORKLOADS = {
-  mlp: { algorithm: 'fedavg', sync: { participants: 10 }, rounds: 200 },
-  'mlp, all nodes': { algorithm: 'fedavg', rounds: 20 },
-  'mlp, on a ring': { algorithm: 'dpsgd', rounds: 20 },
+  mlp: { algorithm: 'fedavg', sync: { participants: 10 }, rounds: 150 },
+  'mlp, all nodes': { algorithm: 'fedavg', rounds: 15 },
+  'mlp, on a ring': { algorithm: 'dpsgd', rounds: 15 },
 };
 
 /** On every rank. With `shorter` rounds, it runs twice, and the difference leaves out all but the rounds. */
-async function trial({ options, shorter }) {
+async function trial({ options, shorter, warmsUp }) {
   const { world } = await joinWorld();
+  if (warmsUp)
+    await train({ ...MLP, ...options, ...WARM_UP, rounds: 10 * options.rounds, nprocs: world.size });
   const runFor = async (rounds) => {
     const before = world.bytesSent;
     const { summary } = await train({ ...MLP, ...options, rounds, nprocs: world.size });
@@ -48,8 +56,8 @@ async function trial({ options, shorter }) {
   );
 }
 
-function measure(ranks, options, shorter) {
-  const own = [process.execPath, fileURLToPath(import.meta.url), JSON.stringify({ options, shorter })];
+function measure(ranks, options, manner) {
+  const own = [process.execPath, fileURLToPath(import.meta.url), JSON.stringify({ options, ...manner })];
   const [program, ...words] = ranks === 1 ? own : [loadMpi().launcher, '-n', String(ranks), ...own];
   return JSON.parse(
     execFileSync(program, words, { env: { ...OPEN_MPI_DEFAULTS, ...process.env }, encoding: 'utf8' }),
@@ -60,8 +68,8 @@ function speed() {
   const rows = Object.entries(WORKLOADS).map(([name, options]) => {
     // In turns, so that a busy moment of the machine falls on both.
     const pairs = Array.from({ length: TRIALS }, () => [
-      measure(1, { ...options, threads: 2 }),
-      measure(2, { ...options, threads: 1 }),
+      measure(1, { ...options, threads: 2 }, { warmsUp: true }),
+      measure(2, { ...options, threads: 1 }, { warmsUp: true }),
     ]);
     if (pairs.flat().some(({ loss }) => loss !== pairs[0][0].loss))
       throw new Error(`${name}: the losses differ.`);
@@ -103,7 +111,8 @@ function bytes() {
     name,
     ...compressors.map((compress) =>
       grouped(
-        measure(2, { ...options, local, sync: { ...sync, compress }, rounds: 11 }, 1).bytesPerRound / 1000,
+        measure(2, { ...options, local, sync: { ...sync, compress }, rounds: 11 }, { shorter: 1 })
+          .bytesPerRound / 1000,
       ),
     ),
   ]);

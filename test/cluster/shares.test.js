@@ -65,11 +65,11 @@ test('margins even out a cohort of 10 in 100 between two ranks', (t) => {
   t.deepEqual(
     [moving.heldBy(0), moving.heldBy(1)],
     [
-      { first: 0, end: 65 },
-      { first: 35, end: 100 },
+      { first: 0, end: 70 },
+      { first: 30, end: 100 },
     ],
   );
-  t.deepEqual([efficiencyOf(new NodeBlocks(alike(100), 2)), efficiencyOf(moving)], [82, 96]);
+  t.deepEqual([efficiencyOf(new NodeBlocks(alike(100), 2)), efficiencyOf(moving)], [82, 98]);
 });
 
 test('a rank keeps its own rows and slots, and copies only of its neighbours', (t) => {

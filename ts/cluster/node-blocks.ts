@@ -1,7 +1,7 @@
 import { sum } from '../support/numbers.js';
 
 /** Of a block: how far into it a neighbouring rank may reach. */
-const MARGIN = 0.3;
+const MARGIN = 0.4;
 
 /** From `first` up to `end`. */
 export interface Stretch {
