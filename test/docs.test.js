@@ -8,6 +8,7 @@ import { root, scratch } from './support/command.js';
 const PAGES = [
   'README.md',
   'docs/api.md',
+  'docs/cluster.md',
   'docs/configuration.md',
   'docs/models.md',
   'docs/embedding.md',

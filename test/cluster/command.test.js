@@ -24,6 +24,12 @@ test('without the addon, several ranks stop and say what to install', async (t) 
     1,
     cure,
   );
+  assertOneError(
+    t,
+    await command(cwd, `${JOB} --nprocs 2`, { LOCALSGD_RELAYS_SIGNALS: '1' }),
+    1,
+    /without a rank/,
+  );
   t.deepEqual(readdirSync(cwd), []);
   const { mpi, unavailable } = await commandJson(t, cwd, 'info --json', NO_ADDON);
   t.is(mpi, null);

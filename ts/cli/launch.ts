@@ -26,6 +26,11 @@ export function launch(ranks: number): Promise<number> {
       'BACKEND_UNAVAILABLE',
       `--nprocs ${ranks} needs MPI. ${problem}. Or leave it out: one process uses all cores.`,
     );
+  // Or each rank would start ranks of its own, without end.
+  if (process.env[RELAY_VARIABLE])
+    throw unavailable(
+      'Its launcher started this process without a rank. Build the addon again, with MPIEXEC set to the right one',
+    );
   const mpi = loadMpi();
   if (!mpi.addon) throw unavailable(mpi.problem);
   const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];

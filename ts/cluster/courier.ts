@@ -18,8 +18,8 @@ export interface Parcel {
   readonly packing?: Packing;
   /** Where it is, on the sender. */
   readonly local?: number;
-  /** What came, on the receiver, until the next exchange. */
-  contents?: Uint8Array;
+  /** Its place in the message. On the receiver, that lasts until the next exchange. */
+  contents?: Float32Array;
 }
 
 /** For each other rank, the parcels of one message. */
@@ -29,17 +29,17 @@ export type Manifest = ReadonlyMap<number, readonly Parcel[]>;
 class Boxes {
   private readonly free: ArrayBufferLike[] = [];
 
-  take(length: number): Uint8Array {
+  take(length: number): Float32Array {
     const box = this.free.pop();
     // Twice the need, so that few are outgrown; pages that are never touched take no memory.
-    return new Uint8Array(
-      box && box.byteLength >= length ? box : new SharedArrayBuffer(2 * length),
+    return new Float32Array(
+      box && box.byteLength >= 4 * length ? box : new SharedArrayBuffer(2 * 4 * length),
       0,
       length,
     );
   }
 
-  giveBack({ buffer }: Uint8Array): void {
+  giveBack({ buffer }: Float32Array): void {
     this.free.push(buffer);
   }
 }
@@ -63,7 +63,7 @@ export class Courier {
     await runner.settle();
     for (const [peer, parcels] of outgoing)
       this.post(runner, parcels, (message) => this.world.send(peer, message));
-    let free = this.inbox(sum([...incoming.values()].map((parcels) => this.bytesOfAll(parcels))));
+    let free = this.inbox(sum([...incoming.values()].map((parcels) => this.lengthOfAll(parcels))));
     const receipts = [...incoming].map(([peer, parcels]) => {
       const message = this.label(parcels, free);
       free = free.subarray(message.length);
@@ -80,14 +80,14 @@ export class Courier {
       this.post(runner, parcels, (message) => this.world.broadcast(root, message));
       return;
     }
-    await this.world.broadcast(root, this.label(parcels, this.inbox(this.bytesOfAll(parcels))));
+    await this.world.broadcast(root, this.label(parcels, this.inbox(this.lengthOfAll(parcels))));
     for (const [index, parcel] of parcels.entries()) this.unwrap(parcel, locals[index]);
   }
 
   unwrap({ packing, contents }: Parcel, local: number): void {
-    const bytes = contents as Uint8Array;
-    if (packing) this.packer.unpack(bytes, packing.compressor, local);
-    else this.backend.writeStored(local, this.floatsOf(bytes));
+    const floats = contents as Float32Array;
+    if (packing) this.packer.unpack(this.packedIn(floats, packing), packing.compressor, local);
+    else this.backend.writeStored(local, floats);
   }
 
   async finishSends(): Promise<void> {
@@ -95,18 +95,21 @@ export class Courier {
   }
 
   /** The same memory each time. */
-  private inbox(length: number): Uint8Array {
+  private inbox(length: number): Float32Array {
     const room = this.inboxes.take(length);
     this.inboxes.giveBack(room);
     return room;
   }
 
   private post(
-    runner: Runner,
+    { fault }: Runner,
     parcels: readonly Parcel[],
-    send: (message: Uint8Array) => Promise<void>,
+    send: (message: Float32Array) => Promise<void>,
   ): void {
-    const message = this.wrap(runner, parcels);
+    const message = this.label(parcels, this.outboxes.take(this.lengthOfAll(parcels)));
+    // Weights that are not finite must not reach another node.
+    if (fault) message.fill(0);
+    else for (const parcel of parcels) this.wrap(parcel);
     const sent = send(message);
     // A failure shows in `finishSends`, unless a receive meets it first.
     sent.then(
@@ -116,40 +119,31 @@ export class Courier {
     this.sends.push(sent);
   }
 
-  private wrap({ fault }: Runner, parcels: readonly Parcel[]): Uint8Array {
-    const message = this.outboxes.take(this.bytesOfAll(parcels));
-    // Weights that are not finite must not reach another node.
-    if (fault) return message.fill(0);
-    let at = 0;
-    for (const parcel of parcels) {
-      if (parcel.packing) message.set(parcel.packing.bytes as Uint8Array, at);
-      else this.backend.readStored(parcel.local as number, this.floatsOf(message.subarray(at)));
-      at += this.bytesOf(parcel);
-    }
-    return message;
+  private wrap({ packing, contents, local }: Parcel): void {
+    const floats = contents as Float32Array;
+    if (packing) this.packedIn(floats, packing).set(packing.bytes as Uint8Array);
+    else this.backend.readStored(local as number, floats);
   }
 
-  /** Tells each parcel where in `room` it will arrive, and returns the part that they fill. */
-  private label(parcels: readonly Parcel[], room: Uint8Array): Uint8Array {
+  /** Tells each parcel where in `room` it lies, and returns the part that they fill. */
+  private label(parcels: readonly Parcel[], room: Float32Array): Float32Array {
     let at = 0;
     for (const parcel of parcels) {
-      const length = parcel.packing ? this.packer.bytesOf(parcel.packing.compressor) : this.bytesOf(parcel);
-      parcel.contents = room.subarray(at, at + length);
-      at += this.bytesOf(parcel);
+      parcel.contents = room.subarray(at, at + this.lengthOf(parcel));
+      at += parcel.contents.length;
     }
     return room.subarray(0, at);
   }
 
-  /** In whole floats, so that the next parcel is aligned. */
-  private bytesOf({ packing }: Parcel): number {
-    return 4 * (packing ? Math.ceil(this.packer.bytesOf(packing.compressor) / 4) : this.backend.storedSize);
+  private lengthOf({ packing }: Parcel): number {
+    return packing ? Math.ceil(this.packer.bytesOf(packing.compressor) / 4) : this.backend.storedSize;
   }
 
-  private bytesOfAll(parcels: readonly Parcel[]): number {
-    return parcels.reduce((total, parcel) => total + this.bytesOf(parcel), 0);
+  private lengthOfAll(parcels: readonly Parcel[]): number {
+    return parcels.reduce((total, parcel) => total + this.lengthOf(parcel), 0);
   }
 
-  private floatsOf(bytes: Uint8Array): Float32Array {
-    return new Float32Array(bytes.buffer, bytes.byteOffset, this.backend.storedSize);
+  private packedIn({ buffer, byteOffset }: Float32Array, { compressor }: Packing): Uint8Array {
+    return new Uint8Array(buffer, byteOffset, this.packer.bytesOf(compressor));
   }
 }
