@@ -1,6 +1,12 @@
 // All that is exported here stays supported.
 
-export type { Aggregate, CustomModel, CustomScores, NodeUpdate } from './backend/hosted/callbacks.js';
+export type {
+  Aggregate,
+  CustomModel,
+  CustomScores,
+  NodeUpdate,
+  StepContext,
+} from './backend/hosted/callbacks.js';
 export type { TrainOptions } from './config/train-options.js';
 export type { ArrayData, Rows } from './data/arrays.js';
 export type { RowCount } from './data/counted-rows.js';

@@ -1,6 +1,7 @@
 #include "engine_handle.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "arguments.h"
 
@@ -95,8 +96,13 @@ EngineHandle::EngineHandle(const Napi::CallbackInfo& info) : ObjectWrap(info) {
   }
   // Hooks run last to first, so the engine's thread is joined before the channel is torn down.
   napi_add_env_cleanup_hook(Env(), onEnvironmentExit, this);
-  reportedBytes_ = engine_->idleStore().bytes();
-  Napi::MemoryManagement::AdjustExternalMemory(Env(), reportedBytes_);
+  reportMemory();
+}
+
+// Sparse rows take their memory only as they are written.
+void EngineHandle::reportMemory() {
+  const int64_t bytes = engine_->idleStore().bytes();
+  Napi::MemoryManagement::AdjustExternalMemory(Env(), bytes - std::exchange(reportedBytes_, bytes));
 }
 
 EngineHandle::~EngineHandle() { release(); }
@@ -118,12 +124,14 @@ void EngineHandle::deliver(Napi::Env env, Napi::Function listener, std::nullptr_
 void EngineHandle::writeRows(const Napi::CallbackInfo& info) {
   engine().idleStore().writeRows(wholeNumber(info[0]), viewOf<float>(info[1]),
                                  viewOf<float>(info[2]));
+  reportMemory();
 }
 
 void EngineHandle::writeSparseRows(const Napi::CallbackInfo& info) {
   engine().idleStore().writeSparseRows(wholeNumber(info[0]), viewOf<int32_t>(info[1]),
                                        viewOf<int32_t>(info[2]), viewOf<float>(info[3]),
                                        viewOf<float>(info[4]));
+  reportMemory();
 }
 
 void EngineHandle::readSlots(const Napi::CallbackInfo& info) {

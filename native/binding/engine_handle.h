@@ -35,6 +35,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   void close(const Napi::CallbackInfo& info);
 
   Engine& engine();
+  void reportMemory();
   static void onEnvironmentExit(void* handle);
   void stop();
   void release();

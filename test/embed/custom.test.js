@@ -91,7 +91,7 @@ test('rows are dealt by their labels, and test rows count on from the training r
     const scored = new Set();
     const custom = {
       initialWeights: new Float32Array(2),
-      gradient(_, rows, __, node) {
+      gradient(_, rows, __, { node }) {
         for (const row of rows) seen[node].add(row);
         return 1;
       },
@@ -126,7 +126,9 @@ test('a custom run resumes bit for bit, and its saved weights start another', as
     const output = join(folder, algorithm);
     const whole = await train(customOptions({ algorithm }));
     await train(customOptions({ algorithm, output, rounds: 3 }));
-    const resumed = await train(customOptions({ algorithm, output }));
+    const resumed = await train(
+      customOptions({ algorithm, output }, { ...linear, initialWeights: [5, 6, 7, 8] }),
+    );
     t.deepEqual(resumed.model.weights, whole.model.weights);
     t.deepEqual(readTensors(output, 'model.safetensors'), { 'custom.weight': [...whole.model.weights] });
     const again = await train(
@@ -141,14 +143,14 @@ test('a custom run resumes bit for bit, and its saved weights start another', as
   const output = join(folder, 'choco');
   await t.throwsAsync(loadModel(output), { message: /"custom model" file/ });
   await t.throwsAsync(
-    train(customOptions({ algorithm: 'choco', output }, { ...linear, initialWeights: [1, 0, 0, 0] })),
+    train(customOptions({ algorithm: 'choco', output }, { ...linear, initialWeights: [0, 0, 0, 0, 0] })),
     { code: 'RUN_MISMATCH' },
   );
   await assertRefused(t, folder, ['--config', join(output, 'config.json')], /model\.custom.*given in code/);
 });
 
 test('a loss that is not finite stops the run by node and round, or is skipped', async (t) => {
-  const gradient = (weights, rows, out, node) =>
+  const gradient = (weights, rows, out, { node }) =>
     node === 2 ? Number.NaN : linear.gradient(weights, rows, out);
   for (const sync of [{}, { protocol: 'server', aggregate: weightedMean }])
     await t.throwsAsync(train(customOptions({ sync }, { ...linear, gradient })), {
@@ -159,7 +161,7 @@ test('a loss that is not finite stops the run by node and round, or is skipped',
     customOptions({ sync: { onNonFinite: 'skip' } }, { ...linear, gradient }),
   );
   t.is(summary.skipped, 8);
-  const idle = (weights, rows, out, node) => (node === 2 ? 0 : linear.gradient(weights, rows, out));
+  const idle = (weights, rows, out, { node }) => (node === 2 ? 0 : linear.gradient(weights, rows, out));
   t.deepEqual(model.weights, (await train(customOptions({}, { ...linear, gradient: idle }))).model.weights);
 });
 
@@ -170,7 +172,7 @@ test('updates come in node order across windows, may be kept, and need not all b
   const calls = [];
   const custom = {
     initialWeights: new Float32Array(size),
-    gradient(_, __, out, node) {
+    gradient(_, __, out, { node }) {
       calls.push(node);
       out[size - 1] = node;
       return 0;
@@ -274,9 +276,23 @@ test('callbacks that answer wrongly, and options that cannot work with them, are
     customOptions({ data: { train: { rows: 60 }, partition: 'labels:2' } }),
     /a label for each row/,
   );
+  await t.throwsAsync(train(customOptions({ data: { train: { rows: 60, labels: [1, 2] } } })), {
+    message: /2 labels for 60 rows/,
+  });
+  await t.throwsAsync(train(customOptions({ data: { train: { x, y: y.slice(1) } } })), {
+    message: /60 rows but y has 59/,
+  });
   await refuses(
-    customOptions({ data: { train: { rows: 60, labels: [1, 2] } } }),
-    /data\.train.*a label for each row/,
+    served(async () => new Float32Array(4)),
+    /sync\.aggregate returned an array/,
+  );
+  await refuses(
+    served((updates, out) => weightedMean(updates, out).then(() => weightedMean(updates, out))),
+    /twice/,
+  );
+  await refuses(
+    served((updates, out) => void weightedMean(updates, out)),
+    /still reading/,
   );
   await refuses(optionsFor({ data: { train: { rows: 60 } } }), /only for model\.custom/);
 });
@@ -292,4 +308,27 @@ test('options that a custom model has no use for, and a rate that is guessed, ge
   t.is(warnings.length, 2);
   t.regex(warnings[0], /model\.hidden.*ignored/);
   t.regex(warnings[1], /trains at 0\.01/);
+});
+
+test('callbacks are told the round, however the rounds are cut, and cannot spoil a score', async (t) => {
+  const [stepped, aggregated] = [new Set(), []];
+  const custom = {
+    initialWeights: [1],
+    gradient(weights, _, __, { round }) {
+      if (round !== undefined) stepped.add(round);
+      return round === undefined ? weights[0]++ : 0;
+    },
+  };
+  const aggregate = (_, __, { round }) => void aggregated.push(round);
+  const warnings = [];
+  const onWarning = ({ message }) => warnings.push(message);
+  const trainer = await Trainer.create(customOptions({ algorithm: 'fedavg', sync: { aggregate } }, custom), {
+    onWarning,
+  });
+  for (const rounds of [0, 3, 1, 2]) t.is((await trainer.step(rounds)).trainLoss, 1);
+  await trainer.close();
+  t.deepEqual([[...stepped], aggregated], [indices(6), indices(6)]);
+  t.deepEqual(warnings, [
+    'Training has not changed the loss at all. Does model.custom.gradient write into out?',
+  ]);
 });

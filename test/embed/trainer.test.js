@@ -159,7 +159,6 @@ test("any node's weights can be read and set, and the run's model follows", asyn
   t.deepEqual(trainer.weights(6), own);
   t.notDeepEqual(trainer.weights(5), own);
   assertClose(t, trainer.weights(), mean(), 1e-7);
-  t.deepEqual(trainer.history, []);
   t.true((await trainer.step(0)).disagreement > 10);
   trainer.setWeights(own);
   t.like(await trainer.step(0), { round: 2, disagreement: 0 });
@@ -197,4 +196,33 @@ test('a failed save leaves the trainer usable; divergence closes it; a folder is
     message: /output.*save\(\)/,
   });
   await t.throwsAsync(Trainer.create(optionsFor(), { onMetrics() {} }), { code: 'INVALID_ARGUMENT' });
+});
+
+test('weights that are set in each turn of a loop do not hold it up, and no stale score is saved', async (t) => {
+  const trainer = await trainerFor(t);
+  const rounds = [];
+  for await (const { round } of trainer.run()) {
+    if (rounds.push(round) > 20) break;
+    trainer.setWeights(trainer.weights().map((weight) => weight / 2));
+  }
+  t.deepEqual(rounds, indices(9));
+  const path = join(scratch(t), 'saved');
+  await trainer.save(path);
+  const { summary } = await train(optionsFor({ checkpoint: { path } }));
+  t.deepEqual(await roundsOf(trainer.run()), [8]);
+  t.is(summary.trainLoss, trainer.history.at(-1).trainLoss);
+});
+
+test('two saves to one path take turns, and small steps on js leave timers their turn', async (t) => {
+  const path = join(scratch(t), 'saved');
+  const trainers = [await trainerFor(t, { backend: 'js' }), await trainerFor(t, { backend: 'js' })];
+  let hasTurned = false;
+  setImmediate(() => {
+    hasTurned = true;
+  });
+  await trainers[1].step(1, { evaluate: false });
+  t.true(hasTurned);
+  await Promise.all(trainers.map((trainer) => trainer.save(path)));
+  t.is((await trainerFor(t, { checkpoint: { path } })).round, 1);
+  t.throws(() => new Trainer(optionsFor()), { code: 'INVALID_ARGUMENT', message: /Trainer\.create/ });
 });

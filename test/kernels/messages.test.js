@@ -123,6 +123,7 @@ test('bad vectors and damaged messages are refused with their cause', (t) => {
   refuses(() => decode(altered(20, 4)), 'INVALID_DATA', /index at byte 20/);
   for (const name of ['none', 'fp16', 'qsgd:9', 'topk:0.5']) {
     const message = encode(vector, name);
+    refuses(() => decode(message.slice().fill(255, -3)), 'INVALID_DATA', /damaged/);
     for (let end = 0; end < message.length; end++)
       refuses(() => decode(message.subarray(0, end)), 'INVALID_DATA', /bytes?/);
   }

@@ -100,7 +100,10 @@ test('Optimizer refuses what it cannot use, and reports weights that are no long
   refuses(() => new Optimizer(2, {}), /needs a learningRate/);
   refuses(() => new Optimizer(2, { learningrate: 1 }), /Did you mean "learningRate"/);
   refuses(() => new Optimizer(2, { learningRate: 1, momentum: 1 }), /momentum.*got 1/);
-  refuses(() => new Optimizer(2, { learningRate: 1, optimizer: 'adamw', momentum: 0.5 }), /beta1/);
+  refuses(
+    () => new Optimizer(2, { learningRate: 1, optimizer: 'adamw', momentum: 0.5 }),
+    /momentum has no effect/,
+  );
   const optimizer = new Optimizer(20, { learningRate: 1, momentum: 0.5 });
   refuses(() => optimizer.step(new Float32Array(19), new Float32Array(20)), /weights has length 19/);
   refuses(

@@ -3,9 +3,10 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
 import { loadConfig } from '../../dist/config/index.js';
+import { Pixels } from '../../dist/data/arrays.js';
 import { loadModel, train } from '../../dist/index.js';
 import { readJson, root, scratch } from '../support/command.js';
-import { assertClose } from '../support/numbers.js';
+import { assertClose, indices } from '../support/numbers.js';
 
 const fixtures = join(root, 'test/fixtures/release-1');
 
@@ -60,4 +61,27 @@ test('a model from a newer release is refused by its version', async (t) => {
     code: 'INVALID_DATA',
     message: /format version "9".*Update localsgd/,
   });
+});
+
+test('release 1, images: a checkpoint that knows the rows by their floats goes on, but not on other rows', async (t) => {
+  const output = scratch(t);
+  cpSync(join(root, 'test/fixtures/release-1-images'), output, { recursive: true });
+  const optionsFor = (shift, rest) => {
+    const x = indices(12).map((row) => Pixels.from(indices(9), (i) => ((row + shift) * i * 37) % 256));
+    return {
+      nodes: 2,
+      rounds: 4,
+      seed: 1,
+      backend: 'js',
+      data: { train: { x, y: indices(12).map((row) => row % 3) } },
+      ...rest,
+    };
+  };
+  await t.throwsAsync(train(optionsFor(1, { output })), { code: 'RUN_MISMATCH' });
+  const rounds = [];
+  const { model } = await train(optionsFor(0, { output }), { onMetrics: ({ round }) => rounds.push(round) });
+  t.deepEqual(rounds, [3, 4]);
+  t.deepEqual(model.weights, (await train(optionsFor(0))).model.weights);
+  await t.throwsAsync(train(optionsFor(1, { output })), { code: 'RUN_MISMATCH' });
+  t.is((await train(optionsFor(0, { output, rounds: 5 }))).summary.round, 5);
 });

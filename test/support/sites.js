@@ -50,7 +50,7 @@ export async function sessionOf(t, options, change = (job) => job) {
   const job = change(await jobOf(options));
   const session = new Session(job, t.fail);
   t.teardown(() => session.backend.close());
-  await loadRows(job, session.backend, false);
+  await loadRows(job, session.backend, []);
   await session.start();
   const first = new Planner(job).protocol.nodeSlots?.[0];
   const readNodes = () => indices(job.nodes).map((node) => session.backend.readSlots(first + node, 1));

@@ -13,6 +13,7 @@ export const Opcode = {
   // Only hosted/walk.ts reads these.
   aggregate: 8,
   offer: 9,
+  label: 10,
 } as const;
 export const Mode = { none: 0, same: 1, byPosition: 2, byNode: 3, listed: 4 } as const;
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
@@ -211,6 +212,12 @@ export class PlanBuilder {
     this.word(centre);
     this.weightedSlots(slots, coefficients);
     return this.resultCount++;
+  }
+
+  /** Says which round the caller's functions are called for from here on. */
+  label(round: number): void {
+    this.word(Opcode.label);
+    this.word(round);
   }
 
   /** The caller's aggregation turns the next `count` vectors that are offered into `target`. */

@@ -55,9 +55,7 @@ const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
     const { labels } = raw as RowCount;
     if (labels !== undefined && !isList(labels)) return undefined;
     const rows = integer({ min: 1, max: MOST_SHUFFLED }).parse(raw.rows ?? labels?.length);
-    return rows === undefined || rows !== (labels?.length ?? rows)
-      ? undefined
-      : new CountedRows(rows, labels);
+    return rows === undefined ? undefined : new CountedRows(rows, labels);
   },
 };
 

@@ -1,6 +1,6 @@
 // The rows of a custom model: only their number and their labels are ours to know.
 
-import { show } from '../support/wording.js';
+import { counted, show } from '../support/wording.js';
 import type { ArrayData } from './arrays.js';
 import type { Label } from './examples.js';
 import { isList } from './formats/records.js';
@@ -23,14 +23,20 @@ export class CountedRows implements ArrayData {
   readonly labels: readonly (Label | boolean)[] | undefined;
 
   constructor(count: number, labels: RowCount['labels']) {
+    if (labels && labels.length !== count)
+      refuseData(
+        `There are ${counted(labels.length, 'label')} for ${counted(count, 'row')}; each row needs one.`,
+      );
     this.count = count;
     this.labels = labels && Array.from(labels);
   }
 
   /** As many as there are targets, which are labels unless each is an array. */
-  static of(y: ArrayData['y']): CountedRows {
+  static of({ x, y }: ArrayData): CountedRows {
     if (!isList(y) || y.length === 0)
       refuseData(`y must be an array with an entry for each row; got ${show(y)}.`);
+    if (Array.isArray(x) && x.length !== y.length)
+      refuseData(`x has ${counted(x.length, 'row')} but y has ${y.length}; they must be equal.`);
     return new CountedRows(y.length, isList(y[0]) ? undefined : (y as RowCount['labels']));
   }
 

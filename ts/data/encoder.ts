@@ -5,7 +5,7 @@ import type { Warn } from '../support/warnings.js';
 import { counted, grouped, listed, show } from '../support/wording.js';
 import { isWord, LARGEST_NUMBER } from './cells.js';
 import { labelAt, refuseStrayWord } from './column-kinds.js';
-import type { Examples, Label, SparseFeatures, TableColumn } from './examples.js';
+import { type Examples, imagesOf, type Label, type SparseFeatures, type TableColumn } from './examples.js';
 import type { Grid } from './grid.js';
 import { labelFinder } from './labels.js';
 import type { FeatureColumn, Preprocessing } from './preprocessing.js';
@@ -66,6 +66,35 @@ export function arrayEncoder(
     scaling,
     placeOf,
   );
+}
+
+/** Images are bytes under one scale, so a table stands in for the arithmetic. */
+function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
+  const { width } = grid;
+  const { mean, scale } = scaling ?? uniformScaling(width, 1);
+  if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
+    return undefined;
+  const values = Float32Array.from({ length: BRIGHTEST + 1 }, (_, shade) => shade / scale[0]);
+  return (rows) => {
+    const encoded = new Float32Array(rows.length * width);
+    for (let r = 0; r < rows.length; r++) lookUp(values, grid.row(rows[r]) as Uint8Array, encoded, r * width);
+    return encoded;
+  };
+}
+
+/** Four at a time, since most of an image is often black, and `into` starts as zeros. */
+function lookUp(values: Float32Array, shades: Uint8Array, into: Float32Array, at: number): void {
+  const words = new DataView(shades.buffer, shades.byteOffset, shades.length);
+  let c = 0;
+  for (; c + 4 <= shades.length; c += 4) {
+    const word = words.getInt32(c, true);
+    if (word === 0) continue;
+    into[at + c] = values[word & 255];
+    into[at + c + 1] = values[(word >> 8) & 255];
+    into[at + c + 2] = values[(word >> 16) & 255];
+    into[at + c + 3] = values[word >>> 24];
+  }
+  for (; c < shades.length; c++) into[at + c] = values[shades[c]];
 }
 
 /** Each cell's category, with −1 for none. */
@@ -226,7 +255,10 @@ export function encoderFor(
       `${name} has ${counted(found, 'feature')} in a row, but the training data had ${grouped(needed)}.`,
     );
   warnOfScaledShades(examples, grid, featureScaling, warn);
-  if (features.kind === 'array' && !table) return arrayEncoder(grid, featureScaling, examples.placeOf);
+  if (features.kind === 'array' && !table) {
+    const byTable = imagesOf(examples) && imageEncoder(grid, featureScaling);
+    return byTable ?? arrayEncoder(grid, featureScaling, examples.placeOf);
+  }
   const columns =
     features.kind === 'table'
       ? features.columns

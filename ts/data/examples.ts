@@ -92,6 +92,13 @@ export function arrayExamples(
   };
 }
 
+/** The grid of bytes, if the rows are images. */
+export function imagesOf({ features }: Examples): Grid | undefined {
+  const isImage =
+    features.kind === 'array' && features.isImage && features.grid.blockOf(0) instanceof Uint8Array;
+  return isImage ? features.grid : undefined;
+}
+
 function keepSparseRows({ starts, indices, values }: SparseRows, rows: Int32Array): void {
   let end = 0;
   for (const [to, row] of rows.entries()) {

@@ -8,7 +8,7 @@ import { counted, grouped, show } from '../support/wording.js';
 import { isSynthetic } from './bundled.js';
 import { partitionColumn } from './columns.js';
 import { arrayEncoder, compacted, encoderFor, joinFeatures } from './encoder.js';
-import type { Examples, Label } from './examples.js';
+import { type Examples, imagesOf, type Label } from './examples.js';
 import { fitFeatures } from './fitting.js';
 import { Grid } from './grid.js';
 import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
@@ -48,6 +48,8 @@ export interface PreparedData {
   /** What the `data` options that were left open came to, by key. */
   readonly resolved: Readonly<Record<string, unknown>>;
   rows(first: number, count: number): { features: Features; targets: Float32Array };
+  /** Of images: a row's bytes, before they are scaled. */
+  shadesOf?: (row: number) => Uint8Array;
 }
 
 function partitionRule(config: TrainConfig): string {
@@ -157,6 +159,7 @@ export async function prepareData(
   const held = further
     ? partOf(further, encodeKnownTargets(further, names, classes), range(further.rowCount))
     : { ...own, rows: test };
+  const [ownImages, heldImages] = [examples, further ?? examples].map(imagesOf);
   const trainCounts = classes && countClasses(values, classes.length, train);
   return {
     name: examples.name,
@@ -187,6 +190,13 @@ export async function prepareData(
     constantLoss: spread
       ? sum(spread.scale.map((scale) => scale * scale))
       : entropy(trainCounts ?? [], train.length),
+    shadesOf:
+      ownImages &&
+      heldImages &&
+      ((row) =>
+        (row < train.length
+          ? ownImages.row(own.rows[row])
+          : heldImages.row(held.rows[row - train.length])) as Uint8Array),
     rows(first: number, count: number) {
       const ownRows = own.rows.subarray(first, first + count);
       const heldRows = held.rows.subarray(

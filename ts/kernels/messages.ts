@@ -114,5 +114,10 @@ export function decode(message: Uint8Array | ArrayBuffer, out?: Float32Array): F
   const packed = bytes.subarray(HEADER_BYTES);
   if (kind === 'none') new Uint8Array(vector.buffer, vector.byteOffset, vector.byteLength).set(packed);
   else unpack(packed, { kind, amount }, vector);
+  const largest = kind === 'qsgd' ? Math.fround(amount * header.getFloat32(HEADER_BYTES, true)) : Infinity;
+  for (let i = 0; i < length; i++) {
+    if (!(Number.isFinite(vector[i]) && Math.abs(vector[i]) <= largest))
+      refuseMessage(`is damaged: it has ${vector[i]} at index ${i}`);
+  }
   return vector;
 }

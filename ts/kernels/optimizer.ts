@@ -34,8 +34,10 @@ function settingsOf(options: OptimizerOptions): Settings {
   requireKnownKeys('Optimizer', options, Object.keys(table));
   const { optimizer: kind, learningRate, ...rest } = defineOptions(table).resolve(options).values;
   if (learningRate === undefined) refuseArgument('Optimizer needs a learningRate.');
-  if (kind === 'adamw' && rest.momentum > 0)
-    refuseArgument('Optimizer: momentum is for sgd; adamw has beta1.');
+  const idle = (
+    kind === 'sgd' ? (['beta1', 'beta2', 'epsilon'] as const) : (['momentum', 'nesterov'] as const)
+  ).find((key) => options[key]);
+  if (idle) refuseArgument(`Optimizer: ${idle} has no effect under ${kind}. Leave it out, or set optimizer.`);
   return { kind, learningRate, ...rest };
 }
 

@@ -28,7 +28,7 @@ export function ownConfig<Table extends TrainTable>(options: TrainOptions | Conf
     const source = config.get(key);
     if (!isRecord(source) || !('y' in source) || source instanceof CountedRows) continue;
     const arrays = source as ArrayData;
-    const own = config.get('model.custom') ? CountedRows.of(arrays.y) : new CapturedArrays(arrays);
+    const own = config.get('model.custom') ? CountedRows.of(arrays) : new CapturedArrays(arrays);
     config.set(key, own as ArrayData);
   }
   return config;

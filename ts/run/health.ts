@@ -60,6 +60,21 @@ function isFlyingApart({ data }: Job, { disagreement, nodes }: Metrics, weights:
   return disagreement > EXPLOSION * size && meanLoss > EXPLOSION * data.constantLoss;
 }
 
+/** Each with a name, for a caller that looks more than once. */
+export function* signsOfLostWork(job: Job, history: readonly Metrics[]): Generator<[string, string]> {
+  const [first, last] = [history[0], history[history.length - 1]];
+  if (last.skipped) {
+    const times = counted(last.skipped, 'time');
+    yield [
+      'skipped',
+      `A node's round was skipped ${times}, because its weights were no longer finite. ${cure(job)}`,
+    ];
+  }
+  const callback = job.host.model ? 'model.custom.gradient' : job.host.aggregate && 'sync.aggregate';
+  if (callback && last.samples > first.samples && last.trainLoss === first.trainLoss)
+    yield ['unmoved', `Training has not changed the loss at all. Does ${callback} write into out?`];
+}
+
 export function warnOfPoorEnding(
   job: Job,
   history: readonly Metrics[],
@@ -67,11 +82,7 @@ export function warnOfPoorEnding(
   warn: Warn,
 ): void {
   const last = history[history.length - 1];
-  if (last.skipped)
-    warn(
-      'TRAINING',
-      `A node's round was skipped ${counted(last.skipped, 'time')}, because its weights were no longer finite. ${cure(job)}`,
-    );
+  for (const [, message] of signsOfLostWork(job, history)) warn('TRAINING', message);
   if (isFlyingApart(job, last, weights)) {
     warn(
       'TRAINING',

@@ -42,7 +42,12 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
     fingerprints: {
       data: dataFingerprint,
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
-      init: fingerprint([job.startingWeights]),
+      // A caller's model may draw its start afresh in each process, and a checkpoint replaces it anyway.
+      init: fingerprint([
+        job.host.model && !job.config.get('model.init')
+          ? Float64Array.of(job.parameters)
+          : job.startingWeights,
+      ]),
     },
   };
 }

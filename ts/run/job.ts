@@ -63,7 +63,7 @@ function checkStopAt(config: TrainConfig, data: PreparedData): void {
   if (stopAt === undefined) return;
   if (data.testRows === 0)
     throw optionError(config, 'eval.stopAt', 'needs test rows, and there are none. Set --test-fraction.');
-  if (data.preprocessing.classes && stopAt > 1) {
+  if (data.preprocessing.classes && stopAt > 1 && !config.get('model.custom')) {
     throw optionError(config, 'eval.stopAt', `is an accuracy, so it must be from 0 to 1; got ${stopAt}.`);
   }
 }

@@ -1,8 +1,8 @@
-import { createHash, type Hash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Backend, type BackendSpec, type Features, outputCount } from '../backend/backend.js';
+import { type Backend, type BackendSpec, outputCount } from '../backend/backend.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import type { Job } from './job.js';
+import type { RowPrint } from './row-print.js';
 import { paysToSkipZeros } from './sparsity.js';
 
 /** Feature values between two turns of the event loop. */
@@ -35,37 +35,12 @@ export function backendSpecOf(
   };
 }
 
-/** Row by row, so that the result does not depend on the chunks. */
-function addFeatures(hash: Hash, features: Features): void {
-  if (features instanceof Float32Array) {
-    hash.update(features);
-    return;
-  }
-  const { starts, indices, values } = features;
-  for (let r = 0; r + 1 < starts.length; r++) {
-    const [begin, end] = [starts[r], starts[r + 1]];
-    hash
-      .update(Int32Array.of(end - begin))
-      .update(indices.subarray(begin, end))
-      .update(values.subarray(begin, end));
-  }
-}
-
 function rowsAreGone(): never {
   throw new TypeError('The rows have moved to the backend.');
 }
 
-/**
- * Moves the rows into the backend, so that the job's own copy can be freed. If asked, it returns their
- * fingerprint, which covers what training sees, so a file may move or be saved another way. Checkpoints
- * hold it: it must not change.
- */
-export async function loadRows(
-  { data }: Job,
-  backend: Backend,
-  wantsFingerprint: boolean,
-): Promise<string | undefined> {
-  const hashes = wantsFingerprint ? [createHash('sha256'), createHash('sha256')] : [];
+/** Moves the rows into the backend, so that the job's own copy can be freed, and shows them to the prints. */
+export async function loadRows({ data }: Job, backend: Backend, prints: readonly RowPrint[]): Promise<void> {
   const rowCount = data.trainRows + data.testRows;
   const chunkRows = Math.ceil(
     CHUNK_VALUES /
@@ -75,16 +50,8 @@ export async function loadRows(
     if (first > 0) await nextTurn();
     const { features, targets } = data.rows(first, Math.min(chunkRows, rowCount - first));
     backend.writeRows(first, features, targets);
-    if (wantsFingerprint) addFeatures(hashes[0], features);
-    hashes[1]?.update(targets);
+    for (const print of prints) print.add(first, features, targets);
   }
   data.rows = rowsAreGone;
-  if (!wantsFingerprint) return undefined;
-  const { featureScaling, targetScaling, classes } = data.preprocessing;
-  return createHash('sha256')
-    .update(
-      JSON.stringify([hashes.map((hash) => hash.digest('hex')), featureScaling, targetScaling, classes]),
-    )
-    .update(data.shardSizes)
-    .digest('hex');
+  data.shadesOf = undefined;
 }

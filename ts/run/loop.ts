@@ -14,7 +14,7 @@ export interface LoopParts {
   readonly onRound?: (round: number) => void;
 }
 
-function reachesGoal(metrics: Metrics | undefined, stopAt: number | undefined): boolean {
+export function reachesGoal(metrics: Partial<Metrics> | undefined, stopAt: number | undefined): boolean {
   if (metrics?.testLoss === undefined || stopAt === undefined) return false;
   return metrics.testAccuracy === undefined ? metrics.testLoss <= stopAt : metrics.testAccuracy >= stopAt;
 }

@@ -62,7 +62,7 @@ export class Planner {
 
   /** The baseline is always timed, to be taken out of trainSeconds; the other phases only with `timesAll`. */
   rounds(firstRound: number, count: number, timesAll: boolean): Draft {
-    const { network } = this.job;
+    const { network, host } = this.job;
     const plan = new PlanBuilder();
     let round = firstRound;
     let start = 0;
@@ -84,6 +84,7 @@ export class Planner {
     };
     for (; round < firstRound + count; round++) {
       plan.round();
+      if (host.model || host.aggregate) plan.label(round);
       if (timesAll) start = plan.clock();
       const report = this.protocol.planRound(draft, round);
       draft.samples += this.costs.samples(report, round);

@@ -13,6 +13,7 @@ import { hasEnded } from './loop.js';
 import type { Metrics } from './metrics.js';
 import { Profiler } from './profiler.js';
 import { type Candidate, findCheckpoints, requireNothingLost } from './resume.js';
+import { printsFor } from './row-print.js';
 import { Session } from './session.js';
 import type { Team } from './team.js';
 
@@ -37,12 +38,15 @@ export function requireNotAborted(signal: AbortSignal | undefined): void {
 /** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
 function chooseCheckpoint(
   job: Job,
-  identity: Identity,
+  identities: readonly Identity[],
   candidates: readonly Candidate[],
   lastRound: number,
 ): Candidate | undefined {
-  for (const { checkpoint, where, cure } of candidates)
-    requireSameRun(job, identity, checkpoint.state, lastRound, where, cure);
+  for (const { checkpoint, where, cure } of candidates) {
+    const { state } = checkpoint;
+    const identity = identities.find(({ fingerprints }) => fingerprints.data === state.fingerprints.data);
+    requireSameRun(job, identity ?? identities[0], state, lastRound, where, cure);
+  }
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
@@ -73,12 +77,19 @@ export async function makeReady(
     requireNotAborted(signal);
     session = new Session(job, warn, team);
     const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;
-    const fingerprint = await loadRows(job, session.backend, needsIdentity);
-    const identity = fingerprint === undefined ? undefined : identityOf(job, fingerprint);
+    const prints = needsIdentity
+      ? printsFor(
+          job.data,
+          candidates.map(({ checkpoint }) => checkpoint.state.fingerprints.data),
+        )
+      : [];
+    await loadRows(job, session.backend, prints);
+    const identities = prints.map((print) => identityOf(job, print.finish()));
+    const identity = identities.at(0);
     if (identity) await team?.requireSame(job, identity);
     const checkpoint =
       identity &&
-      chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds)?.checkpoint;
+      chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds)?.checkpoint;
     if (!checkpoint) await session.start();
     return {
       session,

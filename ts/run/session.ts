@@ -141,8 +141,8 @@ export class Session {
         }
         const oldest = underWay.shift();
         if (oldest) this.account(oldest, await oldest.outcome, controls);
-        // Node delivers outcomes back to back while they keep coming, which would starve timers and I/O.
-        if (underWay.length > 0) await nextTurn();
+        // Outcomes come back to back while they keep coming, which would starve timers and I/O.
+        if (underWay.length > 0 || this.backend.name === 'js') await nextTurn();
       } while (underWay.length > 0);
     } finally {
       signal?.removeEventListener('abort', pause);

@@ -8,16 +8,17 @@ import type { CustomWeights } from '../model/custom-result.js';
 import type { Model } from '../model/model.js';
 import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
 import { writeAtomically } from '../support/files.js';
-import { warnThrough } from '../support/warnings.js';
+import { type Warn, warnThrough } from '../support/warnings.js';
 import { grouped, show } from '../support/wording.js';
 import { encodeCheckpoint } from './checkpoint.js';
 import { checkCallbacks, ownConfig } from './entry.js';
 import { Guard } from './guard.js';
+import { signsOfLostWork } from './health.js';
 import type { Identity } from './identity.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from './loop.js';
 import type { Metrics } from './metrics.js';
 import { aborted, makeReady, requireNotAborted, warnOfOtherRounding } from './ready.js';
-import type { Session } from './session.js';
+import { Session } from './session.js';
 import type { CustomOptions, TrainCallbacks } from './train.js';
 import { readWeights, writeWeights } from './weights.js';
 
@@ -51,8 +52,15 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** Counts the calls of `pause`, so that a loop can tell whether one came since it began. */
   #pauses = 0;
   #stopper: AbortController | undefined;
+  /** Weights were set since the history's last line. */
+  #wasSet = false;
+  readonly #warn: Warn;
+  readonly #warned = new Set<string>();
 
-  private constructor(session: Session, identity: Identity, history: Metrics[]) {
+  private constructor(session: Session, identity: Identity, history: Metrics[], warn: Warn) {
+    if (!(session instanceof Session))
+      refuseArgument('A Trainer comes from `await Trainer.create(options)`.');
+    this.#warn = warn;
     ({ nodes: this.nodes, parameters: this.parameters, seed: this.seed } = session.job);
     this.backend = session.backend.name;
     this.#guard = new Guard(session, () => session.backend.close());
@@ -82,14 +90,14 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const ready = await makeReady(config, 'steps', { signal, onDownload, warn });
     try {
       warnOfOtherRounding(ready, warn);
-      return new Trainer(ready.session, ready.identity as Identity, ready.history);
+      return new Trainer(ready.session, ready.identity as Identity, ready.history, warn);
     } catch (problem) {
       ready.session.backend.close();
       throw problem;
     }
   }
 
-  /** The rounds that are done. */
+  /** The rounds that are done. While the trainer works, it lags by some milliseconds' worth. */
   get round(): number {
     return this.#progress.round;
   }
@@ -107,6 +115,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
     checkCallbacks('run', options, ['signal']);
     this.#guard.idle('run');
+    if (this.#wasSet) this.#forgetEvaluation();
     return this.#evaluations(options.signal, this.#pauses);
   }
 
@@ -155,7 +164,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
     requireFinite('setWeights', 'weights', weights);
     writeWeights(session, weights, node);
-    this.#forgetEvaluation();
+    this.#wasSet = true;
   }
 
   /** The run's model as it is now, which stays usable after `close`. */
@@ -166,8 +175,10 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */
   async save(path: string): Promise<void> {
     requirePath("A checkpoint's path", path);
+    // A run that ends where this checkpoint is would otherwise report the scores of other weights.
+    const history = this.#history.filter(({ round }) => !this.#wasSet || round < this.round);
     await this.#guard.read('save', (session) =>
-      writeAtomically(path, encodeCheckpoint(session, this.#identity, this.#history)),
+      writeAtomically(path, encodeCheckpoint(session, this.#identity, history)),
     );
   }
 
@@ -215,10 +226,15 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const metrics = await session.evaluate();
     this.#forgetEvaluation();
     this.#history.push(metrics);
+    this.#wasSet = false;
+    for (const [sign, message] of signsOfLostWork(session.job, this.#history)) {
+      if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
+      this.#warned.add(sign);
+    }
     return structuredClone(metrics);
   }
 
-  /** A round has at most one line, and none that its weights have outdated. */
+  /** A round has at most one line. */
   #forgetEvaluation(): void {
     if (this.#history.at(-1)?.round === this.round) this.#history.pop();
   }

@@ -53,6 +53,9 @@ export async function readText(path: string): Promise<string> {
 
 export const PARTIAL_SUFFIX = '.partial';
 
+/** Writes to one path take turns, since they share its partial file. */
+const lastWrites = new Map<string, Promise<void>>();
+
 export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Uint8Array>;
 
 /**
@@ -60,6 +63,18 @@ export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Ui
  * file that was there moves to that path once the new one is safely on disk.
  */
 export async function writeAtomically(path: string, contents: Contents, keepOldAs?: string): Promise<void> {
+  const key = resolve(path);
+  const write = (): Promise<void> => replaceFile(path, contents, keepOldAs);
+  const done = lastWrites.get(key)?.then(write, write) ?? write();
+  lastWrites.set(key, done);
+  try {
+    await done;
+  } finally {
+    if (lastWrites.get(key) === done) lastWrites.delete(key);
+  }
+}
+
+async function replaceFile(path: string, contents: Contents, keepOldAs: string | undefined): Promise<void> {
   const partial = path + PARTIAL_SUFFIX;
   try {
     const file = await open(partial, 'w');

@@ -15,6 +15,7 @@ import {
   type SweepResult,
 } from '../report/standings.js';
 import { RunFile } from '../run/folder.js';
+import { reachesGoal } from '../run/loop.js';
 import { readObject, readRun, refuseDamaged } from '../run/saved-run.js';
 import { isRecord, sum } from '../support/numbers.js';
 
@@ -39,10 +40,6 @@ function spreadOf(values: readonly number[]): Spread {
   return { mean, deviation: values.length > 1 ? Math.sqrt(squares / (values.length - 1)) : null };
 }
 
-function isAtGoal({ testAccuracy, testLoss }: Record<string, unknown>, goal: number): boolean {
-  return testAccuracy === undefined ? Number(testLoss) <= goal : Number(testAccuracy) >= goal;
-}
-
 async function standingOf(sweep: string, { options, sameAs, folder, runs }: Combination): Promise<Unranked> {
   const paths = runs
     .filter(({ state }) => state === 'finished')
@@ -63,7 +60,8 @@ async function standingOf(sweep: string, { options, sameAs, folder, runs }: Comb
     folder,
     finished: paths.length,
     diverged: runs.filter(({ state }) => state === 'diverged').length,
-    reached: goal === undefined ? undefined : summaries.filter((summary) => isAtGoal(summary, goal)).length,
+    reached:
+      goal === undefined ? undefined : summaries.filter((summary) => reachesGoal(summary, goal)).length,
     ...Object.fromEntries(spreads),
     runs,
   };

@@ -7,19 +7,25 @@ export interface CustomScores {
   readonly accuracy?: number;
 }
 
+/** Whose step it is, and in which round, counted from 0. Both are absent while scoring. */
+export interface StepContext {
+  readonly node?: number;
+  readonly round?: number;
+}
+
 /** A model of your own, as one flat vector. Its functions are called one at a time. */
 export interface CustomModel {
   /** Its length is the parameter count. */
   readonly initialWeights: ArrayLike<number>;
   /**
    * Writes the gradient of the mean loss over the rows into `out`, which starts as zeros, and gives
-   * that loss. `weights` and `out` are only lent until then. `node` is undefined while scoring.
+   * that loss. `weights` and `out` are only lent until then.
    */
   gradient(
     weights: Float32Array,
     rowIndices: Int32Array,
     out: Float32Array,
-    node: number | undefined,
+    context: StepContext,
   ): number | PromiseLike<number>;
   /** Scores up to 1,024 rows at a time. Without it, the losses come from `gradient`. */
   evaluate?(
@@ -40,7 +46,11 @@ export interface NodeUpdate {
  * Turns a round's updates into the gradient of the server's optimizer. The usual one adds
  * `share · update` to `out`, which starts as zeros. Nodes train as the updates are asked for.
  */
-export type Aggregate = (updates: AsyncIterable<NodeUpdate>, out: Float32Array) => unknown;
+export type Aggregate = (
+  updates: AsyncIterable<NodeUpdate>,
+  out: Float32Array,
+  context: { readonly round: number },
+) => void | PromiseLike<void>;
 
 export interface HostCalls {
   readonly model?: {

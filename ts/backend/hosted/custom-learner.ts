@@ -8,7 +8,7 @@ import { valueAt } from '../js/plan-reader.js';
 import { NO_SLOT, type Operand, type Training } from '../plan.js';
 import type { PlanQueue } from '../plan-queue.js';
 import { stepFlat } from '../stepping.js';
-import type { CustomScores, HostCalls } from './callbacks.js';
+import type { CustomScores, HostCalls, StepContext } from './callbacks.js';
 
 const SCORED_ROWS = 1024;
 /** How long synchronous callbacks may hold the event loop together. */
@@ -50,7 +50,7 @@ export class CustomLearner {
   }
 
   /** Returns whether the loss and the weights stayed finite. If not, the node is as it began. */
-  async train(training: Training, place: number, node: number): Promise<boolean> {
+  async train(training: Training, place: number, node: number, round: number): Promise<boolean> {
     const { counters, slots } = this;
     const { optimizer, proximal, resetsState } = training;
     const slotOf = (operand: Operand): number => valueAt(operand, place, node);
@@ -81,7 +81,7 @@ export class CustomLearner {
     let stayedFinite = true;
     for (let step = 0; step < steps && stayedFinite; step++, learner.stepsTaken++) {
       const rows = this.batch(node, counters[node] + step * batchSize, batchSize);
-      const loss = await this.lossAndGradient(learner.weights, rows, node);
+      const loss = await this.lossAndGradient(learner.weights, rows, { node, round });
       stayedFinite = Number.isFinite(loss) && stepFlat(optimizer, learner, this.gradient, threads);
     }
     counters[node] += steps * batchSize;
@@ -96,15 +96,18 @@ export class CustomLearner {
   /** The mean loss and the accuracy. */
   async score(slot: number, firstRow: number, rowCount: number): Promise<number[]> {
     const { custom, rowIndices, batchSize } = this.model;
-    const weights = this.slots.readSlots(slot, 1);
+    const scored = this.slots.readSlots(slot, 1);
+    const weights = new Float32Array(scored.length);
     const most = custom.evaluate ? SCORED_ROWS : batchSize;
     let [loss, correct] = [0, 0];
     for (let done = 0; done < rowCount; done += most) {
       const count = Math.min(most, rowCount - done);
       const rows = rowIndices.slice(firstRow + done, firstRow + done + count);
+      // Afresh, so that a call which writes to them cannot change the next one's score.
+      weights.set(scored);
       const scores = custom.evaluate
         ? scoresOf(await this.answer('evaluate', custom.evaluate(weights, rows), weights))
-        : { loss: await this.lossAndGradient(weights, rows, undefined) };
+        : { loss: await this.lossAndGradient(weights, rows, {}) };
       loss += count * scores.loss;
       correct += count * (scores.accuracy ?? Number.NaN);
     }
@@ -122,9 +125,9 @@ export class CustomLearner {
   private async lossAndGradient(
     weights: Float32Array,
     rows: Int32Array,
-    node: number | undefined,
+    context: StepContext,
   ): Promise<number> {
-    const given = this.model.custom.gradient(weights, rows, this.gradient.fill(0), node);
+    const given = this.model.custom.gradient(weights, rows, this.gradient.fill(0), context);
     const loss = await this.answer('gradient', given, weights);
     if (typeof loss === 'number') return loss;
     return refuseAnswer('model.custom.gradient', `must give the loss, as a number; got ${show(loss)}`);

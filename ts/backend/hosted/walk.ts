@@ -1,10 +1,10 @@
 import type { Backend, Outcome } from '../backend.js';
 import { PlanReader, valueAt } from '../js/plan-reader.js';
-import { allFinite } from '../js/vectors.js';
 import { Opcode, type Plan } from '../plan.js';
 import type { PlanQueue } from '../plan-queue.js';
+import { runAggregate } from './aggregation.js';
 import type { Aggregate, NodeUpdate } from './callbacks.js';
-import { type CustomLearner, refuseAnswer } from './custom-learner.js';
+import type { CustomLearner } from './custom-learner.js';
 
 /** What lasts from plan to plan. */
 export interface Host {
@@ -23,12 +23,20 @@ export class Walk {
   private readonly submittedAt = performance.now();
   private readonly results: number[] = [];
   private readonly ownStages: ReadonlySet<number>;
+  private round = 0;
 
   constructor(host: Host, plan: Plan) {
     this.host = host;
     this.reader = new PlanReader(plan);
     const modelStages = host.learner ? [Opcode.train, Opcode.score] : [];
-    this.ownStages = new Set([Opcode.round, Opcode.clock, Opcode.aggregate, Opcode.offer, ...modelStages]);
+    this.ownStages = new Set([
+      Opcode.round,
+      Opcode.clock,
+      Opcode.label,
+      Opcode.aggregate,
+      Opcode.offer,
+      ...modelStages,
+    ]);
   }
 
   async run(shouldPause: () => boolean): Promise<Outcome> {
@@ -54,6 +62,7 @@ export class Walk {
       const opcode = reader.word();
       if (opcode === wanted) return true;
       if (opcode === Opcode.clock) this.results.push((performance.now() - this.submittedAt) / 1000);
+      else if (opcode === Opcode.label) this.round = reader.word();
       else if (opcode === Opcode.aggregate && host.aggregate) await this.aggregate(host.aggregate);
       else if (opcode === Opcode.train && host.learner) await this.train(host.learner);
       else if (opcode === Opcode.score && host.learner) await this.score(host.learner);
@@ -68,7 +77,7 @@ export class Walk {
     let faults = 0;
     for (let place = 0; place < count && this.host.faultyNode === undefined; place++) {
       const node = valueAt(nodes, place, 0);
-      if (await learner.train(training, place, node)) continue;
+      if (await learner.train(training, place, node, this.round)) continue;
       faults++;
       if (!training.undoesFaults) this.host.faultyNode = node;
     }
@@ -99,24 +108,11 @@ export class Walk {
     const target = reader.word();
     const updates = this.updates(reader.word());
     const out = new Float32Array(host.parameters);
-    // The caller may catch a failure of ours, which must end the run all the same.
-    const failures: unknown[] = [];
-    const next = (): Promise<IteratorResult<NodeUpdate>> =>
-      updates.next().catch((problem) => {
-        failures.push(problem);
-        throw problem;
-      });
     try {
-      // With no `return`, so that the nodes still train when the caller breaks off.
-      await aggregate({ [Symbol.asyncIterator]: () => ({ next }) }, out);
-      while (!(await next()).done);
+      await runAggregate(aggregate, updates, out, this.round);
     } catch (problem) {
-      failures.push(problem);
+      if (host.faultyNode === undefined) throw problem;
     }
-    if (host.faultyNode !== undefined) return;
-    if (failures.length > 0) throw failures[0];
-    if (out.length === 0) refuseAnswer('sync.aggregate', 'transferred out, which was only lent to it');
-    if (!allFinite(out)) refuseAnswer('sync.aggregate', 'left a value in out that is not finite');
-    host.inner.writeSlots(target, out);
+    if (host.faultyNode === undefined) host.inner.writeSlots(target, out);
   }
 }

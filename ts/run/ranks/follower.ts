@@ -10,6 +10,7 @@ import { identityOf } from '../identity.js';
 import { type Job, prepareJob, windowFor } from '../job.js';
 import { loadRows } from '../loading.js';
 import { Planner } from '../planner.js';
+import { printsFor } from '../row-print.js';
 import type { TrainResult } from '../run.js';
 import type { Recipe } from '../team.js';
 import { type Description, describeRun } from './agreement.js';
@@ -67,8 +68,9 @@ export async function follow(
     const planner = new Planner(job);
     const evaluator = new Evaluator(job, planner);
     prepared = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
-    const fingerprint = (await loadRows(job, prepared.part, true)) as string;
-    return describeRun(job, identityOf(job, fingerprint), prepared.part);
+    const prints = printsFor(job.data, []);
+    await loadRows(job, prepared.part, prints);
+    return describeRun(job, identityOf(job, prints[0].finish()), prepared.part);
   };
 
   try {

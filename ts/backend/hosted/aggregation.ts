@@ -1,0 +1,52 @@
+import { allFinite } from '../js/vectors.js';
+import type { Aggregate, NodeUpdate } from './callbacks.js';
+import { refuseAnswer } from './custom-learner.js';
+
+function refuse(problem: string): never {
+  refuseAnswer('sync.aggregate', problem);
+}
+
+/** Calls the caller's function on a round's updates, and catches the slips that would leave `out` wrong in silence. */
+export async function runAggregate(
+  aggregate: Aggregate,
+  updates: AsyncIterator<NodeUpdate>,
+  out: Float32Array,
+  round: number,
+): Promise<void> {
+  // The caller may catch a failure of ours, which must end the run all the same.
+  const failures: unknown[] = [];
+  let [passes, asked] = [0, 0];
+  let hasReturned = false;
+  const next = async (): Promise<IteratorResult<NodeUpdate>> => {
+    asked++;
+    try {
+      return hasReturned ? { done: true, value: undefined } : await updates.next();
+    } catch (problem) {
+      failures.push(problem);
+      throw problem;
+    } finally {
+      if (!hasReturned) asked--;
+    }
+  };
+  const iterate = (): AsyncIterator<NodeUpdate> => {
+    passes++;
+    // With no `return`, so that the nodes still train when the caller breaks off.
+    return { next };
+  };
+
+  let answer: unknown;
+  try {
+    answer = await aggregate({ [Symbol.asyncIterator]: iterate }, out, { round });
+  } catch (problem) {
+    failures.push(problem);
+  }
+  hasReturned = true;
+  if (failures.length > 0) throw failures[0];
+  while (!(await updates.next()).done);
+  if (asked > 0) refuse('was still reading updates after it returned. Await all that reads them');
+  if (passes > 1) refuse('went through the updates twice, but they come only once. Keep them in an array');
+  if (answer !== out && (ArrayBuffer.isView(answer) || Array.isArray(answer)))
+    refuse('returned an array, which is not used. Write the result into out');
+  if (out.length === 0) refuse('transferred out, which was only lent to it');
+  if (!allFinite(out)) refuse('left a value in out that is not finite');
+}
