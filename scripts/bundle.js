@@ -1,0 +1,33 @@
+// Joins the modules that every run of the command loads into one file, since finding and linking a
+// hundred of them takes Node longer than a small run does. Dependencies stay where they are.
+import { isAbsolute, join, relative, sep } from 'node:path';
+import { rollup } from 'rollup';
+import { root } from './toolchain.js';
+
+const dist = join(root, 'dist');
+const FOLDER = 'command';
+/** With all that they import. */
+const USUAL = ['cli/main.js', 'cli/train.js', 'run/saved-run.js', 'report/of-run.js', 'report/html.js'];
+
+/** Each module goes on finding files from where it lay. */
+const keepPlaces = {
+  name: 'keep-places',
+  resolveImportMeta: (property, { moduleId }) =>
+    property === 'url'
+      ? `new URL('../${relative(dist, moduleId).replaceAll(sep, '/')}', import.meta.url).href`
+      : null,
+};
+
+const bundle = await rollup({
+  input: join(dist, 'cli/bin.js'),
+  external: (id) => !id.startsWith('.') && !isAbsolute(id),
+  plugins: [keepPlaces],
+  treeshake: { moduleSideEffects: 'no-external' },
+});
+await bundle.write({
+  dir: dist,
+  entryFileNames: 'cli/bin.js',
+  chunkFileNames: `${FOLDER}/[name].js`,
+  manualChunks: { usual: USUAL.map((path) => join(dist, path)) },
+  hoistTransitiveImports: false,
+});
