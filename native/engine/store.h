@@ -29,8 +29,13 @@ class Store final : public Storage {
  private:
   void copy(void* to, const void* from, size_t bytes) override;
   void noteSparseRows();
+  // Returns false, with some written, if one of the values is no shade.
+  bool writeShades(size_t at, std::span<const float> values);
+  void giveUpShades();
 
   FloatBuffer features_;
+  // In place of the floats, for as long as every value written is a shade. Four to a float.
+  FloatBuffer shades_;
   FloatBuffer targets_;
   FloatBuffer slots_;
   SparseRows sparseRows_;

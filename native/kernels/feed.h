@@ -9,16 +9,19 @@ namespace localsgd::LOCALSGD_ISA {
 constexpr int kSpareRows = 3;
 
 struct Block {
-  // Dense rows. kSpareRows past the count can be read too.
+  // The rows, in the one of these forms in which they are kept. Of floats, kSpareRows past the
+  // count can be read too.
   const float* const* rows;
-  // Or sparse ones.
   const SparseRow* sparse;
-  // As many rows again, to prefetch; null when the rows are in cache anyway.
-  const float* const* upcoming;
-  const SparseRow* upcomingSparse;
+  const Shade* const* shades;
   // Target t of row r is at [t · kWindowPitch + r].
   const float* targets;
   int count;
+  // As many rows again follow, and are worth prefetching.
+  bool hasUpcoming;
+
+  const float* const* upcoming() const { return hasUpcoming ? rows + count : nullptr; }
+  const Shade* const* upcomingShades() const { return hasUpcoming ? shades + count : nullptr; }
 };
 
 class Feed {
@@ -38,15 +41,12 @@ class Feed {
   LOCALSGD_INLINE Block take(int count) {
     const int wanted = rows_.distant ? 2 * count : count;
     if (cursor_ + wanted > filled_ && windowStart_ + filled_ < end_) refill();
-    const bool hasUpcoming = rows_.distant && cursor_ + wanted <= filled_;
-    const float* const* first = pointers_ + cursor_;
-    const SparseRow* sparse = sparse_ + cursor_;
-    const Block block{first,
-                      sparse,
-                      hasUpcoming ? first + count : nullptr,
-                      hasUpcoming ? sparse + count : nullptr,
+    const Block block{pointers_ + cursor_,
+                      sparse_ + cursor_,
+                      shades_ + cursor_,
                       targets_ ? targets_ + cursor_ : nullptr,
-                      count};
+                      count,
+                      rows_.distant && cursor_ + wanted <= filled_};
     cursor_ += count;
     return block;
   }
@@ -73,10 +73,12 @@ class Feed {
     for (size_t target = 0; targets_ && target < perRow; ++target) {
       gatherTargets(rows_.targets + target, perRow, count, targets_ + target * kWindowPitch);
     }
+    const size_t stride = model_.layers[0].stride;
     if (const float* features = rows_.features) {
-      const size_t stride = model_.layers[0].stride;
       for (int i = 0; i < count; ++i) pointers_[i] = features + indices_[i] * stride;
       for (int i = count; i < count + kSpareRows; ++i) pointers_[i] = features;
+    } else if (const Shade* shades = rows_.shades) {
+      for (int i = 0; i < count; ++i) shades_[i] = shades + indices_[i] * stride;
     } else {
       for (int i = 0; i < count; ++i) sparse_[i] = rows_.sparse[indices_[i]];
     }
@@ -104,6 +106,7 @@ class Feed {
   alignas(64) uint32_t indices_[kWindowPitch];
   alignas(64) const float* pointers_[kWindowRows + kSpareRows];
   SparseRow sparse_[kWindowRows];
+  const Shade* shades_[kWindowRows];
 };
 
 }  // namespace localsgd::LOCALSGD_ISA

@@ -17,6 +17,9 @@ constexpr int kWindowRows = 512;
 constexpr size_t kBlockPitch = kBlockRows + kPadding;
 constexpr size_t kWindowPitch = kWindowRows + 2 * kPadding;
 
+// Rows of up to this many floats may train in registers.
+constexpr size_t kMostNarrowStride = 64;
+
 enum class Loss : int32_t { squared, logistic, softmax };
 
 enum class Activation : int32_t { linear, tanh, relu, sigmoid };
@@ -71,10 +74,14 @@ struct SparseRow {
   size_t count;
 };
 
+// Stands for the float nearest to value / 255.
+enum class Shade : uint8_t {};
+
 struct Rows {
-  // One of these two is null.
+  // Only one of these three is not null. Shades are for a model of one layer with one output.
   const float* features;
   const SparseRow* sparse;
+  const Shade* shades;
   // Values for regression, else class indices.
   const float* targets;
   // Too many to stay in cache, so worth prefetching.

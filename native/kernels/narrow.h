@@ -6,7 +6,7 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
-constexpr int kNarrowStride = kLanes == 16 ? 64 : 32;
+constexpr int kNarrowStride = kLanes == 16 ? kMostNarrowStride : kMostNarrowStride / 2;
 
 // Rows come in fours; those past `count` get no error, and so add nothing.
 template <int Width, int RowCount>
@@ -45,8 +45,8 @@ __attribute__((noinline)) void trainNarrow(Loss loss, const LocalPhase& phase, f
   for (int v = 0; v < Width; ++v) weights[v] = load(phase.learner.weights + v * kLanes);
   const auto nextGradient = [&](uint32_t rowsLeft, Floats* gradient) LOCALSGD_INLINE_LAMBDA {
     const Block block = feed.take(lesser<uint32_t>(rowsLeft, kLanes));
-    for (int r = 0; block.upcoming && r < block.count; ++r) {
-      for (int k = 0; k < Width * kLanes; k += kPadding) prefetch(block.upcoming[r] + k);
+    for (int r = 0; block.hasUpcoming && r < block.count; ++r) {
+      for (int k = 0; k < Width * kLanes; k += kPadding) prefetch(block.rows[block.count + r] + k);
     }
     withConstant<kLanes / 4>((block.count + 3) / 4, [&](auto fours) LOCALSGD_INLINE_LAMBDA {
       narrowGradient<Width, 4 * decltype(fours)::value>(loss, weights, block.rows, block.targets,

@@ -33,6 +33,9 @@ class Network {
       const bool isLast = index + 1 == model_.layerCount;
       if (isSparse(index)) {
         sparseForward(layer, weights_, block, sums);
+      } else if (rows_.shades) {
+        dotEach({block.shades, block.count}, weightsOf(layer), block.upcomingShades(), layer.stride,
+                sums.values);
       } else if (isLast) {
         dotProducts(inputsOf(index, block), weightsOf(layer), upcomingOf(index, block),
                     layer.stride, sums.values, sums.perOutput);
@@ -54,9 +57,9 @@ class Network {
     float* below = scratch_.errors + layer.hiddenOffset;
     const float* inputs = scratch_.hidden + layer.hiddenOffset;
     __builtin_memset(below, 0, sizeof(float) * rowCount * pitch);
-    addMixtures({weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
-                 errors.perOutput, 1, below, pitch},
-                rowCount);
+    addMixtures<float>({weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
+                        errors.perOutput, 1, below, pitch},
+                       rowCount);
     const Activation activation = model_.layers[index - 1].activation;
     for (size_t at = 0; at < rowCount * pitch; at += kLanes) {
       store(below + at, throughActivation(activation, load(inputs + at), load(below + at)));
@@ -68,9 +71,22 @@ class Network {
                    float* sums) const {
     const size_t stride = model_.layers[index].stride;
     const Grid errors = outputsOf(index, scratch_.errors);
-    addMixtures({inputsOf(index, block), firstRow == 0 ? upcomingOf(index, block) : nullptr, stride,
-                 &errors.at(firstRow, 0), errors.perOutput, errors.perRow, factor, sums, stride},
-                rowCount);
+    if (rows_.shades) {
+      return addMixtures<Shade, 1>({{block.shades, block.count},
+                                    block.upcomingShades(),
+                                    stride,
+                                    errors.values,
+                                    errors.perOutput,
+                                    errors.perRow,
+                                    factor,
+                                    sums,
+                                    stride},
+                                   1);
+    }
+    addMixtures<float>(
+        {inputsOf(index, block), firstRow == 0 ? upcomingOf(index, block) : nullptr, stride,
+         &errors.at(firstRow, 0), errors.perOutput, errors.perRow, factor, sums, stride},
+        rowCount);
   }
 
   void addSparseGradient(const Block& block, float factor, float* sums) const {
@@ -91,7 +107,7 @@ class Network {
   }
 
   static const float* const* upcomingOf(int index, const Block& block) {
-    return index == 0 ? block.upcoming : nullptr;
+    return index == 0 ? block.upcoming() : nullptr;
   }
 
   // A layer's outputs, or their errors; the last layer keeps one in place of the other.

@@ -32,21 +32,27 @@ class Groups {
   int count_, size_, larger_;
 };
 
-struct Vectors {
-  const float* const* items;
+template <class Cell>
+struct VectorsOf {
+  const Cell* const* items;
   int count;
 };
 
+using Vectors = VectorsOf<float>;
+
+template <class Cell>
+constexpr size_t kCellsInLine = 64 / sizeof(Cell);
+
 // Tiles are kept out of line, each with the registers to itself.
-template <int Across, int Down>
-__attribute__((noinline)) void dotTile(const float* const* across, const float* const* down,
-                                       const float* const* upcoming, size_t length, float* out,
+template <int Across, int Down, class Cell>
+__attribute__((noinline)) void dotTile(const Cell* const* across, const float* const* down,
+                                       const Cell* const* upcoming, size_t length, float* out,
                                        size_t pitch) {
   constexpr int kSums = Across * Down;
   Floats sums[kSums] = {};
   size_t k = 0;
   do {
-    if (upcoming && k % (2 * kPadding) == 0) {
+    if (upcoming && k % (2 * kCellsInLine<Cell>) == 0) {
       LOCALSGD_UNROLL
       for (int a = 0; a < Across; ++a) prefetch(upcoming[a] + k / 2);
     }
@@ -54,7 +60,7 @@ __attribute__((noinline)) void dotTile(const float* const* across, const float* 
     for (int d = 0; d < Down; ++d) {
       const Floats values = load(down[d] + k);
       LOCALSGD_UNROLL
-      for (int a = 0; a < Across; ++a) sums[d * Across + a] += values * load(across[a] + k);
+      for (int a = 0; a < Across; ++a) sums[d * Across + a] += values * loadCells(across[a] + k);
     }
   } while ((k += kLanes) < length);
 
@@ -73,21 +79,24 @@ __attribute__((noinline)) void dotTile(const float* const* across, const float* 
   }
 }
 
-// out[d · pitch + a] = across[a] · down[d]. Up to a vector past a line's end may be overwritten.
+// out[a] = across[a] · down[0]. Up to a vector past the end may be overwritten.
 // `upcoming`, unless it is null, has a row to prefetch for each of `across`.
+template <class Cell>
+inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upcoming,
+                    size_t length, float* out) {
+  for (int a = 0; a < across.count; a += kWideTile) {
+    withConstant<kWideTile>(
+        lesser(across.count - a, kWideTile), [&](auto width) LOCALSGD_INLINE_LAMBDA {
+          dotTile<decltype(width)::value, 1>(across.items + a, down.items,
+                                             upcoming ? upcoming + a : nullptr, length, out + a, 0);
+        });
+  }
+}
+
+// out[d · pitch + a] = across[a] · down[d], likewise.
 inline void dotProducts(Vectors across, Vectors down, const float* const* upcoming, size_t length,
                         float* out, size_t pitch) {
-  if (down.count == 1) {
-    for (int a = 0; a < across.count; a += kWideTile) {
-      withConstant<kWideTile>(
-          lesser(across.count - a, kWideTile), [&](auto width) LOCALSGD_INLINE_LAMBDA {
-            dotTile<decltype(width)::value, 1>(across.items + a, down.items,
-                                               upcoming ? upcoming + a : nullptr, length, out + a,
-                                               pitch);
-          });
-    }
-    return;
-  }
+  if (down.count == 1) return dotEach(across, down, upcoming, length, out);
   const Groups groups(down.count);
   for (int a = 0; a < across.count; a += kTileWidth) {
     for (int group = 0; group < groups.count(); ++group) {
@@ -105,9 +114,10 @@ inline void dotProducts(Vectors across, Vectors down, const float* const* upcomi
 }
 
 // Target t gains factor · Σ coefficients[t · perTarget + s · perSource] · sources[s].
+template <class Cell>
 struct Mixing {
-  Vectors sources;
-  const float* const* upcoming;  // null, or a row to prefetch for each source
+  VectorsOf<Cell> sources;
+  const Cell* const* upcoming;  // null, or a row to prefetch for each source
   size_t length;
   const float* coefficients;
   size_t perTarget;
@@ -117,12 +127,12 @@ struct Mixing {
   size_t targetPitch;
 };
 
-template <int Targets, int Width>
-__attribute__((noinline)) void mixTile(const Mixing& mixing, size_t firstTarget, size_t k) {
+template <int Targets, int Width, class Cell>
+__attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstTarget, size_t k) {
   constexpr int kSums = Targets * Width;
   constexpr int kSplit = greater(kChains / kSums, 1);
-  const float* const* sources = mixing.sources.items;
-  const float* const* upcoming = firstTarget == 0 ? mixing.upcoming : nullptr;
+  const Cell* const* sources = mixing.sources.items;
+  const Cell* const* upcoming = firstTarget == 0 ? mixing.upcoming : nullptr;
   const int count = mixing.sources.count;
   const size_t perTarget = mixing.perTarget, perSource = mixing.perSource;
   const size_t prefetchAt = (mixing.length + k) / 2;
@@ -131,7 +141,7 @@ __attribute__((noinline)) void mixTile(const Mixing& mixing, size_t firstTarget,
   const auto addSource = [&](int s, Floats* into) LOCALSGD_INLINE_LAMBDA {
     if (upcoming) {
       LOCALSGD_UNROLL
-      for (size_t line = 0; 2 * line < Width * kLanes; line += kPadding) {
+      for (size_t line = 0; 2 * line < Width * kLanes; line += kCellsInLine<Cell>) {
         prefetch(upcoming[s] + prefetchAt + line);
       }
     }
@@ -140,7 +150,7 @@ __attribute__((noinline)) void mixTile(const Mixing& mixing, size_t firstTarget,
       const float coefficient = coefficients[t * perTarget + s * perSource];
       LOCALSGD_UNROLL
       for (int v = 0; v < Width; ++v) {
-        into[t * Width + v] += coefficient * load(sources[s] + k + v * kLanes);
+        into[t * Width + v] += coefficient * loadCells(sources[s] + k + v * kLanes);
       }
     }
   };
@@ -166,13 +176,14 @@ __attribute__((noinline)) void mixTile(const Mixing& mixing, size_t firstTarget,
 }
 
 // Strips go outermost, so that a strip of the sources stays in L1 for every group of targets.
-inline void addMixtures(const Mixing& mixing, int targetCount) {
+template <class Cell, int MostTargets = kGroupSize>
+inline void addMixtures(const Mixing<Cell>& mixing, int targetCount) {
   const Groups groups(targetCount);
   for (size_t k = 0; k < mixing.length; k += kTileVectors * kLanes) {
     const int vectors =
         static_cast<int>(lesser<size_t>((mixing.length - k) / kLanes, kTileVectors));
     for (int group = 0; group < groups.count(); ++group) {
-      withConstant<kGroupSize>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
+      withConstant<MostTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
         withConstant<kTileVectors>(vectors, [&](auto width) LOCALSGD_INLINE_LAMBDA {
           mixTile<decltype(size)::value, decltype(width)::value>(mixing, groups.first(group), k);
         });

@@ -95,7 +95,30 @@ LOCALSGD_INLINE Doubles loadWidened(const float* from) {
 #endif
 }
 
-LOCALSGD_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
+LOCALSGD_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+LOCALSGD_INLINE Floats loadCells(const float* from) { return load(from); }
+
+// The very floats that the shades stand for, so that it does not show how rows are kept.
+LOCALSGD_INLINE Floats loadCells(const Shade* from) {
+#if defined(__AVX2__)
+  // 1/255 in two parts, so that one rounding gives the quotient.
+  constexpr float kHigh = 1.0f / 255, kLow = static_cast<float>(1.0 / 255 - kHigh);
+  const auto* bytes = reinterpret_cast<const __m128i*>(from);
+#if defined(__AVX512F__)
+  const Floats whole = __builtin_convertvector(
+      (Ints)_mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_si128(bytes)), Floats);
+  return _mm512_fmadd_ps(whole, splat(kHigh), whole * kLow);
+#else
+  const Floats whole =
+      __builtin_convertvector((Ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64(bytes)), Floats);
+  return _mm256_fmadd_ps(whole, splat(kHigh), whole * kLow);
+#endif
+#else
+  const Ints whole = {uint8_t(from[0]), uint8_t(from[1]), uint8_t(from[2]), uint8_t(from[3])};
+  return __builtin_convertvector(whole, Floats) / 255.0f;
+#endif
+}
 
 template <int Value>
 struct Constant {

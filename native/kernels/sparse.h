@@ -69,8 +69,8 @@ LOCALSGD_INLINE void forEachStrip(const Layer& layer, Body body) {
 
 // The forward pass fetches one half of the row that comes a block later, and the update the other.
 LOCALSGD_INLINE void prefetchHalf(const Block& block, int r, int half) {
-  if (!block.upcomingSparse) return;
-  const SparseRow row = block.upcomingSparse[r];
+  if (!block.hasUpcoming) return;
+  const SparseRow row = block.sparse[block.count + r];
   const float* start = reinterpret_cast<const float*>(row.entries) + half * row.count;
   for (size_t at = 0; at < row.count; at += kPadding) prefetch(start + at);
 }
@@ -129,6 +129,8 @@ __attribute__((noinline)) void addStrip(const Layer& layer, int first, const Blo
     for (int o = 0; o < used; ++o) scaled[r][o] = factor * errors.at(first + o, r);
   }
   sums += first;
+  // Or the compiler adds `first` to each entry's place.
+  __asm__("" : "+r"(sums));
   for (int r = 0; r < block.count; ++r) {
     if (first == 0) prefetchHalf(block, r, 1);
     const auto error = Strip<Outputs>::at(scaled[r]);

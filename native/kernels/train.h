@@ -152,7 +152,8 @@ inline Score score(const Model& model, const Rows& rows, const float* weights, s
                    size_t rowCount, const Scratch& scratch) {
   const Stream range{{}, 0, static_cast<uint32_t>(firstRow), static_cast<uint32_t>(rowCount), 0};
   // The hardware prefetches rows that are read in order.
-  const Rows inOrder{rows.features, rows.sparse, rows.targets, false};
+  Rows inOrder = rows;
+  inOrder.distant = false;
   Feed feed(model, inOrder, range, rowCount, false, scratch.targets);
   const Network network(model, inOrder, weights, scratch);
   Score total{};

@@ -24,6 +24,6 @@ function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
 export function paysToSkipZeros(data: PreparedData, { layers: [{ outputs }] }: ModelShape): boolean {
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
   // With few outputs, an entry fills little of a vector.
-  const isWideOrDistant = outputs > 4 || 4 * data.trainRows * data.featureCount > CACHED_BYTES;
-  return densityOf(data) <= (isWideOrDistant ? 0.3 : 0.04);
+  const isDistant = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
+  return densityOf(data) <= (outputs > 4 ? 0.3 : isDistant ? 0.1 : 0.04);
 }
