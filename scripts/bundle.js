@@ -13,15 +13,34 @@ const USUAL = ['cli/main.js', 'cli/train.js', 'run/saved-run.js', 'report/of-run
 const keepPlaces = {
   name: 'keep-places',
   resolveImportMeta: (property, { moduleId }) =>
-    property === 'url'
+    property === 'url' && isAbsolute(moduleId)
       ? `new URL('../${relative(dist, moduleId).replaceAll(sep, '/')}', import.meta.url).href`
+      : null,
+};
+
+/** Importing these would have Node run every lazy getter of a built-in module, and scan the others' sources. */
+const REQUIRED = /^(node:.*|commander|fastest-levenshtein)$/;
+
+const requireInPlace = {
+  name: 'require-in-place',
+  resolveDynamicImport: (id) => (REQUIRED.test(id) ? false : null),
+  resolveId: (id, importer) => (REQUIRED.test(id) && !importer.startsWith('\0') ? `\0${id}` : null),
+  load: (id) =>
+    id.startsWith('\0')
+      ? {
+          code: `import { createRequire } from 'node:module'; export default createRequire(import.meta.url)('${id.slice(1)}');`,
+          syntheticNamedExports: true,
+        }
       : null,
 };
 
 const bundle = await rollup({
   input: join(dist, 'cli/bin.js'),
-  external: (id) => !id.startsWith('.') && !isAbsolute(id),
-  plugins: [keepPlaces],
+  plugins: [
+    keepPlaces,
+    requireInPlace,
+    { name: 'leave-dependencies', resolveId: (id) => (id.startsWith('.') || isAbsolute(id) ? null : false) },
+  ],
   treeshake: { moduleSideEffects: 'no-external' },
 });
 await bundle.write({

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { appendFile, mkdir, readdir, rm, rmdir, stat, statfs } from 'node:fs/promises';
+import { appendFileSync } from 'node:fs';
+import { mkdir, readdir, rm, rmdir, stat, statfs } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { MODEL_FILE } from '../model/model-file.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -109,10 +110,13 @@ export class RunFolder {
     return writeAtomically(this.pathOf(file), contents);
   }
 
-  async append(file: RunFile, text: string): Promise<void> {
-    await appendFile(this.pathOf(file), text).catch((cause) =>
-      Promise.reject(writeFailure(this.pathOf(file), cause)),
-    );
+  /** Blocks, since a short line takes less time than its three trips to another thread would. */
+  append(file: RunFile, text: string): void {
+    try {
+      appendFileSync(this.pathOf(file), text);
+    } catch (cause) {
+      throw writeFailure(this.pathOf(file), cause);
+    }
   }
 
   trustCheckpoint(): void {

@@ -1,4 +1,4 @@
-import type { Metrics } from './metrics.js';
+import { copyOf, type Metrics } from './metrics.js';
 import type { Profiler } from './profiler.js';
 import type { Recorder } from './recorder.js';
 import { now, type Session, type Span } from './session.js';
@@ -68,9 +68,9 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
     if (isEvaluationDue(parts)) {
       const metrics = await timed('evaluation', () => session.evaluate());
       history.push(metrics);
-      await recorder?.addMetrics(metrics);
+      recorder?.addMetrics(metrics);
       // A copy, since the history goes into checkpoints.
-      await onMetrics?.(structuredClone(metrics));
+      await onMetrics?.(copyOf(metrics));
     }
     if (hasEnded(parts)) return true;
     if (signal?.aborted) return false;

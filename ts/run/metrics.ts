@@ -54,3 +54,13 @@ export interface Summary extends Metrics {
 export function metricsLine(metrics: Metrics): string {
   return `${JSON.stringify(metrics)}\n`;
 }
+
+/** A deep one. `structuredClone` would take longer than a small job's round. */
+export function copyOf(metrics: Metrics): Metrics {
+  const { nodes, baseline } = metrics;
+  return {
+    ...metrics,
+    ...(nodes && { nodes: nodes.map((scores) => ({ ...scores })) }),
+    ...(baseline && { baseline: { ...baseline } }),
+  };
+}

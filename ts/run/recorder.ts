@@ -18,6 +18,12 @@ export function contactsText({ contacts }: Session): string {
   return `initiator,partner,count\n${lines.join('')}`;
 }
 
+/** Writes that wait for the disk side by side. All have ended when it fails. */
+async function together(...writes: (Promise<void> | false)[]): Promise<void> {
+  await Promise.allSettled(writes);
+  await Promise.all(writes);
+}
+
 function* metricsText(history: readonly Metrics[]): Generator<string> {
   for (let at = 0; at < history.length; at += LINES_AT_ONCE)
     yield history
@@ -70,10 +76,12 @@ export class Recorder {
     // A finished run's config says how it ran, not how it was opened.
     this.isOnRecord =
       isOwnRun && hasEnded && present.includes(RunFile.summary) && present.includes(RunFile.config);
-    if (!this.isOnRecord) await folder.write(RunFile.config, asJson(savedConfig(session)));
-    await folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`);
-    // Lines written after the checkpoint go, since their rounds will be run again.
-    await folder.write(RunFile.metrics, metricsText(this.history));
+    await together(
+      !this.isOnRecord && folder.write(RunFile.config, asJson(savedConfig(session))),
+      folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
+      // Lines written after the checkpoint go, since their rounds will be run again.
+      folder.write(RunFile.metrics, metricsText(this.history)),
+    );
   }
 
   /** The model of a run that had finished already, if its file is still whole. */
@@ -81,8 +89,8 @@ export class Recorder {
     return this.isOnRecord ? loadModel(this.folder.pathOf(RunFile.model)).catch(() => undefined) : undefined;
   }
 
-  addMetrics(metrics: Metrics): Promise<void> {
-    return this.folder.append(RunFile.metrics, metricsLine(metrics));
+  addMetrics(metrics: Metrics): void {
+    this.folder.append(RunFile.metrics, metricsLine(metrics));
   }
 
   async checkpoint(): Promise<void> {
@@ -95,8 +103,10 @@ export class Recorder {
   async end(model: Pick<Model, 'save'>, summary: Summary | undefined): Promise<void> {
     const { folder, session } = this;
     await this.checkpoint();
-    await model.save(folder.pathOf(RunFile.model));
-    if (session.job.sync.protocol === 'gossip') await folder.write(RunFile.contacts, contactsText(session));
+    await together(
+      model.save(folder.pathOf(RunFile.model)),
+      session.job.sync.protocol === 'gossip' && folder.write(RunFile.contacts, contactsText(session)),
+    );
     if (summary) await folder.write(RunFile.summary, asJson(summary));
   }
 

@@ -16,7 +16,7 @@ import { Guard } from './guard.js';
 import { signsOfLostWork } from './health.js';
 import type { Identity } from './identity.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from './loop.js';
-import type { Metrics } from './metrics.js';
+import { copyOf, type Metrics } from './metrics.js';
 import { aborted, makeReady, requireNotAborted, warnOfOtherRounding } from './ready.js';
 import { Session } from './session.js';
 import type { CustomOptions, TrainCallbacks } from './train.js';
@@ -104,7 +104,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   /** A copy of every evaluation so far, also those from before a restore. */
   get history(): Metrics[] {
-    return structuredClone(this.#history);
+    return this.#history.map(copyOf);
   }
 
   /**
@@ -231,7 +231,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
       this.#warned.add(sign);
     }
-    return structuredClone(metrics);
+    return copyOf(metrics);
   }
 
   /** A round has at most one line. */
