@@ -9,7 +9,8 @@ import { sum } from '../dist/support/numbers.js';
 import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';
 
-const TRIALS = 3;
+/** Ranks go at the pace of the slower core, so on shared machines single trials vary widely. */
+const trialsOf = (workload) => (workload === 'mlp' ? 7 : 3);
 const MLP = {
   data: { train: MNIST_FOLDER },
   nodes: 100,
@@ -67,7 +68,7 @@ function measure(ranks, options, manner) {
 function speed() {
   const rows = Object.entries(WORKLOADS).map(([name, options]) => {
     // In turns, so that a busy moment of the machine falls on both.
-    const pairs = Array.from({ length: TRIALS }, () => [
+    const pairs = Array.from({ length: trialsOf(name) }, () => [
       measure(1, { ...options, threads: 2 }, { warmsUp: true }),
       measure(2, { ...options, threads: 1 }, { warmsUp: true }),
     ]);
@@ -84,7 +85,7 @@ function speed() {
     ];
   });
   printTable([
-    ['rows a second', '1 process, 2 threads', '2 ranks, 1 thread each', 'share', `in ${TRIALS} pairs`],
+    ['rows a second', '1 process, 2 threads', '2 ranks, 1 thread each', 'share', 'in single pairs'],
     ...rows,
   ]);
 }
