@@ -12,7 +12,12 @@
 
 #define LOCALSGD_INLINE inline __attribute__((always_inline))
 #define LOCALSGD_INLINE_LAMBDA __attribute__((always_inline))
+// A sanitizer takes minutes to instrument unrolled loops, and checks no more in them.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define LOCALSGD_UNROLL
+#else
 #define LOCALSGD_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace localsgd::LOCALSGD_ISA {
 
