@@ -67,18 +67,23 @@ class Feed {
       }
     }
     const uint32_t firstRow = stream_.firstRow;
-    for (int i = 0; i < count; ++i) indices_[i] += firstRow;
+    // Whole vectors, so that no loop has a tail. The spare places name the shard's first row.
+    const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
+    for (int i = 0; i < whole; i += kLanes) {
+      store(indices_ + i,
+            (laneIndices() + i < count ? load<Words>(indices_ + i) : Words{}) + firstRow);
+    }
 
     const size_t perRow = model_.targetsPerRow;
     for (size_t target = 0; targets_ && target < perRow; ++target) {
       gatherTargets(rows_.targets + target, perRow, count, targets_ + target * kWindowPitch);
     }
-    const size_t stride = model_.layers[0].stride;
+    // In 32 bits, so that a vector multiply takes one instruction.
+    const uint32_t stride = static_cast<uint32_t>(model_.layers[0].stride);
     if (const float* features = rows_.features) {
-      for (int i = 0; i < count; ++i) pointers_[i] = features + indices_[i] * stride;
-      for (int i = count; i < count + kSpareRows; ++i) pointers_[i] = features;
+      for (int i = 0; i < whole; ++i) pointers_[i] = features + uint64_t{indices_[i]} * stride;
     } else if (const Shade* shades = rows_.shades) {
-      for (int i = 0; i < count; ++i) shades_[i] = shades + indices_[i] * stride;
+      for (int i = 0; i < count; ++i) shades_[i] = shades + uint64_t{indices_[i]} * stride;
     } else {
       for (int i = 0; i < count; ++i) sparse_[i] = rows_.sparse[indices_[i]];
     }
@@ -87,7 +92,7 @@ class Feed {
   // Plain loads, which measured faster than a gather instruction.
   LOCALSGD_INLINE void gatherTargets(const float* from, size_t perRow, int count, float* to) const {
     int i = 0;
-    for (; perRow == 1 && i + 4 <= count; i += 4) {
+    for (; perRow == 1 && i < count; i += 4) {
       LOCALSGD_UNROLL
       for (int j = i; j < i + 4; ++j) to[j] = from[indices_[j]];
     }
@@ -104,7 +109,7 @@ class Feed {
   int cursor_ = 0;
   int filled_ = 0;
   alignas(64) uint32_t indices_[kWindowPitch];
-  alignas(64) const float* pointers_[kWindowRows + kSpareRows];
+  alignas(64) const float* pointers_[kWindowPitch];
   SparseRow sparse_[kWindowRows];
   const Shade* shades_[kWindowRows];
 };

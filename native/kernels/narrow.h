@@ -13,10 +13,15 @@ template <int Width, int RowCount>
 LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const float* const* rows,
                                     const float* targets, int count, float scale,
                                     Floats* gradient) {
-  Floats products[RowCount];
+  // Each row's start stays in a register, which costs less than finding it again.
+  Floats heads[RowCount], products[RowCount];
   LOCALSGD_UNROLL
   for (int r = 0; r < RowCount; ++r) {
-    products[r] = weights[0] * load(rows[r]);
+    heads[r] = load(rows[r]);
+#if defined(__AVX512F__)
+    __asm__("" : "+v"(heads[r]));
+#endif
+    products[r] = weights[0] * heads[r];
     LOCALSGD_UNROLL
     for (int v = 1; v < Width; ++v) products[r] += weights[v] * load(rows[r] + v * kLanes);
   }
@@ -30,7 +35,7 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
     Floats sums[4];
     LOCALSGD_UNROLL
     for (int r = 0; r < RowCount; ++r) {
-      const Floats product = errors[r] * load(rows[r] + v * kLanes);
+      const Floats product = errors[r] * (v == 0 ? heads[r] : load(rows[r] + v * kLanes));
       sums[r % 4] = r < 4 ? product : sums[r % 4] + product;
     }
     gradient[v] = (sums[0] + sums[1]) + (sums[2] + sums[3]);

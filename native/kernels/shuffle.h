@@ -27,6 +27,15 @@ LOCALSGD_INLINE Shorts highHalfOfProduct(Shorts a, Shorts b) {
 #endif
 }
 
+// GCC 12 splits the portable conversions into halves.
+LOCALSGD_INLINE Words loadWidened(const uint16_t* from) {
+#if defined(__AVX512F__)
+  return (Words)_mm512_maskz_cvtepu16_epi32(0xffff, load<__m256i>(from));
+#else
+  return __builtin_convertvector(load<HalfShorts>(from), Words);
+#endif
+}
+
 // For place < 2 · length. Unsigned, so the difference is the smaller one only past the end.
 template <class Vector>
 LOCALSGD_INLINE Vector wrap(Vector place, Vector length) {
@@ -116,8 +125,7 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
                               [&](auto vectors) LOCALSGD_INLINE_LAMBDA { mix(first, vectors); });
   }
   for (int i = 0; i < count; i += kLanes) {
-    const Words line = __builtin_convertvector(load<HalfShorts>(lines + i), Words);
-    const Words column = __builtin_convertvector(load<HalfShorts>(columns + i), Words);
+    const Words line = loadWidened(lines + i), column = loadWidened(columns + i);
     store(out + i, wrap((line << widthBits) + column + load<Words>(out + i), Words{} + size));
   }
 }

@@ -38,7 +38,14 @@ struct Strip {
   static LOCALSGD_INLINE Strip at(const float* from) {
     Strip strip;
     LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) strip.parts[p] = load<Part>(from + p * kPartLanes);
+    for (int p = 0; p < kParts; ++p) {
+      strip.parts[p] = load<Part>(from + p * kPartLanes);
+#if defined(__AVX512F__)
+      // With the weights in a register, the multiply-add takes the entry's value straight from
+      // memory.
+      __asm__("" : "+v"(strip.parts[p]));
+#endif
+    }
     return strip;
   }
 

@@ -9,8 +9,10 @@ import { optionsFor, x, y } from './support.js';
 const program = fileURLToPath(new URL('host-program.js', import.meta.url));
 
 /** What a scene of host-program.js reports. It must end by itself, cleanly, and print nothing else. */
-async function scene(t, name) {
-  const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--expose-gc', program, name]);
+async function scene(t, name, variables = {}) {
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, ['--expose-gc', program, name], {
+    env: { ...process.env, ...variables },
+  });
   t.is(stderr, '');
   return JSON.parse(stdout);
 }
@@ -30,7 +32,8 @@ test('process.exit() ends a worker, and then the process, in mid-round', async (
 });
 
 test('trainers that are dropped are collected, and do not hold the process open', async (t) => {
-  const { collected, growth } = await scene(t, 'drop');
+  // Or glibc would keep as much as the most trainers that ever waited for the collector had.
+  const { collected, growth } = await scene(t, 'drop', { MALLOC_MMAP_THRESHOLD_: '131072' });
   t.true(collected >= 39, `${collected} of 40 were collected`);
   // Each has two threads, and has touched 16 MB.
   t.true(growth.threads <= 2 && growth.bytes < 100e6, JSON.stringify(growth));
