@@ -1,16 +1,6 @@
 import { indices, randomSource } from '../support/numbers.js';
 
-export const ALGORITHMS = [
-  'distfedpaq',
-  'fedavg',
-  'fedpaq',
-  'fedprox',
-  'scaffold',
-  'fedadam',
-  'diloco',
-  'dpsgd',
-  'choco',
-];
+export { ALGORITHMS } from '../support/sites.js';
 
 const next = randomSource(9);
 export const x = indices(60).map(() => Float32Array.from([0, 1, 2], next));

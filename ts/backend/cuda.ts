@@ -29,19 +29,23 @@ export const CUDA_ADDON_PATH: string = existsSync(BUILT) ? BUILT : PREBUILT;
 
 const BUILD_CURE = `To build it, install CMake and CUDA's nvcc, then run \`npm run build:cuda\` in ${PACKAGE_ROOT}`;
 
-let addon: CudaAddon | undefined;
+/** Global, since the command runs its own bundled copy of this module. */
+const SUBSTITUTE = Symbol.for('localsgd.cudaAddon');
+
+let loaded: CudaAddon | undefined;
 
 /** For tests. Nothing that a user can set reaches it. */
 export function substituteCudaAddon(other: CudaAddon): void {
-  addon = other;
+  Reflect.set(globalThis, SUBSTITUTE, other);
 }
 
 /** The addon and its GPU, or the cause and the cure of their absence. This starts the driver. */
 export function loadCuda(): CudaStatus {
+  let addon: CudaAddon | undefined = Reflect.get(globalThis, SUBSTITUTE) ?? loaded;
   if (!addon && !existsSync(CUDA_ADDON_PATH))
     return { problem: `The CUDA addon has not been built. ${BUILD_CURE}` };
   try {
-    addon ??= createRequire(import.meta.url)(CUDA_ADDON_PATH) as CudaAddon;
+    addon ??= loaded = createRequire(import.meta.url)(CUDA_ADDON_PATH) as CudaAddon;
   } catch (problem) {
     return { problem: `The CUDA addon did not load: ${messageOf(problem).split('\n')[0]}. ${BUILD_CURE}` };
   }
