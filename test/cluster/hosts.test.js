@@ -23,7 +23,10 @@ function canMakeHosts() {
   return true;
 }
 
-function makeHosts(t) {
+const isWired = (namespace) =>
+  ip(`netns exec ${namespace} cat /sys/class/net/wire/operstate`).trim() === 'up';
+
+async function makeHosts(t) {
   for (const namespace of NAMESPACES) {
     ip(`netns add ${namespace}`);
     t.teardown(() => {
@@ -36,6 +39,8 @@ function makeHosts(t) {
     ip(`-n ${namespace} address add ${ADDRESSES[index]}/24 dev wire`);
     for (const device of ['lo', 'wire']) ip(`-n ${namespace} link set ${device} up`);
   }
+  // The kernel takes up to a second to call a link running, and until then MPI passes it over.
+  await until(() => NAMESPACES.every(isWired));
 }
 
 const bytesOnWire = () =>
@@ -84,7 +89,7 @@ for (const mpi of hasHosts ? MPIS : []) {
     const cwd = scratch(t);
     const output = join(cwd, 'disk/run');
     mkdirSync(join(cwd, 'disk'));
-    makeHosts(t);
+    await makeHosts(t);
 
     const first = startOnHosts(t, mpi, cwd, 2, `${JOB} --rounds 100000000 --output ${output}`);
     await until(() => savedRound(output) > 0 || first.child.exitCode !== null);
