@@ -58,11 +58,10 @@ void Executor::execute(const TrainStage& stage, const Plan&, Outcome& outcome) {
   std::atomic<uint32_t> firstFaulty = UINT32_MAX, faults = 0;
   pool_.forRanges(stage.nodeCount, workPerNode, [&](size_t begin, size_t end, int worker) {
     const FlushSubnormals flush;
-    for (size_t i = begin; i < end && !cancelled(); ++i) {
-      if (workers_[worker].train(stage, i)) continue;
-      ++faults;
-      lowerTo(firstFaulty, stage.nodes.at(i, 0));
-    }
+    const Faults met = workers_[worker].train(stage, begin, end);
+    if (met.count == 0) return;
+    faults += met.count;
+    lowerTo(firstFaulty, met.lowestNode);
   });
   if (stage.undoesFaults) {
     outcome.results.push_back(faults);

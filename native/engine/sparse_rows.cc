@@ -31,6 +31,7 @@ void SparseRows::write(size_t row, std::span<const int32_t> indices,
 }
 
 SparseEntry* SparseRows::roomFor(size_t entries) {
+  entries += kEntryGroup;
   if (free_.size() < entries) {
     // Blocks grow with the whole, so that few rows take little and many get huge pages.
     constexpr size_t kLeast = 1 << 10;
@@ -42,6 +43,9 @@ SparseEntry* SparseRows::roomFor(size_t entries) {
 }
 
 void SparseRows::keep(size_t row, size_t entries) {
+  // Each in a place of its own, or an update would wait for the one before.
+  for (uint32_t input = 0; entries >= 4 * kEntryGroup && entries % kEntryGroup != 0; ++input)
+    free_[entries++] = {input * layer_.pitch, 0};
   rows_[row] = {free_.data(), entries};
   free_ = free_.subspan(entries);
   entryCount_ += entries;

@@ -27,12 +27,13 @@ Store::Store(StoreSpec spec)
     : Storage(std::move(spec)),
       features_(spec_.isSparse ? 0 : spec_.rowCount, spec_.layers[0].stride),
       shades_(mayKeepShades(spec_) ? spec_.rowCount : 0, spec_.layers[0].stride / sizeof(float)),
-      targets_(spec_.rowCount, model_.targetsPerRow),
+      targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
       sparseRows_(spec_.layers[0], spec_.isSparse ? spec_.rowCount : 0),
       rows_{nullptr, nullptr, nullptr, targets_.data(),
             features_.size() * sizeof(float) > kNearBytes},
-      counters_(counterCount()) {
+      counters_(counterCount()),
+      lookaheads_(spec_.shards.size() * sizeof(Lookahead) <= kNearBytes ? spec_.shards.size() : 0) {
   memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
   if (spec_.isSparse) {
     rows_.sparse = sparseRows_.data();

@@ -19,6 +19,7 @@ class Store final : public Storage {
   uint64_t& position(size_t node) { return counters_[node]; }
   uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
   uint64_t& sharedStepsTaken() { return counters_.back(); }
+  Lookahead* lookahead(size_t node) { return lookaheads_.empty() ? nullptr : &lookaheads_[node]; }
 
   void writeRows(size_t firstRow, std::span<const float> features,
                  std::span<const float> targets) override;
@@ -41,6 +42,8 @@ class Store final : public Storage {
   SparseRows sparseRows_;
   Rows rows_;
   std::vector<uint64_t> counters_;
+  // One for each node, where they fit in cache.
+  std::vector<Lookahead> lookaheads_;
 };
 
 }  // namespace localsgd

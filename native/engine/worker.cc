@@ -17,22 +17,45 @@ Worker::Worker(Store& store, const Kernels& kernels, const bool* cancelled)
     : store_(store),
       kernels_(kernels),
       cancelled_(cancelled),
+      together_(store.slotSize() <= kMostNarrowStride ? kMostTogether : 1),
       outputs_(store.model().outputs, kBlockPitch),
-      targets_(store.model().targetsPerRow, kWindowPitch),
+      targets_(std::max(store.model().targetsPerRow, kMostTogether), kWindowPitch),
       gradient_(1, store.slotSize()),
       hidden_(1, hiddenSize(store)),
       errors_(1, hiddenSize(store)),
-      start_(3, store.slotSize()),
+      scaled_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
+      chains_(store.spec().isSparse, sizeof(InputChains) / sizeof(float)),
+      start_(3 * together_, store.slotSize()),
       weightRows_(store.spec().layers.back().firstUnit + store.model().outputs),
       hiddenRows_(store.spec().layers.size() * kBlockRows),
       compression_(store, kernels) {}
 
 Scratch Worker::scratch() {
-  return {outputs_.data(), targets_.data(),    gradient_.data(),  hidden_.data(),
-          errors_.data(),  weightRows_.data(), hiddenRows_.data()};
+  return {outputs_.data(),    targets_.data(), gradient_.data(),
+          hidden_.data(),     errors_.data(),  weightRows_.data(),
+          hiddenRows_.data(), scaled_.data(),  reinterpret_cast<InputChains*>(chains_.data())};
 }
 
-bool Worker::train(const TrainStage& stage, size_t position) {
+Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
+  const auto startOf = [&](size_t i) { return start_.data() + 3 * i * store_.slotSize(); };
+  Faults faults;
+  while (begin < end && !__atomic_load_n(cancelled_, __ATOMIC_RELAXED)) {
+    const size_t count = std::min(end - begin, together_);
+    LocalPhase phases[kMostTogether];
+    bool areFinite[kMostTogether];
+    for (size_t i = 0; i < count; ++i) phases[i] = beginPhase(stage, begin + i, startOf(i));
+    kernels_.train(store_.model(), store_.rows(), phases, count, scratch(), areFinite);
+    for (size_t i = 0; i < count; ++i) {
+      endPhase(stage, phases[i], startOf(i), areFinite[i]);
+      if (!areFinite[i])
+        faults = {faults.count + 1, std::min(faults.lowestNode, phases[i].stream.node)};
+    }
+    begin += count;
+  }
+  return faults;
+}
+
+LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* start) {
   const uint32_t node = stage.nodes.at(position, 0);
   const size_t size = store_.slotSize();
   const auto slot = [&](const Operand& operand) {
@@ -52,27 +75,34 @@ bool Worker::train(const TrainStage& stage, size_t position) {
   }
   const int copied = stage.undoesFaults ? 3 : stage.proximal != 0 ? 1 : 0;
   for (int i = 0; i < copied; ++i) {
-    if (state[i]) std::copy_n(state[i], size, start_.data() + i * size);
+    if (state[i]) std::copy_n(state[i], size, start + i * size);
   }
 
   const Shard shard = store_.spec().shards[node];
-  const LocalPhase phase{.stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
-                                    store_.position(node)},
-                         .steps = stage.steps.at(position, node),
-                         .batchSize = std::min(stage.batchSize, shard.rowCount),
-                         .optimizer = &stage.optimizer,
-                         .learner = {state[0], state[1], state[2], stepsTaken,
-                                     stage.proximal != 0 ? start_.data() : nullptr, stage.proximal,
-                                     slot(stage.correction)},
-                         .cancelled = cancelled_};
-  const bool isFinite = kernels_.train(store_.model(), store_.rows(), phase, scratch());
+  return {
+      .stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
+                 store_.position(node)},
+      .lookahead = store_.lookahead(node),
+      .steps = stage.steps.at(position, node),
+      .batchSize = std::min(stage.batchSize, shard.rowCount),
+      .optimizer = &stage.optimizer,
+      .learner = {state[0], state[1], state[2], stepsTaken, stage.proximal != 0 ? start : nullptr,
+                  stage.proximal, slot(stage.correction)},
+      .cancelled = cancelled_};
+}
+
+void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
+                      bool isFinite) {
+  const size_t size = store_.slotSize();
+  const Learner& learner = phase.learner;
   // The stream goes on even after an undo, or the node would meet the same rows for ever.
-  store_.position(node) += uint64_t{phase.steps} * phase.batchSize;
-  if (isFinite) stepsTaken += phase.steps;
-  for (int i = 0; !isFinite && stage.undoesFaults && i < 3; ++i) {
-    if (state[i]) std::copy_n(start_.data() + i * size, size, state[i]);
+  store_.position(phase.stream.node) += uint64_t{phase.steps} * phase.batchSize;
+  if (isFinite) store_.stepsTaken(phase.stream.node) += phase.steps;
+  if (isFinite || !stage.undoesFaults) return;
+  for (float* state : {learner.weights, learner.firstMoment, learner.secondMoment}) {
+    if (state) std::copy_n(start, size, state);
+    start += size;
   }
-  return isFinite;
 }
 
 Score Worker::score(const float* weights, size_t firstRow, size_t rowCount) {

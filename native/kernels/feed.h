@@ -28,25 +28,28 @@ class Feed {
  public:
   // The next `total` rows of the stream; unless `shuffled`, in the shard's own order. With null
   // `targets`, none are gathered.
-  Feed(const Model& model, const Rows& rows, const Stream& stream, uint64_t total, bool shuffled,
-       float* targets)
-      : model_(model),
-        rows_(rows),
-        stream_(stream),
-        windowStart_(stream.position),
-        end_(stream.position + total),
-        shuffled_(shuffled),
-        targets_(targets) {}
+  void open(const Model& model, const Rows& rows, const Stream& stream, uint64_t total,
+            bool shuffled, float* targets, Lookahead* lookahead = nullptr) {
+    model_ = &model;
+    rows_ = &rows;
+    stream_ = stream;
+    windowStart_ = stream.position;
+    end_ = stream.position + total;
+    shuffled_ = shuffled;
+    targets_ = targets;
+    lookahead_ = lookahead;
+    cursor_ = filled_ = 0;
+  }
 
   LOCALSGD_INLINE Block take(int count) {
-    const int wanted = rows_.distant ? 2 * count : count;
+    const int wanted = rows_->distant ? 2 * count : count;
     if (cursor_ + wanted > filled_ && windowStart_ + filled_ < end_) refill();
     const Block block{pointers_ + cursor_,
                       sparse_ + cursor_,
                       shades_ + cursor_,
                       targets_ ? targets_ + cursor_ : nullptr,
                       count,
-                      rows_.distant && cursor_ + wanted <= filled_};
+                      rows_->distant && cursor_ + wanted <= filled_};
     cursor_ += count;
     return block;
   }
@@ -57,61 +60,106 @@ class Feed {
     cursor_ = 0;
     const int count = static_cast<int>(lesser<uint64_t>(end_ - windowStart_, kWindowRows));
     filled_ = count;
-    if (shuffled_) {
-      shuffledRows(stream_, windowStart_, count, indices_);
+    const uint32_t* indices = lookUp(count);
+    const size_t firstRow = stream_.firstRow, perRow = model_->targetsPerRow;
+    for (size_t target = 0; targets_ && target < perRow; ++target) {
+      gatherTargets(rows_->targets + firstRow * perRow + target, indices, perRow, count,
+                    targets_ + target * kWindowPitch);
+    }
+    const uint32_t stride = static_cast<uint32_t>(model_->layers[0].stride);
+    if (rows_->features) {
+      const float* shard = rows_->features + firstRow * stride;
+      // Whole vectors, so that the loop has no tail.
+      const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
+      if (uint64_t{stream_.rowCount} * stride >> 32 == 0) {
+        // A vector multiply in 32 bits takes a third of the time.
+        for (int i = 0; i < whole; ++i) pointers_[i] = shard + indices[i] * stride;
+      } else {
+        for (int i = 0; i < whole; ++i) pointers_[i] = shard + uint64_t{indices[i]} * stride;
+      }
+    } else if (rows_->shades) {
+      const Shade* shard = rows_->shades + firstRow * stride;
+      for (int i = 0; i < count; ++i) shades_[i] = shard + uint64_t{indices[i]} * stride;
     } else {
+      const SparseRow* shard = rows_->sparse + firstRow;
+      for (int i = 0; i < count; ++i) sparse_[i] = shard[indices[i]];
+    }
+  }
+
+  // The window's rows, counted from the shard's first, and a few spare ones after them.
+  LOCALSGD_INLINE const uint32_t* lookUp(int count) {
+    if (!shuffled_) {
       uint32_t next = windowStart_ % stream_.rowCount;
-      for (int i = 0; i < count; ++i) {
+      for (int i = 0; i < count + kLanes; ++i) {
         indices_[i] = next;
         next = next + 1 == stream_.rowCount ? 0 : next + 1;
       }
+      return indices_;
     }
-    const uint32_t firstRow = stream_.firstRow;
-    // Whole vectors, so that no loop has a tail. The spare places name the shard's first row.
-    const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
-    for (int i = 0; i < whole; i += kLanes) {
-      store(indices_ + i,
-            (laneIndices() + i < count ? load<Words>(indices_ + i) : Words{}) + firstRow);
+    if (!lookahead_) {
+      shuffledRows(stream_, windowStart_, count, indices_);
+      return indices_;
     }
-
-    const size_t perRow = model_.targetsPerRow;
-    for (size_t target = 0; targets_ && target < perRow; ++target) {
-      gatherTargets(rows_.targets + target, perRow, count, targets_ + target * kWindowPitch);
+    Lookahead& ahead = *lookahead_;
+    if (windowStart_ < ahead.position || windowStart_ + count > ahead.position + ahead.count) {
+      ahead.position = windowStart_;
+      ahead.count = kWindowRows / count * count;
+      shuffledRows(stream_, windowStart_, ahead.count, ahead.rows);
     }
-    // In 32 bits, so that a vector multiply takes one instruction.
-    const uint32_t stride = static_cast<uint32_t>(model_.layers[0].stride);
-    if (const float* features = rows_.features) {
-      for (int i = 0; i < whole; ++i) pointers_[i] = features + uint64_t{indices_[i]} * stride;
-    } else if (const Shade* shades = rows_.shades) {
-      for (int i = 0; i < count; ++i) shades_[i] = shades + uint64_t{indices_[i]} * stride;
-    } else {
-      for (int i = 0; i < count; ++i) sparse_[i] = rows_.sparse[indices_[i]];
-    }
+    return ahead.rows + (windowStart_ - ahead.position);
   }
 
   // Plain loads, which measured faster than a gather instruction.
-  LOCALSGD_INLINE void gatherTargets(const float* from, size_t perRow, int count, float* to) const {
+  LOCALSGD_INLINE void gatherTargets(const float* from, const uint32_t* indices, size_t perRow,
+                                     int count, float* to) const {
+#if defined(__AVX512F__)
+    // A small shard's targets fit in registers, from which one instruction picks for every lane.
+    if (perRow == 1 && stream_.rowCount <= 8 * 2 * kLanes) {
+      for (uint32_t first = 0; first < stream_.rowCount; first += 2 * kLanes) {
+        const Floats low = load(from + first), high = load(from + first + kLanes);
+        for (int i = 0; i < count; i += kLanes) {
+          const Words wanted = load<Words>(indices + i);
+          _mm512_mask_storeu_ps(to + i,
+                                _mm512_cmpge_epu32_mask((__m512i)wanted, _mm512_set1_epi32(first)),
+                                _mm512_permutex2var_ps(low, (__m512i)wanted, high));
+        }
+      }
+      return;
+    }
+#endif
     int i = 0;
     for (; perRow == 1 && i < count; i += 4) {
       LOCALSGD_UNROLL
-      for (int j = i; j < i + 4; ++j) to[j] = from[indices_[j]];
+      for (int j = i; j < i + 4; ++j) to[j] = from[indices[j]];
     }
-    for (; i < count; ++i) to[i] = from[indices_[i] * perRow];
+    for (; i < count; ++i) to[i] = from[indices[i] * perRow];
   }
 
-  const Model& model_;
-  const Rows& rows_;
-  const Stream stream_;
+  const Model* model_;
+  const Rows* rows_;
+  Stream stream_;
   uint64_t windowStart_;
-  const uint64_t end_;
-  const bool shuffled_;
-  float* const targets_;
-  int cursor_ = 0;
-  int filled_ = 0;
+  uint64_t end_;
+  bool shuffled_;
+  float* targets_;
+  Lookahead* lookahead_;
+  int cursor_;
+  int filled_;
   alignas(64) uint32_t indices_[kWindowPitch];
-  alignas(64) const float* pointers_[kWindowPitch];
-  SparseRow sparse_[kWindowRows];
-  const Shade* shades_[kWindowRows];
+  union {
+    alignas(64) const float* pointers_[kWindowPitch];
+    SparseRow sparse_[kWindowRows];
+    const Shade* shades_[kWindowRows];
+  };
 };
+
+// The rows of `steps` steps of a phase, from step `first` on.
+inline void openSteps(Feed& feed, const Model& model, const Rows& rows, const LocalPhase& phase,
+                      uint64_t first, uint64_t steps, float* targets) {
+  Stream stream = phase.stream;
+  stream.position += first * phase.batchSize;
+  const bool wholeShard = phase.batchSize == stream.rowCount;
+  feed.open(model, rows, stream, steps * phase.batchSize, !wholeShard, targets, phase.lookahead);
+}
 
 }  // namespace localsgd::LOCALSGD_ISA

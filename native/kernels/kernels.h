@@ -19,6 +19,8 @@ constexpr size_t kWindowPitch = kWindowRows + 2 * kPadding;
 
 // Rows of up to this many floats may train in registers.
 constexpr size_t kMostNarrowStride = 64;
+// The most nodes whose steps take turns on one thread.
+constexpr int kMostTogether = 2;
 
 enum class Loss : int32_t { squared, logistic, softmax };
 
@@ -74,6 +76,27 @@ struct SparseRow {
   size_t count;
 };
 
+// Long rows are filled up with zeros to a multiple of this many entries, so that loops have no
+// tail.
+constexpr int kEntryGroup = 8;
+// The most outputs of a layer on sparse rows that are worked on at once.
+constexpr int kMostStripOutputs = 256;
+constexpr size_t kMostLinks = 1 << 14;
+
+// A block's entries as one list for each input. Link 0 is a list's end.
+struct InputChains {
+  struct Link {
+    uint16_t next, row;
+    float value;
+  } links[kMostLinks];
+  // By input; all zero between uses.
+  uint16_t heads[kMostLinks];
+  // The lists that are not empty.
+  struct {
+    uint16_t input, link;
+  } starts[kMostLinks];
+};
+
 // Stands for the float nearest to value / 255.
 enum class Shade : uint8_t {};
 
@@ -82,7 +105,7 @@ struct Rows {
   const float* features;
   const SparseRow* sparse;
   const Shade* shades;
-  // Values for regression, else class indices.
+  // Values for regression, else class indices. 2 · kPadding past the end can be read too.
   const float* targets;
   // Too many to stay in cache, so worth prefetching.
   bool distant;
@@ -103,16 +126,26 @@ struct Stream {
   uint64_t position;
 };
 
+// A stretch of a stream, looked up ahead: a short phase costs as much to look up as several do.
+struct Lookahead {
+  uint64_t position;
+  int count;
+  uint32_t rows[kWindowPitch];
+};
+
 // One thread's working memory.
 struct Scratch {
   float* outputs;   // outputs × kBlockPitch
-  float* targets;   // targetsPerRow × kWindowPitch
+  float* targets;   // max(targetsPerRow, kMostTogether) × kWindowPitch
   float* gradient;  // the size of a slot; all zero between steps
   // For each layer but the first, kBlockRows × (stride + kPadding): its inputs, and their errors.
   float* hidden;
   float* errors;
   const float** weightRows;  // one for each row of each layer
   const float** hiddenRows;  // layerCount × kBlockRows
+  // For sparse rows.
+  float* scaled;  // kBlockRows × kMostStripOutputs
+  InputChains* chains;
 };
 
 enum class OptimizerKind : int32_t { sgd, adamw };
@@ -142,6 +175,7 @@ struct Learner {
 
 struct LocalPhase {
   Stream stream;
+  Lookahead* lookahead;  // the stream's own, or null
   uint32_t steps;
   uint32_t batchSize;  // at most the shard's rows
   const Optimizer* optimizer;
@@ -166,9 +200,11 @@ struct Combination {
 
 struct Kernels {
   const char* name;
-  // Returns whether the weights and the optimizer's state are still finite.
-  bool (*train)(const Model&, const Rows&, const LocalPhase&, const Scratch&);
-  // One step, likewise. Of the segments it heeds only which are frozen.
+  // Up to kMostTogether phases of one stage, each with the result that it has alone. Tells of each
+  // whether the weights and the optimizer's state are still finite.
+  void (*train)(const Model&, const Rows&, const LocalPhase* phases, int count, const Scratch&,
+                bool* areFinite);
+  // One step; returns the same. Of the segments it heeds only which are frozen.
   bool (*step)(const Model&, const Optimizer&, const Learner&, const float* gradient);
   // Sums, not means, over the rows.
   Score (*score)(const Model&, const Rows&, const float* weights, size_t firstRow, size_t rowCount,

@@ -1,5 +1,5 @@
-// Plain SGD on one output over a few dozen inputs. A step of such a model is shorter than its trips
-// through memory would be, so the weights stay in registers for the whole phase.
+// Plain SGD on one output over a few dozen inputs. A step of such a model fits in the registers,
+// and is one long chain of results, so the steps of several nodes take turns and overlap.
 #pragma once
 
 #include "loss.h"
@@ -36,44 +36,114 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
     LOCALSGD_UNROLL
     for (int r = 0; r < RowCount; ++r) {
       const Floats product = errors[r] * (v == 0 ? heads[r] : load(rows[r] + v * kLanes));
-      sums[r % 4] = r < 4 ? product : sums[r % 4] + product;
+      // From +0, so that the spare rows cannot even decide the sign of a zero.
+      sums[r % 4] = r == 0 ? product + 0.0f : r < 4 ? product : sums[r % 4] + product;
     }
     gradient[v] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 }
 
-template <int Width>
-__attribute__((noinline)) void trainNarrow(Loss loss, const LocalPhase& phase, float scale,
-                                           Feed& feed) {
-  Floats weights[Width];
+// One node's phase, as it goes.
+struct NarrowRun {
+  Feed feed;
+  float* weights;
+  float scale;
+  uint32_t batchSize;
+  uint32_t stepsLeft;
+};
+
+// Some steps of each run, on batches of up to RowCount rows, which are read from one window.
+template <int Width, int RowCount, int Runs>
+__attribute__((noinline)) void takeShortSteps(Loss loss, NarrowRun* runs, int steps) {
+  const int batchSize = runs[0].batchSize;
+  const float scale = runs[0].scale;
+  Block blocks[Runs];
+  Floats weights[Runs][Width];
   LOCALSGD_UNROLL
-  for (int v = 0; v < Width; ++v) weights[v] = load(phase.learner.weights + v * kLanes);
-  const auto nextGradient = [&](uint32_t rowsLeft, Floats* gradient) LOCALSGD_INLINE_LAMBDA {
-    const Block block = feed.take(lesser<uint32_t>(rowsLeft, kLanes));
+  for (int n = 0; n < Runs; ++n) {
+    blocks[n] = runs[n].feed.take(steps * batchSize);
+    runs[n].stepsLeft -= steps;
+    LOCALSGD_UNROLL
+    for (int v = 0; v < Width; ++v) weights[n][v] = load(runs[n].weights + v * kLanes);
+  }
+  for (int at = 0; at < steps * batchSize; at += batchSize) {
+    LOCALSGD_UNROLL
+    for (int n = 0; n < Runs; ++n) {
+      Floats change[Width];
+      narrowGradient<Width, RowCount>(loss, weights[n], blocks[n].rows + at, blocks[n].targets + at,
+                                      batchSize, scale, change);
+      LOCALSGD_UNROLL
+      for (int v = 0; v < Width; ++v) weights[n][v] += change[v];
+    }
+  }
+  LOCALSGD_UNROLL
+  for (int n = 0; n < Runs; ++n) {
+    LOCALSGD_UNROLL
+    for (int v = 0; v < Width; ++v) store(runs[n].weights + v * kLanes, weights[n][v]);
+  }
+}
+
+// One step on any batch, with rows fetched ahead.
+template <int Width>
+LOCALSGD_INLINE void takeLongStep(Loss loss, NarrowRun& run) {
+  Floats weights[Width], change[Width] = {};
+  LOCALSGD_UNROLL
+  for (int v = 0; v < Width; ++v) weights[v] = load(run.weights + v * kLanes);
+  for (uint32_t done = 0; done < run.batchSize; done += kLanes) {
+    const Block block = run.feed.take(lesser<uint32_t>(run.batchSize - done, kLanes));
     for (int r = 0; block.hasUpcoming && r < block.count; ++r) {
       for (int k = 0; k < Width * kLanes; k += kPadding) prefetch(block.rows[block.count + r] + k);
     }
+    Floats more[Width];
     withConstant<kLanes / 4>((block.count + 3) / 4, [&](auto fours) LOCALSGD_INLINE_LAMBDA {
       narrowGradient<Width, 4 * decltype(fours)::value>(loss, weights, block.rows, block.targets,
-                                                        block.count, scale, gradient);
+                                                        block.count, run.scale, more);
     });
-  };
-  const uint32_t batchSize = phase.batchSize;
-  for (uint32_t left = phase.steps; left > 0; --left) {
-    if (__atomic_load_n(phase.cancelled, __ATOMIC_RELAXED)) return;
-    Floats change[Width];
-    nextGradient(batchSize, change);
-    for (uint32_t done = kLanes; done < batchSize; done += kLanes) {
-      Floats more[Width];
-      nextGradient(batchSize - done, more);
-      LOCALSGD_UNROLL
-      for (int v = 0; v < Width; ++v) change[v] += more[v];
-    }
     LOCALSGD_UNROLL
-    for (int v = 0; v < Width; ++v) weights[v] += change[v];
+    for (int v = 0; v < Width; ++v) change[v] += more[v];
   }
   LOCALSGD_UNROLL
-  for (int v = 0; v < Width; ++v) store(phase.learner.weights + v * kLanes, weights[v]);
+  for (int v = 0; v < Width; ++v) store(run.weights + v * kLanes, weights[v] + change[v]);
+  --run.stepsLeft;
+}
+
+// Takes the steps that all of the runs have left.
+template <int Width, int Runs>
+LOCALSGD_INLINE void takeSteps(Loss loss, bool distant, NarrowRun* runs, const bool* cancelled) {
+  const uint32_t batchSize = runs[0].batchSize;
+  while (!__atomic_load_n(cancelled, __ATOMIC_RELAXED)) {
+    const uint32_t left = lesser(runs[0].stepsLeft, runs[Runs - 1].stepsLeft);
+    if (left == 0) return;
+    if (distant || batchSize > kLanes) {
+      for (int n = 0; n < Runs; ++n) takeLongStep<Width>(loss, runs[n]);
+      continue;
+    }
+    const int steps = uint64_t{left} * batchSize <= kWindowRows ? left : kWindowRows / batchSize;
+    withConstant<kLanes / 4>((batchSize + 3) / 4, [&](auto fours) LOCALSGD_INLINE_LAMBDA {
+      takeShortSteps<Width, 4 * decltype(fours)::value, Runs>(loss, runs, steps);
+    });
+  }
+}
+
+template <int Width>
+__attribute__((noinline)) void trainNarrow(const Model& model, const Rows& rows,
+                                           const LocalPhase* phases, int count,
+                                           const Scratch& scratch) {
+  const double rate = phases[0].optimizer->learningRate * model.layers[0].weights.rate;
+  NarrowRun runs[kMostTogether];
+  for (int n = 0; n < count; ++n) {
+    const LocalPhase& phase = phases[n];
+    openSteps(runs[n].feed, model, rows, phase, 0, phase.steps, scratch.targets + n * kWindowPitch);
+    runs[n].weights = phase.learner.weights;
+    runs[n].scale = static_cast<float>(-rate / phase.batchSize);
+    runs[n].batchSize = phase.batchSize;
+    runs[n].stepsLeft = phase.steps;
+  }
+  const bool* cancelled = phases[0].cancelled;
+  if (count == 2 && runs[0].batchSize == runs[1].batchSize)
+    takeSteps<Width, 2>(model.loss, rows.distant, runs, cancelled);
+  for (int n = 0; n < count; ++n)
+    takeSteps<Width, 1>(model.loss, rows.distant, runs + n, cancelled);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

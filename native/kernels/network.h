@@ -90,7 +90,8 @@ class Network {
   }
 
   void addSparseGradient(const Block& block, float factor, float* sums) const {
-    addSparseProducts(model_.layers[0], block, outputsOf(0, scratch_.errors), factor, sums);
+    addSparseProducts(model_.layers[0], block, outputsOf(0, scratch_.errors), factor, scratch_,
+                      sums);
   }
 
   bool isSparse(int index) const { return index == 0 && rows_.sparse; }

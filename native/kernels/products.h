@@ -17,21 +17,6 @@ constexpr int kWideTile = greater(kLanes, 8);
 // Independent sums that it takes to hide the latency of a multiply-add.
 constexpr int kChains = 4;
 
-// Cuts a count into near-equal groups: 10 is 5 + 5, which runs faster than 6 + 4.
-class Groups {
- public:
-  explicit Groups(int total)
-      : count_((total + kGroupSize - 1) / kGroupSize),
-        size_(total / count_),
-        larger_(total % count_) {}
-  int count() const { return count_; }
-  int size(int group) const { return size_ + (group < larger_); }
-  size_t first(int group) const { return group * size_ + lesser(group, larger_); }
-
- private:
-  int count_, size_, larger_;
-};
-
 template <class Cell>
 struct VectorsOf {
   const Cell* const* items;
@@ -97,7 +82,7 @@ inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upc
 inline void dotProducts(Vectors across, Vectors down, const float* const* upcoming, size_t length,
                         float* out, size_t pitch) {
   if (down.count == 1) return dotEach(across, down, upcoming, length, out);
-  const Groups groups(down.count);
+  const Groups<kGroupSize> groups(down.count);
   for (int a = 0; a < across.count; a += kTileWidth) {
     for (int group = 0; group < groups.count(); ++group) {
       const float* const* next = upcoming && group == 0 ? upcoming + a : nullptr;
@@ -178,7 +163,7 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
 // Strips go outermost, so that a strip of the sources stays in L1 for every group of targets.
 template <class Cell, int MostTargets = kGroupSize>
 inline void addMixtures(const Mixing<Cell>& mixing, int targetCount) {
-  const Groups groups(targetCount);
+  const Groups<kGroupSize> groups(targetCount);
   for (size_t k = 0; k < mixing.length; k += kTileVectors * kLanes) {
     const int vectors =
         static_cast<int>(lesser<size_t>((mixing.length - k) / kLanes, kTileVectors));

@@ -11,6 +11,9 @@ namespace localsgd::LOCALSGD_ISA {
 using Shorts = uint16_t __attribute__((vector_size(4 * kLanes)));
 using HalfShorts = uint16_t __attribute__((vector_size(2 * kLanes)));
 constexpr int kShortLanes = 2 * kLanes;
+constexpr uint16_t kShortIndices[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+                                      11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+                                      22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
 
 LOCALSGD_INLINE Shorts splatShort(uint32_t value) {
   return Shorts{} + static_cast<uint16_t>(value);
@@ -51,8 +54,9 @@ LOCALSGD_INLINE Shorts rotateLine(Shorts place, Shorts length, Shorts line, Shor
 }
 
 // Writes the shard's rows at stream positions [position, position + count) to `out`, which has room
-// for kWindowPitch. A shuffle lays the shard out as a grid with a short last line, and rotates its
-// columns and lines in turn; so any position can be looked up with no state.
+// for kWindowPitch, and then a vector of zeros. A shuffle lays the shard out as a grid with a short
+// last line, and rotates its columns and lines in turn; so any position can be looked up with no
+// state.
 inline void shuffledRows(const Stream& stream, uint64_t position, int count, uint32_t* out) {
   constexpr uint16_t kKeyStep = 0x9e37;
   const uint32_t size = stream.rowCount;
@@ -69,19 +73,27 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
   uint32_t pass = static_cast<uint32_t>(passes);
   uint32_t place = static_cast<uint32_t>(position - passes * size);
   const int padded = (count + kShortLanes - 1) / kShortLanes * kShortLanes;
-  for (int done = 0; done < count; ++pass, place = 0) {
-    const auto drawn = threefry(stream.key, stream.node, pass);
-    const uint32_t offset = static_cast<uint32_t>(uint64_t{drawn.high} * size >> 32);
+  uint32_t lows[kLanes], highs[kLanes];
+  for (int done = 0, lane = 0; done < count; lane = (lane + 1) % kLanes, place = 0) {
+    if (lane == 0) {
+      const auto drawn = threefry(stream.key, Words{} + stream.node, (Words)laneIndices() + pass);
+      store(lows, drawn.low);
+      store(highs, drawn.high);
+      pass += kLanes;
+    }
+    const uint32_t offset = static_cast<uint32_t>(uint64_t{highs[lane]} * size >> 32);
     const int taken = static_cast<int>(lesser<uint32_t>(count - done, size - place));
     // The last pass also fills the spare lanes, whose results are not used.
     const int end = done + taken == count ? padded : done + taken;
-    for (int i = done; i < end; i += kLanes, place += kLanes) {
-      const Words places = (Words)laneIndices() + place;
-      store(lines + i, __builtin_convertvector(places >> widthBits, HalfShorts));
-      store(columns + i, __builtin_convertvector(places & (width - 1), HalfShorts));
-      store(keys + i, HalfShorts{} + static_cast<uint16_t>(drawn.low));
-      store(salts + i, HalfShorts{} + static_cast<uint16_t>(drawn.low >> 16));
+    const Shorts key = splatShort(lows[lane]), salt = splatShort(lows[lane] >> 16);
+    for (int i = done; i < end; i += kShortLanes, place += kShortLanes) {
+      const Shorts along = load<Shorts>(kShortIndices) + splatShort(place & (width - 1));
+      store(lines + i, (along >> widthBits) + splatShort(place >> widthBits));
+      store(columns + i, along & splatShort(width - 1));
+      store(keys + i, key);
+      store(salts + i, salt);
       store(out + i, Words{} + offset);
+      store(out + i + kLanes, Words{} + offset);
     }
     done += taken;
   }
@@ -128,6 +140,7 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
     const Words line = loadWidened(lines + i), column = loadWidened(columns + i);
     store(out + i, wrap((line << widthBits) + column + load<Words>(out + i), Words{} + size));
   }
+  store(out + count, Words{});
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

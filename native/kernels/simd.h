@@ -143,6 +143,20 @@ LOCALSGD_INLINE void withConstant(int count, Body&& body) {
   }
 }
 
+// Cuts a count into near-equal groups: 10 is 5 + 5, which runs faster than 6 + 4.
+template <int Most>
+class Groups {
+ public:
+  explicit Groups(int total)
+      : count_((total + Most - 1) / Most), size_(total / count_), larger_(total % count_) {}
+  int count() const { return count_; }
+  int size(int group) const { return size_ + (group < larger_); }
+  size_t first(int group) const { return group * size_ + lesser(group, larger_); }
+
+ private:
+  int count_, size_, larger_;
+};
+
 // Which lane of (a, b) feeds `lane` when taking every other unit, first of a and then of b. Single
 // floats (Unit 1) move within 128 bits and fours move whole: the cheap shuffles on every machine.
 template <int Unit>

@@ -14,8 +14,10 @@ struct Grid {
   float& at(size_t output, size_t row) const { return values[output * perOutput + row * perRow]; }
 };
 
-// Outputs are taken in strips of this many, so that the weights which a batch shares stay in L1.
-constexpr int kStripOutputs = 32;
+// Outputs are taken in strips as wide as the registers allow, so that weights are read in long
+// runs.
+constexpr int kMostStripLines =
+    lesser<int>(3 * kRegisters / 4 * kLanes / kPadding, kMostStripOutputs / kPadding);
 
 template <int Lanes>
 struct VectorOf {
@@ -35,17 +37,20 @@ struct Strip {
   using Part = typename VectorOf<kPartLanes>::Type;
   Part parts[kParts];
 
+  static LOCALSGD_INLINE Part partAt(const float* from, int p) {
+    Part part = load<Part>(from + p * kPartLanes);
+#if defined(__AVX512F__)
+    // With the one part in a register, the multiply-add takes an entry's value straight from
+    // memory.
+    if constexpr (kParts == 1) __asm__("" : "+v"(part));
+#endif
+    return part;
+  }
+
   static LOCALSGD_INLINE Strip at(const float* from) {
     Strip strip;
     LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) {
-      strip.parts[p] = load<Part>(from + p * kPartLanes);
-#if defined(__AVX512F__)
-      // With the weights in a register, the multiply-add takes the entry's value straight from
-      // memory.
-      __asm__("" : "+v"(strip.parts[p]));
-#endif
-    }
+    for (int p = 0; p < kParts; ++p) strip.parts[p] = partAt(from, p);
     return strip;
   }
 
@@ -54,10 +59,14 @@ struct Strip {
     for (int p = 0; p < kParts; ++p) store(to + p * kPartLanes, parts[p]);
   }
 
-  LOCALSGD_INLINE Strip& add(float factor, const Strip& other) {
+  LOCALSGD_INLINE void gain(float factor, const float* from) {
     LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) parts[p] += factor * other.parts[p];
-    return *this;
+    for (int p = 0; p < kParts; ++p) parts[p] += factor * partAt(from, p);
+  }
+
+  LOCALSGD_INLINE void addTo(float* to, float factor) const {
+    LOCALSGD_UNROLL
+    for (int p = 0; p < kParts; ++p) store(to + p * kPartLanes, partAt(to, p) + factor * parts[p]);
   }
 };
 
@@ -67,43 +76,65 @@ LOCALSGD_INLINE void forEachStrip(const Layer& layer, Body body) {
   if (layer.pitch == 1) return body(0, Constant<1>{});
   if (layer.pitch == 4) return body(0, Constant<4>{});
   if (layer.pitch == 8) return body(0, Constant<8>{});
-  int first = 0;
-  for (; first + kStripOutputs <= layer.pitch; first += kStripOutputs) {
-    body(first, Constant<kStripOutputs>{});
+  const Groups<kMostStripLines> strips(layer.pitch / kPadding);
+  for (int strip = 0; strip < strips.count(); ++strip) {
+    withConstant<kMostStripLines>(strips.size(strip), [&](auto lines) {
+      body(strips.first(strip) * kPadding, Constant<decltype(lines)::value * kPadding>{});
+    });
   }
-  for (; first < layer.pitch; first += kPadding) body(first, Constant<kPadding>{});
 }
 
-// The forward pass fetches one half of the row that comes a block later, and the update the other.
-LOCALSGD_INLINE void prefetchHalf(const Block& block, int r, int half) {
-  if (!block.hasUpcoming) return;
-  const SparseRow row = block.sparse[block.count + r];
-  const float* start = reinterpret_cast<const float*>(row.entries) + half * row.count;
-  for (size_t at = 0; at < row.count; at += kPadding) prefetch(start + at);
+// Calls visit(entry, i) on row r, with i < Group counting round. Meanwhile it fetches half of the
+// row that comes a block later, a little at a time: the forward pass its start, and the update its
+// end.
+template <int Group, bool FetchesEnd, class Visit>
+LOCALSGD_INLINE void forEachEntry(const Block& block, int r, Visit visit) {
+  const SparseRow row = block.sparse[r], later = block.sparse[block.hasUpcoming * block.count + r];
+  uintptr_t fetched =
+      reinterpret_cast<uintptr_t>(later.entries + FetchesEnd * later.count) - FetchesEnd;
+  prefetch(reinterpret_cast<const void*>(fetched));
+  const SparseEntry* entry = row.entries;
+  for (const SparseEntry* end = entry + row.count / Group * Group; entry < end; entry += Group) {
+    fetched += (FetchesEnd ? -Group : Group) * static_cast<int>(sizeof *entry / 2);
+    prefetch(reinterpret_cast<const void*>(fetched));
+    LOCALSGD_UNROLL
+    for (int i = 0; i < Group; ++i) visit(entry[i], i);
+  }
+  for (; Group > 1 && entry < row.entries + row.count; ++entry) visit(*entry, 0);
+}
+
+// Entries that are taken at once: enough to hide the latency of a multiply-add.
+template <int Outputs>
+constexpr int kEntriesAtOnce = Strip<Outputs>::kParts > 6   ? 1
+                               : Strip<Outputs>::kParts > 2 ? 2
+                                                            : kEntryGroup / Strip<Outputs>::kParts;
+
+// Keeps the compiler from adding the parts of an address again for each use.
+template <class T>
+LOCALSGD_INLINE T* settled(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
 }
 
 template <int Outputs>
 __attribute__((noinline)) void forwardStrip(const Layer& layer, int first, const float* weights,
                                             const Block& block, Grid sums) {
-  constexpr int kSplit =
-      greater(4 / Strip<Outputs>::kParts, 1) * (Strip<Outputs>::kParts == 2 ? 2 : 1);
+  constexpr int kSplit = kEntriesAtOnce<Outputs>;
   const int used = lesser(layer.outputs - first, Outputs);
-  weights += first;
+  weights = settled(weights + first);
   for (int r = 0; r < block.count; ++r) {
-    if (first == 0) prefetchHalf(block, r, 0);
-    const SparseEntry* entry = block.sparse[r].entries;
-    const SparseEntry* const end = entry + block.sparse[r].count;
     Strip<Outputs> totals[kSplit] = {};
-    for (; end - entry >= kSplit; entry += kSplit) {
-      LOCALSGD_UNROLL
-      for (int i = 0; i < kSplit; ++i) {
-        totals[i].add(entry[i].value, Strip<Outputs>::at(weights + entry[i].place));
-      }
-    }
-    for (; entry < end; ++entry)
-      totals[0].add(entry->value, Strip<Outputs>::at(weights + entry->place));
+    forEachEntry<kSplit, false>(
+        block, r, [&](const SparseEntry& entry, int i) LOCALSGD_INLINE_LAMBDA {
+          const float* at = weights + entry.place;
+          totals[i].gain(entry.value, Strip<Outputs>::kParts > 1 ? settled(at) : at);
+        });
     LOCALSGD_UNROLL
-    for (int i = 1; i < kSplit; ++i) totals[0].add(1, totals[i]);
+    for (int i = 1; i < kSplit; ++i) {
+      LOCALSGD_UNROLL
+      for (int p = 0; p < Strip<Outputs>::kParts; ++p)
+        totals[kSplit - 1 - i].parts[p] += totals[kSplit - i].parts[p];
+    }
     // A row of hidden values has room for the padding.
     if (sums.perOutput == 1) {
       totals[0].storeAt(&sums.at(first, r));
@@ -121,39 +152,90 @@ inline void sparseForward(const Layer& layer, const float* weights, const Block&
   });
 }
 
-template <int Outputs>
-__attribute__((noinline)) void addStrip(const Layer& layer, int first, const Block& block,
-                                        Grid errors, float factor, float* sums) {
-  const int used = lesser(layer.outputs - first, Outputs);
-  // The padding gets no error, so its weights stay zero.
-  alignas(64) float scaled[kBlockRows][Outputs];
-  for (int r = 0; r < block.count; ++r) {
-    if (used == Outputs && errors.perOutput == 1) {
-      Strip<Outputs>{}.add(factor, Strip<Outputs>::at(&errors.at(first, r))).storeAt(scaled[r]);
-      continue;
-    }
-    Strip<Outputs>{}.storeAt(scaled[r]);
-    for (int o = 0; o < used; ++o) scaled[r][o] = factor * errors.at(first + o, r);
+// Row r's go to [r · width]. The padding gets no error, so its weights stay zero.
+inline void scaleErrors(const Layer& layer, int first, int width, int rowCount, Grid errors,
+                        float factor, float* scaled) {
+  const int used = lesser(layer.outputs - first, width);
+  __builtin_memset(scaled, 0, sizeof(float) * rowCount * width);
+  for (int r = 0; r < rowCount; ++r) {
+    const float* from = &errors.at(first, r);
+    int o = 0;
+    for (; errors.perOutput == 1 && o + kLanes <= used; o += kLanes)
+      store(scaled + r * width + o, factor * load(from + o));
+    for (; o < used; ++o) scaled[r * width + o] = factor * from[o * errors.perOutput];
   }
-  sums += first;
-  // Or the compiler adds `first` to each entry's place.
-  __asm__("" : "+r"(sums));
+}
+
+template <int Outputs>
+__attribute__((noinline)) void addByRows(const Block& block, const float* scaled, float* sums) {
   for (int r = 0; r < block.count; ++r) {
-    if (first == 0) prefetchHalf(block, r, 1);
-    const auto error = Strip<Outputs>::at(scaled[r]);
-    const SparseRow row = block.sparse[r];
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < row.count; ++i) {
-      float* at = sums + row.entries[i].place;
-      Strip<Outputs>::at(at).add(row.entries[i].value, error).storeAt(at);
-    }
+    const auto error = Strip<Outputs>::at(scaled + r * Outputs);
+    forEachEntry<kEntriesAtOnce<Outputs>, true>(
+        block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
+          error.addTo(settled(sums + entry.place), entry.value);
+        });
+  }
+}
+
+// Sorts a block's entries by input, each input's in the order of the rows. Returns how many inputs
+// have any; or 0, having done nothing, if the entries are too few to share inputs or too many to
+// fit.
+inline int chainByInput(const Layer& layer, const Block& block, InputChains& chains) {
+  size_t total = 0;
+  for (int r = 0; r < block.count; ++r) total += block.sparse[r].count;
+  if (total < layer.stride || total >= kMostLinks) return 0;
+  // Exact, since a place is a multiple of the pitch.
+  const uint64_t reciprocal = (uint64_t{1} << 32) / layer.pitch + 1;
+  uint16_t used = 0;
+  for (int r = block.count - 1; r >= 0; --r) {
+    forEachEntry<kEntryGroup, true>(
+        block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
+          uint16_t& head = chains.heads[entry.place * reciprocal >> 32];
+          chains.links[++used] = {head, static_cast<uint16_t>(r), entry.value};
+          head = used;
+        });
+  }
+  int count = 0;
+  for (size_t input = 0; input < layer.stride; ++input) {
+    chains.starts[count] = {static_cast<uint16_t>(input), chains.heads[input]};
+    count += chains.heads[input] != 0;
+  }
+  __builtin_memset(chains.heads, 0, sizeof *chains.heads * layer.stride);
+  return count;
+}
+
+// The same sums in the same order, with one trip to each input's weights.
+template <int Outputs>
+__attribute__((noinline)) void addByInputs(const InputChains& chains, int inputCount, size_t pitch,
+                                           const float* scaled, float* sums) {
+  for (int i = 0; i < inputCount; ++i) {
+    float* at = settled(sums + chains.starts[i].input * pitch);
+    auto strip = Strip<Outputs>::at(at);
+    uint32_t next = chains.starts[i].link;
+    do {
+      const InputChains::Link& link = chains.links[next];
+      strip.gain(link.value, settled(scaled + link.row * Outputs));
+      next = link.next;
+    } while (next != 0);
+    strip.storeAt(at);
   }
 }
 
 // Adds factor · rows × errors to `sums`.
 inline void addSparseProducts(const Layer& layer, const Block& block, Grid errors, float factor,
-                              float* sums) {
+                              const Scratch& scratch, float* sums) {
+  // A narrower layer's update takes less time than the sorting would.
+  constexpr int kFewestChained = 6 * kPadding;
+  const int chained =
+      layer.pitch >= kFewestChained ? chainByInput(layer, block, *scratch.chains) : 0;
   forEachStrip(layer, [&](int first, auto width) {
-    addStrip<decltype(width)::value>(layer, first, block, errors, factor, sums);
+    constexpr int kOutputs = decltype(width)::value;
+    scaleErrors(layer, first, kOutputs, block.count, errors, factor, scratch.scaled);
+    if (chained > 0) {
+      addByInputs<kOutputs>(*scratch.chains, chained, layer.pitch, scratch.scaled, sums + first);
+    } else {
+      addByRows<kOutputs>(block, scratch.scaled, sums + first);
+    }
   });
 }
 

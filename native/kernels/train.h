@@ -10,15 +10,6 @@ namespace localsgd::LOCALSGD_ISA {
 // Rows of a layer that are updated together: few enough that their gradient stays in cache.
 constexpr int kPanelRows = 2 * kGroupSize;
 
-// The rows of `steps` steps of a phase, from step `first` on.
-inline Feed feedFor(const Model& model, const Rows& rows, const LocalPhase& phase, uint64_t first,
-                    uint64_t steps, float* targets) {
-  Stream stream = phase.stream;
-  stream.position += first * phase.batchSize;
-  const bool wholeShard = phase.batchSize == stream.rowCount;
-  return Feed(model, rows, stream, steps * phase.batchSize, !wholeShard, targets);
-}
-
 class Trainer {
  public:
   Trainer(const Model& model, const Rows& rows, const LocalPhase& phase, const Scratch& scratch)
@@ -103,7 +94,8 @@ class Trainer {
   // Reads the batch's rows again, to visit only the weights that they touched.
   void moveBatchGradient(float factor, float* gradient, float* weights) {
     const uint32_t batchSize = phase_.batchSize;
-    Feed again = feedFor(model_, rows_, phase_, stepsDone_, 1, nullptr);
+    Feed again;
+    openSteps(again, model_, rows_, phase_, stepsDone_, 1, nullptr);
     for (uint32_t done = 0; done < batchSize; done += kBlockRows) {
       const Block block = again.take(lesser<uint32_t>(batchSize - done, kBlockRows));
       moveSparseGradient(model_.layers[0], block, factor, gradient, weights);
@@ -127,25 +119,31 @@ class Trainer {
   bool touchedAreFinite_ = true;
 };
 
-inline bool train(const Model& model, const Rows& rows, const LocalPhase& phase,
-                  const Scratch& scratch) {
-  const Layer& first = model.layers[0];
-  Feed feed = feedFor(model, rows, phase, 0, phase.steps, scratch.targets);
-  const bool isPlainLayer =
-      model.layerCount == 1 && isPlainStep(*phase.optimizer, phase.learner, first);
-
-  if (isPlainLayer && rows.features && model.outputs == 1 && first.stride <= kNarrowStride) {
-    const double rate = phase.optimizer->learningRate * first.weights.rate;
-    withConstant<kNarrowStride / kPadding>(first.stride / kPadding, [&](auto lines) {
-      trainNarrow<decltype(lines)::value * kPadding / kLanes>(
-          model.loss, phase, static_cast<float>(-rate / phase.batchSize), feed);
-    });
-    return isFinite(model, phase.learner);
-  }
+__attribute__((noinline)) inline bool trainAlone(const Model& model, const Rows& rows,
+                                                 const LocalPhase& phase, const Scratch& scratch) {
+  Feed feed;
+  openSteps(feed, model, rows, phase, 0, phase.steps, scratch.targets);
   Trainer trainer(model, rows, phase, scratch);
   for (uint32_t left = phase.steps; left > 0 && !trainer.isCancelled(); --left)
     trainer.takeStep(feed);
   return trainer.stayedFinite();
+}
+
+inline void train(const Model& model, const Rows& rows, const LocalPhase* phases, int count,
+                  const Scratch& scratch, bool* areFinite) {
+  const Layer& first = model.layers[0];
+  const bool isNarrow = model.layerCount == 1 && rows.features && model.outputs == 1 &&
+                        first.stride <= kNarrowStride &&
+                        isPlainStep(*phases[0].optimizer, phases[0].learner, first);
+  if (isNarrow) {
+    withConstant<kNarrowStride / kPadding>(first.stride / kPadding, [&](auto lines) {
+      trainNarrow<decltype(lines)::value * kPadding / kLanes>(model, rows, phases, count, scratch);
+    });
+  }
+  for (int i = 0; i < count; ++i) {
+    areFinite[i] =
+        isNarrow ? isFinite(model, phases[i].learner) : trainAlone(model, rows, phases[i], scratch);
+  }
 }
 
 inline Score score(const Model& model, const Rows& rows, const float* weights, size_t firstRow,
@@ -154,7 +152,8 @@ inline Score score(const Model& model, const Rows& rows, const float* weights, s
   // The hardware prefetches rows that are read in order.
   Rows inOrder = rows;
   inOrder.distant = false;
-  Feed feed(model, inOrder, range, rowCount, false, scratch.targets);
+  Feed feed;
+  feed.open(model, inOrder, range, rowCount, false, scratch.targets);
   const Network network(model, inOrder, weights, scratch);
   Score total{};
   for (size_t done = 0; done < rowCount; done += kBlockRows) {

@@ -5,6 +5,16 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
+// The hardware does not follow many streams across the ends of pages. Past a vector's end this
+// fetches in vain, and does no harm.
+template <int Vectors>
+LOCALSGD_INLINE void prefetchAhead(const float* tile) {
+  constexpr size_t kBytesAhead = 2048;
+  LOCALSGD_UNROLL
+  for (size_t line = 0; Vectors > 2 && line < Vectors * sizeof(HalfFloats); line += 64)
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(tile) + kBytesAhead + line));
+}
+
 // Sums are in double and rounded once. In float, coefficients would not sum to 1, so that repeated
 // averaging would drift, and a mean over a million nodes would lose most of its digits.
 template <int Vectors>
@@ -13,6 +23,7 @@ LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at) {
   for (size_t s = 0; s < combination.sourceCount; ++s) {
     const float* source = combination.sources[s] + at;
     const double coefficient = combination.coefficients[s];
+    prefetchAhead<Vectors>(source);
     LOCALSGD_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       sums[v] += coefficient * loadWidened(source + v * kDoubleLanes);
@@ -20,6 +31,7 @@ LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at) {
   }
   for (size_t t = 0; t < combination.targetCount; ++t) {
     float* target = combination.targets[t] + at;
+    prefetchAhead<Vectors>(target);
     LOCALSGD_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       store(target + v * kDoubleLanes, __builtin_convertvector(sums[v], HalfFloats));
@@ -65,9 +77,13 @@ inline bool allFinite(const float* values, size_t length) {
   for (size_t at = 0; at < length; at += kLanes) {
     carried |= (load<Words>(values + at) & 0x7f800000u) + 0x00800000u;
   }
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask((__m512i)carried) == 0;
+#else
   uint32_t any = 0;
   for (int lane = 0; lane < kLanes; ++lane) any |= carried[lane];
   return any >> 31 == 0;
+#endif
 }
 
 }  // namespace localsgd::LOCALSGD_ISA
