@@ -4,6 +4,8 @@
     'list': 'node scripts/print-sources.js',
     # Libraries of kernels to link in place of compiling them; see scripts/prebuilds/targets.js.
     'built_kernels%': '',
+    # On Skylake, a loop whose jump crosses a 32-byte boundary runs up to a fifth slower.
+    'jumps': ['<!@(node scripts/print-sources.js --first-accepted flags jumps)'],
   },
   'target_defaults': {
     'cflags_cc': ['-std=c++20', '<!@(<(list) flags common)'],
@@ -83,7 +85,7 @@
           'type': 'static_library',
           'sources': ['<!@(<(list) kernels)'],
           'defines': ['LOCALSGD_ISA=avx2'],
-          'cflags_cc': ['<!@(<(list) flags avx2)'],
+          'cflags_cc': ['<!@(<(list) flags avx2)', '<@(jumps)'],
           'xcode_settings': {'OTHER_CFLAGS': ['<!@(<(list) flags avx2)']},
           'msvs_settings': {'VCCLCompilerTool': {'AdditionalOptions': ['<!@(<(list) --clang-cl flags avx2)']}},
         },
@@ -92,7 +94,7 @@
           'type': 'static_library',
           'sources': ['<!@(<(list) kernels)'],
           'defines': ['LOCALSGD_ISA=avx512'],
-          'cflags_cc': ['<!@(<(list) flags avx512)'],
+          'cflags_cc': ['<!@(<(list) flags avx512)', '<@(jumps)'],
           'xcode_settings': {'OTHER_CFLAGS': ['<!@(<(list) flags avx512)']},
           'msvs_settings': {'VCCLCompilerTool': {'AdditionalOptions': ['<!@(<(list) --clang-cl flags avx512)']}},
         },

@@ -18,9 +18,7 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
   LOCALSGD_UNROLL
   for (int r = 0; r < RowCount; ++r) {
     heads[r] = load(rows[r]);
-#if defined(__AVX512F__)
-    __asm__("" : "+v"(heads[r]));
-#endif
+    if constexpr (kLanes == 16) heads[r] = inRegister(heads[r]);
     products[r] = weights[0] * heads[r];
     LOCALSGD_UNROLL
     for (int v = 1; v < Width; ++v) products[r] += weights[v] * load(rows[r] + v * kLanes);

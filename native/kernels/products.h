@@ -14,6 +14,10 @@ constexpr int kTileWidth = 4;
 constexpr int kTileVectors = kRegisters == 32 ? 4 : 3;
 // Against a single vector, the other side alone has to fill the registers.
 constexpr int kWideTile = greater(kLanes, 8);
+// What can be counted on to stay in L1 while as much again streams through.
+constexpr int kNearFloats = 4800;
+// From this many on, a tile lasts long enough for what it prefetches to arrive.
+constexpr int kManySources = 32;
 // Independent sums that it takes to hide the latency of a multiply-add.
 constexpr int kChains = 4;
 
@@ -28,26 +32,35 @@ using Vectors = VectorsOf<float>;
 template <class Cell>
 constexpr size_t kCellsInLine = 64 / sizeof(Cell);
 
+// Elements [begin, end) of the vectors of a dot product. A later stretch adds to the first one's.
+struct Stretch {
+  size_t begin, end;
+};
+
 // Tiles are kept out of line, each with the registers to itself.
 template <int Across, int Down, class Cell>
 __attribute__((noinline)) void dotTile(const Cell* const* across, const float* const* down,
-                                       const Cell* const* upcoming, size_t length, float* out,
+                                       const Cell* const* upcoming, Stretch stretch, float* out,
                                        size_t pitch) {
   constexpr int kSums = Across * Down;
   Floats sums[kSums] = {};
-  size_t k = 0;
+  size_t k = stretch.begin;
   do {
-    if (upcoming && k % (2 * kCellsInLine<Cell>) == 0) {
+    if (__builtin_expect(upcoming != nullptr, Down == 1) && k % (2 * kCellsInLine<Cell>) == 0) {
       LOCALSGD_UNROLL
       for (int a = 0; a < Across; ++a) prefetch(upcoming[a] + k / 2);
     }
+    Floats values[Down];
     LOCALSGD_UNROLL
-    for (int d = 0; d < Down; ++d) {
-      const Floats values = load(down[d] + k);
+    for (int d = 0; d < Down; ++d) values[d] = inRegister(load(down[d] + k));
+    LOCALSGD_UNROLL
+    for (int a = 0; a < Across; ++a) {
+      Floats cells = loadCells(across[a] + k);
+      if constexpr (Down > 1) cells = inRegister(cells);
       LOCALSGD_UNROLL
-      for (int a = 0; a < Across; ++a) sums[d * Across + a] += values * loadCells(across[a] + k);
+      for (int d = 0; d < Down; ++d) sums[d * Across + a] += values[d] * cells;
     }
-  } while ((k += kLanes) < length);
+  } while ((k += kLanes) < stretch.end);
 
   constexpr int kWhole = kSums / kLanes * kLanes;
   float totals[kWhole + kLanes];
@@ -57,9 +70,14 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
   for (int i = 0; i < kWhole; i += kLanes) store(to + i, sumEach<kLanes>(sums + i));
   if constexpr (kSums > kWhole) store(to + kWhole, sumEach<kSums - kWhole>(sums + kWhole));
   if constexpr (Down > 1) {
+    using Line = typename VectorOf<kTileWidth>::Type;
     LOCALSGD_UNROLL
     for (int d = 0; d < Down; ++d) {
-      __builtin_memcpy(out + d * pitch, totals + d * Across, sizeof(float) * Across);
+      Line line{}, earlier{};
+      __builtin_memcpy(&line, totals + d * Across, sizeof(float) * Across);
+      if (stretch.begin > 0) __builtin_memcpy(&earlier, out + d * pitch, sizeof(float) * Across);
+      line += earlier;
+      __builtin_memcpy(out + d * pitch, &line, sizeof(float) * Across);
     }
   }
 }
@@ -70,30 +88,42 @@ template <class Cell>
 inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upcoming,
                     size_t length, float* out) {
   for (int a = 0; a < across.count; a += kWideTile) {
-    withConstant<kWideTile>(
-        lesser(across.count - a, kWideTile), [&](auto width) LOCALSGD_INLINE_LAMBDA {
-          dotTile<decltype(width)::value, 1>(across.items + a, down.items,
-                                             upcoming ? upcoming + a : nullptr, length, out + a, 0);
-        });
+    withConstant<kWideTile>(lesser(across.count - a, kWideTile),
+                            [&](auto width) LOCALSGD_INLINE_LAMBDA {
+                              dotTile<decltype(width)::value, 1>(across.items + a, down.items,
+                                                                 upcoming ? upcoming + a : nullptr,
+                                                                 {0, length}, out + a, 0);
+                            });
   }
 }
 
-// out[d · pitch + a] = across[a] · down[d], likewise.
+// out[d · pitch + a] = across[a] · down[d], likewise. A stretch of a group of `down` stays in L1
+// while a panel of `across` passes it from L2.
 inline void dotProducts(Vectors across, Vectors down, const float* const* upcoming, size_t length,
                         float* out, size_t pitch) {
   if (down.count == 1) return dotEach(across, down, upcoming, length, out);
   const Groups<kGroupSize> groups(down.count);
-  for (int a = 0; a < across.count; a += kTileWidth) {
-    for (int group = 0; group < groups.count(); ++group) {
-      const float* const* next = upcoming && group == 0 ? upcoming + a : nullptr;
-      const size_t d = groups.first(group);
-      withConstant<kTileWidth>(
-          lesser(across.count - a, kTileWidth), [&](auto width) LOCALSGD_INLINE_LAMBDA {
-            withConstant<kGroupSize, 2>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
-              dotTile<decltype(width)::value, decltype(size)::value>(
-                  across.items + a, down.items + d, next, length, out + d * pitch + a, pitch);
-            });
-          });
+  const Groups<kNearFloats / kGroupSize / kPadding> stretches(length / kPadding);
+  const int panel = down.count * length <= kNearFloats ? kTileWidth : kBlockRows;
+  for (int index = 0; index < stretches.count(); ++index) {
+    const size_t begin = stretches.first(index) * kPadding;
+    const Stretch stretch{begin, begin + stretches.size(index) * kPadding};
+    for (int first = 0; first < across.count; first += panel) {
+      for (int group = 0; group < groups.count(); ++group) {
+        const size_t d = groups.first(group);
+        for (int a = first; a < lesser(first + panel, across.count); a += kTileWidth) {
+          const float* const* next = upcoming && group == 0 ? upcoming + a : nullptr;
+          withConstant<kTileWidth>(lesser(across.count - a, kTileWidth),
+                                   [&](auto width) LOCALSGD_INLINE_LAMBDA {
+                                     withConstant<kGroupSize, 2>(
+                                         groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
+                                           dotTile<decltype(width)::value, decltype(size)::value>(
+                                               across.items + a, down.items + d, next, stretch,
+                                               out + d * pitch + a, pitch);
+                                         });
+                                   });
+        }
+      }
     }
   }
 }
@@ -122,20 +152,34 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
   const size_t perTarget = mixing.perTarget, perSource = mixing.perSource;
   const size_t prefetchAt = (mixing.length + k) / 2;
   const float* coefficients = mixing.coefficients + firstTarget * perTarget;
+  const size_t pitch = mixing.targetPitch;
+  float* const targets = mixing.targets + firstTarget * pitch + k;
+  for (int t = 0; count >= kManySources && t < Targets; ++t) {
+    const float* line = settled(targets + t * pitch);
+    LOCALSGD_UNROLL
+    for (int at = 0; at < Width * kLanes; at += kPadding) prefetch(line + at);
+  }
   Floats sums[kSplit][kSums] = {};
   const auto addSource = [&](int s, Floats* into) LOCALSGD_INLINE_LAMBDA {
-    if (upcoming) {
+    if (__builtin_expect(upcoming != nullptr, Targets == 1)) {
       LOCALSGD_UNROLL
       for (size_t line = 0; 2 * line < Width * kLanes; line += kCellsInLine<Cell>) {
         prefetch(upcoming[s] + prefetchAt + line);
       }
+    }
+    const Cell* source = settled(sources[s] + k);
+    Floats cells[Width];
+    LOCALSGD_UNROLL
+    for (int v = 0; v < Width; ++v) {
+      cells[v] = loadCells(source + v * kLanes);
+      if constexpr (Targets > 1) cells[v] = inRegister(cells[v]);
     }
     LOCALSGD_UNROLL
     for (int t = 0; t < Targets; ++t) {
       const float coefficient = coefficients[t * perTarget + s * perSource];
       LOCALSGD_UNROLL
       for (int v = 0; v < Width; ++v) {
-        into[t * Width + v] += coefficient * loadCells(sources[s] + k + v * kLanes);
+        into[t * Width + v] += coefficient * cells[v];
       }
     }
   };
@@ -148,31 +192,48 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
     for (; s < count; ++s) addSource(s, sums[0]);
   }
 
-  const size_t pitch = mixing.targetPitch;
   const float factor = mixing.factor;
-  float* targets = mixing.targets + firstTarget * pitch + k;
+  float* line = targets;
   LOCALSGD_UNROLL
-  for (int i = 0; i < kSums; ++i) {
+  for (int t = 0; t < Targets; ++t, line += pitch) {
+    line = settled(line);
     LOCALSGD_UNROLL
-    for (int part = 1; part < kSplit; ++part) sums[0][i] += sums[part][i];
-    float* at = targets + i / Width * pitch + i % Width * kLanes;
-    store(at, load(at) + factor * sums[0][i]);
+    for (int v = 0; v < Width; ++v) {
+      Floats sum = sums[0][t * Width + v];
+      LOCALSGD_UNROLL
+      for (int part = 1; part < kSplit; ++part) sum += sums[part][t * Width + v];
+      store(line + v * kLanes, load(line + v * kLanes) + factor * sum);
+    }
   }
 }
 
-// Strips go outermost, so that a strip of the sources stays in L1 for every group of targets.
+// Strips go outside the targets, so that a strip of a block of sources stays in L1 for all of them.
 template <class Cell, int MostTargets = kGroupSize>
-inline void addMixtures(const Mixing<Cell>& mixing, int targetCount) {
+inline void addMixtures(const Mixing<Cell>& whole, int targetCount) {
+  constexpr size_t kStrip = kTileVectors * kLanes;
   const Groups<kGroupSize> groups(targetCount);
-  for (size_t k = 0; k < mixing.length; k += kTileVectors * kLanes) {
-    const int vectors =
-        static_cast<int>(lesser<size_t>((mixing.length - k) / kLanes, kTileVectors));
-    for (int group = 0; group < groups.count(); ++group) {
-      withConstant<MostTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
-        withConstant<kTileVectors>(vectors, [&](auto width) LOCALSGD_INLINE_LAMBDA {
-          mixTile<decltype(size)::value, decltype(width)::value>(mixing, groups.first(group), k);
+  const Groups<kBlockRows> blocks(whole.sources.count);
+  for (int block = 0; block < blocks.count(); ++block) {
+    Mixing<Cell> mixing = whole;
+    mixing.sources = {whole.sources.items + blocks.first(block), blocks.size(block)};
+    mixing.coefficients += blocks.first(block) * whole.perSource;
+    for (size_t k = 0; k < mixing.length; k += kStrip) {
+      const int vectors = static_cast<int>(lesser(mixing.length - k, kStrip) / kLanes);
+      for (int group = 0, fetched = 0; group < groups.count(); ++group) {
+        // The next strip comes in a little at a time.
+        for (; groups.count() > 2 && mixing.sources.count >= kManySources &&
+               fetched * groups.count() < (group + 1) * mixing.sources.count;
+             ++fetched) {
+          LOCALSGD_UNROLL
+          for (size_t at = 0; at < kStrip; at += kCellsInLine<Cell>)
+            prefetch(mixing.sources.items[fetched] + k + kStrip + at);
+        }
+        withConstant<MostTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
+          withConstant<kTileVectors>(vectors, [&](auto width) LOCALSGD_INLINE_LAMBDA {
+            mixTile<decltype(size)::value, decltype(width)::value>(mixing, groups.first(group), k);
+          });
         });
-      });
+      }
     }
   }
 }

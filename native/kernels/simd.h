@@ -42,6 +42,16 @@ using Doubles = double __attribute__((vector_size(4 * kLanes)));
 using HalfFloats = float __attribute__((vector_size(2 * kLanes)));
 constexpr int kDoubleLanes = kLanes / 2;
 
+template <int Lanes>
+struct VectorOf {
+  typedef float Type __attribute__((vector_size(4 * Lanes)));
+};
+
+template <>
+struct VectorOf<1> {
+  using Type = float;
+};
+
 template <class T>
 constexpr T lesser(T a, T b) {
   return b < a ? b : a;
@@ -62,6 +72,22 @@ LOCALSGD_INLINE Vector load(const T* from) {
 template <class Vector, class T>
 LOCALSGD_INLINE void store(T* to, Vector value) {
   __builtin_memcpy(to, &value, sizeof value);
+}
+
+// Keeps the compiler from loading a value again at each use.
+template <class Vector>
+LOCALSGD_INLINE Vector inRegister(Vector value) {
+#if defined(__AVX2__)
+  __asm__("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Has an address worked out here and once: not at each use, nor long before and spilled.
+template <class T>
+LOCALSGD_INLINE T* settled(T* pointer) {
+  __asm__ volatile("" : "+r"(pointer));
+  return pointer;
 }
 
 LOCALSGD_INLINE Floats splat(float value) { return value - Floats{}; }

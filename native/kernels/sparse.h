@@ -19,16 +19,6 @@ struct Grid {
 constexpr int kMostStripLines =
     lesser<int>(3 * kRegisters / 4 * kLanes / kPadding, kMostStripOutputs / kPadding);
 
-template <int Lanes>
-struct VectorOf {
-  typedef float Type __attribute__((vector_size(4 * Lanes)));
-};
-
-template <>
-struct VectorOf<1> {
-  using Type = float;
-};
-
 // Some outputs' values, in as many registers as they need.
 template <int Outputs>
 struct Strip {
@@ -38,13 +28,10 @@ struct Strip {
   Part parts[kParts];
 
   static LOCALSGD_INLINE Part partAt(const float* from, int p) {
-    Part part = load<Part>(from + p * kPartLanes);
-#if defined(__AVX512F__)
+    const Part part = load<Part>(from + p * kPartLanes);
     // With the one part in a register, the multiply-add takes an entry's value straight from
     // memory.
-    if constexpr (kParts == 1) __asm__("" : "+v"(part));
-#endif
-    return part;
+    return kParts == 1 && kLanes == 16 ? inRegister(part) : part;
   }
 
   static LOCALSGD_INLINE Strip at(const float* from) {
@@ -108,13 +95,6 @@ template <int Outputs>
 constexpr int kEntriesAtOnce = Strip<Outputs>::kParts > 6   ? 1
                                : Strip<Outputs>::kParts > 2 ? 2
                                                             : kEntryGroup / Strip<Outputs>::kParts;
-
-// Keeps the compiler from adding the parts of an address again for each use.
-template <class T>
-LOCALSGD_INLINE T* settled(T* pointer) {
-  __asm__("" : "+r"(pointer));
-  return pointer;
-}
 
 template <int Outputs>
 __attribute__((noinline)) void forwardStrip(const Layer& layer, int first, const float* weights,

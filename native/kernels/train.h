@@ -7,8 +7,12 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
-// Rows of a layer that are updated together: few enough that their gradient stays in cache.
-constexpr int kPanelRows = 2 * kGroupSize;
+// Rows of a layer that are updated together: few, so that their gradient stays in cache, unless the
+// block's inputs, which each panel reads again, are too many to stay there.
+inline int panelRowsFor(const Layer& layer, const Block& block) {
+  constexpr size_t kCachedFloats = 1 << 15;
+  return (block.count * layer.stride <= kCachedFloats ? 2 : 18) * kGroupSize;
+}
 
 class Trainer {
  public:
@@ -78,8 +82,9 @@ class Trainer {
       applyAndClear(*next, asRows(layer), 0, 1, gradient);
       return;
     }
-    for (int first = 0; first < layer.outputs; first += kPanelRows) {
-      const int count = lesser(layer.outputs - first, kPanelRows);
+    const int panelRows = panelRowsFor(layer, block);
+    for (int first = 0; first < layer.outputs; first += panelRows) {
+      const int count = lesser(layer.outputs - first, panelRows);
       if (isPlain && isOneBlock) {
         network_.addGradient(index, block, first, count, plainFactor,
                              weights + first * layer.stride);
