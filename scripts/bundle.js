@@ -1,5 +1,6 @@
 // Joins the modules that every run of the command loads into one file, since finding and linking a
 // hundred of them takes Node longer than a small run does. Dependencies stay where they are.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { rollup } from 'rollup';
 import { root } from './toolchain.js';
@@ -43,10 +44,38 @@ const bundle = await rollup({
   ],
   treeshake: { moduleSideEffects: 'no-external' },
 });
-await bundle.write({
+const { output } = await bundle.write({
   dir: dist,
   entryFileNames: 'cli/bin.js',
   chunkFileNames: `${FOLDER}/[name].js`,
   manualChunks: { usual: USUAL.map((path) => join(dist, path)) },
   hoistTransitiveImports: false,
 });
+
+// Only a script can have a code cache. So the usual modules become one, and a stub takes their place.
+const stub = join(dist, FOLDER, 'usual.js');
+const asScript = {
+  name: 'as-script',
+  resolveId: (id) => (id === stub ? null : false),
+  resolveImportMeta: () => 'moduleUrl',
+  renderDynamicImport: () => ({ left: 'importModule(', right: ')' }),
+  // One character beyond Latin-1 would double the size of V8's copy, and slow its reading.
+  renderChunk: (code) =>
+    code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+};
+await (await rollup({ input: stub, plugins: [asScript], treeshake: false })).write({
+  file: join(dist, FOLDER, 'usual.script'),
+  format: 'cjs',
+  banner: '(function (exports, require, importModule, moduleUrl) {',
+  footer: '})',
+});
+const names = output.find(({ name }) => name === 'usual').exports;
+const members = names.map((name, index) => `${name}: member${index}`).join(', ');
+const exported = names.map((name, index) => `member${index} as ${name}`).join(', ');
+writeFileSync(
+  stub,
+  `${readFileSync(join(dist, 'cli/code-cache.js'), 'utf8')}
+const { ${members} } = runScript(new URL('usual.script', import.meta.url));
+export { ${exported} };
+`,
+);

@@ -3,6 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { cacheCode } from './cache-code.js';
 import { root, tryCompileAddon } from './toolchain.js';
 
 /** In another process, since a binary for the wrong system may crash the one that loads it. */
@@ -19,4 +20,5 @@ if (existsSync(join(root, 'ts'))) {
   // An earlier build, perhaps for another system, would hide the prebuilds.
   rmSync(join(root, 'build'), { recursive: true, force: true });
   if (process.env.npm_config_build_from_source === 'true' || !prebuildLoads()) tryCompileAddon();
+  cacheCode();
 }

@@ -14,6 +14,7 @@ import {
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { cacheCode } from './cache-code.js';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -58,6 +59,7 @@ export function compileTypeScript() {
     run('tsc --noEmitOnError');
     run('node scripts/bundle.js');
     chmodSync(join(root, 'dist/cli/bin.js'), 0o755);
+    cacheCode();
   });
 }
 

@@ -14,9 +14,10 @@ namespace localsgd {
 
 template <class Element>
 std::span<Element> viewOf(const Napi::Value& value) {
-  constexpr napi_typedarray_type kType = std::is_same_v<Element, float>    ? napi_float32_array
-                                         : std::is_same_v<Element, double> ? napi_float64_array
-                                                                           : napi_int32_array;
+  constexpr napi_typedarray_type kType = std::is_same_v<Element, float>     ? napi_float32_array
+                                         : std::is_same_v<Element, double>  ? napi_float64_array
+                                         : std::is_same_v<Element, uint8_t> ? napi_uint8_array
+                                                                            : napi_int32_array;
   napi_typedarray_type type = napi_int8_array;
   size_t length = 0;
   void* data = nullptr;

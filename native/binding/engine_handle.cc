@@ -65,6 +65,7 @@ Napi::Object toObject(Napi::Env env, const Outcome& outcome) {
 Napi::Function EngineHandle::define(Napi::Env env) {
   return DefineClass(env, "Engine",
                      {InstanceMethod<&EngineHandle::writeRows>("writeRows"),
+                      InstanceMethod<&EngineHandle::writeImages>("writeImages"),
                       InstanceMethod<&EngineHandle::writeSparseRows>("writeSparseRows"),
                       InstanceMethod<&EngineHandle::readSlots>("readSlots"),
                       InstanceMethod<&EngineHandle::writeSlots>("writeSlots"),
@@ -124,6 +125,12 @@ void EngineHandle::deliver(Napi::Env env, Napi::Function listener, std::nullptr_
 void EngineHandle::writeRows(const Napi::CallbackInfo& info) {
   engine().idleStore().writeRows(wholeNumber(info[0]), viewOf<float>(info[1]),
                                  viewOf<float>(info[2]));
+  reportMemory();
+}
+
+void EngineHandle::writeImages(const Napi::CallbackInfo& info) {
+  engine().idleStore().writeImages(wholeNumber(info[0]), viewOf<uint8_t>(info[1]),
+                                   viewOf<float>(info[2]), viewOf<float>(info[3]));
   reportMemory();
 }
 

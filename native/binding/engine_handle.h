@@ -24,6 +24,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   using Channel = Napi::TypedThreadSafeFunction<std::nullptr_t, Outcome, deliver>;
 
   void writeRows(const Napi::CallbackInfo& info);
+  void writeImages(const Napi::CallbackInfo& info);
   void writeSparseRows(const Napi::CallbackInfo& info);
   void readSlots(const Napi::CallbackInfo& info);
   void writeSlots(const Napi::CallbackInfo& info);

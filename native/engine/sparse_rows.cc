@@ -1,6 +1,7 @@
 #include "sparse_rows.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "require.h"
 
@@ -11,8 +12,10 @@ void SparseRows::writeDense(size_t row, const float* values) {
   SparseEntry* entries = roomFor(length);
   size_t count = 0;
   for (uint32_t i = 0; i < length; ++i) {
-    entries[count] = {i * pitch, values[i]};
-    count += values[i] != 0;
+    const float value = values[i];
+    entries[count] = {i * pitch, value};
+    // Either zero, and with fewer instructions than comparing floats takes.
+    count += std::bit_cast<uint32_t>(value) << 1 != 0;
   }
   keep(row, count);
 }

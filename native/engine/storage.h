@@ -48,6 +48,9 @@ class Storage {
 
   virtual void writeRows(size_t firstRow, std::span<const float> features,
                          std::span<const float> targets);
+  // Unpadded rows of bytes, each of which stands for one of 256 `values`.
+  void writeImages(size_t firstRow, std::span<const uint8_t> shades, std::span<const float> values,
+                   std::span<const float> targets);
   // Row r has the entries from starts[r] up to starts[r + 1]. Write each row once.
   virtual void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                                std::span<const int32_t> indices, std::span<const float> values,

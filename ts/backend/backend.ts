@@ -124,6 +124,8 @@ export interface Backend {
   readonly instructionSet?: string;
   readonly threads: number;
   writeRows(firstRow: number, features: Features, targets: Float32Array): void;
+  /** The same for rows of bytes, each of which stands for one of 256 `values`. */
+  writeImages?(firstRow: number, shades: Uint8Array, values: Float32Array, targets: Float32Array): void;
   /** Flat vectors, end to end. */
   readSlots(first: number, count: number): Float32Array;
   writeSlots(first: number, vectors: Float32Array): void;

@@ -75,6 +75,10 @@ export class NativeBackend implements StoringBackend {
     this.access(() => this.engine.writeRows(firstRow, packed, targets));
   }
 
+  writeImages(firstRow: number, shades: Uint8Array, values: Float32Array, targets: Float32Array): void {
+    this.access(() => this.engine.writeImages(firstRow, shades, values, targets));
+  }
+
   readSlots(first: number, count: number): Float32Array {
     const slots = new Float32Array(count * this.layout.slotSize);
     this.access(() => this.engine.readSlots(first, slots));

@@ -35,8 +35,6 @@ function freezeSections(tree: Record<string, unknown>, key: string): void {
 
 /** The value of each option of a schema, and where it came from. */
 export class Config<Table extends Options = Options> {
-  /** The values in force, nested by section. It is live: it follows `set` and `override`. */
-  readonly values: Values<Table>;
   /** @internal */
   readonly schema: Schema<Table>;
   private readonly settings = new Map<string, Setting>();
@@ -44,6 +42,7 @@ export class Config<Table extends Options = Options> {
   private readonly computing = new Set<string>();
   private readonly read = new Set<string>();
   private layerCount = 0;
+  private tree: Values<Table> | undefined;
 
   /** @internal Checks every entry, also one that a higher layer hides. */
   constructor(schema: Schema<Table>, layers: readonly Layer[]) {
@@ -53,6 +52,12 @@ export class Config<Table extends Options = Options> {
       for (const entry of entries)
         this.settings.set(entry.key, { ...schema.settingFor(entry, rank), precedence });
     }
+  }
+
+  /** The values in force, nested by section. It is live: it follows `set` and `override`. */
+  get values(): Values<Table> {
+    if (this.tree) return this.tree;
+    const { schema } = this;
     const tree: Record<string, unknown> = {};
     for (const key of schema.options.keys()) {
       Object.defineProperty(sectionOf(tree, key), lastName(key), {
@@ -61,7 +66,8 @@ export class Config<Table extends Options = Options> {
       });
     }
     for (const key of schema.options.keys()) freezeSections(tree, key);
-    this.values = tree as Values<Table>;
+    this.tree = tree as Values<Table>;
+    return this.tree;
   }
 
   get<Key extends keyof Table & string>(key: Key): ValueOf<Table[Key]> {

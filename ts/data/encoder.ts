@@ -69,12 +69,17 @@ export function arrayEncoder(
 }
 
 /** Images are bytes under one scale, so a table stands in for the arithmetic. */
-function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
-  const { width } = grid;
+export function shadeValues(width: number, scaling: Scaling | undefined): Float32Array | undefined {
   const { mean, scale } = scaling ?? uniformScaling(width, 1);
   if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
     return undefined;
-  const values = Float32Array.from({ length: BRIGHTEST + 1 }, (_, shade) => shade / scale[0]);
+  return Float32Array.from({ length: BRIGHTEST + 1 }, (_, shade) => shade / scale[0]);
+}
+
+function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
+  const { width } = grid;
+  const values = shadeValues(width, scaling);
+  if (!values) return undefined;
   return (rows) => {
     const encoded = new Float32Array(rows.length * width);
     for (let r = 0; r < rows.length; r++) lookUp(values, grid.row(rows[r]) as Uint8Array, encoded, r * width);

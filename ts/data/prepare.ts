@@ -7,7 +7,7 @@ import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { isSynthetic } from './bundled.js';
 import { partitionColumn } from './columns.js';
-import { arrayEncoder, compacted, encoderFor, joinFeatures } from './encoder.js';
+import { arrayEncoder, compacted, encoderFor, joinFeatures, shadeValues } from './encoder.js';
 import { type Examples, imagesOf, type Label } from './examples.js';
 import { fitFeatures } from './fitting.js';
 import { Grid } from './grid.js';
@@ -48,8 +48,14 @@ export interface PreparedData {
   /** What the `data` options that were left open came to, by key. */
   readonly resolved: Readonly<Record<string, unknown>>;
   rows(first: number, count: number): { features: Features; targets: Float32Array };
-  /** Of images: a row's bytes, before they are scaled. */
-  shadesOf?: (row: number) => Uint8Array;
+  images?: Images;
+}
+
+/** The same rows as their bytes. */
+export interface Images {
+  /** The feature that each shade becomes, where all pixels are scaled alike. */
+  readonly values?: Float32Array;
+  rows(first: number, count: number): { shades: Uint8Array; targets: Float32Array };
 }
 
 function partitionRule(config: TrainConfig): string {
@@ -160,6 +166,15 @@ export async function prepareData(
     ? partOf(further, encodeKnownTargets(further, names, classes), range(further.rowCount))
     : { ...own, rows: test };
   const [ownImages, heldImages] = [examples, further ?? examples].map(imagesOf);
+  const stretchOf = (first: number, count: number) => {
+    const ownRows = own.rows.subarray(first, first + count);
+    const heldRows = held.rows.subarray(
+      Math.max(first - train.length, 0),
+      Math.max(first + count - train.length, 0),
+    );
+    const targets = joinFeatures(own.encodeTargets(ownRows), held.encodeTargets(heldRows)) as Float32Array;
+    return { ownRows, heldRows, targets };
+  };
   const trainCounts = classes && countClasses(values, classes.length, train);
   return {
     name: examples.name,
@@ -190,23 +205,23 @@ export async function prepareData(
     constantLoss: spread
       ? sum(spread.scale.map((scale) => scale * scale))
       : entropy(trainCounts ?? [], train.length),
-    shadesOf:
-      ownImages &&
-      heldImages &&
-      ((row) =>
-        (row < train.length
-          ? ownImages.row(own.rows[row])
-          : heldImages.row(held.rows[row - train.length])) as Uint8Array),
+    images: ownImages &&
+      heldImages && {
+        values: shadeValues(inputs, preprocessing.featureScaling),
+        rows(first: number, count: number) {
+          const { ownRows, heldRows, targets } = stretchOf(first, count);
+          const shades = new Uint8Array(count * inputs);
+          for (let r = 0; r < count; r++) {
+            const row =
+              r < ownRows.length ? ownImages.row(ownRows[r]) : heldImages.row(heldRows[r - ownRows.length]);
+            shades.set(row, r * inputs);
+          }
+          return { shades, targets };
+        },
+      },
     rows(first: number, count: number) {
-      const ownRows = own.rows.subarray(first, first + count);
-      const heldRows = held.rows.subarray(
-        Math.max(first - train.length, 0),
-        Math.max(first + count - train.length, 0),
-      );
-      return {
-        features: joinFeatures(own.encodeFeatures(ownRows), held.encodeFeatures(heldRows)),
-        targets: joinFeatures(own.encodeTargets(ownRows), held.encodeTargets(heldRows)) as Float32Array,
-      };
+      const { ownRows, heldRows, targets } = stretchOf(first, count);
+      return { features: joinFeatures(own.encodeFeatures(ownRows), held.encodeFeatures(heldRows)), targets };
     },
   };
 }

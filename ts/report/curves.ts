@@ -63,7 +63,7 @@ export class CurveBuilder {
     if (!Array.isArray(nodes)) this.refuse('nodes is not a list');
     this.scoredNodes = nodes.length;
     for (const score of SCORES) {
-      const values = nodes.flatMap((node) => this.numberIn(node, score) ?? []);
+      const values = nodes.map((node) => this.numberIn(node, score)).filter((value) => value !== undefined);
       if (values.length === 0) continue;
       this.append(`mean.${score}`, 'values', sum(values) / values.length);
       if (nodes.length <= MOST_NODE_CURVES) continue;

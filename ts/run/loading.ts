@@ -46,12 +46,21 @@ export async function loadRows({ data }: Job, backend: Backend, prints: readonly
     CHUNK_VALUES /
       (data.nonZeros === undefined ? Math.max(data.featureCount, 1) : 1 + data.nonZeros / rowCount),
   );
+  const values = data.images?.values;
   for (let first = 0; first < rowCount; first += chunkRows) {
     if (first > 0) await nextTurn();
-    const { features, targets } = data.rows(first, Math.min(chunkRows, rowCount - first));
-    backend.writeRows(first, features, targets);
-    for (const print of prints) print.add(first, features, targets);
+    const count = Math.min(chunkRows, rowCount - first);
+    const images = data.images?.rows(first, count);
+    let floats: ReturnType<typeof data.rows> | undefined;
+    const encoded = (): ReturnType<typeof data.rows> => (floats ??= data.rows(first, count));
+    if (images && values && backend.writeImages)
+      backend.writeImages(first, images.shades, values, images.targets);
+    else backend.writeRows(first, encoded().features, encoded().targets);
+    for (const print of prints) {
+      if (images && print.isOfShades) await print.addShades(images.shades, images.targets);
+      else print.add(encoded().features, encoded().targets);
+    }
   }
   data.rows = rowsAreGone;
-  data.shadesOf = undefined;
+  data.images = undefined;
 }

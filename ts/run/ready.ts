@@ -84,7 +84,7 @@ export async function makeReady(
         )
       : [];
     await loadRows(job, session.backend, prints);
-    const identities = prints.map((print) => identityOf(job, print.finish()));
+    const identities = await Promise.all(prints.map(async (print) => identityOf(job, await print.finish())));
     const identity = identities.at(0);
     if (identity) await team?.requireSame(job, identity);
     const checkpoint =

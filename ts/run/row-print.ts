@@ -3,6 +3,8 @@ import type { Features } from '../backend/backend.js';
 import type { PreparedData } from '../data/prepare.js';
 
 const OF_SHADES = 'shades:';
+/** Fewer than Node has threads, which the host's files need too. */
+const PIECES_AT_ONCE = 3;
 
 /** Row by row, so that the result does not depend on the chunks. */
 function addFeatures(hash: Hash, features: Features): void {
@@ -20,33 +22,64 @@ function addFeatures(hash: Hash, features: Features): void {
   }
 }
 
+/** The hash of the hashes of a stream's mebibytes, which other threads work out meanwhile. */
+class PieceHash {
+  private readonly piece = new Uint8Array(1 << 20);
+  private readonly digests: Promise<ArrayBuffer>[] = [];
+  private filled = 0;
+
+  async add(bytes: Uint8Array): Promise<void> {
+    for (let at = 0; at < bytes.length; ) {
+      const part = bytes.subarray(at, at + this.piece.length - this.filled);
+      this.piece.set(part, this.filled);
+      this.filled += part.length;
+      at += part.length;
+      if (this.filled === this.piece.length) await this.handOver();
+    }
+  }
+
+  async finish(into: Hash): Promise<void> {
+    if (this.filled > 0) await this.handOver();
+    for (const digest of this.digests) into.update(new Uint8Array(await digest));
+  }
+
+  private async handOver(): Promise<void> {
+    // It takes a copy at once.
+    this.digests.push(globalThis.crypto.subtle.digest('SHA-256', this.piece.subarray(0, this.filled)));
+    this.filled = 0;
+    await this.digests.at(-PIECES_AT_ONCE);
+  }
+}
+
 /**
  * The fingerprint of a run's rows. It covers what training sees, so a file may move or be saved another
  * way. Checkpoints hold it: neither of its two forms may change.
  */
 export class RowPrint {
-  private readonly data: PreparedData;
   /** Images are hashed as bytes, which is a quarter of the work. */
-  private readonly isOfShades: boolean;
+  readonly isOfShades: boolean;
+  private readonly data: PreparedData;
   private readonly hashes = [createHash('sha256'), createHash('sha256')];
+  private shades: PieceHash | undefined;
 
   constructor(data: PreparedData, isOfShades: boolean) {
     this.data = data;
     this.isOfShades = isOfShades;
   }
 
-  add(firstRow: number, features: Features, targets: Float32Array): void {
-    const { shadesOf, featureCount } = this.data;
-    if (this.isOfShades && shadesOf && features instanceof Float32Array) {
-      const shades = Buffer.allocUnsafe(features.length);
-      for (let r = 0; r * featureCount < shades.length; r++)
-        shades.set(shadesOf(firstRow + r), r * featureCount);
-      this.hashes[0].update(shades);
-    } else addFeatures(this.hashes[0], features);
+  add(features: Features, targets: Float32Array): void {
+    addFeatures(this.hashes[0], features);
     this.hashes[1].update(targets);
   }
 
-  finish(): string {
+  addShades(shades: Uint8Array, targets: Float32Array): Promise<void> {
+    this.hashes[1].update(targets);
+    this.shades ??= new PieceHash();
+    return this.shades.add(shades);
+  }
+
+  async finish(): Promise<string> {
+    await this.shades?.finish(this.hashes[0]);
     const { featureScaling, targetScaling, classes } = this.data.preprocessing;
     const parts = [this.hashes.map((hash) => hash.digest('hex')), featureScaling, targetScaling, classes];
     const digest = createHash('sha256')
@@ -59,7 +92,7 @@ export class RowPrint {
 
 /** First the one to save; then the other form, if one of the `saved` fingerprints has that. */
 export function printsFor(data: PreparedData, saved: readonly string[]): RowPrint[] {
-  const own = new RowPrint(data, data.shadesOf !== undefined);
-  const needsFloats = data.shadesOf && saved.some((print) => !print.startsWith(OF_SHADES));
+  const own = new RowPrint(data, data.images !== undefined);
+  const needsFloats = data.images && saved.some((print) => !print.startsWith(OF_SHADES));
   return needsFloats ? [own, new RowPrint(data, false)] : [own];
 }

@@ -42,7 +42,7 @@ export function mostCommon(values: readonly number[]): number {
 /** The delimiter that gives the most rows of one width above 1. */
 function detectDelimiter(text: string): string | undefined {
   let best: { delimiter?: string; rows: number } = { rows: 0 };
-  for (const delimiter of DELIMITERS) {
+  for (const delimiter of DELIMITERS.filter((each) => text.includes(each))) {
     const { data } = Papa.parse<string[]>(text, { delimiter, newline: '\n', preview: SAMPLE_ROWS });
     const filled = data.filter((cells) => cells.some((cell) => cell.trim() !== ''));
     const widths = filled.slice(0, DELIMITER_ROWS).map((cells) => cells.length);

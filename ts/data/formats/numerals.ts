@@ -6,6 +6,7 @@ import { decimalAt } from './decimals.js';
 
 type Mark = '.' | ',';
 
+const PLAIN = /^-?\d+(?:\.\d+)?$/;
 const CURRENCY = /^([+-]?)\p{Sc}\s?|\s?\p{Sc}$/u;
 /** One mark before three digits: 1,234 is a thousand to some and about one to others. */
 const EITHER_WAY = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
@@ -21,6 +22,7 @@ interface Numeral {
 }
 
 function numeralOf(cell: string): Numeral | undefined {
+  if (PLAIN.test(cell)) return { bare: cell, isPercent: false, mark: cell.includes('.') ? '.' : undefined };
   const isPercent = cell.endsWith('%');
   const signed = cell.replace('\u2212', '-');
   const bare = isPercent ? signed.slice(0, -1).trimEnd() : signed.replace(CURRENCY, '$1');

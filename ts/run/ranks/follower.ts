@@ -70,7 +70,7 @@ export async function follow(
     prepared = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
     const prints = printsFor(job.data, []);
     await loadRows(job, prepared.part, prints);
-    return describeRun(job, identityOf(job, prints[0].finish()), prepared.part);
+    return describeRun(job, identityOf(job, await prints[0].finish()), prepared.part);
   };
 
   try {

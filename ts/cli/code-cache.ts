@@ -1,0 +1,35 @@
+// Runs the command's bundle from V8's code cache, which spares a small run a fifth of its time.
+// scripts/bundle.js builds on this file, and scripts/cache-code.js has the cache made.
+import { createRequire } from 'node:module';
+
+const require = createRequire(import.meta.url);
+// Importing these would have Node run each of their lazy getters.
+const { readFileSync, renameSync, writeFileSync }: typeof import('node:fs') = require('node:fs');
+const { Script }: typeof import('node:vm') = require('node:vm');
+const { fileURLToPath }: typeof import('node:url') = require('node:url');
+
+/** Without a cache, the script is compiled as it runs. */
+function readCache(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `url` holds a function of the four values below. Gives its exports. */
+export function runScript(url: URL): Record<string, unknown> {
+  const filename = fileURLToPath(url);
+  // V8 would accept a cache from another Node that has the same V8 with other patches.
+  const cachePath = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
+  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData: readCache(cachePath) });
+  if (process.env.LOCALSGD_CACHE_CODE) {
+    process.on('exit', () => {
+      writeFileSync(`${cachePath}.partial`, script.createCachedData());
+      renameSync(`${cachePath}.partial`, cachePath);
+    });
+  }
+  const exported = {};
+  script.runInThisContext()(exported, require, (id: string) => import(id), import.meta.url);
+  return exported;
+}
