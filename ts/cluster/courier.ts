@@ -18,7 +18,7 @@ export interface Parcel {
   readonly packing?: Packing;
   /** Where it is, on the sender. */
   readonly local?: number;
-  /** Its place in the message. On the receiver, that lasts until the next exchange. */
+  /** Its place in the message. On the receiver, that lasts until more are expected. */
   contents?: Float32Array;
 }
 
@@ -44,7 +44,7 @@ class Boxes {
   }
 }
 
-/** Moves slots between this rank's backend and the other ranks. Sends never hold a rank up. */
+/** Moves slots between this rank's backend and the other ranks. Only a broadcast holds its sender up. */
 export class Courier {
   readonly packer: Packer;
   private readonly world: World;
@@ -59,17 +59,27 @@ export class Courier {
     this.packer = new Packer(backend, spec);
   }
 
-  async exchange(runner: Runner, outgoing: Manifest, incoming: Manifest): Promise<void> {
-    await runner.settle();
+  send(runner: Runner, outgoing: Manifest): void {
     for (const [peer, parcels] of outgoing)
       this.post(runner, parcels, (message) => this.world.send(peer, message));
-    let free = this.inbox(sum([...incoming.values()].map((parcels) => this.lengthOfAll(parcels))));
-    const receipts = [...incoming].map(([peer, parcels]) => {
-      const message = this.label(parcels, free);
-      free = free.subarray(message.length);
-      return this.world.receive(peer, message);
+  }
+
+  /** Starts to receive them all, in order. Each promise is of one manifest's messages. */
+  expect(manifests: readonly Manifest[]): Promise<unknown>[] {
+    const messages = manifests.flatMap((incoming) => [...incoming.values()]);
+    let free = this.inbox(sum(messages.map((parcels) => this.lengthOfAll(parcels))));
+    return manifests.map((incoming) => {
+      const arrival = Promise.all(
+        [...incoming].map(([peer, parcels]) => {
+          const message = this.label(parcels, free);
+          free = free.subarray(message.length);
+          return this.world.receive(peer, message);
+        }),
+      );
+      // If an earlier one fails, nobody waits for this.
+      arrival.catch(() => {});
+      return arrival;
     });
-    await Promise.all(receipts);
   }
 
   /** The root's slots go into those that each other rank names. */
@@ -78,6 +88,8 @@ export class Courier {
     await runner.settle();
     if (root === this.world.rank) {
       this.post(runner, parcels, (message) => this.world.broadcast(root, message));
+      // All others wait for this, and training now would take the core from the thread that sends it.
+      await this.finishSends();
       return;
     }
     await this.world.broadcast(root, this.label(parcels, this.inbox(this.lengthOfAll(parcels))));

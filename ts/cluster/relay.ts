@@ -6,7 +6,7 @@
 // is left, and so on. Each limb is scaled up by a power of two, which is exact, so that it does not
 // underflow. Three hold any double above 2^-143; the fourth serves sums of subnormal weights.
 import type { Parcel } from './courier.js';
-import type { Script } from './script.js';
+import { type Script, scriptBroadcast, scriptExchange } from './script.js';
 import { AT_HAND } from './slot-map.js';
 import type { Combination } from './sums.js';
 
@@ -38,11 +38,12 @@ function scriptSum({ steps }: Script, { sources, coefficients, targets }: Combin
   });
 }
 
-function scriptReceiving({ guests, courier, steps }: Script, peer: number): number[] {
+function scriptReceiving(script: Script, peer: number): number[] {
+  const { guests, courier, steps } = script;
   const limbs = guests.slice(0, LIMB_SCALES.length);
   const parcels = limbs.map((): Parcel => ({}));
-  steps.push(async (runner) => {
-    await courier.exchange(runner, new Map(), new Map([[peer, parcels]]));
+  scriptExchange(script, new Map(), new Map([[peer, parcels]]));
+  steps.push(() => {
     for (const [index, limb] of limbs.entries()) courier.unwrap(parcels[index], limb);
   });
   return limbs;
@@ -59,11 +60,11 @@ function scriptPassingOn(script: Script, sources: number[], coefficients: number
     });
   }
   const parcels = limbs.map((local): Parcel => ({ local }));
-  script.steps.push((runner) => script.courier.exchange(runner, new Map([[peer, parcels]]), new Map()));
+  scriptExchange(script, new Map([[peer, parcels]]), new Map());
 }
 
 export function scriptRelay(script: Script, combination: Combination): void {
-  const { rank, slots, courier } = script;
+  const { rank, slots } = script;
   const targets = combination.targets.map((slot) => slots.localOf(slot));
   const found = legsOf(script, combination.sources);
   const legs = found.length > 0 ? found : [{ rank, first: 0 }];
@@ -81,5 +82,5 @@ export function scriptRelay(script: Script, combination: Combination): void {
     else scriptSum(script, { sources, coefficients, targets });
   }
   const last = found.at(-1);
-  if (last) script.steps.push((runner) => courier.broadcast(runner, last.rank, targets));
+  if (last) scriptBroadcast(script, last.rank, targets);
 }

@@ -1,5 +1,5 @@
 import type { BackendSpec, StoringBackend } from '../backend/backend.js';
-import type { Courier, Packing } from './courier.js';
+import type { Courier, Manifest, Packing } from './courier.js';
 import type { NodeBlocks } from './node-blocks.js';
 import type { RowShare } from './row-share.js';
 import type { Runner } from './runner.js';
@@ -32,6 +32,27 @@ export interface Script extends Site {
   readonly tallies: Tally[];
   /** The slots whose last write was a compressor's. */
   readonly packings: Map<number, Packing>;
+  /** The exchanges that have nothing but sums between them. */
+  series?: { readonly incoming: Manifest[]; arrivals?: Promise<unknown>[] };
+}
+
+/** A series' messages are all expected at its first exchange, so that later ones arrive while sums are made. */
+export function scriptExchange(script: Script, outgoing: Manifest, incoming: Manifest): void {
+  script.series ??= { incoming: [] };
+  const { courier, series } = script;
+  const index = series.incoming.push(incoming) - 1;
+  script.steps.push(async (runner) => {
+    await runner.settle();
+    courier.send(runner, outgoing);
+    series.arrivals ??= courier.expect(series.incoming);
+    await series.arrivals[index];
+  });
+}
+
+export function scriptBroadcast(script: Script, root: number, locals: readonly number[]): void {
+  // It lands where a series' messages do.
+  script.series = undefined;
+  script.steps.push((runner) => script.courier.broadcast(runner, root, locals));
 }
 
 export function noteWrite({ slots, packings }: Script, slot: number, rank: number): void {
@@ -41,14 +62,14 @@ export function noteWrite({ slots, packings }: Script, slot: number, rank: numbe
 
 /** Brings slots to every rank, and returns where they are on this one. No more of them than there are guests. */
 export function scriptSharing(script: Script, wanted: readonly number[]): number[] {
-  const { rank, slots, guests, courier, steps } = script;
+  const { rank, slots, guests } = script;
   const locals = wanted.map((slot, index) =>
     slots.homeOf(slot) === rank || slots.kindOf(slot) === 'everywhere' ? slots.localOf(slot) : guests[index],
   );
   const homes = wanted.map((slot) => slots.homeOf(slot));
   for (const root of new Set(homes)) {
     const sent = locals.filter((_, index) => homes[index] === root);
-    if (root >= 0) steps.push((runner) => courier.broadcast(runner, root, sent));
+    if (root >= 0) scriptBroadcast(script, root, sent);
   }
   return locals;
 }

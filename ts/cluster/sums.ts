@@ -2,7 +2,7 @@
 // process in their order, so it has the same bits.
 import type { Parcel } from './courier.js';
 import { scriptRelay } from './relay.js';
-import { noteWrite, type Script } from './script.js';
+import { noteWrite, type Script, scriptExchange } from './script.js';
 import { AT_HAND } from './slot-map.js';
 
 export interface Combination {
@@ -77,7 +77,7 @@ function scriptOwnSums(script: Script, own: readonly Combination[], incoming: Pa
 }
 
 export function scriptSums(script: Script, stage: readonly Combination[]): void {
-  const { rank, slots, packings, courier } = script;
+  const { rank, slots, packings } = script;
   const outgoing: Parcels = new Map();
   const incoming: Parcels = new Map();
   const own: Combination[] = [];
@@ -105,8 +105,7 @@ export function scriptSums(script: Script, stage: readonly Combination[]): void 
     }
     for (const target of targets) writes.push(target, makers[0]);
   }
-  if (outgoing.size + incoming.size > 0)
-    script.steps.push((runner) => courier.exchange(runner, manifestOf(outgoing), manifestOf(incoming)));
+  if (outgoing.size + incoming.size > 0) scriptExchange(script, manifestOf(outgoing), manifestOf(incoming));
   scriptOwnSums(script, own, incoming);
   for (let at = 0; at < writes.length; at += 2) noteWrite(script, writes[at], writes[at + 1]);
 }

@@ -46,6 +46,7 @@ export function translate(site: Site, plan: Plan, firstRound: number): Script & 
   let rounds = 0;
   while (!reader.done) {
     const opcode = reader.word();
+    if (opcode !== Opcode.combine) script.series = undefined;
     if (opcode === Opcode.round) {
       site.blocks.beginRound(firstRound + rounds++);
       site.slots.beginRound();

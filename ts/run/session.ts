@@ -23,7 +23,7 @@ const PLAN_WORK = 3e8;
 /** A GPU rests between plans, so its plans are longer, as far as the time to make them allows. */
 const GPU_PLAN_FACTOR = 1000;
 /** Ranks meet between plans, which takes longer than a hand-over. */
-const RANK_PLAN_FACTOR = 10;
+const RANK_PLAN_FACTOR = 30;
 /** Of a round's messages, at least. It keeps a signal from waiting for a thousand of them. */
 const EXCHANGE_WORK = 3e6;
 /** Bounds the time that making one plan takes from the event loop. */
