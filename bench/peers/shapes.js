@@ -42,24 +42,27 @@ export function timeShapes() {
   const [peer] = peers('batched');
   if (!peer) return;
   const hasWider = loadAddon().addon.instructionSets.indexOf('avx2') > 0;
-  const own = [ours('localsgd'), ...(hasWider ? [ours('forced to AVX2', { instructionSet: 'avx2' })] : [])];
+  const narrower = hasWider
+    ? [ours('forced to AVX2', { instructionSet: 'avx2' }), ...peers('batchedAvx2')]
+    : [];
+  const contenders = [ours('localsgd'), peer, ...narrower];
   const rows = SHAPES.map(([features, layers, batchSize, settings]) => {
     const job = {
       ...{ protocol: 'mesh', nodes: 20, steps: 10, learningRate: 0.02, checkRounds: 2, seconds: 1 },
       ...{ layers, batchSize, loss: layers.at(-1) === 1 ? 'logistic' : 'softmax', ...settings },
       ...randomTable(features, Math.max(layers.at(-1), 2)),
     };
-    const rates = contest(job, [...own, peer]).map(({ rate }) => rate);
-    const theirs = rates.pop();
+    const [own, theirs, ownAvx2, theirsAvx2] = contest(job, contenders).map(({ rate }) => rate);
     const rule = settings === ADAMW ? ', AdamW' : settings ? ', momentum' : '';
-    const row = [
+    return [
       `${[features, ...layers].join('-')}, batch ${batchSize}${rule}`,
       short(theirs),
-      ...rates.map((rate) => times(rate / theirs)),
+      times(own / theirs),
+      ...(hasWider ? [times(ownAvx2 / theirsAvx2), times(ownAvx2 / theirs)] : []),
     ];
-    return row;
   });
-  printTable([['shape', `${peer.name}, rows/s`, ...own.map(({ name }) => `${name} is`)], ...rows]);
+  const more = hasWider ? ['both forced to AVX2', 'only localsgd forced'] : [];
+  printTable([['shape', `${peer.name}, rows/s`, 'localsgd is', ...more], ...rows]);
 }
 
 /** Runs a contender while another process spins on one core. */

@@ -23,7 +23,7 @@ Worker::Worker(Store& store, const Kernels& kernels, const bool* cancelled)
       gradient_(1, store.slotSize()),
       hidden_(1, hiddenSize(store)),
       errors_(1, hiddenSize(store)),
-      scaled_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
+      strip_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
       chains_(store.spec().isSparse, sizeof(InputChains) / sizeof(float)),
       start_(3 * together_, store.slotSize()),
       weightRows_(store.spec().layers.back().firstUnit + store.model().outputs),
@@ -33,7 +33,7 @@ Worker::Worker(Store& store, const Kernels& kernels, const bool* cancelled)
 Scratch Worker::scratch() {
   return {outputs_.data(),    targets_.data(), gradient_.data(),
           hidden_.data(),     errors_.data(),  weightRows_.data(),
-          hiddenRows_.data(), scaled_.data(),  reinterpret_cast<InputChains*>(chains_.data())};
+          hiddenRows_.data(), strip_.data(),   reinterpret_cast<InputChains*>(chains_.data())};
 }
 
 Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {

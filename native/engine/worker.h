@@ -34,7 +34,7 @@ class Worker {
   const bool* cancelled_;
   // How many nodes are handed to the kernel at once.
   const size_t together_;
-  FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, scaled_, chains_;
+  FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, strip_, chains_;
   // Their weights and both moments at the round's start: the proximal anchor, and the undo copy.
   FloatBuffer start_;
   std::vector<const float*> weightRows_, hiddenRows_;

@@ -144,7 +144,7 @@ struct Scratch {
   const float** weightRows;  // one for each row of each layer
   const float** hiddenRows;  // layerCount × kBlockRows
   // For sparse rows.
-  float* scaled;  // kBlockRows × kMostStripOutputs
+  float* strip;  // kBlockRows × kMostStripOutputs
   InputChains* chains;
 };
 

@@ -32,7 +32,7 @@ class Network {
       const Grid sums = outputsOf(index, scratch_.hidden);
       const bool isLast = index + 1 == model_.layerCount;
       if (isSparse(index)) {
-        sparseForward(layer, weights_, block, sums);
+        sparseForward(layer, weights_, block, scratch_, sums);
       } else if (rows_.shades) {
         dotEach({block.shades, block.count}, weightsOf(layer), block.upcomingShades(), layer.stride,
                 sums.values);

@@ -221,6 +221,32 @@ LOCALSGD_INLINE Floats sumEach(const Floats* vectors) {
   }
 }
 
+// The lanes of one half of a and of b, in turn.
+template <int Half, int... Lane>
+LOCALSGD_INLINE Floats zip(Floats a, Floats b, std::integer_sequence<int, Lane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (Lane % 2 * kLanes + (Half * kLanes + Lane) / 2)...);
+#else
+  constexpr Ints kFrom = {(Lane % 2 * kLanes + (Half * kLanes + Lane) / 2)...};
+  return __builtin_shuffle(a, b, kFrom);
+#endif
+}
+
+LOCALSGD_INLINE void transpose(Floats (&square)[kLanes]) {
+  constexpr std::make_integer_sequence<int, kLanes> kEveryLane{};
+  LOCALSGD_UNROLL
+  for (int span = 1; span < kLanes; span *= 2) {
+    Floats zipped[kLanes];
+    LOCALSGD_UNROLL
+    for (int i = 0; i < kLanes / 2; ++i) {
+      zipped[2 * i] = zip<0>(square[i], square[i + kLanes / 2], kEveryLane);
+      zipped[2 * i + 1] = zip<1>(square[i], square[i + kLanes / 2], kEveryLane);
+    }
+    LOCALSGD_UNROLL
+    for (int i = 0; i < kLanes; ++i) square[i] = zipped[i];
+  }
+}
+
 // e^x for x ≤ 0, as 2^n · e^r with |r| ≤ ln(2)/2 and a Taylor series for e^r. NaN stays NaN.
 LOCALSGD_INLINE Floats expOfNonPositive(Floats x) {
   constexpr float kUnderflow = -87.0f;

@@ -12,6 +12,7 @@ struct Grid {
   size_t perOutput;
   size_t perRow;
   float& at(size_t output, size_t row) const { return values[output * perOutput + row * perRow]; }
+  Grid from(size_t output) const { return {&at(output, 0), perOutput, perRow}; }
 };
 
 // Outputs are taken in strips as wide as the registers allow, so that weights are read in long
@@ -96,12 +97,11 @@ constexpr int kEntriesAtOnce = Strip<Outputs>::kParts > 6   ? 1
                                : Strip<Outputs>::kParts > 2 ? 2
                                                             : kEntryGroup / Strip<Outputs>::kParts;
 
+// Row r's sums go to [r · perRow].
 template <int Outputs>
-__attribute__((noinline)) void forwardStrip(const Layer& layer, int first, const float* weights,
-                                            const Block& block, Grid sums) {
+__attribute__((noinline)) void forwardStrip(const float* weights, const Block& block, float* sums,
+                                            size_t perRow) {
   constexpr int kSplit = kEntriesAtOnce<Outputs>;
-  const int used = lesser(layer.outputs - first, Outputs);
-  weights = settled(weights + first);
   for (int r = 0; r < block.count; ++r) {
     Strip<Outputs> totals[kSplit] = {};
     forEachEntry<kSplit, false>(
@@ -115,35 +115,57 @@ __attribute__((noinline)) void forwardStrip(const Layer& layer, int first, const
       for (int p = 0; p < Strip<Outputs>::kParts; ++p)
         totals[kSplit - 1 - i].parts[p] += totals[kSplit - i].parts[p];
     }
-    // A row of hidden values has room for the padding.
-    if (sums.perOutput == 1) {
-      totals[0].storeAt(&sums.at(first, r));
-      continue;
+    totals[0].storeAt(sums + r * perRow);
+  }
+}
+
+// Some outputs of a block's rows, from one after another in `rows` to their places in `grid`.
+inline void toGrid(const float* rows, int width, int rowCount, int outputs, Grid grid) {
+  for (int r = 0; r < rowCount; r += kLanes) {
+    for (int o = 0; o < outputs; o += kLanes) {
+      Floats square[kLanes];
+      LOCALSGD_UNROLL
+      for (int i = 0; i < kLanes; ++i) square[i] = load(rows + (r + i) * width + o);
+      transpose(square);
+      LOCALSGD_UNROLL
+      for (int i = 0; i < kLanes; ++i) {
+        if (o + i < outputs) store(&grid.at(o + i, r), square[i]);
+      }
     }
-    float values[Outputs];
-    totals[0].storeAt(values);
-    for (int o = 0; o < used; ++o) sums.at(first + o, r) = values[o];
   }
 }
 
-inline void sparseForward(const Layer& layer, const float* weights, const Block& block, Grid sums) {
+// The way back, times a factor. The padding gets no error, so its weights stay zero.
+inline void fromGrid(Grid grid, float factor, int outputs, int rowCount, int width, float* rows) {
+  for (int o = 0; o < width; o += kLanes) {
+    for (int r = 0; grid.perOutput == 1 && r < rowCount; ++r) {
+      store(rows + r * width + o,
+            laneIndices() + o < outputs ? factor * load(&grid.at(o, r)) : Floats{});
+    }
+    for (int r = 0; grid.perOutput != 1 && r < rowCount; r += kLanes) {
+      Floats square[kLanes];
+      LOCALSGD_UNROLL
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = o + i < outputs ? factor * load(&grid.at(o + i, r)) : Floats{};
+      transpose(square);
+      LOCALSGD_UNROLL
+      for (int i = 0; i < kLanes; ++i) store(rows + (r + i) * width + o, square[i]);
+    }
+  }
+}
+
+inline void sparseForward(const Layer& layer, const float* weights, const Block& block,
+                          const Scratch& scratch, Grid sums) {
   forEachStrip(layer, [&](int first, auto width) {
-    forwardStrip<decltype(width)::value>(layer, first, weights, block, sums);
+    constexpr int kOutputs = decltype(width)::value;
+    // A row of hidden values has room for the padding, and a single output lies the same either
+    // way.
+    if (sums.perOutput == 1 || kOutputs == 1)
+      return forwardStrip<kOutputs>(weights + first, block, &sums.at(first, 0), sums.perRow);
+    forwardStrip<kOutputs>(weights + first, block, scratch.strip, kOutputs);
+    toGrid(scratch.strip, kOutputs, block.count, lesser(layer.outputs - first, kOutputs),
+           sums.from(first));
   });
-}
-
-// Row r's go to [r · width]. The padding gets no error, so its weights stay zero.
-inline void scaleErrors(const Layer& layer, int first, int width, int rowCount, Grid errors,
-                        float factor, float* scaled) {
-  const int used = lesser(layer.outputs - first, width);
-  __builtin_memset(scaled, 0, sizeof(float) * rowCount * width);
-  for (int r = 0; r < rowCount; ++r) {
-    const float* from = &errors.at(first, r);
-    int o = 0;
-    for (; errors.perOutput == 1 && o + kLanes <= used; o += kLanes)
-      store(scaled + r * width + o, factor * load(from + o));
-    for (; o < used; ++o) scaled[r * width + o] = factor * from[o * errors.perOutput];
-  }
 }
 
 template <int Outputs>
@@ -152,7 +174,8 @@ __attribute__((noinline)) void addByRows(const Block& block, const float* scaled
     const auto error = Strip<Outputs>::at(scaled + r * Outputs);
     forEachEntry<kEntriesAtOnce<Outputs>, true>(
         block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
-          error.addTo(settled(sums + entry.place), entry.value);
+          float* at = sums + entry.place;
+          error.addTo(Strip<Outputs>::kParts > 1 ? settled(at) : at, entry.value);
         });
   }
 }
@@ -210,11 +233,12 @@ inline void addSparseProducts(const Layer& layer, const Block& block, Grid error
       layer.pitch >= kFewestChained ? chainByInput(layer, block, *scratch.chains) : 0;
   forEachStrip(layer, [&](int first, auto width) {
     constexpr int kOutputs = decltype(width)::value;
-    scaleErrors(layer, first, kOutputs, block.count, errors, factor, scratch.scaled);
+    fromGrid(errors.from(first), factor, lesser(layer.outputs - first, kOutputs), block.count,
+             kOutputs, scratch.strip);
     if (chained > 0) {
-      addByInputs<kOutputs>(*scratch.chains, chained, layer.pitch, scratch.scaled, sums + first);
+      addByInputs<kOutputs>(*scratch.chains, chained, layer.pitch, scratch.strip, sums + first);
     } else {
-      addByRows<kOutputs>(block, scratch.scaled, sums + first);
+      addByRows<kOutputs>(block, scratch.strip, sums + first);
     }
   });
 }

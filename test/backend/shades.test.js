@@ -43,3 +43,34 @@ for (const engine of addon.instructionSets) {
     t.deepEqual(results.slice(1), results.slice(0, -1));
   });
 }
+
+test('rows written as bytes are the rows written as their floats, however they are kept', async (t) => {
+  const [inputs, rowCount] = [301, 500];
+  const shades = Uint8Array.from(indices(inputs * rowCount), (i) => (i % 3 === 0 ? i * 7 : 0));
+  const targets = Float32Array.from(indices(rowCount), (row) => row % 2);
+  for (const [outputs, scale, skipsZeros, bias] of [
+    [1, 255, false, true],
+    [1, 100, false, true],
+    [5, 255, false, false],
+    [5, 255, true, true],
+  ]) {
+    const values = Float32Array.from(indices(256), (shade) => shade / scale);
+    const shape = { layers: [layer(inputs, outputs, { bias })], loss: outputs > 1 ? 'softmax' : 'logistic' };
+    const rows = indices(rowCount).map((row) => ({
+      x: Float32Array.from(shades.subarray(row * inputs, (row + 1) * inputs), (shade) => values[shade]),
+      y: [targets[row]],
+    }));
+    const blank = rows.map(() => ({ x: new Float32Array(inputs), y: [0] }));
+    const [asFloats, asBytes] = await Promise.all(
+      [rows, blank].map((first) =>
+        withBackend(addon.instructionSets[0], { shape, rows: first, skipsZeros }, async (backend, run) => {
+          if (first === blank) backend.writeImages(0, shades, values, targets);
+          await run((plan) => plan.train(FIRST_NODE, training({ steps: same(50), batchSize: 10 })));
+          return backend.readSlots(0, 1);
+        }),
+      ),
+    );
+    t.deepEqual(asBytes, asFloats);
+    t.true(asBytes.some((weight) => weight !== 0));
+  }
+});

@@ -55,6 +55,23 @@ const problems = fc.record({
   ),
 });
 
+/** Wide enough for several strips, stretches and panels, and for entries that are sorted by input. */
+const LARGE = [
+  [130, [], 300, 33, 'zeros skipped'],
+  [130, [[100, 'tanh']], 3, 10, 'zeros skipped'],
+  [130, [[270, 'tanh']], 3, 65, 'sparse'],
+  [1000, [[100, 'tanh']], 3, 64, 'zeros skipped'],
+  [130, [[200, 'tanh']], 3, 1, 'sparse'],
+  [1700, [], 7, 33, 'dense'],
+  [1700, [[115, 'tanh']], 3, 20, 'dense'],
+  [3, [[70, 'tanh']], 150, 65, 'dense'],
+].flatMap(([inputs, hidden, outputs, batchSize, storage], seed) =>
+  [{}, { optimizer: { ...SGD, momentum: 0.9 }, proximal: 0 }].map((extras) => ({
+    ...{ seed, inputs, hidden, head: ['softmax', outputs], bias: true, segments: PLAIN },
+    ...{ rowCount: 70, batchSize, storage, extras },
+  })),
+);
+
 function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, rowCount, storage }) {
   const next = randomSource(seed);
   const sizes = [...hidden, [outputs, 'linear']];
@@ -160,7 +177,7 @@ test('local steps and scores match the float64 reference on every engine', async
         });
       }
     }),
-    { seed: 1, numRuns: 400 },
+    { seed: 1, numRuns: 400 + LARGE.length, examples: LARGE.map((each) => [each]) },
   );
   t.true(Number.isNaN(relativeError([Number.NaN], [1])), 'a NaN result must fail the comparison');
 });

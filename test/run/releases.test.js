@@ -85,3 +85,24 @@ test('release 1, images: a checkpoint that knows the rows by their floats goes o
   await t.throwsAsync(train(optionsFor(1, { output })), { code: 'RUN_MISMATCH' });
   t.is((await train(optionsFor(0, { output, rounds: 5 }))).summary.round, 5);
 });
+
+test('the fingerprint of images is pinned, and covers the first and the last of several mebibytes', async (t) => {
+  const fingerprintWith = async (changedRow) => {
+    const output = scratch(t);
+    const x = indices(300).map((row) =>
+      new Pixels(8000).fill(row % 256).fill(Number(row === changedRow), -1),
+    );
+    await train({
+      nodes: 1,
+      rounds: 0,
+      seed: 1,
+      output,
+      data: { train: { x, y: x.map((_, row) => row % 2) }, partition: 'modulo' },
+    });
+    const header = readFileSync(join(output, 'checkpoint.safetensors'), 'latin1');
+    return /shades:\w+/.exec(header)[0];
+  };
+  const prints = await Promise.all([-1, 0, 299].map(fingerprintWith));
+  t.is(prints[0], 'shades:6b73d997dda74f8f8d3087cdc9b4a0d499651c15b2da5702c6888f0e4c911e85');
+  t.is(new Set(prints).size, 3);
+});

@@ -23,7 +23,7 @@ function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
  */
 export function paysToSkipZeros(data: PreparedData, { layers: [{ outputs }] }: ModelShape): boolean {
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
-  // With few outputs, an entry fills little of a vector.
+  // About where both ways took the same time, with AVX-512. With few outputs, an entry fills little of a vector.
   const isDistant = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
-  return densityOf(data) <= (outputs > 4 ? 0.3 : isDistant ? 0.1 : 0.04);
+  return densityOf(data) <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : isDistant ? 0.1 : 0.04);
 }
