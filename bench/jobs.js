@@ -17,6 +17,12 @@ export function writeTable(path, { x, y, columns }) {
   return { table: path, rows: y.length };
 }
 
+/** The values of a job's table, with each row's target after its features. */
+export function readTable({ table }) {
+  const file = readFileSync(table);
+  return new Float32Array(new Uint8Array(file.subarray(10 + file.readUInt16LE(8))).buffer);
+}
+
 /** Peers get it standardized, as we make it for ourselves. */
 function diabetes(folder) {
   const lines = readFileSync(new URL('../data/diabetes.csv', import.meta.url), 'utf8')

@@ -1,8 +1,8 @@
 // How close a job comes to what the machine can do at all.
-import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { beside, execute, scratch, short } from './contest.js';
+import { readTable } from './jobs.js';
 import { mnist } from './support.js';
 
 /** Undefined without a C compiler. */
@@ -29,11 +29,10 @@ export function measureLimits() {
   return limits;
 }
 
-function featuresOf({ table, rows }) {
-  if (!table) return { values: mnist('train').x, width: 784 };
-  const file = readFileSync(table);
-  const values = new Float32Array(new Uint8Array(file.subarray(10 + file.readUInt16LE(8))).buffer);
-  return { values, width: values.length / rows - 1 };
+function featuresOf(job) {
+  if (!job.table) return { values: mnist('train').x, width: 784 };
+  const values = readTable(job);
+  return { values, width: values.length / job.rows - 1 };
 }
 
 /** Counts only the work that is really needed: none for an input that is zero, and none for padding. */

@@ -3,19 +3,17 @@ import { loadCuda } from '../../dist/backend/cuda.js';
 import { PlanBuilder } from '../../dist/backend/plan.js';
 import { createBackend } from '../../dist/backend/select.js';
 import { train } from '../../dist/index.js';
+import { optionsOf } from '../jobs.js';
 import { mnist } from '../support.js';
 import { labelOf } from './workloads.js';
 
 /** `loss` is after `checkRounds`, to show that all contenders do the same work. */
 async function timeTraining(request) {
-  const { backend, rows, nodes, participants, protocol, layers, steps, batchSize, learningRate } = request;
   const options = {
-    data: { train: mnist('train', { rows, keep: labelOf(request) }), standardize: false },
-    algorithm: protocol === 'mesh' ? 'dpsgd' : 'fedavg',
-    ...(participants && { sync: { participants } }),
-    ...(layers.length > 1 && { model: { hidden: layers.slice(0, -1), activation: 'relu' } }),
-    local: { steps, batchSize, learningRate },
-    ...{ nodes, backend, seed: 1, eval: { every: 0, nodes: 0 } },
+    ...optionsOf(request),
+    data: { train: mnist('train', { rows: request.rows, keep: labelOf(request) }), standardize: false },
+    backend: request.backend,
+    eval: { every: 0, nodes: 0 },
   };
   let { summary } = await train({ ...options, rounds: request.checkRounds });
   const loss = summary.trainLoss;

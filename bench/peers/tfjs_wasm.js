@@ -1,8 +1,8 @@
 // TensorFlow.js on WebAssembly with SIMD, all nodes in one batch, and gradients worked out by hand.
 // Under Node it has one thread. It takes the job and prints the result as peer.py does.
-import { readFileSync } from 'node:fs';
 import * as tf from '@tensorflow/tfjs';
 import '@tensorflow/tfjs-backend-wasm';
+import { readTable } from '../jobs.js';
 import { mnist } from '../support.js';
 
 const job = JSON.parse(process.argv[2]);
@@ -17,8 +17,7 @@ function readRows() {
     const { x, y, columns } = mnist('train');
     return [tf.tensor(x, [y.length, columns]), tf.tensor(y, [y.length, 1], 'float32')];
   }
-  const file = readFileSync(job.table);
-  const values = new Float32Array(new Uint8Array(file.subarray(10 + file.readUInt16LE(8))).buffer);
+  const values = readTable(job);
   return tf.split(tf.tensor(values).reshape([job.rows, -1]), [values.length / job.rows - 1, 1], 1);
 }
 

@@ -132,6 +132,7 @@ function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
 export function contentOfRun(run: SavedRun): Content {
   const curves = thinned(run.curves, 1);
   const method = run.given.algorithm ?? run.given['sync.protocol'] ?? run.resolved.algorithm;
+  const departures = departuresOf(run);
   return {
     title: shortened(`${method} · ${basename(run.folder)}`),
     outcome: outcomeOf(run),
@@ -141,7 +142,7 @@ export function contentOfRun(run: SavedRun): Content {
     notes: [...notesOf(run), ...thinningNote([run.curves], [curves])],
     network: networkOf(run),
     holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },
-    options: optionsTable(departuresOf(run)),
-    commands: [repeatCommand(run) ?? []].flat(),
+    options: optionsTable(departures),
+    commands: [repeatCommand(run, departures) ?? []].flat(),
   };
 }

@@ -93,10 +93,10 @@ export function optionsTable(departures: readonly Departure[]): Table {
 }
 
 /** None for a run on rows or a model that only its own program had. */
-export function repeatCommand(run: SavedRun): string | undefined {
+export function repeatCommand(run: SavedRun, departures = departuresOf(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;
-  const departing = departuresOf(run).map(({ key }) => key);
+  const departing = departures.map(({ key }) => key);
   // Giving an option can matter even at its default: a test fraction then replaces a data set's own test rows.
   const isNeeded = ([key, value]: [string, unknown]): boolean =>
     departing.includes(key) ||

@@ -1,6 +1,6 @@
 // One attempt at a sweep, from its options to its files.
 import { mkdtemp, readdir, rm } from 'node:fs/promises';
-import { availableParallelism, tmpdir, totalmem } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
@@ -14,6 +14,7 @@ import { RunFolder, runFilesIn } from '../run/folder.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
 import { writeAtomically } from '../support/files.js';
+import { memoryLimit } from '../support/memory.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
 import { blamed, expand, type Grid, parseGrid, seedsFor } from './grid.js';
@@ -68,7 +69,7 @@ export async function prepareSweep(
   const plan = await planSweep(expand(grid, base, warn), seeds[0], warn, hooks);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableParallelism() : threads;
-  const memory = Math.min(totalmem(), process.constrainedMemory?.() || Infinity);
+  const memory = memoryLimit();
   const room =
     base.get('backend') === 'cuda' ? 1 : Math.max(Math.floor((MEMORY_SHARE * memory) / plan.runBytes), 1);
   const workers = Math.min(cores, room, plan.combinations.length * seeds.length);
