@@ -12,6 +12,9 @@ namespace {
 constexpr int kDataTag = 0;
 // The lifeline must be answered also while nothing else is under way.
 constexpr std::chrono::milliseconds kIdleSleep{200};
+// Over TCP, MPICH with UCX never returns from MPI_Finalize if a rank, still polling, answers the
+// goodbye of one that has begun it: that one then stops listening. So all first stop polling.
+constexpr std::chrono::milliseconds kPauseBeforeFinalizing{500};
 
 bool isComplete(Transfer& transfer) {
   auto& requests = transfer.requests;
@@ -50,10 +53,14 @@ void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::st
   self.listener_.reset();
   self.farewell_ = std::move(farewell);
   self.isStopping_ = true;
-  // MPI_Init waits for all ranks, and nothing can interrupt it.
-  const bool isStuck = self.isJoining_;
-  lock.unlock();
   self.changed_.notify_one();
+  // MPI_Init and MPI_Finalize wait for all ranks, and nothing can interrupt them.
+  self.advanced_.wait(lock, [&] { return self.phase_ != Phase::working; });
+  const auto hasEnded = [&] { return self.phase_ == Phase::ended; };
+  const bool isStuck =
+      self.phase_ == Phase::joining || (self.silence_ != Lifeline::Seconds::zero() &&
+                                        !self.advanced_.wait_for(lock, self.silence_, hasEnded));
+  lock.unlock();
   if (isStuck) {
     self.thread_.detach();
   } else {
@@ -64,8 +71,14 @@ void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::st
 template <class Tell>
 void Messenger::tell(Tell tell) {
   std::lock_guard lock(mutex_);
-  isJoining_ = false;
+  phase_ = std::max(phase_, Phase::working);
   if (listener_) tell(*listener_);
+}
+
+void Messenger::advanceTo(Phase phase) {
+  std::lock_guard lock(mutex_);
+  phase_ = phase;
+  advanced_.notify_one();
 }
 
 void Messenger::serve() noexcept {
@@ -76,6 +89,7 @@ void Messenger::serve() noexcept {
   } catch (const std::exception& problem) {
     tell([&](Listener& listener) { listener.broke(problem.what()); });
   }
+  advanceTo(Phase::ended);
 }
 
 Place Messenger::join() {
@@ -92,6 +106,9 @@ Place Messenger::join() {
   MPI_Comm machine;
   check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
   check(MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, machine));
+  int neighbours = 0;
+  check(MPI_Comm_size(machine, &neighbours));
+  spansMachines_ = neighbours < place.size;
   check(MPI_Comm_free(&machine));
   lifeline_.emplace(place.rank, place.size, silence_);
   return place;
@@ -188,6 +205,8 @@ void Messenger::leave(const std::string& farewell) {
     }
   }
   lifeline_->close();
+  if (spansMachines_) std::this_thread::sleep_for(kPauseBeforeFinalizing);
+  advanceTo(Phase::finalizing);
   MPI_Finalize();
 }
 

@@ -60,10 +60,13 @@ class Messenger {
   void raiseAlarm(std::string cause);
 
   // Ends the thread. With a farewell, it all-gathers that until every rank gives the same, and then
-  // finalizes MPI. Without, MPI is left as it is, so that the launcher ends the other ranks.
+  // finalizes MPI, for `silence` at most. Without, MPI is left as it is, so that the launcher ends
+  // the other ranks.
   static void stop(std::unique_ptr<Messenger> messenger, std::optional<std::string> farewell);
 
  private:
+  enum class Phase { joining, working, finalizing, ended };
+
   void serve() noexcept;
   Place join();
   void work();
@@ -75,10 +78,12 @@ class Messenger {
   void leave(const std::string& farewell);
   template <class Tell>
   void tell(Tell tell);
+  void advanceTo(Phase phase);
 
   const size_t mostBytes_;
   const Lifeline::Seconds silence_;
   Place place_{};
+  bool spansMachines_ = false;
   // Those that never complete stay here for good, since MPI may still use their bytes.
   std::list<Transfer> underWay_;
   std::optional<Lifeline> lifeline_;
@@ -86,11 +91,12 @@ class Messenger {
   // Guards all below.
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable advanced_;
   std::optional<Listener> listener_;
   std::list<Transfer> submitted_;
   std::optional<std::string> alarm_;
   std::optional<std::string> farewell_;
-  bool isJoining_ = true;
+  Phase phase_ = Phase::joining;
   bool isStopping_ = false;
   // Last, so that it starts when all else is ready.
   std::thread thread_;

@@ -118,4 +118,14 @@ for (const mpi of hasHosts ? MPIS : []) {
     for (const file of ['model.safetensors', 'metrics.jsonl'])
       t.deepEqual(readFileSync(join(output, file)), readFileSync(join(cwd, 'alone', file)), file);
   });
+
+  test.serial(`${mpi.name}: jobs on two hosts shut down cleanly, time after time`, async (t) => {
+    const cwd = scratch(t);
+    mkdirSync(join(cwd, 'disk'));
+    await makeHosts(t);
+    for (let job = 0; job < 3; job++) {
+      const { code, stderr } = await startOnHosts(t, mpi, cwd, 3, `${JOB} --rounds 5 --no-output`).ended;
+      t.is(code, 0, stderr);
+    }
+  });
 }

@@ -119,6 +119,17 @@ if (MPIS.length > 0) {
     t.regex(stdout, /^all answered\nRank 2 has not answered for \d+ s/);
   });
 
+  test.serial('a job ends though MPI never finishes shutting down', async (t) => {
+    const cwd = scratch(t, {
+      'hang.c': `#include <unistd.h>
+        int MPI_Finalize(void) { for (write(1, "hanging\\n", 8); ; ) pause(); }`,
+      'leave.mjs': `await (await import(${JSON.stringify(join(root, 'dist/cluster/index.js'))})).joinCluster();`,
+    });
+    await promisify(execFile)('cc', ['-shared', '-fPIC', '-o', 'hang.so', 'hang.c'], { cwd });
+    const env = { LOCALSGD_MPI_TIMEOUT: '3', LD_PRELOAD: join(cwd, 'hang.so') };
+    t.regex((await mpiexec(t, MPIS[0], cwd, 2, ['leave.mjs'], env)).stdout, /^hanging\nhanging\n/);
+  });
+
   test('loading MPI leaves the C library unpatched', async (t) => {
     const script = `
       (await import(${JSON.stringify(join(root, 'dist/cluster/addon.js'))})).loadMpi().addon.library();
