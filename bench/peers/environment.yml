@@ -1,5 +1,6 @@
 # micromamba create -f bench/peers/environment.yml, then run the benchmarks with it active or in PYTHON.
-name: localsgd-peers
+# MKL is slow at some shapes on AMD processors; there, also make environment-openblas.yml.
+name: peers-mkl
 channels:
   - conda-forge
 dependencies:

@@ -1,9 +1,12 @@
 import { spawnSync } from 'node:child_process';
+import { basename, delimiter, dirname } from 'node:path';
 import { beside, scratch, script } from '../contest.js';
 
-const PYTHON = process.env.PYTHON ?? 'python3';
+/** Which BLAS is faster depends on the processor and the job, so a peer runs under each Python given. */
+const PYTHONS = (process.env.PYTHON ?? 'python3').split(delimiter);
 const ONLY_AVX2 = {
   MKL_ENABLE_INSTRUCTIONS: 'AVX2',
+  OPENBLAS_CORETYPE: 'Haswell',
   ATEN_CPU_CAPABILITY: 'avx2',
   ONEDNN_MAX_CPU_ISA: 'AVX2',
 };
@@ -23,22 +26,32 @@ const CACHES = {
 };
 const found = new Map();
 
-function peer(key) {
-  if (key === 'tfjs') return script('TensorFlow.js, wasm', process.execPath, [beside('peers/tfjs_wasm.js')]);
+const environmentOf = (python) => basename(dirname(dirname(python)));
+
+function waysToRun(key) {
+  if (key === 'tfjs')
+    return [script('TensorFlow.js, wasm', process.execPath, [beside('peers/tfjs_wasm.js')])];
   const [name, file, modules, env] = PYTHON_PEERS[key];
-  if (spawnSync(PYTHON, ['-c', `import ${modules}`]).status === 0)
-    return script(name, PYTHON, ['-B', beside(`peers/${file}`)], {
-      device: 'cpu',
-      env: { ...CACHES, ...env },
-    });
-  console.log(
-    `${name} is MISSING: ${PYTHON} cannot import ${modules}. See bench/peers/environment.yml; PYTHON names another.\n`,
+  const able = PYTHONS.filter((python) => spawnSync(python, ['-c', `import ${modules}`]).status === 0);
+  if (able.length === 0)
+    console.log(
+      `${name} is MISSING: ${PYTHONS.join(' and ')} cannot import ${modules}. See bench/peers/environment.yml; PYTHON names another.\n`,
+    );
+  return able.map((python) =>
+    script(
+      able.length > 1 ? `${name} (${environmentOf(python)})` : name,
+      python,
+      ['-B', beside(`peers/${file}`)],
+      {
+        device: 'cpu',
+        env: { ...CACHES, ...env },
+      },
+    ),
   );
-  return undefined;
 }
 
 /** Those that can run here; the others are reported once. */
 export function peers(...keys) {
-  for (const key of keys) if (!found.has(key)) found.set(key, peer(key));
-  return keys.flatMap((key) => (found.get(key) ? [{ ...found.get(key), isPeer: true }] : []));
+  for (const key of keys) if (!found.has(key)) found.set(key, waysToRun(key));
+  return keys.flatMap((key) => found.get(key).map((way) => ({ ...way, key })));
 }

@@ -39,20 +39,21 @@ function randomTable(columns, classes) {
 }
 
 export function timeShapes() {
-  const [peer] = peers('batched');
-  if (!peer) return;
+  if (peers('batched').length === 0) return;
   const hasWider = loadAddon().addon.instructionSets.indexOf('avx2') > 0;
   const narrower = hasWider
-    ? [ours('forced to AVX2', { instructionSet: 'avx2' }), ...peers('batchedAvx2')]
+    ? [{ ...ours('forced to AVX2', { instructionSet: 'avx2' }), key: 'ownAvx2' }, ...peers('batchedAvx2')]
     : [];
-  const contenders = [ours('localsgd'), peer, ...narrower];
+  const contenders = [{ ...ours('localsgd'), key: 'own' }, ...peers('batched'), ...narrower];
   const rows = SHAPES.map(([features, layers, batchSize, settings]) => {
     const job = {
       ...{ protocol: 'mesh', nodes: 20, steps: 10, learningRate: 0.02, checkRounds: 2, seconds: 1 },
       ...{ layers, batchSize, loss: layers.at(-1) === 1 ? 'logistic' : 'softmax', ...settings },
       ...randomTable(features, Math.max(layers.at(-1), 2)),
     };
-    const [own, theirs, ownAvx2, theirsAvx2] = contest(job, contenders).map(({ rate }) => rate);
+    const entries = contest(job, contenders);
+    const bestOf = (kind) => Math.max(...entries.filter(({ key }) => key === kind).map(({ rate }) => rate));
+    const [own, theirs, ownAvx2, theirsAvx2] = ['own', 'batched', 'ownAvx2', 'batchedAvx2'].map(bestOf);
     const rule = settings === ADAMW ? ', AdamW' : settings ? ', momentum' : '';
     return [
       `${[features, ...layers].join('-')}, batch ${batchSize}${rule}`,
@@ -62,7 +63,7 @@ export function timeShapes() {
     ];
   });
   const more = hasWider ? ['both forced to AVX2', 'only localsgd forced'] : [];
-  printTable([['shape', `${peer.name}, rows/s`, 'localsgd is', ...more], ...rows]);
+  printTable([['shape', 'batched PyTorch at its best, rows/s', 'localsgd is', ...more], ...rows]);
 }
 
 /** Runs a contender while another process spins on one core. */
