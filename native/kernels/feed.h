@@ -115,15 +115,22 @@ class Feed {
 #if defined(__AVX512F__)
     // A small shard's targets fit in registers, from which one instruction picks for every lane.
     if (perRow == 1 && stream_.rowCount <= 8 * 2 * kLanes) {
-      for (uint32_t first = 0; first < stream_.rowCount; first += 2 * kLanes) {
-        const Floats low = load(from + first), high = load(from + first + kLanes);
-        for (int i = 0; i < count; i += kLanes) {
-          const Words wanted = load<Words>(indices + i);
-          _mm512_mask_storeu_ps(to + i,
-                                _mm512_cmpge_epu32_mask((__m512i)wanted, _mm512_set1_epi32(first)),
-                                _mm512_permutex2var_ps(low, (__m512i)wanted, high));
-        }
-      }
+      withConstant<8>(
+          (stream_.rowCount - 1) / (2 * kLanes) + 1, [&](auto pairs) LOCALSGD_INLINE_LAMBDA {
+            Floats shard[2 * decltype(pairs)::value];
+            LOCALSGD_UNROLL
+            for (int v = 0; v < 2 * pairs.value; ++v) shard[v] = load(from + v * kLanes);
+            for (int i = 0; i < count; i += kLanes) {
+              const Words wanted = load<Words>(indices + i);
+              Floats picked{};
+              LOCALSGD_UNROLL
+              for (uint32_t v = 0; v < 2 * pairs.value; v += 2) {
+                const Floats here = _mm512_permutex2var_ps(shard[v], (__m512i)wanted, shard[v + 1]);
+                picked = wanted >= v * kLanes ? here : picked;
+              }
+              store(to + i, picked);
+            }
+          });
       return;
     }
 #endif

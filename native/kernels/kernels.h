@@ -20,7 +20,7 @@ constexpr size_t kWindowPitch = kWindowRows + 2 * kPadding;
 // Rows of up to this many floats may train in registers.
 constexpr size_t kMostNarrowStride = 64;
 // The most nodes whose steps take turns on one thread.
-constexpr int kMostTogether = 2;
+constexpr int kMostTogether = 3;
 
 enum class Loss : int32_t { squared, logistic, softmax };
 

@@ -110,7 +110,8 @@ template <int Width, int Runs>
 LOCALSGD_INLINE void takeSteps(Loss loss, bool distant, NarrowRun* runs, const bool* cancelled) {
   const uint32_t batchSize = runs[0].batchSize;
   while (!__atomic_load_n(cancelled, __ATOMIC_RELAXED)) {
-    const uint32_t left = lesser(runs[0].stepsLeft, runs[Runs - 1].stepsLeft);
+    uint32_t left = runs[0].stepsLeft;
+    for (int n = 1; n < Runs; ++n) left = lesser(left, runs[n].stepsLeft);
     if (left == 0) return;
     if (distant || batchSize > kLanes) {
       for (int n = 0; n < Runs; ++n) takeLongStep<Width>(loss, runs[n]);
@@ -138,8 +139,13 @@ __attribute__((noinline)) void trainNarrow(const Model& model, const Rows& rows,
     runs[n].stepsLeft = phase.steps;
   }
   const bool* cancelled = phases[0].cancelled;
-  if (count == 2 && runs[0].batchSize == runs[1].batchSize)
-    takeSteps<Width, 2>(model.loss, rows.distant, runs, cancelled);
+  int alike = 1;
+  while (alike < count && runs[alike].batchSize == runs[0].batchSize) ++alike;
+  if (alike > 1) {
+    withConstant<kMostTogether, 2>(alike, [&](auto together) LOCALSGD_INLINE_LAMBDA {
+      takeSteps<Width, decltype(together)::value>(model.loss, rows.distant, runs, cancelled);
+    });
+  }
   for (int n = 0; n < count; ++n)
     takeSteps<Width, 1>(model.loss, rows.distant, runs + n, cancelled);
 }

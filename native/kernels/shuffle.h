@@ -101,29 +101,29 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
   // Each vector is one long chain of multiplies, so several go through the sweeps side by side.
   const auto mix = [&](int first, auto vectors) LOCALSGD_INLINE_LAMBDA {
     constexpr int kVectors = decltype(vectors)::value;
-    Shorts line[kVectors], column[kVectors], key[kVectors], salt[kVectors];
+    Shorts line[kVectors], column[kVectors];
     LOCALSGD_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const int at = first + v * kShortLanes;
-      line[v] = load<Shorts>(lines + at);
-      column[v] = load<Shorts>(columns + at);
-      key[v] = load<Shorts>(keys + at);
-      salt[v] = load<Shorts>(salts + at);
+      line[v] = load<Shorts>(lines + first + v * kShortLanes);
+      column[v] = load<Shorts>(columns + first + v * kShortLanes);
     }
     const Shorts tall = splatShort(lastLine + 1), low = splatShort(lastLine);
     const Shorts wide = splatShort(width), narrow = splatShort(lastWidth);
+    // Keys and salts stay in memory, which leaves the registers to more vectors.
+    const auto rotate = [&](int v, Shorts place, Shorts length,
+                            Shorts across) LOCALSGD_INLINE_LAMBDA {
+      const int at = first + v * kShortLanes;
+      const Shorts key = load<Shorts>(keys + at);
+      store(keys + at, key + kKeyStep);
+      return rotateLine(place, length, across + key, load<Shorts>(salts + at));
+    };
     for (uint32_t sweep = 0; sweep < sweeps; ++sweep) {
       LOCALSGD_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        line[v] = rotateLine(line[v], column[v] < narrow ? tall : low, column[v] + key[v], salt[v]);
-        key[v] += kKeyStep;
-      }
+      for (int v = 0; v < kVectors; ++v)
+        line[v] = rotate(v, line[v], column[v] < narrow ? tall : low, column[v]);
       LOCALSGD_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        column[v] =
-            rotateLine(column[v], line[v] == low ? narrow : wide, line[v] + key[v], salt[v]);
-        key[v] += kKeyStep;
-      }
+      for (int v = 0; v < kVectors; ++v)
+        column[v] = rotate(v, column[v], line[v] == low ? narrow : wide, line[v]);
     }
     LOCALSGD_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -131,7 +131,7 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
       store(columns + first + v * kShortLanes, column[v]);
     }
   };
-  constexpr int kSideBySide = 4;
+  constexpr int kSideBySide = kRegisters / 4;
   for (int first = 0; first < padded; first += kSideBySide * kShortLanes) {
     withConstant<kSideBySide>(lesser((padded - first) / kShortLanes, kSideBySide),
                               [&](auto vectors) LOCALSGD_INLINE_LAMBDA { mix(first, vectors); });

@@ -1,17 +1,17 @@
-// Small models train two nodes at a time, from rows that were looked up ahead. No bit may show it.
+// Small models train a few nodes at a time, from rows that were looked up ahead. No bit may show it.
 import test from 'ava';
 import { byNode, byPosition, listed, same } from '../../dist/backend/plan.js';
 import { addon } from '../support/engines.js';
 import { indices, randomFloats, randomSource } from '../support/numbers.js';
 import { layer, training, withBackend } from '../support/plans.js';
 
-const SIZES = [88, 89, 5, 300, 33, 256, 257];
-const STEPS = [10, 100, 7, 7, 0, 3, 130];
+const SIZES = [88, 89, 64, 5, 300, 33, 256, 257, 32, 130];
+const STEPS = [10, 5, 100, 7, 7, 0, 3, 130, 9, 4];
 
 function problemOf(inputs, loss, shardCount = SIZES.length) {
   const next = randomSource(inputs);
   // The last input is always zero, so its weight shows the sign of a zero.
-  const rows = indices(1028).map((row) => ({ x: randomFloats(next, inputs, 0.3).fill(0, -1), y: [row % 2] }));
+  const rows = indices(1254).map((row) => ({ x: randomFloats(next, inputs, 0.3).fill(0, -1), y: [row % 2] }));
   const starts = SIZES.map((_, node) => SIZES.slice(0, node).reduce((a, b) => a + b, 0));
   const shards = indices(shardCount).flatMap((node) => [starts[node] ?? 0, SIZES[node] ?? 1]);
   return { shape: { layers: [layer(inputs, 1)], loss }, rows, shards, slotCount: SIZES.length };
