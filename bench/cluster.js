@@ -10,7 +10,8 @@ import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';
 
 /** Ranks go at the pace of the slower core, so on shared machines single trials vary widely. */
-const trialsOf = (workload) => (workload === 'mlp' ? 7 : 3);
+const trialsOf = (workload) => (workload === 'mlp' ? 15 : 5);
+const BINDINGS = ['core', 'none'];
 const MLP = {
   data: { train: MNIST_FOLDER },
   nodes: 100,
@@ -57,9 +58,10 @@ async function trial({ options, shorter, warmsUp }) {
   );
 }
 
-function measure(ranks, options, manner) {
+function measure(ranks, options, manner, launcherFlags = []) {
   const own = [process.execPath, fileURLToPath(import.meta.url), JSON.stringify({ options, ...manner })];
-  const [program, ...words] = ranks === 1 ? own : [loadMpi().launcher, '-n', String(ranks), ...own];
+  const [program, ...words] =
+    ranks === 1 ? own : [loadMpi().launcher, ...launcherFlags, '-n', String(ranks), ...own];
   return JSON.parse(
     execFileSync(program, words, { env: { ...OPEN_MPI_DEFAULTS, ...process.env }, encoding: 'utf8' }),
   );
@@ -68,24 +70,23 @@ function measure(ranks, options, manner) {
 function speed() {
   const rows = Object.entries(WORKLOADS).map(([name, options]) => {
     // In turns, so that a busy moment of the machine falls on both.
-    const pairs = Array.from({ length: trialsOf(name) }, () => [
+    const turns = Array.from({ length: trialsOf(name) }, () => [
       measure(1, { ...options, threads: 2 }, { warmsUp: true }),
-      measure(2, { ...options, threads: 1 }, { warmsUp: true }),
+      ...BINDINGS.map((binding) =>
+        measure(2, { ...options, threads: 1 }, { warmsUp: true }, ['--bind-to', binding]),
+      ),
     ]);
-    if (pairs.flat().some(({ loss }) => loss !== pairs[0][0].loss))
+    if (turns.flat().some(({ loss }) => loss !== turns[0][0].loss))
       throw new Error(`${name}: the losses differ.`);
-    const [threads, ranks] = [0, 1].map((side) => median(pairs.map((pair) => pair[side].rate)));
-    const shares = pairs.map(([one, two]) => Math.round((100 * two.rate) / one.rate));
-    return [
-      name,
-      grouped(threads),
-      grouped(ranks),
-      `${Math.round((100 * ranks) / threads)}%`,
-      `${Math.min(...shares)}–${Math.max(...shares)}%`,
-    ];
+    const rateOf = (side) => median(turns.map((turn) => turn[side].rate));
+    const shareOf = (side) => {
+      const shares = turns.map((turn) => Math.round((100 * turn[side].rate) / turn[0].rate));
+      return `${Math.round((100 * rateOf(side)) / rateOf(0))}% (${Math.min(...shares)}–${Math.max(...shares)})`;
+    };
+    return [name, grouped(rateOf(0)), ...BINDINGS.map((_, index) => shareOf(index + 1))];
   });
   printTable([
-    ['rows a second', '1 process, 2 threads', '2 ranks, 1 thread each', 'share', 'in single pairs'],
+    ['rows a second', '1 process, 2 threads', ...BINDINGS.map((binding) => `2 ranks, --bind-to ${binding}`)],
     ...rows,
   ]);
 }
