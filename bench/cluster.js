@@ -10,7 +10,7 @@ import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';
 
 /** Ranks go at the pace of the slower core, so on shared machines single trials vary widely. */
-const trialsOf = (workload) => (workload === 'mlp' ? 15 : 5);
+const trialsOf = (workload) => (workload === 'mlp' ? 9 : 5);
 const BINDINGS = ['core', 'none'];
 const MLP = {
   data: { train: MNIST_FOLDER },
@@ -28,7 +28,7 @@ const WARM_UP = {
   local: { steps: 1, learningRate: 0.01 },
 };
 const WORKLOADS = {
-  mlp: { algorithm: 'fedavg', sync: { participants: 10 }, rounds: 150 },
+  mlp: { algorithm: 'fedavg', sync: { participants: 10 }, rounds: 400 },
   'mlp, all nodes': { algorithm: 'fedavg', rounds: 15 },
   'mlp, on a ring': { algorithm: 'dpsgd', rounds: 15 },
 };

@@ -16,6 +16,8 @@ constexpr std::chrono::milliseconds kIdleSleep{200};
 // goodbye of one that has begun it: that one then stops listening. So all first stop polling.
 constexpr std::chrono::milliseconds kPauseBeforeFinalizing{500};
 
+bool isSend(const Transfer& transfer) { return transfer.kind == Transfer::Kind::send; }
+
 bool isComplete(Transfer& transfer) {
   auto& requests = transfer.requests;
   while (!requests.empty() && isDone(requests.back())) requests.pop_back();
@@ -132,7 +134,10 @@ void Messenger::work() {
 
     const bool hasStarted = startSubmitted();
     const auto began = Patience::Clock::now();
-    if (deliverCompleted() || hasStarted) patience.noteProgress();
+    if (deliverCompleted() || hasStarted) {
+      patience.noteProgress();
+      if (!std::ranges::all_of(underWay_, isSend)) patience.stayAwake();
+    }
     size_t bytes = 0;
     for (const Transfer& transfer : underWay_) bytes += transfer.size;
     lifeline_->poll(bytes);

@@ -14,6 +14,9 @@ class Patience {
 
   void noteProgress() { lastProgress_ = Clock::now(); }
 
+  // A rank that waits for others has no use for its core, and one that has dozed is slow to wake.
+  void stayAwake() { awakeUntil_ = Clock::now() + kVigil; }
+
   // MPI does not tell of a message that is partly moved, but a poll that copies takes longer.
   // The first poll after a sleep is slow anyway, with its caches cold.
   void notePoll(Clock::time_point began) {
@@ -21,20 +24,23 @@ class Patience {
   }
 
   Clock::duration nextSleep() {
-    const Clock::duration waited = Clock::now() - lastProgress_;
-    hasSlept_ = waited > kSpin;
+    const Clock::time_point now = Clock::now();
+    const Clock::duration waited = now - lastProgress_;
+    hasSlept_ = waited > kSpin && now > awakeUntil_;
     return hasSlept_ ? std::min<Clock::duration>(waited / kShare, kLongestSleep)
                      : Clock::duration::zero();
   }
 
  private:
   static constexpr std::chrono::microseconds kSpin{100};
+  static constexpr std::chrono::milliseconds kVigil{10};
   static constexpr std::chrono::microseconds kBusyPoll{20};
   static constexpr std::chrono::microseconds kBusyColdPoll{60};
   static constexpr std::chrono::milliseconds kLongestSleep{2};
   static constexpr int kShare = 64;
 
   Clock::time_point lastProgress_ = Clock::now();
+  Clock::time_point awakeUntil_;
   bool hasSlept_ = false;
 };
 
