@@ -11,6 +11,7 @@ namespace localsgd::LOCALSGD_ISA {
 
 constexpr int kGroupSize = kRegisters == 32 ? 6 : 3;
 constexpr int kTileWidth = 4;
+constexpr int kTileTargets = kRegisters == 32 ? 6 : 4;
 constexpr int kTileVectors = kRegisters == 32 ? 4 : 3;
 // Against a single vector, the other side alone has to fill the registers.
 constexpr int kWideTile = greater(kLanes, 8);
@@ -208,10 +209,10 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
 }
 
 // Strips go outside the targets, so that a strip of a block of sources stays in L1 for all of them.
-template <class Cell, int MostTargets = kGroupSize>
+template <class Cell, int MostTargets = kTileTargets>
 inline void addMixtures(const Mixing<Cell>& whole, int targetCount) {
   constexpr size_t kStrip = kTileVectors * kLanes;
-  const Groups<kGroupSize> groups(targetCount);
+  const Groups<kTileTargets> groups(targetCount);
   const Groups<kBlockRows> blocks(whole.sources.count);
   for (int block = 0; block < blocks.count(); ++block) {
     Mixing<Cell> mixing = whole;

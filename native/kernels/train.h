@@ -11,7 +11,7 @@ namespace localsgd::LOCALSGD_ISA {
 // block's inputs, which each panel reads again, are too many to stay there.
 inline int panelRowsFor(const Layer& layer, const Block& block) {
   constexpr size_t kCachedFloats = 1 << 15;
-  return (block.count * layer.stride <= kCachedFloats ? 2 : 18) * kGroupSize;
+  return (block.count * layer.stride <= kCachedFloats ? 2 : 18) * kTileTargets;
 }
 
 class Trainer {
