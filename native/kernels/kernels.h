@@ -22,6 +22,9 @@ constexpr size_t kMostNarrowStride = 64;
 // The most nodes whose steps take turns on one thread.
 constexpr int kMostTogether = 3;
 
+// Elements of vectors too long for the caches that are averaged as one piece.
+constexpr size_t kLongStrip = 1 << 16;
+
 enum class Loss : int32_t { squared, logistic, softmax };
 
 enum class Activation : int32_t { linear, tanh, relu, sigmoid };

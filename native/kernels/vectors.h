@@ -5,33 +5,51 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
+constexpr int kWideSums = 8;
+constexpr size_t kWideCells = kWideSums * kDoubleLanes;
+// Memory serves a few long streams faster than many.
+constexpr size_t kMostStreams = 4;
+
 // The hardware does not follow many streams across the ends of pages. Past a vector's end this
-// fetches in vain, and does no harm.
-template <int Vectors>
+// fetches in vain, and does no harm. Only a few streams have room in L1.
+template <int Vectors, bool AreFew>
 LOCALSGD_INLINE void prefetchAhead(const float* tile) {
   constexpr size_t kBytesAhead = 2048;
   LOCALSGD_UNROLL
-  for (size_t line = 0; Vectors > 2 && line < Vectors * sizeof(HalfFloats); line += 64)
-    prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(tile) + kBytesAhead + line));
+  for (size_t line = 0; Vectors > 2 && line < Vectors * sizeof(HalfFloats); line += 64) {
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(tile) + kBytesAhead + line;
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, AreFew ? 3 : 2);
+  }
 }
 
 // Sums are in double and rounded once. In float, coefficients would not sum to 1, so that repeated
 // averaging would drift, and a mean over a million nodes would lose most of its digits.
-template <int Vectors>
-LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at) {
-  Doubles sums[Vectors] = {};
-  for (size_t s = 0; s < combination.sourceCount; ++s) {
+// InTurns, it adds a few sources from `first` on, and the sums wait in `carried` between turns.
+template <int Vectors, bool InTurns = false>
+LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at, size_t first = 0,
+                                 Doubles* carried = nullptr) {
+  const size_t end =
+      InTurns ? lesser(first + kMostStreams, combination.sourceCount) : combination.sourceCount;
+  Doubles sums[Vectors];
+  LOCALSGD_UNROLL
+  for (int v = 0; v < Vectors; ++v) sums[v] = first > 0 ? carried[v] : Doubles{};
+  for (size_t s = first; s < end; ++s) {
     const float* source = combination.sources[s] + at;
     const double coefficient = combination.coefficients[s];
-    prefetchAhead<Vectors>(source);
+    prefetchAhead<Vectors, InTurns>(source);
     LOCALSGD_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       sums[v] += coefficient * loadWidened(source + v * kDoubleLanes);
     }
   }
+  if (end < combination.sourceCount) {
+    LOCALSGD_UNROLL
+    for (int v = 0; v < Vectors; ++v) carried[v] = sums[v];
+    return;
+  }
   for (size_t t = 0; t < combination.targetCount; ++t) {
     float* target = combination.targets[t] + at;
-    prefetchAhead<Vectors>(target);
+    prefetchAhead<Vectors, InTurns>(target);
     LOCALSGD_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       store(target + v * kDoubleLanes, __builtin_convertvector(sums[v], HalfFloats));
@@ -39,12 +57,24 @@ LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at) {
   }
 }
 
-inline void combine(const Combination& combination, size_t begin, size_t end) {
-  constexpr int kWide = 8;
-  size_t at = begin;
-  for (; at + kWide * kDoubleLanes <= end; at += kWide * kDoubleLanes) {
-    combineTile<kWide>(combination, at);
+// The same sums in the same order, for whole blocks from `at` on. Returns where it stopped.
+__attribute__((noinline)) inline size_t combineInTurns(const Combination& combination, size_t at,
+                                                       size_t end) {
+  constexpr size_t kBlock = 4096;
+  Doubles carried[kBlock / kDoubleLanes];
+  for (; at + kBlock <= end; at += kBlock) {
+    for (size_t first = 0; first < combination.sourceCount; first += kMostStreams) {
+      for (size_t i = 0; i < kBlock; i += kWideCells)
+        combineTile<kWideSums, true>(combination, at + i, first, carried + i / kDoubleLanes);
+    }
   }
+  return at;
+}
+
+inline void combine(const Combination& combination, size_t begin, size_t end) {
+  const bool hasManyStreams = combination.sourceCount > kMostStreams && end - begin >= kLongStrip;
+  size_t at = hasManyStreams ? combineInTurns(combination, begin, end) : begin;
+  for (; at + kWideCells <= end; at += kWideCells) combineTile<kWideSums>(combination, at);
   for (; at + kLanes <= end; at += kLanes) combineTile<2>(combination, at);
   for (; at < end; ++at) {
     double sum = 0;

@@ -33,6 +33,25 @@ for (const engine of ENGINES) {
   });
 }
 
+for (const engine of addon.instructionSets) {
+  test(`${engine}: many long vectors, summed a few at a time and in place, give the bits of short ones`, (t) => {
+    const [length, piece] = [70_003, 1024];
+    for (const count of [5, 8, 11]) {
+      const next = randomSource(count);
+      const vectors = indices(count).map(() => randomFloats(next, length));
+      const coefficients = Float64Array.from(vectors, () => next());
+      const expected = new Float32Array(length);
+      for (let at = 0; at < length; at += piece) {
+        const cut = (vector) => vector.subarray(at, at + piece);
+        addon.combine(vectors.map(cut), coefficients, cut(expected), engine, 1);
+      }
+      const out = vectors.at(count === 8 ? -1 : 0);
+      addon.combine(vectors, coefficients, out, engine, 1);
+      t.true(Buffer.from(out.buffer).equals(Buffer.from(expected.buffer)), `${count} vectors`);
+    }
+  });
+}
+
 test('weights are optional and are scaled to sum to 1', (t) => {
   t.deepEqual(weightedAverage([f(0, 3), f(3, 0)], [2, 1]), f(1, 2));
   t.deepEqual(weightedAverage([f(0, 3), f(3, 0)]), f(1.5, 1.5));
