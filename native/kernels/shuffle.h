@@ -110,12 +110,12 @@ inline void shuffledRows(const Stream& stream, uint64_t position, int count, uin
     const Shorts tall = splatShort(lastLine + 1), low = splatShort(lastLine);
     const Shorts wide = splatShort(width), narrow = splatShort(lastWidth);
     // Keys and salts stay in memory, which leaves the registers to more vectors.
-    const auto rotate = [&](int v, Shorts place, Shorts length,
+    const auto rotate = [&](int v, Shorts along, Shorts length,
                             Shorts across) LOCALSGD_INLINE_LAMBDA {
       const int at = first + v * kShortLanes;
       const Shorts key = load<Shorts>(keys + at);
       store(keys + at, key + kKeyStep);
-      return rotateLine(place, length, across + key, load<Shorts>(salts + at));
+      return rotateLine(along, length, across + key, load<Shorts>(salts + at));
     };
     for (uint32_t sweep = 0; sweep < sweeps; ++sweep) {
       LOCALSGD_UNROLL
