@@ -20,6 +20,26 @@ function listenerFor(waiters: Waiter[]): Waiter {
   return (outcome) => waiters.shift()?.(outcome);
 }
 
+/**
+ * Those with a plan under way. `process.exit` runs no clean-up hook of an addon, and would tear the
+ * process's libraries down under their threads.
+ */
+const working = new Set<NativeEngine>();
+
+function closeWorking(): void {
+  for (const engine of working) engine.close();
+}
+
+/** A working engine holds the process open, and is closed before it exits. */
+function setWorking(engine: NativeEngine, isWorking: boolean): void {
+  engine.keepAlive(isWorking);
+  const before = working.size;
+  if (isWorking) working.add(engine);
+  else working.delete(engine);
+  if (before === 0 && working.size > 0) process.on('exit', closeWorking);
+  if (before > 0 && working.size === 0) process.off('exit', closeWorking);
+}
+
 /** What an engine runs on. */
 export type Processor =
   | { readonly name: 'cpu'; readonly instructionSet: string; readonly threads: number }
@@ -114,9 +134,9 @@ export class NativeBackend implements StoringBackend {
   run(plan: Plan): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       this.engine.submit(plan.words, plan.numbers);
-      this.engine.keepAlive(true);
+      setWorking(this.engine, true);
       this.waiters.push((outcome) => {
-        this.engine.keepAlive(this.waiters.length > 0);
+        setWorking(this.engine, this.waiters.length > 0);
         if (outcome.error === undefined) resolve(outcome);
         else reject(this.failure('stopped', outcome.error));
       });

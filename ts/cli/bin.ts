@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { main } from './main.js';
+import { noteOutputProblem } from './terminal.js';
 
-// A reader that has gone, such as `head`, must not end a run.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (problem: NodeJS.ErrnoException) => {
-    if (problem.code !== 'EPIPE') process.exitCode ||= 1;
-  });
-}
+process.stdout.on('error', noteOutputProblem);
+// There is nowhere left to say so. A reader that has gone must not end a run.
+process.stderr.on('error', (problem: NodeJS.ErrnoException) => {
+  if (problem.code !== 'EPIPE') process.exitCode ||= 1;
+});
 const exitCode = await main(process.argv.slice(2));
 process.exitCode ||= exitCode;

@@ -1,5 +1,7 @@
 // What the command prints when a run ends.
+
 import { MOST_PAIRS } from '../protocol/contacts.js';
+import type { Job } from '../run/job.js';
 import type { Scores } from '../run/metrics.js';
 import type { PhaseTimes } from '../run/profiler.js';
 import type { TrainResult } from '../run/run.js';
@@ -16,7 +18,8 @@ const COLUMNS: readonly { field: keyof Scores; title: string; format(value: numb
   { field: 'testAccuracy', title: 'test accuracy', format: percent },
 ];
 
-export function describeResult({ summary, contacts }: TrainResult, isServed: boolean): string {
+export function describeResult({ summary, contacts }: TrainResult, job: Job): string {
+  const isServed = job.sync.protocol === 'server';
   const columns = COLUMNS.filter(({ field }) => summary[field] !== undefined);
   const cells = (scores: Scores): string[] =>
     columns.map(({ field, format }) => format(scores[field] ?? Number.NaN));
@@ -46,13 +49,15 @@ export function describeResult({ summary, contacts }: TrainResult, isServed: boo
     ],
     1,
   );
-  const { samples, trainSeconds, bytesSent, disagreement, simulatedSeconds, output } = summary;
+  const { samples, trainSeconds, bytesSent, bytesTotal, disagreement, simulatedSeconds, output } = summary;
+  const shown = Math.min(summary.nodes?.length ?? 0, MOST_NODE_ROWS);
   const speed = samples > 0 ? ` (throughput: ${grouped(samples / trainSeconds)} rows/s)` : '';
   return [
     table,
+    ...(shown > 0 && shown < job.nodes ? [`Those are ${shown} of the ${grouped(job.nodes)} nodes.`] : []),
     '',
     `Trained on ${counted(samples, 'row')} in ${duration(trainSeconds)}${speed}.`,
-    `The nodes sent ${byteSize(bytesSent)}${isServed ? '' : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
+    `The nodes sent ${byteSize(bytesSent)}${isServed ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
     ...(simulatedSeconds === undefined
       ? []
       : [`On the simulated network that takes ${duration(simulatedSeconds)}.`]),

@@ -1,10 +1,9 @@
 // --nprocs: starts the same command on this machine through mpiexec.
 import { spawn } from 'node:child_process';
-import { constants } from 'node:os';
 import { loadMpi } from '../cluster/addon.js';
 import { LocalSgdError } from '../support/errors.js';
 import { reasonOf } from '../support/files.js';
-import { RELAY_VARIABLE, SIGNALS } from './signals.js';
+import { exitCodeFor, RELAY_VARIABLE, StopRequests } from './signals.js';
 
 /**
  * Open MPI would tie each rank to one core, refuse more ranks than cores, refuse the root user of a
@@ -42,15 +41,13 @@ export function launch(ranks: number): Promise<number> {
     detached: true,
   });
   launcher.stdin.on('error', () => {});
-  let signals = 0;
   let forcedCode: number | undefined;
-  for (const name of SIGNALS) {
-    process.on(name, () => {
-      if (++signals === 1) return launcher.stdin.write(`${name}\n`);
-      forcedCode = 128 + constants.signals[name];
-      return launcher.kill('SIGTERM');
-    });
-  }
+  const relay = (name: string): boolean => launcher.stdin.write(`${name}\n`);
+  new StopRequests(relay, (name) => {
+    forcedCode = exitCodeFor(name);
+    relay(name);
+    launcher.kill('SIGTERM');
+  }).listen();
   return new Promise((resolve, reject) => {
     launcher.on('error', (cause) =>
       reject(

@@ -6,13 +6,16 @@ import { pageOf } from '../report/html.js';
 import { contentOfRun } from '../report/of-run.js';
 import { contentOfRuns } from '../report/of-runs.js';
 import type { SavedRun } from '../report/saved.js';
-import { RunFile } from '../run/folder.js';
+import { RunFile } from '../run/run-files.js';
 import { readRun } from '../run/saved-run.js';
 import { LocalSgdError } from '../support/errors.js';
-import { absolutePath, requireWritable, writeAtomically } from '../support/files.js';
-import { readLedger, reportOf, resultOf, SweepFile } from '../sweep/results.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { absolutePath } from '../support/files.js';
+import { requireReplaceable, requireWritable, standardStreamOf, writeOutput } from '../support/output.js';
+import { readLedger, SweepFile } from '../sweep/ledger.js';
+import { reportOf, resultOf } from '../sweep/results.js';
 import type { Define } from './main.js';
-import { printResult } from './terminal.js';
+import { printNote, printResult } from './terminal.js';
 
 const COMPARISON_FILE = 'comparison.html';
 const OWN_FILES: readonly string[] = [...Object.values(RunFile), ...Object.values(SweepFile)];
@@ -60,10 +63,17 @@ export const define: Define = (command) => {
         `--output is ${output}, the name of one of a run's own files. Choose a name that ends in .html.`,
       );
     }
+    const inputs = folders.flatMap((folder) =>
+      OWN_FILES.filter((file) => file !== RunFile.report).map((file) => join(folder, file)),
+    );
+    const page = { path: output, kind: FileKinds.report, inputs };
+    requireReplaceable(page);
     const content = await contentOf(folders);
-    await requireWritable(output);
-    await writeAtomically(output, pageOf(content));
-    printResult(`${content.outcome}\nThe report is in ${output}`);
+    requireWritable(page);
+    await writeOutput(page, pageOf(content));
+    (standardStreamOf(output) === 1 ? printNote : printResult)(
+      `${content.outcome}\nThe report is in ${output}`,
+    );
     return 0;
   };
 };

@@ -3,19 +3,20 @@ import type { Command } from 'commander';
 import { type OptionType, types } from '../config/types.js';
 import { SCORES } from '../report/content.js';
 import { MEASURE_NAMES, MEASURES, measureText } from '../report/measures.js';
-import { nameOf, outcomeOfSweep } from '../report/of-sweep.js';
-import { rankingOf, type SweepResult } from '../report/standings.js';
+import { warningsOf } from '../report/of-many.js';
+import { outcomeOfSweep } from '../report/of-sweep.js';
+import { nameOf, rankingOf, type SweepResult } from '../report/standings.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
-import { SweepFile } from '../sweep/results.js';
+import { SweepFile } from '../sweep/ledger.js';
 import { type PreparedSweep, prepareSweep, runSweep } from '../sweep/sweep.js';
 import type { Reply } from '../sweep/worker.js';
 import { downloadDisplay } from './downloads.js';
 import type { Define } from './main.js';
 import { addTrainingFlags } from './options.js';
 import { Interruption } from './signals.js';
-import { printJson, printNote, printResult, printWarning, tableOf } from './terminal.js';
+import { printedWarnings, printJson, printNote, printResult, printWarning, tableOf } from './terminal.js';
 
 interface OwnFlags {
   readonly seeds?: string;
@@ -66,12 +67,20 @@ function describeRun({ summary, failure, wasDone }: Reply): string {
 }
 
 function describeResult(result: SweepResult): string {
-  const { head, rows, firstNumeric } = rankingOf(result);
+  const { head, rows, firstNumeric, notes } = rankingOf(result);
+  const warnings = warningsOf(result.combinations, nameOf).map((text) => `Warning: ${text}`);
   const saved =
     result.output && `Saved in ${result.output}\nThe report is in ${join(result.output, SweepFile.report)}`;
-  return [tableOf([head, ...rows], firstNumeric), '', outcomeOfSweep(result), ...(saved ? [saved] : [])].join(
-    '\n',
-  );
+  const parts = [
+    [tableOf([head, ...rows], firstNumeric)],
+    notes,
+    warnings,
+    [outcomeOfSweep(result), ...(saved ? [saved] : [])],
+  ];
+  return parts
+    .filter(({ length }) => length > 0)
+    .map((lines) => lines.join('\n'))
+    .join('\n\n');
 }
 
 export const define: Define = (command) => {
@@ -80,7 +89,7 @@ export const define: Define = (command) => {
     .option('--seeds <count>', 'Run each combination with the seeds 1 to this (default: one seed)')
     .option(
       '--rank-by <field>',
-      `${MEASURES.join(', ')} (default: the main score; with --stop-at, bytesSent)`,
+      `${MEASURES.join(', ')} (default: the main score; with --stop-at, the bytes)`,
     )
     .option('--json', 'Print only the results on standard output, as JSON')
     .option('--dry-run', 'Check the options and the data, list the combinations, and stop');
@@ -105,9 +114,13 @@ export const define: Define = (command) => {
       warned.add(message);
     };
     // Until this is done nothing is written, so a signal may just end the process.
-    const sweep = await prepareSweep({ base, axes, seedCount, rankedBy }, warn, {
-      onDownload: downloadDisplay(),
-    });
+    const sweep = await prepareSweep(
+      { base, axes, seedCount, rankedBy, earlierWarnings: printedWarnings() },
+      warn,
+      {
+        onDownload: downloadDisplay(),
+      },
+    );
     printNote(describePlan(sweep));
     if (own.dryRun) {
       if (own.json)
@@ -119,13 +132,17 @@ export const define: Define = (command) => {
     const interruption = new Interruption(() =>
       printNote('Stopping at the end of the rounds under way. A second signal stops at once.'),
     );
+    interruption.listen();
     const total = sweep.combinations.length * sweep.seeds.length;
-    let ended = 0;
+    let [ended, finished] = [0, 0];
     const result = await runSweep(sweep, {
       warn,
       signal: interruption.signal,
       onStart: (output) => output && printNote(`Output: ${output}`),
-      onRun: (name, reply) => printNote(`[${++ended}/${total}] ${name}: ${describeRun(reply)}`),
+      onRun(name, reply): void {
+        if (reply.summary) finished++;
+        printNote(`[${++ended}/${total}] ${name}: ${describeRun(reply)}`);
+      },
     });
     if (ended < total) {
       const saved = result.output
@@ -136,7 +153,7 @@ export const define: Define = (command) => {
     }
     if (own.json) printJson(result);
     else printResult(describeResult(result));
-    if (result.combinations.some(({ finished }) => finished > 0)) return 0;
+    if (finished > 0) return 0;
     throw new LocalSgdError('DIVERGED', 'Every run diverged. Try lower learning rates.');
   };
 };

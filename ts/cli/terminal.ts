@@ -1,6 +1,10 @@
 // Results go to standard output; progress, warnings and errors to standard error.
+import { fstatSync, writeFileSync } from 'node:fs';
+import { errnoOf, writeFailure } from '../support/files.js';
 
 let isMuted = false;
+let hasOutputFailed = false;
+const warnings = new Set<string>();
 
 /** For a rank whose words would only repeat those of rank 0. */
 export function setMuted(muted: boolean): void {
@@ -12,12 +16,36 @@ export function printable(text: string): string {
   return text.replace(/(?!\n)\p{Cc}/gu, '\ufffd');
 }
 
+/** A reader that has gone, such as `head`, is no failure. Any other is told once, and fails the command. */
+export function noteOutputProblem(problem: unknown): void {
+  if (errnoOf(problem) === 'EPIPE' || hasOutputFailed) return;
+  hasOutputFailed = true;
+  process.exitCode = 1;
+  printError(writeFailure('to standard output', problem).message);
+}
+
+/** Resolves to whether there is any point in writing more. */
+export async function writeResult(text: string): Promise<boolean> {
+  try {
+    // Node's stream would take a write that only partly fits on the disk for a whole one.
+    if (fstatSync(1).isFile()) writeFileSync(1, text);
+    else
+      await new Promise<void>((done, fail) =>
+        process.stdout.write(text, (cause) => (cause ? fail(cause) : done())),
+      );
+    return true;
+  } catch (problem) {
+    noteOutputProblem(problem);
+    return false;
+  }
+}
+
 export function printResult(text: string): void {
-  process.stdout.write(`${printable(text)}\n`);
+  void writeResult(`${printable(text)}\n`);
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+  void writeResult(`${JSON.stringify(value, null, 2)}\n`);
 }
 
 export function printNote(text: string): void {
@@ -25,7 +53,12 @@ export function printNote(text: string): void {
 }
 
 export function printWarning(message: string): void {
+  warnings.add(message);
   printNote(`warning: ${message}`);
+}
+
+export function printedWarnings(): string[] {
+  return [...warnings];
 }
 
 export function printError(message: string): void {

@@ -1,11 +1,15 @@
 import { formatOf, stringifyTree } from '../config/formats.js';
 import type { TrainConfig } from '../config/train-options.js';
+import { claimFile } from '../run/claim.js';
+import type { Job } from '../run/job.js';
 import { runAndReport } from '../run/reporting.js';
 import { type RunHooks, rehearse } from '../run/run.js';
 import { savedConfig } from '../run/saved-config.js';
 import type { Session } from '../run/session.js';
 import { LocalSgdError } from '../support/errors.js';
-import { absolutePath, requireWritable, writeAtomically } from '../support/files.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { absolutePath } from '../support/files.js';
+import { requireWritable, writeOutput } from '../support/output.js';
 import { describeProfile, describeResult } from './closing.js';
 import { downloadDisplay } from './downloads.js';
 import { ALONE, isOneOfSeveral, type Role } from './launched.js';
@@ -13,8 +17,8 @@ import type { Define } from './main.js';
 import { addTrainingFlags } from './options.js';
 import { ProgressDisplay } from './progress.js';
 import { describeSettings } from './settings.js';
-import { Interruption } from './signals.js';
-import { printJson, printNote, printResult, printWarning } from './terminal.js';
+import { Interruption, LAUNCHER_ECHO_MS } from './signals.js';
+import { printedWarnings, printJson, printNote, printResult, printWarning } from './terminal.js';
 
 interface OwnFlags {
   readonly json?: boolean;
@@ -22,9 +26,9 @@ interface OwnFlags {
   readonly dumpConfig?: string;
 }
 
-async function dumpConfig(session: Session, destination: string): Promise<void> {
-  const tree = savedConfig(session);
-  if (destination === '-') return printJson(tree);
+/** Checks the destination now, and gives the function that writes to it. */
+function configDumper(config: TrainConfig, destination: string): (session: Session) => unknown {
+  if (destination === '-') return (session) => printJson(savedConfig(session));
   const path = absolutePath(destination);
   const format = formatOf(path) ?? 'json';
   if (format === 'ini')
@@ -32,53 +36,76 @@ async function dumpConfig(session: Session, destination: string): Promise<void> 
       'INVALID_OPTION',
       `--dump-config writes .json, .yaml or .toml files; got ${destination}.`,
     );
-  await requireWritable(path);
-  await writeAtomically(path, await stringifyTree(tree, format));
+  const output = claimFile(config, path, FileKinds.config);
+  return async (session) => {
+    // Its folder may be the run's, which is made by now.
+    requireWritable(output);
+    await writeOutput(output, await stringifyTree(savedConfig(session), format));
+  };
 }
 
 /** Gives the exit code. */
-async function train(config: TrainConfig, own: OwnFlags, { rank, perform }: Role): Promise<number> {
+async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<number> {
+  const { rank, perform } = role;
+  let dump: ReturnType<typeof configDumper> | undefined;
   let display: ProgressDisplay | undefined;
-  let isServed = false;
+  let job: Job | undefined;
   const note = (text: string, print: (text: string) => void = printNote): void => {
     display?.clear();
     print(text);
   };
   const hooks: RunHooks = {
     warn: (_, message) => note(message, printWarning),
+    earlierWarnings: printedWarnings(),
     onDownload: downloadDisplay(),
     async onReady(session: Session): Promise<void> {
-      if (own.dumpConfig !== undefined) await dumpConfig(session, own.dumpConfig);
+      await dump?.(session);
       if (own.dryRun) note(describeSettings(session));
     },
     onStart(session: Session, output: string | undefined): void {
       note(`${describeSettings(session, output)}\n`);
-      isServed = session.job.sync.protocol === 'server';
+      job = session.job;
       display = new ProgressDisplay(session.progress.round, session.job.rounds);
     },
     onMetrics: (metrics) => display?.showMetrics(metrics),
     onRound: (round) => display?.showRound(round),
     onProfile: (table, tracePath) => note(`${describeProfile(table, tracePath)}\n`),
   };
+  // Only rank 0 gets here, and its failure is then that of all.
+  const claimDump = (): void => {
+    if (own.dumpConfig !== undefined) dump = configDumper(config, own.dumpConfig);
+  };
   if (own.dryRun) {
-    await perform(config, hooks, rehearse);
+    await perform(config, hooks, (_, all) => {
+      claimDump();
+      return rehearse(config, all);
+    });
     return 0;
   }
 
-  const interruption = new Interruption(() =>
-    note('Stopping at the end of this round. A second signal stops at once.'),
+  const interruption = new Interruption(
+    () => note('Stopping at the end of this round. A second signal stops at once.'),
+    role === ALONE ? undefined : LAUNCHER_ECHO_MS,
   );
-  if (rank === 0) interruption.followRelay();
+  const onReady = async (session: Session): Promise<void> => {
+    await hooks.onReady?.(session);
+    interruption.listen();
+  };
+  if (rank > 0) interruption.listen();
+  else interruption.followRelay();
   try {
     const onReport = (path: string): void => note(`The report is in ${path}`);
     const result = await perform(
       config,
-      { ...hooks, signal: interruption.signal, defaultParent: 'runs' },
-      (_, all) => runAndReport(config, { ...all, onReport }),
+      { ...hooks, onReady, signal: interruption.signal, defaultParent: 'runs' },
+      (_, all) => {
+        claimDump();
+        return runAndReport(config, { ...all, onReport });
+      },
     ).finally(() => display?.clear());
     if (rank > 0) return 0;
     if (own.json) printJson(result.summary);
-    else (own.dumpConfig === '-' ? printNote : printResult)(describeResult(result, isServed));
+    else (own.dumpConfig === '-' ? printNote : printResult)(describeResult(result, job as Job));
     const { samplesPerSecond } = result.summary;
     if (own.json && samplesPerSecond !== undefined)
       printNote(`Throughput: ${Math.round(samplesPerSecond)} rows/s.`);

@@ -9,6 +9,17 @@ import type { OptionType } from './types.js';
 /** No parser takes this back, so a saved config fails rather than train something else. */
 const IN_CODE = { toJSON: (): string => '<given in code>' };
 
+const SOURCE = Symbol('source');
+
+/** The text of a callback's functions, which binding hides. */
+export function sourceOf(callback: object | undefined): string | undefined {
+  return (callback as { [SOURCE]?: string } | undefined)?.[SOURCE];
+}
+
+function marked<Callback extends object>(callback: Callback, raw: object, ...functions: unknown[]): Callback {
+  return Object.assign(callback, IN_CODE, { [SOURCE]: sourceOf(raw) ?? functions.join() });
+}
+
 const customModel: OptionType<CustomModel> = {
   expects:
     '{ initialWeights, gradient, evaluate }: an array of finite numbers, a function and an optional function',
@@ -20,13 +31,14 @@ const customModel: OptionType<CustomModel> = {
     if (Array.isArray(given) && !given.every((weight) => typeof weight === 'number')) return undefined;
     const initialWeights = new Float32Array(given as ArrayLike<number>);
     if (!allFinite(initialWeights)) return undefined;
-    return { initialWeights, gradient: gradient.bind(raw), evaluate: evaluate?.bind(raw), ...IN_CODE };
+    const bound = { initialWeights, gradient: gradient.bind(raw), evaluate: evaluate?.bind(raw) };
+    return marked(bound, raw, gradient, evaluate);
   },
 };
 
 const aggregate: OptionType<Aggregate> = {
   expects: 'a function of (updates, out)',
-  parse: (raw) => (typeof raw === 'function' ? Object.assign(raw.bind(undefined), IN_CODE) : undefined),
+  parse: (raw) => (typeof raw === 'function' ? marked(raw.bind(undefined), raw, raw) : undefined),
 };
 
 export const codeOptions = {

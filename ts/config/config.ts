@@ -37,6 +37,8 @@ function freezeSections(tree: Record<string, unknown>, key: string): void {
 export class Config<Table extends Options = Options> {
   /** @internal */
   readonly schema: Schema<Table>;
+  /** @internal The files that it was read from. */
+  readonly files: string[];
   private readonly settings = new Map<string, Setting>();
   private readonly computed = new Map<string, Computed[]>();
   private readonly computing = new Set<string>();
@@ -47,10 +49,15 @@ export class Config<Table extends Options = Options> {
   /** @internal Checks every entry, also one that a higher layer hides. */
   constructor(schema: Schema<Table>, layers: readonly Layer[]) {
     this.schema = schema;
+    this.files = layers.flatMap(({ files = [] }) => files);
     for (const { rank, entries } of layers.toSorted((a, b) => a.rank - b.rank)) {
       const precedence = ++this.layerCount;
-      for (const entry of entries)
-        this.settings.set(entry.key, { ...schema.settingFor(entry, rank), precedence });
+      for (const entry of entries) {
+        const earlier = this.settings.get(entry.key);
+        const isRepeat = earlier?.precedence === precedence && (rank === Rank.flag || rank === Rank.opts);
+        const setting = schema.settingFor(entry, rank, isRepeat ? earlier : undefined);
+        this.settings.set(entry.key, { ...setting, precedence });
+      }
     }
   }
 
@@ -141,6 +148,7 @@ export class Config<Table extends Options = Options> {
   /** @internal The values that are given now, for the options of `schema`. Later changes do not reach it. */
   snapshot<Part extends Options>(schema: Schema<Part>): Config<Part> {
     const copy = new Config(schema, []);
+    copy.files.push(...this.files);
     for (const key of schema.options.keys()) {
       this.option(key);
       const given = this.given(key);

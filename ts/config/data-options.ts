@@ -1,5 +1,7 @@
 // The `data` section of the training options.
+
 import { existsSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { CapturedArrays } from '../data/arrays.js';
 import { BUNDLED, DOWNLOADED, isSynthetic } from '../data/bundled.js';
 import { CountedRows, type RowCount } from '../data/counted-rows.js';
@@ -23,6 +25,18 @@ const NAMES = [...BUNDLED, ...DOWNLOADED];
 /** Rows are never written out with the options. */
 function unserializable(arrays: object): DataSource {
   return Object.defineProperty({ ...arrays }, 'toJSON', { value: () => '{ x, y }' }) as DataSource;
+}
+
+/** What is named again is not taken twice. */
+function union(earlier: readonly string[], later: readonly string[]): readonly string[] {
+  const known = new Set(earlier);
+  return Object.freeze([...earlier, ...later.filter((item) => !known.has(item))]);
+}
+
+/** Only files can be joined: a built-in name is no absolute path. */
+function joinSources(earlier: DataSource, later: DataSource): DataSource | undefined {
+  const all = union([earlier].flat() as string[], [later].flat() as string[]);
+  return all.length === 1 ? all[0] : all.every((source) => isAbsolute(source)) ? all : undefined;
 }
 
 export const sourceOption: OptionType<DataSource> = {
@@ -57,6 +71,7 @@ const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
     const rows = integer({ min: 1, max: MOST_SHUFFLED }).parse(raw.rows ?? labels?.length);
     return rows === undefined ? undefined : new CountedRows(rows, labels);
   },
+  join: joinSources,
 };
 
 const labelMap: OptionType<LabelMap, string | Readonly<Record<string, string | number | boolean>>> = {
@@ -75,6 +90,7 @@ const labelMap: OptionType<LabelMap, string | Readonly<Record<string, string | n
     if (names.some(([from, to]) => !from || !to)) return undefined;
     return Object.fromEntries(names);
   },
+  join: (earlier, later) => ({ ...earlier, ...later }),
 };
 
 const encoding: OptionType<string> = {
@@ -105,7 +121,10 @@ const delimiter: OptionType<string> = {
   },
 };
 
-const columns = list<string, string | number>(string());
+const columns: OptionType<readonly string[], string | number | readonly (string | number)[]> = {
+  ...list(string()),
+  join: union,
+};
 
 /** How files are read, in every command that reads them. */
 export const READING_OPTIONS = {

@@ -17,6 +17,8 @@ export class Flags {
   readonly opts: Entry[] = [];
   /** @internal */
   readonly configFiles: string[] = [];
+  /** @internal Those of `--conf`, which have been read already. */
+  readonly flagFiles: string[] = [];
 }
 
 function refuse(problem: string): never {
@@ -192,6 +194,7 @@ class FlagReader {
       );
     }
     const words = splitWords(text, { separator: /\s/, comments: true }, path);
+    this.flags.flagFiles.push(path);
     this.files.push({ path, identity });
     try {
       const { operands, unknown } = this.command.parseOptions(words.map((word) => word.text));

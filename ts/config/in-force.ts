@@ -92,7 +92,10 @@ function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
   if (key === 'baseline.repeat' && !config.get('baseline.enabled')) return 'the baseline is off';
   if (key === 'eval.nodes' && config.get(key) !== 0 && config.get('sync.protocol') === 'server')
     return 'under the server protocol, nodes keep no models to score';
-  if (key === 'model.activation' && !config.get('model.hidden')?.length)
+  const hasInit = config.get('model.init') !== undefined;
+  if (key === 'model.initWeightsOnly' && !hasInit) return 'there are no starting weights; see --init';
+  // A saved model may bring hidden layers.
+  if (key === 'model.activation' && !config.get('model.hidden')?.length && !hasInit)
     return 'the model has no hidden layers; see --hidden';
   if (key === 'network.rowSeconds' && config.get('network.bandwidth') === undefined)
     return 'network.bandwidth is not set';

@@ -24,10 +24,12 @@ export interface Entry {
   readonly directory?: string;
 }
 
-/** Within a layer, the last entry for a key wins. */
+/** Within a layer, the last entry for a key wins; but on the command line, lists add up. */
 export interface Layer {
   readonly rank: Rank;
   readonly entries: readonly Entry[];
+  /** The files that it was read from. */
+  readonly files?: readonly string[];
 }
 
 export interface Setting {

@@ -46,8 +46,8 @@ async function rcLayers<Table>(
       if (listing) warn('OPTION', `${sources.rcVariable} lists ${path}, which does not exist.`);
       return '';
     });
-    if (text)
-      layers.push({ rank: Rank.rcFile, entries: await entriesOfFile(schema, path, text, env, 'ini') });
+    const entries = text ? await entriesOfFile(schema, path, text, env, 'ini') : [];
+    layers.push({ rank: Rank.rcFile, entries, files: [path] });
   }
   return layers;
 }
@@ -63,7 +63,7 @@ export async function loadLayers<Table extends Options>(
     { rank: Rank.default, entries: schema.entriesOf(sources.defaults ?? {}, { source: 'default' }) },
     ...(await rcLayers(untyped, sources, env, warn)),
     { rank: Rank.variable, entries: variable ? entriesOfVariable(variable, env[variable] ?? '', warn) : [] },
-    { rank: Rank.flag, entries: flags?.entries ?? [] },
+    { rank: Rank.flag, entries: flags?.entries ?? [], files: flags?.flagFiles },
     { rank: Rank.opts, entries: flags?.opts ?? [] },
     { rank: Rank.program, entries: schema.entriesOf(sources.values ?? {}, { source: 'code' }) },
   ];
@@ -71,6 +71,7 @@ export async function loadLayers<Table extends Options>(
     layers.push({
       rank: Rank.configFile,
       entries: await entriesOfFile(untyped, path, await readText(path), env),
+      files: [path],
     });
   }
   return new Config(schema, layers);

@@ -12,7 +12,7 @@ const { boolean, choice, either, integer, list, path, string } = types;
 /** Where only text can be written, an object or a list of them is written as JSON. */
 function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value, Input> {
   return {
-    expects: type.expects,
+    ...type,
     parse(raw: unknown): Value | undefined {
       if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return type.parse(raw);
       try {
@@ -85,10 +85,15 @@ export const modelOptions = {
     valueName: 'y/n',
   }),
   'model.init': option(path(), {
-    help: 'A safetensors file of starting weights',
+    help: "A saved model or a run's folder, to go on from with its layers, columns, scaling and split; or a safetensors file of bare weights",
     defaultText: 'zeros for one layer, else Glorot-uniform',
     flags: ['--init'],
     valueName: 'file',
+  }),
+  'model.initWeightsOnly': option(boolean(), {
+    help: "Take only the weights of a saved model, and fit the rest to this run's options and rows",
+    default: false,
+    switches: { '--init-weights-only': true },
   }),
   'model.output.name': option(string(), {
     help: "The output layer's name",

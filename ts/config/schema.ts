@@ -100,10 +100,20 @@ export class Schema<Table extends Options = Options> {
     );
   }
 
-  /** @internal Checks an entry's value against its option. */
-  settingFor(entry: Entry, rank: Layer['rank']): Setting {
+  /** @internal Checks an entry's value against its option. A list is added to that of `earlier`. */
+  settingFor(entry: Entry, rank: Layer['rank'], earlier?: Setting): Setting {
     const option = this.optionFor(entry);
-    const value = option.type.parse(entry.raw, entry.directory);
+    let value = option.type.parse(entry.raw, entry.directory);
+    if (earlier && value !== undefined && option.type.join) {
+      const joined = option.type.join(earlier.value, value);
+      if (joined === undefined) {
+        throw new LocalSgdError(
+          'INVALID_OPTION',
+          `${entry.key} (from ${entry.source}) is given twice, and ${show(entry.raw)} cannot be added to ${show(earlier.value)}. Leave one out.`,
+        );
+      }
+      value = joined;
+    }
     const verdict: unknown = value === undefined ? `must be ${option.type.expects}` : option.check?.(value);
     // A check that is written as a plain test is taken at its word.
     const problem = verdict === false ? 'fails its check' : verdict;

@@ -11,6 +11,8 @@ export interface OptionType<Value, Input = Value> {
   readonly expects: string;
   /** Undefined if `raw` is not of this type. Relative paths start from `directory`. */
   parse(raw: unknown, directory?: string): Value | undefined;
+  /** @internal Of a list: what a repeated flag comes to, or undefined if the two cannot go together. */
+  join?(earlier: Value, later: Value): Value | undefined;
   /** Never present; it only carries `Input`. */
   readonly input?: Input;
 }
@@ -106,6 +108,7 @@ function list<Value, Input>(
       const values = Array.from(items, (each) => item.parse(each, directory));
       return values.includes(undefined) ? undefined : Object.freeze(values as Value[]);
     },
+    join: (earlier, later) => Object.freeze([...earlier, ...later]),
   };
 }
 

@@ -140,10 +140,8 @@ export function chooseColumns(
     }
     const reason = uselessness(column, census);
     if (reason && !isListed) {
-      warn(
-        'DATA',
-        `${name} looks like ${reason}, such as ${show(column.words[0])}, so it is left out. To keep it, name it in --categorical.`,
-      );
+      // No cell is quoted: warnings go into reports, and these cells are often names.
+      warn('DATA', `${name} looks like ${reason}, so it is left out. To keep it, name it in --categorical.`);
       return undefined;
     }
     if (!reason && (census.numbers >= census.words || census.distinctNumbers > census.distinctWords)) {

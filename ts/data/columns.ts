@@ -43,14 +43,13 @@ export function columnFinder(names: readonly string[]): (wanted: string) => numb
   };
 }
 
-/** The training table's layout, and the columns that the user declared to be categories. */
-export function assignRoles(
+/** Gives the column that an option names, by its name or its index. */
+export function columnNamed(
   config: TrainConfig,
-  { name: path, names, hasHeader }: TableHead,
-  warn: Warn,
-): { layout: TableLayout; categorical: number[] } {
+  { name: path, names }: TableHead,
+): (key: TrainKey, wanted: string) => number {
   const named = columnFinder(names);
-  const find = (key: TrainKey, wanted: string): number => {
+  return (key, wanted) => {
     const matches = named(wanted);
     if (matches.length === 1) return matches[0];
     if (matches.length > 1) {
@@ -64,6 +63,16 @@ export function assignRoles(
     const hint = didYouMean(wanted, names) || ` It has ${listed(names.map(show))}.`;
     throw optionError(config, key, `names ${show(wanted)}, which is no column of ${path}.${hint}`);
   };
+}
+
+/** The training table's layout, and the columns that the user declared to be categories. */
+export function assignRoles(
+  config: TrainConfig,
+  head: TableHead,
+  warn: Warn,
+): { layout: TableLayout; categorical: number[] } {
+  const { name: path, names, hasHeader } = head;
+  const find = columnNamed(config, head);
   const findAll = (key: ListKey): number[] | undefined => {
     const found = config.get(key)?.map((wanted) => find(key, wanted));
     const repeated = found?.find((column, index) => found.indexOf(column) !== index);

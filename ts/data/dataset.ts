@@ -18,6 +18,14 @@ function readerOf<Item>(source: Indexed<Item>): (index: number) => Item {
   return method ? (index) => method.call(source, index) : (index) => (source as ArrayLike<Item>)[index];
 }
 
+/** What an order that was drawn without a seed has in common with those that other processes drew. */
+interface CommonOrder {
+  /** Sorts the items alike in every process. */
+  rankOf(index: number): number;
+  /** Which items there are depends on the draw too, so the processes have nothing in common. */
+  readonly isCut?: boolean;
+}
+
 /**
  * Items by index. Every operation gives a new dataset and leaves this one as it is.
  *
@@ -26,6 +34,7 @@ function readerOf<Item>(source: Indexed<Item>): (index: number) => Item {
  */
 export class Dataset<Item> implements Iterable<Item> {
   #source: unknown;
+  #common: CommonOrder | undefined;
   readonly length: number;
   readonly #read: (index: number) => Item;
 
@@ -74,9 +83,18 @@ export class Dataset<Item> implements Iterable<Item> {
   }
 
   /** The same seed gives the same order; with none, it is drawn. */
-  shuffle(seed: number = randomInt(2 ** 47)): Dataset<Item> {
-    requireWhole('seed', seed, 0);
-    return this.#select(shuffledRange(keyFor(seed, Purpose.dataset), this.length));
+  shuffle(seed?: number): Dataset<Item> {
+    if (seed !== undefined) requireWhole('seed', seed, 0);
+    const orderFor = (each: number): Int32Array => shuffledRange(keyFor(each, Purpose.dataset), this.length);
+    const order = orderFor(seed ?? randomInt(2 ** 47));
+    const shuffled = this.#select(order);
+    let ranks: Int32Array | undefined;
+    const rankOf = (index: number): number => {
+      ranks ??= orderFor(0);
+      return ranks[order[index]];
+    };
+    if (seed === undefined) shuffled.#common ??= { rankOf };
+    return shuffled;
   }
 
   /**
@@ -99,13 +117,16 @@ export class Dataset<Item> implements Iterable<Item> {
     ends[sum(shares) < 1 - slack ? ends.length : ends.length - 1] = this.length;
     return ends.map((end, part) => {
       const start = ends[part - 1] ?? 0;
-      return this.#view(end - start, (index) => this.#read(start + index));
+      const cut = this.#pick(end - start, (index) => start + index);
+      if (cut.#common && cut.length < this.length) cut.#common = { ...cut.#common, isCut: true };
+      return cut;
     });
   }
 
   /**
    * Every `count`-th item, from `index` on; by default, this process's share under MPI, Slurm or
    * RANK and WORLD_SIZE. Unless `pad` is false, a short shard wraps around, so that all have one length.
+   * After a shuffle with no seed, the items are dealt by an order that all processes share, and keep the drawn one.
    */
   shard(
     count: number = worldOf().size,
@@ -115,7 +136,19 @@ export class Dataset<Item> implements Iterable<Item> {
     requireWhole("shard's count", count, 1);
     requireWhole("shard's index", index, 0, count - 1);
     const length = Math.ceil(Math.max(this.length - (options?.pad === false ? index : 0), 0) / count);
-    return this.#view(length, (place) => this.#read((index + place * count) % this.length));
+    const indexAt = (place: number): number => (index + place * count) % this.length;
+    if (!this.#common || count === 1) return this.#pick(length, indexAt);
+    if (this.#common.isCut && worldOf().size > 1)
+      refuseArgument(
+        'Each process has split another order, since shuffle() had no seed, so their shards would overlap. Give it one, as in shuffle(1).',
+      );
+    const ranks = range(this.length).map(this.#common.rankOf);
+    const shared = range(this.length).sort((a, b) => ranks[a] - ranks[b]);
+    return this.#select(
+      range(length)
+        .map((place) => shared[indexAt(place)])
+        .sort(),
+    );
   }
 
   /** Items are never written out with the options that hold the dataset. */
@@ -124,12 +157,20 @@ export class Dataset<Item> implements Iterable<Item> {
   }
 
   #select(indices: Int32Array): Dataset<Item> {
-    return this.#view(indices.length, (index) => this.#read(indices[index]));
+    return this.#pick(indices.length, (index) => indices[index]);
+  }
+
+  #pick(length: number, indexAt: (index: number) => number): Dataset<Item> {
+    const view = this.#view(length, (index) => this.#read(indexAt(index)));
+    const common = this.#common;
+    view.#common = common && { ...common, rankOf: (index) => common.rankOf(indexAt(index)) };
+    return view;
   }
 
   #view<Other>(length: number, get: (index: number) => Other): Dataset<Other> {
     const view = new Dataset<Other>({ length, get });
     view.#source = this.#source;
+    view.#common = this.#common;
     return view;
   }
 }

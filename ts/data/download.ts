@@ -1,11 +1,13 @@
 // Fetches a data set into the cache, once. A file is there only if it is whole and its checksum is right.
-import { createHash, randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LocalSgdError, messageOf } from '../support/errors.js';
-import { writeAtomically, writeFailure } from '../support/files.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { writeFailure } from '../support/files.js';
+import { writeOutput } from '../support/output.js';
 import type { DownloadedName } from './bundled.js';
 import { ByteStream, gunzip, isGzip } from './formats/input.js';
 
@@ -148,13 +150,10 @@ export async function download(dataSet: DownloadedName, options: DownloadOptions
     if (cached && checksumOf([cached]) === checksums[index]) continue;
     await mkdir(folder, { recursive: true }).catch((cause) => Promise.reject(writeFailure(folder, cause)));
     const url = `${(options.mirror ?? mirror).replace(/\/+$/, '')}/${name}.gz`;
-    // A name of its own, since several processes may fetch at once.
-    const fresh = join(folder, `.${randomUUID()}`);
-    await writeAtomically(fresh, await fetchChecked(url, size, checksums[index], options));
-    await rename(fresh, path).catch(async (cause) => {
-      await rm(fresh, { force: true });
-      throw writeFailure(path, cause);
-    });
+    await writeOutput(
+      { path, kind: FileKinds.download },
+      await fetchChecked(url, size, checksums[index], options),
+    );
   }
   return folder;
 }

@@ -49,7 +49,7 @@ export function planFor(
 }
 
 /** Arrays gave the model nothing to fill a gap with. */
-function missingRule({ table }: Pick<Preprocessing, 'table'>): MissingRule {
+export function missingRule({ table }: Pick<Preprocessing, 'table'>): MissingRule {
   return table?.missing ?? 'error';
 }
 

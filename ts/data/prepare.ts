@@ -6,11 +6,13 @@ import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { isSynthetic } from './bundled.js';
+import { checksumOf, rowsChecksum } from './checksums.js';
 import { partitionColumn } from './columns.js';
 import { arrayEncoder, compacted, encoderFor, joinFeatures, shadeValues } from './encoder.js';
 import { type Examples, imagesOf, type Label } from './examples.js';
-import { fitFeatures } from './fitting.js';
+import { type FeatureEncoding, fitFeatures } from './fitting.js';
 import { Grid } from './grid.js';
+import { type Inheritance, inheritedSplits } from './inherited.js';
 import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
 import { type Categories, categorize } from './labels.js';
 import {
@@ -21,11 +23,11 @@ import {
   partitionByGroup,
   shortage,
 } from './partition.js';
-import type { Preprocessing } from './preprocessing.js';
+import { isStandardized, type Preprocessing } from './preprocessing.js';
 import { fitScaling } from './scaling.js';
-import { splitRows } from './split.js';
-import { encodeKnownTargets, encodeTargets } from './targets.js';
-import { type ReadingHooks, readTrainingRows } from './training-rows.js';
+import { type SplitRecord, splitRows } from './split.js';
+import { encodeKnownTargets, encodeTargets, type Targets } from './targets.js';
+import { labelMapOf, type ReadingHooks, readTrainingRows, type TrainingRows } from './training-rows.js';
 
 /** A run's rows in the backend's order: shard after shard, and then the test rows. */
 export interface PreparedData {
@@ -43,6 +45,10 @@ export interface PreparedData {
   /** Of the training rows, for the report. */
   readonly labelling?: Labelling;
   readonly preprocessing: Preprocessing;
+  /** Which rows the run's model is trained on: those of the model that it starts from, and then these. */
+  readonly splits: readonly SplitRecord[];
+  /** Of the training and the test data, before any split. */
+  readonly targetsChecksum: string;
   /** The training loss of the best constant prediction. */
   readonly constantLoss: number;
   /** What the `data` options that were left open came to, by key. */
@@ -118,22 +124,47 @@ function nonZerosOf({ features, rowCount }: Examples): number {
   return features.kind === 'sparse' ? features.starts[rowCount] : 0;
 }
 
+function inheritedTargets(
+  examples: Examples,
+  { preprocessing: { targetNames, classes } }: Inheritance,
+): Targets {
+  return { names: targetNames, classes, values: encodeKnownTargets(examples, targetNames, classes) };
+}
+
+function inheritedEncoding({ table }: TrainingRows, { inputs, preprocessing }: Inheritance): FeatureEncoding {
+  return {
+    inputs,
+    table,
+    firstIndex: preprocessing.firstIndex,
+    featureScaling: preprocessing.featureScaling,
+  };
+}
+
+/** @param inherited What a saved model has settled, which is then not fitted to these rows. */
 export async function prepareData(
   config: TrainConfig,
   seed: number,
   warn: Warn,
   hooks: ReadingHooks = {},
+  inherited?: Inheritance,
 ): Promise<PreparedData> {
   if (config.get('nodes') === undefined && !partitionColumn(config)) {
     throw new LocalSgdError('INVALID_OPTION', 'nodes is required: say how many nodes train, as in -n 5.');
   }
   const rule = partitionRule(config);
-  const found = hooks.trainingRows ?? (await readTrainingRows(config, seed, warn, hooks));
-  const { train: examples, test: further, testFraction } = found;
-  const { names, classes, values } = encodeTargets(examples, config, warn);
+  const found = hooks.trainingRows ?? (await readTrainingRows(config, seed, warn, hooks, inherited));
+  const { train: examples, test: further } = found;
+  const { names, classes, values } = inherited
+    ? inheritedTargets(examples, inherited)
+    : encodeTargets(examples, config, warn);
   const isGrouped = rule === 'natural' || rule.startsWith('column:');
   const groups = isGrouped && examples.groups ? categorize(examples.groups.cells) : undefined;
-  const { train, test } = splitRows(examples.rowCount, testFraction, seed, groups);
+  const { earlier, fraction: testFraction } =
+    inherited && !further
+      ? inheritedSplits(config, inherited, examples, values, warn)
+      : { earlier: [], fraction: found.testFraction };
+  const { train, test, record } = splitRows(examples.rowCount, testFraction, seed, groups, earlier);
+  const split = { ...record, checksum: rowsChecksum(examples, values, examples.rowCount) };
   const keyOf = (row: number): number => values[row * names.length];
   const partition = partitionRows(
     config,
@@ -143,14 +174,18 @@ export async function prepareData(
   );
 
   const { features } = examples;
-  const standardize = config.get('data.standardize') ?? (features.kind === 'table' && !features.isArray);
-  const { inputs, ...encoding } = fitFeatures(found, train, standardize, config, warn);
+  const standardize = inherited
+    ? isStandardized(inherited.preprocessing)
+    : (config.get('data.standardize') ?? (features.kind === 'table' && !features.isArray));
+  const { inputs, ...encoding } = inherited
+    ? inheritedEncoding(found, inherited)
+    : fitFeatures(found, train, standardize, config, warn);
   const spread = classes ? undefined : fitScaling(new Grid(names.length, values), range(names.length), train);
-  const targetScaling = standardize ? spread : undefined;
+  const targetScaling = inherited ? inherited.preprocessing.targetScaling : standardize ? spread : undefined;
   const preprocessing = {
     ...encoding,
     targetNames: names,
-    labelMap: config.get('data.labelMap'),
+    labelMap: labelMapOf(config, inherited),
     targetScaling,
     classes,
   };
@@ -195,7 +230,10 @@ export async function prepareData(
         ? labellingByClass(partition.rows, keyOf, classes, trainCounts)
         : labellingByRange(partition.rows, keyOf),
     preprocessing,
+    splits: [...(inherited?.splits ?? []), split],
+    targetsChecksum: checksumOf(JSON.stringify(classes ?? []), values, further ? held.targets : ''),
     resolved: {
+      ...(inherited && { 'data.missing': preprocessing.table?.missing }),
       'data.testFraction': testFraction,
       'data.target': names,
       'data.task': classes ? 'classification' : 'regression',
@@ -204,7 +242,8 @@ export async function prepareData(
     },
     constantLoss: spread
       ? sum(spread.scale.map((scale) => scale * scale))
-      : entropy(trainCounts ?? [], train.length),
+      : // Rows of a single class would make it 0, beside which every loss is a blow-up.
+        entropy(trainCounts ?? [], train.length) || Math.LN2,
     images: ownImages &&
       heldImages && {
         values: shadeValues(inputs, preprocessing.featureScaling),

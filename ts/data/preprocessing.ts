@@ -1,6 +1,6 @@
 // Saved in a model's metadata, as docs/predict.md describes. Whatever was ever written must stay readable.
 import type { Label, TableLayout } from './examples.js';
-import type { Scaling } from './scaling.js';
+import { BRIGHTEST, type Scaling } from './scaling.js';
 
 /** One input, which is `fill` where the cell is a gap. */
 export interface NumberColumn {
@@ -41,6 +41,13 @@ export interface Preprocessing {
   readonly targetScaling?: Scaling;
   /** Absent for a regression. */
   readonly classes?: readonly Label[];
+}
+
+/** As opposed to unscaled, or scaled as images are. */
+export function isStandardized({ featureScaling }: Preprocessing): boolean {
+  return (
+    featureScaling?.scale.some((scale, c) => scale !== BRIGHTEST || featureScaling.mean[c] !== 0) ?? false
+  );
 }
 
 export function inputsOf(features: readonly FeatureColumn[]): number {

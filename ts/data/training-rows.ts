@@ -1,4 +1,5 @@
 // Reads a run's training and test data, and settles which rows and columns are used.
+
 import { readingOptions } from '../config/data-options.js';
 import { isAmbient } from '../config/in-force.js';
 import { optionError, placeOf } from '../config/place.js';
@@ -10,11 +11,13 @@ import { chooseColumns } from './column-kinds.js';
 import { assignRoles, COLUMN_KEYS, partitionColumn } from './columns.js';
 import type { DownloadOptions } from './download.js';
 import type { Examples, Splits } from './examples.js';
-import { labelledRows, planFor } from './further.js';
+import { labelledRows, missingRule, planFor } from './further.js';
 import { dropUnlabelled, settleGaps } from './gaps.js';
-import type { FeatureColumn, TableEncoding } from './preprocessing.js';
+import { type Inheritance, inheritedPlan } from './inherited.js';
+import type { FeatureColumn, LabelMap, TableEncoding } from './preprocessing.js';
 import { refuseData } from './problems.js';
 import { readSource, type TablePlan } from './sources.js';
+import type { TableHead } from './table.js';
 
 import { renameLabels } from './targets.js';
 
@@ -24,7 +27,7 @@ export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownlo
 }
 
 export interface TrainingRows extends Splits {
-  /** For a table: its columns' kinds, with nothing fitted yet. */
+  /** For a table: its columns' kinds. Nothing is fitted yet, unless they are a saved model's. */
   readonly table?: TableEncoding;
   readonly testFraction: number;
 }
@@ -74,6 +77,22 @@ function withUsableColumns(
   };
 }
 
+function withInheritedColumns(
+  examples: Examples,
+  { preprocessing }: Inheritance,
+  config: TrainConfig,
+  warn: Warn,
+): { train: Examples; table?: TableEncoding } {
+  const own = preprocessing.table;
+  const table = own && config.isSet('data.missing') ? { ...own, missing: config.get('data.missing') } : own;
+  return { train: settleGaps(examples, missingRule({ table }), warn), table };
+}
+
+export function labelMapOf(config: TrainConfig, inherited: Inheritance | undefined): LabelMap | undefined {
+  const [own, given] = [inherited?.preprocessing.labelMap, config.get('data.labelMap')];
+  return own ? { ...own, ...given } : given;
+}
+
 /** Whether the user asked for rows to be held out, though there is test data. */
 function holdsOutInstead(config: TrainConfig, hasOwnTest: boolean, name: string, warn: Warn): boolean {
   if (!config.isSet('data.testFraction') || config.get('data.testFraction') === 0) return false;
@@ -97,6 +116,7 @@ export async function readTrainingRows(
   seed: number,
   warn: Warn,
   hooks: ReadingHooks,
+  inherited?: Inheritance,
 ): Promise<TrainingRows> {
   const [source, testSource] = [config.get('data.train'), config.get('data.test')];
   if (source === undefined)
@@ -113,14 +133,20 @@ export async function readTrainingRows(
     needsTargets: true,
   };
   let plan: TablePlan | undefined;
+  const makePlan = (head: TableHead): TablePlan => {
+    plan = inherited ? inheritedPlan(config, head, inherited, warn) : assignRoles(config, head, warn);
+    return plan;
+  };
   const splits: Splits = isSynthetic(source)
     ? { train: (await import('./synthetic.js')).syntheticExamples(source, config.get('nodes') ?? 1, seed) }
-    : await readSource(source, { ...request, plan: (head) => (plan = assignRoles(config, head, warn)) });
+    : await readSource(source, { ...request, plan: makePlan });
   if (!plan) requireTable(config, splits.train);
 
-  const labelMap = config.get('data.labelMap');
+  const labelMap = labelMapOf(config, inherited);
   const labelled = dropUnlabelled(renameLabels(splits.train, labelMap), warn);
-  const { train, table } = withUsableColumns(labelled, plan?.categorical ?? [], config, warn);
+  const { train, table } = inherited
+    ? withInheritedColumns(labelled, inherited, config, warn)
+    : withUsableColumns(labelled, plan?.categorical ?? [], config, warn);
   let test = splits.test;
   if (testSource !== undefined) {
     const targetNames = train.targets.map(({ name }) => name);
@@ -133,7 +159,7 @@ export async function readTrainingRows(
       plan:
         train.features.kind === 'sparse'
           ? mismatch
-          : planFor({ table, targetNames }, train.features.grid.width, true, warn),
+          : planFor({ table, targetNames }, inherited?.inputs ?? train.features.grid.width, true, warn),
     });
     test = found.test ?? found.train;
     if ((test.features.kind === 'sparse') !== (train.features.kind === 'sparse')) mismatch();

@@ -1,15 +1,15 @@
 // The weighted average of safetensors files, a piece of a tensor at a time.
-import { stat } from 'node:fs/promises';
-import { isDeepStrictEqual } from 'node:util';
-import type { Preprocessing } from '../data/preprocessing.js';
+
 import { refuseData } from '../data/problems.js';
-import { refuseArgument } from '../support/arguments.js';
-import { requireWritable, writeAtomically } from '../support/files.js';
+import { FileKinds } from '../support/file-kinds.js';
 import { BFLOAT16, FLOAT16 } from '../support/half.js';
 import { sum } from '../support/numbers.js';
+import { requireWritable, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
-import { describedBy, modelFileOf } from './model-file.js';
+import { parametersOf } from './architecture.js';
+import { averageModels, describeParts, type Part } from './average-models.js';
+import { encodeModel, modelFileOf } from './model-file.js';
 import { byteLength, type Dtype, encodeHeader, SafetensorsFile, type StoredTensor } from './safetensors.js';
 
 const PIECE_BYTES = 1 << 21;
@@ -32,11 +32,6 @@ const CODECS: Partial<Record<Dtype, Codec>> = {
   },
 };
 
-interface Part {
-  readonly file: SafetensorsFile;
-  readonly share: number;
-}
-
 function requireSameTensors(first: SafetensorsFile, other: SafetensorsFile): void {
   for (const name of new Set([...first.tensors.keys(), ...other.tensors.keys()])) {
     const [a, b] = [first, other].map(({ tensors }) => {
@@ -48,61 +43,6 @@ function requireSameTensors(first: SafetensorsFile, other: SafetensorsFile): voi
         `The tensor ${show(name)} is ${a} in ${first.path} but ${b} in ${other.path}. Only files with the same tensors can be averaged.`,
       );
   }
-}
-
-/** What gives a model's weights their meaning, by the name that a message uses. */
-function meaningOf(file: SafetensorsFile): Record<string, unknown> {
-  const { architecture, preprocessing } = describedBy(file);
-  const { table, classes, targetNames, firstIndex, featureScaling, targetScaling, labelMap } = preprocessing;
-  return {
-    classes,
-    targets: [targetNames, labelMap],
-    features: [firstIndex, table?.features.map(({ column }) => table.columns[column])],
-    categories: table?.features.map((feature) => feature.kind === 'category' && feature.categories),
-    scaling: [featureScaling, targetScaling],
-    layers: architecture,
-  };
-}
-
-/** The first model's own metadata, with each gap's filling averaged, since that is a mean of its rows. */
-function mergedMetadata(parts: readonly Part[], warn: Warn): Record<string, string> {
-  const ours = parts.filter(({ file }) => file.metadata.has('localsgd.format'));
-  if (ours.length === 0) return Object.fromEntries(parts[0].file.metadata);
-  const { file: first } = ours[0];
-  const meaning = meaningOf(first);
-  for (const part of parts) {
-    if (!ours.includes(part)) {
-      warn(
-        'DATA',
-        `${part.file.path} has no preprocessing of its own, and is taken to share that of ${first.path}.`,
-      );
-      continue;
-    }
-    const [differing] =
-      Object.entries(meaningOf(part.file)).find(([key, value]) => !isDeepStrictEqual(value, meaning[key])) ??
-      [];
-    const cure =
-      differing === 'scaling'
-        ? 'Train both with --no-standardize, on rows that are scaled alike.'
-        : 'Train both on the same columns and values.';
-    if (differing)
-      refuseData(
-        `${first.path} and ${part.file.path} differ in their ${differing}, so their weights do not mean the same. ${cure}`,
-      );
-  }
-  const all = ours.map(({ file }) => describedBy(file).preprocessing);
-  const total = sum(ours.map(({ share }) => share));
-  const fillAt = ({ table }: Preprocessing, index: number): number => {
-    const feature = table?.features[index];
-    return feature?.kind === 'number' ? feature.fill : 0;
-  };
-  const features = all[0].table?.features.map((feature, index) => {
-    if (feature.kind !== 'number' || total === 0) return feature;
-    const shift = sum(all.map((each, file) => ours[file].share * (fillAt(each, index) - feature.fill)));
-    return { ...feature, fill: feature.fill + shift / total };
-  });
-  const preprocessing = { ...all[0], table: all[0].table && { ...all[0].table, features } };
-  return { ...Object.fromEntries(first.metadata), 'localsgd.preprocessing': JSON.stringify(preprocessing) };
 }
 
 async function averagePiece(
@@ -130,14 +70,11 @@ async function averagePiece(
   return new Uint8Array(codec.encode(sums as Float64Array).buffer);
 }
 
-async function* averagedBytes(
-  parts: readonly Part[],
-  metadata: Record<string, string>,
-): AsyncGenerator<Uint8Array> {
+async function* averagedBytes(parts: readonly Part[]): AsyncGenerator<Uint8Array> {
   const { file: first } = parts[0];
   const tensors = [...first.tensors.values()].sort((a, b) => a.offset - b.offset);
   const counting = parts.filter(({ share }) => share > 0);
-  yield encodeHeader(tensors, metadata);
+  yield encodeHeader(tensors, Object.fromEntries(first.metadata));
   for (const tensor of tensors) {
     const codec = CODECS[tensor.dtype];
     for (let start = 0; start < byteLength(tensor); start += PIECE_BYTES) {
@@ -149,19 +86,6 @@ async function* averagedBytes(
   }
 }
 
-async function requireNoInput(output: string, files: readonly SafetensorsFile[]): Promise<void> {
-  const identityOf = (path: string): Promise<string | undefined> =>
-    stat(path, { bigint: true }).then(
-      ({ dev, ino }) => `${dev}:${ino}`,
-      () => undefined,
-    );
-  const target = await identityOf(output);
-  for (const { path } of files) {
-    if (target && target === (await identityOf(path)))
-      refuseArgument(`The output would replace ${path}, which is being averaged. Name another file.`);
-  }
-}
-
 /** Sums in double and rounds once to each tensor's own dtype. Gives how many tensors were averaged and copied. */
 export async function averageFiles(
   paths: readonly string[],
@@ -169,14 +93,22 @@ export async function averageFiles(
   output: string,
   warn: Warn,
 ): Promise<{ averaged: number; copied: number }> {
-  await requireWritable(output);
+  const inputs = await Promise.all(paths.map(modelFileOf));
+  const average = { path: output, kind: FileKinds.weights, inputs };
+  requireWritable(average);
   const files: SafetensorsFile[] = [];
   try {
-    for (const path of paths) files.push(await SafetensorsFile.open(await modelFileOf(path)));
-    await requireNoInput(output, files);
-
+    for (const path of inputs) files.push(await SafetensorsFile.open(path));
     const parts = files.map((file, index) => ({ file, share: weights[index] / sum(weights) }));
-    const metadata = mergedMetadata(parts, warn);
+    const models = describeParts(parts, warn);
+    if (models.length > 0) {
+      const own = { ...average, kind: FileKinds.model };
+      requireWritable(own);
+      const model = await averageModels(models, warn);
+      await writeOutput(own, encodeModel(model));
+      return { averaged: parametersOf(model.architecture).length, copied: 0 };
+    }
+
     for (const other of files.slice(1)) requireSameTensors(files[0], other);
     const tensors = [...files[0].tensors.values()];
     const tiny = tensors.find(({ dtype }) => dtype.startsWith('F8'));
@@ -184,7 +116,7 @@ export async function averageFiles(
       refuseData(
         `The tensor ${show(tiny.name)} of ${files[0].path} is ${tiny.dtype}. Only F64, F32, F16 and BF16 can be averaged.`,
       );
-    await writeAtomically(output, averagedBytes(parts, metadata));
+    await writeOutput(average, averagedBytes(parts));
     const averaged = tensors.filter(({ dtype }) => CODECS[dtype]).length;
     return { averaged, copied: tensors.length - averaged };
   } finally {

@@ -1,4 +1,5 @@
 // From options and data to a model: its layers' names and sizes, how they train and how they start.
+
 import {
   type Loss,
   type ModelShape,
@@ -10,12 +11,13 @@ import { optionError, placeOf } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import type { PreparedData } from '../data/prepare.js';
 import { COUNT_MARK, type ParamAttr } from '../layers/defaults.js';
-import { type Layer, readLayer } from '../layers/fc.js';
+import { type FcArguments, type Layer, readLayer } from '../layers/fc.js';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
 import type { Architecture, ModelType } from './architecture.js';
+import { type ModelContents, modelFileOf } from './model-file.js';
 import { readStartingWeights } from './weights.js';
 
 export interface BuiltModel {
@@ -100,36 +102,57 @@ function drawWeights(shape: ModelShape, layers: readonly Layer[], seed: number):
   return weights;
 }
 
-export async function buildModel(config: TrainConfig, data: PreparedData, seed: number): Promise<BuiltModel> {
-  const { type, loss } = chooseType(config, data);
-  const { classes, targetNames } = data.preprocessing;
+function layersOf(config: TrainConfig, hidden: readonly (number | FcArguments)[], outputs: number): Layer[] {
   const biasAttr = config.get('model.bias');
-  const layers = [
-    ...(config.get('model.hidden') ?? []).map((layer) =>
-      readLayer(typeof layer === 'number' ? { size: layer, biasAttr } : layer),
-    ),
+  return [
+    ...hidden.map((layer) => readLayer(typeof layer === 'number' ? { size: layer, biasAttr } : layer)),
     readLayer({
-      size: loss === 'logistic' ? 1 : (classes ?? targetNames).length,
+      size: outputs,
       name: config.get('model.output.name'),
       act: 'linear',
       paramAttr: config.get('model.output.paramAttr'),
       biasAttr: config.get('model.output.biasAttr') ?? biasAttr,
     }),
   ];
+}
+
+function design(config: TrainConfig, data: PreparedData): { architecture: Architecture; layers: Layer[] } {
+  const { type, loss } = chooseType(config, data);
+  const { classes, targetNames } = data.preprocessing;
+  const outputs = loss === 'logistic' ? 1 : (classes ?? targetNames).length;
+  const layers = layersOf(config, config.get('model.hidden') ?? [], outputs);
   const names = settleNames(config, layers);
-  const architecture: Architecture = {
-    type,
-    loss,
-    layers: layers.map((layer, index) => ({
-      name: names[index],
-      inputs: layers[index - 1]?.size ?? data.featureCount,
-      outputs: layer.size,
-      bias: layer.biasAttr !== false,
-      activation: layer.act === 'model' ? config.get('model.activation') : layer.act,
-    })),
-  };
+  const described = layers.map((layer, index) => ({
+    name: names[index],
+    inputs: layers[index - 1]?.size ?? data.featureCount,
+    outputs: layer.size,
+    bias: layer.biasAttr !== false,
+    activation: layer.act === 'model' ? config.get('model.activation') : layer.act,
+  }));
+  return { architecture: { type, loss, layers: described }, layers };
+}
+
+/** The options add only how its layers train. */
+function adopt(config: TrainConfig, { architecture }: ModelContents): ReturnType<typeof design> {
+  const widths = architecture.layers.map(({ outputs }) => outputs);
+  const layers = layersOf(
+    config,
+    config.get('model.hidden') ?? widths.slice(0, -1),
+    widths[widths.length - 1],
+  );
+  return { architecture, layers };
+}
+
+/** @param saved The model to go on from, which the options have been held against. */
+export async function buildModel(
+  config: TrainConfig,
+  data: PreparedData,
+  seed: number,
+  saved?: ModelContents,
+): Promise<BuiltModel> {
+  const { architecture, layers } = saved ? adopt(config, saved) : design(config, data);
   const shape: ModelShape = {
-    loss,
+    loss: architecture.loss,
     layers: architecture.layers.map((layer, index) => ({
       ...layer,
       weights: segmentOf(layers[index].paramAttr),
@@ -150,6 +173,9 @@ export async function buildModel(config: TrainConfig, data: PreparedData, seed: 
   );
   const init = config.get('model.init');
   const startingWeights =
-    init === undefined ? drawWeights(shape, layers, seed) : await readStartingWeights(architecture, init);
+    saved?.weights ??
+    (init === undefined
+      ? drawWeights(shape, layers, seed)
+      : await readStartingWeights(architecture, await modelFileOf(init)));
   return { architecture, shape, startingWeights };
 }

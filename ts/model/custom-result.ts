@@ -1,5 +1,6 @@
 import { requirePath } from '../support/arguments.js';
-import { writeAtomically } from '../support/files.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { writeOutput } from '../support/output.js';
 import { formatMetadata } from './model-file.js';
 import { encodeSafetensors } from './safetensors.js';
 
@@ -24,8 +25,13 @@ export class CustomWeights {
   /** Writes a safetensors file with the one tensor `custom.weight`, which `model.init` can start from. */
   async save(path: string): Promise<void> {
     requirePath("A model's path", path);
+    await writeOutput({ path, kind: FileKinds.model }, this.encode());
+  }
+
+  /** @internal */
+  encode(): Iterable<Uint8Array> {
     const shape = [1, this.#weights.length];
     const tensor = { name: `${CUSTOM_LAYER}.weight`, dtype: 'F32' as const, shape, chunks: [this.#weights] };
-    await writeAtomically(path, encodeSafetensors([tensor], formatMetadata('custom model', 1)));
+    return encodeSafetensors([tensor], formatMetadata('custom model', 1));
   }
 }

@@ -1,10 +1,11 @@
 // model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
+
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inputsOf, type Preprocessing, type TableEncoding } from '../data/preprocessing.js';
 import type { Scaling } from '../data/scaling.js';
+import type { SplitRecord } from '../data/split.js';
 import { LocalSgdError } from '../support/errors.js';
-import { writeAtomically } from '../support/files.js';
 import { show } from '../support/wording.js';
 import { type Architecture, endsOf, isWellFormed, parametersOf } from './architecture.js';
 import { encodeSafetensors, SafetensorsFile } from './safetensors.js';
@@ -14,9 +15,23 @@ export const MODEL_FILE = 'model.safetensors';
 const FORMAT = 'model';
 const VERSION = 1;
 
-export interface ModelContents {
+const LINEAGE_KEY = 'localsgd.lineage';
+
+/** Where a model's weights come from, through every run and average that led to it. */
+export interface Lineage {
+  /** A fingerprint of the weights that the first of those runs began with, if all began alike. */
+  readonly start?: string;
+  readonly splits: readonly SplitRecord[];
+}
+
+export interface ModelDescription {
   readonly architecture: Architecture;
   readonly preprocessing: Preprocessing;
+  /** The first release wrote none. */
+  readonly lineage?: Lineage;
+}
+
+export interface ModelContents extends ModelDescription {
   readonly weights: Float32Array;
 }
 
@@ -40,10 +55,12 @@ export function requireFormat(file: SafetensorsFile, format: string, newest: num
   }
 }
 
-export function writeModelFile(
-  path: string,
-  { architecture, preprocessing, weights }: ModelContents,
-): Promise<void> {
+export function encodeModel({
+  architecture,
+  preprocessing,
+  lineage,
+  weights,
+}: ModelContents): Iterable<Uint8Array> {
   const tensors = parametersOf(architecture).map(({ name, shape, offset, length }) => ({
     name,
     dtype: 'F32' as const,
@@ -54,8 +71,9 @@ export function writeModelFile(
     ...formatMetadata(FORMAT, VERSION),
     'localsgd.architecture': JSON.stringify(architecture),
     'localsgd.preprocessing': JSON.stringify(preprocessing),
+    ...(lineage && { [LINEAGE_KEY]: JSON.stringify(lineage) }),
   };
-  return writeAtomically(path, encodeSafetensors(tensors, metadata));
+  return encodeSafetensors(tensors, metadata);
 }
 
 function scalingFits(scaling: Scaling | undefined, width: number): boolean {
@@ -111,12 +129,21 @@ function isConsistent(architecture: Architecture, preprocessing: Preprocessing):
   );
 }
 
-export function describedBy(file: SafetensorsFile): Omit<ModelContents, 'weights'> {
+function splitFits({ rows, first, seed, fraction, heldOut, spared }: SplitRecord): boolean {
+  const areCounts = [rows, first, seed, heldOut, ...spared].every(
+    (count) => Number.isSafeInteger(count) && count >= 0,
+  );
+  return areCounts && rows > 0 && first + heldOut <= rows && fraction >= 0 && fraction < 1;
+}
+
+export function describedBy(file: SafetensorsFile): ModelDescription {
   requireFormat(file, FORMAT, VERSION);
   try {
     const architecture: Architecture = JSON.parse(file.metadata.get('localsgd.architecture') ?? '');
     const preprocessing: Preprocessing = JSON.parse(file.metadata.get('localsgd.preprocessing') ?? '');
-    if (isConsistent(architecture, preprocessing)) return { architecture, preprocessing };
+    const lineage: Lineage | undefined = JSON.parse(file.metadata.get(LINEAGE_KEY) ?? 'null') ?? undefined;
+    if (isConsistent(architecture, preprocessing) && (!lineage || lineage.splits.every(splitFits)))
+      return { architecture, preprocessing, lineage };
   } catch {
     // Metadata of the wrong form is as damaged as metadata that disagrees with itself.
   }
@@ -127,6 +154,13 @@ export function describedBy(file: SafetensorsFile): Omit<ModelContents, 'weights
 export async function modelFileOf(path: string): Promise<string> {
   const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
   return isFolder ? join(path, MODEL_FILE) : path;
+}
+
+/** As opposed to bare weights. */
+export async function isModelFile(path: string): Promise<boolean> {
+  const file = await SafetensorsFile.open(path);
+  await file.close();
+  return file.metadata.get('localsgd.format') === FORMAT;
 }
 
 export async function readModelFile(path: string): Promise<ModelContents> {

@@ -7,10 +7,12 @@ import { categoryColumns, layoutOf, type TableEncoding } from '../data/preproces
 import { TableBuilder } from '../data/table.js';
 import { requireKnownKeys, requirePath } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { writeOutput } from '../support/output.js';
 import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
 import { answerOf, outputsOf, type Prediction, probabilitiesOf } from './answers.js';
 import { endsOf, type ModelType } from './architecture.js';
-import { type ModelContents, readModelFile, writeModelFile } from './model-file.js';
+import { encodeModel, type ModelContents, readModelFile } from './model-file.js';
 
 /** Rows of numbers or, for a model of a table, also rows with text and gaps, as arrays or by column name. */
 export type RawRows = Rows | readonly (readonly (Label | boolean | null | undefined)[])[] | readonly object[];
@@ -87,7 +89,12 @@ export class Model {
   /** Writes a safetensors file that `loadModel` opens. */
   async save(path: string): Promise<void> {
     requirePath("A model's path", path);
-    await writeModelFile(path, this.contents);
+    await writeOutput({ path, kind: FileKinds.model }, this.encode());
+  }
+
+  /** @internal */
+  encode(): Iterable<Uint8Array> {
+    return encodeModel(this.contents);
   }
 
   private outputsFor(rows: RawRows, options: PredictOptions): Iterable<Float64Array> {

@@ -1,11 +1,25 @@
 import { keyFor, Purpose, type RandomKey, uniformAt } from '../random/generator.js';
 import { rowsIn } from './local.js';
 import type { Nodes, ProtocolSettings, RoundReport } from './protocol.js';
+import type { SyncSettings } from './settings.js';
 
 export interface NetworkSettings {
   /** Bytes a second. */
   readonly bandwidth: number;
   readonly rowSeconds: number;
+}
+
+export type Traffic = Pick<SyncSettings, 'protocol' | 'encoding' | 'trainable' | 'controlVariates'>;
+
+/** Adds what a server sends: to each node that reports, its model and any control variate, uncompressed. */
+export function bytesTotalOf(
+  bytesSent: number,
+  { protocol, encoding, trainable, controlVariates }: Traffic,
+): number {
+  if (protocol !== 'server') return bytesSent;
+  const variateBytes = controlVariates ? 4 * trainable : 0;
+  const reports = bytesSent / (encoding.bytes + variateBytes);
+  return bytesSent + reports * (4 * trainable + variateBytes);
 }
 
 /** The rows that a round trains on, and the time that it would take on a network. */

@@ -4,7 +4,7 @@ import type { CsvValue } from '../support/csv.js';
 export const SCORES = ['testAccuracy', 'testLoss', 'trainAccuracy', 'trainLoss'] as const;
 export type Score = (typeof SCORES)[number];
 
-export const X_FIELDS = ['round', 'samples', 'bytesSent', 'simulatedSeconds'] as const;
+export const X_FIELDS = ['round', 'samples', 'bytesSent', 'bytesTotal', 'simulatedSeconds'] as const;
 export type XField = (typeof X_FIELDS)[number];
 
 /** A number for each evaluation, or null where it has none. */
@@ -25,6 +25,8 @@ export interface Trace {
   readonly label: string;
   readonly curves: Curves;
   readonly hasDiverged?: boolean;
+  /** Such as "8 of 100", where the nodes' mean is over only some. */
+  readonly sample?: string;
 }
 
 export interface Shard {
@@ -74,16 +76,23 @@ export interface Table {
 export interface Ranking extends Table {
   /** The same unrounded, for CSV. */
   readonly data: readonly (readonly CsvValue[])[];
+  /** What sets the rows apart, and has no column. */
+  readonly notes: readonly string[];
 }
 
 export interface Content {
   readonly title: string;
   readonly outcome: string;
   readonly advice?: string;
+  readonly warnings: readonly string[];
   readonly figures: readonly Figure[];
   /** Its first rows are those of `traces`. */
   readonly ranking?: Ranking;
   readonly traces: readonly Trace[];
+  /** Where the curves are too long to be text: their numbers, deflated, in base64. The traces' lists are then empty. */
+  readonly packed?: string;
+  /** Even that was too long, so the traces hold only the points that are drawn. */
+  readonly isThinned?: boolean;
   /** How the curves are to be read, and what was left out of them. */
   readonly notes: readonly string[];
   readonly network?: Network;
@@ -122,4 +131,15 @@ export function evenlySpaced(count: number, most: number): number[] {
 /** Bounds what a user's text adds to the page's size. */
 export function shortened(text: string, most: number = 120): string {
   return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
+}
+
+const MOST_TEXTS = 30;
+
+export function fewTexts(texts: readonly string[]): string[] {
+  const shown = texts.slice(0, MOST_TEXTS).map((text) => shortened(text, 1000));
+  return texts.length > MOST_TEXTS ? [...shown, `And ${texts.length - MOST_TEXTS} more.`] : shown;
+}
+
+export function meanName(sample: string | undefined): string {
+  return sample === undefined ? "nodes' mean" : `nodes' mean (${sample})`;
 }

@@ -81,6 +81,10 @@ export function withoutSingleNodes(curves: Curves): Curves {
   return Object.fromEntries(Object.entries(curves).filter(([name]) => !name.startsWith('node ')));
 }
 
+export function withoutColumn(curves: Curves, hidden: string | undefined): Curves {
+  return Object.fromEntries(Object.entries(curves).filter(([name]) => name !== hidden));
+}
+
 export function lengthOf(curves: Curves): number {
   return curves.round?.values.length ?? 0;
 }

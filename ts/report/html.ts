@@ -2,10 +2,17 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { sum } from '../support/numbers.js';
+import { grouped } from '../support/wording.js';
 import type { Content } from './content.js';
+import { lengthOf, thinned } from './curves.js';
+import { emptied, packedNumbers } from './packing.js';
 
 /** The page may load nothing, whatever a user's text says. */
 const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
+const MOST_BYTES = 2e6;
+/** More never pack into a page. */
+const MOST_PACKED_NUMBERS = 1e6;
 const IMPORT = /^import [^;]* from '([^']+)';\r?\n/gm;
 
 /**
@@ -27,7 +34,7 @@ function escaped(text: string): string {
   return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-export function pageOf(content: Content): string {
+function htmlOf(content: Content): string {
   const uplot = dirname(createRequire(import.meta.url).resolve('uplot/package.json'));
   const fromUplot = (path: string): string => readFileSync(join(uplot, path), 'utf8');
   return `<!doctype html>
@@ -54,4 +61,28 @@ ${joinModules(new URL('./page/main.js', import.meta.url), new Set())}
 </body>
 </html>
 `;
+}
+
+/** A chart draws only so many points. The page holds them all nonetheless, for its CSV, while they fit. */
+export function pageOf(content: Content): string {
+  const { traces, notes } = content;
+  const drawn = traces.map((trace) => ({ ...trace, curves: thinned(trace.curves, traces.length) }));
+  const [all, kept] = [traces, drawn].map((list) => sum(list.map(({ curves }) => lengthOf(curves))));
+  if (all === kept) return htmlOf(content);
+  const note = `Summarized: ${grouped(kept)} of ${grouped(all)} evaluations are drawn, and the shading reaches the lowest and the highest of those between them.`;
+  const numbers = packedNumbers(traces);
+  if (numbers.length <= MOST_PACKED_NUMBERS) {
+    // Loaded here, since few runs need it and it slows every start.
+    const { deflateSync }: typeof import('node:zlib') = createRequire(import.meta.url)('node:zlib');
+    const packed = deflateSync(numbers).toString('base64');
+    const page = htmlOf({
+      ...content,
+      traces: traces.map(emptied),
+      packed,
+      notes: [...notes, `${note} CSV has them all.`],
+    });
+    if (Buffer.byteLength(page) < MOST_BYTES) return page;
+  }
+  const rest = 'All of them would not fit in this page; metrics.jsonl has them.';
+  return htmlOf({ ...content, traces: drawn, isThinned: true, notes: [...notes, `${note} ${rest}`] });
 }

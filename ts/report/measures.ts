@@ -13,13 +13,14 @@ export const MEASURE_NAMES = {
   round: 'rounds',
   samples: 'rows',
   bytesSent: 'bytes sent',
+  bytesTotal: 'total bytes',
   simulatedSeconds: 'simulated time',
 } as const;
 export type Measure = keyof typeof MEASURE_NAMES;
 export const MEASURES = Object.keys(MEASURE_NAMES) as Measure[];
 
 export function measureText(measure: Measure, value: number): string {
-  if (measure === 'bytesSent') return byteSize(value);
+  if (measure.startsWith('bytes')) return byteSize(value);
   if (measure === 'simulatedSeconds') return duration(value);
   if (measure === 'round' || measure === 'samples') return value < 1000 ? rounded(value, 3) : grouped(value);
   return scoreText(measure, value);
@@ -36,9 +37,14 @@ export function mainScore(isCommon: (measure: Measure) => boolean): Measure {
 }
 
 /** A table's columns: those that some run has, less the ones that say little beside them. */
-export function columnsFor(isPresent: (measure: Measure) => boolean, wanted: readonly Measure[]): Measure[] {
+export function columnsFor(
+  isPresent: (measure: Measure) => boolean,
+  wanted: readonly Measure[],
+  mixesProtocols: boolean,
+): Measure[] {
   const isMinor = (measure: Measure): boolean =>
     ['round', 'samples'].includes(measure) ||
+    (measure === 'bytesTotal' && !mixesProtocols) ||
     (measure.startsWith('train') && isPresent('testLoss')) ||
     (measure === 'nodeTestLoss' && isPresent('nodeTestAccuracy'));
   return MEASURES.filter((measure) => isPresent(measure) && (wanted.includes(measure) || !isMinor(measure)));

@@ -1,50 +1,114 @@
 // What the reports of several runs and of a sweep have in common.
 import { isDeepStrictEqual } from 'node:util';
-import { grouped } from '../support/wording.js';
-import { type Content, type Ranking, shortened, type Trace } from './content.js';
-import { thinned } from './curves.js';
-import { BASELINE_NOTE, thinningNote } from './of-run.js';
+import { grouped, listed } from '../support/wording.js';
+import { type Content, fewTexts, type Ranking, shortened, type Trace } from './content.js';
+import { withoutColumn } from './curves.js';
+import { RATE, settingsText, settingText, TUNED_KEYS, withChanges } from './differences.js';
+import { BASELINE_NOTE, TOTAL_BYTES_NOTE } from './of-run.js';
 import { type Departure, optionsTable, optionText } from './options.js';
+import { mixesProtocols, type Placing } from './ranking.js';
 import type { FlatOptions } from './saved.js';
 
 export const MOST_TRACES = 40;
 const MOST_TABLE_ROWS = 200;
 
-/** Short enough for a legend: an algorithm's name, and the usual sections, go without saying. */
-export function labelOf({ algorithm, ...others }: FlatOptions): string {
+/** Short enough for a legend: the usual sections go without saying, and so does the key of an algorithm. */
+export function labelOf({ algorithm, ...others }: FlatOptions, changes?: FlatOptions): string {
   const pairs = Object.entries(others).map(
     ([key, value]) => `${key.replace(/^(local|sync)\./, '')}=${shortened(optionText(value), 60)}`,
   );
-  return [algorithm ?? [], pairs].flat().join(', ');
+  const name = algorithm === undefined ? [] : withChanges(String(algorithm), changes, Object.keys(others));
+  return [name, pairs].flat().join(', ');
+}
+
+/** The options that were varied, and then the algorithm and the tuned ones, where they have something to tell. */
+export function settingColumns(rows: readonly Placing[], varied: readonly string[]): string[] {
+  const telling = ['algorithm', ...TUNED_KEYS].filter((key) => rows.some(({ settings }) => key in settings));
+  return [...new Set([...varied, ...telling])];
+}
+
+export function settingCell({ settings, hasAutoRate }: Placing, key: string): string | undefined {
+  if (!(key in settings)) return undefined;
+  return settingText(settings[key]) + (key === RATE && hasAutoRate ? ' (auto)' : '');
+}
+
+/** Says each text once, with the rows that it is about. */
+function attributed<Row extends Placing>(
+  rows: readonly Row[],
+  textsOf: (row: Row) => readonly string[],
+  nameOf: (row: Row) => string,
+): string[] {
+  const owners = new Map<string, Row[]>();
+  for (const row of rows)
+    for (const text of textsOf(row)) if (!owners.get(text)?.push(row)) owners.set(text, [row]);
+  const algorithmOf = ({ settings }: Row): unknown => settings.algorithm;
+  const sizes = new Map<unknown, number>();
+  for (const row of rows) sizes.set(algorithmOf(row), (sizes.get(algorithmOf(row)) ?? 0) + 1);
+  const texts = [...owners].map(([text, own]) => {
+    if (own.length === rows.length) return text;
+    const algorithms = [...new Set(own.map(algorithmOf))];
+    const areWhole =
+      algorithms.reduce<number>((count, name) => count + (sizes.get(name) ?? 0), 0) === own.length;
+    const names =
+      areWhole && algorithms.every(Boolean) ? algorithms.map(String) : own.map((row) => `[${nameOf(row)}]`);
+    return `${listed(names, 'and', 4)}: ${text}`;
+  });
+  return fewTexts(texts);
+}
+
+/** What else differs, such as each algorithm's own defaults. */
+export function settingNotes<Row extends Placing>(
+  rows: readonly Row[],
+  columns: readonly string[],
+  nameOf: (row: Row) => string,
+): string[] {
+  const textsOf = ({ settings, protocol }: Row): string[] =>
+    [settingsText(settings, columns, protocol)].filter(Boolean);
+  const isMixed = mixesProtocols(rows.map(({ protocol }) => protocol));
+  return [...attributed(rows, textsOf, nameOf), ...(isMixed ? [TOTAL_BYTES_NOTE] : [])];
+}
+
+export function warningsOf<Row extends Placing>(
+  rows: readonly Row[],
+  nameOf: (row: Row) => string,
+): string[] {
+  const known = rows.filter(({ protocol }) => protocol !== undefined);
+  return attributed(known, ({ warnings }) => warnings, nameOf);
 }
 
 /**
  * @param traces Those of the table's first rows.
  * @param departures Of each run.
+ * @param protocols Of all rows.
  */
 export function overlayOf(
   ranking: Ranking,
   traces: readonly Trace[],
   departures: readonly (readonly Departure[])[],
+  protocols: readonly unknown[],
 ): Pick<Content, 'ranking' | 'traces' | 'notes' | 'options'> {
+  // Beside peers, what a server's nodes send is only part of the cost; among peers alone, it is all of it.
+  const hiddenAxis = mixesProtocols(protocols)
+    ? 'bytesSent'
+    : protocols.includes('server')
+      ? undefined
+      : 'bytesTotal';
   const shown = traces.map((trace) => ({
     ...trace,
     label: shortened(trace.label, 200),
-    curves: thinned(trace.curves, traces.length),
+    curves: withoutColumn(trace.curves, hiddenAxis),
   }));
   const total = ranking.rows.length;
   const isShared = ({ key, value }: Departure): boolean =>
     departures.every((own) =>
       own.some((other) => other.key === key && isDeepStrictEqual(other.value, value)),
     );
-  const [whole, kept] = [traces, shown].map((list) => list.map(({ curves }) => curves));
   const notes = [
     traces.length === MOST_TRACES &&
       total > MOST_TRACES &&
       `Summarized: the first ${MOST_TRACES} of ${grouped(total)} have curves.`,
     total > MOST_TABLE_ROWS && `The table has the first ${MOST_TABLE_ROWS}.`,
-    kept.some((curves) => 'baseline.trainLoss' in curves) && BASELINE_NOTE,
-    ...thinningNote(whole, kept),
+    traces.some(({ curves }) => 'baseline.trainLoss' in curves) && BASELINE_NOTE,
   ];
   const short = <Cell>(cell: Cell): Cell | string => (typeof cell === 'string' ? shortened(cell) : cell);
   return {

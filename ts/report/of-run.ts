@@ -1,34 +1,39 @@
 // The content of one run's report.
 import { basename } from 'node:path';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
-import { sum } from '../support/numbers.js';
 import { byteSize, counted, grouped, rounded } from '../support/wording.js';
 import {
   arcsOf,
   BLOCKS,
   blockOf,
   type Content,
-  type Curves,
   type Figure,
+  fewTexts,
   MOST_ARCS,
   MOST_VERTICES,
+  meanName,
   type Network,
   SCORES,
   shortened,
 } from './content.js';
-import { lengthOf, MOST_NODE_CURVES, thinned } from './curves.js';
+import { MOST_NODE_CURVES, withoutColumn } from './curves.js';
+import { changesToAlgorithm, withChanges } from './differences.js';
 import { departuresOf, optionsTable, repeatCommand } from './options.js';
-import type { SavedRun } from './saved.js';
+import { hasDiverged, isServed, type SavedRun } from './saved.js';
 
 export const BASELINE_NOTE =
   'The baseline is one node with all the rows. On every x axis, it is drawn where the run was in the same round.';
+
+export const TOTAL_BYTES_NOTE =
+  'Bytes sent are those of the nodes. Total bytes add what a server sends to them.';
 
 export function lastOf({ curves }: SavedRun, name: string): number | undefined {
   return curves[name]?.values.at(-1) ?? undefined;
 }
 
-export function hasDiverged({ stop }: SavedRun): boolean {
-  return stop?.reason === 'diverged';
+export function sampleOf({ scoredNodes, resolved }: SavedRun): string | undefined {
+  const nodes = Number(resolved.nodes);
+  return scoredNodes > 0 && scoredNodes < nodes ? `${grouped(scoredNodes)} of ${grouped(nodes)}` : undefined;
 }
 
 export function dataName(source: unknown): string {
@@ -36,16 +41,8 @@ export function dataName(source: unknown): string {
   return shortened(basename(String(first))) + (others.length > 0 ? ` and ${others.length} more` : '');
 }
 
-export function thinningNote(whole: readonly Curves[], shown: readonly Curves[]): string[] {
-  const [all, kept] = [sum(whole.map(lengthOf)), sum(shown.map(lengthOf))];
-  if (all === kept) return [];
-  return [
-    `Summarized: ${grouped(kept)} of ${grouped(all)} evaluations are drawn, and the shading reaches the lowest and the highest of those between them. metrics.jsonl has them all.`,
-  ];
-}
-
-function modelName({ resolved }: SavedRun): string {
-  return resolved['sync.protocol'] === 'server' ? 'server model' : 'averaged model';
+function modelName(run: SavedRun): string {
+  return isServed(run) ? 'server model' : 'averaged model';
 }
 
 function outcomeOf(run: SavedRun): string {
@@ -58,22 +55,23 @@ function outcomeOf(run: SavedRun): string {
     const ending = scored ? `the ${modelName(run)} has ${scored}` : 'the run is done';
     return `After ${counted(round, 'round')} of ${setting}, ${ending}.`;
   }
+  if (hasDiverged(run)) return `The run of ${setting} diverged, so it has no result.`;
   const planned = counted(Number(resolved.rounds), 'round');
-  const fate = hasDiverged(run)
-    ? 'diverged'
-    : stop
-      ? `was stopped after ${grouped(stop.round)} of ${planned}`
-      : `has not finished its ${planned}`;
+  const fate = stop
+    ? `was stopped after ${grouped(stop.round)} of ${planned}`
+    : `has not finished its ${planned}`;
   const last = scored ? `; at round ${grouped(round)}, the ${modelName(run)} had ${scored}` : '';
   return `The run of ${setting} ${fate}${last}.`;
 }
 
 function figuresOf(run: SavedRun): Figure[] {
+  // Its last evaluation may be that of the untrained model.
+  if (hasDiverged(run)) return [];
   const scores = SCORES.filter((name) => lastOf(run, name) !== undefined).slice(0, 2);
   const figures: Figure[] = scores.map((name) => ({
     name: SCORE_NAMES[name],
     value: scoreText(name, lastOf(run, name)),
-    detail: Object.entries({ "nodes' mean": 'mean', baseline: 'baseline' })
+    detail: Object.entries({ [meanName(sampleOf(run))]: 'mean', baseline: 'baseline' })
       .filter(([, owner]) => lastOf(run, `${owner}.${name}`) !== undefined)
       .map(([title, owner]) => `${title} ${scoreText(name, lastOf(run, `${owner}.${name}`))}`)
       .join('\n'),
@@ -84,11 +82,11 @@ function figuresOf(run: SavedRun): Figure[] {
   const { trainSeconds, parameters, spectralGap } = run.summary ?? {};
   const size = typeof parameters === 'number' ? counted(parameters, 'parameter') : undefined;
   add('bytes sent', lastOf(run, 'bytesSent'), byteSize, size);
+  if (isServed(run)) add('total bytes', lastOf(run, 'bytesTotal'), byteSize, "with the server's");
   const time = typeof trainSeconds === 'number' ? `in ${duration(trainSeconds)}` : undefined;
   add('rows trained on', lastOf(run, 'samples'), grouped, time);
   const gap = typeof spectralGap === 'number' ? `spectral gap ${rounded(spectralGap, 3)}` : undefined;
-  if (run.resolved['sync.protocol'] !== 'server')
-    add('disagreement', lastOf(run, 'disagreement'), (value) => rounded(value, 3), gap);
+  if (!isServed(run)) add('disagreement', lastOf(run, 'disagreement'), (value) => rounded(value, 3), gap);
   add('simulated time', lastOf(run, 'simulatedSeconds'), duration);
   return figures;
 }
@@ -130,16 +128,19 @@ function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
 }
 
 export function contentOfRun(run: SavedRun): Content {
-  const curves = thinned(run.curves, 1);
-  const method = run.given.algorithm ?? run.given['sync.protocol'] ?? run.resolved.algorithm;
+  const curves = withoutColumn(run.curves, isServed(run) ? undefined : 'bytesTotal');
+  const { given, resolved } = run;
+  const name = given.algorithm ?? given['sync.protocol'] ?? resolved.algorithm;
+  const method = withChanges(String(name), changesToAlgorithm(given), ['sync.protocol']);
   const departures = departuresOf(run);
   return {
     title: shortened(`${method} · ${basename(run.folder)}`),
     outcome: outcomeOf(run),
     advice: run.stop?.message && shortened(run.stop.message, 1000),
+    warnings: fewTexts(run.warnings),
     figures: figuresOf(run),
-    traces: [{ label: modelName(run), curves }],
-    notes: [...notesOf(run), ...thinningNote([run.curves], [curves])],
+    traces: [{ label: modelName(run), curves, sample: sampleOf(run) }],
+    notes: notesOf(run),
     network: networkOf(run),
     holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },
     options: optionsTable(departures),

@@ -3,17 +3,48 @@ import { basename, dirname, relative } from 'node:path';
 import { counted } from '../support/wording.js';
 import { type Content, shortened } from './content.js';
 import { withoutSingleNodes } from './curves.js';
-import { columnsFor, compareBy, MEASURE_NAMES, type Measure, mainScore, measureText } from './measures.js';
-import { labelOf, MOST_TRACES, overlayOf } from './of-many.js';
-import { hasDiverged, lastOf } from './of-run.js';
+import { changesToAlgorithm, withChanges } from './differences.js';
+import { columnsFor, MEASURE_NAMES, type Measure, mainScore, measureText } from './measures.js';
+import {
+  labelOf,
+  MOST_TRACES,
+  overlayOf,
+  settingCell,
+  settingColumns,
+  settingNotes,
+  warningsOf,
+} from './of-many.js';
+import { lastOf, sampleOf } from './of-run.js';
 import { departuresOf, optionText, repeatCommand } from './options.js';
-import type { FlatOptions, SavedRun } from './saved.js';
+import { mixesProtocols, type Placing, placingText, rank, type Verdict, whyNoWinner } from './ranking.js';
+import { type FlatOptions, hasDiverged, type SavedRun } from './saved.js';
 
 /** In the opening sentence. */
 const LONGEST_NAME = 60;
 
-function measureOf(run: SavedRun, measure: Measure): number | undefined {
+interface Row extends Placing {
+  readonly run: SavedRun;
+  readonly folder: string;
+  readonly label: string;
+  readonly chosen: FlatOptions;
+}
+
+/** A run that is unfinished has its latest scores, and one that diverged has none. */
+function measureOf(row: Row, measure: Measure): number | undefined {
+  const { run } = row;
+  if (run.summary || hasDiverged(run)) return row[measure]?.mean;
   return lastOf(run, measure.replace('nodeTest', 'mean.test'));
+}
+
+function textOf(row: Row, measure: Measure): string {
+  const value = measureOf(row, measure);
+  if (row.run.summary || value === undefined) return placingText(row, measure);
+  const sample = measure.startsWith('node') && sampleOf(row.run);
+  return measureText(measure, value) + (sample ? ` (${sample} nodes)` : '');
+}
+
+function briefNameOf({ label, folder }: Row): string {
+  return label.length > LONGEST_NAME ? shortened(folder) : label;
 }
 
 /** Of each run: the options that somebody chose and that are not the same in all. */
@@ -44,60 +75,83 @@ function stateOf(run: SavedRun): string {
   return run.summary ? 'finished' : hasDiverged(run) ? 'diverged' : run.stop ? 'stopped' : 'unfinished';
 }
 
+function outcomeOf(verdict: Verdict, rows: readonly Row[]): string {
+  const finished = rows.filter((row) => row.finished > 0);
+  if (finished.length === 0) return `None of these ${rows.length} runs has finished with a score.`;
+  const problem = whyNoWinner(verdict, rows, 'runs', briefNameOf);
+  if (problem) return problem;
+  const { rankedBy, goal } = verdict;
+  const best = finished.find((row) => row.rank === 1) as Row;
+  const among = counted(finished.length, finished.length < rows.length ? 'finished run' : 'run');
+  const claim =
+    goal === undefined
+      ? `the best ${MEASURE_NAMES[rankedBy]} is ${textOf(best, rankedBy)}`
+      : `the fewest ${MEASURE_NAMES[rankedBy]} to reach the goal are ${textOf(best, rankedBy)}`;
+  return `Of ${among}, ${claim}, with ${briefNameOf(best)}.`;
+}
+
 export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const folders = folderNames(runs);
   const differences = differencesOf(runs);
-  const byOptions = differences.map(labelOf);
-  const labels = byOptions.map((label, at) => {
-    if (label === '') return folders[at];
-    return byOptions.filter((other) => other === label).length > 1 ? `${label} (${folders[at]})` : label;
+  const varied = [...new Set(differences.flatMap(Object.keys))];
+  const byOptions = differences.map((chosen, at) => labelOf(chosen, changesToAlgorithm(runs[at].given)));
+  const { placings, ...verdict } = rank(
+    runs.map((run) => [run]),
+    varied,
+  );
+  const rows = runs.map((run, at): Row => {
+    const [folder, own] = [folders[at], byOptions[at]];
+    const isShared = byOptions.filter((other) => other === own).length > 1;
+    const label = own === '' ? folder : isShared ? `${own} (${folder})` : own;
+    return { ...placings[at], run, folder, label, chosen: differences[at] };
   });
-  const has = (measure: Measure) => (run: SavedRun) => measureOf(run, measure) !== undefined;
-  const score = mainScore((measure) => runs.every(has(measure)));
-  const columns = columnsFor((measure) => runs.some(has(measure)), [score, 'round']);
-  const [best] = runs
-    .filter((run) => run.summary && has(score)(run))
-    .sort((a, b) => compareBy(score, measureOf(a, score) ?? 0, measureOf(b, score) ?? 0));
-  const textOf = (run: SavedRun, measure: Measure): string =>
-    has(measure)(run) ? measureText(measure, measureOf(run, measure) ?? 0) : '–';
-  const unfinished = runs.filter(({ summary }) => !summary).length;
+  const has = (measure: Measure) => (row: Row) => measureOf(row, measure) !== undefined;
+  const protocols = rows.map(({ protocol }) => protocol);
+  const score = mainScore((measure) => rows.every((row) => hasDiverged(row.run) || has(measure)(row)));
+  const columns = columnsFor(
+    (measure) => rows.some(has(measure)),
+    [score, verdict.rankedBy, 'round'],
+    mixesProtocols(protocols),
+  );
 
-  const keys = [...new Set(differences.flatMap(Object.keys))];
-  const head = ['folder', ...keys, ...(unfinished > 0 ? ['state'] : [])];
-  const names = runs.map((run, at) => [
-    folders[at],
-    ...keys.map((key) => optionText(differences[at][key] ?? '–')),
-    ...(unfinished > 0 ? [stateOf(run)] : []),
-  ]);
+  const keys = settingColumns(rows, varied);
+  const cellOf = (row: Row, key: string): string => {
+    const cell = settingCell(row, key) ?? optionText(row.chosen[key] ?? '–');
+    return key === 'algorithm' ? withChanges(cell, changesToAlgorithm(row.run.given), keys) : cell;
+  };
+  const hasStates = runs.some(({ summary }) => !summary);
+  const head = ['folder', ...keys, ...(hasStates ? ['state'] : [])];
+  const namesOf = (row: Row): string[] => [
+    row.folder,
+    ...keys.map((key) => cellOf(row, key)),
+    ...(hasStates ? [stateOf(row.run)] : []),
+  ];
   const ranking = {
     head: [...head, ...columns.map((measure) => MEASURE_NAMES[measure])],
-    rows: runs.map((run, at) => [
-      ...names[at].map((name) => shortened(name, 48)),
-      ...columns.map((measure) => textOf(run, measure)),
+    rows: rows.map((row) => [
+      ...namesOf(row).map((name) => shortened(name, 60)),
+      ...columns.map((measure) => textOf(row, measure)),
     ]),
     firstNumeric: head.length,
+    notes: settingNotes(rows, keys, briefNameOf),
     data: [
       [...head, ...columns],
-      ...runs.map((run, at) => [...names[at], ...columns.map((measure) => measureOf(run, measure))]),
+      ...rows.map((row) => [...namesOf(row), ...columns.map((measure) => measureOf(row, measure))]),
     ],
   };
-  const drawn = runs.slice(0, MOST_TRACES);
-  const traces = drawn.map((run, at) => ({
-    label: labels[at],
+  const drawn = rows.slice(0, MOST_TRACES);
+  const traces = drawn.map(({ run, label }) => ({
+    label,
     curves: withoutSingleNodes(run.curves),
     hasDiverged: hasDiverged(run),
+    sample: sampleOf(run),
   }));
-  const [bestLabel, bestFolder] = [labels, folders].map((list) => list[runs.indexOf(best)]);
-  const among = counted(runs.length - unfinished, unfinished > 0 ? 'finished run' : 'run');
   return {
     title: `comparison of ${runs.length} runs`,
-    outcome: keys.some((key) => ['data.train', 'data.test', 'data.target'].includes(key))
-      ? `These ${runs.length} runs name different data, so their scores may not be comparable.`
-      : best
-        ? `Of ${among}, the best ${MEASURE_NAMES[score]} is ${textOf(best, score)}, with ${bestLabel.length > LONGEST_NAME ? shortened(bestFolder) : bestLabel}.`
-        : `None of these ${runs.length} runs has finished with a score.`,
+    outcome: outcomeOf(verdict, rows),
+    warnings: warningsOf(rows, briefNameOf),
     figures: [],
-    ...overlayOf(ranking, traces, runs.map(departuresOf)),
-    commands: drawn.flatMap((run) => repeatCommand(run) ?? []),
+    ...overlayOf(ranking, traces, runs.map(departuresOf), protocols),
+    commands: drawn.flatMap(({ run }) => repeatCommand(run) ?? []),
   };
 }

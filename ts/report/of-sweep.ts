@@ -13,13 +13,10 @@ import {
 } from './content.js';
 import { extremeOf } from './curves.js';
 import { columnsFor, MEASURE_NAMES, type Measure } from './measures.js';
-import { labelOf, overlayOf } from './of-many.js';
+import { overlayOf, warningsOf } from './of-many.js';
 import type { Departure } from './options.js';
-import { rankingOf, remarkOn, type Standing, type SweepResult, spreadText } from './standings.js';
-
-export function nameOf({ options }: Pick<Standing, 'options'>): string {
-  return labelOf(options) || 'the given options';
-}
+import { mixesProtocols, placingText, whyNoWinner } from './ranking.js';
+import { nameOf, rankingOf, remarkOn, type SweepResult } from './standings.js';
 
 /** The mean and the range of the seeds, at the rounds that all of them evaluated. */
 export function acrossSeeds(seeds: readonly Curves[]): Curves {
@@ -38,34 +35,53 @@ export function acrossSeeds(seeds: readonly Curves[]): Curves {
   return Object.fromEntries(Object.keys(seeds[0]).map((name) => [name, columnOf(name)]));
 }
 
-export function outcomeOfSweep({ combinations, seeds, rankedBy }: SweepResult): string {
+function runCountOf({ combinations }: SweepResult): number {
+  return sum(combinations.map(({ runs }) => runs.length));
+}
+
+function whyNoBest(result: SweepResult): string | undefined {
+  const { combinations } = result;
+  if (combinations.every(({ finished }) => finished === 0))
+    return `None of the sweep's ${counted(runCountOf(result), 'run')} finished.`;
+  return whyNoWinner(
+    result,
+    combinations,
+    'combinations',
+    (standing) => `[${shortened(nameOf(standing), 60)}]`,
+  );
+}
+
+export function outcomeOfSweep(result: SweepResult): string {
+  const problem = whyNoBest(result);
+  if (problem) return problem;
+  const { combinations, rankedBy } = result;
   const [best] = combinations;
-  const over = `over ${counted(seeds.length, 'seed')}`;
-  if (best.finished === 0)
-    return `None of the sweep's ${counted(combinations.length * seeds.length, 'run')} finished.`;
+  const over = `over ${counted(best.runs.length, 'seed')}`;
   const remark = remarkOn(best) && ` (${remarkOn(best)})`;
-  const [measure, score] = [MEASURE_NAMES[rankedBy], spreadText(rankedBy, best[rankedBy]) + remark];
+  const [measure, score] = [MEASURE_NAMES[rankedBy], placingText(best, rankedBy) + remark];
   if (combinations.length === 1) return `Mean ${measure} ${over}: ${score}.`;
   return `By ${measure}, the best of ${grouped(combinations.length)} combinations ${over} is ${shortened(nameOf(best))}: ${score}.`;
 }
 
-function figuresOf({ combinations, seeds, rankedBy }: SweepResult): Figure[] {
+function figuresOf(result: SweepResult): Figure[] {
+  const { combinations, rankedBy } = result;
   const [best] = combinations;
-  const total = combinations.length * seeds.length;
+  const total = runCountOf(result);
   const [finished, diverged] = (['finished', 'diverged'] as const).map((state) =>
     sum(combinations.map((standing) => standing[state])),
   );
-  const measures = columnsFor((measure) => best[measure] !== undefined, [rankedBy]).filter(
-    (measure, at) => at < 2 || measure === rankedBy || measure === 'bytesSent',
+  const isMixed = mixesProtocols(combinations.map(({ protocol }) => protocol));
+  const measures = columnsFor((measure) => best[measure] !== undefined, [rankedBy], isMixed).filter(
+    (measure, at) => at < 2 || measure === rankedBy || measure === (isMixed ? 'bytesTotal' : 'bytesSent'),
   );
   const figureOf = (measure: Measure): Figure => ({
     name: MEASURE_NAMES[measure],
-    value: spreadText(measure, best[measure]),
+    value: placingText(best, measure),
     detail: shortened(nameOf(best)),
   });
   const detail = diverged > 0 ? `${grouped(diverged)} diverged` : undefined;
   return [
-    ...measures.map(figureOf),
+    ...(whyNoBest(result) ? [] : measures.map(figureOf)),
     { name: 'runs finished', value: `${grouped(finished)} of ${grouped(total)}`, detail },
   ];
 }
@@ -76,7 +92,12 @@ export function contentOfSweep(
   traces: readonly Trace[],
   departures: readonly (readonly Departure[])[],
 ): Content {
-  const overlay = overlayOf(rankingOf(result), traces, departures);
+  const overlay = overlayOf(
+    rankingOf(result),
+    traces,
+    departures,
+    result.combinations.map(({ protocol }) => protocol),
+  );
   const isPartial = result.combinations.some(({ runs }) => runs.some(({ state }) => state === 'pending'));
   const bands =
     'A line is the mean of the seeds that finished, as far as all of them went, and its band reaches from the lowest to the highest. The table has mean ± sample deviation.';
@@ -86,9 +107,10 @@ export function contentOfSweep(
     advice: isPartial
       ? 'The sweep was stopped before its end. Run it again with the same --output to go on.'
       : undefined,
+    warnings: warningsOf(result.combinations, nameOf),
     figures: figuresOf(result),
     ...overlay,
     notes: [...(result.seeds.length > 1 ? [bands] : []), ...overlay.notes],
-    commands: result.command === undefined ? [] : [result.command],
+    commands: [...(result.earlierCommands ?? []), result.command].filter((command) => command !== undefined),
   };
 }

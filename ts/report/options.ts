@@ -8,7 +8,7 @@ import type { Schema } from '../config/schema.js';
 import { commandOptions } from '../config/train-options.js';
 import { isRecord } from '../support/numbers.js';
 import { shortened, type Table } from './content.js';
-import type { SavedRun } from './saved.js';
+import type { RunRecord } from './saved.js';
 
 const schema = commandOptions as Schema;
 
@@ -57,7 +57,7 @@ export interface Departure {
 }
 
 /** Each given option that is not what it would be anyway, beside the others. */
-export function departuresOf({ given, summary }: SavedRun): Departure[] {
+export function departuresOf({ given, summary }: RunRecord): Departure[] {
   const options = Object.entries(given).filter(([key]) => !INCIDENTAL.includes(key));
   const entries = options
     .filter(([key, raw]) => {
@@ -93,7 +93,7 @@ export function optionsTable(departures: readonly Departure[]): Table {
 }
 
 /** None for a run on rows or a model that only its own program had. */
-export function repeatCommand(run: SavedRun, departures = departuresOf(run)): string | undefined {
+export function repeatCommand(run: RunRecord, departures = departuresOf(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;
   const departing = departures.map(({ key }) => key);

@@ -3,18 +3,37 @@ import type { Arc, Curves, NodesFile } from './content.js';
 /** Options by dotted key. */
 export type FlatOptions = Readonly<Record<string, unknown>>;
 
-/** All that a run's folder tells a report. */
-export interface SavedRun {
-  readonly folder: string;
+/** A run's config.json. */
+export interface SavedOptions {
   readonly given: FlatOptions;
   readonly resolved: FlatOptions;
-  readonly curves: Curves;
-  readonly scoredNodes: number;
+}
+
+/** What a run was and how it ended: all that a ranking needs of its folder. */
+export interface RunRecord extends SavedOptions {
+  readonly folder: string;
   /** Of a finished run. */
   readonly summary?: Readonly<Record<string, unknown>>;
   readonly stop?: { readonly reason: string; readonly round: number; readonly message?: string };
+  readonly warnings: readonly string[];
+  /** From its checkpoint: of the rows as training saw them, and of the targets as they were read. */
+  readonly fingerprints?: { readonly rows: string; readonly targets?: string };
+}
+
+/** All that a run's folder tells a report. */
+export interface SavedRun extends RunRecord {
+  readonly curves: Curves;
+  readonly scoredNodes: number;
   readonly nodes?: NodesFile;
   readonly contacts?: readonly Arc[];
   /** Pairs that met later went uncounted. */
   readonly areContactsCut: boolean;
+}
+
+export function hasDiverged({ stop }: RunRecord): boolean {
+  return stop?.reason === 'diverged';
+}
+
+export function isServed({ resolved }: SavedOptions): boolean {
+  return resolved['sync.protocol'] === 'server';
 }

@@ -1,9 +1,12 @@
 // A sweep's results, as sweep.json holds them, and as tables.
 import type { CsvValue } from '../support/csv.js';
-import { rounded } from '../support/wording.js';
+import { counted } from '../support/wording.js';
 import type { Ranking } from './content.js';
-import { columnsFor, MEASURE_NAMES, MEASURES, type Measure, measureText } from './measures.js';
+import { settingText, withChanges } from './differences.js';
+import { columnsFor, MEASURE_NAMES, MEASURES, type Measure } from './measures.js';
+import { labelOf, settingCell, settingColumns, settingNotes } from './of-many.js';
 import { optionText } from './options.js';
+import { mixesProtocols, type Placing, placingText, type Verdict } from './ranking.js';
 import type { FlatOptions } from './saved.js';
 
 export const RUN_STATES = ['finished', 'diverged', 'pending'] as const;
@@ -16,6 +19,8 @@ export interface SweptRun {
 export interface Combination {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
+  /** The options that make it other than the algorithm that it names. */
+  readonly changes?: FlatOptions;
   /** Other values that come to the same run. */
   readonly sameAs: readonly FlatOptions[];
   /** Within the sweep's. */
@@ -23,43 +28,22 @@ export interface Combination {
   readonly runs: readonly SweptRun[];
 }
 
-export interface Spread {
-  readonly mean: number;
-  /** The sample deviation; null for one seed. */
-  readonly deviation: number | null;
-}
+export interface Standing extends Combination, Placing {}
 
-/** Its measures are over the seeds that finished. */
-export interface Standing extends Combination, Readonly<Partial<Record<Measure, Spread>>> {
-  readonly rank: number;
-  readonly finished: number;
-  readonly diverged: number;
-  /** With `eval.stopAt`: how many seeds got there. */
-  readonly reached?: number;
-}
-
-export interface SweepResult {
+export interface SweepResult extends Verdict {
   readonly version: 1;
   readonly grid: Readonly<Record<string, readonly unknown[]>>;
   readonly seeds: readonly number[];
-  readonly rankedBy: Measure;
   readonly command?: string;
+  /** Of other sweeps into the same folder. */
+  readonly earlierCommands?: readonly string[];
   readonly output: string | null;
-  /** The best first. */
+  /** Group after group, and in each the best first. */
   readonly combinations: readonly Standing[];
 }
 
-export function spreadText(measure: Measure, spread: Spread | undefined): string {
-  if (!spread) return '–';
-  const { mean, deviation } = spread;
-  if (deviation === null) return measureText(measure, mean);
-  const isShare = measure.endsWith('Accuracy');
-  const margin = isShare
-    ? (100 * deviation).toFixed(2)
-    : measure.endsWith('Loss') || deviation === 0
-      ? rounded(deviation, 2)
-      : measureText(measure, deviation);
-  return `${measureText(measure, mean)} ± ${margin}`;
+export function nameOf({ options, changes }: Pick<Combination, 'options' | 'changes'>): string {
+  return labelOf(options, changes) || 'the given options';
 }
 
 export function remarkOn({ runs, finished, diverged, reached }: Standing): string {
@@ -74,35 +58,76 @@ export function remarkOn({ runs, finished, diverged, reached }: Standing): strin
     .join(', ');
 }
 
-function cellOf({ options, sameAs }: Standing, key: string): string | undefined {
+function cellOf(standing: Standing, key: string, keys: readonly string[]): string | undefined {
+  const { options, sameAs, changes } = standing;
   const values = [options, ...sameAs].flatMap((each) => (key in each ? optionText(each[key]) : []));
-  return values.length > 0 ? [...new Set(values)].join(' = ') : undefined;
+  const isOwn = values.length > 0 && values[0] !== 'auto';
+  const cell = isOwn ? [...new Set(values)].join(' = ') : settingCell(standing, key);
+  return cell && key === 'algorithm' ? withChanges(cell, changes, keys) : cell;
 }
 
-export function rankingOf({ grid, rankedBy, combinations }: SweepResult): Ranking {
-  const keys = Object.keys(grid);
+export function rankingOf({ grid, seeds, rankedBy, unlike, combinations }: SweepResult): Ranking {
+  const keys = settingColumns(combinations, Object.keys(grid));
+  const unshown = [...new Set(combinations.flatMap(({ settings }) => Object.keys(settings)))].filter(
+    (key) => !keys.includes(key),
+  );
   const isPresent = (measure: Measure): boolean => combinations.some((standing) => standing[measure]);
   const hasGoal = combinations.some(({ reached }) => reached !== undefined);
-  const columns = columnsFor(isPresent, hasGoal ? [rankedBy, 'round'] : [rankedBy]);
-  const remarks = combinations.some(remarkOn) ? ['seeds'] : [];
+  const isMixed = mixesProtocols(combinations.map(({ protocol }) => protocol));
+  const columns = columnsFor(isPresent, hasGoal ? [rankedBy, 'round'] : [rankedBy], isMixed);
+  const asides = Object.entries({
+    seeds: (standing: Standing) =>
+      remarkOn(standing) ||
+      (standing.runs.length < seeds.length ? `only ${counted(standing.runs.length, 'seed')}` : ''),
+    warnings: ({ warnings }: Standing) => (warnings.length > 0 ? String(warnings.length) : ''),
+  }).filter(([, textOf]) => combinations.some(textOf));
   const measures = MEASURES.filter(isPresent);
+  const places = ['rank', ...(unlike ? (['group'] as const) : [])] as const;
   const counts = ['finished', 'diverged', ...(hasGoal ? (['reached'] as const) : [])] as const;
+  const hasSamples = combinations.some(({ nodeSample }) => nodeSample);
+  const gridKeys = Object.keys(grid);
+  const otherKeys = [...keys.filter((key) => !(key in grid)), ...unshown];
   return {
-    head: ['rank', ...keys, ...columns.map((measure) => MEASURE_NAMES[measure]), ...remarks],
+    head: [
+      ...places,
+      ...keys,
+      ...columns.map((measure) => MEASURE_NAMES[measure]),
+      ...asides.map(([name]) => name),
+    ],
     rows: combinations.map((standing) => [
-      String(standing.rank),
-      ...keys.map((key) => cellOf(standing, key) ?? '–'),
-      ...columns.map((measure) => spreadText(measure, standing[measure])),
-      ...remarks.map(() => remarkOn(standing)),
+      ...places.map((place) => String(standing[place])),
+      ...keys.map((key) => cellOf(standing, key, keys) ?? '–'),
+      ...columns.map((measure) => placingText(standing, measure)),
+      ...asides.map(([, textOf]) => textOf(standing)),
     ]),
-    firstNumeric: 1 + keys.length,
+    firstNumeric: places.length + keys.length,
+    notes: [
+      ...(unlike ? ['A group is the rows that had the same data and task. Each is ranked by itself.'] : []),
+      ...settingNotes(combinations, keys, nameOf),
+    ],
+    // What came later stands last, so that the earlier columns keep their places.
     data: [
-      ['rank', ...keys, ...counts, ...measures.flatMap((measure) => [measure, `${measure}Deviation`])],
+      [
+        'rank',
+        ...gridKeys,
+        ...counts,
+        ...measures.flatMap((measure) => [measure, `${measure}Deviation`]),
+        ...places.slice(1),
+        ...otherKeys,
+        ...(hasSamples ? ['scoredNodes'] : []),
+        'warnings',
+      ],
       ...combinations.map((standing): CsvValue[] => [
         standing.rank,
-        ...keys.map((key) => cellOf(standing, key)),
+        ...gridKeys.map((key) => cellOf(standing, key, gridKeys)),
         ...counts.map((count) => standing[count]),
         ...measures.flatMap((measure) => [standing[measure]?.mean, standing[measure]?.deviation]),
+        ...places.slice(1).map((place) => standing[place]),
+        ...otherKeys.map((key) =>
+          key in standing.settings ? settingText(standing.settings[key]) : undefined,
+        ),
+        ...(hasSamples ? [standing.nodeSample?.scored] : []),
+        standing.warnings.join(' '),
       ]),
     ],
   };

@@ -1,4 +1,5 @@
 // checkpoint.safetensors; docs/formats.md describes it. Every version ever written must stay readable.
+
 import { createHash } from 'node:crypto';
 import { formatMetadata, requireFormat } from '../model/model-file.js';
 import {
@@ -8,20 +9,32 @@ import {
   type StoredTensor,
   type TensorInfo,
 } from '../model/safetensors.js';
+import { ContactCounts } from '../protocol/contacts.js';
+import { bytesTotalOf, type Traffic } from '../protocol/costs.js';
 import type { SlotBlock } from '../protocol/slots.js';
 import { LocalSgdError } from '../support/errors.js';
+import { isRecord } from '../support/numbers.js';
 import type { Identity } from './identity.js';
 import { type Metrics, metricsLine } from './metrics.js';
+import type { CallbackPrint } from './replay.js';
 import type { Progress, Session } from './session.js';
 
 const FORMAT = 'checkpoint';
 const VERSION = 1;
 const STATE_KEY = 'localsgd.state';
-const CHECKSUM_BYTES = 32;
+export const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1 << 21;
 
-export interface CheckpointState extends Progress, Identity {
+/** What a run carries from one attempt to the next, beside its numbers. */
+export interface CheckpointNotes {
+  readonly warnings?: readonly string[];
+  readonly callbacks?: CallbackPrint;
+}
+
+export interface CheckpointState extends Progress, Identity, CheckpointNotes {
   readonly seed: number;
+  /** Tells whether runs of other seeds or partitions had the same rows. */
+  readonly targetsChecksum?: string;
   readonly backend: string;
   readonly instructionSet?: string;
 }
@@ -47,12 +60,15 @@ export async function* encodeCheckpoint(
   session: Session,
   identity: Identity,
   history: readonly Metrics[],
+  notes: CheckpointNotes = {},
 ): AsyncGenerator<Uint8Array> {
   const { backend, driver, job } = session;
   const state: CheckpointState = {
     ...session.progress,
     ...identity,
+    ...notes,
     seed: job.seed,
+    targetsChecksum: job.data.targetsChecksum,
     backend: backend.name,
     instructionSet: backend.instructionSet,
   };
@@ -102,6 +118,23 @@ async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
   return hash.digest().equals(new Uint8Array(await file.read(end, CHECKSUM_BYTES)));
 }
 
+/** The first release did not count it. */
+function withBytesTotal(line: Metrics, sync: Traffic): Metrics {
+  return { ...line, bytesTotal: line.bytesTotal ?? bytesTotalOf(line.bytesSent, sync) };
+}
+
+/** The header's word, with no look at the checksum. Undefined if there is none to read. */
+export async function peekAtState(path: string): Promise<CheckpointState | undefined> {
+  try {
+    const file = await SafetensorsFile.open(path);
+    await file.close();
+    const state = JSON.parse(file.metadata.get(STATE_KEY) ?? '');
+    return isRecord(state.options) && isRecord(state.fingerprints) ? state : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** An open checkpoint whose checksum holds. */
 export class Checkpoint {
   readonly state: CheckpointState;
@@ -134,8 +167,8 @@ export class Checkpoint {
     return this.file.path;
   }
 
-  /** Puts the saved state into a fresh session of the same run, and returns the metrics so far. */
-  async restore(session: Session): Promise<Metrics[]> {
+  /** Puts the saved state into a session of the same run. */
+  async restore(session: Session): Promise<void> {
     const { backend, driver, job } = session;
     const slotBytes = 4 * job.parameters;
     for (const block of session.slots.state) {
@@ -148,15 +181,19 @@ export class Checkpoint {
     const counters = this.tensor('counters', backend.readCounters().byteLength);
     await driver.writeCounters(new Float64Array(await this.file.readTensor(counters)));
     const contacts = new Float64Array(await this.file.readTensor(this.tensor('contacts')));
+    session.contacts = new ContactCounts(job.nodes);
     for (let i = 0; i < contacts.length; i += 3)
       session.contacts.add(contacts[i], contacts[i + 1], contacts[i + 2]);
     const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds } = this.state;
     Object.assign(session.progress, { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds });
+  }
 
+  /** The metrics so far. */
+  async readHistory({ job }: Session): Promise<Metrics[]> {
     const text = Buffer.from(await this.file.readTensor(this.tensor('metrics')));
     const history: Metrics[] = [];
     for (let at = 0, end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
-      history.push(JSON.parse(text.toString('utf8', at, end)));
+      history.push(withBytesTotal(JSON.parse(text.toString('utf8', at, end)), job.sync));
     }
     return history;
   }

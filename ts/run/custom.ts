@@ -1,4 +1,5 @@
 // The data and the model of a run whose gradients come from the caller.
+
 import { flatShape } from '../backend/backend.js';
 import type { CustomModel } from '../backend/hosted/callbacks.js';
 import { optionError } from '../config/place.js';
@@ -8,6 +9,7 @@ import { Dataset } from '../data/dataset.js';
 import { type PreparedData, prepareData } from '../data/prepare.js';
 import type { BuiltModel } from '../model/build.js';
 import { CUSTOM_LAYER } from '../model/custom-result.js';
+import { modelFileOf } from '../model/model-file.js';
 import { readStartingWeights } from '../model/weights.js';
 import { isRecord, range } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
@@ -88,6 +90,8 @@ export async function buildCustomModel(
   } as const;
   const init = config.get('model.init');
   const startingWeights =
-    init === undefined ? new Float32Array(initialWeights) : await readStartingWeights(architecture, init);
+    init === undefined
+      ? new Float32Array(initialWeights)
+      : await readStartingWeights(architecture, await modelFileOf(init));
   return { architecture, shape, startingWeights };
 }

@@ -1,5 +1,6 @@
 import { NO_ACCURACY } from '../backend/backend.js';
 import type { Plan } from '../backend/plan.js';
+import { bytesTotalOf } from '../protocol/costs.js';
 import { sum } from '../support/numbers.js';
 import type { Job } from './job.js';
 import type { Metrics, Scores } from './metrics.js';
@@ -9,6 +10,8 @@ import type { Progress } from './session.js';
 /** The plan that measures a run, and the reading of its results. It changes no state but the model's slot. */
 export class Evaluator {
   readonly plan: Plan;
+  /** Scores only the run's model, on the test rows: all that a goal asks about. */
+  readonly goalPlan: Plan | undefined;
   private readonly job: Job;
   private readonly spreadAt: number | undefined;
   private readonly trainAt: number;
@@ -26,6 +29,9 @@ export class Evaluator {
     this.trainAt = plan.score(0, trainRows, slots);
     this.testAt = testRows > 0 ? plan.score(trainRows, testRows, slots) : undefined;
     this.plan = plan.finish();
+    const goalPlan = job.watchesGoal ? planner.model() : undefined;
+    goalPlan?.score(trainRows, testRows, [modelSlot]);
+    this.goalPlan = goalPlan?.finish();
     this.job = job;
     this.hasBaseline = baseline !== undefined;
   }
@@ -42,6 +48,7 @@ export class Evaluator {
       disagreement: this.spreadAt === undefined ? 0 : results[this.spreadAt],
       samples,
       bytesSent,
+      bytesTotal: bytesTotalOf(bytesSent, this.job.sync),
       ...(this.job.network && { simulatedSeconds }),
       ...(this.job.local.undoesFaults && { skipped }),
       ...(nodes.length > 0 && { nodes }),
@@ -49,11 +56,18 @@ export class Evaluator {
     };
   }
 
-  private scores(results: Float64Array, index: number): Scores {
+  readGoal(results: Float64Array): Pick<Scores, 'testLoss' | 'testAccuracy'> {
+    return { testLoss: results[0], ...(this.hasAccuracy(results[1]) && { testAccuracy: results[1] }) };
+  }
+
+  private hasAccuracy(result: number): boolean {
     const { host, data } = this.job;
+    return host.model ? result !== NO_ACCURACY : data.preprocessing.classes !== undefined;
+  }
+
+  private scores(results: Float64Array, index: number): Scores {
     const train = this.trainAt + 2 * index;
-    const hasAccuracy = (at: number): boolean =>
-      host.model ? results[at + 1] !== NO_ACCURACY : data.preprocessing.classes !== undefined;
+    const hasAccuracy = (at: number): boolean => this.hasAccuracy(results[at + 1]);
     const test = this.testAt === undefined ? undefined : this.testAt + 2 * index;
     return {
       trainLoss: results[train],

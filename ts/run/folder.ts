@@ -1,35 +1,23 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync } from 'node:fs';
-import { mkdir, readdir, rm, rmdir, stat, statfs } from 'node:fs/promises';
+import { mkdir, rmdir, statfs } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { MODEL_FILE } from '../model/model-file.js';
 import { LocalSgdError } from '../support/errors.js';
+import type { FileKind } from '../support/file-kinds.js';
+import { errnoOf, reasonOf } from '../support/files.js';
 import {
   type Contents,
-  errnoOf,
-  PARTIAL_SUFFIX,
-  reasonOf,
-  writeAtomically,
-  writeFailure,
-} from '../support/files.js';
+  type Output,
+  readBytesAt,
+  removeOutput,
+  removePartials,
+  statusOf,
+  writeOutput,
+} from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
 import { byteSize } from '../support/wording.js';
-import { lockFolder } from './lock.js';
-
-/** Every file that a run writes. The checkpoints come first: without them nothing resumes. */
-export const RunFile = {
-  previousCheckpoint: 'checkpoint.previous.safetensors',
-  checkpoint: 'checkpoint.safetensors',
-  summary: 'summary.json',
-  model: MODEL_FILE,
-  metrics: 'metrics.jsonl',
-  contacts: 'contacts.csv',
-  nodes: 'nodes.json',
-  stopped: 'stopped.json',
-  report: 'report.html',
-  config: 'config.json',
-} as const;
-export type RunFile = (typeof RunFile)[keyof typeof RunFile];
+import { CHECKSUM_BYTES } from './checkpoint.js';
+import { type Lock, lockFolder } from './lock.js';
+import { RUN_FILE_KINDS, RunFile } from './run-files.js';
 
 function unavailable(path: string, cause: unknown): LocalSgdError {
   if (cause instanceof LocalSgdError) return cause;
@@ -41,52 +29,79 @@ function unavailable(path: string, cause: unknown): LocalSgdError {
   );
 }
 
-/** None if the folder does not exist yet. */
-export async function runFilesIn(path: string): Promise<RunFile[]> {
-  const names: string[] = await readdir(path).catch((cause) =>
-    errnoOf(cause) === 'ENOENT' ? [] : Promise.reject(unavailable(path, cause)),
-  );
-  return Object.values(RunFile).filter((file) => names.includes(file));
+/** A folder named by the local time, with a suffix that keeps runs started together apart. */
+export function freshFolderUnder(parent: string): string {
+  const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000);
+  const stamp = local.toISOString().slice(0, 19).replace('T', '_').replaceAll(':', '');
+  return resolve(parent, `${stamp}_${randomBytes(4).toString('hex')}`);
 }
 
-/** A run's folder, locked against other runs until `release`. */
+/** The last bytes of a checkpoint, which tell it from any other. */
+function checksumIn(path: string): Buffer | undefined {
+  const status = statusOf(path);
+  if (!status?.isFile()) return undefined;
+  return readBytesAt(path, Math.max(Number(status.size) - CHECKSUM_BYTES, 0), CHECKSUM_BYTES);
+}
+
+/** A run's or a sweep's folder, locked against others until `release`. */
 export class RunFolder {
   readonly path: string;
-  private readonly unlock: () => Promise<void>;
+  private readonly inputs: readonly string[];
+  private readonly lock: Lock;
   private readonly isNew: boolean;
+  /** Of the checkpoint that was found here, or last written. */
+  private checksum: Uint8Array | undefined;
   /** Whether the newest checkpoint is known to be whole, and so may replace the previous one. */
   private hasGoodCheckpoint = false;
 
-  private constructor(path: string, unlock: () => Promise<void>, isNew: boolean) {
+  private constructor(path: string, inputs: readonly string[], lock: Lock, isNew: boolean) {
     this.path = path;
-    this.unlock = unlock;
+    this.inputs = inputs;
+    this.lock = lock;
     this.isNew = isNew;
+    this.checksum = checksumIn(this.pathOf(RunFile.checkpoint));
   }
 
-  static async open(path: string, warn: Warn, signal?: AbortSignal): Promise<RunFolder> {
+  static async open(
+    path: string,
+    inputs: readonly string[],
+    warn: Warn,
+    signal?: AbortSignal,
+  ): Promise<RunFolder> {
+    let lock: Lock | undefined;
     try {
       const isNew = (await mkdir(path, { recursive: true })) !== undefined;
-      return new RunFolder(path, await lockFolder(path, warn, signal), isNew);
+      lock = await lockFolder(path, warn, signal);
+      if (!isNew) await removePartials(path);
+      return new RunFolder(path, inputs, lock, isNew);
     } catch (cause) {
+      await lock?.release();
       throw unavailable(path, cause);
     }
   }
 
-  /** A folder named by the local time, with a suffix that keeps runs started together apart. */
-  static createUnder(parent: string, warn: Warn): Promise<RunFolder> {
-    const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000);
-    const stamp = local.toISOString().slice(0, 19).replace('T', '_').replaceAll(':', '');
-    return RunFolder.open(resolve(parent, `${stamp}_${randomBytes(4).toString('hex')}`), warn);
+  pathOf(name: string): string {
+    return join(this.path, name);
   }
 
-  pathOf(file: RunFile): string {
-    return join(this.path, file);
+  /** The lock alone would miss another run's files being copied in beside it. */
+  requireOwned(): void {
+    const found = checksumIn(this.pathOf(RunFile.checkpoint));
+    if (this.lock.isHeld() && (!found || (this.checksum && found.equals(this.checksum)))) return;
+    throw new LocalSgdError(
+      'WRITE_FAILED',
+      `${this.path} was moved, replaced or taken over while this run was using it, so the run stops and writes nothing more there.`,
+    );
+  }
+
+  outputOf(name: RunFile): Output;
+  outputOf(name: string, kind: FileKind): Output;
+  outputOf(name: string, kind: FileKind = RUN_FILE_KINDS[name as RunFile]): Output {
+    return { path: this.pathOf(name), kind, inputs: this.inputs, requireOwned: () => this.requireOwned() };
   }
 
   async remove(...files: readonly RunFile[]): Promise<void> {
-    for (const path of files.flatMap((file) => [this.pathOf(file), this.pathOf(file) + PARTIAL_SUFFIX])) {
-      await rm(path, { force: true }).catch((cause) => Promise.reject(writeFailure(path, cause)));
-    }
+    for (const file of files) await removeOutput(this.outputOf(file));
   }
 
   /** Refuses a disk that has no room for one checkpoint beside another. */
@@ -94,10 +109,7 @@ export class RunFolder {
     const disk = await statfs(this.path).catch(() => undefined);
     // Some network file systems report no size at all.
     if (!disk || disk.blocks === 0) return;
-    const hasOne = await stat(this.pathOf(RunFile.checkpoint)).then(
-      () => true,
-      () => false,
-    );
+    const hasOne = statusOf(this.pathOf(RunFile.checkpoint)) !== undefined;
     const [needed, free] = [(hasOne ? 1 : 2) * checkpointBytes, disk.bavail * disk.bsize];
     if (needed <= free) return;
     throw new LocalSgdError(
@@ -107,31 +119,29 @@ export class RunFolder {
   }
 
   write(file: RunFile, contents: Contents): Promise<void> {
-    return writeAtomically(this.pathOf(file), contents);
-  }
-
-  /** Blocks, since a short line takes less time than its three trips to another thread would. */
-  append(file: RunFile, text: string): void {
-    try {
-      appendFileSync(this.pathOf(file), text);
-    } catch (cause) {
-      throw writeFailure(this.pathOf(file), cause);
-    }
+    return writeOutput(this.outputOf(file), contents);
   }
 
   trustCheckpoint(): void {
     this.hasGoodCheckpoint = true;
   }
 
-  async writeCheckpoint(contents: Contents): Promise<void> {
-    const previous = this.hasGoodCheckpoint ? this.pathOf(RunFile.previousCheckpoint) : undefined;
-    await writeAtomically(this.pathOf(RunFile.checkpoint), contents, previous);
+  /** The last of `chunks` is the checksum. */
+  async writeCheckpoint(chunks: AsyncIterable<Uint8Array>): Promise<void> {
+    let last: Uint8Array | undefined;
+    async function* watched(): AsyncGenerator<Uint8Array> {
+      for await (last of chunks) yield last;
+    }
+    const previous = this.hasGoodCheckpoint ? this.outputOf(RunFile.previousCheckpoint) : undefined;
+    await writeOutput(this.outputOf(RunFile.checkpoint), watched(), previous);
+    this.checksum = last;
     this.hasGoodCheckpoint = true;
   }
 
   /** A folder that was made for nothing, such as for a run with a bad option, goes again. */
   async release(): Promise<void> {
-    await this.unlock();
-    if (this.isNew) await rmdir(this.path).catch(() => {});
+    const wasHeld = this.lock.isHeld();
+    await this.lock.release();
+    if (this.isNew && wasHeld) await rmdir(this.path).catch(() => {});
   }
 }

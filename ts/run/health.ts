@@ -8,6 +8,8 @@ import type { Metrics } from './metrics.js';
 
 /** How many times too large a disagreement or a loss is before it counts as exploded. */
 const EXPLOSION = 10;
+/** A loss of this many times a constant prediction's has diverged, unless it began higher still. */
+const DIVERGENCE = 1000;
 /** Rounding can leave an untrained model a hair above the constant prediction that it equals. */
 const CONSTANT_MARGIN = 1.001;
 
@@ -49,6 +51,29 @@ export function requireFiniteResults(job: Job, round: number, results: Float64Ar
   );
 }
 
+/** How the last evaluation shows that training has diverged, if it does. */
+function blowUpIn({ data, host, config }: Job, history: readonly Metrics[]): string | undefined {
+  const [first, last] = [history[0], history[history.length - 1]];
+  // A Trainer that was only stepped has no score of round 0. Drawn weights begin near a constant prediction.
+  const isDrawn = !host.model && config.get('model.init') === undefined;
+  const start = first.round > 0 && isDrawn ? data.constantLoss : first.trainLoss;
+  // A caller's loss has no constant prediction to go by, and its start may be 0.
+  const usual = host.model ? Math.max(Math.abs(start), 1) : data.constantLoss;
+  if (last.trainLoss <= Math.max(start, DIVERGENCE * usual)) return undefined;
+  const against = host.model
+    ? `it began at ${rounded(start)}`
+    : `a constant prediction has ${rounded(usual)}`;
+  return `the training loss has grown to ${rounded(last.trainLoss)}, where ${against}`;
+}
+
+/** For a run's end alone: a spike may pass, and the cadence must not decide a run's fate. */
+export function requireNoBlowUp(job: Job, history: readonly Metrics[]): void {
+  const symptom = history.length > 0 && blowUpIn(job, history);
+  if (!symptom) return;
+  const { round } = history[history.length - 1];
+  throw new LocalSgdError('DIVERGED', `Training diverged by round ${round}: ${symptom}. ${cure(job)}`);
+}
+
 /**
  * Judged by the end alone, so that the cadence cannot hide it. Nodes on unlike shards may lie far
  * apart and be well, so their losses must be far too high as well, where those are known.
@@ -70,6 +95,8 @@ export function* signsOfLostWork(job: Job, history: readonly Metrics[]): Generat
       `A node's round was skipped ${times}, because its weights were no longer finite. ${cure(job)}`,
     ];
   }
+  const symptom = blowUpIn(job, history);
+  if (symptom) yield ['diverging', `Training is diverging: ${symptom}. ${cure(job)}`];
   const callback = job.host.model ? 'model.custom.gradient' : job.host.aggregate && 'sync.aggregate';
   if (callback && last.samples > first.samples && last.trainLoss === first.trainLoss)
     yield ['unmoved', `Training has not changed the loss at all. Does ${callback} write into out?`];

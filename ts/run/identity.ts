@@ -20,12 +20,22 @@ const INPUT_NAMES: Readonly<Record<Input, string>> = {
   init: 'the starting weights (model.init) have changed',
 };
 
-function inputBehind(key: TrainKey): Input | undefined {
+function inputBehind(key: string): Input | undefined {
   if (key.startsWith('data.')) return 'data';
-  return key === 'sync.matrix' ? 'matrix' : key === 'model.init' ? 'init' : undefined;
+  return key === 'sync.matrix' ? 'matrix' : key.startsWith('model.init') ? 'init' : undefined;
 }
 
-function fingerprint(parts: readonly (Float32Array | Float64Array)[]): string {
+/** Whether the option only says where an input is or how it is read. */
+export function isInputKey(key: string): boolean {
+  return inputBehind(key) !== undefined;
+}
+
+/** An option's value, as it is compared and as a message writes it. */
+export function written(value: unknown): string {
+  return value === null || value === undefined ? 'unset' : JSON.stringify(value);
+}
+
+export function fingerprint(parts: readonly (Uint8Array | Float32Array | Float64Array)[]): string {
   const hash = createHash('sha256');
   for (const part of parts) hash.update(part);
   return hash.digest('hex');
@@ -42,7 +52,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
     fingerprints: {
       data: dataFingerprint,
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
-      // A caller's model may draw its start afresh in each process, and a checkpoint replaces it anyway.
+      // A caller's model may draw its start afresh in each process; replay.ts sees to that.
       init: fingerprint([
         job.host.model && !job.config.get('model.init')
           ? Float64Array.of(job.parameters)
@@ -67,8 +77,6 @@ export function changedInputs(current: Identity, saved: Identity): Input[] {
 
 export function changedOptions(current: Identity, saved: Identity): Change[] {
   const inputs = changedInputs(current, saved);
-  const written = (value: unknown): string =>
-    value === null || value === undefined ? 'unset' : JSON.stringify(value);
   return (Object.keys(current.options) as TrainKey[])
     .filter((key) => {
       const input = inputBehind(key);

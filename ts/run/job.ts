@@ -5,14 +5,17 @@ import { MAX_THREADS } from '../backend/select.js';
 import { optionsInForce } from '../config/in-force.js';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
+import { checksumOf } from '../data/checksums.js';
 import { CountedRows } from '../data/counted-rows.js';
 import { type PreparedData, prepareData } from '../data/prepare.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { type BuiltModel, buildModel } from '../model/build.js';
+import { Model } from '../model/model.js';
 import type { NetworkSettings } from '../protocol/costs.js';
 import { type LocalSettings, stepsFor } from '../protocol/local.js';
 import { resolveSync, type SyncSettings } from '../protocol/settings.js';
 import type { Warn } from '../support/warnings.js';
+import { type Init, readInit } from './init.js';
 import { resolveLocal } from './local-settings.js';
 import { evaluationSpacing, planningWork, rowWork, trainingWork } from './work.js';
 
@@ -34,6 +37,8 @@ export interface Job extends BuiltModel {
   readonly rounds: number;
   readonly threads: number;
   readonly data: PreparedData;
+  /** The saved model that it goes on from. */
+  readonly init?: Init;
   readonly parameters: number;
   readonly local: LocalSettings;
   readonly sync: SyncSettings;
@@ -45,6 +50,8 @@ export interface Job extends BuiltModel {
   readonly baselineRepeat: number;
   /** 0 for the first and last round only. */
   readonly evalEvery: number;
+  /** Whether `eval.stopAt` is looked at between evaluations too, after every round. */
+  readonly watchesGoal: boolean;
   /** The nodes that get curves of their own. */
   readonly curveNodes: readonly number[];
   readonly roundWork: number;
@@ -73,6 +80,7 @@ async function prepareModel(
   seed: number,
   warn: Warn,
   hooks: ReadingHooks | undefined,
+  init: Init | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
   const custom = config.get('model.custom');
   if (custom) {
@@ -87,8 +95,8 @@ async function prepareModel(
   );
   if (counted)
     throw optionError(config, counted, 'has no features, so it is only for model.custom. Give { x, y }.');
-  const data = await prepareData(config, seed, warn, hooks);
-  return { data, model: await buildModel(config, data, seed) };
+  const data = await prepareData(config, seed, warn, hooks, init);
+  return { data, model: await buildModel(config, data, seed, init) };
 }
 
 export function threadsFor(config: TrainConfig, cores: number): number {
@@ -107,8 +115,8 @@ export async function prepareJob(
   hooks?: ReadingHooks,
   cores: number = availableParallelism(),
 ): Promise<Job> {
-  const config = optionsInForce(given, warn);
-  const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks);
+  const { config, init } = await readInit(optionsInForce(given, warn), warn);
+  const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks, init);
   const custom = config.get('model.custom');
   checkStopAt(config, data);
   const nodes = data.shardSizes.length;
@@ -130,7 +138,7 @@ export async function prepareJob(
   const nodesWork =
     (isServed ? sync.participants : nodes) * workOf(data.trainRows / nodes) +
     senders * parameters * (sync.encoding.compressor ? COMPRESSION_WORK : AVERAGING_WORK);
-  // Of a usual evaluation: options that leave results alone must not move the round that --stop-at ends on.
+  // Of a usual evaluation, so that runs which score other nodes still share their rounds.
   const scoringWork = (data.trainRows + data.testRows) * workPerRow;
   const evaluationWork = isServed
     ? scoringWork
@@ -144,6 +152,7 @@ export async function prepareJob(
     rounds,
     threads,
     data,
+    init,
     parameters,
     local,
     sync,
@@ -152,6 +161,7 @@ export async function prepareJob(
     window: windowFor(threads, parameters),
     baselineRepeat,
     evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, nodesWork, evaluationWork) : evalEvery,
+    watchesGoal: evalEvery === 'auto' && config.get('eval.stopAt') !== undefined,
     curveNodes: isServed ? [] : chooseCurveNodes(config, nodes),
     roundWork: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
     host: {
@@ -167,4 +177,15 @@ export async function prepareJob(
       aggregate: config.get('sync.aggregate'),
     },
   };
+}
+
+/** The run's model, with these weights. */
+export function modelOf({ architecture, data, init, startingWeights }: Job, weights: Float32Array): Model {
+  const start = init?.lineage?.start ?? checksumOf(startingWeights);
+  return new Model({
+    architecture,
+    preprocessing: data.preprocessing,
+    lineage: { start, splits: data.splits },
+    weights,
+  });
 }

@@ -1,11 +1,13 @@
 // Keeps two runs out of one folder. Each contender makes a lock file of its own and then looks for
 // others, so no two can both win, and clearing a dead owner's file races with nothing.
+
 import { randomBytes, randomInt } from 'node:crypto';
-import { readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isMainThread } from 'node:worker_threads';
 import { LocalSgdError } from '../support/errors.js';
 import { errnoOf } from '../support/files.js';
 import type { Warn } from '../support/warnings.js';
@@ -23,6 +25,14 @@ interface Owner {
   readonly namespace?: string;
   /** Tells the owner from a later process with its id. */
   readonly startTicks?: string;
+  /** Of a worker thread, which can be terminated while its process lives on. It has an id on Linux. */
+  readonly worker?: { readonly id?: number; readonly startTicks?: string };
+}
+
+export interface Lock {
+  /** False once the folder has been moved or replaced, or a rival has taken its owner for dead. */
+  isHeld(): boolean;
+  release(): Promise<void>;
 }
 
 function whereAvailable<Value>(read: () => Value): Value | undefined {
@@ -33,7 +43,7 @@ function whereAvailable<Value>(read: () => Value): Value | undefined {
   }
 }
 
-/** A process's state letter and start time, on Linux. */
+/** A process's or a thread's state letter and start time, on Linux. */
 function statusOf(pid: number): { state: string; startTicks: string } | undefined {
   const fields = whereAvailable(() =>
     readFileSync(`/proc/${pid}/stat`, 'utf8')
@@ -43,12 +53,22 @@ function statusOf(pid: number): { state: string; startTicks: string } | undefine
   return fields && { state: fields[0], startTicks: fields[19] };
 }
 
-function thisProcess(): Owner {
-  const namespace = whereAvailable(() => readlinkSync('/proc/self/ns/pid'));
-  return { host: hostname(), pid: process.pid, namespace, startTicks: statusOf(process.pid)?.startTicks };
+function thisWorker(): Owner['worker'] {
+  const id = whereAvailable(() => Number(basename(readlinkSync('/proc/thread-self'))));
+  return { id, startTicks: id === undefined ? undefined : statusOf(id)?.startTicks };
 }
 
-function isRunning({ pid, startTicks }: Owner): boolean {
+function thisOwner(): Owner {
+  return {
+    host: hostname(),
+    pid: process.pid,
+    namespace: whereAvailable(() => readlinkSync('/proc/self/ns/pid')),
+    startTicks: statusOf(process.pid)?.startTicks,
+    worker: isMainThread ? undefined : thisWorker(),
+  };
+}
+
+function isRunning(pid: number, startTicks: string | undefined): boolean {
   const status = statusOf(pid);
   if (status) return status.state !== 'Z' && status.startTicks === startTicks;
   try {
@@ -56,6 +76,13 @@ function isRunning({ pid, startTicks }: Owner): boolean {
   } catch (problem) {
     return errnoOf(problem) === 'EPERM';
   }
+}
+
+/** Of an owner on this machine. Undefined where only its heartbeat can tell. */
+function isAlive({ pid, startTicks, worker }: Owner): boolean | undefined {
+  if (!isRunning(pid, startTicks)) return false;
+  if (!worker) return true;
+  return worker.id === undefined ? undefined : isRunning(worker.id, worker.startTicks);
 }
 
 /** Watches for a heartbeat until the file has been silent for long enough. */
@@ -95,19 +122,14 @@ async function liveRival(
         `${folder} was just in use on ${owner.host}; waiting up to ${SILENCE_MS / 1000} s to see whether that run is alive.`,
       );
     const isNear = owner.host === self.host && owner.namespace === self.namespace;
-    if (isNear ? isRunning(owner) : await stillBeats(path, onWait, signal)) return owner;
+    if ((isNear ? isAlive(owner) : undefined) ?? (await stillBeats(path, onWait, signal))) return owner;
     await rm(path, { force: true });
   }
   return undefined;
 }
 
-/** Returns the function that releases the lock. */
-export async function lockFolder(
-  folder: string,
-  warn: Warn,
-  signal?: AbortSignal,
-): Promise<() => Promise<void>> {
-  const self = thisProcess();
+export async function lockFolder(folder: string, warn: Warn, signal?: AbortSignal): Promise<Lock> {
+  const self = thisOwner();
   const name = PREFIX + randomBytes(8).toString('hex');
   const path = join(folder, name);
   const remove = (): Promise<void> => rm(path, { force: true }).catch(() => {});
@@ -135,8 +157,11 @@ export async function lockFolder(
     () => utimes(path, new Date(), new Date()).catch(() => {}),
     HEARTBEAT_MS,
   ).unref();
-  return () => {
-    clearInterval(heartbeat);
-    return remove();
+  return {
+    isHeld: () => existsSync(path),
+    release(): Promise<void> {
+      clearInterval(heartbeat);
+      return remove();
+    },
   };
 }

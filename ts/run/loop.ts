@@ -1,4 +1,4 @@
-import { copyOf, type Metrics } from './metrics.js';
+import { copyOf, type Metrics, reachesGoal } from './metrics.js';
 import type { Profiler } from './profiler.js';
 import type { Recorder } from './recorder.js';
 import { now, type Session, type Span } from './session.js';
@@ -8,15 +8,12 @@ export interface LoopParts {
   /** The loop adds to it. */
   readonly history: Metrics[];
   readonly recorder?: Recorder;
+  /** If given, training rests after the first round to call it. */
+  readonly onFirstRound?: () => void;
   readonly profiler?: Profiler;
   readonly signal?: AbortSignal;
   readonly onMetrics?: (metrics: Metrics) => unknown;
   readonly onRound?: (round: number) => void;
-}
-
-export function reachesGoal(metrics: Partial<Metrics> | undefined, stopAt: number | undefined): boolean {
-  if (metrics?.testLoss === undefined || stopAt === undefined) return false;
-  return metrics.testAccuracy === undefined ? metrics.testLoss <= stopAt : metrics.testAccuracy >= stopAt;
 }
 
 function lastRoundOf({ session: { job, progress }, profiler }: LoopParts): number {
@@ -34,18 +31,21 @@ export function hasEnded(parts: LoopParts): boolean {
   );
 }
 
-export function isEvaluationDue(parts: LoopParts): boolean {
-  const { job, progress } = parts.session;
+/** On the cadence, at the end, and at the first round that meets a goal which is watched. */
+export async function isEvaluationDue(parts: LoopParts): Promise<boolean> {
+  const { session, history } = parts;
+  const { job, progress } = session;
   const { round } = progress;
   const lastRound = lastRoundOf(parts);
-  const isOnCadence = round < lastRound && round % (job.evalEvery || Infinity) === 0;
-  return (isOnCadence || round === lastRound) && parts.history.at(-1)?.round !== round;
+  if (history.at(-1)?.round === round || round > lastRound) return false;
+  if (round === lastRound || round % (job.evalEvery || Infinity) === 0) return true;
+  return job.watchesGoal && reachesGoal(await session.testScores(), job.config.get('eval.stopAt'));
 }
 
-/** The round of the next evaluation. */
+/** The next round after which an evaluation may be due. */
 export function nextEvaluation(parts: LoopParts): number {
   const { job, progress } = parts.session;
-  const spacing = job.evalEvery || Infinity;
+  const spacing = job.watchesGoal ? 1 : job.evalEvery || Infinity;
   return Math.min(progress.round - (progress.round % spacing) + spacing, lastRoundOf(parts));
 }
 
@@ -54,7 +54,7 @@ export function nextEvaluation(parts: LoopParts): number {
  * evaluation comes before its checkpoint, and a stop adds none, so stopping leaves no trace.
  */
 export async function runRounds(parts: LoopParts): Promise<boolean> {
-  const { session, history, recorder, profiler, signal, onMetrics, onRound } = parts;
+  const { session, history, recorder, profiler, signal, onMetrics, onRound, onFirstRound } = parts;
   const { progress } = session;
   const timed = async <Result>(phase: Span['phase'], work: () => Promise<Result>): Promise<Result> => {
     const [round, start] = [progress.round - 1, now()];
@@ -65,7 +65,7 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
 
   while (true) {
     const { round } = progress;
-    if (isEvaluationDue(parts)) {
+    if (await isEvaluationDue(parts)) {
       const metrics = await timed('evaluation', () => session.evaluate());
       history.push(metrics);
       recorder?.addMetrics(metrics);
@@ -76,11 +76,16 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
     if (signal?.aborted) return false;
     if (recorder?.isCheckpointDue) await timed('checkpoint', () => recorder.checkpoint());
 
-    await session.advance(Math.min(nextEvaluation(parts), profiler?.boundaryAfter(round) ?? Infinity), {
+    const restsEarly = round === 0 && onFirstRound;
+    const target = restsEarly
+      ? 1
+      : Math.min(nextEvaluation(parts), profiler?.boundaryAfter(round) ?? Infinity);
+    await session.advance(target, {
       signal,
       shouldBreak: () => recorder?.isCheckpointDue ?? false,
       onRound,
       onSpan: profiler?.recorderFor(round),
     });
+    if (restsEarly && progress.round === 1) onFirstRound();
   }
 }

@@ -15,14 +15,17 @@ export interface NodeScores extends Scores {
 export interface Metrics extends Scores {
   /** Rounds done; 0 is the untrained model. */
   readonly round: number;
-  /** Means over `nodes`. */
+  /** Means over `nodes`, which by default are a sample of eight. */
   readonly nodeTestLoss?: number;
   readonly nodeTestAccuracy?: number;
   /** The weighted mean of the nodes' squared distances from the run's model. */
   readonly disagreement: number;
   /** Rows that the nodes have trained on. */
   readonly samples: number;
+  /** By the nodes. */
   readonly bytesSent: number;
+  /** With what a server sends to the nodes. */
+  readonly bytesTotal: number;
   /** Present when `network.bandwidth` is set. */
   readonly simulatedSeconds?: number;
   /** Rounds of single nodes that were undone; present when `sync.onNonFinite` is `skip`. */
@@ -46,6 +49,8 @@ export interface Summary extends Metrics {
   readonly trainSeconds: number;
   /** Present when a `benchmark` option is set. */
   readonly samplesPerSecond?: number;
+  /** Those of earlier attempts too. */
+  readonly warnings: readonly string[];
   /** The run's folder. */
   readonly output: string | null;
 }
@@ -63,4 +68,9 @@ export function copyOf(metrics: Metrics): Metrics {
     ...(nodes && { nodes: nodes.map((scores) => ({ ...scores })) }),
     ...(baseline && { baseline: { ...baseline } }),
   };
+}
+
+export function reachesGoal(metrics: Partial<Metrics> | undefined, stopAt: number | undefined): boolean {
+  if (metrics?.testLoss === undefined || stopAt === undefined) return false;
+  return metrics.testAccuracy === undefined ? metrics.testLoss <= stopAt : metrics.testAccuracy >= stopAt;
 }

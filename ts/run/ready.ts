@@ -1,4 +1,5 @@
 // From options to a session that holds its rows and its state, fresh or from a checkpoint.
+
 import { randomInt } from 'node:crypto';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
@@ -6,14 +7,18 @@ import type { ReadingHooks } from '../data/training-rows.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import type { CheckpointState } from './checkpoint.js';
+import { claimFolder, claimTrace } from './claim.js';
 import { type Identity, identityOf, requireSameRun } from './identity.js';
+import { withWeightsOnly } from './init.js';
 import { type Job, prepareJob } from './job.js';
 import { loadRows } from './loading.js';
 import { hasEnded } from './loop.js';
-import type { Metrics } from './metrics.js';
+import { type Metrics, reachesGoal } from './metrics.js';
 import { Profiler } from './profiler.js';
-import { type Candidate, findCheckpoints, requireNothingLost } from './resume.js';
+import { CallbackCheck, engineOf } from './replay.js';
+import { type Candidate, findCheckpoints } from './resume.js';
 import { printsFor } from './row-print.js';
+import type { RunFile } from './run-files.js';
 import { Session } from './session.js';
 import type { Team } from './team.js';
 
@@ -25,6 +30,8 @@ export interface Ready {
   readonly resumed?: { readonly path: string; readonly state: CheckpointState };
   /** Whether the output folder already holds this run. */
   readonly isOwnRun: boolean;
+  /** Its files that are damaged past recognizing. */
+  readonly unrecognized: readonly RunFile[];
 }
 
 export function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
@@ -50,6 +57,15 @@ function chooseCheckpoint(
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
+/** A run goes on as it began: with the whole of model.init's model, or with its weights alone. */
+function wasWeightsOnly(config: TrainConfig, state: CheckpointState | undefined): boolean {
+  if (!state?.options['model.init'] || config.get('model.custom') || config.isGiven('model.initWeightsOnly'))
+    return false;
+  // The first release had no such option, and took only the weights.
+  const saved = state.options['model.initWeightsOnly'];
+  return saved === undefined || saved === true;
+}
+
 /** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
 export async function makeReady(
   config: TrainConfig,
@@ -68,12 +84,18 @@ export async function makeReady(
   const candidates = await findCheckpoints(config, warn);
   let session: Session | undefined;
   try {
-    const isOwnRun =
-      !config.get('overwrite') && candidates.some(({ where }) => where === config.get('output'));
-    await requireNothingLost(config, isOwnRun);
-    const seed = config.get('seed') || candidates[0]?.checkpoint.state.seed || randomInt(1, 2 ** 31);
-    await team?.prepare(seed);
-    const job = await prepareJob(config, seed, warn, hooks, team?.cores);
+    const output = config.get('output') || undefined;
+    const isOwnRun = !config.get('overwrite') && candidates.some(({ where }) => where === output);
+    const unrecognized = output ? claimFolder(config, output, isOwnRun) : [];
+    if (profiler && (profiler.path || output)) claimTrace(config, profiler.path, output ?? '');
+    const earlier = candidates[0]?.checkpoint.state;
+    const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
+    const isWeightsOnly = wasWeightsOnly(config, earlier);
+    await team?.prepare(seed, isWeightsOnly);
+    // Rows that were read for the model's columns would not serve then.
+    const job = await (isWeightsOnly
+      ? prepareJob(withWeightsOnly(config), seed, warn, { ...hooks, trainingRows: undefined }, team?.cores)
+      : prepareJob(config, seed, warn, hooks, team?.cores));
     requireNotAborted(signal);
     session = new Session(job, warn, team);
     const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;
@@ -87,17 +109,28 @@ export async function makeReady(
     const identities = await Promise.all(prints.map(async (print) => identityOf(job, await print.finish())));
     const identity = identities.at(0);
     if (identity) await team?.requireSame(job, identity);
-    const checkpoint =
-      identity &&
-      chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds)?.checkpoint;
-    if (!checkpoint) await session.start();
+    const chosen =
+      identity && chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds);
+    const checkpoint = chosen?.checkpoint;
+    const history = (await checkpoint?.readHistory(session)) ?? [];
+    // A trainer's owner steers it, and may mean to go on with other functions.
+    if (chosen && use !== 'steps') {
+      const isFinished =
+        chosen.checkpoint.state.round >= job.rounds ||
+        reachesGoal(history.at(-1), job.config.get('eval.stopAt'));
+      await new CallbackCheck(session, chosen, history, signal)
+        .run(isFinished, warn)
+        .finally(() => requireNotAborted(signal));
+    }
+    await (checkpoint ? checkpoint.restore(session) : session.start());
     return {
       session,
-      history: (await checkpoint?.restore(session)) ?? [],
+      history,
       profiler,
       identity,
       resumed: checkpoint && { path: checkpoint.path, state: checkpoint.state },
       isOwnRun,
+      unrecognized,
     };
   } catch (problem) {
     session?.driver.close();
@@ -110,10 +143,7 @@ export async function makeReady(
 /** The engine that saved the checkpoint and the one that goes on, if they differ. */
 export function changeOfEngine({ session: { backend }, resumed }: Ready): readonly string[] | undefined {
   if (!resumed) return undefined;
-  const engines = [
-    resumed.state.instructionSet ?? resumed.state.backend,
-    backend.instructionSet ?? backend.name,
-  ];
+  const engines = [engineOf(resumed.state), backend.instructionSet ?? backend.name];
   return engines[0] === engines[1] ? undefined : engines;
 }
 

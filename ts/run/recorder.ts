@@ -1,9 +1,16 @@
+import type { CustomWeights } from '../model/custom-result.js';
 import { loadModel, type Model } from '../model/model.js';
-import { encodeCheckpoint } from './checkpoint.js';
-import { RunFile, type RunFolder, runFilesIn } from './folder.js';
+import { LocalSgdError } from '../support/errors.js';
+import { Log, setAside } from '../support/output.js';
+import type { Warn } from '../support/warnings.js';
+import { type CheckpointNotes, encodeCheckpoint } from './checkpoint.js';
+import { contradictionIn, optionsIn, readConfigFile } from './config-file.js';
+import type { RunFolder } from './folder.js';
 import type { Identity } from './identity.js';
 import { type Metrics, metricsLine, type Summary } from './metrics.js';
 import { describeNodes } from './nodes-file.js';
+import type { Ready } from './ready.js';
+import { RunFile, runFilesIn } from './run-files.js';
 import { savedConfig } from './saved-config.js';
 import { now, type Session } from './session.js';
 
@@ -13,13 +20,8 @@ function asJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
-export function contactsText({ contacts }: Session): string {
-  const lines = contacts.list().map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
-  return `initiator,partner,count\n${lines.join('')}`;
-}
-
 /** Writes that wait for the disk side by side. All have ended when it fails. */
-async function together(...writes: (Promise<void> | false)[]): Promise<void> {
+async function together(...writes: (Promise<unknown> | false)[]): Promise<void> {
   await Promise.allSettled(writes);
   await Promise.all(writes);
 }
@@ -35,34 +37,43 @@ function* metricsText(history: readonly Metrics[]): Generator<string> {
 /** Keeps a run's folder in step with its session. The checkpoint is the truth; all else follows from it. */
 export class Recorder {
   private readonly folder: RunFolder;
+  private readonly ready: Ready;
   private readonly session: Session;
-  private readonly identity: Identity;
   private readonly history: readonly Metrics[];
+  private readonly notes: () => CheckpointNotes;
+  private metrics: Log | undefined;
   /** The run had finished before this attempt. */
   private isOnRecord = false;
+  /** The config that was found is this run's, and has as many rounds. */
+  private isConfigCurrent = false;
   private saved = { round: -1, lines: 0, at: now() };
 
-  constructor(folder: RunFolder, session: Session, identity: Identity, history: readonly Metrics[]) {
+  constructor(folder: RunFolder, ready: Ready, notes: () => CheckpointNotes) {
     this.folder = folder;
-    this.session = session;
-    this.identity = identity;
-    this.history = history;
+    this.ready = ready;
+    ({ session: this.session, history: this.history } = ready);
+    this.notes = notes;
   }
 
   get isCheckpointDue(): boolean {
     return now() - this.saved.at >= this.session.job.config.get('checkpoint.seconds');
   }
 
-  /**
-   * @param isOwnRun The folder has a checkpoint of this run; if not, it may be cleared.
-   * @param resumedFrom The checkpoint that was loaded.
-   * @param hasEnded No round is left to run.
-   */
-  async begin(isOwnRun: boolean, resumedFrom: string | undefined, hasEnded: boolean): Promise<void> {
+  /** @param hasEnded No round is left to run. */
+  async begin(hasEnded: boolean, warn: Warn): Promise<void> {
     const { folder, session } = this;
-    const present = await runFilesIn(folder.path);
-    if (!isOwnRun) await folder.remove(...present);
-    if (isOwnRun && resumedFrom === folder.pathOf(RunFile.checkpoint)) {
+    const { isOwnRun, resumed, unrecognized } = this.ready;
+    const config = savedConfig(session);
+    const keepAside = async (file: RunFile, problem: string): Promise<void> => {
+      const kept = await setAside(folder.outputOf(file));
+      warn('CHECKPOINT', `${folder.pathOf(file)} ${problem}. It is kept as ${kept}, and written again.`);
+    };
+    for (const file of unrecognized) await keepAside(file, "is damaged, or is not this run's");
+    if (!isOwnRun) await folder.remove(...runFilesIn(folder.path));
+    const problem = runFilesIn(folder.path).includes(RunFile.config) && (await this.problemOfConfig(config));
+    if (problem) await keepAside(RunFile.config, problem);
+
+    if (isOwnRun && resumed?.path === folder.pathOf(RunFile.checkpoint)) {
       folder.trustCheckpoint();
       this.noteSaved();
     }
@@ -71,16 +82,17 @@ export class Recorder {
       // These tell of an earlier ending.
       await folder.remove(RunFile.summary, RunFile.stopped, RunFile.contacts, RunFile.report);
     }
+    this.isOnRecord = runFilesIn(folder.path).includes(RunFile.summary);
     // Saving now finds a full disk before training, and keeps a drawn seed whatever happens next.
     await this.checkpoint();
-    // A finished run's config says how it ran, not how it was opened.
-    this.isOnRecord =
-      isOwnRun && hasEnded && present.includes(RunFile.summary) && present.includes(RunFile.config);
     await together(
-      !this.isOnRecord && folder.write(RunFile.config, asJson(savedConfig(session))),
+      // A finished run's config says how it ran, not how it was opened.
+      !(this.isOnRecord && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
       folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
       // Lines written after the checkpoint go, since their rounds will be run again.
-      folder.write(RunFile.metrics, metricsText(this.history)),
+      Log.open(folder.outputOf(RunFile.metrics), metricsText(this.history)).then((log) => {
+        this.metrics = log;
+      }),
     );
   }
 
@@ -90,24 +102,61 @@ export class Recorder {
   }
 
   addMetrics(metrics: Metrics): void {
-    this.folder.append(RunFile.metrics, metricsLine(metrics));
+    this.metrics?.append(metricsLine(metrics));
   }
 
   async checkpoint(): Promise<void> {
-    if (this.saved.round === this.session.progress.round && this.saved.lines === this.history.length) return;
-    await this.folder.writeCheckpoint(encodeCheckpoint(this.session, this.identity, this.history));
+    const { session, history, saved } = this;
+    if (saved.round === session.progress.round && saved.lines === history.length) return;
+    const identity = this.ready.identity as Identity;
+    await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history, this.notes()));
     this.noteSaved();
   }
 
-  /** With no summary, the run was stopped before its end. */
-  async end(model: Pick<Model, 'save'>, summary: Summary | undefined): Promise<void> {
-    const { folder, session } = this;
-    await this.checkpoint();
+  /** After a last checkpoint. With no summary, the run was stopped before its end. */
+  async end(model: Model | CustomWeights, summary: Summary | undefined): Promise<void> {
+    const { folder } = this;
+    await together(folder.write(RunFile.model, model.encode()), this.writeContacts());
+    if (!summary) return;
+    await folder.remove(RunFile.stopped);
+    await folder.write(RunFile.summary, asJson(summary));
+  }
+
+  /** Says why the run has no result. */
+  async recordStop({ code, message }: LocalSgdError): Promise<void> {
+    const { round } = this.session.progress;
+    const stop = code === 'DIVERGED' ? { reason: 'diverged', round, message } : { reason: 'signal', round };
     await together(
-      model.save(folder.pathOf(RunFile.model)),
-      session.job.sync.protocol === 'gossip' && folder.write(RunFile.contacts, contactsText(session)),
+      this.folder.write(RunFile.stopped, `${JSON.stringify({ ...stop, warnings: this.notes().warnings })}\n`),
+      code === 'DIVERGED' && this.writeContacts(),
     );
-    if (summary) await folder.write(RunFile.summary, asJson(summary));
+  }
+
+  async close(): Promise<void> {
+    await this.metrics?.close();
+  }
+
+  private async problemOfConfig(current: Record<string, unknown>): Promise<string | undefined> {
+    try {
+      const found = await readConfigFile(this.folder.pathOf(RunFile.config));
+      const options = optionsIn(current);
+      const truth = { ...this.ready.resumed?.state.options };
+      const contradiction = contradictionIn(found, truth, options);
+      this.isConfigCurrent = !contradiction && found.resolved.rounds === options.resolved.rounds;
+      return contradiction && `is not this run's: ${contradiction}`;
+    } catch (problem) {
+      if (problem instanceof LocalSgdError && problem.code === 'INVALID_DATA') return 'is damaged';
+      throw problem;
+    }
+  }
+
+  private async writeContacts(): Promise<void> {
+    const { contacts, job } = this.session;
+    if (job.sync.protocol !== 'gossip') return;
+    const lines = contacts
+      .list()
+      .map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
+    await this.folder.write(RunFile.contacts, `initiator,partner,count\n${lines.join('')}`);
   }
 
   private noteSaved(): void {

@@ -1,16 +1,15 @@
 // Finds the checkpoints that a run could go on from.
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { errnoOf } from '../support/files.js';
 import type { Warn } from '../support/warnings.js';
-import { grouped, listed } from '../support/wording.js';
+import { grouped } from '../support/wording.js';
 import { Checkpoint, DamagedCheckpoint } from './checkpoint.js';
-import { RunFile, runFilesIn } from './folder.js';
+import { CHECKPOINT_FILES, RunFile } from './run-files.js';
 
-const START_AGAIN = 'pass --overwrite to start again, or choose another --output.';
+export const START_AGAIN = 'pass --overwrite to start again, or choose another --output.';
 
 export interface Candidate {
   readonly checkpoint: Checkpoint;
@@ -27,7 +26,7 @@ function isMissing(problem: unknown): boolean {
 async function newestIn(folder: string, cure: string, warn: Warn): Promise<Checkpoint | undefined> {
   let damage: string | undefined;
   // A crash between two renames leaves only the previous one.
-  for (const file of [RunFile.checkpoint, RunFile.previousCheckpoint]) {
+  for (const file of CHECKPOINT_FILES) {
     try {
       const checkpoint = await Checkpoint.open(join(folder, file));
       if (damage)
@@ -71,25 +70,5 @@ export async function findCheckpoints(config: TrainConfig, warn: Warn): Promise<
   } catch (problem) {
     await candidates[0]?.checkpoint.close();
     throw problem;
-  }
-}
-
-/** Refuses an output folder in which the run would write over something that is needed. */
-export async function requireNothingLost(config: TrainConfig, isOwnRun: boolean): Promise<void> {
-  const output = config.get('output');
-  if (!output) return;
-  const present = await runFilesIn(output);
-  if (present.some((file) => join(output, file) === config.get('model.init'))) {
-    throw optionError(
-      config,
-      'model.init',
-      'is a file that this run will replace, so it could never resume. Copy the file, or choose another --output.',
-    );
-  }
-  if (present.length > 0 && !isOwnRun && !config.get('overwrite')) {
-    throw new LocalSgdError(
-      'OUTPUT_UNAVAILABLE',
-      `${output} holds ${listed(present)} but no checkpoint to go on from. Move them, ${START_AGAIN}`,
-    );
   }
 }

@@ -5,14 +5,17 @@ import type { ReadingHooks } from '../data/training-rows.js';
 import type { CustomWeights } from '../model/custom-result.js';
 import type { Model } from '../model/model.js';
 import { type Contact, MOST_PAIRS } from '../protocol/contacts.js';
-import { requireWritable, writeAtomically } from '../support/files.js';
-import type { Warn } from '../support/warnings.js';
+import { LocalSgdError, messageOf } from '../support/errors.js';
+import { type Output, requireWritable, writeOutput } from '../support/output.js';
+import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
-import { RunFolder } from './folder.js';
-import { warnOfPoorEnding } from './health.js';
+import { claimTrace } from './claim.js';
+import { freshFolderUnder, RunFolder } from './folder.js';
+import { requireNoBlowUp, warnOfPoorEnding } from './health.js';
+import { inputsOf } from './inputs.js';
 import { hasEnded, runRounds } from './loop.js';
 import type { Metrics, Summary } from './metrics.js';
-import type { PhaseTimes, Profiler } from './profiler.js';
+import type { PhaseTimes } from './profiler.js';
 import {
   aborted,
   changeOfEngine,
@@ -22,6 +25,7 @@ import {
   warnOfOtherRounding,
 } from './ready.js';
 import { Recorder } from './recorder.js';
+import { callbackPrintOf, weightsPrintOf } from './replay.js';
 import type { Session } from './session.js';
 import type { Team } from './team.js';
 
@@ -36,6 +40,8 @@ export interface TrainResult<Result = Model> {
 
 export interface RunHooks extends ReadingHooks {
   readonly warn: Warn;
+  /** What the caller has warned of already, for the summary. */
+  readonly earlierWarnings?: readonly string[];
   /** The other ranks, on rank 0 of several. */
   readonly team?: Team;
   /** Where to make a folder when `output` is not set. */
@@ -46,9 +52,15 @@ export interface RunHooks extends ReadingHooks {
   readonly onMetrics?: (metrics: Metrics) => unknown;
   readonly onRound?: (round: number) => void;
   readonly onProfile?: (table: readonly PhaseTimes[], tracePath: string) => void;
+  /** The run has finished, stopped or diverged, and its folder says so and is still locked. */
+  readonly onSaved?: (folder: RunFolder) => Promise<void>;
 }
 
-function summarize({ session, history, resumed }: Ready, output: string | undefined): Summary {
+function summarize(
+  { session, history, resumed }: Ready,
+  output: string | undefined,
+  warnings: readonly string[],
+): Summary {
   const { job, backend, progress } = session;
   // A finished run is reported as it ran, not as it was opened.
   const ranOn =
@@ -70,75 +82,122 @@ function summarize({ session, history, resumed }: Ready, output: string | undefi
     trainSeconds: progress.trainSeconds,
     ...(isBenchmark &&
       progress.samples > 0 && { samplesPerSecond: progress.samples / progress.trainSeconds }),
+    warnings,
     output: output ?? null,
   };
 }
 
-async function reportProfile(profiler: Profiler, path: string, { warn, onProfile }: RunHooks): Promise<void> {
-  const table = profiler.table();
-  if (table.length === 0) {
-    warn(
-      'OPTION',
-      `Nothing was profiled: no round of batch_range [${profiler.first},${profiler.end}] was run.`,
-    );
-    return;
-  }
-  await writeAtomically(path, profiler.trace());
-  onProfile?.(table, path);
+function traceOutputOf({ session, profiler }: Ready, folder: RunFolder | undefined): Output | undefined {
+  if (!profiler) return undefined;
+  const trace = claimTrace(session.job.config, profiler.path, folder?.path ?? resolve());
+  requireWritable(trace);
+  return { ...trace, requireOwned: () => folder?.requireOwned() };
 }
 
+/** @param told Fills with what `hooks.warn` is told. */
 async function trainReady(
   ready: Ready,
   folder: RunFolder | undefined,
   hooks: RunHooks,
+  told: readonly string[],
 ): Promise<TrainResult<Model | CustomWeights>> {
-  const { session, history, profiler, identity } = ready;
+  const { session, history, profiler, resumed } = ready;
+  const { job, progress } = session;
   const { warn, signal } = hooks;
-  const tracePath = profiler?.path ?? resolve(folder?.path ?? '.', 'trace.json');
-  if (profiler) await requireWritable(tracePath);
-  const recorder = folder && identity && new Recorder(folder, session, identity, history);
-  await recorder?.begin(ready.isOwnRun, ready.resumed?.path, hasEnded(ready));
-  warnOfOtherRounding(ready, warn);
-  hooks.onStart?.(session, folder?.path);
+  const trace = traceOutputOf(ready, folder);
+  const wasOver = hasEnded(ready);
+  const stored = resumed?.state.warnings;
+  // A finished run keeps the warnings of how it ran, not of how it was opened.
+  const warnings = (): readonly string[] => (wasOver && stored) || [...new Set([...(stored ?? []), ...told])];
+  let callbacks = resumed ? resumed.state.callbacks : folder && callbackPrintOf(session);
+  const onFirstRound = (): void => {
+    const own = callbackPrintOf(session);
+    // The weights to start from came from the checkpoint, if there was one.
+    callbacks &&= own && { ...own, start: callbacks.start, firstRound: weightsPrintOf(session) };
+  };
+  const recorder = folder && new Recorder(folder, ready, () => ({ warnings: warnings(), callbacks }));
 
-  const isFinished = await runRounds({ ...hooks, session, history, recorder, profiler });
-  // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
-  const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
-  const model = recorded || (await session.model());
-  const summary = isFinished ? summarize(ready, folder?.path) : undefined;
-  await recorder?.end(model, summary);
-  if (session.contacts.isFull)
-    warn('GRAPH', `Contacts are counted only for the first ${grouped(MOST_PAIRS)} pairs of nodes that met.`);
-  if (profiler) await reportProfile(profiler, tracePath, hooks);
-  if (!summary) {
+  const trainAndSave = async (): Promise<TrainResult<Model | CustomWeights>> => {
+    const parts = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
+    const isFinished = await runRounds(parts);
+    if (isFinished) requireNoBlowUp(job, history);
+    // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
+    const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
+    const model = recorded || (await session.model());
+    if (session.contacts.isFull)
+      warn(
+        'GRAPH',
+        `Contacts are counted only for the first ${grouped(MOST_PAIRS)} pairs of nodes that met.`,
+      );
+    const phases = profiler?.table() ?? [];
+    if (profiler && phases.length === 0)
+      warn(
+        'OPTION',
+        `Nothing was profiled: no round of batch_range [${profiler.first},${profiler.end}] was run.`,
+      );
+    await recorder?.checkpoint();
+    // After the last checkpoint, which would keep them, since an extension can make them untrue.
+    const closing: string[] = [];
+    if (isFinished) warnOfPoorEnding(job, history, model.weights, keepingIn(closing, warn));
+    const summary = isFinished
+      ? summarize(ready, folder?.path, [...new Set([...warnings(), ...closing])])
+      : undefined;
+    await recorder?.end(model, summary);
+    if (profiler && trace && phases.length > 0) {
+      await writeOutput(trace, profiler.trace());
+      hooks.onProfile?.(phases, trace.path);
+    }
+    if (summary) return { summary, history, model, contacts: session.contacts.list() };
     const saved = folder ? ` It is saved in ${folder.path}; run again with that as the output to go on.` : '';
     throw aborted(
       signal,
-      `Stopped after round ${grouped(session.progress.round)} of ${grouped(session.job.rounds)}.${saved}`,
+      `Stopped after round ${grouped(progress.round)} of ${grouped(job.rounds)}.${saved}`,
     );
+  };
+
+  try {
+    warnOfOtherRounding(ready, warn);
+    await recorder?.begin(wasOver, warn);
+    hooks.onStart?.(session, folder?.path);
+    const result = await trainAndSave();
+    if (folder) await hooks.onSaved?.(folder);
+    return result;
+  } catch (problem) {
+    if (folder && problem instanceof LocalSgdError && ['DIVERGED', 'ABORTED'].includes(problem.code)) {
+      await recorder?.recordStop(problem).then(
+        () => hooks.onSaved?.(folder),
+        (failure) => warn('CHECKPOINT', messageOf(failure)),
+      );
+    }
+    throw problem;
+  } finally {
+    await recorder?.close();
   }
-  warnOfPoorEnding(session.job, history, model.weights, warn);
-  return { summary, history, model, contacts: session.contacts.list() };
 }
 
 /** Only a config with `model.custom` gives another result than a Model. */
 export async function run<Result extends Model | CustomWeights = Model>(
   config: TrainConfig,
-  hooks: RunHooks,
+  given: RunHooks,
 ): Promise<TrainResult<Result>> {
-  const { warn, signal } = hooks;
+  const told = [...(given.earlierWarnings ?? [])];
+  const warn = keepingIn(told, given.warn);
+  const hooks = { ...given, warn };
+  const { signal } = hooks;
   requireNotAborted(signal);
   const output = config.get('output');
   const parent = output === undefined ? hooks.defaultParent : undefined;
   // Locked first, so that the checkpoint cannot change under the reading of it.
-  let folder = output ? await RunFolder.open(output, warn, signal) : undefined;
+  const open = (path: string): Promise<RunFolder> =>
+    RunFolder.open(path, inputsOf(config, path), warn, signal);
+  let folder = output ? await open(output) : undefined;
   let ready: Ready | undefined;
   try {
     ready = await makeReady(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
     await hooks.onReady?.(ready.session);
     requireNotAborted(signal);
-    if (parent !== undefined) folder = await RunFolder.createUnder(parent, warn);
-    return (await trainReady(ready, folder, hooks)) as TrainResult<Result>;
+    if (parent !== undefined) folder = await open(freshFolderUnder(parent));
+    return (await trainReady(ready, folder, hooks, told)) as TrainResult<Result>;
   } finally {
     ready?.session.driver.close();
     await folder?.release();

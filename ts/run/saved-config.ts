@@ -34,6 +34,17 @@ function givenValue({ config, seed, data }: Job, key: TrainKey): unknown {
   return config.get(key);
 }
 
+/** A saved model's layers, as far as options can say what they are. */
+function inheritedLayers({ config, architecture: { layers } }: Job): FlatOptions {
+  const hidden = layers.slice(0, -1);
+  return {
+    'model.hidden':
+      config.get('model.hidden') ?? (hidden.length > 0 ? hidden.map(({ outputs }) => outputs) : undefined),
+    'model.activation': hidden.at(0)?.activation,
+    'model.bias': layers[0].bias,
+  };
+}
+
 /** Every option's value in force, with what `auto` and the like came to. */
 export function resolvedOptions(job: Job): FlatOptions {
   const all = {
@@ -44,6 +55,7 @@ export function resolvedOptions(job: Job): FlatOptions {
     rounds: job.rounds,
     ...job.data.resolved,
     'model.type': job.architecture.type,
+    ...(job.init && inheritedLayers(job)),
     'local.steps': job.local.epochs === undefined ? job.local.steps : undefined,
     'local.batchSize': job.config.get('benchmark.batchSize') ?? job.config.get('local.batchSize'),
     'local.learningRate': job.local.optimizer.learningRate,

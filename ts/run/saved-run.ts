@@ -1,46 +1,21 @@
 // Reads a run's folder back. People copy, trim and edit these, so every file is checked.
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { RESOLVED_KEY } from '../config/file.js';
-import { commandOptions } from '../config/train-options.js';
 import { refuseData } from '../data/problems.js';
 import { SafetensorsFile } from '../model/safetensors.js';
 import { MOST_PAIRS } from '../protocol/contacts.js';
 import { type Arc, MOST_ARCS, MOST_VERTICES, type NodesFile } from '../report/content.js';
 import { CurveBuilder } from '../report/curves.js';
-import type { FlatOptions, SavedRun } from '../report/saved.js';
+import type { SavedRun } from '../report/saved.js';
 import { readFailure, readText } from '../support/files.js';
-import { isRecord, parseDecimal } from '../support/numbers.js';
+import { parseDecimal } from '../support/numbers.js';
 import { Checkpoint } from './checkpoint.js';
-import { RunFile } from './folder.js';
-
-export function refuseDamaged(place: string, problem: string): never {
-  return refuseData(`${place} is damaged: ${problem}. Restore it, or run the command that made it again.`);
-}
-
-export async function readObject(path: string): Promise<Record<string, unknown>> {
-  const text = await readText(path);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    refuseDamaged(path, 'it is not JSON');
-  }
-  return isRecord(value) ? value : refuseDamaged(path, 'it holds no object');
-}
+import { RunFile, runFilesIn } from './run-files.js';
+import { bytesTotalIn, readRecord } from './run-record.js';
+import { isIndex, readObject, refuseDamaged } from './saved-json.js';
 
 function readBytes(path: string): Promise<Buffer> {
   return readFile(path).catch((cause) => Promise.reject(readFailure(path, cause)));
-}
-
-/** Keys that this version does not know stay, since they may be all that tells two runs apart. */
-function flattened(tree: unknown, prefix: string = ''): FlatOptions {
-  const entries = Object.entries(isRecord(tree) ? tree : {}).flatMap(([name, value]): [string, unknown][] =>
-    isRecord(value) && !commandOptions.options.has(prefix + name)
-      ? Object.entries(flattened(value, `${prefix}${name}.`))
-      : [[prefix + name, value]],
-  );
-  return Object.fromEntries(entries);
 }
 
 function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBuilder {
@@ -64,10 +39,6 @@ function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBui
     builder.add(parsed);
   }
   return builder;
-}
-
-function isIndex(value: unknown, count: number): value is number {
-  return Number.isInteger(value) && (value as number) >= 0 && (value as number) < count;
 }
 
 /** A spreadsheet may have saved it again, with quotes and a separator of its own. */
@@ -139,33 +110,23 @@ async function readNodes(path: string, nodes: number): Promise<NodesFile> {
   return isWhole ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
 }
 
-async function readStop(path: string): Promise<SavedRun['stop']> {
-  const { reason, round, message } = await readObject(path);
-  if (typeof reason !== 'string' || !isIndex(round, Infinity))
-    refuseDamaged(path, 'it lacks a reason or a round');
-  return { reason, round, message: typeof message === 'string' ? message : undefined };
-}
-
 export async function readRun(folder: string): Promise<SavedRun> {
-  const names = await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
+  await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
+  const record = await readRecord(folder);
+  const { resolved, summary } = record;
+  const nodes = Number(resolved.nodes);
+  const present = runFilesIn(folder);
   const pathOf = (file: RunFile): string | undefined =>
-    names.includes(file) ? join(folder, file) : undefined;
+    present.includes(file) ? join(folder, file) : undefined;
   const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
-    pathOf(file) === undefined ? undefined : read(join(folder, file));
-  const configPath = pathOf(RunFile.config);
-  const metricsPath = pathOf(RunFile.metrics) ?? pathOf(RunFile.checkpoint);
-  if (!configPath || !metricsPath)
+    present.includes(file) ? read(join(folder, file)) : undefined;
+  const metricsPath =
+    pathOf(RunFile.metrics) ??
+    pathOf(RunFile.checkpoint) ??
     refuseData(
-      `${folder} holds no run: it has no ${configPath ? RunFile.metrics : RunFile.config}. Name the folder that a run was saved in.`,
+      `${folder} holds no run: it has no ${RunFile.metrics}. Name the folder that a run was saved in.`,
     );
 
-  const { [RESOLVED_KEY]: resolvedTree, ...givenTree } = await readObject(configPath);
-  const resolved = flattened(resolvedTree);
-  const { nodes } = resolved;
-  if (!isIndex(nodes, Infinity) || !isIndex(resolved.rounds, Infinity) || !resolved['sync.protocol'])
-    refuseDamaged(configPath, `its ${RESOLVED_KEY} section lacks nodes, rounds or sync.protocol`);
-
-  const summary = await optional(RunFile.summary, readObject);
   const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath);
   const bytes = kept ? kept.metrics : await readBytes(metricsPath);
   const builder = readMetrics(bytes, metricsPath, summary !== undefined);
@@ -176,15 +137,17 @@ export async function readRun(folder: string): Promise<SavedRun> {
   if (summary && summary.round !== lastRound)
     refuseDamaged(folder, `its metrics end at round ${lastRound}, and ${RunFile.summary} does not`);
 
+  if (curves.bytesSent && !curves.bytesTotal) {
+    const values = curves.bytesSent.values.map((sent) =>
+      sent === null ? null : (bytesTotalIn(record, sent) ?? null),
+    );
+    curves.bytesTotal = { values };
+  }
   const contacts = (await optional(RunFile.contacts, (path) => readContacts(path, nodes))) ?? kept?.contacts;
   return {
-    folder,
-    given: flattened(givenTree),
-    resolved,
+    ...record,
     curves,
     scoredNodes: builder.scoredNodes,
-    summary,
-    stop: summary ? undefined : await optional(RunFile.stopped, readStop),
     nodes: await optional(RunFile.nodes, (path) => readNodes(path, nodes)),
     contacts: resolved['sync.protocol'] === 'gossip' ? contacts : undefined,
     areContactsCut: contacts?.length === MOST_PAIRS,

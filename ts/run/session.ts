@@ -2,16 +2,17 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../backend/backend.js';
 import { HostedBackend } from '../backend/hosted/backend.js';
 import { allFinite } from '../backend/js/vectors.js';
+import type { Plan } from '../backend/plan.js';
 import { createBackend } from '../backend/select.js';
 import { CustomWeights } from '../model/custom-result.js';
-import { Model } from '../model/model.js';
+import type { Model } from '../model/model.js';
 import { ContactCounts } from '../protocol/contacts.js';
 import type { Phase, Protocol } from '../protocol/protocol.js';
 import type { SlotTable } from '../protocol/slots.js';
 import type { Warn } from '../support/warnings.js';
 import { Evaluator } from './evaluator.js';
 import { divergence, requireFiniteResults, serverDivergence } from './health.js';
-import type { Job } from './job.js';
+import { type Job, modelOf } from './job.js';
 import { backendSpecOf } from './loading.js';
 import type { Metrics } from './metrics.js';
 import { type Draft, Planner } from './planner.js';
@@ -41,6 +42,15 @@ export interface Progress {
   skipped: number;
   trainSeconds: number;
 }
+
+const NO_PROGRESS: Readonly<Progress> = {
+  round: 0,
+  samples: 0,
+  bytesSent: 0,
+  simulatedSeconds: 0,
+  skipped: 0,
+  trainSeconds: 0,
+};
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
@@ -87,15 +97,8 @@ export class Session {
   readonly driver: Driver;
   readonly team: Team | undefined;
   readonly slots: SlotTable;
-  readonly progress: Progress = {
-    round: 0,
-    samples: 0,
-    bytesSent: 0,
-    simulatedSeconds: 0,
-    skipped: 0,
-    trainSeconds: 0,
-  };
-  readonly contacts: ContactCounts;
+  readonly progress: Progress = { ...NO_PROGRESS };
+  contacts: ContactCounts;
   readonly protocol: Protocol;
   /** The slot that holds the run's model, while no weights have changed since it was filled. */
   currentModelSlot: number | undefined;
@@ -118,6 +121,19 @@ export class Session {
   async start(): Promise<void> {
     this.backend.writeSlots(this.planner.modelSlot, this.job.startingWeights);
     await this.driver.run(this.planner.start().finish(), { kind: 'start' });
+  }
+
+  /** As `start`, for a session in one process that may have trained. */
+  async restart(): Promise<void> {
+    const { backend, job } = this;
+    const zeros = new Float32Array(job.parameters);
+    for (const { first, count } of this.slots.state)
+      for (let slot = first; slot < first + count; slot++) backend.writeSlots(slot, zeros);
+    backend.writeCounters(backend.readCounters().fill(0));
+    Object.assign(this.progress, NO_PROGRESS);
+    this.contacts = new ContactCounts(job.nodes);
+    this.currentModelSlot = undefined;
+    await this.start();
   }
 
   /** Trains until `target` rounds are done, unless the controls stop it sooner. */
@@ -157,17 +173,19 @@ export class Session {
     return this.evaluator.read(results, this.progress);
   }
 
+  /** For a job that watches its goal. Far cheaper than an evaluation. */
+  async testScores(): Promise<Partial<Metrics>> {
+    const { results } = await this.driver.run(this.evaluator.goalPlan as Plan, { kind: 'goal' });
+    return this.evaluator.readGoal(results);
+  }
+
   async model(): Promise<Model | CustomWeights> {
     await this.driver.run(this.planner.model().finish(), { kind: 'model' });
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
     if (this.job.host.model) return new CustomWeights(weights);
-    return new Model({
-      architecture: this.job.architecture,
-      preprocessing: this.job.data.preprocessing,
-      weights,
-    });
+    return modelOf(this.job, weights);
   }
 
   private planRounds(): number {

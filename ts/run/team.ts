@@ -8,7 +8,7 @@ import type { Planner } from './planner.js';
 
 /** All that another rank needs to write the same plan. */
 export type Recipe =
-  | { readonly kind: 'start' | 'model' | 'evaluation' }
+  | { readonly kind: 'start' | 'model' | 'evaluation' | 'goal' }
   | { readonly kind: 'rounds'; readonly first: number; readonly count: number; readonly timesAll: boolean };
 
 /** A backend as a session uses it. Its state may lie on other ranks, and so take time to reach. */
@@ -25,8 +25,8 @@ export interface Team extends Driver {
   readonly machines: number;
   /** This rank's share of its machine's. */
   readonly cores: number;
-  /** The others start to read the data. */
-  prepare(seed: number): Promise<void>;
+  /** The others start to read the data, with what a checkpoint has settled. */
+  prepare(seed: number, isWeightsOnly: boolean): Promise<void>;
   /** This rank's part, which takes all rows and keeps its own. */
   open(job: Job, planner: Planner, warn: Warn): Backend;
   /** Waits for the others, and refuses any that failed or that has another run. */

@@ -7,13 +7,14 @@ import { requireFinite, requireVector } from '../kernels/vectors.js';
 import type { CustomWeights } from '../model/custom-result.js';
 import type { Model } from '../model/model.js';
 import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
-import { writeAtomically } from '../support/files.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { writeOutput } from '../support/output.js';
 import { type Warn, warnThrough } from '../support/warnings.js';
 import { grouped, show } from '../support/wording.js';
 import { encodeCheckpoint } from './checkpoint.js';
 import { checkCallbacks, ownConfig } from './entry.js';
 import { Guard } from './guard.js';
-import { signsOfLostWork } from './health.js';
+import { requireNoBlowUp, signsOfLostWork } from './health.js';
 import type { Identity } from './identity.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from './loop.js';
 import { copyOf, type Metrics } from './metrics.js';
@@ -178,7 +179,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     // A run that ends where this checkpoint is would otherwise report the scores of other weights.
     const history = this.#history.filter(({ round }) => !this.#wasSet || round < this.round);
     await this.#guard.read('save', (session) =>
-      writeAtomically(path, encodeCheckpoint(session, this.#identity, history)),
+      writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, history)),
     );
   }
 
@@ -200,9 +201,11 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     while (!isStopped()) {
       const metrics = await this.#guard.change('run', async (session) => {
         const parts = { session, history };
-        if (!isEvaluationDue(parts) && !hasEnded(parts))
+        while (!(await isEvaluationDue(parts))) {
+          if (hasEnded(parts) || isStopped()) return undefined;
           await this.#advance(session, nextEvaluation(parts), signal);
-        return isEvaluationDue(parts) && !isStopped() ? this.#evaluate(session) : undefined;
+        }
+        return isStopped() ? undefined : this.#evaluate(session);
       });
       if (!metrics) return;
       yield metrics;
@@ -227,6 +230,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#forgetEvaluation();
     this.#history.push(metrics);
     this.#wasSet = false;
+    if (hasEnded({ session, history: this.#history })) requireNoBlowUp(session.job, this.#history);
     for (const [sign, message] of signsOfLostWork(session.job, this.#history)) {
       if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
       this.#warned.add(sign);

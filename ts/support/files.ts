@@ -1,6 +1,6 @@
-import { access, constants, open, readFile, rename, rm, stat } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { LocalSgdError, messageOf } from './errors.js';
 
@@ -48,65 +48,5 @@ export async function readText(path: string): Promise<string> {
     return decodeText(await readFile(path));
   } catch (cause) {
     throw readFailure(path, cause);
-  }
-}
-
-export const PARTIAL_SUFFIX = '.partial';
-
-/** Writes to one path take turns, since they share its partial file. */
-const lastWrites = new Map<string, Promise<void>>();
-
-export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Uint8Array>;
-
-/**
- * Leaves `path` either as it was or whole, also across a crash or a power cut. With `keepOldAs`, the
- * file that was there moves to that path once the new one is safely on disk.
- */
-export async function writeAtomically(path: string, contents: Contents, keepOldAs?: string): Promise<void> {
-  const key = resolve(path);
-  const write = (): Promise<void> => replaceFile(path, contents, keepOldAs);
-  const done = lastWrites.get(key)?.then(write, write) ?? write();
-  lastWrites.set(key, done);
-  try {
-    await done;
-  } finally {
-    if (lastWrites.get(key) === done) lastWrites.delete(key);
-  }
-}
-
-async function replaceFile(path: string, contents: Contents, keepOldAs: string | undefined): Promise<void> {
-  const partial = path + PARTIAL_SUFFIX;
-  try {
-    const file = await open(partial, 'w');
-    try {
-      for await (const chunk of typeof contents === 'string' ? [contents] : contents)
-        await file.writeFile(chunk);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    if (keepOldAs) await rename(path, keepOldAs);
-    await rename(partial, path);
-    await syncFolder(dirname(path));
-  } catch (cause) {
-    await rm(partial, { force: true }).catch(() => {});
-    throw writeFailure(path, cause);
-  }
-}
-
-/** Makes a rename durable. Windows and some network file systems cannot, which is no failure. */
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, 'r').catch(() => undefined);
-  await folder?.sync().catch(() => {});
-  await folder?.close();
-}
-
-/** For a file that is written only after long work, which a mistyped folder would waste. */
-export async function requireWritable(path: string): Promise<void> {
-  try {
-    if ((await stat(path).catch(() => undefined))?.isDirectory()) throw new Error('it is a folder');
-    await access(dirname(path), constants.W_OK);
-  } catch (cause) {
-    throw new LocalSgdError('OUTPUT_UNAVAILABLE', `Cannot write ${path}: ${reasonOf(cause)}.`, { cause });
   }
 }

@@ -4,15 +4,13 @@ import { show } from './wording.js';
 type Names = readonly [size: string, rank: string];
 
 const TORCHRUN: Names = ['WORLD_SIZE', 'RANK'];
-/** mpiexec may run under Slurm, so it comes first. */
+/** mpiexec may run under Slurm, so it comes first. SLURM_NTASKS is not here: a batch script has it too, and is one process. */
 const MPI_LAUNCHERS: readonly Names[] = [
   ['OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_RANK'],
   ['MV2_COMM_WORLD_SIZE', 'MV2_COMM_WORLD_RANK'],
   ['PMI_SIZE', 'PMI_RANK'],
   ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'],
 ];
-/** A batch script has these too, though it is one process. */
-const SLURM_JOB: Names = ['SLURM_NTASKS', 'SLURM_PROCID'];
 
 export interface Launch {
   readonly size: number;
@@ -22,10 +20,10 @@ export interface Launch {
 /** This process's place among those that a launcher started; rank 0 of 1 without one. */
 export function worldOf(env: NodeJS.ProcessEnv = process.env): Launch {
   // Innermost launcher first: torchrun may run under MPI.
-  return placeIn(env, [TORCHRUN, ...MPI_LAUNCHERS, SLURM_JOB]);
+  return placeIn(env, [TORCHRUN, ...MPI_LAUNCHERS]);
 }
 
-/** The same, but only of processes that do run side by side, and MPI's word counts first. */
+/** The same, but MPI's word counts first. */
 export function launchOf(env: NodeJS.ProcessEnv = process.env): Launch {
   const mpi = placeIn(env, MPI_LAUNCHERS);
   return mpi.size > 1 ? mpi : placeIn(env, [TORCHRUN]);

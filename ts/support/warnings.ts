@@ -12,3 +12,11 @@ export type Warn = (code: WarningCode, message: string) => void;
 export function warnThrough(listener: ((warning: Warning) => void) | undefined): Warn {
   return (code, message) => listener?.({ code, message, toString: () => message });
 }
+
+/** Passes each warning on, and keeps its text. */
+export function keepingIn(messages: string[], warn: Warn): Warn {
+  return (code, message) => {
+    messages.push(message);
+    warn(code, message);
+  };
+}

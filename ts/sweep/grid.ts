@@ -5,11 +5,11 @@ import { optionsInForce, protocolsUsing } from '../config/in-force.js';
 import { type Layer, Rank } from '../config/layer.js';
 import { optionError, placeOf, type TrainKey } from '../config/place.js';
 import { commandOptions, type TrainConfig } from '../config/train-options.js';
-import { nameOf } from '../report/of-sweep.js';
 import { optionText } from '../report/options.js';
 import type { FlatOptions } from '../report/saved.js';
+import { nameOf } from '../report/standings.js';
 import { LocalSgdError } from '../support/errors.js';
-import type { Warn } from '../support/warnings.js';
+import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 
 export const MOST_RUNS = 10_000;
@@ -24,6 +24,8 @@ export interface Point {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
   readonly config: TrainConfig;
+  /** Of the options that were left out of `config`, since no combination uses them. */
+  readonly warnings: readonly string[];
 }
 
 function refuse(problem: string): never {
@@ -36,10 +38,11 @@ export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
 
 /** What was given, as plain data that another thread can make the config from. */
 export function layersOf(config: TrainConfig): Layer[] {
-  return KEYS.filter((key) => config.isGiven(key))
+  const layers = KEYS.filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
     .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
     .map(({ key, value, source, rank }) => ({ rank, entries: [{ key, raw: value, source }] }));
+  return [...layers, { rank: Rank.configFile, entries: [], files: config.files }];
 }
 
 export function configWith(layers: readonly Layer[], values: FlatOptions, source: string): TrainConfig {
@@ -115,12 +118,13 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
   });
   const used = new Set(KEYS.filter((key) => settled.some(({ config }) => config.isGiven(key))));
   return settled.map(({ values, whole, config }) => {
+    const warnings: string[] = [];
     optionsInForce(
       without(whole, (key) => used.has(key) && !config.isGiven(key)),
-      warn,
+      keepingIn(warnings, warn),
     );
     const options = Object.entries(values).filter(([key]) => config.isGiven(key as TrainKey));
-    return { options: Object.fromEntries(options), config };
+    return { options: Object.fromEntries(options), config, warnings };
   });
 }
 

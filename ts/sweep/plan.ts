@@ -2,11 +2,13 @@
 import type { Layer } from '../config/layer.js';
 import type { TrainConfig } from '../config/train-options.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
-import { nameOf } from '../report/of-sweep.js';
+import { changesToAlgorithm } from '../report/differences.js';
 import type { FlatOptions } from '../report/saved.js';
+import { nameOf } from '../report/standings.js';
+import { readInit } from '../run/init.js';
 import { type Job, prepareJob } from '../run/job.js';
 import { resolvedOptions } from '../run/saved-config.js';
-import type { Warn } from '../support/warnings.js';
+import { keepingIn, type Warn } from '../support/warnings.js';
 import { blamed, folderFor, layersOf, type Point } from './grid.js';
 import { type Places, readingKey, rowsFor, type SharedRows, share } from './shared-rows.js';
 
@@ -15,11 +17,14 @@ const VECTORS_PER_NODE = 4;
 
 export interface Planned {
   readonly options: FlatOptions;
+  readonly changes: FlatOptions;
   readonly sameAs: FlatOptions[];
   readonly folder: string;
   readonly layers: readonly Layer[];
   /** Its key in the plan's `readings`. */
   readonly reading?: string;
+  /** Those that a run alone would have had, and that its thread will not meet again. */
+  readonly warnings: readonly string[];
 }
 
 export interface Plan {
@@ -53,9 +58,13 @@ export async function planSweep(
 ): Promise<Plan> {
   const readings = new Map<string, SharedRows>();
   const places = new Map<string, Places>();
+  const readingWarnings = new Map<string | undefined, string[]>();
   const readOnce = async (config: TrainConfig, key: string): Promise<TrainingRows> => {
     if (!readings.has(key)) {
-      const rows = await readTrainingRows(config, seed, warn, hooks);
+      const warnings: string[] = [];
+      const { init } = await readInit(config, warn);
+      const rows = await readTrainingRows(config, seed, keepingIn(warnings, warn), hooks, init);
+      readingWarnings.set(key, warnings);
       places.set(key, { train: rows.train.placeOf, test: rows.test?.placeOf });
       readings.set(key, share(rows));
     }
@@ -64,7 +73,7 @@ export async function planSweep(
 
   const distinct = new Map<string, Planned>();
   let runBytes = 0;
-  for (const { options, config } of points) {
+  for (const { options, config, ...point } of points) {
     const reading = readingKey(config);
     const trainingRows = reading === undefined ? undefined : await readOnce(config, reading);
     const job = await prepareJob(config, seed, warn, { ...hooks, trainingRows }).catch((problem) =>
@@ -74,7 +83,11 @@ export async function planSweep(
     const [computation, folder] = [computationOf(job), folderFor(options)];
     const twin = distinct.get(computation);
     if (!twin) {
-      distinct.set(computation, { options, sameAs: [], folder, layers: layersOf(config), reading });
+      const layers = layersOf(config);
+      const given = layers.flatMap(({ entries }) => entries.map(({ key, raw }) => [key, raw]));
+      const changes = changesToAlgorithm(Object.fromEntries(given));
+      const warnings = [...point.warnings, ...(readingWarnings.get(reading) ?? [])];
+      distinct.set(computation, { options, changes, sameAs: [], folder, layers, reading, warnings });
     } else if (![twin.options, ...twin.sameAs].map(folderFor).includes(folder)) twin.sameAs.push(options);
   }
   return { combinations: [...distinct.values()], readings, runBytes };

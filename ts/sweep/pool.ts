@@ -10,7 +10,7 @@ export interface PoolSettings<Item extends Task> {
   readonly readings: Plan['readings'];
   readonly signal?: AbortSignal;
   /** If it throws, the runs under way stop at a round's end, and then the pool rejects. */
-  onReply(task: Item, reply: Reply): void;
+  onReply(task: Item, reply: Reply): Promise<void>;
 }
 
 export async function runInPool<Item extends Task>(
@@ -34,9 +34,9 @@ export async function runInPool<Item extends Task>(
         // The last runs get the cores that the others are about to leave. Threads never change a result.
         const threads = Math.ceil(cores / Math.min(workers.length, tasks.length - next));
         const task = tasks[next++];
-        const { layers, reading, seed, output } = task;
-        worker.postMessage({ layers, reading, seed, output, threads } satisfies Order);
-        onReply(task, (await once(worker, 'message'))[0]);
+        const { layers, reading, seed, output, warnings } = task;
+        worker.postMessage({ layers, reading, seed, output, warnings, threads } satisfies Order);
+        await onReply(task, (await once(worker, 'message'))[0]);
       }
     } catch (problem) {
       failures.push(problem);

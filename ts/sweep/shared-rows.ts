@@ -24,7 +24,9 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
 /** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
 export function readingKey(config: TrainConfig): string | undefined {
   if (isSynthetic(config.get('data.train'))) return undefined;
-  const keys = config.resultKeys().filter((key) => key.startsWith('data.') && !AFTER_READING.includes(key));
+  const keys = config
+    .resultKeys()
+    .filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
   const holdsOut =
     config.isSet('data.testFraction') &&
     config.get('data.testFraction') > 0 &&

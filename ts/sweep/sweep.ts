@@ -1,5 +1,5 @@
 // One attempt at a sweep, from its options to its files.
-import { mkdtemp, readdir, rm } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { optionError } from '../config/place.js';
@@ -7,24 +7,35 @@ import type { TrainConfig } from '../config/train-options.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
-import { nameOf } from '../report/of-sweep.js';
 import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
-import { rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
-import { RunFolder, runFilesIn } from '../run/folder.js';
+import { nameOf, rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
+import { claimFolder, claimTrace } from '../run/claim.js';
+import { freshFolderUnder, RunFolder } from '../run/folder.js';
+import { inputsOf } from '../run/inputs.js';
+import { Profiler } from '../run/profiler.js';
+import { CHECKPOINT_FILES, runFilesIn } from '../run/run-files.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
-import { writeAtomically } from '../support/files.js';
+import { type FileKind, FileKinds } from '../support/file-kinds.js';
 import { memoryLimit } from '../support/memory.js';
+import { requireReplaceable, setAside, statusOf, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
-import { blamed, expand, type Grid, parseGrid, seedsFor } from './grid.js';
+import { blamed, expand, folderFor, type Grid, type Point, parseGrid, seedsFor } from './grid.js';
+import { type Ledger, SweepFile, tryLedger, withEarlier } from './ledger.js';
 import { type Plan, planSweep } from './plan.js';
 import { runInPool } from './pool.js';
-import { type Ledger, reportOf, resultOf, runFolder, SweepFile } from './results.js';
+import { reportOf, resultOf, runFolder } from './results.js';
 import type { Reply } from './worker.js';
 
 /** Of the machine's memory, for all the runs that go at once. */
 const MEMORY_SHARE = 0.6;
+
+const SWEEP_FILE_KINDS: Readonly<Record<string, FileKind>> = {
+  [SweepFile.result]: FileKinds.sweep,
+  [SweepFile.table]: FileKinds.sweepTable,
+  [SweepFile.report]: FileKinds.report,
+};
 
 export interface SweepRequest {
   readonly base: TrainConfig;
@@ -32,6 +43,8 @@ export interface SweepRequest {
   readonly axes: readonly (readonly string[])[];
   readonly seedCount?: number;
   readonly rankedBy?: Measure;
+  /** What the caller has warned of already, for the runs' summaries. */
+  readonly earlierWarnings?: readonly string[];
 }
 
 export interface SweepHooks extends ReadingHooks {
@@ -44,9 +57,40 @@ export interface SweepHooks extends ReadingHooks {
 export interface PreparedSweep extends SweepRequest, Plan {
   readonly grid: Grid;
   readonly seeds: readonly number[];
+  /** The files that any of its runs reads. */
+  readonly inputs: readonly string[];
   readonly cores: number;
   /** How many runs go at once. */
   readonly workers: number;
+}
+
+/** Refuses, before any data is read, a folder in which the sweep or one of its runs would lose a file. */
+function claimSweep(
+  folder: string,
+  points: readonly Point[],
+  seeds: readonly number[],
+  inputs: readonly string[],
+): void {
+  const isSweep = statusOf(join(folder, SweepFile.result)) !== undefined;
+  const present = runFilesIn(folder).filter((file) => !(isSweep && file === SweepFile.report));
+  if (present.length > 0) {
+    throw new LocalSgdError(
+      'OUTPUT_UNAVAILABLE',
+      `${folder} holds ${listed(present)}, so it is a run's folder and not a sweep's. Choose another --output.`,
+    );
+  }
+  for (const [name, kind] of Object.entries(SWEEP_FILE_KINDS))
+    requireReplaceable({ path: join(folder, name), kind, inputs });
+  for (const { options, config } of points) {
+    for (const seed of seeds) {
+      const path = runFolder(folder, { folder: folderFor(options) }, seed);
+      if (!statusOf(path)) continue;
+      const goesOn =
+        !config.get('overwrite') && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
+      // One run's files may be another's input.
+      claimFolder(config, path, goesOn, config.get('overwrite') ? inputs : undefined);
+    }
+  }
 }
 
 /** Checks and loads all, and writes nothing. */
@@ -66,14 +110,19 @@ export async function prepareSweep(
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
-  const plan = await planSweep(expand(grid, base, warn), seeds[0], warn, hooks);
+  const points = expand(grid, base, warn);
+  const inputs = [...new Set(points.flatMap(({ config }) => inputsOf(config)))];
+  const [output, tracePath] = [base.get('output'), Profiler.from(base, warn)?.path];
+  if (output) claimSweep(output, points, seeds, inputs);
+  if (tracePath) requireReplaceable({ ...claimTrace(base, tracePath, ''), inputs });
+  const plan = await planSweep(points, seeds[0], warn, hooks);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableParallelism() : threads;
   const memory = memoryLimit();
   const room =
     base.get('backend') === 'cuda' ? 1 : Math.max(Math.floor((MEMORY_SHARE * memory) / plan.runBytes), 1);
   const workers = Math.min(cores, room, plan.combinations.length * seeds.length);
-  return { ...request, ...plan, grid, seeds, cores, workers };
+  return { ...request, ...plan, grid, seeds, inputs, cores, workers };
 }
 
 function commandOf({ base, grid, seeds, seedCount, rankedBy }: PreparedSweep): string | undefined {
@@ -93,17 +142,40 @@ function commandOf({ base, grid, seeds, seedCount, rankedBy }: PreparedSweep): s
   return flags && command.length <= LONGEST_COMMAND ? command : undefined;
 }
 
-/** Seed after seed, so that a sweep that is stopped has compared all combinations as far as it got. */
-async function runAll(sweep: PreparedSweep, folder: string, hooks: SweepHooks): Promise<Ledger> {
-  const { combinations, seeds, grid, rankedBy } = sweep;
+/**
+ * Seed after seed, so that a sweep that is stopped has compared all combinations as far as it got.
+ *
+ * @param afterRun Is awaited after each run, with a function that gives the ledger so far.
+ */
+async function runAll(
+  sweep: PreparedSweep,
+  folder: string,
+  hooks: SweepHooks,
+  afterRun?: (ledger: () => Ledger) => Promise<void>,
+): Promise<Ledger> {
+  const { combinations, seeds, grid, rankedBy, earlierWarnings = [] } = sweep;
   const tasks = seeds.flatMap((seed) =>
-    combinations.map((planned) => ({ ...planned, seed, output: runFolder(folder, planned, seed) })),
+    combinations.map((planned) => ({
+      ...planned,
+      seed,
+      output: runFolder(folder, planned, seed),
+      warnings: [...earlierWarnings, ...planned.warnings],
+    })),
   );
   const states = new Map<string, SweptRun['state']>();
+  const ledger = (): Ledger => ({
+    grid,
+    rankedBy,
+    command: commandOf(sweep),
+    combinations: combinations.map((planned) => ({
+      ...planned,
+      runs: seeds.map((seed) => ({ seed, state: states.get(runFolder(folder, planned, seed)) ?? 'pending' })),
+    })),
+  });
   await runInPool(tasks, {
     ...sweep,
     signal: hooks.signal,
-    onReply(task, reply): void {
+    async onReply(task, reply): Promise<void> {
       const name = `${nameOf(task)}, seed ${task.seed}`;
       const { warnings, failure } = reply;
       for (const [code, message] of warnings)
@@ -113,28 +185,24 @@ async function runAll(sweep: PreparedSweep, folder: string, hooks: SweepHooks): 
         throw blamed(new LocalSgdError(failure.code, failure.message), name);
       states.set(task.output, failure ? 'diverged' : 'finished');
       hooks.onRun(name, reply);
+      await afterRun?.(ledger);
     },
   });
-  return {
-    grid,
-    seeds,
-    rankedBy,
-    command: commandOf(sweep),
-    combinations: combinations.map((planned) => ({
-      ...planned,
-      runs: seeds.map((seed) => ({ seed, state: states.get(runFolder(folder, planned, seed)) ?? 'pending' })),
-    })),
-  };
+  return ledger();
 }
 
-async function requireNoRunIn(folder: string): Promise<void> {
-  const isSweep = (await readdir(folder)).includes(SweepFile.result);
-  const present = (await runFilesIn(folder)).filter((file) => !(isSweep && file === SweepFile.report));
-  if (present.length === 0) return;
-  throw new LocalSgdError(
-    'OUTPUT_UNAVAILABLE',
-    `${folder} holds ${listed(present)}, so it is a run's folder and not a sweep's. Choose another --output.`,
-  );
+/** Of earlier sweeps into the folder, whose rows stay in the table. */
+async function earlierLedger(folder: RunFolder, warn: Warn): Promise<Ledger | undefined> {
+  const output = folder.outputOf(SweepFile.result, FileKinds.sweep);
+  const status = statusOf(output.path);
+  if (!status?.isFile() || status.size === 0n) return undefined;
+  const ledger = await tryLedger(folder.path);
+  if (!ledger)
+    warn(
+      'CHECKPOINT',
+      `${output.path} is damaged. It is kept as ${await setAside(output)}, and the table has only this sweep's rows.`,
+    );
+  return ledger;
 }
 
 async function runUnsaved(sweep: PreparedSweep, hooks: SweepHooks): Promise<SweepResult> {
@@ -152,15 +220,28 @@ export async function runSweep(sweep: PreparedSweep, hooks: SweepHooks): Promise
   const { warn, signal } = hooks;
   const output = sweep.base.get('output');
   if (output === false) return runUnsaved(sweep, hooks);
-  const folder = await (output ? RunFolder.open(output, warn, signal) : RunFolder.createUnder('runs', warn));
+  const folder = await RunFolder.open(output ?? freshFolderUnder('runs'), sweep.inputs, warn, signal);
   const { path } = folder;
+  const write = (name: string, text: string): Promise<void> =>
+    writeOutput(folder.outputOf(name, SWEEP_FILE_KINDS[name]), text);
   try {
-    await requireNoRunIn(path);
+    const earlier = await earlierLedger(folder, warn);
+    const saveResult = async (ledger: Ledger): Promise<SweepResult> => {
+      const result = await resultOf(path, withEarlier(ledger, earlier));
+      await write(SweepFile.result, `${JSON.stringify(result, null, 2)}\n`);
+      return result;
+    };
     hooks.onStart(path);
-    const result = await resultOf(path, await runAll(sweep, path, hooks));
-    await writeAtomically(join(path, SweepFile.result), `${JSON.stringify(result, null, 2)}\n`);
-    await writeAtomically(join(path, SweepFile.table), csvText(rankingOf(result).data));
-    await writeAtomically(join(path, SweepFile.report), pageOf(await reportOf(path, result)));
+    let firstSave: Promise<unknown> | undefined;
+    const ledger = await runAll(sweep, path, hooks, async (soFar) => {
+      folder.requireOwned();
+      // So that a later sweep knows of these runs, also if this one is killed.
+      firstSave ??= saveResult(soFar());
+      await firstSave;
+    });
+    const result = await saveResult(ledger);
+    await write(SweepFile.table, csvText(rankingOf(result).data));
+    await write(SweepFile.report, pageOf(await reportOf(path, result)));
     return result;
   } finally {
     await folder.release();

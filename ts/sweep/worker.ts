@@ -13,6 +13,8 @@ export interface Task {
   readonly reading?: string;
   readonly seed: number;
   readonly output: string;
+  /** That were given while the sweep was planned. */
+  readonly warnings: readonly string[];
 }
 
 export type Order = (Task & { readonly threads: number }) | 'stop';
@@ -30,7 +32,8 @@ const port = parentPort as MessagePort;
 const readings: ReadonlyMap<string, SharedRows> = workerData;
 const stopping = new AbortController();
 
-async function perform({ layers, reading, seed, output, threads }: Exclude<Order, 'stop'>): Promise<Reply> {
+async function perform(order: Exclude<Order, 'stop'>): Promise<Reply> {
+  const { layers, reading, seed, output, threads } = order;
   const config = configWith(layers, { seed, output, threads }, 'the sweep');
   const shared = reading === undefined ? undefined : readings.get(reading);
   const warnings: [WarningCode, string][] = [];
@@ -38,6 +41,7 @@ async function perform({ layers, reading, seed, output, threads }: Exclude<Order
   try {
     const { summary } = await runAndReport(config, {
       signal: stopping.signal,
+      earlierWarnings: order.warnings,
       trainingRows: shared && rowsFor(config, shared),
       warn: (code, message) => warnings.push([code, message]),
       onMetrics: () => evaluations++,

@@ -15,6 +15,8 @@ export interface Picture {
   /** Replaces what `into` holds with a canvas or an SVG of its width. */
   draw(into: HTMLElement): void;
   rows(): CsvValue[][];
+  /** The page had no room for the others. */
+  readonly hasOnlyDrawnRows?: boolean;
   legend?(): readonly Pen[];
 }
 
@@ -24,9 +26,13 @@ function download(name: string, blob: Blob): void {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export function csvButton(title: string, rows: () => readonly (readonly CsvValue[])[]): HTMLElement {
+export function csvButton(
+  title: string,
+  rows: () => readonly (readonly CsvValue[])[],
+  label: string = 'CSV',
+): HTMLElement {
   const save = (): void => download(`${title}.csv`, new Blob([csvText(rows())], { type: 'text/csv' }));
-  return button(save, { title: 'Save the data' }, 'CSV');
+  return button(save, { title: 'Save the data' }, label);
 }
 
 async function bitmapOf(drawn: Element): Promise<CanvasImageSource> {
@@ -87,7 +93,9 @@ export function cardOf(picture: Picture): { element: HTMLElement; draw(): void }
       { class: 'bar' },
       html('h2', {}, title),
       button(() => saveImage(picture, drawing), { title: 'Save as an image' }, 'PNG'),
-      csvButton(title, () => picture.rows()),
+      picture.hasOnlyDrawnRows
+        ? csvButton(`${title} drawn points`, () => picture.rows(), 'CSV of drawn points')
+        : csvButton(title, () => picture.rows()),
     ),
     drawing,
     caption && html('p', { class: 'caption' }, caption),

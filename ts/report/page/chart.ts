@@ -65,12 +65,14 @@ function axisOptions(
 
 export class Chart implements Picture {
   readonly title: string;
+  readonly hasOnlyDrawnRows: boolean;
   private readonly field: string;
   private readonly view: View;
   private readonly onZoom: (span?: Span) => void;
   private plot?: uPlot;
 
-  constructor(title: string, field: string, view: View, onZoom: (span?: Span) => void) {
+  constructor(title: string, field: string, view: View, isThinned: boolean, onZoom: (span?: Span) => void) {
+    this.hasOnlyDrawnRows = isThinned;
     this.title = title;
     this.field = field;
     this.view = view;
@@ -82,7 +84,7 @@ export class Chart implements Picture {
   }
 
   rows(): CsvValue[][] {
-    const series = this.series();
+    const series = this.series('whole');
     const hasBands = series.some(({ points }) => points[0].low !== undefined);
     return [
       ['series', this.view.x, this.field, ...(hasBands ? ['lowest', 'highest'] : [])],
@@ -192,12 +194,12 @@ export class Chart implements Picture {
     Object.assign(into, { plot: this.plot });
   }
 
-  private series(): Series[] {
+  private series(part: 'curves' | 'whole' = 'curves'): Series[] {
     return this.view.lines
       .filter(isShown)
       .map((line) => {
-        const { values = [], low, high } = line.curves[line.prefix + this.field] ?? {};
-        const xs = line.curves[this.view.x]?.values ?? [];
+        const { values = [], low, high } = line[part][line.prefix + this.field] ?? {};
+        const xs = line[part][this.view.x]?.values ?? [];
         const points = values.flatMap((y, at) => {
           const x = xs[at] ?? null;
           return x === null || y === null

@@ -1,6 +1,8 @@
 // The page's entry: lays the content out, and draws it again whenever something changes.
+
 import { SCORE_NAMES } from '../../support/figures.js';
 import { type Content, type Figure, SCORES, type Table } from '../content.js';
+import { unpackNumbers } from '../packing.js';
 import { cardOf, csvButton, type Picture } from './card.js';
 import { Chart } from './chart.js';
 import { drawControls } from './controls.js';
@@ -13,6 +15,11 @@ import { hideTip, tip } from './tip.js';
 import { swatchOf, viewOf } from './view.js';
 
 const content: Content = JSON.parse(document.getElementById('content')?.textContent ?? '');
+if (content.packed) {
+  const deflated = new Blob([Uint8Array.from(atob(content.packed), (byte) => byte.charCodeAt(0))]);
+  const inflated = new Response(deflated.stream().pipeThrough(new DecompressionStream('deflate')));
+  unpackNumbers(new Float64Array(await inflated.arrayBuffer()), content.traces);
+}
 const view = viewOf(content.traces, content.ranking !== undefined);
 
 function tableElement({ head, rows, firstNumeric }: Table, markOf?: (row: number) => Child): HTMLElement {
@@ -31,6 +38,10 @@ function tableElement({ head, rows, firstNumeric }: Table, markOf?: (row: number
 function panel(title: string, action: Child, ...children: Child[]): HTMLElement {
   const bar = html('div', { class: 'bar' }, html('h2', {}, title), action);
   return html('section', { class: 'card', 'aria-label': title }, bar, ...children);
+}
+
+function listElement(kind: string, texts: readonly string[]): HTMLElement {
+  return html('ul', { class: kind }, ...texts.map((text) => html('li', {}, text)));
 }
 
 function figureElement({ name, value, detail }: Figure): HTMLElement {
@@ -53,7 +64,7 @@ function charts(): Chart[] {
     )
     .map((field) => {
       const title = titles[field][0].toUpperCase() + titles[field].slice(1);
-      return new Chart(title, field, view, (zoom) => {
+      return new Chart(title, field, view, content.isThinned === true, (zoom) => {
         view.zoom = zoom;
         drawCurves();
       });
@@ -98,18 +109,20 @@ const page = html(
   ),
   html('h1', {}, content.outcome),
   content.advice && html('p', { class: 'advice' }, content.advice),
-  html('dl', { class: 'figures' }, ...content.figures.map(figureElement)),
+  content.figures.length > 0 && html('dl', { class: 'figures' }, ...content.figures.map(figureElement)),
   ranking &&
     panel(
       'Results',
       csvButton('results', () => ranking.data),
       rankingBox,
+      ranking.notes.length > 0 && listElement('notes below', ranking.notes),
     ),
+  content.warnings.length > 0 && panel('Warnings', undefined, listElement('warnings', content.warnings)),
   html(
     'div',
     {},
     controls,
-    html('ul', { class: 'notes' }, ...content.notes.map((note) => html('li', {}, note))),
+    listElement('notes', content.notes),
     html('div', { class: 'cards' }, ...[...chartCards, ...otherCards].map(({ element }) => element)),
   ),
   options.rows.length > 0 &&

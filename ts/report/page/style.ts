@@ -30,6 +30,9 @@ main > .card { margin-top: 14px; }
 .drawing svg { display: block; }
 .caption { margin: 6px 0 0; }
 .notes { margin: -4px 0 10px; padding: 0 2px; list-style: none; }
+.notes.below { margin: 10px 0 0; overflow-wrap: anywhere; }
+.warnings { margin: 0; padding-left: 18px; overflow-wrap: anywhere; }
+.warnings li::marker { color: var(--alarm); }
 
 .controls { position: sticky; top: 0; z-index: 2; background: var(--page); padding: 14px 0 12px; margin-top: 4px; }
 .controls > div { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 14px; }

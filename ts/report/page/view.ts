@@ -1,7 +1,8 @@
 // Which lines there are, and what the reader has chosen to see of them.
 import { duration } from '../../support/figures.js';
 import { byteSize, grouped, rounded } from '../../support/wording.js';
-import type { Curves, Trace, XField } from '../content.js';
+import { type Curves, meanName, type Trace, type XField } from '../content.js';
+import { thinned } from '../curves.js';
 import { compact, type Span, spanOf } from './axis.js';
 import { svg } from './dom.js';
 import { colours, lineColour } from './theme.js';
@@ -23,6 +24,7 @@ export const X_MEASURES: Readonly<Record<XField, Measure>> = {
   round: { title: 'rounds', tick: compact, text: (value) => `round ${grouped(value)}` },
   samples: { title: 'rows', tick: compact, text: (value) => `${grouped(value)} rows` },
   bytesSent: { title: 'bytes sent', tick: byteTick, text: byteSize },
+  bytesTotal: { title: 'total bytes', tick: byteTick, text: byteSize },
   simulatedSeconds: { title: 'simulated time', tick: (value) => `${compact(value)} s`, text: duration },
 };
 
@@ -41,7 +43,9 @@ export interface Switch extends Pen {
 }
 
 export interface Line extends Pen {
+  /** What is drawn, which may be only some of `whole`. */
   readonly curves: Curves;
+  readonly whole: Curves;
   /** Before a score's name in `curves`. */
   readonly prefix: string;
   /** It is shown while all of these are on. */
@@ -83,14 +87,21 @@ export function swatchOf(pen: Pen): SVGElement {
 
 function kindsIn(traces: readonly Trace[]): typeof KINDS {
   const names = traces.flatMap(({ curves }) => Object.keys(curves));
-  return KINDS.filter(({ prefix }) => names.some((name) => name.startsWith(prefix)));
+  const samples = [
+    ...new Set(traces.filter(({ curves }) => 'mean.trainLoss' in curves).map(({ sample }) => sample)),
+  ];
+  const label = meanName(samples.length > 1 ? 'some from a sample' : samples[0]);
+  return KINDS.filter(({ prefix }) => names.some((name) => name.startsWith(prefix))).map((kind) =>
+    kind.prefix === 'mean.' ? { ...kind, label } : kind,
+  );
 }
 
 function linesOfRun(trace: Trace): Line[] {
-  const { curves } = trace;
+  const curves = thinned(trace.curves, 1);
   const lineOf = (prefix: string, pen: Pen, ...groups: Switch[]): Line => ({
     ...pen,
     curves,
+    whole: trace.curves,
     prefix,
     switches: [...groups, { ...pen, isOn: true }],
   });
@@ -98,7 +109,7 @@ function linesOfRun(trace: Trace): Line[] {
     lineOf(kind.prefix, {
       ...kind,
       label: kind.prefix ? kind.label : trace.label,
-      colour: KINDS.indexOf(kind),
+      colour: KINDS.findIndex(({ prefix }) => prefix === kind.prefix),
     }),
   );
   const group: Switch = { label: 'single nodes', dash: [], width: 1, isOn: true };
@@ -122,13 +133,15 @@ function linesOfMany(traces: readonly Trace[]): Line[] {
   // One that flew off would flatten all the others.
   const isAnyWell = !traces.every(hasFlownOff);
   return traces.flatMap((trace, colour) => {
-    const { label, curves } = trace;
+    const { label, sample } = trace;
+    const curves = thinned(trace.curves, traces.length);
     const own: Switch = { ...KINDS[0], label, colour, isOn: !(isAnyWell && hasFlownOff(trace)) };
     return kinds.map((kind) => ({
       ...kind,
-      label: kind.prefix ? `${label}, ${kind.label}` : label,
+      label: kind.prefix ? `${label}, ${kind.prefix === 'mean.' ? meanName(sample) : kind.label}` : label,
       colour,
       curves,
+      whole: trace.curves,
       switches: kinds.length > 1 ? [own, kind] : [own],
     }));
   });

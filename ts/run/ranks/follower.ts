@@ -3,11 +3,11 @@ import type { Membership } from '../../cluster/join.js';
 import type { Part } from '../../cluster/part.js';
 import { type Attempt, attempt, type World } from '../../cluster/world.js';
 import type { TrainConfig } from '../../config/train-options.js';
-import { Model } from '../../model/model.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { Evaluator } from '../evaluator.js';
 import { identityOf } from '../identity.js';
-import { type Job, prepareJob, windowFor } from '../job.js';
+import { withWeightsOnly } from '../init.js';
+import { type Job, modelOf, prepareJob, windowFor } from '../job.js';
 import { loadRows } from '../loading.js';
 import { Planner } from '../planner.js';
 import { printsFor } from '../row-print.js';
@@ -30,6 +30,7 @@ interface Prepared {
 function planOf({ planner, evaluator }: Prepared, recipe: Recipe): Plan {
   if (recipe.kind === 'rounds')
     return planner.rounds(recipe.first, recipe.count, recipe.timesAll).plan.finish();
+  if (recipe.kind === 'goal') return evaluator.goalPlan as Plan;
   return recipe.kind === 'evaluation' ? evaluator.plan : planner[recipe.kind]().finish();
 }
 
@@ -62,8 +63,13 @@ export async function follow(
   let prepared: Prepared | undefined;
   let description: Attempt<Description> | undefined;
 
-  const prepare = async (seed: number, threads: number): Promise<Description> => {
-    const own = await prepareJob(config, seed, keepQuiet, { signal: stopper.signal }, cores);
+  const prepare = async ({
+    seed,
+    isWeightsOnly,
+    threads,
+  }: Order & { kind: 'prepare' }): Promise<Description> => {
+    const settled = isWeightsOnly ? withWeightsOnly(config) : config;
+    const own = await prepareJob(settled, seed, keepQuiet, { signal: stopper.signal }, cores);
     const job = { ...own, window: windowFor(threads, own.parameters) };
     const planner = new Planner(job);
     const evaluator = new Evaluator(job, planner);
@@ -77,15 +83,14 @@ export async function follow(
     while (true) {
       const [word] = await world.gather<Word>('train', { bytesSent: world.bytesSent - bytesBefore });
       const order = word.order as Order;
-      if (order.kind === 'prepare') description = await attempt(() => prepare(order.seed, order.threads));
+      if (order.kind === 'prepare') description = await attempt(() => prepare(order));
       else if (order.kind === 'compare') await world.gather('train', description);
       else if (order.kind !== 'end') await world.inStep(() => obey(world, prepared as Prepared, order));
       else if (order.failure) throw new LocalSgdError(order.failure.code, order.failure.message);
       else if (!order.ending) return undefined;
       else {
         const { weights, ...rest } = order.ending;
-        const { architecture, data } = (prepared as Prepared).job;
-        return { ...rest, model: new Model({ architecture, preprocessing: data.preprocessing, weights }) };
+        return { ...rest, model: modelOf((prepared as Prepared).job, weights) };
       }
     }
   } finally {

@@ -45,8 +45,8 @@ export class Leader implements Team {
     this.bytesBefore = this.world.bytesSent;
   }
 
-  prepare(seed: number): Promise<void> {
-    return this.give({ kind: 'prepare', seed, threads: this.threads });
+  prepare(seed: number, isWeightsOnly: boolean): Promise<void> {
+    return this.give({ kind: 'prepare', seed, isWeightsOnly, threads: this.threads });
   }
 
   open(job: Job, planner: Planner, warn: Warn): Backend {

@@ -9,7 +9,12 @@ export type Ending = Omit<TrainResult, 'model'> & { readonly weights: Float32Arr
 export type Order =
   | Recipe
   /** The server's window, and so its plans, depend on `threads`. */
-  | { readonly kind: 'prepare'; readonly seed: number; readonly threads: number }
+  | {
+      readonly kind: 'prepare';
+      readonly seed: number;
+      readonly isWeightsOnly: boolean;
+      readonly threads: number;
+    }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
   | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
   /** A rehearsal that goes well has neither. */

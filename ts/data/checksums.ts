@@ -1,0 +1,34 @@
+// Short marks by which the same rows are known again, whatever the seed and the partition.
+import { createHash } from 'node:crypto';
+import type { Examples } from './examples.js';
+
+const SAMPLED_ROWS = 16;
+/** Few, so that a model file gives next to nothing away about its rows. */
+const DIGITS = 8;
+
+export function checksumOf(...parts: readonly (string | Float32Array | Float64Array)[]): string {
+  return parts
+    .reduce((hash, part) => hash.update(part), createHash('sha256'))
+    .digest('hex')
+    .slice(0, DIGITS);
+}
+
+/** As they were read. Gaps are left out, since NaN has many spellings in bits. */
+function valuesIn({ features }: Examples, row: number): Float32Array {
+  if (features.kind === 'sparse')
+    return features.values.subarray(features.starts[row], features.starts[row + 1]);
+  const { grid } = features;
+  const values =
+    features.kind === 'table'
+      ? Float32Array.from(features.columns, ({ slot }) => grid.at(row, slot))
+      : Float32Array.from(grid.row(row));
+  return values.filter(Number.isFinite);
+}
+
+/** Of the first `count` rows: all their targets, and the features of a few. Model files hold it. */
+export function rowsChecksum(examples: Examples, targets: Float64Array, count: number): string {
+  const sample = Array.from({ length: SAMPLED_ROWS }, (_, i) =>
+    valuesIn(examples, Math.floor((i * count) / SAMPLED_ROWS)),
+  );
+  return checksumOf(targets.subarray(0, (count * targets.length) / examples.rowCount), ...sample);
+}

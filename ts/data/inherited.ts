@@ -1,0 +1,138 @@
+// Rows for a run that goes on from a saved model, whose weights fit only its own columns and scaling.
+import { isAmbient } from '../config/in-force.js';
+import { optionError, placeOf, type TrainKey } from '../config/place.js';
+import type { TrainConfig } from '../config/train-options.js';
+import type { Warn } from '../support/warnings.js';
+import { listed, show } from '../support/wording.js';
+import { rowsChecksum } from './checksums.js';
+import { columnNamed, matchColumns, partitionColumn } from './columns.js';
+import type { Examples } from './examples.js';
+import { planFor } from './further.js';
+import type { Preprocessing } from './preprocessing.js';
+import type { TablePlan } from './sources.js';
+import type { SplitRecord } from './split.js';
+import type { TableHead } from './table.js';
+
+/** What the model of `model.init` brings to the data. */
+export interface Inheritance {
+  readonly path: string;
+  readonly inputs: number;
+  readonly preprocessing: Preprocessing;
+  readonly splits: readonly SplitRecord[];
+}
+
+/** An error, or for a setting that stands for many runs a warning. `fact` completes "but the model …". */
+export function contradict(
+  config: TrainConfig,
+  key: TrainKey,
+  claim: string,
+  fact: string,
+  warn: Warn,
+): void {
+  const problem = `${claim}, but the model of ${placeOf(config, 'model.init')} ${fact}.`;
+  if (!isAmbient(config, key))
+    throw optionError(
+      config,
+      key,
+      `${problem} Leave it out, or take only the weights with --init-weights-only.`,
+    );
+  warn('OPTION', `${placeOf(config, key)} ${problem} It is ignored.`);
+}
+
+function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, warn: Warn): TablePlan {
+  const plan = planFor(preprocessing, inputs, true, warn);
+  if (typeof plan === 'function') return plan(head);
+  const { features, names: known } = plan.layout;
+  const found = matchColumns(plan.layout, head, warn);
+  const categorical = new Set(plan.categorical);
+  const layout = {
+    ...head,
+    features: found.slice(0, features.length),
+    targets: found.slice(features.length),
+  };
+  const [used, familiar] = [new Set(found), new Set(known)];
+  const unknown = head.names.filter((name, column) => !used.has(column) && !familiar.has(name));
+  if (unknown.length > 0)
+    warn(
+      'DATA',
+      `The model to start from has no input for ${listed(unknown.map(show), 'or')} of ${head.name}.`,
+    );
+  return { layout, categorical: layout.features.filter((_, slot) => categorical.has(features[slot])) };
+}
+
+/** Finds the model's columns in the training table, and holds the column options against them. */
+export function inheritedPlan(
+  config: TrainConfig,
+  head: TableHead,
+  inherited: Inheritance,
+  warn: Warn,
+): TablePlan {
+  const { layout, categorical } = modelsPlan(head, inherited, warn);
+  const { names, hasHeader } = head;
+  const { features, targets } = layout;
+  const find = columnNamed(config, head);
+  const named = (key: TrainKey): number[] =>
+    ((config.get(key) ?? []) as string[]).map((name) => find(key, name));
+  const namesOf = (columns: readonly number[]): string =>
+    listed(columns.map((column) => show(names[column])));
+  const check = (key: TrainKey, isWrong: (columns: number[]) => boolean, fact: string): void => {
+    const columns = named(key);
+    if (columns.length > 0 && isWrong(columns))
+      contradict(config, key, `names ${namesOf(columns)}`, fact, warn);
+  };
+  const [isFeature, isCategory, isIgnored] = [features, categorical, named('data.ignore')].map(
+    (list) => new Set(list),
+  );
+  const chosen = (columns: number[]): number[] => columns.filter((column) => !isIgnored.has(column));
+  const needed = [...features, ...targets].filter((column) => isIgnored.has(column));
+  const numeric = named('data.categorical').filter(
+    (column) => isFeature.has(column) && !isCategory.has(column),
+  );
+  check('data.target', (columns) => String(columns) !== String(targets), `predicts ${namesOf(targets)}`);
+  check('data.ignore', () => needed.length > 0, `uses ${namesOf(needed)}`);
+  check(
+    'data.features',
+    (columns) =>
+      chosen(columns).length !== features.length || !chosen(columns).every((column) => isFeature.has(column)),
+    `learns from ${namesOf(features)}`,
+  );
+  check('data.categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
+  const groupName = partitionColumn(config);
+  const group = groupName === undefined ? undefined : find('data.partition', groupName);
+  return { layout: { names, hasHeader, features, targets, group }, categorical };
+}
+
+/** The model's splits that are of these rows, or of the first of them, and the share to hold out. */
+export function inheritedSplits(
+  config: TrainConfig,
+  { splits, path }: Inheritance,
+  examples: Examples,
+  targets: Float64Array,
+  warn: Warn,
+): { earlier: SplitRecord[]; fraction: number } {
+  const { rowCount, name } = examples;
+  const key = 'data.testFraction';
+  const asked = config.get(key);
+  const earlier = splits.filter(({ rows, checksum }) =>
+    checksum === undefined
+      ? rows === rowCount
+      : rows <= rowCount && checksum === rowsChecksum(examples, targets, rows),
+  );
+  const last = earlier.toSorted((a, b) => a.rows - b.rows).at(-1);
+  if (!last && asked > 0)
+    warn(
+      'DATA',
+      `${path} has no record of training on ${name} as it is now, so the test rows are drawn anew. If it has seen some of them, the test scores flatter it.`,
+    );
+  const isChosen = config.isSet(key) && !isAmbient(config, key);
+  if (!last || (isChosen && asked === 0)) return { earlier, fraction: asked };
+  if (last.rows < rowCount) return { earlier, fraction: isChosen ? asked : last.fraction || asked };
+  if (config.isSet(key) && asked !== last.fraction) {
+    const fact =
+      last.fraction === 0
+        ? 'was trained on all these rows'
+        : `held out ${last.fraction} of these rows, and was trained on the rest`;
+    contradict(config, key, `is ${asked}`, fact, warn);
+  }
+  return { earlier, fraction: last.fraction };
+}

@@ -1,0 +1,147 @@
+// How runs really differ: by the values that were in force, whoever or whatever chose them.
+import { ALGORITHMS, type Algorithm } from '../config/algorithms.js';
+import { protocolsUsing } from '../config/in-force.js';
+import { commandOptions } from '../config/train-options.js';
+import { isSynthetic } from '../data/bundled.js';
+import { isRecord } from '../support/numbers.js';
+import { optionText } from './options.js';
+import type { FlatOptions, RunRecord, SavedOptions } from './saved.js';
+
+export const RATE = 'local.learningRate';
+/** Every algorithm has them, and they are tuned. So they get columns of their own. */
+export const TUNED_KEYS: readonly string[] = [RATE, 'local.batchSize'];
+
+/** The options that can change a run's own scores. */
+const SCORING_KEYS = [...commandOptions.options]
+  .filter(([key, { affectsResults = true }]) => affectsResults === true && !/^(seed|baseline\.)/.test(key))
+  .map(([key]) => key);
+/** Those that make an algorithm what it is. A graph is the setting that it runs in. */
+const DEFINING_KEYS = SCORING_KEYS.filter(
+  (key) =>
+    /^(server\.|sync\.(errorFeedback|aggregate))/.test(key) ||
+    (Object.values(ALGORITHMS).some((defaults) => key in defaults) &&
+      !TUNED_KEYS.includes(key) &&
+      key !== 'sync.topology'),
+);
+/** Scores mean the same only where these agree. A partition, a scaling or other features leave the question as it is. */
+const QUESTION_KEYS = [
+  'data.train',
+  'data.test',
+  'data.target',
+  'data.task',
+  'data.labelMap',
+  'data.testFraction',
+];
+
+/** What an option is where no algorithm sets it. */
+function plainDefault(key: string, others: FlatOptions): unknown {
+  const declared = commandOptions.options.get(key)?.default;
+  return typeof declared === 'function' ? declared((other: string) => others[other]) : declared;
+}
+
+/** The given options that make a run other than the algorithm that it names. */
+export function changesToAlgorithm(given: FlatOptions): FlatOptions {
+  const own: FlatOptions = ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
+  const isChanged = (key: string): boolean =>
+    key in given && given[key] !== (own[key] ?? plainDefault(key, { ...own, ...given }));
+  return Object.fromEntries(DEFINING_KEYS.filter(isChanged).map((key) => [key, given[key]]));
+}
+
+/** "fedavg (local.proximal=0.1)". Changes under the keys `shown` are shown elsewhere. */
+export function withChanges(
+  algorithm: string,
+  changes: FlatOptions = {},
+  shown: readonly string[] = [],
+): string {
+  const pairs = Object.entries(changes).filter(([key]) => !shown.includes(key));
+  return pairs.length === 0
+    ? algorithm
+    : `${algorithm} (${pairs.map(([key, value]) => `${key}=${optionText(value)}`).join(', ')})`;
+}
+
+export function hasAutoRate({ given }: SavedOptions): boolean {
+  const own: FlatOptions = ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
+  return (given[RATE] ?? own[RATE] ?? 'auto') === 'auto';
+}
+
+/** Whether two runs are one experiment at two seeds. */
+export function areRepeats(a: RunRecord, b: RunRecord): boolean {
+  const isAuto = hasAutoRate(a) && hasAutoRate(b);
+  const isSame = (key: string): boolean =>
+    key === 'algorithm' ||
+    (key === RATE && isAuto) ||
+    optionText(a.resolved[key]) === optionText(b.resolved[key]);
+  return SCORING_KEYS.every(isSame) && differencesInData(a, b).length === 0;
+}
+
+/** The value in force; or, of a number that depends on the seed, its range. */
+function valueOver(seeds: readonly RunRecord[], key: string): unknown {
+  const values = seeds.map(({ resolved }) => resolved[key]);
+  if (typeof values[0] !== 'number' || values.every((value) => value === values[0])) return values[0];
+  return { min: Math.min(...(values as number[])), max: Math.max(...(values as number[])) };
+}
+
+export function settingText(value: unknown): string {
+  return isRecord(value) && typeof value.min === 'number'
+    ? `${value.min} to ${value.max}`
+    : optionText(value);
+}
+
+/**
+ * For each row, which holds the seeds of one experiment: its values of the options that differ between rows.
+ *
+ * @param always Keys to give in any case.
+ */
+export function settingsOf(
+  rows: readonly (readonly RunRecord[])[],
+  always: readonly string[],
+): FlatOptions[] {
+  const known = rows.filter((seeds) => seeds.length > 0);
+  const differs = (key: string): boolean => {
+    const users = known.filter(
+      ([{ resolved }]) => protocolsUsing(key)?.some((name) => name === resolved['sync.protocol']) ?? true,
+    );
+    const values = users.map((seeds) => optionText(valueOver(seeds, key)));
+    // Where only some rows have a use for an option, it sets them apart unless it is left plain.
+    const plain = users.length < known.length ? plainDefault(key, {}) : undefined;
+    return values.some((value) => value !== (plain === undefined ? values[0] : optionText(plain)));
+  };
+  const isDerived = (key: string): boolean => key === RATE && known.some(([first]) => hasAutoRate(first));
+  const keys = SCORING_KEYS.filter((key) => always.includes(key) || isDerived(key) || differs(key));
+  return rows.map((seeds) =>
+    Object.fromEntries(
+      keys.map((key) => [key, valueOver(seeds, key)]).filter(([, value]) => value !== undefined),
+    ),
+  );
+}
+
+/** A row's settings that have no column, less those that are left plain. */
+export function settingsText(settings: FlatOptions, columns: readonly string[], protocol: unknown): string {
+  const isTelling = ([key, value]: [string, unknown]): boolean =>
+    !columns.includes(key) &&
+    (key === 'sync.protocol' || value !== plainDefault(key, { 'sync.protocol': protocol }));
+  const pairs = Object.entries(settings).filter(isTelling);
+  return pairs.map(([key, value]) => `${key}=${settingText(value)}`).join(', ');
+}
+
+/** What keeps the scores of two runs from being compared; nothing if they answer one question. */
+export function differencesInData(a: RunRecord, b: RunRecord): string[] {
+  if (a.fingerprints && a.fingerprints.rows === b.fingerprints?.rows) return [];
+  const differs = (key: string): boolean => optionText(a.resolved[key]) !== optionText(b.resolved[key]);
+  const keys = QUESTION_KEYS.filter(differs);
+  // Each seed makes its own synthetic rows.
+  if (keys.length > 0 || (isSynthetic(a.resolved['data.train']) && differs('seed'))) return keys;
+  const rowsIn = ({ summary }: RunRecord): unknown =>
+    summary && Number(summary.trainRows) + Number(summary.testRows);
+  const areDealtAlike = ![
+    'seed',
+    ...SCORING_KEYS.filter((key) => /^(data\.|nodes|model\.init)/.test(key)),
+  ].some(differs);
+  const marksOf = (run: RunRecord): unknown[] => [
+    rowsIn(run),
+    run.fingerprints?.targets,
+    areDealtAlike && run.fingerprints?.rows,
+  ];
+  const [own, other] = [marksOf(a), marksOf(b)];
+  return own.some((mark, at) => mark && other[at] && mark !== other[at]) ? ['rows'] : [];
+}

@@ -1,0 +1,130 @@
+// model.init, where it names one of our own models: the run takes all of it, and no option may say otherwise.
+import { basename, dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { placeOf, type TrainKey } from '../config/place.js';
+import type { TrainConfig } from '../config/train-options.js';
+import { contradict, type Inheritance } from '../data/inherited.js';
+import { isStandardized } from '../data/preprocessing.js';
+import type { SplitRecord } from '../data/split.js';
+import { COUNT_MARK } from '../layers/defaults.js';
+import type { FcArguments } from '../layers/fc.js';
+import { endsOf, type LayerInfo } from '../model/architecture.js';
+import { isModelFile, type ModelContents, modelFileOf, readModelFile } from '../model/model-file.js';
+import type { Warn } from '../support/warnings.js';
+import { show } from '../support/wording.js';
+import { readConfigFile } from './config-file.js';
+import { RunFile } from './run-files.js';
+import { isIndex, readObject } from './saved-json.js';
+
+export interface Init extends ModelContents, Inheritance {}
+
+export function withWeightsOnly(config: TrainConfig): TrainConfig {
+  const copy = config.snapshot(config.schema);
+  copy.set('model.initWeightsOnly', true);
+  return copy;
+}
+
+/** A model of the first release has no record of its split, but its run's folder tells. */
+async function splitsBeside(path: string): Promise<SplitRecord[]> {
+  if (basename(path) !== RunFile.model) return [];
+  const [summary, config] = await Promise.all([
+    readObject(join(dirname(path), RunFile.summary)),
+    readConfigFile(join(dirname(path), RunFile.config)),
+  ]).catch(() => []);
+  const { seed, trainRows, testRows } = summary ?? {};
+  const fraction = config?.resolved['data.testFraction'];
+  if (
+    !isIndex(seed, Infinity) ||
+    !isIndex(trainRows, Infinity) ||
+    !isIndex(testRows, Infinity) ||
+    typeof fraction !== 'number'
+  )
+    return [];
+  const heldOut = fraction > 0 ? testRows : 0;
+  return [{ rows: trainRows + heldOut, first: 0, seed, fraction, heldOut, spared: [] }];
+}
+
+/** How a layer that the user describes differs from the model's. What a helper filled in by default says nothing. */
+function differenceOf(
+  { size, name, act, biasAttr }: Partial<FcArguments>,
+  own: LayerInfo,
+): string | undefined {
+  if (size !== undefined && Number(size) !== own.outputs) return `${own.outputs} outputs`;
+  if (name && !String(name).includes(COUNT_MARK) && String(name) !== own.name)
+    return `the name ${show(own.name)}`;
+  if (act && act !== 'model' && act !== own.activation) return `the activation ${own.activation}`;
+  if (biasAttr !== undefined && biasAttr !== null && Boolean(biasAttr) !== own.bias)
+    return own.bias ? 'a bias' : 'no bias';
+  return undefined;
+}
+
+/** For each option that the model settles: how the model differs from it, if it does. */
+function differencesFrom(config: TrainConfig, { architecture, preprocessing }: ModelContents) {
+  const { type, layers } = architecture;
+  const [hidden, output] = [layers.slice(0, -1), layers[layers.length - 1]];
+  const given = config
+    .get('model.hidden')
+    ?.map((layer): Partial<FcArguments> => (typeof layer === 'number' ? { size: layer } : layer));
+  const inLayer = (layer: LayerInfo, claim: Partial<FcArguments>): string | undefined => {
+    const difference = differenceOf(claim, layer);
+    return difference && `has ${difference} in its layer ${show(layer.name)}`;
+  };
+  const inHidden = (claimAt: (index: number) => Partial<FcArguments>): string | undefined =>
+    hidden.map((layer, index) => inLayer(layer, claimAt(index))).find(Boolean);
+  const unlessEqual = (key: TrainKey, own: unknown, fact: string): string | undefined =>
+    config.get(key) === 'auto' || isDeepStrictEqual(config.get(key), own) ? undefined : fact;
+  const task = preprocessing.classes ? 'classification' : 'regression';
+  const standardized = isStandardized(preprocessing);
+  const [biasAttr, activation] = [config.get('model.bias'), config.get('model.activation')];
+  const [renamed] = Object.entries(preprocessing.labelMap ?? {}).filter(
+    ([from, to]) => (config.get('data.labelMap')?.[from] ?? to) !== to,
+  );
+  return {
+    'model.type': unlessEqual('model.type', type, `is ${type}`),
+    'model.hidden':
+      given && given.length !== hidden.length
+        ? `has ${hidden.length > 0 ? `the hidden layers ${hidden.map(({ outputs }) => outputs)}` : 'no hidden layers'}`
+        : inHidden((index) => given?.[index] ?? {}),
+    'model.activation': inHidden((index) =>
+      (given?.[index]?.act ?? 'model') === 'model' ? { act: activation } : {},
+    ),
+    'model.bias':
+      inHidden((index) => (given?.[index]?.biasAttr === undefined ? { biasAttr } : {})) ??
+      inLayer(output, config.isSet('model.output.biasAttr') ? {} : { biasAttr }),
+    'model.output.name': inLayer(output, { name: config.get('model.output.name') }),
+    'model.output.biasAttr': inLayer(output, { biasAttr: config.get('model.output.biasAttr') }),
+    'data.task': unlessEqual('data.task', task, `is for ${task}`),
+    'data.standardize': unlessEqual(
+      'data.standardize',
+      standardized,
+      `takes rows that are ${standardized ? '' : 'not '}standardized`,
+    ),
+    'data.labelMap': renamed && `renames ${show(renamed[0])} to ${show(renamed[1])}`,
+  } satisfies Partial<Record<TrainKey, string | undefined>>;
+}
+
+/** The model, if the file is one, and the config without what the model overrules. */
+export async function readInit(
+  given: TrainConfig,
+  warn: Warn,
+): Promise<{ config: TrainConfig; init?: Init }> {
+  const named = given.get('model.init');
+  if (named === undefined || given.get('model.custom')) return { config: given };
+  const path = await modelFileOf(named);
+  const model =
+    given.get('model.initWeightsOnly') || !(await isModelFile(path)) ? undefined : await readModelFile(path);
+  const isFlat = model ? model.architecture.layers.length === 1 : !given.get('model.hidden')?.length;
+  if (isFlat && given.isSet('model.activation'))
+    warn('OPTION', `${placeOf(given, 'model.activation')} is ignored: the model has no hidden layers.`);
+  if (!model) return { config: given };
+
+  let config = given;
+  for (const [name, fact] of Object.entries(differencesFrom(given, model))) {
+    const key = name as TrainKey;
+    if (!fact || !given.isGiven(key)) continue;
+    if (given.isSet(key)) contradict(given, key, `is ${show(given.get(key))}`, fact, warn);
+    config = config.without(key);
+  }
+  const splits = model.lineage?.splits ?? (await splitsBeside(path));
+  return { config, init: { ...model, path, splits, inputs: endsOf(model.architecture).inputs } };
+}

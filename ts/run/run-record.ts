@@ -1,0 +1,79 @@
+// Reads what a run was and how it ended, without its curves.
+import { join } from 'node:path';
+import { compressorName } from '../config/algorithm-options.js';
+import { refuseData } from '../data/problems.js';
+import { encodingOf } from '../protocol/compressor.js';
+import { bytesTotalOf } from '../protocol/costs.js';
+import { isServed, type RunRecord } from '../report/saved.js';
+import { Checkpoint, peekAtState } from './checkpoint.js';
+import { contradictionIn, readConfigFile } from './config-file.js';
+import { RunFile, runFilesIn } from './run-files.js';
+import { isIndex, readObject, refuseDamaged, textsIn } from './saved-json.js';
+
+/** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
+export function bytesTotalIn(
+  run: Pick<RunRecord, 'given' | 'resolved' | 'summary'>,
+  bytesSent: number,
+): number | undefined {
+  const { resolved, summary } = run;
+  if (!isServed(run)) return bytesSent;
+  const compress = compressorName.parse(resolved['sync.compress']);
+  if (compress === 'none') return 2 * bytesSent;
+  const trainable = summary?.parameters;
+  const mayFreeze = Object.keys(resolved).some(
+    (key) => key.startsWith('model.') && /"frozen"|"learningRate"/.test(JSON.stringify(resolved[key])),
+  );
+  if (!compress || !isIndex(trainable, Infinity) || mayFreeze) return undefined;
+  return bytesTotalOf(bytesSent, {
+    protocol: 'server',
+    encoding: encodingOf(compress, trainable, false),
+    trainable,
+    controlVariates: resolved['sync.controlVariates'] === true,
+  });
+}
+
+async function readStop(path: string): Promise<NonNullable<RunRecord['stop']> & { warnings: unknown }> {
+  const { reason, round, message, warnings } = await readObject(path);
+  if (typeof reason !== 'string' || !isIndex(round, Infinity))
+    refuseDamaged(path, 'it lacks a reason or a round');
+  return { reason, round, message: typeof message === 'string' ? message : undefined, warnings };
+}
+
+function isWhole(path: string): Promise<boolean> {
+  return Checkpoint.open(path).then(
+    (checkpoint) => checkpoint.close().then(() => true),
+    () => false,
+  );
+}
+
+export async function readRecord(folder: string): Promise<RunRecord> {
+  const present = runFilesIn(folder);
+  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
+    present.includes(file) ? read(join(folder, file)) : undefined;
+  const configPath = join(folder, RunFile.config);
+  const options =
+    (await optional(RunFile.config, readConfigFile)) ??
+    refuseData(
+      `${folder} holds no run: it has no ${RunFile.config}. Name the folder that a run was saved in.`,
+    );
+  const state = await optional(RunFile.checkpoint, peekAtState);
+  const contradiction = state && contradictionIn(options, state.options);
+  if (contradiction && (await optional(RunFile.checkpoint, isWhole)))
+    refuseDamaged(configPath, `it is another run's, since ${contradiction}`);
+
+  const stop = await optional(RunFile.stopped, readStop);
+  // The first release wrote a summary for a loss that had blown up.
+  const summary = stop?.reason === 'diverged' ? undefined : await optional(RunFile.summary, readObject);
+  const sent = Number(summary?.bytesSent);
+  return {
+    ...options,
+    folder,
+    summary: summary && {
+      ...summary,
+      bytesTotal: summary.bytesTotal ?? bytesTotalIn({ ...options, summary }, sent),
+    },
+    stop: summary ? undefined : stop,
+    warnings: textsIn((summary ?? stop ?? state)?.warnings),
+    fingerprints: state && { rows: state.fingerprints.data, targets: state.targetsChecksum },
+  };
+}

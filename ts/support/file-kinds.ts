@@ -1,0 +1,42 @@
+// Every kind of file that the package writes, and how to tell one by its first bytes. A signature must
+// also match what earlier releases wrote, and a file that was cut short.
+
+export interface FileKind {
+  /** Completes "it is not …". */
+  readonly name: string;
+  /** Matches the start of the file, read as Latin-1. `^\W*` passes over a byte order mark too. */
+  readonly signature: RegExp;
+  /** How far in the signature may lie, if not near the start. */
+  readonly reach?: number;
+}
+
+export const FileKinds = {
+  checkpoint: {
+    name: 'a localsgd checkpoint',
+    signature: /^.{8}\{.*"localsgd\.(format": ?"checkpoint|state")/s,
+  },
+  model: { name: 'a localsgd model', signature: /^.{8}\{.*"localsgd\.format": ?"(custom )?model"/s },
+  /** From any source. No header is longer than 100 MB, so its length ends in four zeros. */
+  weights: {
+    name: 'a safetensors file of weights',
+    signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
+  },
+  config: { name: 'a config that localsgd wrote', signature: /\bresolved\W+algorithm\b/, reach: 1 << 24 },
+  metrics: { name: "a run's metrics", signature: /^\W*round\W+\d+\W+trainLoss"/ },
+  summary: { name: "a run's summary", signature: /^\W*round\W+\d+\W+trainLoss"/ },
+  contacts: { name: "a run's contacts", signature: /^\W*initiator\W+partner\W+count"?[\r\n]/ },
+  nodes: { name: "a run's description of its nodes", signature: /^\W*version\W+\d+\W+nodes"/ },
+  stop: { name: "a run's record of a stop", signature: /^\W*reason\W+(signal|diverged)"/ },
+  trace: {
+    name: 'a localsgd trace',
+    signature: /^\W*traceEvents\W+name\W+thread_name\W+ph\W+M\W+pid\W+1\W+tid\W+0\W+args\W+name\W+main"/,
+  },
+  report: {
+    name: 'a localsgd report',
+    signature: /^\W*doctype html>.{0,300}"default-src 'none'; script-src 'unsafe-inline'; style-src/s,
+  },
+  sweep: { name: "a sweep's results", signature: /^\W*version\W+\d+\W+grid"/ },
+  sweepTable: { name: "a sweep's table", signature: /^\W*rank\b.*\bfinished\W+diverged\b/ },
+  /** Whatever has a download's name in the cache is one, however damaged. */
+  download: { name: 'a download', signature: /^/ },
+} as const satisfies Record<string, FileKind>;

@@ -1,0 +1,98 @@
+// Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
+import { join } from 'node:path';
+import { refuseData } from '../data/problems.js';
+import { MEASURES, type Measure } from '../report/measures.js';
+import { optionText } from '../report/options.js';
+import { type Combination, RUN_STATES, type SweepResult, type SweptRun } from '../report/standings.js';
+import { RunFile } from '../run/run-files.js';
+import { readObject, refuseDamaged, textsIn } from '../run/saved-json.js';
+import { isRecord } from '../support/numbers.js';
+
+export const SweepFile = { result: 'sweep.json', table: 'sweep.csv', report: RunFile.report } as const;
+
+export interface ListedRun extends SweptRun {
+  /** Only an earlier sweep into the folder asked for it. */
+  readonly isEarlier?: boolean;
+}
+
+export interface ListedCombination extends Combination {
+  readonly runs: readonly ListedRun[];
+}
+
+export interface Ledger extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
+  /** If the user chose it. */
+  readonly rankedBy?: Measure;
+  readonly combinations: readonly ListedCombination[];
+}
+
+/** Undefined if the file is damaged. */
+export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
+  const path = join(sweep, SweepFile.result);
+  const file: Record<string, unknown> = await readObject(path).catch((problem) =>
+    problem.code === 'INVALID_DATA' ? {} : Promise.reject(problem),
+  );
+  if (typeof file.version === 'number' && file.version > 1)
+    refuseData(
+      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
+    );
+  const isList = (list: unknown, test: (item: Record<string, unknown>) => boolean): boolean =>
+    Array.isArray(list) && list.every((item) => isRecord(item) && test(item));
+  const isRun = ({ seed, state }: Record<string, unknown>): boolean =>
+    Number.isInteger(seed) && RUN_STATES.some((known) => known === state);
+  const isCombination = ({ options, sameAs, folder, runs }: Record<string, unknown>): boolean =>
+    isRecord(options) &&
+    isList(sameAs, () => true) &&
+    typeof folder === 'string' &&
+    isList(runs, isRun) &&
+    (runs as unknown[]).length > 0;
+  const isWhole =
+    isRecord(file.grid) &&
+    Object.values(file.grid).every(Array.isArray) &&
+    MEASURES.some((measure) => measure === file.rankedBy) &&
+    typeof (file.command ?? '') === 'string' &&
+    isList(file.combinations, isCombination) &&
+    (file.combinations as unknown[]).length > 0;
+  if (!isWhole) return undefined;
+  const { grid, command, rankedBy, combinations } = file as unknown as Ledger;
+  const earlierCommands = textsIn(file.earlierCommands);
+  return {
+    grid,
+    command,
+    earlierCommands: earlierCommands.length > 0 ? earlierCommands : undefined,
+    // The file has the measure that ranked, whether it was chosen or not.
+    rankedBy: command?.includes(' --rank-by ') === false ? undefined : rankedBy,
+    combinations,
+  };
+}
+
+export async function readLedger(sweep: string): Promise<Ledger> {
+  return (
+    (await tryLedger(sweep)) ??
+    refuseDamaged(join(sweep, SweepFile.result), 'it does not list the runs of a sweep')
+  );
+}
+
+/** With the combinations and the seeds that only the earlier sweeps had. */
+export function withEarlier(own: Ledger, earlier: Ledger | undefined): Ledger {
+  if (!earlier) return own;
+  const combinations = new Map(own.combinations.map((combination) => [combination.folder, combination]));
+  let hasAdded = false;
+  for (const old of earlier.combinations) {
+    const known = combinations.get(old.folder);
+    const seeds = new Set(known?.runs.map(({ seed }) => seed));
+    const added = old.runs.filter(({ seed }) => !seeds.has(seed)).map((run) => ({ ...run, isEarlier: true }));
+    combinations.set(old.folder, { ...(known ?? old), runs: [...(known?.runs ?? []), ...added] });
+    hasAdded ||= added.length > 0;
+  }
+  if (!hasAdded) return own;
+  const grid = { ...earlier.grid };
+  for (const [key, values] of Object.entries(own.grid))
+    grid[key] = [
+      ...new Map([...(grid[key] ?? []), ...values].map((value) => [optionText(value), value])).values(),
+    ];
+  const commands = new Set([...(earlier.earlierCommands ?? []), earlier.command]);
+  const earlierCommands = [...commands]
+    .filter((command) => command !== undefined)
+    .filter((command) => command !== own.command);
+  return { ...own, grid, earlierCommands, combinations: [...combinations.values()] };
+}
