@@ -177,7 +177,8 @@ export function checkpointDigests(folder) {
 export async function outcomeOf(options, callbacks) {
   try {
     const { summary, history, model, contacts } = await train(options, callbacks);
-    const { trainSeconds, output, ...rest } = summary;
+    // Warnings name a process's own paths, and idle ranks.
+    const { trainSeconds, output, warnings, ...rest } = summary;
     const isSaved = options.output && existsSync(options.output);
     return {
       weights: digest(model.weights),

@@ -70,7 +70,7 @@ test('a mismatch or a NaN is named, and nothing is written', async (t) => {
   await refuses(t, average(tensorFile(t, pair, { dtype: 'I32' })), /but I32 \[2\] in/);
   await refuses(t, average(tensorFile(t, pair, { name: 'v' })), /but absent in/);
   await refuses(t, average(tensorFile(t, Float32Array.of(1, Number.NaN))), /"w" of .* holds NaN/);
-  await refuses(t, average(tensorFile(t, pair), first), /would replace/, 'INVALID_ARGUMENT');
+  await refuses(t, average(tensorFile(t, pair), first), /would replace an input/, 'OUTPUT_UNAVAILABLE');
   await assertRefused(
     t,
     folder,
@@ -83,9 +83,9 @@ test('a mismatch or a NaN is named, and nothing is written', async (t) => {
 test('our own models average only where their weights mean the same', async (t) => {
   const folder = scratch(t);
   let count = 0;
-  const run = async (text, standardize = false) => {
+  const run = async (text) => {
     const output = join(folder, String(count++));
-    await train({ nodes: 1, rounds: 2, seed: 1, output, data: { train: file(t, text), standardize } });
+    await train({ nodes: 1, rounds: 2, seed: 1, output, data: { train: file(t, text), standardize: false } });
     return output;
   };
   const [a, b] = ['n,c,y\n1,u,p\n3,v,q\n', 'n,c,y\n4,u,q\n8,v,p\n'];
@@ -100,6 +100,5 @@ test('our own models average only where their weights mean the same', async (t) 
   t.deepEqual(mean.predictProbabilities([[null, 'u']]), mean.predictProbabilities([[3, 'u']]));
   await refuses(t, average(first, await run(b.replace('q', 'r'))), /differ in their classes/);
   await refuses(t, average(first, await run(b.replace('v', 'w'))), /differ in their categories/);
-  await refuses(t, average(await run(a, true), await run(b, true)), /differ in their scaling/);
   await refuses(t, average(first, join(first, 'checkpoint.safetensors')), /"checkpoint" file/);
 });

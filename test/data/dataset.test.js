@@ -102,13 +102,44 @@ test.serial("a shard is this process's by default", (t) => {
   for (const [size, rank] of [
     ['OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_RANK'],
     ['PMI_SIZE', 'PMI_RANK'],
-    ['SLURM_NTASKS', 'SLURM_PROCID'],
+    ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'],
   ])
     t.deepEqual(worldOf({ [size]: '4', [rank]: '3' }), { size: 4, rank: 3 });
   t.deepEqual(worldOf({}), { size: 1, rank: 0 });
   t.throws(() => worldOf({ WORLD_SIZE: '2', RANK: '2' }), { message: /RANK is "2" and WORLD_SIZE is "2"/ });
-  setEnvironment(t, { WORLD_SIZE: '3', RANK: '1', SLURM_NTASKS: '2', SLURM_PROCID: '0' });
+  setEnvironment(t, { WORLD_SIZE: '3', RANK: '1', SLURM_STEP_NUM_TASKS: '2', SLURM_PROCID: '0' });
   t.deepEqual([...upTo(6).shard()], [1, 4]);
+});
+
+test.serial('a batch script without srun is one process, and gets every row', (t) => {
+  setEnvironment(t, { SLURM_NTASKS: '4', SLURM_NPROCS: '4', SLURM_PROCID: '0' });
+  t.deepEqual([...upTo(6).shard()], [0, 1, 2, 3, 4, 5]);
+});
+
+test('shards of shuffles with no seed have each row once, in a drawn order', (t) => {
+  // Each call draws its own order, as each process would.
+  const drawn = () =>
+    upTo(300)
+      .shuffle()
+      .filter((n) => n % 3)
+      .map((n) => 2 * n);
+  const shards = [0, 1, 2, 3].map((index) => [...drawn().shard(4, index)]);
+  t.deepEqual(
+    shards.flat().sort((a, b) => a - b),
+    [
+      ...upTo(300)
+        .filter((n) => n % 3)
+        .map((n) => 2 * n),
+    ],
+  );
+  t.notDeepEqual([...drawn().shard(4, 0)], shards[0]);
+});
+
+test.serial('processes cannot shard what each has cut from its own order', (t) => {
+  setEnvironment(t, { WORLD_SIZE: '2', RANK: '1' });
+  const shardOf = (seed) => upTo(10).shuffle(seed).split(0.8)[0].shard();
+  t.throws(shardOf, { code: 'INVALID_ARGUMENT', message: /would overlap.*shuffle\(1\)/ });
+  t.is(shardOf(1).length, 4);
 });
 
 test('training reads each item of a dataset once, whatever its form', async (t) => {

@@ -337,7 +337,7 @@ test('a run that ends badly but finite gets a warning', async (t) => {
     return warnings.join('\n');
   };
   t.regex(
-    await warningsOf({ nodes: 1, rounds: 3, local: { batchSize: 'full', learningRate: 0.3 } }),
+    await warningsOf({ nodes: 1, rounds: 1, local: { steps: 5, batchSize: 'full', learningRate: 0.3 } }),
     /^TRAINING .*worse than a constant prediction.*lower learning rate/,
   );
   t.regex(

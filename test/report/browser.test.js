@@ -206,8 +206,9 @@ browserTest("a sweep: lines are the seeds' means, and bands their extremes", asy
   const across = (name, field, join) =>
     seedsOf(name)[0].map((_, at) => join(seedsOf(name).map((lines) => lines[at][field])));
   await withReport(t, join(cwd, 'sweep/report.html'), async (page) => {
-    await press(page, 'bytes sent');
-    const curve = (name, field) => [across(name, 'bytesSent', mean), across(name, field, mean)];
+    t.is(await page.getByRole('button', { name: 'bytes sent' }).count(), 0);
+    await press(page, 'total bytes');
+    const curve = (name, field) => [across(name, 'bytesTotal', mean), across(name, field, mean)];
     t.deepEqual(await plotted(page, 'Test accuracy'), {
       fedavg: curve('fedavg', 'testAccuracy'),
       dpsgd: curve('dpsgd', 'testAccuracy'),
@@ -268,7 +269,11 @@ browserTest('a diverged run is drawn, with ticks, on either scale', async (t) =>
   t.is((await command(cwd, '-n 5 -lr 0.3 --seed 1 -o run')).code, 1);
   t.true(readMetrics(cwd, 'run').at(-1).testLoss > 1e30);
   await withReport(t, join(cwd, 'run/report.html'), async (page) => {
-    t.regex(await page.locator('h1').textContent(), /^The run of 5 nodes on diabetes diverged; at round \d+/);
+    t.is(
+      await page.locator('h1').textContent(),
+      'The run of 5 nodes on diabetes diverged, so it has no result.',
+    );
+    t.is(await page.locator('.figures').count(), 0);
     t.is(await page.locator('.advice').textContent(), readJson(cwd, 'run/stopped.json').message);
     for (const _ of ['log', 'linear']) {
       const ticks = await card(page, 'Test loss')
@@ -290,5 +295,33 @@ browserTest('a server with many nodes, no rounds and no test rows is drawn', asy
     await press(page, 'log x');
     t.deepEqual((await csvRows(page, 'Graph'))[1], ['server', 'nodes 0 to 7', '0.1']);
     t.is(await page.getByText('Summarized:').count(), 2);
+  });
+});
+
+browserTest("a chart's CSV has every evaluation, also where only some are drawn", async (t) => {
+  const cwd = scratch(t);
+  await succeed(t, cwd, '-n 4 --seed 1 --rounds 5000 --eval-every 1 -o run');
+  const lines = readMetrics(cwd, 'run');
+  await withReport(t, join(cwd, 'run/report.html'), async (page) => {
+    await page.locator('h1').waitFor();
+    t.true((await plotted(page, 'Test loss'))['averaged model'][0].length < lines.length);
+    const [, ...rows] = await csvRows(page, 'Test loss');
+    for (const [name, [rounds, losses]] of Object.entries(expectedLines(lines, 'testLoss'))) {
+      t.deepEqual(
+        rows.filter(([series]) => series === name).map((row) => row.slice(1).map(Number)),
+        rounds.map((round, at) => [round, losses[at]]),
+      );
+    }
+  });
+});
+
+browserTest('warnings are shown as text, and a mean says that it is of a sample', async (t) => {
+  const cwd = scratch(t, { '<b>p.csv': Array(12).fill(Array(12).fill(1).join()).join('\n') });
+  await succeed(t, cwd, '-n 12 --seed 1 --rounds 3 --matrix <b>p.csv -o run');
+  await withReport(t, join(cwd, 'run/report.html'), async (page) => {
+    const shown = await card(page, 'Warnings').locator('li').allTextContents();
+    t.deepEqual(shown, readJson(cwd, 'run/summary.json').warnings);
+    t.regex(shown[0], /<b>p\.csv do not sum to 1/);
+    t.true("nodes' mean (8 of 12)" in (await plotted(page, 'Test loss')));
   });
 });

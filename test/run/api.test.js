@@ -56,12 +56,13 @@ test('each evaluation reaches the callback, the history and metrics.jsonl', asyn
 
 test('the API trains no baseline, holds out nothing and writes nothing unless asked', async (t) => {
   const { summary } = await train({ nodes: 2, rounds: 0, data: { train: 'diabetes' }, eval: { nodes: 0 } });
-  t.deepEqual(Object.keys(summary).slice(0, 6), [
+  t.deepEqual(Object.keys(summary).slice(0, 7), [
     'round',
     'trainLoss',
     'disagreement',
     'samples',
     'bytesSent',
+    'bytesTotal',
     'seed',
   ]);
   t.like(summary, { round: 0, testRows: 0, output: null });

@@ -1,14 +1,7 @@
-import {
-  cpSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  utimesSync,
-  writeFileSync,
-} from 'node:fs';
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import test from 'ava';
 import { train } from '../../dist/index.js';
 import { readJson, root, scratch } from '../support/command.js';
@@ -277,20 +270,23 @@ test('an output that cannot be a folder is found before training, and a bad opti
   t.deepEqual(readdirSync(folder), ['file']);
 });
 
-(existsSync('/dev/full') ? test : test.skip)(
-  'a disk that fills up is a clear error, and the last good checkpoint stays',
+(process.platform === 'win32' ? test.skip : test)(
+  'a write that runs out of room is a clear error, and the last good checkpoint stays',
   async (t) => {
     const [whole, output] = [scratch(t), scratch(t)];
-    await train({ ...BASE, output: whole });
-    const onMetrics = ({ round }) =>
-      round === 5 && symlinkSync('/dev/full', join(output, `${CHECKPOINT}.partial`));
-    await t.throwsAsync(train({ ...BASE, output, checkpoint: { seconds: 0 } }, { onMetrics }), {
-      code: 'WRITE_FAILED',
-      message: /checkpoint\.safetensors: no space left/,
-    });
+    const options = { ...BASE, rounds: 40, eval: { every: 1 } };
+    await train({ ...options, output: whole });
+    // A checkpoint holds the metrics, so it is the first file to outgrow the limit.
+    const program = `import { train } from 'localsgd';
+      await train(${JSON.stringify({ ...options, output, checkpoint: { seconds: 0 } })})
+        .catch(({ code, message }) => console.log(code, message));`;
+    const limited = ['-c', 'ulimit -f 24; exec "$0" --input-type=module -e "$1"', process.execPath, program];
+    const { stdout } = await promisify(execFile)('sh', limited, { cwd: root });
+    t.regex(stdout, /^WRITE_FAILED .*checkpoint\.safetensors: file too large/);
+    t.false(readdirSync(output).some((name) => name.startsWith('.')));
     const rounds = [];
-    await train({ ...BASE, output }, { onMetrics: ({ round }) => rounds.push(round) });
-    t.is(rounds[0], 5);
+    await train({ ...options, output }, { onMetrics: ({ round }) => rounds.push(round) });
+    t.true(rounds[0] > 1 && rounds[0] < 40, `it went on from round ${rounds[0]}`);
     t.deepEqual(filesOf(output), filesOf(whole));
   },
 );
@@ -308,7 +304,7 @@ test('a run never writes over its own starting weights', async (t) => {
   const before = filesOf(output);
   await t.throwsAsync(
     train({ ...BASE, output, overwrite: true, model: { init: join(output, 'model.safetensors') } }),
-    { message: /a file that this run will replace/ },
+    { message: /model\.safetensors would replace an input/ },
   );
   t.deepEqual(filesOf(output), before);
 });

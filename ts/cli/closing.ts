@@ -1,5 +1,4 @@
 // What the command prints when a run ends.
-
 import { MOST_PAIRS } from '../protocol/contacts.js';
 import type { Job } from '../run/job.js';
 import type { Scores } from '../run/metrics.js';

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { loadMpi } from '../cluster/addon.js';
 import { LocalSgdError } from '../support/errors.js';
 import { reasonOf } from '../support/files.js';
-import { exitCodeFor, RELAY_VARIABLE, StopRequests } from './signals.js';
+import { exitCodeFor, RELAY_VARIABLE, type Signal, StopRequests } from './signals.js';
 
 /**
  * Open MPI would tie each rank to one core, refuse more ranks than cores, refuse the root user of a
@@ -43,11 +43,12 @@ export function launch(ranks: number): Promise<number> {
   launcher.stdin.on('error', () => {});
   let forcedCode: number | undefined;
   const relay = (name: string): boolean => launcher.stdin.write(`${name}\n`);
-  new StopRequests(relay, (name) => {
+  const onSecond = (name: Signal): void => {
     forcedCode = exitCodeFor(name);
     relay(name);
     launcher.kill('SIGTERM');
-  }).listen();
+  };
+  new StopRequests({ onFirst: relay, onSecond }).listen();
   return new Promise((resolve, reject) => {
     launcher.on('error', (cause) =>
       reject(

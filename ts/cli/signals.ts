@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { constants } from 'node:os';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
-type Signal = (typeof SIGNALS)[number];
+export type Signal = (typeof SIGNALS)[number];
 
 /** Set by --nprocs, whose process passes each request to stop on as a line on rank 0's standard input. */
 export const RELAY_VARIABLE = 'LOCALSGD_RELAYS_SIGNALS';
@@ -16,16 +16,21 @@ export function exitCodeFor(name: Signal): number {
   return 128 + constants.signals[name];
 }
 
+interface StopListeners {
+  onFirst(name: Signal): void;
+  /** From now on, a signal is a second request. */
+  onEchoesOver?(): void;
+  onSecond(name: Signal): void;
+}
+
 /** Tells a request to stop from its echoes, and those from a second request. */
 export class StopRequests {
   private state: 'none' | 'echoing' | 'made' = 'none';
-  private readonly onFirst: (name: Signal) => void;
-  private readonly onSecond: (name: Signal) => void;
+  private readonly listeners: StopListeners;
   private readonly echoMs: number;
 
-  constructor(onFirst: (name: Signal) => void, onSecond: (name: Signal) => void, echoMs: number = ECHO_MS) {
-    this.onFirst = onFirst;
-    this.onSecond = onSecond;
+  constructor(listeners: StopListeners, echoMs: number = ECHO_MS) {
+    this.listeners = listeners;
     this.echoMs = echoMs;
   }
 
@@ -34,15 +39,16 @@ export class StopRequests {
   }
 
   take(name: Signal): void {
-    if (this.state === 'made') this.onSecond(name);
+    if (this.state === 'made') this.listeners.onSecond(name);
     if (this.state !== 'none') return;
     this.state = 'echoing';
     const endEchoes = (): void => {
       this.state = 'made';
+      this.listeners.onEchoesOver?.();
     };
     // One more turn, so that an echo which waited behind long work is seen first.
     setTimeout(() => setImmediate(endEchoes), this.echoMs).unref();
-    this.onFirst(name);
+    this.listeners.onFirst(name);
   }
 }
 
@@ -66,13 +72,13 @@ export class Interruption {
   private readonly requests: StopRequests;
   private isListening = false;
 
-  constructor(onFirst: () => void, echoMs?: number) {
-    const interrupt = (name: Signal): void => {
+  /** @param onSlowStop Is called if the process is still there when a second signal would count. */
+  constructor(onSlowStop: () => void, echoMs?: number) {
+    const onFirst = (name: Signal): void => {
       this.exitCode = exitCodeFor(name);
-      onFirst();
       this.controller.abort();
     };
-    this.requests = new StopRequests(interrupt, stopAtOnce, echoMs);
+    this.requests = new StopRequests({ onFirst, onEchoesOver: onSlowStop, onSecond: stopAtOnce }, echoMs);
     // The first process of a container gets no signal that it does not listen for.
     if (process.pid === 1) this.listen();
   }

@@ -1,5 +1,4 @@
 // The `data` section of the training options.
-
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { CapturedArrays } from '../data/arrays.js';

@@ -1,5 +1,4 @@
 // Reads a run's training and test data, and settles which rows and columns are used.
-
 import { readingOptions } from '../config/data-options.js';
 import { isAmbient } from '../config/in-force.js';
 import { optionError, placeOf } from '../config/place.js';

@@ -1,5 +1,4 @@
 // The weighted average of safetensors files, a piece of a tensor at a time.
-
 import { refuseData } from '../data/problems.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { BFLOAT16, FLOAT16 } from '../support/half.js';

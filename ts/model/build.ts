@@ -1,5 +1,4 @@
 // From options and data to a model: its layers' names and sizes, how they train and how they start.
-
 import {
   type Loss,
   type ModelShape,

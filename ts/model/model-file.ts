@@ -1,5 +1,4 @@
 // model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
-
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inputsOf, type Preprocessing, type TableEncoding } from '../data/preprocessing.js';

@@ -1,5 +1,4 @@
 // checkpoint.safetensors; docs/formats.md describes it. Every version ever written must stay readable.
-
 import { createHash } from 'node:crypto';
 import { formatMetadata, requireFormat } from '../model/model-file.js';
 import {

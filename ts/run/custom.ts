@@ -1,5 +1,4 @@
 // The data and the model of a run whose gradients come from the caller.
-
 import { flatShape } from '../backend/backend.js';
 import type { CustomModel } from '../backend/hosted/callbacks.js';
 import { optionError } from '../config/place.js';

@@ -60,6 +60,9 @@ function blowUpIn({ data, host, config }: Job, history: readonly Metrics[]): str
   // A caller's loss has no constant prediction to go by, and its start may be 0.
   const usual = host.model ? Math.max(Math.abs(start), 1) : data.constantLoss;
   if (last.trainLoss <= Math.max(start, DIVERGENCE * usual)) return undefined;
+  // The rows that got a node skipped are in the training loss too, however well the model does on all others.
+  if (last.skipped && (last.testLoss ?? 0) <= Math.max(first.testLoss ?? 0, DIVERGENCE * usual))
+    return undefined;
   const against = host.model
     ? `it began at ${rounded(start)}`
     : `a constant prediction has ${rounded(usual)}`;

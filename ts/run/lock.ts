@@ -1,6 +1,5 @@
 // Keeps two runs out of one folder. Each contender makes a lock file of its own and then looks for
 // others, so no two can both win, and clearing a dead owner's file races with nothing.
-
 import { randomBytes, randomInt } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { readdir, readFile, rm, stat, utimes, writeFile } from 'node:fs/promises';

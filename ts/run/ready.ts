@@ -1,5 +1,4 @@
 // From options to a session that holds its rows and its state, fresh or from a checkpoint.
-
 import { randomInt } from 'node:crypto';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';

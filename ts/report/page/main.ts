@@ -1,5 +1,4 @@
 // The page's entry: lays the content out, and draws it again whenever something changes.
-
 import { SCORE_NAMES } from '../../support/figures.js';
 import { type Content, type Figure, SCORES, type Table } from '../content.js';
 import { unpackNumbers } from '../packing.js';
