@@ -21,6 +21,11 @@ export function labelOf({ algorithm, ...others }: FlatOptions, changes?: FlatOpt
   return [name, pairs].flat().join(', ');
 }
 
+/** A label may be a list itself. */
+export function asItem(label: string): string {
+  return label.includes(', ') ? `[${label}]` : label;
+}
+
 /** The options that were varied, and then the algorithm and the tuned ones, where they have something to tell. */
 export function settingColumns(rows: readonly Placing[], varied: readonly string[]): string[] {
   const telling = ['algorithm', ...TUNED_KEYS].filter((key) => rows.some(({ settings }) => key in settings));
@@ -50,7 +55,7 @@ function attributed<Row extends Placing>(
     const areWhole =
       algorithms.reduce<number>((count, name) => count + (sizes.get(name) ?? 0), 0) === own.length;
     const names =
-      areWhole && algorithms.every(Boolean) ? algorithms.map(String) : own.map((row) => `[${nameOf(row)}]`);
+      areWhole && algorithms.every(Boolean) ? algorithms.map(String) : own.map((row) => asItem(nameOf(row)));
     return `${listed(names, 'and', 4)}: ${text}`;
   });
   return fewTexts(texts);

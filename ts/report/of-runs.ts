@@ -6,6 +6,7 @@ import { withoutSingleNodes } from './curves.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
 import { columnsFor, MEASURE_NAMES, type Measure, mainScore, measureText } from './measures.js';
 import {
+  asItem,
   labelOf,
   MOST_TRACES,
   overlayOf,
@@ -78,7 +79,7 @@ function stateOf(run: SavedRun): string {
 function outcomeOf(verdict: Verdict, rows: readonly Row[]): string {
   const finished = rows.filter((row) => row.finished > 0);
   if (finished.length === 0) return `None of these ${rows.length} runs has finished with a score.`;
-  const problem = whyNoWinner(verdict, rows, 'runs', briefNameOf);
+  const problem = whyNoWinner(verdict, rows, 'runs', (row) => asItem(briefNameOf(row)));
   if (problem) return problem;
   const { rankedBy, goal } = verdict;
   const best = finished.find((row) => row.rank === 1) as Row;

@@ -13,7 +13,7 @@ import {
 } from './content.js';
 import { extremeOf } from './curves.js';
 import { columnsFor, MEASURE_NAMES, type Measure } from './measures.js';
-import { overlayOf, warningsOf } from './of-many.js';
+import { asItem, overlayOf, warningsOf } from './of-many.js';
 import type { Departure } from './options.js';
 import { mixesProtocols, placingText, whyNoWinner } from './ranking.js';
 import { nameOf, rankingOf, remarkOn, type SweepResult } from './standings.js';
@@ -43,11 +43,8 @@ function whyNoBest(result: SweepResult): string | undefined {
   const { combinations } = result;
   if (combinations.every(({ finished }) => finished === 0))
     return `None of the sweep's ${counted(runCountOf(result), 'run')} finished.`;
-  return whyNoWinner(
-    result,
-    combinations,
-    'combinations',
-    (standing) => `[${shortened(nameOf(standing), 60)}]`,
+  return whyNoWinner(result, combinations, 'combinations', (standing) =>
+    asItem(shortened(nameOf(standing), 60)),
   );
 }
 

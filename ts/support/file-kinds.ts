@@ -18,7 +18,7 @@ export const FileKinds = {
   model: { name: 'a localsgd model', signature: /^.{8}\{.*"localsgd\.format": ?"(custom )?model"/s },
   /** From any source. No header is longer than 100 MB, so its length ends in four zeros. */
   weights: {
-    name: 'a safetensors file of weights',
+    name: 'a model or a file of bare weights',
     signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
   },
   config: { name: 'a config that localsgd wrote', signature: /\bresolved\W+algorithm\b/, reach: 1 << 24 },
