@@ -143,3 +143,34 @@ test('config marks what the run would ignore, and warns of what it would refuse'
   t.regex(stderr, /^warning: A run would be refused/);
   t.regex(stdout, /^model\.hidden +\[\{"size":3\}\]/m);
 });
+
+test('a list that is given again on the command line adds up', async (t) => {
+  const rows = (count) =>
+    `a,b,c,y\n${Array.from({ length: count }, (_, i) => `${i},${i % 3},${i % 5},${i + 0.5}\n`).join('')}`;
+  const files = { '1.csv': rows(10), '2.csv': rows(20), '3.csv': rows(4), '4.csv': rows(5) };
+  const cwd = scratch(t, {
+    ...files,
+    'more.conf': '--data 2.csv\n',
+    'base.toml': '[data]\nignore = ["c"]\n',
+  });
+  const words = '-n 2 --rounds 0 --no-output --json --data 1.csv';
+  t.like(
+    await commandJson(
+      t,
+      cwd,
+      `${words} --data 2.csv --test-data 3.csv --test-data 4.csv --ignore a --ignore b`,
+    ),
+    { trainRows: 30, testRows: 9, features: 1 },
+  );
+  // A file that is named twice is read once, and a flag still replaces a config file's list.
+  t.like(await commandJson(t, cwd, `${words} --conf more.conf --data 1.csv --config base.toml --ignore a`), {
+    trainRows: 24,
+    features: 2,
+  });
+  await assertRefused(
+    t,
+    cwd,
+    `${words} --data digits`,
+    /--data\) is given twice, and "digits" cannot be added/,
+  );
+});

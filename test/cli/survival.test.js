@@ -1,4 +1,6 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
@@ -10,19 +12,13 @@ import {
   readTensors,
   scratch,
   start,
+  until,
+  untilPrinted,
 } from '../support/command.js';
 import { randomSource } from '../support/numbers.js';
 
 const withSignals = process.platform === 'win32' ? test.skip : test;
 const RUN = '-n 8 -bs 8 -lr 0.01 -mom 0.5 --groups 2 --eval-every 7 -rs 2 --json';
-
-async function until(run, condition) {
-  while (!condition() && run.child.exitCode === null) await sleep(2);
-}
-
-function untilPrinted(run, text) {
-  return until(run, () => run.output.stderr.includes(text));
-}
 
 function resultOf(folder) {
   const tensors = ['model', 'checkpoint'].map((name) => readTensors(folder, `${name}.safetensors`));
@@ -101,4 +97,41 @@ for (const backend of ['cpu', 'js']) {
       t.like(await commandJson(t, cwd, `${words} -ext 0 --json`), { round: 0, seed });
     },
   );
+}
+
+withSignals('one request to stop that arrives twice still saves the round', async (t) => {
+  const cwd = scratch(t);
+  const run = start(cwd, '-n 4 -loc 1e7 --eval-every 0 --no-baseline -o run');
+  await untilPrinted(run, 'round 0/');
+  await sleep(50);
+  run.child.kill('SIGTERM');
+  await sleep(20);
+  run.child.kill('SIGTERM');
+  const { code, stderr } = await run.ended;
+  t.is(code, 143);
+  t.regex(stderr, /Stopped after round [1-9]/);
+  t.true(readJson(cwd, 'run/stopped.json').round > 0);
+});
+
+for (const [what, words] of [
+  ['waits for its rows', '--data pipe -o run'],
+  [
+    'waits for a reader of its trace',
+    '--rounds 2 --profiler-options batch_range=[0,1];profile_path=pipe -o run',
+  ],
+]) {
+  withSignals(`signals stop a run that ${what}`, async (t) => {
+    const cwd = scratch(t);
+    execFileSync('mkfifo', [join(cwd, 'pipe')]);
+    const run = start(cwd, `-n 2 ${words}`);
+    t.teardown(() => run.child.kill('SIGKILL'));
+    if (words.includes('--data')) {
+      const writer = await open(join(cwd, 'pipe'), 'w');
+      t.teardown(() => writer.close());
+    } else await until(run, () => existsSync(join(cwd, 'run/summary.json')));
+    const signals = setInterval(() => run.child.kill('SIGINT'), 100);
+    t.teardown(() => clearInterval(signals));
+    const ended = await Promise.race([run.ended, sleep(60_000, {}, { ref: false })]);
+    t.true(ended.signal === 'SIGINT' || ended.code === 130, JSON.stringify(ended));
+  });
 }

@@ -1,9 +1,19 @@
 // The command under a launcher, and as one.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
-import { assertRefused, bin, command, commandJson, readJson, scratch, start } from '../support/command.js';
-import { environment, MPIS, mpiexec, until } from './mpi.js';
+import {
+  assertRefused,
+  bin,
+  command,
+  commandJson,
+  readJson,
+  scratch,
+  start,
+  untilPrinted,
+} from '../support/command.js';
+import { environment, MPIS, mpiexec, startProgram, until } from './mpi.js';
 
 const NO_ADDON = { LOCALSGD_MPI_BUILD: 'nowhere' };
 const JOB = '-n 5 --seed 2 --rounds 20';
@@ -85,6 +95,22 @@ for (const mpi of MPIS) {
       t.is(resolved.nprocs, 2);
     },
   );
+
+  test.serial(`${mpi.name}: a stop that reaches each rank twice still saves the round`, async (t) => {
+    const cwd = scratch(t);
+    // A batch system signals every process, and the launcher then passes its own signal on.
+    const rank = ['sh', '-c', 'echo $$ >> pids; exec "$@"', 'sh', process.execPath, bin];
+    const words = '-n 4 -loc 1e7 --eval-every 0 --no-baseline -o run'.split(' ');
+    const run = startProgram(t, [mpi.launcher, '-n', '2', ...rank, ...words], cwd, environment(mpi, cwd));
+    await untilPrinted(run, 'round 0/');
+    const pids = readFileSync(join(cwd, 'pids'), 'utf8').trim().split('\n');
+    for (const _ of ['request', 'echo']) {
+      await sleep(30);
+      for (const pid of pids) process.kill(Number(pid), 'SIGTERM');
+    }
+    t.regex((await run.ended).stderr, /Stopped after round [1-9]/);
+    t.true(readJson(cwd, 'run/stopped.json').round > 0);
+  });
 
   test.serial(`${mpi.name}: one rank's bad option is the job's one error`, async (t) => {
     const words = [bin, '-n', '5'];

@@ -6,6 +6,7 @@ import { averageFiles } from '../../dist/model/average-files.js';
 import { encodeSafetensors } from '../../dist/model/safetensors.js';
 import { BFLOAT16, FLOAT16 } from '../../dist/support/half.js';
 import { assertRefused, command, readTensors, scratch } from '../support/command.js';
+import { assertClose, indices, randomSource } from '../support/numbers.js';
 import { file, fixture, refuses } from './support.js';
 
 function contentsOf(path) {
@@ -101,4 +102,78 @@ test('our own models average only where their weights mean the same', async (t) 
   await refuses(t, average(first, await run(b.replace('q', 'r'))), /differ in their classes/);
   await refuses(t, average(first, await run(b.replace('v', 'w'))), /differ in their categories/);
   await refuses(t, average(first, join(first, 'checkpoint.safetensors')), /"checkpoint" file/);
+});
+
+/** A site's table. Its columns lie elsewhere, and spread otherwise, than those of another `shift`. */
+function siteTable(shift, targetOf) {
+  const next = randomSource(shift + 1);
+  const rows = indices(100).map((row) => {
+    const [u, v] = [next(), next()];
+    return [900 + shift * 40 + 100 * u, 'ab'[row % 2], (1 + shift) * v, targetOf(u + 0.4 * shift, v)].join();
+  });
+  return `u,kind,v,y\n${rows.join('\n')}\n`;
+}
+const verdict = (u) => (u > 0.3 ? 'yes' : 'no');
+const amount = (u, v) => 50 + 30 * u - 7 * v;
+
+async function siteModel(t, shift, targetOf, { data, ...options } = {}) {
+  const output = scratch(t);
+  const rows = file(t, siteTable(shift, targetOf));
+  await train({
+    nodes: 1,
+    algorithm: 'fedavg',
+    rounds: 20,
+    seed: 1,
+    output,
+    data: { train: rows, ...data },
+    ...options,
+  });
+  return output;
+}
+
+test('models with unlike scaling average to the mean of their answers', async (t) => {
+  const rows = [
+    [800, 'a', -1],
+    [950, 'b', 0.3],
+    [1100, 'a', 2],
+  ];
+  const logits = (model) => model.predictProbabilities(rows).map(([no, yes]) => Math.log(yes / no));
+  const values = (model) => model.predict(rows);
+  const unscaled = { data: { standardize: false }, local: { learningRate: 1e-7 } };
+  // With no activation and one output layer, a network too is linear in its first layer.
+  const frozen = {
+    rounds: 1,
+    model: { hidden: [{ size: 3, act: 'linear' }], output: { paramAttr: { frozen: true } } },
+  };
+  for (const [targetOf, answersOf, own, other] of [
+    [amount, values, {}, {}],
+    [amount, values, {}, unscaled],
+    [amount, values, { model: { bias: false } }, { model: { bias: false } }],
+    [verdict, logits, { rounds: 1 }, { rounds: 1 }],
+    [verdict, logits, frozen, frozen],
+  ]) {
+    const paths = [await siteModel(t, 0, targetOf, own), await siteModel(t, 2, targetOf, other)];
+    const output = join(scratch(t), 'mean');
+    await averageFiles(paths, [3, 1], output, t.fail);
+    const [a, b, mean] = (await Promise.all([...paths, output].map(loadModel))).map(answersOf);
+    assertClose(
+      t,
+      mean,
+      a.map((answer, i) => 0.75 * answer + 0.25 * b[i]),
+      1e-5,
+    );
+  }
+});
+
+test('networks with unlike scaling average, and unlike starts are named', async (t) => {
+  const cwd = scratch(t);
+  const options = { model: { hidden: [5] } };
+  const [a, b, apart] = [
+    await siteModel(t, 0, amount, options),
+    await siteModel(t, 1, amount, options),
+    await siteModel(t, 1, amount, { ...options, seed: 2 }),
+  ];
+  const average = (...words) => command(cwd, ['average', ...words, '-o', 'mean']);
+  t.regex((await average(a, b)).stderr, /^Wrote /);
+  t.regex((await average(a, apart)).stderr, /^warning: .* did not share a start/);
 });

@@ -75,6 +75,22 @@ const scenes = {
     await scenes.exitInMidRound(7);
   },
 
+  async exitCleanly() {
+    const threads = () => readdirSync('/proc/self/task').length;
+    // Node starts its own pool at the first read of a file, which this has behind it.
+    const before = threads();
+    const trainer = await Trainer.create(LONG_ROUND);
+    trainer.step();
+    await sleep(50);
+    const atWork = threads() - before;
+    process.on('exit', () => {
+      // A thread that has been joined stays listed for a moment.
+      for (const end = Date.now() + 2000; threads() > before && Date.now() < end; );
+      console.log(JSON.stringify({ atWork, atExit: threads() - before }));
+    });
+    process.exit();
+  },
+
   async drop() {
     const dropped = [];
     const growth = await growthOver(20, 20, async () => {

@@ -31,6 +31,13 @@ test('process.exit() ends a worker, and then the process, in mid-round', async (
   t.like(failure, { code: 7, signal: null, stdout: '5\n', stderr: '' });
 });
 
+(process.platform === 'linux' ? test : test.skip)(
+  "process.exit() waits for the engine's threads to end",
+  async (t) => {
+    t.deepEqual(await scene(t, 'exitCleanly'), { atWork: 2, atExit: 0 });
+  },
+);
+
 test('trainers that are dropped are collected, and do not hold the process open', async (t) => {
   // Or glibc would keep as much as the most trainers that ever waited for the collector had.
   const { collected, growth } = await scene(t, 'drop', { MALLOC_MMAP_THRESHOLD_: '131072' });

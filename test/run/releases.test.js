@@ -5,7 +5,9 @@ import test from 'ava';
 import { loadConfig } from '../../dist/config/index.js';
 import { Pixels } from '../../dist/data/arrays.js';
 import { loadModel, train } from '../../dist/index.js';
-import { readJson, root, scratch } from '../support/command.js';
+import { linear, optionsFor } from '../embed/support.js';
+import { contentOf, succeed } from '../report/support.js';
+import { commandJson, readJson, root, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 
 const fixtures = join(root, 'test/fixtures/release-1');
@@ -105,4 +107,71 @@ test('the fingerprint of images is pinned, and covers the first and the last of 
   const prints = await Promise.all([-1, 0, 299].map(fingerprintWith));
   t.is(prints[0], 'shades:6b73d997dda74f8f8d3087cdc9b4a0d499651c15b2da5702c6888f0e4c911e85');
   t.is(new Set(prints).size, 3);
+});
+
+/** A copy of a folder of fixtures. */
+function copyOf(t, name) {
+  const cwd = scratch(t);
+  cpSync(join(root, 'test/fixtures', name), cwd, { recursive: true });
+  return cwd;
+}
+const SMALL = '-n 3 --backend js --no-baseline --json';
+
+test("release 1: a run's folder tells the split of its model", async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  const { testLoss } = await commandJson(t, cwd, `${SMALL} --init first --seed 5 --rounds 0 --no-output`);
+  assertClose(t, testLoss, readJson(cwd, 'first/summary.json').testLoss, 1e-9);
+});
+
+test('release 1: a run that took only the weights of --init goes on as it began', async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  const words = `${SMALL} --hidden 3 --activation relu --eval-every 4 --init first/model.safetensors -o second`;
+  for (const rounds of [4, 6]) await commandJson(t, cwd, `${words} --rounds ${rounds}`);
+  const { testLoss, warnings } = await commandJson(t, cwd, `${words} --rounds 8`);
+  assertClose(t, testLoss, 12270.610462844475, 1e-9);
+  t.notRegex(warnings.join(), /config|init/);
+});
+
+test("release 1: a sweep is reported with its server's bytes, and goes on", async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  await succeed(t, cwd, 'report sweep');
+  const { traces } = contentOf(cwd, 'sweep/report.html');
+  t.deepEqual(
+    traces.map(({ curves }) => curves.bytesTotal.values.at(-1)),
+    [60 + 2 * 3 * 44, 528],
+  );
+  const { combinations } = await commandJson(
+    t,
+    cwd,
+    `sweep ${SMALL} --rounds 2 --grid algorithm dpsgd choco -o sweep`,
+  );
+  t.deepEqual(combinations.map(({ options }) => options.algorithm).sort(), ['choco', 'dpsgd', 'fedpaq']);
+});
+
+for (const [release, folder] of [
+  [1, 'release-1-folders/custom'],
+  [2, 'release-2/callbacks'],
+]) {
+  test(`release ${release}: a custom model's run opens and goes on, but not with another gradient`, async (t) => {
+    const output = copyOf(t, folder);
+    const run = (custom, rest) =>
+      train(optionsFor({ backend: 'js', rounds: 2, model: { custom }, output, ...rest }));
+    const lazy = { ...linear, gradient: (weights, rows) => linear.gradient(weights, rows, [0, 0, 0, 0]) };
+    await t.throwsAsync(run(lazy), { code: 'RUN_MISMATCH' });
+    for (const rounds of [2, 4])
+      t.deepEqual(
+        (await run(linear, { rounds })).model.weights,
+        (await run(linear, { rounds, output: false })).model.weights,
+      );
+  });
+}
+
+test('release 2: a model alone tells its split', async (t) => {
+  const cwd = copyOf(t, 'release-2/lineage');
+  const { testLoss } = await commandJson(
+    t,
+    cwd,
+    `${SMALL} --init model.safetensors --seed 5 --rounds 0 --no-output`,
+  );
+  assertClose(t, testLoss, 11321.453780176882, 1e-9);
 });

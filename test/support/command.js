@@ -1,7 +1,17 @@
 import { spawn } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -35,6 +45,23 @@ export function start(cwd, words, env = {}) {
     child.on('close', (code, signal) => resolve({ code, signal, ...output })),
   );
   return { child, output, ended };
+}
+
+/** Waits for a condition, or for the end of a command that was started. */
+export async function until({ child }, condition) {
+  while (!condition() && child.exitCode === null && child.signalCode === null) await sleep(2);
+}
+
+export function untilPrinted(run, text) {
+  return until(run, () => run.output.stderr.includes(text));
+}
+
+/** Every file under a folder, by its path there, with its bytes in base64. */
+export function snapshot(folder) {
+  const paths = readdirSync(folder, { recursive: true }).filter((path) =>
+    statSync(join(folder, path)).isFile(),
+  );
+  return Object.fromEntries(paths.map((path) => [path, readFileSync(join(folder, path), 'base64')]));
 }
 
 /** Resolves to { code, stdout, stderr }. `words` is an array, or a string that is split at spaces. */
