@@ -16,7 +16,7 @@ import { basename, dirname, join } from 'node:path';
 import test from 'ava';
 import { Trainer, train } from '../../dist/index.js';
 import { succeed } from '../report/support.js';
-import { bin, command, readJson, scratch, snapshot } from '../support/command.js';
+import { assertRefused, bin, command, readJson, scratch, snapshot } from '../support/command.js';
 
 const onPosix = process.platform === 'win32' ? test.skip : test;
 const ROWS = `x,y\n${Array.from({ length: 20 }, (_, row) => `${row},${row + 0.5}\n`).join('')}`;
@@ -248,3 +248,12 @@ onPosix("a run's files may be links to another disk", async (t) => {
     }
   },
 );
+
+test('a path that leads nowhere is named', async (t) => {
+  await assertRefused(
+    t,
+    scratch(t, { file: '' }),
+    '-n 2 -o run --dump-config file/x.json',
+    /Cannot write .*file.x\.json/,
+  );
+});

@@ -1,6 +1,7 @@
 // A folder's result is returned only to the functions that made it.
+import { join } from 'node:path';
 import test from 'ava';
-import { train } from '../../dist/index.js';
+import { Trainer, train } from '../../dist/index.js';
 import { scratch, snapshot } from '../support/command.js';
 import { linear, optionsFor, weightedMean } from './support.js';
 
@@ -43,33 +44,43 @@ for (const [what, optionsWith] of Object.entries(CHANGES)) {
   });
 }
 
-test('the check leaves no trace in a run that goes on, and a changed gradient may not go on', async (t) => {
-  for (const algorithm of ['distfedpaq', 'scaffold', 'diloco', 'choco']) {
-    const rest = { algorithm, output: scratch(t), eval: { every: 2 } };
-    await train(custom(scaled(1), { ...rest, rounds: 4 }));
-    await t.throwsAsync(train(custom(scaled(2), rest)), { code: 'RUN_MISMATCH' });
-    const [resumed, whole] = [
-      await train(custom(scaled(1), rest)),
-      await train(custom(scaled(1), { ...rest, output: false })),
-    ];
-    t.deepEqual(
-      [resumed.model.weights, resumed.history, resumed.contacts],
-      [whole.model.weights, whole.history, whole.contacts],
-    );
+test('a function that keeps state is not called for a check when its run goes on', async (t) => {
+  const counting = (rounds) => (updates, out) => stepping(1 / rounds.push(0))(updates, out);
+  const [output, rounds] = [scratch(t), []];
+  await train(served(counting(rounds), { output, rounds: 4 }));
+  const { model, summary } = await train(served(counting(rounds), { output }));
+  t.deepEqual([model.weights, summary.warnings], [(await train(served(counting([])))).model.weights, []]);
+});
+
+test('a run goes on under other functions or a new start with a warning, and is then theirs', async (t) => {
+  for (const other of [scaled(0.5), { ...linear, initialWeights: [0, 0, 0, 1] }]) {
+    const output = scratch(t);
+    await train(custom(linear, { output, rounds: 4 }));
+    const { summary, model } = await train(custom(other, { output }));
+    t.regex(summary.warnings.join(), /goes on from its checkpoint, although model\.custom.* changed/);
+    t.deepEqual((await train(custom(other, { output }))).model.weights, model.weights);
+    await t.throwsAsync(train(custom(linear, { output })), { code: 'RUN_MISMATCH' });
   }
 });
 
-test('a program that draws its start or its noise afresh can still go on, with a warning', async (t) => {
+test('a gradient with noise of its own opens its finished run, with a warning', async (t) => {
   let calls = 0;
   const noisy = { ...linear, gradient: (...words) => scaled(1 + ++calls * 1e-4).gradient(...words) };
-  for (const [modelOf, pattern] of [
-    [() => ({ ...linear, initialWeights: [0, 0, 0, ++calls / 100] }), /began from other initialWeights/],
-    [() => noisy, /answers differently each time/],
-  ]) {
-    const output = scratch(t);
-    await train(custom(modelOf(), { output, rounds: 4 }));
-    const { summary } = await train(custom(modelOf(), { output }));
-    t.is(summary.round, 8);
-    t.regex(summary.warnings.join(), pattern);
-  }
+  const [options, warnings] = [custom(noisy, { output: scratch(t) }), []];
+  const { model } = await train(options);
+  t.deepEqual(
+    (await train(options, { onWarning: (warning) => warnings.push(warning) })).model.weights,
+    model.weights,
+  );
+  t.regex(warnings.join(), /answers differently each time/);
+});
+
+test("a trainer's checkpoint opens, though its weights were set", async (t) => {
+  const [trainer, path] = [await Trainer.create(custom(linear)), join(scratch(t), 'state')];
+  trainer.setWeights(Float32Array.of(1, 1, 1, 1));
+  await trainer.step(8);
+  await trainer.save(path);
+  const options = custom(linear, { checkpoint: { path }, output: scratch(t) });
+  for (const _ of [1, 2]) t.deepEqual((await train(options)).model.weights, trainer.weights());
+  await trainer.close();
 });

@@ -80,29 +80,63 @@ test('on other rows, in other columns, the model still gives the same answers', 
   t.is(next.summary.trainLoss.toPrecision(6), loss.toPrecision(6));
 });
 
+/** Each row has an input of its own, whose weight leaves 0 only by training on that row. */
+function markedRows(...spans) {
+  const rows = spans.flatMap(([first, end]) => indices(end).slice(first));
+  return {
+    x: rows.map((row) => indices(100).map((column) => Number(column === row))),
+    y: rows.map((row) => row + 0.5),
+  };
+}
+
+/** Trains a round, and gives the summary, the saved model's path and the count of rows ever trained on. */
+async function trainMarked(t, seed, data, model = { bias: false }) {
+  const local = { batchSize: 'full', learningRate: 0.1 };
+  const result = await train({ nodes: 2, rounds: 1, algorithm: 'fedavg', seed, local, data, model });
+  const init = join(scratch(t), 'model');
+  await result.model.save(init);
+  return { ...result.summary, init, seen: result.model.weights.filter(Boolean).length };
+}
+
 test('no row that an earlier model of the chain trained on is ever a test row', async (t) => {
-  const cwd = scratch(t);
-  // Each row has an input of its own, whose weight leaves 0 only by training on that row.
-  const rowsUpTo = (count) => ({
-    x: indices(count).map((row) => indices(60).map((column) => Number(column === row))),
-    y: indices(count).map((row) => row + 0.5),
-  });
-  let init;
-  for (const [at, count] of [40, 40, 60, 60].entries()) {
-    const { model, summary } = await train({
-      nodes: 2,
-      rounds: 1,
-      algorithm: 'fedavg',
-      seed: at + 1,
-      local: { batchSize: 'full', learningRate: 0.1 },
-      data: { train: rowsUpTo(count), ...(at === 0 && { testFraction: 0.25 }) },
-      model: at === 0 ? { bias: false } : { init },
-    });
-    t.is(summary.testRows, count / 4);
-    t.is(model.weights.subarray(0, count).filter((weight) => weight === 0).length, count / 4);
-    init = join(cwd, `model${at}`);
-    await model.save(init);
+  let { init } = await trainMarked(t, 1, { train: markedRows([0, 40]), testFraction: 0.25 });
+  const chain = [
+    [[[0, 40]], 30],
+    [[[0, 60]], 45],
+    [[[60, 100]], 75],
+    [
+      [
+        [60, 100],
+        [0, 60],
+      ],
+      75,
+    ],
+    [[[0, 100]], 75],
+  ];
+  for (const [at, [spans, seen]] of chain.entries()) {
+    const data = { train: markedRows(...spans), ...(at === 2 && { testFraction: 0.25 }) };
+    const run = await trainMarked(t, at + 2, data, { init });
+    t.like(run, { seen, testRows: data.train.y.length / 4 });
+    t.is(/no record/.test(run.warnings), at === 2);
+    ({ init } = run);
   }
+});
+
+test('test rows that the model has seen, or may have, get a warning', async (t) => {
+  const [rows, others] = [markedRows([0, 40]), markedRows([40, 60])];
+  const { init } = await trainMarked(t, 1, { train: rows, testFraction: 0.25 });
+  const tested = await trainMarked(t, 2, { train: others, test: rows }, { init });
+  t.regex(tested.warnings.join(), /was trained on 30 rows of/);
+  const borrowing = await trainMarked(
+    t,
+    2,
+    { train: rows, testFraction: 0.25 },
+    { init, initWeightsOnly: true, bias: false },
+  );
+  t.regex(borrowing.warnings.join(), /drawn anew, since only the weights/);
+  const next = await trainMarked(t, 3, { train: rows }, { init: borrowing.init });
+  t.like(next, { seen: borrowing.seen, testRows: 40 - borrowing.seen });
+  t.regex(next.warnings.join(), /held out different rows, so only \d of 40 rows/);
 });
 
 test('a flag that contradicts the model is an error', async (t) => {

@@ -113,3 +113,14 @@ test('warnings stay in the summary and the report, also when the run is opened o
     [warnings, warnings],
   );
 });
+
+test('a trainer that steps past its rounds is only warned of a spike', async (t) => {
+  const warnings = [];
+  const options = { nodes: 2, rounds: 1, seed: 1, data: { train: 'diabetes' } };
+  const trainer = await Trainer.create(options, { onWarning: (warning) => warnings.push(warning) });
+  await trainer.step(2);
+  trainer.setWeights(new Float32Array(trainer.parameters).fill(1e4));
+  t.is((await trainer.step()).round, 3);
+  t.regex(warnings.join(), /is diverging/);
+  await trainer.close();
+});

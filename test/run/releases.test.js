@@ -175,3 +175,24 @@ test('release 2: a model alone tells its split', async (t) => {
   );
   assertClose(t, testLoss, 11321.453780176882, 1e-9);
 });
+
+test('release 1: a summary whose loss had blown up is no result', async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  await succeed(t, cwd, 'report blown');
+  t.like(contentOf(cwd, 'blown/report.html'), {
+    figures: [],
+    advice: 'The training loss grew from 5947 to 2.204e+18.',
+  });
+});
+
+test('release 1: new seeds of a sweep take only the weights of --init, as its old ones did', async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  cpSync(join(cwd, 'second'), join(cwd, 'more/base/seed-2'), { recursive: true });
+  const words = `${SMALL} --hidden 3 --activation relu --eval-every 4 --rounds 4 --init first/model.safetensors`;
+  const { combinations } = await commandJson(t, cwd, `sweep ${words} --seeds 2 -o more`);
+  t.deepEqual(
+    combinations.map(({ finished }) => finished),
+    [2],
+  );
+  t.like(readJson(cwd, 'more/base/seed-1/config.json').model, { activation: 'relu', initWeightsOnly: true });
+});

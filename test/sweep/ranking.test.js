@@ -86,7 +86,7 @@ test('a comparison knows data by its contents, and not by its name', async (t) =
   const cwd = scratch(t, { 'rows.csv': text, 'copy.csv': text });
   const words = '-n 3 --rounds 2 --seed 1 --data';
   await succeed(t, cwd, `${words} rows.csv -o a`);
-  await succeed(t, cwd, `${words} copy.csv -loc 2 -o b`);
+  await succeed(t, cwd, `${words} copy.csv -n 4 -o b`);
   writeFileSync(join(cwd, 'rows.csv'), text.replace(/\d$/gm, '0'));
   await succeed(t, cwd, `${words} rows.csv -loc 2 -o c`);
   t.regex((await succeed(t, cwd, 'report a b')).stdout, /the best test loss/);
@@ -114,10 +114,21 @@ test("a second sweep into a folder keeps the first one's rows and seeds", async 
   t.regex(readFileSync(join(cwd, 'sweep/sweep.csv'), 'utf8'), /^\d,fedavg,/m);
 });
 
-test('seeds of an earlier sweep do not count where its options were others', async (t) => {
+test('seeds that an earlier sweep ran with other options get a row of their own', async (t) => {
   const { cwd } = await sweep(t, '-n 3 --rounds 2 --seeds 3');
-  const { rows } = await sweep(t, '-n 3 --rounds 4 --seeds 2', cwd);
-  t.like(rows[0], { finished: 2, round: { mean: 4, deviation: 0 } });
+  for (const _ of ['second', 'third']) {
+    const { rows, stdout, page } = await sweep(t, '-n 3 --rounds 4 --seeds 1', cwd);
+    t.deepEqual(
+      rows.map(({ finished, round }) => [finished, round.mean]),
+      [
+        [1, 4],
+        [2, 2],
+      ],
+    );
+    t.regex(stdout, /^rank +rounds .*\n1 +4 .*\n2 +2 /);
+    await succeed(t, cwd, 'report sweep -o again.html');
+    t.deepEqual([contentOf(cwd, 'again.html'), page.traces[1].label], [page, 'rounds=2']);
+  }
 });
 
 test("by the nodes' accuracy, a server's nodes count with its model", async (t) => {

@@ -12,7 +12,7 @@ const { boolean, choice, either, integer, list, path, string } = types;
 /** Where only text can be written, an object or a list of them is written as JSON. */
 function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value, Input> {
   return {
-    ...type,
+    expects: type.expects,
     parse(raw: unknown): Value | undefined {
       if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return type.parse(raw);
       try {

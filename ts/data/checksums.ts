@@ -25,10 +25,16 @@ function valuesIn({ features }: Examples, row: number): Float32Array {
   return values.filter(Number.isFinite);
 }
 
-/** Of the first `count` rows: all their targets, and the features of a few. Model files hold it. */
-export function rowsChecksum(examples: Examples, targets: Float64Array, count: number): string {
+/** Of `count` rows from `offset` on: all their targets, and the features of a few. Model files hold it. */
+export function rowsChecksum(
+  examples: Examples,
+  targets: Float64Array,
+  count: number,
+  offset: number = 0,
+): string {
+  const width = targets.length / examples.rowCount;
   const sample = Array.from({ length: SAMPLED_ROWS }, (_, i) =>
-    valuesIn(examples, Math.floor((i * count) / SAMPLED_ROWS)),
+    valuesIn(examples, offset + Math.floor((i * count) / SAMPLED_ROWS)),
   );
-  return checksumOf(targets.subarray(0, (count * targets.length) / examples.rowCount), ...sample);
+  return checksumOf(targets.subarray(offset * width, (offset + count) * width), ...sample);
 }

@@ -4,9 +4,7 @@ import { optionError, placeOf, type TrainKey } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
-import { rowsChecksum } from './checksums.js';
 import { columnNamed, matchColumns, partitionColumn } from './columns.js';
-import type { Examples } from './examples.js';
 import { planFor } from './further.js';
 import type { Preprocessing } from './preprocessing.js';
 import type { TablePlan } from './sources.js';
@@ -19,6 +17,8 @@ export interface Inheritance {
   readonly inputs: number;
   readonly preprocessing: Preprocessing;
   readonly splits: readonly SplitRecord[];
+  /** For a split with no checksum: the `data.train` that it was of. */
+  readonly source?: unknown;
 }
 
 /** An error, or for a setting that stands for many runs a warning. `fact` completes "but the model …". */
@@ -100,39 +100,4 @@ export function inheritedPlan(
   const groupName = partitionColumn(config);
   const group = groupName === undefined ? undefined : find('data.partition', groupName);
   return { layout: { names, hasHeader, features, targets, group }, categorical };
-}
-
-/** The model's splits that are of these rows, or of the first of them, and the share to hold out. */
-export function inheritedSplits(
-  config: TrainConfig,
-  { splits, path }: Inheritance,
-  examples: Examples,
-  targets: Float64Array,
-  warn: Warn,
-): { earlier: SplitRecord[]; fraction: number } {
-  const { rowCount, name } = examples;
-  const key = 'data.testFraction';
-  const asked = config.get(key);
-  const earlier = splits.filter(({ rows, checksum }) =>
-    checksum === undefined
-      ? rows === rowCount
-      : rows <= rowCount && checksum === rowsChecksum(examples, targets, rows),
-  );
-  const last = earlier.toSorted((a, b) => a.rows - b.rows).at(-1);
-  if (!last && asked > 0)
-    warn(
-      'DATA',
-      `${path} has no record of training on ${name} as it is now, so the test rows are drawn anew. If it has seen some of them, the test scores flatter it.`,
-    );
-  const isChosen = config.isSet(key) && !isAmbient(config, key);
-  if (!last || (isChosen && asked === 0)) return { earlier, fraction: asked };
-  if (last.rows < rowCount) return { earlier, fraction: isChosen ? asked : last.fraction || asked };
-  if (config.isSet(key) && asked !== last.fraction) {
-    const fact =
-      last.fraction === 0
-        ? 'was trained on all these rows'
-        : `held out ${last.fraction} of these rows, and was trained on the rest`;
-    contradict(config, key, `is ${asked}`, fact, warn);
-  }
-  return { earlier, fraction: last.fraction };
 }

@@ -12,7 +12,8 @@ import { arrayEncoder, compacted, encoderFor, joinFeatures, shadeValues } from '
 import { type Examples, imagesOf, type Label } from './examples.js';
 import { type FeatureEncoding, fitFeatures } from './fitting.js';
 import { Grid } from './grid.js';
-import { type Inheritance, inheritedSplits } from './inherited.js';
+import type { Inheritance } from './inherited.js';
+import { inheritedSplit, warnOfSeenTestData } from './inherited-split.js';
 import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
 import { type Categories, categorize } from './labels.js';
 import {
@@ -159,11 +160,15 @@ export async function prepareData(
     : encodeTargets(examples, config, warn);
   const isGrouped = rule === 'natural' || rule.startsWith('column:');
   const groups = isGrouped && examples.groups ? categorize(examples.groups.cells) : undefined;
-  const { earlier, fraction: testFraction } =
+  const { train, test, record, earlier } =
     inherited && !further
-      ? inheritedSplits(config, inherited, examples, values, warn)
-      : { earlier: [], fraction: found.testFraction };
-  const { train, test, record } = splitRows(examples.rowCount, testFraction, seed, groups, earlier);
+      ? inheritedSplit(config, inherited, { examples, targets: values, seed, groups }, warn)
+      : {
+          ...splitRows(examples.rowCount, found.testFraction, seed, groups),
+          earlier: inherited?.splits ?? [],
+        };
+  if (inherited && further)
+    warnOfSeenTestData(inherited, further, inheritedTargets(further, inherited).values, warn);
   const split = { ...record, checksum: rowsChecksum(examples, values, examples.rowCount) };
   const keyOf = (row: number): number => values[row * names.length];
   const partition = partitionRows(
@@ -230,11 +235,11 @@ export async function prepareData(
         ? labellingByClass(partition.rows, keyOf, classes, trainCounts)
         : labellingByRange(partition.rows, keyOf),
     preprocessing,
-    splits: [...(inherited?.splits ?? []), split],
+    splits: [...earlier, split],
     targetsChecksum: checksumOf(JSON.stringify(classes ?? []), values, further ? held.targets : ''),
     resolved: {
       ...(inherited && { 'data.missing': preprocessing.table?.missing }),
-      'data.testFraction': testFraction,
+      'data.testFraction': record.fraction,
       'data.target': names,
       'data.task': classes ? 'classification' : 'regression',
       'data.standardize': standardize,

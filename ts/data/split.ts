@@ -8,7 +8,7 @@ const MOST_SPARED = 100_000;
 
 /** Which rows of a data set a model was trained on. Model files hold it, as docs/formats.md describes. */
 export interface SplitRecord {
-  /** It is about this many rows at the data's start, and `checksum` tells them from others. */
+  /** It is about this many rows, and `checksum` tells them from others. */
   readonly rows: number;
   readonly checksum?: string;
   /** The rows before this one are as earlier records say. */
@@ -19,6 +19,11 @@ export interface SplitRecord {
   readonly heldOut: number;
   /** Rows that were due to be held out, but were trained on, since a node would have had none. */
   readonly spared: readonly number[];
+}
+
+/** A record whose rows were found again, from `offset` on. */
+export interface FoundSplit extends SplitRecord {
+  readonly offset: number;
 }
 
 export interface Split {
@@ -33,16 +38,21 @@ function drawingOrder(seed: number, first: number, end: number): Int32Array {
   return first === 0 ? order : order.map((row) => first + row);
 }
 
+/** The records lie end to end from the first row, or over each other. */
+export function rowsCoveredBy(records: readonly FoundSplit[]): number {
+  return records.reduce((most, { offset, rows }) => Math.max(most, offset + rows), 0);
+}
+
 /** Of the rows that the records cover, those that none was trained on. */
-function unseenRows(records: readonly SplitRecord[], covered: number): Int32Array {
-  const isSeen = new Uint8Array(covered);
-  for (const { first, rows, seed, heldOut, spared } of records) {
+export function unseenRows(records: readonly FoundSplit[]): Int32Array {
+  const isSeen = new Uint8Array(rowsCoveredBy(records));
+  for (const { offset, first, rows, seed, heldOut, spared } of records) {
     const isSpared = new Set(spared);
     const order = drawingOrder(seed, first, rows).filter((row) => !isSpared.has(row));
-    for (const row of spared) isSeen[row] = 1;
-    for (const row of order.subarray(heldOut)) isSeen[row] = 1;
+    for (const row of spared) isSeen[offset + row] = 1;
+    for (const row of order.subarray(heldOut)) isSeen[offset + row] = 1;
   }
-  return range(covered).filter((row) => !isSeen[row]);
+  return range(isSeen.length).filter((row) => !isSeen[row]);
 }
 
 /**
@@ -57,7 +67,7 @@ export function splitRows(
   fraction: number,
   seed: number,
   groups?: Categories,
-  earlier: readonly SplitRecord[] = [],
+  earlier: readonly FoundSplit[] = [],
 ): Split {
   const rows = range(rowCount);
   const ofAll = { rows: rowCount, first: 0, seed, fraction, heldOut: 0, spared: [] };
@@ -81,8 +91,8 @@ export function splitRows(
     }
     return taken;
   };
-  const first = earlier.reduce((most, record) => Math.max(most, record.rows), 0);
-  holdOut(unseenRows(earlier, first), Infinity);
+  const first = rowsCoveredBy(earlier);
+  holdOut(unseenRows(earlier), Infinity);
   const wanted = Math.max(Math.round(fraction * (rowCount - first)), 1);
   const heldOut = first < rowCount ? holdOut(drawingOrder(seed, first, rowCount), wanted) : 0;
   return {

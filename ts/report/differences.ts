@@ -64,14 +64,19 @@ export function hasAutoRate({ given }: SavedOptions): boolean {
   return (given[RATE] ?? own[RATE] ?? 'auto') === 'auto';
 }
 
+/** The options in which a run is not another at a second seed, with its own values. */
+export function departuresFrom(other: RunRecord, run: RunRecord): FlatOptions {
+  const isAuto = hasAutoRate(run) && hasAutoRate(other);
+  const differs = (key: string): boolean =>
+    key !== 'algorithm' &&
+    !(key === RATE && isAuto) &&
+    optionText(run.resolved[key]) !== optionText(other.resolved[key]);
+  return Object.fromEntries(SCORING_KEYS.filter(differs).map((key) => [key, run.resolved[key] ?? null]));
+}
+
 /** Whether two runs are one experiment at two seeds. */
 export function areRepeats(a: RunRecord, b: RunRecord): boolean {
-  const isAuto = hasAutoRate(a) && hasAutoRate(b);
-  const isSame = (key: string): boolean =>
-    key === 'algorithm' ||
-    (key === RATE && isAuto) ||
-    optionText(a.resolved[key]) === optionText(b.resolved[key]);
-  return SCORING_KEYS.every(isSame) && differencesInData(a, b).length === 0;
+  return Object.keys(departuresFrom(a, b)).length === 0 && differencesInData(a, b).length === 0;
 }
 
 /** The value in force; or, of a number that depends on the seed, its range. */
@@ -128,7 +133,12 @@ export function settingsText(settings: FlatOptions, columns: readonly string[], 
 export function differencesInData(a: RunRecord, b: RunRecord): string[] {
   if (a.fingerprints && a.fingerprints.rows === b.fingerprints?.rows) return [];
   const differs = (key: string): boolean => optionText(a.resolved[key]) !== optionText(b.resolved[key]);
-  const keys = QUESTION_KEYS.filter(differs);
+  // Files count by their contents, where both runs recorded them.
+  const haveOneTarget =
+    a.fingerprints?.targets !== undefined && a.fingerprints.targets === b.fingerprints?.targets;
+  const keys = QUESTION_KEYS.filter(
+    (key) => differs(key) && !(haveOneTarget && /^data\.(train|test)$/.test(key)),
+  );
   // Each seed makes its own synthetic rows.
   if (keys.length > 0 || (isSynthetic(a.resolved['data.train']) && differs('seed'))) return keys;
   const rowsIn = ({ summary }: RunRecord): unknown =>

@@ -21,6 +21,8 @@ export interface Combination {
   readonly options: FlatOptions;
   /** The options that make it other than the algorithm that it names. */
   readonly changes?: FlatOptions;
+  /** Of seeds that an earlier sweep ran with other options than the folder's latest: those options. */
+  readonly earlierOptions?: FlatOptions;
   /** Other values that come to the same run. */
   readonly sameAs: readonly FlatOptions[];
   /** Within the sweep's. */
@@ -42,8 +44,12 @@ export interface SweepResult extends Verdict {
   readonly combinations: readonly Standing[];
 }
 
-export function nameOf({ options, changes }: Pick<Combination, 'options' | 'changes'>): string {
-  return labelOf(options, changes) || 'the given options';
+export function nameOf({
+  options,
+  earlierOptions,
+  changes,
+}: Pick<Combination, 'options' | 'earlierOptions' | 'changes'>): string {
+  return labelOf({ ...options, ...earlierOptions }, changes) || 'the given options';
 }
 
 export function remarkOn({ runs, finished, diverged, reached }: Standing): string {
@@ -67,7 +73,8 @@ function cellOf(standing: Standing, key: string, keys: readonly string[]): strin
 }
 
 export function rankingOf({ grid, seeds, rankedBy, unlike, combinations }: SweepResult): Ranking {
-  const keys = settingColumns(combinations, Object.keys(grid));
+  const earlierKeys = combinations.flatMap(({ earlierOptions }) => Object.keys(earlierOptions ?? {}));
+  const keys = settingColumns(combinations, [...Object.keys(grid), ...earlierKeys]);
   const unshown = [...new Set(combinations.flatMap(({ settings }) => Object.keys(settings)))].filter(
     (key) => !keys.includes(key),
   );

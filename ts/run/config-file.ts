@@ -17,7 +17,15 @@ function flattened(tree: unknown, prefix: string = ''): FlatOptions {
 }
 
 export function optionsIn({ [RESOLVED_KEY]: resolved, ...given }: Record<string, unknown>): SavedOptions {
-  return { given: flattened(given), resolved: flattened(resolved) };
+  const options = { given: flattened(given), resolved: flattened(resolved) };
+  const key = 'model.initWeightsOnly';
+  if (key in options.resolved) return options;
+  // The first release had no such option, and took only the weights.
+  const isOn = 'model.init' in options.resolved;
+  return {
+    given: { ...options.given, ...(isOn && { [key]: true }) },
+    resolved: { ...options.resolved, [key]: isOn },
+  };
 }
 
 export async function readConfigFile(path: string): Promise<SavedOptions> {

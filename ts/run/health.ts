@@ -9,7 +9,7 @@ import type { Metrics } from './metrics.js';
 /** How many times too large a disagreement or a loss is before it counts as exploded. */
 const EXPLOSION = 10;
 /** A loss of this many times a constant prediction's has diverged, unless it began higher still. */
-const DIVERGENCE = 1000;
+export const DIVERGENCE = 1000;
 /** Rounding can leave an untrained model a hair above the constant prediction that it equals. */
 const CONSTANT_MARGIN = 1.001;
 

@@ -5,13 +5,19 @@ import { placeOf, type TrainKey } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import { contradict, type Inheritance } from '../data/inherited.js';
 import { isStandardized } from '../data/preprocessing.js';
-import type { SplitRecord } from '../data/split.js';
 import { COUNT_MARK } from '../layers/defaults.js';
 import type { FcArguments } from '../layers/fc.js';
 import { endsOf, type LayerInfo } from '../model/architecture.js';
-import { isModelFile, type ModelContents, modelFileOf, readModelFile } from '../model/model-file.js';
+import {
+  isModelFile,
+  type Lineage,
+  type ModelContents,
+  modelFileOf,
+  readModelFile,
+} from '../model/model-file.js';
 import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
+import type { CheckpointState } from './checkpoint.js';
 import { readConfigFile } from './config-file.js';
 import { RunFile } from './run-files.js';
 import { isIndex, readObject } from './saved-json.js';
@@ -24,9 +30,18 @@ export function withWeightsOnly(config: TrainConfig): TrainConfig {
   return copy;
 }
 
+/** A run goes on as it began: with the whole of model.init's model, or with its weights alone. */
+export function wasWeightsOnly(config: TrainConfig, state: CheckpointState | undefined): boolean {
+  if (!state?.options['model.init'] || config.get('model.custom') || config.isGiven('model.initWeightsOnly'))
+    return false;
+  // The first release had no such option, and took only the weights.
+  const saved = state.options['model.initWeightsOnly'];
+  return saved === undefined || saved === true;
+}
+
 /** A model of the first release has no record of its split, but its run's folder tells. */
-async function splitsBeside(path: string): Promise<SplitRecord[]> {
-  if (basename(path) !== RunFile.model) return [];
+async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 'source'>> {
+  if (basename(path) !== RunFile.model) return { splits: [] };
   const [summary, config] = await Promise.all([
     readObject(join(dirname(path), RunFile.summary)),
     readConfigFile(join(dirname(path), RunFile.config)),
@@ -37,11 +52,14 @@ async function splitsBeside(path: string): Promise<SplitRecord[]> {
     !isIndex(seed, Infinity) ||
     !isIndex(trainRows, Infinity) ||
     !isIndex(testRows, Infinity) ||
-    typeof fraction !== 'number'
+    typeof fraction !== 'number' ||
+    // Its own start may have been trained on any row.
+    config?.resolved['model.init'] !== undefined
   )
-    return [];
+    return { splits: [] };
   const heldOut = fraction > 0 ? testRows : 0;
-  return [{ rows: trainRows + heldOut, first: 0, seed, fraction, heldOut, spared: [] }];
+  const splits = [{ rows: trainRows + heldOut, first: 0, seed, fraction, heldOut, spared: [] }];
+  return { splits, source: config?.resolved['data.train'] };
 }
 
 /** How a layer that the user describes differs from the model's. What a helper filled in by default says nothing. */
@@ -103,20 +121,27 @@ function differencesFrom(config: TrainConfig, { architecture, preprocessing }: M
   } satisfies Partial<Record<TrainKey, string | undefined>>;
 }
 
-/** The model, if the file is one, and the config without what the model overrules. */
-export async function readInit(
-  given: TrainConfig,
-  warn: Warn,
-): Promise<{ config: TrainConfig; init?: Init }> {
+export interface Start {
+  /** Without what the model overrules. */
+  readonly config: TrainConfig;
+  /** The saved model, if all of it is taken. */
+  readonly init?: Init;
+  /** Its past, if only its weights are. */
+  readonly borrowed?: Lineage;
+}
+
+export async function readInit(given: TrainConfig, warn: Warn): Promise<Start> {
   const named = given.get('model.init');
   if (named === undefined || given.get('model.custom')) return { config: given };
   const path = await modelFileOf(named);
-  const model =
-    given.get('model.initWeightsOnly') || !(await isModelFile(path)) ? undefined : await readModelFile(path);
+  const saved = (await isModelFile(path)) ? await readModelFile(path) : undefined;
+  const model = given.get('model.initWeightsOnly') ? undefined : saved;
   const isFlat = model ? model.architecture.layers.length === 1 : !given.get('model.hidden')?.length;
   if (isFlat && given.isSet('model.activation'))
     warn('OPTION', `${placeOf(given, 'model.activation')} is ignored: the model has no hidden layers.`);
-  if (!model) return { config: given };
+  if (!saved) return { config: given };
+  const past = saved.lineage ?? (await splitsBeside(path));
+  if (!model) return { config: given, borrowed: past };
 
   let config = given;
   for (const [name, fact] of Object.entries(differencesFrom(given, model))) {
@@ -125,6 +150,5 @@ export async function readInit(
     if (given.isSet(key)) contradict(given, key, `is ${show(given.get(key))}`, fact, warn);
     config = config.without(key);
   }
-  const splits = model.lineage?.splits ?? (await splitsBeside(path));
-  return { config, init: { ...model, path, splits, inputs: endsOf(model.architecture).inputs } };
+  return { config, init: { ...model, ...past, path, inputs: endsOf(model.architecture).inputs } };
 }

@@ -21,7 +21,7 @@ export function inputsOf(config: TrainConfig, ownFolder?: string): string[] {
   const sources: unknown[] = [config.get('data.train'), config.get('data.test'), config.get('sync.matrix')];
   return [
     ...sources.flat().filter((source): source is string => typeof source === 'string' && isAbsolute(source)),
-    ...filesAt(config.get('model.init'), [RunFile.model]),
+    ...filesAt(config.get('model.init'), [RunFile.model, RunFile.config, RunFile.summary]),
     ...unlessOwn(config.files, [RunFile.config]),
     ...unlessOwn(filesAt(config.get('checkpoint.path'), CHECKPOINT_FILES), CHECKPOINT_FILES),
   ];

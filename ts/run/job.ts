@@ -11,6 +11,7 @@ import { type PreparedData, prepareData } from '../data/prepare.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { type BuiltModel, buildModel } from '../model/build.js';
 import { Model } from '../model/model.js';
+import type { Lineage } from '../model/model-file.js';
 import type { NetworkSettings } from '../protocol/costs.js';
 import { type LocalSettings, stepsFor } from '../protocol/local.js';
 import { resolveSync, type SyncSettings } from '../protocol/settings.js';
@@ -39,6 +40,8 @@ export interface Job extends BuiltModel {
   readonly data: PreparedData;
   /** The saved model that it goes on from. */
   readonly init?: Init;
+  /** The past of a saved model of which it takes only the weights. */
+  readonly borrowed?: Lineage;
   readonly parameters: number;
   readonly local: LocalSettings;
   readonly sync: SyncSettings;
@@ -115,8 +118,13 @@ export async function prepareJob(
   hooks?: ReadingHooks,
   cores: number = availableParallelism(),
 ): Promise<Job> {
-  const { config, init } = await readInit(optionsInForce(given, warn), warn);
+  const { config, init, borrowed } = await readInit(optionsInForce(given, warn), warn);
   const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks, init);
+  if (borrowed && data.resolved['data.testFraction'])
+    warn(
+      'DATA',
+      `The test rows are drawn anew, since only the weights of ${config.get('model.init')} are taken. If it has seen some of them, the test scores flatter it.`,
+    );
   const custom = config.get('model.custom');
   checkStopAt(config, data);
   const nodes = data.shardSizes.length;
@@ -153,6 +161,7 @@ export async function prepareJob(
     threads,
     data,
     init,
+    borrowed,
     parameters,
     local,
     sync,
@@ -180,12 +189,15 @@ export async function prepareJob(
 }
 
 /** The run's model, with these weights. */
-export function modelOf({ architecture, data, init, startingWeights }: Job, weights: Float32Array): Model {
-  const start = init?.lineage?.start ?? checksumOf(startingWeights);
+export function modelOf(
+  { architecture, data, init, borrowed, startingWeights }: Job,
+  weights: Float32Array,
+): Model {
+  const start = (init?.lineage ?? borrowed)?.start ?? checksumOf(startingWeights);
   return new Model({
     architecture,
     preprocessing: data.preprocessing,
-    lineage: { start, splits: data.splits },
+    lineage: { start, splits: [...(borrowed?.splits ?? []), ...data.splits] },
     weights,
   });
 }

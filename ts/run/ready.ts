@@ -8,13 +8,13 @@ import type { Warn } from '../support/warnings.js';
 import type { CheckpointState } from './checkpoint.js';
 import { claimFolder, claimTrace } from './claim.js';
 import { type Identity, identityOf, requireSameRun } from './identity.js';
-import { withWeightsOnly } from './init.js';
+import { wasWeightsOnly, withWeightsOnly } from './init.js';
 import { type Job, prepareJob } from './job.js';
 import { loadRows } from './loading.js';
 import { hasEnded } from './loop.js';
 import { type Metrics, reachesGoal } from './metrics.js';
 import { Profiler } from './profiler.js';
-import { CallbackCheck, engineOf } from './replay.js';
+import { CallbackCheck, engineOf, warnOfOtherCallbacks } from './replay.js';
 import { type Candidate, findCheckpoints } from './resume.js';
 import { printsFor } from './row-print.js';
 import type { RunFile } from './run-files.js';
@@ -54,15 +54,6 @@ function chooseCheckpoint(
     requireSameRun(job, identity ?? identities[0], state, lastRound, where, cure);
   }
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
-}
-
-/** A run goes on as it began: with the whole of model.init's model, or with its weights alone. */
-function wasWeightsOnly(config: TrainConfig, state: CheckpointState | undefined): boolean {
-  if (!state?.options['model.init'] || config.get('model.custom') || config.isGiven('model.initWeightsOnly'))
-    return false;
-  // The first release had no such option, and took only the weights.
-  const saved = state.options['model.initWeightsOnly'];
-  return saved === undefined || saved === true;
 }
 
 /** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
@@ -117,9 +108,12 @@ export async function makeReady(
       const isFinished =
         chosen.checkpoint.state.round >= job.rounds ||
         reachesGoal(history.at(-1), job.config.get('eval.stopAt'));
-      await new CallbackCheck(session, chosen, history, signal)
-        .run(isFinished, warn)
-        .finally(() => requireNotAborted(signal));
+      if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
+      // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
+      else if (chosen.checkpoint.state.callbacks || chosen.where === output)
+        await new CallbackCheck(session, chosen, history, signal)
+          .run(warn)
+          .finally(() => requireNotAborted(signal));
     }
     await (checkpoint ? checkpoint.restore(session) : session.start());
     return {

@@ -1,5 +1,5 @@
 // Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
-// of what they close over, so the run's start is played again and compared.
+// of what they close over, so a finished run's start is played again and compared.
 import { sourceOf } from '../config/code-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
@@ -20,6 +20,8 @@ export interface CallbackPrint {
   readonly firstRound?: string;
   /** That played the first round. Another rounds otherwise. */
   readonly engine: string;
+  /** They took the run over from other functions, or from unknown ones, so its start is not theirs. */
+  readonly hasTakenOver?: boolean;
 }
 
 /** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
@@ -33,8 +35,8 @@ function callbackNames({ host }: Job): string[] {
   return [...(host.model ? ['model.custom'] : []), ...(host.aggregate ? ['sync.aggregate'] : [])];
 }
 
-/** For a run that has yet to train. Undefined if it has no callbacks. */
-export function callbackPrintOf({ job, backend }: Session): CallbackPrint | undefined {
+/** Undefined if the run has no callbacks. */
+function callbackPrintOf({ job, backend }: Session): CallbackPrint | undefined {
   if (callbackNames(job).length === 0) return undefined;
   const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
   return {
@@ -42,6 +44,32 @@ export function callbackPrintOf({ job, backend }: Session): CallbackPrint | unde
     start: fingerprint([job.startingWeights]),
     engine: engineOf({ backend: backend.name, instructionSet: backend.instructionSet }),
   };
+}
+
+function changeBetween(saved: CallbackPrint, current: CallbackPrint, job: Job): string | undefined {
+  if (saved.start !== current.start) return 'model.custom.initialWeights have changed';
+  return saved.source === current.source ? undefined : `${listed(callbackNames(job), 'or')} has changed`;
+}
+
+/** For the checkpoints of this attempt. */
+export function callbackPrintFor(
+  session: Session,
+  resumed: CheckpointState | undefined,
+): CallbackPrint | undefined {
+  const [saved, current] = [resumed?.callbacks, callbackPrintOf(session)];
+  if (!current || !resumed) return current;
+  if (!saved || changeBetween(saved, current, session.job)) return { ...current, hasTakenOver: true };
+  return resumed.round === 0 ? { ...saved, engine: current.engine } : saved;
+}
+
+/**
+ * A run with rounds left is not played again, since that would disturb functions that keep state. Nor is it
+ * refused: its owner may have mended the function that stopped it, or may draw the start afresh.
+ */
+export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Candidate, warn: Warn): void {
+  const [saved, current] = [checkpoint.state.callbacks, callbackPrintOf(session)];
+  const change = saved && current && changeBetween(saved, current, session.job);
+  if (change) warn('CHECKPOINT', `${where} goes on from its checkpoint, although ${change}.`);
 }
 
 export function weightsPrintOf(session: Session): string {
@@ -75,38 +103,30 @@ export class CallbackCheck {
     this.signal = signal;
   }
 
-  /**
-   * Refuses functions that have changed, and leaves the session in any state. A finished run must be shown
-   * to be the same. One that has rounds left gets the benefit of the doubt, or a program that draws its
-   * start afresh could never go on.
-   */
-  async run(isFinished: boolean, warn: Warn): Promise<void> {
-    const current = callbackPrintOf(this.session);
-    const saved = this.state.callbacks;
-    if (!current || (!saved && !isFinished)) return;
-    const names = listed(callbackNames(this.session.job), 'or');
+  /** Refuses functions that have changed, and leaves the session in any state. */
+  async run(warn: Warn): Promise<void> {
+    const { job } = this.session;
+    const [saved, current] = [this.state.callbacks, callbackPrintOf(this.session)];
+    if (!current) return;
+    const names = listed(callbackNames(job), 'or');
     const { where, cure } = this.candidate;
     const refuse = (problem: string): never => {
       throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${cure}`);
     };
-    if (saved && saved.start !== current.start) {
-      if (isFinished) refuse('model.custom.initialWeights have changed');
-      warn(
-        'CHECKPOINT',
-        `${where} began from other initialWeights. It goes on from its checkpoint, which cannot tell whether ${names} has changed too.`,
-      );
-      return;
-    }
+    // Other text alone proves nothing, since a minifier or a comment changes it.
+    const change = saved && changeBetween(saved, current, job);
+    if (change && (saved.hasTakenOver || saved.start !== current.start)) refuse(change);
+    if (saved?.hasTakenOver) return;
 
     const isSameEngine = current.engine === (saved?.engine ?? engineOf(this.state));
-    const first = await this.replay(isFinished, isSameEngine);
+    const first = await this.replay(isSameEngine);
     if (first && this.agree(first, { lines: this.history, firstRound: saved?.firstRound })) return;
-    const second = first && (await this.replay(isFinished, isSameEngine));
+    const second = first && (await this.replay(isSameEngine));
     if (!second || this.agree(first, second))
       refuse(
         `${names} has changed, since it no longer gives what it gave${saved ? '' : ', or initialWeights have'}`,
       );
-    if (isFinished && saved && saved.source !== current.source) refuse(`${names} has changed`);
+    if (change) refuse(change);
     warn(
       'CHECKPOINT',
       `${names} answers differently each time, so ${where} cannot tell whether it has changed.`,
@@ -120,7 +140,7 @@ export class CallbackCheck {
   }
 
   /** Undefined if the numbers stop being finite, as they did not before. */
-  private async replay(isFinished: boolean, isSameEngine: boolean): Promise<Replay | undefined> {
+  private async replay(isSameEngine: boolean): Promise<Replay | undefined> {
     const { session, state, history, signal } = this;
     const lines: Metrics[] = [];
     const isOnRecord = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
@@ -135,7 +155,7 @@ export class CallbackCheck {
         if (hasPrint) firstRound = weightsPrintOf(session);
         else lines.push(await session.evaluate());
       }
-      if (isFinished && isSameEngine && history.at(-1)?.round === state.round) {
+      if (isSameEngine && history.at(-1)?.round === state.round) {
         await this.candidate.checkpoint.restore(session);
         lines.push(await session.evaluate());
       }

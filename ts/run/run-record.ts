@@ -4,9 +4,12 @@ import { compressorName } from '../config/algorithm-options.js';
 import { refuseData } from '../data/problems.js';
 import { encodingOf } from '../protocol/compressor.js';
 import { bytesTotalOf } from '../protocol/costs.js';
-import { isServed, type RunRecord } from '../report/saved.js';
+import { isServed, type RunRecord, type SavedOptions } from '../report/saved.js';
+import { readBytesAt } from '../support/output.js';
+import { rounded } from '../support/wording.js';
 import { Checkpoint, peekAtState } from './checkpoint.js';
 import { contradictionIn, readConfigFile } from './config-file.js';
+import { DIVERGENCE } from './health.js';
 import { RunFile, runFilesIn } from './run-files.js';
 import { isIndex, readObject, refuseDamaged, textsIn } from './saved-json.js';
 
@@ -32,11 +35,31 @@ export function bytesTotalIn(
   });
 }
 
-async function readStop(path: string): Promise<NonNullable<RunRecord['stop']> & { warnings: unknown }> {
+type Stop = NonNullable<RunRecord['stop']> & { readonly warnings?: unknown };
+
+async function readStop(path: string): Promise<Stop> {
   const { reason, round, message, warnings } = await readObject(path);
   if (typeof reason !== 'string' || !isIndex(round, Infinity))
     refuseDamaged(path, 'it lacks a reason or a round');
   return { reason, round, message: typeof message === 'string' ? message : undefined, warnings };
+}
+
+/**
+ * The first release wrote a summary for a loss that had blown up. Drawn weights begin at about a constant
+ * prediction's loss, or above it, so the start stands in for that.
+ */
+function missedBlowUp(
+  { resolved }: SavedOptions,
+  summary: Record<string, unknown>,
+  metricsPath: string,
+): Stop | undefined {
+  const { warnings, skipped, trainLoss, round } = summary;
+  if (warnings !== undefined || skipped || resolved['model.init'] || resolved['model.custom'])
+    return undefined;
+  const start = Number(/"trainLoss":([^,]+)/.exec(readBytesAt(metricsPath, 0, 100).toString())?.[1]);
+  if (!(Number(trainLoss) > DIVERGENCE * start)) return undefined;
+  const message = `The training loss grew from ${rounded(start)} to ${rounded(Number(trainLoss))}.`;
+  return { reason: 'diverged', round: Number(round), message };
 }
 
 function isWhole(path: string): Promise<boolean> {
@@ -61,9 +84,11 @@ export async function readRecord(folder: string): Promise<RunRecord> {
   if (contradiction && (await optional(RunFile.checkpoint, isWhole)))
     refuseDamaged(configPath, `it is another run's, since ${contradiction}`);
 
-  const stop = await optional(RunFile.stopped, readStop);
-  // The first release wrote a summary for a loss that had blown up.
-  const summary = stop?.reason === 'diverged' ? undefined : await optional(RunFile.summary, readObject);
+  const written = await optional(RunFile.summary, readObject);
+  const stop =
+    (await optional(RunFile.stopped, readStop)) ??
+    (written && (await optional(RunFile.metrics, async (path) => missedBlowUp(options, written, path))));
+  const summary = stop?.reason === 'diverged' ? undefined : written;
   const sent = Number(summary?.bytesSent);
   return {
     ...options,

@@ -25,7 +25,7 @@ import {
   warnOfOtherRounding,
 } from './ready.js';
 import { Recorder } from './recorder.js';
-import { callbackPrintOf, weightsPrintOf } from './replay.js';
+import { callbackPrintFor, weightsPrintOf } from './replay.js';
 import type { Session } from './session.js';
 import type { Team } from './team.js';
 
@@ -109,11 +109,9 @@ async function trainReady(
   const stored = resumed?.state.warnings;
   // A finished run keeps the warnings of how it ran, not of how it was opened.
   const warnings = (): readonly string[] => (wasOver && stored) || [...new Set([...(stored ?? []), ...told])];
-  let callbacks = resumed ? resumed.state.callbacks : folder && callbackPrintOf(session);
+  let callbacks = folder && callbackPrintFor(session, resumed?.state);
   const onFirstRound = (): void => {
-    const own = callbackPrintOf(session);
-    // The weights to start from came from the checkpoint, if there was one.
-    callbacks &&= own && { ...own, start: callbacks.start, firstRound: weightsPrintOf(session) };
+    callbacks &&= { ...callbacks, firstRound: weightsPrintOf(session) };
   };
   const recorder = folder && new Recorder(folder, ready, () => ({ warnings: warnings(), callbacks }));
 

@@ -230,7 +230,8 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#forgetEvaluation();
     this.#history.push(metrics);
     this.#wasSet = false;
-    if (hasEnded({ session, history: this.#history })) requireNoBlowUp(session.job, this.#history);
+    // Steps past the end have no end of their own, and get only the warning.
+    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history);
     for (const [sign, message] of signsOfLostWork(session.job, this.#history)) {
       if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
       this.#warned.add(sign);

@@ -1,5 +1,5 @@
 // Every kind of file that the package writes, and how to tell one by its first bytes. A signature must
-// also match what earlier releases wrote, and a file that was cut short.
+// also match what earlier releases wrote, and a file that has lost its end.
 
 export interface FileKind {
   /** Completes "it is not …". */

@@ -54,7 +54,7 @@ export function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (problem) {
-    if (errnoOf(problem) !== 'ENOENT' || dirname(path) === path) throw problem;
+    if (errnoOf(problem) !== 'ENOENT' || dirname(path) === path) throw unavailable(path, problem);
   }
   const folder = realPathOf(dirname(path));
   const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
@@ -78,6 +78,7 @@ export function standardStreamOf(path: string): number | undefined {
 }
 
 function unavailable(path: string, cause: unknown): LocalSgdError {
+  if (cause instanceof LocalSgdError) return cause;
   return new LocalSgdError('OUTPUT_UNAVAILABLE', `Cannot write ${path}: ${reasonOf(cause)}.`, { cause });
 }
 

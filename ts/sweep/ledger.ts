@@ -77,7 +77,9 @@ export function withEarlier(own: Ledger, earlier: Ledger | undefined): Ledger {
   if (!earlier) return own;
   const combinations = new Map(own.combinations.map((combination) => [combination.folder, combination]));
   let hasAdded = false;
-  for (const old of earlier.combinations) {
+  // A folder's latest runs come first, since they set the terms.
+  const isOlder = ({ earlierOptions }: Combination): number => Number(earlierOptions !== undefined);
+  for (const old of earlier.combinations.toSorted((a, b) => isOlder(a) - isOlder(b))) {
     const known = combinations.get(old.folder);
     const seeds = new Set(known?.runs.map(({ seed }) => seed));
     const added = old.runs.filter(({ seed }) => !seeds.has(seed)).map((run) => ({ ...run, isEarlier: true }));

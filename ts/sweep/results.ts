@@ -2,13 +2,13 @@
 import { join } from 'node:path';
 import type { Content, Trace } from '../report/content.js';
 import { withoutSingleNodes } from '../report/curves.js';
-import { areRepeats, changesToAlgorithm } from '../report/differences.js';
+import { areRepeats, changesToAlgorithm, departuresFrom } from '../report/differences.js';
 import { MOST_TRACES } from '../report/of-many.js';
 import { sampleOf } from '../report/of-run.js';
 import { acrossSeeds, contentOfSweep } from '../report/of-sweep.js';
 import { type Departure, departuresOf } from '../report/options.js';
 import { rank } from '../report/ranking.js';
-import { hasDiverged, type RunRecord } from '../report/saved.js';
+import { type FlatOptions, hasDiverged, type RunRecord } from '../report/saved.js';
 import { type Combination, nameOf, type SweepResult, type SweptRun } from '../report/standings.js';
 import { readRecord } from '../run/run-record.js';
 import { readRun } from '../run/saved-run.js';
@@ -32,37 +32,59 @@ async function endedRecord(folder: string, { state, isEarlier }: ListedRun): Pro
   }
 }
 
-/** With its runs as their folders show them. A seed that ran with other options or data is no repeat, and does not count. */
-async function readCombination(
-  sweep: string,
-  listed: ListedCombination,
-): Promise<{ combination: Combination; records: RunRecord[] }> {
+interface Row {
+  readonly combination: Combination;
+  readonly records: readonly RunRecord[];
+}
+
+/** What sets earlier runs apart. Only what somebody chose, and not all that follows from it. */
+function earlierOptionsOf(run: RunRecord, latest: RunRecord): FlatOptions {
+  const isChosen = ([key]: [string, unknown]): boolean => key in run.given || key in latest.given;
+  return Object.fromEntries(Object.entries(departuresFrom(latest, run)).filter(isChosen));
+}
+
+/** With its runs as their folders show them. Seeds that ran with other options or data are no repeats, and get rows of their own. */
+async function readCombination(sweep: string, listed: ListedCombination): Promise<Row[]> {
   const found: (RunRecord | undefined)[] = [];
   for (const run of listed.runs) found.push(await endedRecord(runFolder(sweep, listed, run.seed), run));
   const latest =
     found.find((record, at) => record && listed.runs[at].state !== 'pending') ?? found.find(Boolean);
-  const records: RunRecord[] = [];
-  const runs = listed.runs.flatMap(({ seed, state, isEarlier }, at): SweptRun[] => {
+  const rows: { first?: RunRecord; runs: SweptRun[]; records: RunRecord[] }[] = [
+    { first: latest, runs: [], records: [] },
+  ];
+  for (const [at, { seed, state, isEarlier }] of listed.runs.entries()) {
     const record = found[at];
     const isVouchedFor = state !== 'pending' && !isEarlier;
-    if (!record || !(isVouchedFor || areRepeats(record, latest as RunRecord)))
-      return isEarlier ? [] : [{ seed, state: 'pending' }];
-    records.push(record);
-    return [{ seed, state: record.summary ? 'finished' : 'diverged' }];
-  });
+    let row = record && rows.find(({ first }) => isVouchedFor || areRepeats(record, first as RunRecord));
+    if (record && !row && isEarlier) {
+      row = { first: record, runs: [], records: [] };
+      rows.push(row);
+    }
+    if (record && row) {
+      row.records.push(record);
+      row.runs.push({ seed, state: record.summary ? 'finished' : 'diverged' });
+    } else if (!isEarlier) rows[0].runs.push({ seed, state: 'pending' });
+  }
   const { options, sameAs, folder } = listed;
-  const changes = latest ? changesToAlgorithm(latest.given) : listed.changes;
-  return { combination: { options, changes, sameAs, folder, runs }, records };
+  return rows.map(({ first, runs, records }, at) => {
+    const changes = first ? changesToAlgorithm(first.given) : listed.changes;
+    const earlierOptions =
+      at > 0 && first && latest ? earlierOptionsOf(first, latest) : listed.earlierOptions;
+    return { combination: { options, changes, earlierOptions, sameAs, folder, runs }, records };
+  });
 }
 
 export async function resultOf(sweep: string, ledger: Ledger): Promise<SweepResult> {
-  const read: Awaited<ReturnType<typeof readCombination>>[] = [];
-  for (const listed of ledger.combinations) read.push(await readCombination(sweep, listed));
+  const read: Row[] = [];
+  for (const listed of ledger.combinations) read.push(...(await readCombination(sweep, listed)));
   const rows = read.filter(({ combination }) => combination.runs.length > 0);
   const { grid, command, earlierCommands } = ledger;
   const { placings, ...verdict } = rank(
     rows.map(({ records }) => records),
-    Object.keys(grid),
+    [
+      ...Object.keys(grid),
+      ...rows.flatMap(({ combination }) => Object.keys(combination.earlierOptions ?? {})),
+    ],
     ledger.rankedBy,
   );
   const combinations = rows

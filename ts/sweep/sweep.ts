@@ -9,11 +9,13 @@ import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
 import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
 import { nameOf, rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
+import { peekAtState } from '../run/checkpoint.js';
 import { claimFolder, claimTrace } from '../run/claim.js';
 import { freshFolderUnder, RunFolder } from '../run/folder.js';
+import { wasWeightsOnly, withWeightsOnly } from '../run/init.js';
 import { inputsOf } from '../run/inputs.js';
 import { Profiler } from '../run/profiler.js';
-import { CHECKPOINT_FILES, runFilesIn } from '../run/run-files.js';
+import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/run-files.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type FileKind, FileKinds } from '../support/file-kinds.js';
@@ -93,6 +95,22 @@ function claimSweep(
   }
 }
 
+/** New seeds take as much of model.init as the folder's runs took, or they would be no repeats of those. */
+async function asBegun(points: readonly Point[], seeds: readonly number[]): Promise<readonly Point[]> {
+  for (const { options, config } of points) {
+    const folder = config.get('output');
+    if (!folder || !config.get('model.init') || config.get('overwrite')) continue;
+    for (const seed of seeds) {
+      const path = join(runFolder(folder, { folder: folderFor(options) }, seed), RunFile.checkpoint);
+      if (wasWeightsOnly(config, await peekAtState(path)))
+        return points.map((point) =>
+          point.config.get('model.init') ? { ...point, config: withWeightsOnly(point.config) } : point,
+        );
+    }
+  }
+  return points;
+}
+
 /** Checks and loads all, and writes nothing. */
 export async function prepareSweep(
   request: SweepRequest,
@@ -110,7 +128,7 @@ export async function prepareSweep(
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
-  const points = expand(grid, base, warn);
+  const points = await asBegun(expand(grid, base, warn), seeds);
   const inputs = [...new Set(points.flatMap(({ config }) => inputsOf(config)))];
   const [output, tracePath] = [base.get('output'), Profiler.from(base, warn)?.path];
   if (output) claimSweep(output, points, seeds, inputs);

@@ -1,0 +1,115 @@
+// Keeps the rows that a saved model was trained on out of the test rows, and says where that cannot be done.
+import { isDeepStrictEqual } from 'node:util';
+import { isAmbient } from '../config/in-force.js';
+import type { TrainConfig } from '../config/train-options.js';
+import type { Warn } from '../support/warnings.js';
+import { counted, grouped } from '../support/wording.js';
+import { rowsChecksum } from './checksums.js';
+import type { Examples } from './examples.js';
+import { contradict, type Inheritance } from './inherited.js';
+import type { Categories } from './labels.js';
+import {
+  type FoundSplit,
+  rowsCoveredBy,
+  type Split,
+  type SplitRecord,
+  splitRows,
+  unseenRows,
+} from './split.js';
+
+const KEY = 'data.testFraction';
+
+/** Looks at the first row, and wherever rows that it knows end, so that files may be joined in any order. */
+function findSplits(splits: readonly SplitRecord[], examples: Examples, targets: Float64Array): FoundSplit[] {
+  const found: FoundSplit[] = [];
+  const offsets = new Set([0]);
+  for (const offset of offsets) {
+    for (const split of splits) {
+      const { rows, checksum } = split;
+      if (offset + rows > examples.rowCount || checksum !== rowsChecksum(examples, targets, rows, offset))
+        continue;
+      found.push({ ...split, offset });
+      offsets.add(offset + rows);
+    }
+  }
+  return found;
+}
+
+/** The rows that are known keep their share. New ones take it too, unless the user has chosen another. */
+function fractionFor(
+  config: TrainConfig,
+  found: readonly FoundSplit[],
+  rowCount: number,
+  warn: Warn,
+): number {
+  const [asked, last] = [config.get(KEY), found.at(-1)];
+  const isChosen = config.isSet(KEY) && !isAmbient(config, KEY);
+  if (!last || (isChosen && asked === 0)) return asked;
+  if (rowsCoveredBy(found) < rowCount) return isChosen ? asked : last.fraction || asked;
+  if (config.isSet(KEY) && asked !== last.fraction) {
+    const fact =
+      last.fraction === 0
+        ? 'was trained on all these rows'
+        : `held out ${last.fraction} of these rows, and was trained on the rest`;
+    contradict(config, KEY, `is ${asked}`, fact, warn);
+  }
+  return last.fraction;
+}
+
+/** As `splitRows`. `earlier` is the model's records, each with a checksum if it could be given one. */
+export function inheritedSplit(
+  config: TrainConfig,
+  { splits, path, source }: Inheritance,
+  rows: { examples: Examples; targets: Float64Array; seed: number; groups?: Categories },
+  warn: Warn,
+): Split & { earlier: SplitRecord[] } {
+  const { examples, targets, seed, groups } = rows;
+  const { rowCount, name } = examples;
+  const isGuess = (split: SplitRecord): boolean => split.checksum === undefined && split.rows === rowCount;
+  const earlier = splits.map((split) =>
+    isGuess(split) ? { ...split, checksum: rowsChecksum(examples, targets, rowCount) } : split,
+  );
+  const found = findSplits(earlier, examples, targets);
+  const fraction = fractionFor(config, found, rowCount, warn);
+  const split = splitRows(rowCount, fraction, seed, groups, found);
+  if (fraction === 0) return { ...split, earlier };
+
+  const covered = rowsCoveredBy(found);
+  const known = new Set(found.map(({ checksum }) => checksum));
+  const risk = 'If it has seen some of them, the test scores flatter it.';
+  if (covered < rowCount && (covered === 0 || earlier.some(({ checksum }) => !known.has(checksum)))) {
+    const part =
+      covered === 0 ? `${name} as it is now` : `the last ${counted(rowCount - covered, 'row')} of ${name}`;
+    warn(
+      'DATA',
+      `${path} has no record of training on ${part}, so test rows are drawn from them anew. ${risk}`,
+    );
+  } else if (splits.some(isGuess) && !isDeepStrictEqual(source, config.get('data.train'))) {
+    warn(
+      'DATA',
+      `${path} knows its rows only by their count, and ${name} is taken to have them in their order. If not, the test scores flatter it.`,
+    );
+  }
+  // Each record may have rounded its share down.
+  if (split.test.length + found.length < Math.floor(fraction * rowCount))
+    warn(
+      'DATA',
+      `The runs that led to ${path} held out different rows, so only ${grouped(split.test.length)} of ${counted(rowCount, 'row')} can be test rows. Give such runs one --seed, or bring --test-data.`,
+    );
+  return { ...split, earlier };
+}
+
+export function warnOfSeenTestData(
+  { splits, path }: Inheritance,
+  test: Examples,
+  targets: Float64Array,
+  warn: Warn,
+): void {
+  const found = findSplits(splits, test, targets);
+  const seen = rowsCoveredBy(found) - unseenRows(found).length;
+  if (seen > 0)
+    warn(
+      'DATA',
+      `${path} was trained on ${counted(seen, 'row')} of ${test.name}, so the test scores flatter it.`,
+    );
+}
