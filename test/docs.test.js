@@ -41,7 +41,11 @@ test('every link between pages leads to a page, and to a heading on it', (t) => 
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  for (const page of ['README.md', 'CHANGELOG.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]) {
+  for (const page of [
+    'README.md',
+    'CHANGELOG.md',
+    ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`),
+  ]) {
     for (const [, file, heading] of readFileSync(join(root, page), 'utf8').matchAll(
       /\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)/g,
     )) {

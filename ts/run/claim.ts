@@ -4,9 +4,9 @@ import type { TrainConfig } from '../config/train-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { FileKinds } from '../support/file-kinds.js';
 import {
+  haveOneDestination,
   holdsOtherKind,
   type Output,
-  realPathOf,
   requireNoInput,
   requireReplaceable,
   statusOf,
@@ -55,7 +55,7 @@ export function claimFile(config: TrainConfig, path: string, kind: Output['kind'
   requireReplaceable(output);
   const folder = config.get('output');
   const isTaken = (file: RunFile): boolean =>
-    RUN_FILE_KINDS[file] !== kind && realPathOf(join(folder as string, file)) === realPathOf(path);
+    RUN_FILE_KINDS[file] !== kind && haveOneDestination(path, join(folder as string, file));
   if (folder && statusOf(path)?.isFile() !== false && RUN_FILES.some(isTaken))
     throw new LocalSgdError(
       'OUTPUT_UNAVAILABLE',

@@ -50,11 +50,11 @@ export function isSameFile(a: BigIntStats | undefined, b: BigIntStats | undefine
 }
 
 /** Where a path's links end, also if nothing is there yet. */
-export function realPathOf(path: string): string {
+function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (problem) {
-    if (errnoOf(problem) !== 'ENOENT' || dirname(path) === path) throw unavailable(path, problem);
+    if (errnoOf(problem) !== 'ENOENT' || dirname(path) === path) throw problem;
   }
   const folder = realPathOf(dirname(path));
   const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
@@ -78,8 +78,19 @@ export function standardStreamOf(path: string): number | undefined {
 }
 
 function unavailable(path: string, cause: unknown): LocalSgdError {
-  if (cause instanceof LocalSgdError) return cause;
   return new LocalSgdError('OUTPUT_UNAVAILABLE', `Cannot write ${path}: ${reasonOf(cause)}.`, { cause });
+}
+
+/** Whether writing the two would write one file. */
+export function haveOneDestination(a: string, b: string): boolean {
+  const [own, other] = [a, b].map((path) => {
+    try {
+      return realPathOf(path);
+    } catch (cause) {
+      throw unavailable(path, cause);
+    }
+  });
+  return own === other;
 }
 
 /** Whether the path holds a file with something in it that is not of the kind. */
