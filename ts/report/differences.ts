@@ -65,7 +65,7 @@ export function hasAutoRate({ given }: SavedOptions): boolean {
 }
 
 /** The options in which a run is not another at a second seed, with its own values. */
-export function departuresFrom(other: RunRecord, run: RunRecord): FlatOptions {
+export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions {
   const isAuto = hasAutoRate(run) && hasAutoRate(other);
   const differs = (key: string): boolean =>
     key !== 'algorithm' &&
@@ -76,7 +76,7 @@ export function departuresFrom(other: RunRecord, run: RunRecord): FlatOptions {
 
 /** Whether two runs are one experiment at two seeds. */
 export function areRepeats(a: RunRecord, b: RunRecord): boolean {
-  return Object.keys(departuresFrom(a, b)).length === 0 && differencesInData(a, b).length === 0;
+  return Object.keys(differingOptions(a, b)).length === 0 && differencesInData(a, b).length === 0;
 }
 
 /** The value in force; or, of a number that depends on the seed, its range. */

@@ -12,7 +12,7 @@ import {
   statusOf,
 } from '../support/output.js';
 import { listed } from '../support/wording.js';
-import { inputsOf } from './inputs.js';
+import { inputFilesOf } from './inputs.js';
 import { START_AGAIN } from './resume.js';
 import { CHECKPOINT_FILES, RUN_FILE_KINDS, RUN_FILES, RunFile, runFilesIn } from './run-files.js';
 
@@ -27,7 +27,7 @@ export function claimFolder(
   config: TrainConfig,
   folder: string,
   isOwnRun: boolean,
-  inputs: readonly string[] = inputsOf(config, folder),
+  inputs: readonly string[] = inputFilesOf(config, folder),
 ): RunFile[] {
   const outputOf = (file: RunFile): Output => ({
     path: join(folder, file),
@@ -51,7 +51,7 @@ export function claimFolder(
 
 /** For a file that an option puts anywhere, such as a trace. */
 export function claimFile(config: TrainConfig, path: string, kind: Output['kind']): Output {
-  const output = { path, kind, inputs: inputsOf(config) };
+  const output = { path, kind, inputs: inputFilesOf(config) };
   requireReplaceable(output);
   const folder = config.get('output');
   const isTaken = (file: RunFile): boolean =>

@@ -14,7 +14,7 @@ function filesAt(path: string | undefined, names: readonly string[]): string[] {
  * @param ownFolder Where the run is saved. Unless it starts again, the config and the checkpoints there
  * are its own to bring up to date, also when an option names them.
  */
-export function inputsOf(config: TrainConfig, ownFolder?: string): string[] {
+export function inputFilesOf(config: TrainConfig, ownFolder?: string): string[] {
   const own = ownFolder === undefined || config.get('overwrite') ? undefined : statusOf(ownFolder);
   const unlessOwn = (paths: readonly string[], names: readonly string[]): string[] =>
     paths.filter((path) => !(names.includes(basename(path)) && isSameFile(own, statusOf(dirname(path)))));

@@ -14,7 +14,7 @@ import { loadRows } from './loading.js';
 import { hasEnded } from './loop.js';
 import { type Metrics, reachesGoal } from './metrics.js';
 import { Profiler } from './profiler.js';
-import { CallbackCheck, engineOf, warnOfOtherCallbacks } from './replay.js';
+import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from './replay.js';
 import { type Candidate, findCheckpoints } from './resume.js';
 import { printsFor } from './row-print.js';
 import type { RunFile } from './run-files.js';
@@ -134,9 +134,9 @@ export async function makeReady(
 }
 
 /** The engine that saved the checkpoint and the one that goes on, if they differ. */
-export function changeOfEngine({ session: { backend }, resumed }: Ready): readonly string[] | undefined {
+export function changeOfEngine({ session, resumed }: Ready): readonly string[] | undefined {
   if (!resumed) return undefined;
-  const engines = [engineOf(resumed.state), backend.instructionSet ?? backend.name];
+  const engines = [engineOf(resumed.state), engineIn(session)];
   return engines[0] === engines[1] ? undefined : engines;
 }
 

@@ -31,18 +31,23 @@ export function engineOf(ran: { readonly backend: string; readonly instructionSe
   return ran.instructionSet ?? ran.backend;
 }
 
+export function engineIn({ backend }: Session): string {
+  return engineOf({ backend: backend.name, instructionSet: backend.instructionSet });
+}
+
 function callbackNames({ host }: Job): string[] {
   return [...(host.model ? ['model.custom'] : []), ...(host.aggregate ? ['sync.aggregate'] : [])];
 }
 
 /** Undefined if the run has no callbacks. */
-function callbackPrintOf({ job, backend }: Session): CallbackPrint | undefined {
+function callbackPrintOf(session: Session): CallbackPrint | undefined {
+  const { job } = session;
   if (callbackNames(job).length === 0) return undefined;
   const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
   return {
     source: fingerprint([Buffer.from(JSON.stringify(texts))]),
     start: fingerprint([job.startingWeights]),
-    engine: engineOf({ backend: backend.name, instructionSet: backend.instructionSet }),
+    engine: engineIn(session),
   };
 }
 

@@ -12,7 +12,7 @@ import { grouped } from '../support/wording.js';
 import { claimTrace } from './claim.js';
 import { freshFolderUnder, RunFolder } from './folder.js';
 import { requireNoBlowUp, warnOfPoorEnding } from './health.js';
-import { inputsOf } from './inputs.js';
+import { inputFilesOf } from './inputs.js';
 import { hasEnded, runRounds } from './loop.js';
 import type { Metrics, Summary } from './metrics.js';
 import type { PhaseTimes } from './profiler.js';
@@ -187,7 +187,7 @@ export async function run<Result extends Model | CustomWeights = Model>(
   const parent = output === undefined ? hooks.defaultParent : undefined;
   // Locked first, so that the checkpoint cannot change under the reading of it.
   const open = (path: string): Promise<RunFolder> =>
-    RunFolder.open(path, inputsOf(config, path), warn, signal);
+    RunFolder.open(path, inputFilesOf(config, path), warn, signal);
   let folder = output ? await open(output) : undefined;
   let ready: Ready | undefined;
   try {

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import type { Content, Trace } from '../report/content.js';
 import { withoutSingleNodes } from '../report/curves.js';
-import { areRepeats, changesToAlgorithm, departuresFrom } from '../report/differences.js';
+import { areRepeats, changesToAlgorithm, differingOptions } from '../report/differences.js';
 import { MOST_TRACES } from '../report/of-many.js';
 import { sampleOf } from '../report/of-run.js';
 import { acrossSeeds, contentOfSweep } from '../report/of-sweep.js';
@@ -40,7 +40,7 @@ interface Row {
 /** What sets earlier runs apart. Only what somebody chose, and not all that follows from it. */
 function earlierOptionsOf(run: RunRecord, latest: RunRecord): FlatOptions {
   const isChosen = ([key]: [string, unknown]): boolean => key in run.given || key in latest.given;
-  return Object.fromEntries(Object.entries(departuresFrom(latest, run)).filter(isChosen));
+  return Object.fromEntries(Object.entries(differingOptions(latest, run)).filter(isChosen));
 }
 
 /** With its runs as their folders show them. Seeds that ran with other options or data are no repeats, and get rows of their own. */

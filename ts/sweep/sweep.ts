@@ -13,7 +13,7 @@ import { peekAtState } from '../run/checkpoint.js';
 import { claimFolder, claimTrace } from '../run/claim.js';
 import { freshFolderUnder, RunFolder } from '../run/folder.js';
 import { wasWeightsOnly, withWeightsOnly } from '../run/init.js';
-import { inputsOf } from '../run/inputs.js';
+import { inputFilesOf } from '../run/inputs.js';
 import { Profiler } from '../run/profiler.js';
 import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/run-files.js';
 import { csvText } from '../support/csv.js';
@@ -129,7 +129,7 @@ export async function prepareSweep(
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
   const points = await asBegun(expand(grid, base, warn), seeds);
-  const inputs = [...new Set(points.flatMap(({ config }) => inputsOf(config)))];
+  const inputs = [...new Set(points.flatMap(({ config }) => inputFilesOf(config)))];
   const [output, tracePath] = [base.get('output'), Profiler.from(base, warn)?.path];
   if (output) claimSweep(output, points, seeds, inputs);
   if (tracePath) requireReplaceable({ ...claimTrace(base, tracePath, ''), inputs });
