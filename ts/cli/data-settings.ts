@@ -4,7 +4,7 @@ import type { Job } from '../run/job.js';
 import { counted, grouped, listed, show } from '../support/wording.js';
 
 export function dataLine({ data }: Job): string {
-  const test = data.testRows > 0 ? counted(data.testRows, 'test row') : 'no test rows';
+  const test = data.testRows > 0 ? counted(data.testRows + data.unseenRows, 'test row') : 'no test rows';
   const { featureScaling, table } = data.preprocessing;
   const oneHot = table ? categoryColumns(table).length : 0;
   const notes = [
@@ -34,7 +34,9 @@ export function nodesLine({ nodes, data }: Job): string {
     partition === 'iid'
       ? 'dealt at random'
       : partition === 'natural'
-        ? 'as they were generated'
+        ? names
+          ? `one for each user${names}`
+          : 'as they were generated'
         : `by ${partition}${names}`;
   return `${grouped(nodes)}, with ${rows} each, ${rule}`;
 }

@@ -4,6 +4,7 @@ import { READING_OPTIONS, readingOptions, sourceOption } from '../config/data-op
 import { addFlags, defineOptions, loadConfig } from '../config/index.js';
 import type { Examples } from '../data/examples.js';
 import { allRows, labelledRows, planFor } from '../data/further.js';
+import { cellRulesOf } from '../data/preprocessing.js';
 import { readSource } from '../data/sources.js';
 import { endsOf } from '../model/architecture.js';
 import { type ModelContents, readModelFile } from '../model/model-file.js';
@@ -42,6 +43,7 @@ export function addModelAndData(
       );
     const { train, test } = await readSource(source, {
       ...readingOptions(config),
+      ...cellRulesOf(preprocessing, config.get('data.missingValues')),
       onDownload: downloadDisplay(),
       warn,
       needsTargets,

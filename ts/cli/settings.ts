@@ -69,7 +69,7 @@ function averagingLines(job: Job): string[] {
   const { protocol, matrix, encoding, optimizer } = sync;
   if (nodes === 1 && protocol !== 'server') return ['none, with one node'];
   const over = matrix
-    ? `by the ${protocol === 'mesh' ? 'weights' : 'probabilities'} in ${matrix.path}`
+    ? `by the ${!sync.graph.weight ? 'edges' : protocol === 'mesh' ? 'weights' : 'probabilities'} in ${matrix.path}`
     : `over the ${config.get('sync.topology')} topology`;
   const headline = {
     gossip: () => gossipLine(job),

@@ -150,7 +150,7 @@ export const algorithmOptions = {
     },
   ),
   'sync.matrix': option(path(), {
-    help: 'An n×n CSV file of contact probabilities (gossip) or mixing weights (mesh), in place of a topology',
+    help: 'An edge list, or an n×n matrix of contact probabilities (gossip) or mixing weights (mesh), in place of a topology',
     flags: ['--matrix', '--path-to-probability-P', '-P-path'],
     valueName: 'file',
   }),

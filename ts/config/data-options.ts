@@ -5,6 +5,8 @@ import { CapturedArrays } from '../data/arrays.js';
 import { BUNDLED, DOWNLOADED, isSynthetic } from '../data/bundled.js';
 import { CountedRows, type RowCount } from '../data/counted-rows.js';
 import { Dataset } from '../data/dataset.js';
+import { EDITION } from '../data/edition.js';
+import { FORMATS } from '../data/formats/detect.js';
 import { isList } from '../data/formats/records.js';
 import { encodingNamed } from '../data/formats/text.js';
 import type { PartitionRule } from '../data/partition.js';
@@ -12,6 +14,7 @@ import type { LabelMap } from '../data/preprocessing.js';
 import type { DataSource, ReadingOptions } from '../data/sources.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { isRecord } from '../support/numbers.js';
+import { listed } from '../support/wording.js';
 import type { Config } from './config.js';
 import { option } from './option.js';
 import { variant } from './train-types.js';
@@ -122,8 +125,12 @@ const delimiter: OptionType<string> = {
 
 const columns: OptionType<readonly string[], string | number | readonly (string | number)[]> = {
   ...list(string()),
-  join: union,
+  // Neighbours stay together, since they may be the parts of one name that holds a comma.
+  join: (earlier, later) =>
+    `,${earlier},`.includes(`,${later},`) ? earlier : Object.freeze([...earlier, ...later]),
 };
+
+const missingValues: typeof columns = { ...list(string()), join: union };
 
 /** How files are read, in every command that reads them. */
 export const READING_OPTIONS = {
@@ -132,8 +139,13 @@ export const READING_OPTIONS = {
     flags: ['--label-map'],
     valueName: 'pairs',
   }),
-  'data.format': option(choice('csv', 'tsv', 'json', 'jsonl', 'parquet', 'libsvm', 'npy', 'npz', 'idx'), {
-    help: 'csv, tsv, json, jsonl, parquet, libsvm, npy, npz or idx',
+  'data.missingValues': option(missingValues, {
+    help: 'Further spellings of a gap in a table, such as -200',
+    flags: ['--missing-values'],
+    valueName: 'values',
+  }),
+  'data.format': option(choice(...FORMATS), {
+    help: listed(FORMATS, 'or'),
     defaultText: 'detected',
     flags: ['--format'],
     valueName: 'format',
@@ -193,7 +205,7 @@ export function readingOptions(config: ReadingConfig): ReadingOptions {
 export function dataOptions(isCommand: boolean) {
   return {
     'data.train': option(rowsOption, {
-      help: 'The rows: a file, a list of files, a folder of IDX files, diabetes, digits, mnist, fashion-mnist or synthetic:ALPHA,BETA',
+      help: 'The rows: a file, a list of files, a folder of IDX or LEAF files, diabetes, digits, mnist, fashion-mnist or synthetic:ALPHA,BETA',
       ...(isCommand && { default: 'diabetes' }),
       flags: ['--data'],
       valueName: 'source',
@@ -240,8 +252,8 @@ export function dataOptions(isCommand: boolean) {
     }),
     'data.standardize': option(boolean(), {
       help: 'Scale features and regression targets to mean 0 and deviation 1',
-      defaultText: 'on for tables, off for arrays, images and sparse rows',
-      switches: { '--no-standardize': false },
+      defaultText: 'on for tables, and for an array file whose columns differ widely in scale',
+      switches: { '--standardize': true, '--no-standardize': false },
     }),
     'data.missing': option(choice('impute', 'drop', 'error'), {
       help: 'What becomes of a row with a missing feature: impute, drop or error',
@@ -250,13 +262,18 @@ export function dataOptions(isCommand: boolean) {
       valueName: 'rule',
     }),
     ...READING_OPTIONS,
+    'data.edition': option(integer({ min: 1, max: EDITION }), {
+      help: 'Which defaults decide how files are read; a stored run or model keeps its own',
+      default: EDITION,
+      formerly: () => 1,
+    }),
     'data.partition': option(
       variant<PartitionRule | 'natural' | `column:${string}`>([...PARTITION_WORDS, 'natural'], {
         ...PARTITION_FORMS,
         column: { name: 'NAME', type: string() },
       }),
       {
-        help: 'How rows are dealt to nodes: iid, modulo, sorted, dirichlet:A, labels:K, sizes:SIGMA or column:NAME; synthetic data keeps its natural one',
+        help: 'How rows are dealt to nodes: iid, modulo, sorted, dirichlet:A, labels:K, sizes:SIGMA or column:NAME; synthetic and LEAF data keep their natural one',
         default: (get) => (isSynthetic(get('data.train')) ? 'natural' : 'iid'),
         defaultText: 'iid',
         flags: ['--partition'],

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { isRecord } from '../support/numbers.js';
 import { type Format, formatOf, parseTree, syntaxFailure } from './formats.js';
+import { formerEntries } from './former.js';
 import type { Environment } from './ini.js';
 import type { Entry } from './layer.js';
 import type { Schema } from './schema.js';
@@ -38,6 +39,7 @@ export async function entriesOfFile(
     throw syntaxFailure(path, format, cause);
   }
   const isDeclared = [...schema.options.keys()].some((key) => key.split('.')[0] === RESOLVED_KEY);
-  if (isRecord(tree) && !isDeclared) delete tree[RESOLVED_KEY];
-  return schema.entriesOf(tree, origin);
+  if (!isRecord(tree) || isDeclared) return schema.entriesOf(tree, origin);
+  const { [RESOLVED_KEY]: resolved, ...given } = tree;
+  return [...formerEntries(schema, resolved, origin), ...schema.entriesOf(given, origin)];
 }

@@ -24,7 +24,7 @@ const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
 };
 
 /** Those of the `data` and `model` sections that a custom model has a use for. */
-const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition))$/;
+const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition|edition))$/;
 
 export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
   return USED_BY[key] ?? USED_BY[key.slice(0, key.indexOf('.') + 1)];

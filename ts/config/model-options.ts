@@ -94,6 +94,7 @@ export const modelOptions = {
     help: "Take only the weights of a saved model, and fit the rest to this run's options and rows",
     default: false,
     switches: { '--init-weights-only': true },
+    formerly: (saved) => Boolean(saved('model.init')) && !saved('model.custom'),
   }),
   'model.output.name': option(string(), {
     help: "The output layer's name",

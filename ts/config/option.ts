@@ -22,6 +22,8 @@ export interface OptionDetails<Value> {
   readonly switches?: Readonly<Record<string, unknown>>;
   /** Defaults of other options that follow from this one's value. */
   implies?(value: Value): Readonly<Record<string, unknown>>;
+  /** @internal Its value in a run that was stored before it came, where that need not be its default. */
+  readonly formerly?: (saved: (key: string) => unknown) => Value;
 }
 
 export interface Option<Value = unknown, Input = unknown> extends OptionDetails<Value> {
@@ -40,6 +42,7 @@ const DETAILS = [
   'valueName',
   'switches',
   'implies',
+  'formerly',
 ];
 
 type Default<Value> = NoInfer<Value> | ((get: Lookup) => NoInfer<Value>);

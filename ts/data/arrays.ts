@@ -93,7 +93,8 @@ export function examplesFromArrays({ x, y, columns }: ArrayData): Examples {
   const rowCount = features.length / featureCount;
   if (y.length !== rowCount)
     refuse(`x has ${counted(rowCount, 'row')} but y has ${y.length}; they must be equal`);
-  return arrayExamples('arrays', features, featureCount, targetColumns(y), x[0] instanceof Pixels);
+  const isImage = x[0] instanceof Pixels;
+  return arrayExamples('arrays', features, featureCount, targetColumns(y), { isImage, isSignal: isImage });
 }
 
 /** Arrays as they were at one moment, for a run that reads them later. */

@@ -2,6 +2,7 @@
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { codeOf, isWord } from './cells.js';
+import { MOST_COLUMN_WARNINGS } from './columns.js';
 import type { Examples, Label, TableColumn, TableFeatures } from './examples.js';
 import { sortedLabels } from './labels.js';
 import type { FeatureColumn } from './preprocessing.js';
@@ -30,6 +31,7 @@ interface Census {
   readonly distinctNumbers: number;
   readonly distinctWords: number;
   readonly firstWordRow: number;
+  readonly hasLongNumbers: boolean;
 }
 
 function takeCensus({ grid }: TableFeatures, { slot, words: all }: TableColumn, rowCount: number): Census {
@@ -51,7 +53,12 @@ function takeCensus({ grid }: TableFeatures, { slot, words: all }: TableColumn, 
     distinctNumbers: distinctNumbers.size,
     distinctWords: distinctWords.size,
     firstWordRow,
+    hasLongNumbers: [...distinctNumbers].some((value) => Math.abs(value) > Number.MAX_SAFE_INTEGER),
   };
+}
+
+function columnText(examples: Examples, { name }: TableColumn): string {
+  return `The column ${show(name)} of ${examples.name}`;
 }
 
 export function labelAt({ words }: TableColumn, cell: number): Label {
@@ -87,10 +94,26 @@ function uselessness(
   return isId || column.overflows ? 'ids or free text' : undefined;
 }
 
-function countsUp({ grid }: TableFeatures, { slot }: TableColumn, rowCount: number): boolean {
-  for (let row = 1; row < rowCount; row++)
-    if (grid.at(row, slot) !== grid.at(row - 1, slot) + 1) return false;
-  return rowCount >= FEWEST_IDS;
+const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
+
+/** Whole numbers that mostly go up, or down, by 1. Rows may have been removed, and each file may start again. */
+function countsRows({ grid, fileCount }: TableFeatures, { slot }: TableColumn, rowCount: number): boolean {
+  if (rowCount < FEWEST_IDS) return false;
+  const step = Math.sign(grid.at(1, slot) - grid.at(0, slot));
+  let [restarts, skips] = [0, 0];
+  for (let row = 1; row < rowCount; row++) {
+    const rise = step * (grid.at(row, slot) - grid.at(row - 1, slot));
+    if (!Number.isInteger(grid.at(row, slot)) || (!(rise > 0) && ++restarts >= fileCount)) return false;
+    if (rise !== 1 && 4 * ++skips > rowCount) return false;
+  }
+  return true;
+}
+
+/** A counter that was shuffled with its rows tells as much of their first order. */
+function isNumberedId({ grid }: TableFeatures, { name, slot }: TableColumn, rowCount: number): boolean {
+  if (rowCount < FEWEST_IDS || !(ID_NAME.test(name) || ID_NAME.test(name.toLowerCase()))) return false;
+  const ids = Float64Array.from({ length: rowCount }, (_, row) => grid.at(row, slot)).sort();
+  return ids.every((id, at) => Number.isInteger(id) && id !== ids[at - 1]);
 }
 
 /** Spreadsheets count days from 1900; these are the years 1954 to 2064. */
@@ -98,68 +121,99 @@ function isDaySerial(cell: number): boolean {
   return cell > 20_000 && cell < 60_000;
 }
 
-/** `categorical` holds the table's columns that were declared so; `isListed` says the features were named. */
+export interface ColumnRules {
+  /** The table's columns that the user declared to be categories. */
+  readonly categorical: ReadonlySet<number>;
+  /** The user named the features. */
+  readonly isListed: boolean;
+  readonly edition: number;
+}
+
+/** A `counter` is a number, if it is used at all. */
+function kindOf(
+  examples: Examples,
+  table: TableFeatures,
+  feature: number,
+  { categorical, isListed, edition }: ColumnRules,
+  warn: Warn,
+): ChosenColumn['kind'] | 'counter' | undefined {
+  const { rowCount } = examples;
+  const column = table.columns[feature];
+  const name = (): string => columnText(examples, column);
+  const isDeclared = categorical.has(table.layout.features[feature]) || column.declared === 'category';
+  if (column.overflows && (isDeclared || isListed))
+    refuseSize(
+      `${name()} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
+    );
+  if (isDeclared) return 'category';
+  if (column.declared === 'time' && !isListed && edition >= 2) {
+    warn('DATA', `${name()} holds dates or times, so it is left out. To keep it, name it in --features.`);
+    return undefined;
+  }
+  const census = column.words.length > 0 || column.hasGaps ? takeCensus(table, column, rowCount) : undefined;
+  if (census?.numbers === 0 && census.words === 0) {
+    warn('DATA', `${name()} is empty, so it is left out.`);
+    return undefined;
+  }
+  if (!census?.words) {
+    if (isListed) return 'number';
+    if (countsRows(table, column, rowCount) || isNumberedId(table, column, rowCount)) return 'counter';
+    if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.grid.at(0, column.slot)))
+      warn(
+        'DATA',
+        `${name()} seems to hold a spreadsheet's dates as numbers, and is used as a feature. Leave it out with --ignore.`,
+      );
+    return 'number';
+  }
+  const reason = uselessness(column, census);
+  if (reason && !isListed) {
+    // No cell is quoted: warnings go into reports, and these cells are often names.
+    warn('DATA', `${name()} looks like ${reason}, so it is left out. To keep it, name it in --categorical.`);
+    return undefined;
+  }
+  if (!reason && (census.numbers >= census.words || census.distinctNumbers > census.distinctWords)) {
+    const row = census.firstWordRow;
+    const cure =
+      'Correct the cell, or name it in --missing-values, or the column in --ignore or --categorical.';
+    refuseStrayWord(examples, column, row, table.grid.at(row, column.slot), cure);
+  }
+  if (census.hasLongNumbers && edition >= 2)
+    refuseData(
+      `${name()} has words, and numbers too long to tell apart. Name it in --categorical, which keeps their digits.`,
+    );
+  if (census.numbers > 0)
+    warn(
+      'DATA',
+      `${name()} has ${counted(census.numbers, 'number')} among its words, and is taken as categories.`,
+    );
+  return 'category';
+}
+
 export function chooseColumns(
   examples: Examples,
   table: TableFeatures,
-  categorical: readonly number[],
-  isListed: boolean,
+  rules: ColumnRules,
   warn: Warn,
 ): ChosenColumn[] {
-  const kindOf = (column: TableColumn, feature: number): ChosenColumn['kind'] | undefined => {
-    const name = `The column ${show(column.name)} of ${examples.name}`;
-    const isDeclared = categorical.includes(table.layout.features[feature]);
-    if (column.overflows && (isDeclared || isListed))
-      refuseSize(
-        `${name} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
-      );
-    if (isDeclared) return 'category';
-    const census =
-      column.words.length > 0 || column.hasGaps ? takeCensus(table, column, examples.rowCount) : undefined;
-    if (census?.numbers === 0 && census.words === 0) {
-      warn('DATA', `${name} is empty, so it is left out.`);
-      return undefined;
-    }
-    if (!census?.words) {
-      if (
-        !isListed &&
-        /^(.*[_ ])?(id|index)$/i.test(column.name) &&
-        countsUp(table, column, examples.rowCount)
-      )
-        warn('DATA', `${name} only counts the rows, and is used as a feature. Leave it out with --ignore.`);
-      else if (
-        !isListed &&
-        /(^|[_ ])(date|time|timestamp)$/i.test(column.name) &&
-        isDaySerial(table.grid.at(0, column.slot))
-      )
-        warn(
-          'DATA',
-          `${name} seems to hold a spreadsheet's dates as numbers, and is used as a feature. Leave it out with --ignore.`,
-        );
-      return 'number';
-    }
-    const reason = uselessness(column, census);
-    if (reason && !isListed) {
-      // No cell is quoted: warnings go into reports, and these cells are often names.
-      warn('DATA', `${name} looks like ${reason}, so it is left out. To keep it, name it in --categorical.`);
-      return undefined;
-    }
-    if (!reason && (census.numbers >= census.words || census.distinctNumbers > census.distinctWords)) {
-      const row = census.firstWordRow;
-      const cure = 'Correct the cell, or name the column in --ignore or --categorical.';
-      refuseStrayWord(examples, column, row, table.grid.at(row, column.slot), cure);
-    }
-    if (census.numbers > 0)
-      warn(
-        'DATA',
-        `${name} has ${counted(census.numbers, 'number')} among its words, and is taken as categories.`,
-      );
-    return 'category';
-  };
-  const chosen = table.columns.flatMap((column, feature) => {
-    const kind = kindOf(column, feature);
-    return kind ? [{ feature, kind }] : [];
+  let told = 0;
+  const warnOfFew: Warn = (code, message) => ++told <= MOST_COLUMN_WARNINGS && warn(code, message);
+  const kinds = table.columns.map((_, feature) => kindOf(examples, table, feature, rules, warnOfFew));
+  const hasOthers = kinds.some((kind) => kind && kind !== 'counter');
+  const dropsCounters = hasOthers && rules.edition >= 2;
+  const chosen = kinds.flatMap((kind, feature): ChosenColumn[] => {
+    if (kind !== 'counter') return kind ? [{ feature, kind }] : [];
+    const fate = dropsCounters
+      ? 'so it is left out. To keep it, name it in --features'
+      : 'and is used as a feature. Leave it out with --ignore';
+    if (hasOthers)
+      warnOfFew('DATA', `${columnText(examples, table.columns[feature])} only counts the rows, ${fate}.`);
+    return dropsCounters ? [] : [{ feature, kind: 'number' }];
   });
+  if (told > MOST_COLUMN_WARNINGS)
+    warn(
+      'DATA',
+      `${counted(told - MOST_COLUMN_WARNINGS, 'more column')} of ${examples.name} had such warnings.`,
+    );
   if (chosen.length === 0)
     refuseData(`${examples.name} has no column left to learn from. Name those to use in --features.`);
   return chosen;

@@ -7,7 +7,7 @@ import type { TableLayout } from './examples.js';
 import { refuseData } from './problems.js';
 import { slotColumns, type TableHead } from './table.js';
 
-type ListKey = 'data.target' | 'data.features' | 'data.ignore' | 'data.categorical';
+export type ListKey = 'data.target' | 'data.features' | 'data.ignore' | 'data.categorical';
 
 export const COLUMN_KEYS: readonly ListKey[] = [
   'data.target',
@@ -16,7 +16,12 @@ export const COLUMN_KEYS: readonly ListKey[] = [
   'data.categorical',
 ];
 
+/** Of one kind, so that a wide table cannot bury the rest. */
+export const MOST_COLUMN_WARNINGS = 20;
+
 const INDEX_NAME = /^(|Unnamed: 0(\.\d+)?|__index_level_\d+__)$/;
+
+const TARGET_NAME = /^(y|labels?|target|class|outcome|response)$/i;
 
 export function partitionColumn(config: TrainConfig): string | undefined {
   return /^column:(.*)$/s.exec(config.get('data.partition'))?.[1];
@@ -30,16 +35,20 @@ export function looseName(name: string): string {
   return name.normalize().toLowerCase().replace(/\s+/g, ' ').trim();
 }
 
+function columnsBy(names: readonly string[]): Map<string, number[]> {
+  const columns = new Map<string, number[]>();
+  for (const [column, name] of names.entries())
+    if (!columns.get(name)?.push(column)) columns.set(name, [column]);
+  return columns;
+}
+
 /** Gives the columns with a name: exactly, or else in another letter case or spacing. */
 export function columnFinder(names: readonly string[]): (wanted: string) => number[] {
-  const loose = new Map<string, number[]>();
-  for (const [column, name] of names.entries()) {
-    if (!loose.get(looseName(name))?.push(column)) loose.set(looseName(name), [column]);
-  }
+  const exact = columnsBy(names);
+  let loose: Map<string, number[]> | undefined;
   return (wanted) => {
-    const matches = loose.get(looseName(wanted)) ?? [];
-    const exact = matches.filter((column) => names[column] === wanted);
-    return exact.length > 0 ? exact : matches;
+    if (!exact.has(wanted)) loose ??= columnsBy(names.map(looseName));
+    return exact.get(wanted) ?? loose?.get(looseName(wanted)) ?? [];
   };
 }
 
@@ -48,8 +57,9 @@ export function columnNamed(
   config: TrainConfig,
   { name: path, names }: TableHead,
 ): (key: TrainKey, wanted: string) => number {
-  const named = columnFinder(names);
+  let named: ReturnType<typeof columnFinder> | undefined;
   return (key, wanted) => {
+    named ??= columnFinder(names);
     const matches = named(wanted);
     if (matches.length === 1) return matches[0];
     if (matches.length > 1) {
@@ -65,6 +75,50 @@ export function columnNamed(
   };
 }
 
+/** Gives the columns that a list names. It was cut at commas, which may have been part of a name. */
+export function columnsNamed(config: TrainConfig, head: TableHead): (key: ListKey) => number[] {
+  const find = columnNamed(config, head);
+  const partsOf = (name: string): string[] => name.split(',').map(looseName);
+  const withCommas = head.names.filter((name) => name.includes(','));
+  const byParts = new Map(withCommas.map((name) => [String(partsOf(name)), name]));
+  const mostParts = withCommas.reduce((most, name) => Math.max(most, partsOf(name).length), 1);
+  const plain = new Set(mostParts > 1 ? head.names.map(looseName) : []);
+  return (key) => {
+    const parts = config.get(key) ?? [];
+    const wanted = new Set<string>();
+    for (let at = 0, count = 1; at < parts.length; at += count) {
+      const joined = (): string | undefined => {
+        const some = parts.slice(at, at + count).map(looseName);
+        return some.every((part) => plain.has(part)) ? undefined : byParts.get(String(some));
+      };
+      count = Math.min(mostParts, parts.length - at);
+      while (count > 1 && !joined()) count--;
+      wanted.add(count > 1 ? (joined() as string) : parts[at]);
+    }
+    return Array.from(wanted, (name) => find(key, name));
+  };
+}
+
+/** The first item that an earlier one equals. */
+export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
+  const seen = new Set<Item>();
+  return items.find((item) => seen.has(item) || !seen.add(item));
+}
+
+function warnOfOtherTarget({ name, names }: TableHead, { features, targets }: TableLayout, warn: Warn): void {
+  // Beside x, y is a coordinate.
+  const isCoordinate = (each: string): boolean =>
+    /^y$/i.test(each) && names.some((other) => /^x$/i.test(other));
+  const likelier = features
+    .map((column) => names[column])
+    .find((each) => TARGET_NAME.test(each) && !isCoordinate(each));
+  if (likelier === undefined || TARGET_NAME.test(names[targets[0]])) return;
+  warn(
+    'DATA',
+    `${name} has a column called ${show(likelier)}, which is used as a feature: the target is the last column, ${show(names[targets[0]])}. Choose one with --target.`,
+  );
+}
+
 /** The training table's layout, and the columns that the user declared to be categories. */
 export function assignRoles(
   config: TrainConfig,
@@ -72,25 +126,26 @@ export function assignRoles(
   warn: Warn,
 ): { layout: TableLayout; categorical: number[] } {
   const { name: path, names, hasHeader } = head;
-  const find = columnNamed(config, head);
+  const named = columnsNamed(config, head);
   const findAll = (key: ListKey): number[] | undefined => {
-    const found = config.get(key)?.map((wanted) => find(key, wanted));
-    const repeated = found?.find((column, index) => found.indexOf(column) !== index);
+    const found = named(key);
+    const repeated = firstRepeat(found);
     if (repeated !== undefined)
       throw optionError(config, key, `names the column ${show(names[repeated])} twice.`);
-    return found?.length ? found : undefined;
+    return found.length > 0 ? found : undefined;
   };
 
   const groupName = partitionColumn(config);
-  const group = groupName === undefined ? undefined : find('data.partition', groupName);
+  const group = groupName === undefined ? undefined : columnNamed(config, head)('data.partition', groupName);
   const ignored = new Set(findAll('data.ignore'));
+  const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>
-    INDEX_NAME.test(names[column]) &&
-    (names[column] !== '' || names.slice(0, column).every((name) => name === ''));
+    INDEX_NAME.test(names[column]) && (names[column] !== '' || firstNamed < 0 || column < firstNamed);
   const remaining = [...names.keys()].filter((column) => !ignored.has(column));
   const targets = findAll('data.target') ?? remaining.filter((column) => !isIndex(column)).slice(-1);
   const chosen = findAll('data.features');
-  const leaked = chosen?.find((column) => targets.includes(column));
+  const isTarget = new Set(targets);
+  const leaked = chosen?.find((column) => isTarget.has(column));
   if (leaked !== undefined)
     throw optionError(
       config,
@@ -105,10 +160,10 @@ export function assignRoles(
     );
   }
 
-  const others = remaining.filter((column) => !targets.includes(column) && column !== group);
+  const others = remaining.filter((column) => !isTarget.has(column) && column !== group);
   const features =
     chosen?.filter((column) => !ignored.has(column)) ?? others.filter((column) => !isIndex(column));
-  for (const column of chosen ? [] : others.filter(isIndex)) {
+  for (const column of chosen ? [] : others.filter(isIndex).slice(0, MOST_COLUMN_WARNINGS)) {
     const which = column === 0 ? 'The first column' : `Column ${column}`;
     warn('DATA', `${which} of ${path} has no name, so it is taken as a row index and left out.`);
   }
@@ -116,10 +171,9 @@ export function assignRoles(
     refuseData(
       `${path} has no column to learn from, besides its target. Its columns are ${listed(names.map(show))}.`,
     );
-  return {
-    layout: { names, hasHeader, features, targets, group },
-    categorical: findAll('data.categorical') ?? [],
-  };
+  const layout = { names, hasHeader, features, targets, group };
+  if (!config.get('data.target')?.length && !chosen) warnOfOtherTarget(head, layout, warn);
+  return { layout, categorical: findAll('data.categorical') ?? [] };
 }
 
 function matchByPosition(layout: TableLayout, { name, names }: TableHead): number[] {
@@ -147,7 +201,8 @@ export function matchColumns(layout: TableLayout, source: TableHead, warn: Warn)
   const wanted = slotColumns(layout).map((column) => layout.names[column]);
   const absent = wanted.filter((name) => named(name).length === 0);
   if (absent.length > 0) {
-    const unused = names.filter((name) => !layout.names.includes(name));
+    const known = new Set(layout.names);
+    const unused = names.filter((name) => !known.has(name));
     const hint = didYouMean(absent[0], unused) || ` It has ${listed(names.map(show))}.`;
     const cure = absent.length === wanted.length ? ' If those are data, pass --no-header.' : '';
     refuseData(
@@ -156,10 +211,10 @@ export function matchColumns(layout: TableLayout, source: TableHead, warn: Warn)
   }
   const columns = wanted.map((name) => named(name)[0]);
   const namedInTraining = columnFinder(layout.names);
-  const twice = wanted.find((name, slot) => {
-    const isShared = columns.indexOf(columns[slot]) < slot && wanted.indexOf(name) === slot;
-    return named(name).length > 1 || namedInTraining(name).length > 1 || isShared;
-  });
+  const shared = firstRepeat(columns);
+  const twice =
+    wanted.find((name) => named(name).length > 1 || namedInTraining(name).length > 1) ??
+    (shared === undefined ? undefined : wanted[columns.lastIndexOf(shared)]);
   if (twice !== undefined)
     refuseData(
       `More than one column is called ${show(twice)}, so those of ${path} cannot be matched by name. Rename one.`,

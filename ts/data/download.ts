@@ -9,7 +9,8 @@ import { FileKinds } from '../support/file-kinds.js';
 import { writeFailure } from '../support/files.js';
 import { writeOutput } from '../support/output.js';
 import type { DownloadedName } from './bundled.js';
-import { ByteStream, gunzip, isGzip } from './formats/input.js';
+import { ByteStream } from './formats/byte-stream.js';
+import { gunzip, isGzip } from './formats/gzip.js';
 
 const ATTEMPTS = 3;
 const FIRST_PAUSE_MS = 250;
@@ -93,9 +94,7 @@ async function fetchOnce(
     const chunks: Buffer[] = [];
     let bytes = 0;
     // A server that calls gzip the transfer's encoding has its file unpacked on the way.
-    for await (const chunk of isGzip(await raw.peek(2))
-      ? gunzip(raw.chunks(), 'what came', 0)
-      : raw.chunks()) {
+    for await (const chunk of isGzip(await raw.peek(2)) ? gunzip(raw, 'what came', 0) : raw.chunks()) {
       bytes += chunk.length;
       if (bytes > size) throw new Refusal('the file is larger than it should be');
       chunks.push(chunk);

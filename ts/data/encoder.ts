@@ -15,12 +15,20 @@ import { BRIGHTEST, type Scaling, uniformScaling } from './scaling.js';
 export type Encoder = (rows: Int32Array) => Features;
 
 const VALUES_AT_ONCE = 1 << 14;
+const FEWEST_SPARSE_INPUTS = 1000;
 
 /** Where each number of a row comes from and goes to. */
 interface NumberPlan {
   readonly slots: Int32Array;
   readonly inputs: Int32Array;
   readonly fills: Float64Array;
+}
+
+interface OneHot {
+  readonly slot: number;
+  /** That of its first category. */
+  readonly input: number;
+  readonly matches: ReadonlyMap<number, number>;
 }
 
 function scaledNumbers(
@@ -132,16 +140,64 @@ function matchCategories(
   return matches;
 }
 
+function sparseTableEncoder(
+  grid: Grid,
+  plan: NumberPlan,
+  oneHots: readonly OneHot[],
+  scaling: Scaling | undefined,
+  placeOf: (row: number) => string,
+): Encoder {
+  const { inputs } = plan;
+  const own = (values: readonly number[]): number[] => Array.from(inputs, (input) => values[input]);
+  const encodeNumbers = scaledNumbers(
+    grid,
+    { ...plan, inputs: range(inputs.length) },
+    inputs.length,
+    scaling && { mean: own(scaling.mean), scale: own(scaling.scale) },
+    placeOf,
+  );
+  return (rows): SparseRows => {
+    const numbers = encodeNumbers(rows);
+    const most = rows.length * (inputs.length + oneHots.length);
+    const [starts, indices, values] = [
+      new Int32Array(rows.length + 1),
+      new Int32Array(most),
+      new Float32Array(most),
+    ];
+    let count = 0;
+    const add = (input: number, value: number): void => {
+      indices[count] = input;
+      values[count] = value;
+      if (value !== 0) count++;
+    };
+    for (let r = 0; r < rows.length; r++) {
+      // The two kinds are merged, since a row's indices must ascend.
+      for (let n = 0, h = 0; n < inputs.length || h < oneHots.length; ) {
+        if (h === oneHots.length || inputs[n] < oneHots[h].input)
+          add(inputs[n], numbers[r * inputs.length + n++]);
+        else {
+          const { slot, input, matches } = oneHots[h++];
+          const category = matches.get(grid.at(rows[r], slot)) ?? -1;
+          add(input + category, Number(category >= 0));
+        }
+      }
+      starts[r + 1] = count;
+    }
+    return { starts, indices: indices.subarray(0, count), values: values.subarray(0, count) };
+  };
+}
+
 function tableEncoder(
   examples: Examples,
   grid: Grid,
   columns: readonly TableColumn[],
   features: readonly FeatureColumn[],
   scaling: Scaling | undefined,
+  isSparse: boolean,
   warn: Warn,
 ): Encoder {
   const numbers: { slot: number; input: number; fill: number }[] = [];
-  const oneHots: { slot: number; input: number; matches: Map<number, number> }[] = [];
+  const oneHots: OneHot[] = [];
   let width = 0;
   for (const [index, feature] of features.entries()) {
     const column = columns[index];
@@ -165,6 +221,7 @@ function tableEncoder(
     inputs: Int32Array.from(numbers, ({ input }) => input),
     fills: Float64Array.from(numbers, ({ fill }) => fill),
   };
+  if (isSparse) return sparseTableEncoder(grid, plan, oneHots, scaling, examples.placeOf);
   const encodeNumbers = scaledNumbers(grid, plan, width, scaling, examples.placeOf);
   return (rows) => {
     const encoded = encodeNumbers(rows);
@@ -236,11 +293,21 @@ function warnOfScaledShades(
     );
 }
 
-/** Checks the rows against what the model was trained on, and gives the function that encodes them. */
+/** Whether a table has so many categories that its rows are kept as their non-zeros. */
+export function isMostlyZeros({ table }: Pick<Preprocessing, 'table'>, inputs: number): boolean {
+  return table !== undefined && inputs >= FEWEST_SPARSE_INPUTS && inputs >= 16 * table.features.length;
+}
+
+/**
+ * Checks the rows against what the model was trained on, and gives the function that encodes them.
+ *
+ * @param isSparse Whether a table's rows are given as their non-zeros.
+ */
 export function encoderFor(
   examples: Examples,
   preprocessing: Preprocessing,
   inputs: number,
+  isSparse: boolean,
   warn: Warn,
 ): Encoder {
   const { name, features } = examples;
@@ -275,7 +342,15 @@ export function encoderFor(
           hasGaps: false,
         }));
   const asNumbers = (): FeatureColumn[] => columns.map((_, column) => ({ kind: 'number', column, fill: 0 }));
-  return tableEncoder(examples, grid, columns, table?.features ?? asNumbers(), featureScaling, warn);
+  return tableEncoder(
+    examples,
+    grid,
+    columns,
+    table?.features ?? asNumbers(),
+    featureScaling,
+    isSparse,
+    warn,
+  );
 }
 
 /**

@@ -3,11 +3,18 @@ import { Grid, type Values } from './grid.js';
 
 export type Label = string | number;
 
+/**
+ * What a file's own types say of a column. `label` is whole numbers in the place that a format keeps for
+ * labels, and `time` a date or a time of day.
+ */
+export type Declared = 'number' | 'integer' | 'label' | 'category' | 'time';
+
 /** A target or partition column, as it was written. */
 export interface Column {
   readonly name: string;
   /** A cell that reads as a number is one, and a gap is NaN. */
   readonly cells: ArrayLike<Label>;
+  readonly declared?: Declared;
 }
 
 /** A table's column that may become a feature. Its cells are those of cells.ts. */
@@ -20,6 +27,7 @@ export interface TableColumn {
   /** It has more different words than are kept, and the last code stands for all the others. */
   readonly overflows: boolean;
   readonly hasGaps: boolean;
+  readonly declared?: Declared;
 }
 
 /** What a table's columns are called and, by index, what they are for. */
@@ -38,6 +46,8 @@ export interface ArrayFeatures {
   readonly grid: Grid;
   /** Its values are bytes that stand for shades. */
   readonly isImage?: boolean;
+  /** A row has several dimensions, as an image or a recording has, so its values share one unit. */
+  readonly isSignal?: boolean;
 }
 
 export interface TableFeatures {
@@ -46,8 +56,12 @@ export interface TableFeatures {
   /** One for each of the layout's features. */
   readonly columns: readonly TableColumn[];
   readonly layout: TableLayout;
-  /** It came as an array of numbers, which is taken to be scaled already. */
+  /** It came as an array of numbers, which may be scaled already. */
   readonly isArray: boolean;
+  /** How many files were joined. */
+  readonly fileCount: number;
+  /** Some of the gaps that were spelled as no gap usually is. */
+  readonly oddGaps: readonly string[];
 }
 
 /** With the indices as they were written, which may count from 0 or from 1. */
@@ -81,12 +95,12 @@ export function arrayExamples(
   values: Values,
   width: number,
   targets: readonly Column[],
-  isImage?: boolean,
+  layout?: Pick<ArrayFeatures, 'isImage' | 'isSignal'>,
 ): Examples {
   return {
     name,
     rowCount: values.length / width,
-    features: { kind: 'array', grid: new Grid(width, values), isImage },
+    features: { kind: 'array', grid: new Grid(width, values), ...layout },
     targets,
     placeOf: (row) => `${name}, row ${row}`,
   };
@@ -116,7 +130,10 @@ export function keepRows(examples: Examples, rows: Int32Array): Examples {
   const { features, targets, groups, placeOf } = examples;
   if (features.kind === 'sparse') keepSparseRows(features, rows);
   else features.grid.keep(rows);
-  const kept = ({ name, cells }: Column): Column => ({ name, cells: Array.from(rows, (row) => cells[row]) });
+  const kept = (column: Column): Column => ({
+    ...column,
+    cells: Array.from(rows, (row) => column.cells[row]),
+  });
   return {
     ...examples,
     rowCount: rows.length,

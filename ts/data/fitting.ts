@@ -5,12 +5,15 @@ import { requireMemory } from '../support/memory.js';
 import { range } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, listed, show } from '../support/wording.js';
+import { isSynthetic } from './bundled.js';
 import { categoriesOf } from './column-kinds.js';
+import { CountedRows } from './counted-rows.js';
 import type { Examples, SparseFeatures, TableFeatures } from './examples.js';
-import { caseTwins } from './labels.js';
+import { findTwins } from './labels.js';
 import { type FeatureColumn, inputsOf, type Preprocessing, type TableEncoding } from './preprocessing.js';
 import { refuseData } from './problems.js';
 import { BRIGHTEST, fitScaling, uniformScaling } from './scaling.js';
+import { isUnscaled } from './survey.js';
 import type { TrainingRows } from './training-rows.js';
 
 export interface FeatureEncoding extends Pick<Preprocessing, 'table' | 'firstIndex' | 'featureScaling'> {
@@ -48,7 +51,7 @@ function fitTable(
       return { ...feature, fill: moments.mean[number++] };
     }
     const categories = categoriesOf(found, found.columns[index], rows);
-    const twins = caseTwins(categories);
+    const twins = findTwins(categories);
     if (twins)
       warn(
         'DATA',
@@ -69,13 +72,33 @@ function fitTable(
 }
 
 /** One-hot columns can make a small table a large one. */
-function requireRoom({ inputs, table }: FeatureEncoding, rowCount: number): void {
+export function requireDenseRoom({ inputs, table }: FeatureEncoding, rowCount: number): void {
   const widest = table?.features.reduce((a, b) => (inputsOf([b]) > inputsOf([a]) ? b : a));
   const cure =
     widest?.kind === 'category'
       ? `The column ${show(table?.columns[widest.column])} makes ${counted(widest.categories.length, 'feature')}; leave it out with --ignore.`
       : 'Use fewer rows.';
   requireMemory(4 * inputs * rowCount, `${counted(rowCount, 'row')} of ${counted(inputs, 'feature')}`, cure);
+}
+
+export function standardizesByDefault(examples: Examples, config: TrainConfig, warn: Warn): boolean {
+  const { features, name } = examples;
+  if (features.kind === 'table' && !features.isArray) return true;
+  const source = config.get('data.train');
+  if (isSynthetic(source) || source instanceof CountedRows || !isUnscaled(examples)) return false;
+  const fact = `The columns of ${name} differ widely in scale or centre`;
+  // A program's own arrays stay in its own units, since it may go on to use the weights.
+  const isFile = typeof source === 'string' || Array.isArray(source);
+  if (isFile && features.kind !== 'sparse' && config.get('data.edition') >= 2) {
+    warn('DATA', `${fact}, so they are standardized. To keep them as they are, pass --no-standardize.`);
+    return true;
+  }
+  const cure =
+    features.kind === 'sparse'
+      ? 'Scale them first, as svm-scale does'
+      : 'Set data.standardize, to true or to false';
+  warn('DATA', `${fact}, so training may learn little. ${cure}.`);
+  return false;
 }
 
 export function fitFeatures(
@@ -93,13 +116,10 @@ export function fitFeatures(
   }
   const { width } = features.grid;
   const shades = features.kind === 'array' && features.isImage ? uniformScaling(width, BRIGHTEST) : undefined;
-  const encoding =
-    features.kind === 'table' && table
-      ? fitTable(features, table, rows, standardize, warn)
-      : {
-          inputs: width,
-          featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : shades,
-        };
-  requireRoom(encoding, train.rowCount + (test?.rowCount ?? 0));
-  return encoding;
+  return features.kind === 'table' && table
+    ? fitTable(features, table, rows, standardize, warn)
+    : {
+        inputs: width,
+        featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : shades,
+      };
 }

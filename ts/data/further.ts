@@ -10,6 +10,7 @@ import { refuseData } from './problems.js';
 import type { ReadRequest, TablePlan } from './sources.js';
 import type { TableHead } from './table.js';
 import { renameLabels } from './targets.js';
+import { isText } from './task.js';
 
 /** For a model that was trained on arrays: a table's columns are its inputs in order, and perhaps its targets. */
 function planByWidth(
@@ -39,13 +40,14 @@ function planByWidth(
 }
 
 export function planFor(
-  { table, targetNames }: Pick<Preprocessing, 'table' | 'targetNames'>,
+  { table, targetNames, classes }: Pick<Preprocessing, 'table' | 'targetNames' | 'classes'>,
   inputs: number,
   needsTargets: boolean,
   warn: Warn,
 ): ReadRequest['plan'] {
-  if (table) return { layout: layoutOf(table, needsTargets), categorical: categoryColumns(table) };
-  return (head) => planByWidth(head, inputs, targetNames.length, needsTargets, warn);
+  if (!table) return (head) => planByWidth(head, inputs, targetNames.length, needsTargets, warn);
+  const textTargets = classes?.some(isText) ? table.targets : [];
+  return { layout: layoutOf(table, needsTargets), categorical: [...categoryColumns(table), ...textTargets] };
 }
 
 /** Arrays gave the model nothing to fill a gap with. */

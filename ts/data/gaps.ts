@@ -6,6 +6,11 @@ import { type Examples, keepRows, type TableColumn } from './examples.js';
 import type { MissingRule } from './preprocessing.js';
 import { refuseData } from './problems.js';
 
+function oddGapsNote({ features }: Examples): string {
+  const odd = features.kind === 'table' ? features.oddGaps : [];
+  return odd.length > 0 ? ` A cell such as ${listed(odd.map(show), 'or')} counts as missing.` : '';
+}
+
 function dropRows(
   examples: Examples,
   isDropped: (row: number) => boolean,
@@ -19,7 +24,7 @@ function dropRows(
   if (kept.length === 0) refuseData(`Every row of ${examples.name} has ${reason}.`);
   warn(
     'DATA',
-    `Dropped ${counted(rows.length - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.`,
+    `Dropped ${counted(rows.length - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.${oddGapsNote(examples)}`,
   );
   return keepRows(examples, kept);
 }
@@ -47,7 +52,7 @@ export function settleGaps(examples: Examples, rule: MissingRule, warn: Warn): E
   if (first < 0) return examples;
   if (rule === 'error') {
     refuseData(
-      `${examples.placeOf(first)}, column ${show(gapIn(first)?.name)}: the value is missing. Fill it in, or train with data.missing set to impute or drop.`,
+      `${examples.placeOf(first)}, column ${show(gapIn(first)?.name)}: the value is missing. Fill it in, or train with data.missing set to impute or drop.${oddGapsNote(examples)}`,
     );
   }
   const counts = columns.map(({ slot }) => {
@@ -63,7 +68,7 @@ export function settleGaps(examples: Examples, rule: MissingRule, warn: Warn): E
     `Filled in ${counted(
       counts.reduce((a, b) => a + b),
       'missing value',
-    )} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none. See data.missing.`,
+    )} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none.${oddGapsNote(examples)} See data.missing.`,
   );
   return examples;
 }

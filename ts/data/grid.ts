@@ -11,10 +11,12 @@ export class Grid {
   /** A block holds 2 to the power of this many rows. */
   private readonly shift: number;
   private readonly mask: number;
+  private readonly valueBytes: 4 | 8;
   private released = 0;
 
-  /** Over rows that lie end to end in `values`; without them, empty and of doubles. */
-  constructor(width: number, values?: Values) {
+  /** Over rows that lie end to end in `values`; without them, empty and of floats or doubles. */
+  constructor(width: number, values?: Values, valueBytes: 4 | 8 = 8) {
+    this.valueBytes = valueBytes;
     this.width = width;
     this.blocks = values ? [values] : [];
     this.shift = values ? 31 : Math.max(BLOCK_VALUES_BITS - Math.ceil(Math.log2(width || 1)), 0);
@@ -27,8 +29,10 @@ export class Grid {
 
   grow(): void {
     const length = this.width * (this.mask + 1);
+    const bytes = length * this.valueBytes;
+    const Block = this.valueBytes === 4 ? Float32Array : Float64Array;
     // A resizable buffer has pages of its own, which go back to the system as soon as it shrinks.
-    this.blocks.push(new Float64Array(new ArrayBuffer(8 * length, { maxByteLength: 8 * length }), 0, length));
+    this.blocks.push(new Block(new ArrayBuffer(bytes, { maxByteLength: bytes }), 0, length));
   }
 
   blockOf(row: number): Values {

@@ -4,7 +4,7 @@ import { optionError, placeOf, type TrainKey } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
-import { columnNamed, matchColumns, partitionColumn } from './columns.js';
+import { columnNamed, columnsNamed, type ListKey, matchColumns, partitionColumn } from './columns.js';
 import { planFor } from './further.js';
 import type { Preprocessing } from './preprocessing.js';
 import type { TablePlan } from './sources.js';
@@ -42,7 +42,7 @@ export function contradict(
 function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, warn: Warn): TablePlan {
   const plan = planFor(preprocessing, inputs, true, warn);
   if (typeof plan === 'function') return plan(head);
-  const { features, names: known } = plan.layout;
+  const { features, targets, names: known } = plan.layout;
   const found = matchColumns(plan.layout, head, warn);
   const categorical = new Set(plan.categorical);
   const layout = {
@@ -57,7 +57,8 @@ function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, war
       'DATA',
       `The model to start from has no input for ${listed(unknown.map(show), 'or')} of ${head.name}.`,
     );
-  return { layout, categorical: layout.features.filter((_, slot) => categorical.has(features[slot])) };
+  const slots = [...features, ...targets];
+  return { layout, categorical: found.filter((_, slot) => categorical.has(slots[slot])) };
 }
 
 /** Finds the model's columns in the training table, and holds the column options against them. */
@@ -70,12 +71,10 @@ export function inheritedPlan(
   const { layout, categorical } = modelsPlan(head, inherited, warn);
   const { names, hasHeader } = head;
   const { features, targets } = layout;
-  const find = columnNamed(config, head);
-  const named = (key: TrainKey): number[] =>
-    ((config.get(key) ?? []) as string[]).map((name) => find(key, name));
+  const named = columnsNamed(config, head);
   const namesOf = (columns: readonly number[]): string =>
     listed(columns.map((column) => show(names[column])));
-  const check = (key: TrainKey, isWrong: (columns: number[]) => boolean, fact: string): void => {
+  const check = (key: ListKey, isWrong: (columns: number[]) => boolean, fact: string): void => {
     const columns = named(key);
     if (columns.length > 0 && isWrong(columns))
       contradict(config, key, `names ${namesOf(columns)}`, fact, warn);
@@ -98,6 +97,6 @@ export function inheritedPlan(
   );
   check('data.categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
   const groupName = partitionColumn(config);
-  const group = groupName === undefined ? undefined : find('data.partition', groupName);
+  const group = groupName === undefined ? undefined : columnNamed(config, head)('data.partition', groupName);
   return { layout: { names, hasHeader, features, targets, group }, categorical };
 }

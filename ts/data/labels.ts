@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { parseDecimal } from '../support/numbers.js';
 import { normalLabel } from './cells.js';
 import type { Label } from './examples.js';
@@ -40,13 +41,55 @@ export function labelFinder(labels: readonly Label[]): (label: Label) => number 
   return (label) => exact.get(label) ?? normal.get(normalLabel(label));
 }
 
-/** Two labels that differ only in letter case, which is more often a slip than meant. */
-export function caseTwins(labels: readonly Label[]): [Label, Label] | undefined {
+/** Without what a slip adds or changes: letter case, marks between words, and quotes or a stop around them. */
+function coreOf(label: Label): string {
+  return String(label)
+    .toLowerCase()
+    .replace(/^['"`\s]+|[.,;:'"`\s]+$/g, '')
+    .replace(/(?<=\p{L})[\s_-]+(?=\p{L})/gu, '');
+}
+
+/** One letter added, lost or changed, or two swapped, in a word. Codes such as A1 and A2 differ on purpose. */
+function isMisspelling(a: Label, b: Label): boolean {
+  const [first, second] = [a, b].map((label) =>
+    String(label)
+      .toLowerCase()
+      .split(/(\P{L}+)/u),
+  );
+  const differing = [...first.keys()].filter((at) => first[at] !== second[at]);
+  if (first.length !== second.length || differing.length !== 1) return false;
+  const [one, other] = [first[differing[0]], second[differing[0]]];
+  if (![one, other].every((word) => /^\p{L}{3,40}$/u.test(word))) return false;
+  const isSwap = (): boolean => String([...one].sort()) === String([...other].sort());
+  const apart = distance(one, other);
+  // Short words that differ in their last letter are mostly numbered: catA and catB.
+  const isNumbered = one.length === other.length && one.slice(0, -1) === other.slice(0, -1);
+  return Math.max(one.length, other.length) >= 4 && !isNumbered && (apart === 1 || (apart === 2 && isSwap()));
+}
+
+/** With more labels than this, some are a letter apart by chance. */
+const MOST_SPELLED = 200;
+
+/** Finds the one of `labels` that another label is probably a slip for. */
+export function twinFinder(labels: readonly Label[]): (label: Label) => Label | undefined {
+  const byCore = new Map(labels.map((label) => [coreOf(label), label]));
+  const spelled = labels.length <= MOST_SPELLED ? labels : [];
+  return (label) => byCore.get(coreOf(label)) ?? spelled.find((known) => isMisspelling(known, label));
+}
+
+/** Two labels that are probably one. Given how often each comes, a rare misspelling counts too. */
+export function findTwins(labels: readonly Label[], counts?: Int32Array): [Label, Label] | undefined {
   const seen = new Map<string, Label>();
   for (const label of labels) {
-    const twin = seen.get(String(label).toLowerCase());
+    const core = coreOf(label);
+    const twin = seen.get(core);
     if (twin !== undefined) return [twin, label];
-    seen.set(String(label).toLowerCase(), label);
+    seen.set(core, label);
+  }
+  if (!counts || labels.length > MOST_SPELLED) return undefined;
+  for (const [rare, label] of labels.entries()) {
+    const twin = labels.find((other, at) => counts[at] >= 10 * counts[rare] && isMisspelling(other, label));
+    if (twin !== undefined) return [twin, label];
   }
   return undefined;
 }

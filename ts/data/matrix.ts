@@ -1,14 +1,19 @@
 import { LocalSgdError } from '../support/errors.js';
+import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
-import { CsvFile } from './formats/csv.js';
-import { filledWidth } from './formats/header.js';
-import { withInput } from './formats/input.js';
+import { edgeRows, neighboursOf } from './edge-list.js';
+import { EDITION } from './edition.js';
+import { CsvFile, type CsvRow } from './formats/csv.js';
+import { filledWidth } from './formats/delimiters.js';
+import { detectFormat } from './formats/detect.js';
+import { type Input, withInput } from './formats/input.js';
 import { looksNumeric } from './formats/numerals.js';
+import { refuseData } from './problems.js';
 
-interface Row {
-  readonly cells: readonly string[];
-  readonly line: number;
-}
+/** A matrix's rows; or, of an edge list, each node's neighbours. */
+export type GraphFile = { readonly rows: Float64Array[] } | { readonly neighbours: Int32Array[] };
+
+type Row = CsvRow;
 
 /** Names, or the numbers that pandas and people give to nodes. */
 function areLabels(cells: readonly string[]): boolean {
@@ -58,23 +63,42 @@ function trimToCells(file: CsvFile, written: readonly Row[], size: number): Row[
   return rows.map(({ cells, line }) => ({ cells: cells.slice(1), line }));
 }
 
-/** A square matrix of numbers that are not negative, in which an empty cell is 0. */
-export async function readMatrix(path: string, size: number): Promise<Float64Array[]> {
-  const written: Row[] = [];
-  const file = await withInput(path, async (input) => {
-    const opened = await CsvFile.open(input);
-    await opened.forEachRow({
-      row(cells: string[], line: number): void {
-        if (cells.length > 1 || cells[0] !== '') written.push({ cells, line });
-      },
-    });
-    return opened;
-  });
-  const rows = trimToCells(file, written, size);
-  const needed = `${counted(size, 'node')} need${size === 1 ? 's' : ''} a ${grouped(size)}×${grouped(size)} matrix`;
-  if (rows.length !== size)
-    throw new LocalSgdError('INVALID_DATA', `${path} has ${counted(rows.length, 'row')}, but ${needed}.`);
+function matrixNeeded(size: number): string {
+  return `${counted(size, 'node')} need${size === 1 ? 's' : ''} a ${grouped(size)}×${grouped(size)} matrix`;
+}
 
+function refuseCell(place: string, cell: unknown, value: number): never {
+  return refuseData(
+    `${place}: ${show(cell)} is ${value < 0 ? 'negative' : 'not a number'}. A probability must be a number, 0 or more.`,
+  );
+}
+
+async function readArray(input: Input, size: number): Promise<Float64Array[]> {
+  const [{ openNpy }, { numbersOf }] = [
+    await import('./formats/npy.js'),
+    await import('./formats/tensor.js'),
+  ];
+  const { shape, isPickle, read } = await openNpy(input, EDITION);
+  if (!isPickle && String(shape) !== String([size, size]))
+    refuseData(`${input.path} has the shape [${shape}], but ${matrixNeeded(size)}.`);
+  const values = numbersOf(await read());
+  const bad = values.findIndex((value) => !(value >= 0 && value < Infinity));
+  if (bad >= 0)
+    refuseCell(
+      `${input.path}, row ${Math.floor(bad / size) + 1}, column ${(bad % size) + 1}`,
+      values[bad],
+      values[bad],
+    );
+  return Array.from({ length: size }, (_, row) =>
+    Float64Array.from(values.subarray(row * size, (row + 1) * size)),
+  );
+}
+
+/** In which an empty cell is 0. */
+function matrixOf(file: CsvFile, rows: readonly Row[], size: number): Float64Array[] {
+  const { path } = file;
+  const needed = matrixNeeded(size);
+  if (rows.length !== size) refuseData(`${path} has ${counted(rows.length, 'row')}, but ${needed}.`);
   return rows.map(({ cells, line }, row) => {
     const where = `${path}, row ${row + 1}${line === row + 1 ? '' : ` (line ${line})`}`;
     if (cells.length < size || filledWidth(cells) > size) {
@@ -84,11 +108,30 @@ export async function readMatrix(path: string, size: number): Promise<Float64Arr
     return Float64Array.from(cells.slice(0, size), (cell, column) => {
       const place = (): string => `${where}, column ${column + 1}`;
       const value = cell === '' ? 0 : file.numerals.read(cell, place);
-      if (value >= 0) return value;
-      throw new LocalSgdError(
-        'INVALID_DATA',
-        `${place()}: ${show(cell)} is ${value < 0 ? 'negative' : 'not a number'}. A probability must be a number, 0 or more.`,
-      );
+      return value >= 0 ? value : refuseCell(place(), cell, value);
     });
+  });
+}
+
+/** A square matrix of numbers that are not negative, or an edge list. What could be either is a matrix. */
+export function readGraphFile(path: string, size: number, warn: Warn): Promise<GraphFile> {
+  return withInput(path, async (input) => {
+    const { format } = await detectFormat(input, undefined, undefined);
+    if (format === 'npy') return { rows: await readArray(input, size) };
+    if (format === 'npz' || format === 'parquet')
+      refuseData(`${path} is no matrix or edge list. Save one as CSV, or with numpy.save.`);
+    const written: Row[] = [];
+    const file = await CsvFile.open(input);
+    await file.forEachRow({
+      row(cells: string[], line: number): void {
+        if (cells.length > 1 || cells[0] !== '') written.push({ cells, line });
+      },
+    });
+    const rows = trimToCells(file, written, size);
+    const isSquare = rows.length === size && rows.every(({ cells }) => cells.length >= size);
+    const edges = isSquare ? undefined : edgeRows(written, size);
+    return edges
+      ? { neighbours: neighboursOf(edges, path, size, warn) }
+      : { rows: matrixOf(file, rows, size) };
   });
 }

@@ -1,34 +1,38 @@
-import type { Features } from '../backend/backend.js';
-import { optionError } from '../config/place.js';
+import type { Features, SparseRows } from '../backend/backend.js';
 import type { TrainConfig } from '../config/train-options.js';
-import { LocalSgdError } from '../support/errors.js';
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
-import { counted, grouped, show } from '../support/wording.js';
 import { isSynthetic } from './bundled.js';
 import { checksumOf, rowsChecksum } from './checksums.js';
-import { partitionColumn } from './columns.js';
-import { arrayEncoder, compacted, encoderFor, joinFeatures, shadeValues } from './encoder.js';
+import { checkDealing, dealingOf, partitionRows } from './dealing.js';
+import {
+  arrayEncoder,
+  compacted,
+  type Encoder,
+  encoderFor,
+  isMostlyZeros,
+  joinFeatures,
+  shadeValues,
+} from './encoder.js';
 import { type Examples, imagesOf, type Label } from './examples.js';
-import { type FeatureEncoding, fitFeatures } from './fitting.js';
+import { type FeatureEncoding, fitFeatures, requireDenseRoom, standardizesByDefault } from './fitting.js';
 import { Grid } from './grid.js';
 import type { Inheritance } from './inherited.js';
 import { inheritedSplit, warnOfSeenTestData } from './inherited-split.js';
 import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
-import { type Categories, categorize } from './labels.js';
-import {
-  type Dealing,
-  deal,
-  type Partition,
-  type PartitionRule,
-  partitionByGroup,
-  shortage,
-} from './partition.js';
 import { isStandardized, type Preprocessing } from './preprocessing.js';
 import { fitScaling } from './scaling.js';
 import { type SplitRecord, splitRows } from './split.js';
-import { encodeKnownTargets, encodeTargets, type Targets } from './targets.js';
-import { labelMapOf, type ReadingHooks, readTrainingRows, type TrainingRows } from './training-rows.js';
+import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './targets.js';
+import {
+  cellRulesFor,
+  labelMapOf,
+  type ReadingHooks,
+  readTrainingRows,
+  type TrainingRows,
+} from './training-rows.js';
+
+const ROWS_AT_ONCE = 4096;
 
 /** A run's rows in the backend's order: shard after shard, and then the test rows. */
 export interface PreparedData {
@@ -38,11 +42,14 @@ export interface PreparedData {
   readonly nonZeros?: number;
   readonly trainRows: number;
   readonly testRows: number;
+  /** Further test rows, of classes that training never saw. They are wrong in any case, so no backend gets them. */
+  readonly unseenRows: number;
   readonly shardSizes: Int32Array;
-  /** Under a column partition, each node's value. */
+  /** Where the data says which node a row belongs to: each node's name. */
   readonly nodeNames?: readonly Label[];
   /** Over all rows, in the order of the classes. */
   readonly classCounts?: readonly number[];
+  readonly commonest?: Commonest;
   /** Of the training rows, for the report. */
   readonly labelling?: Labelling;
   readonly preprocessing: Preprocessing;
@@ -58,54 +65,17 @@ export interface PreparedData {
   images?: Images;
 }
 
+/** The training rows' commonest class, and what always answering it scores: on the test rows, if there are any. */
+interface Commonest {
+  readonly index: number;
+  readonly accuracy: number;
+}
+
 /** The same rows as their bytes. */
 export interface Images {
   /** The feature that each shade becomes, where all pixels are scaled alike. */
   readonly values?: Float32Array;
   rows(first: number, count: number): { shades: Uint8Array; targets: Float32Array };
-}
-
-function partitionRule(config: TrainConfig): string {
-  const rule = config.get('data.partition');
-  if (rule === 'natural' && !isSynthetic(config.get('data.train')))
-    throw optionError(
-      config,
-      'data.partition',
-      'is natural, which only synthetic data has. For a table, use column:NAME.',
-    );
-  return rule;
-}
-
-function partitionRows(
-  config: TrainConfig,
-  examples: Examples,
-  dealing: Omit<Dealing, 'nodes'>,
-  groups?: Categories,
-): Partition {
-  const { rows } = dealing;
-  const nodes = config.get('nodes') ?? groups?.labels.length ?? 1;
-  if (groups && nodes !== groups.labels.length) {
-    const values = counted(groups.labels.length, 'value');
-    throw optionError(
-      config,
-      'nodes',
-      `is ${grouped(nodes)}, but the column ${show(examples.groups?.name)} has ${values}, each of which is a node. Leave nodes out.`,
-    );
-  }
-  if (nodes > rows.length) {
-    const held = examples.rowCount - rows.length;
-    throw optionError(
-      config,
-      'nodes',
-      `is ${grouped(nodes)}, but ${examples.name} has only ${counted(rows.length, 'training row')}${held > 0 ? ` (and ${grouped(held)} for testing)` : ''}. Every node needs a row, so use at most ${grouped(rows.length)}.`,
-    );
-  }
-  if (groups) return partitionByGroup(rows, groups);
-  const rule = config.get('data.partition') as PartitionRule;
-  const problem = shortage(rule, nodes, rows.length);
-  if (problem)
-    throw optionError(config, 'data.partition', `cannot be followed: ${problem}. Use fewer pieces or nodes.`);
-  return deal(rule, { ...dealing, nodes });
 }
 
 function countClasses(labels: Float64Array, classes: number, rows: Int32Array): number[] {
@@ -114,11 +84,24 @@ function countClasses(labels: Float64Array, classes: number, rows: Int32Array): 
   return counts;
 }
 
+function commonestOf(train: readonly number[], test: readonly number[], unseen: number): Commonest {
+  const index = train.reduce((best, count, at) => (count > train[best] ? at : best), 0);
+  const tested = sum(test) + unseen;
+  return { index, accuracy: tested > 0 ? test[index] / tested : train[index] / sum(train) };
+}
+
 function entropy(counts: readonly number[], total: number): number {
   return counts.reduce(
     (sum, count) => (count > 0 ? sum - (count / total) * Math.log(count / total) : sum),
     0,
   );
+}
+
+function nonZerosIn(encode: Encoder, rows: Int32Array): number {
+  let total = 0;
+  for (let at = 0; at < rows.length; at += ROWS_AT_ONCE)
+    total += (encode(rows.subarray(at, at + ROWS_AT_ONCE)) as SparseRows).indices.length;
+  return total;
 }
 
 function nonZerosOf({ features, rowCount }: Examples): number {
@@ -149,17 +132,13 @@ export async function prepareData(
   hooks: ReadingHooks = {},
   inherited?: Inheritance,
 ): Promise<PreparedData> {
-  if (config.get('nodes') === undefined && !partitionColumn(config)) {
-    throw new LocalSgdError('INVALID_OPTION', 'nodes is required: say how many nodes train, as in -n 5.');
-  }
-  const rule = partitionRule(config);
+  checkDealing(config);
   const found = hooks.trainingRows ?? (await readTrainingRows(config, seed, warn, hooks, inherited));
   const { train: examples, test: further } = found;
+  const { rule, groups } = dealingOf(config, examples);
   const { names, classes, values } = inherited
     ? inheritedTargets(examples, inherited)
     : encodeTargets(examples, config, warn);
-  const isGrouped = rule === 'natural' || rule.startsWith('column:');
-  const groups = isGrouped && examples.groups ? categorize(examples.groups.cells) : undefined;
   const { train, test, record, earlier } =
     inherited && !further
       ? inheritedSplit(config, inherited, { examples, targets: values, seed, groups }, warn)
@@ -167,8 +146,8 @@ export async function prepareData(
           ...splitRows(examples.rowCount, found.testFraction, seed, groups),
           earlier: inherited?.splits ?? [],
         };
-  if (inherited && further)
-    warnOfSeenTestData(inherited, further, inheritedTargets(further, inherited).values, warn);
+  const furtherTargets = further && encodeKnownTargets(further, names, classes, warn);
+  if (inherited && further && furtherTargets) warnOfSeenTestData(inherited, further, furtherTargets, warn);
   const split = { ...record, checksum: rowsChecksum(examples, values, examples.rowCount) };
   const keyOf = (row: number): number => values[row * names.length];
   const partition = partitionRows(
@@ -176,18 +155,21 @@ export async function prepareData(
     examples,
     { rows: train, seed, keyOf, classCount: classes?.length },
     groups,
+    warn,
   );
 
   const { features } = examples;
   const standardize = inherited
     ? isStandardized(inherited.preprocessing)
-    : (config.get('data.standardize') ?? (features.kind === 'table' && !features.isArray));
+    : (config.get('data.standardize') ?? standardizesByDefault(examples, config, warn));
   const { inputs, ...encoding } = inherited
     ? inheritedEncoding(found, inherited)
     : fitFeatures(found, train, standardize, config, warn);
   const spread = classes ? undefined : fitScaling(new Grid(names.length, values), range(names.length), train);
   const targetScaling = inherited ? inherited.preprocessing.targetScaling : standardize ? spread : undefined;
+  const { edition } = cellRulesFor(config, inherited);
   const preprocessing = {
+    ...(edition > 1 && { edition }),
     ...encoding,
     targetNames: names,
     labelMap: labelMapOf(config, inherited),
@@ -195,16 +177,29 @@ export async function prepareData(
     classes,
   };
 
+  // The cuda backend takes no sparse rows.
+  const isSparseTable = edition >= 2 && isMostlyZeros(encoding, inputs) && config.get('backend') !== 'cuda';
+  if (features.kind !== 'sparse' && !isSparseTable)
+    requireDenseRoom({ inputs, ...encoding }, examples.rowCount + (further?.rowCount ?? 0));
+  const encoderOf = (source: Examples): Encoder => {
+    const encode = encoderFor(source, preprocessing, inputs, isSparseTable, warn);
+    return isSparseTable ? encode : compacted(source, encode, inputs);
+  };
   const partOf = (source: Examples, targets: Float64Array, rows: Int32Array) => ({
     rows,
     targets,
-    encodeFeatures: compacted(source, encoderFor(source, preprocessing, inputs, warn), inputs),
+    encodeFeatures: encoderOf(source),
     encodeTargets: arrayEncoder(new Grid(names.length, targets), targetScaling, source.placeOf),
   });
   const own = partOf(examples, values, partition.rows);
-  const held = further
-    ? partOf(further, encodeKnownTargets(further, names, classes), range(further.rowCount))
-    : { ...own, rows: test };
+  const held =
+    further && furtherTargets
+      ? partOf(
+          further,
+          furtherTargets,
+          range(further.rowCount).filter((row) => !classes || furtherTargets[row] !== UNSEEN),
+        )
+      : { ...own, rows: test };
   const [ownImages, heldImages] = [examples, further ?? examples].map(imagesOf);
   const stretchOf = (first: number, count: number) => {
     const ownRows = own.rows.subarray(first, first + count);
@@ -216,20 +211,23 @@ export async function prepareData(
     return { ownRows, heldRows, targets };
   };
   const trainCounts = classes && countClasses(values, classes.length, train);
+  const testCounts = classes && countClasses(held.targets, classes.length, held.rows);
+  const unseenRows = further ? further.rowCount - held.rows.length : 0;
   return {
     name: examples.name,
     featureCount: inputs,
-    nonZeros:
-      features.kind === 'sparse' ? nonZerosOf(examples) + (further ? nonZerosOf(further) : 0) : undefined,
+    nonZeros: isSparseTable
+      ? sum([own, held].map((part) => nonZerosIn(part.encodeFeatures, part.rows)))
+      : features.kind === 'sparse'
+        ? nonZerosOf(examples) + (further ? nonZerosOf(further) : 0)
+        : undefined,
     trainRows: train.length,
     testRows: held.rows.length,
+    unseenRows,
     shardSizes: partition.sizes,
-    nodeNames: rule === 'natural' ? undefined : groups?.labels,
-    classCounts:
-      trainCounts &&
-      countClasses(held.targets, trainCounts.length, held.rows).map(
-        (count, label) => count + trainCounts[label],
-      ),
+    nodeNames: isSynthetic(config.get('data.train')) ? undefined : groups?.labels,
+    classCounts: testCounts?.map((count, label) => count + (trainCounts?.[label] ?? 0)),
+    commonest: trainCounts && testCounts && commonestOf(trainCounts, testCounts, unseenRows),
     labelling:
       classes && trainCounts
         ? labellingByClass(partition.rows, keyOf, classes, trainCounts)
@@ -244,6 +242,7 @@ export async function prepareData(
       'data.task': classes ? 'classification' : 'regression',
       'data.standardize': standardize,
       'data.partition': rule,
+      'data.edition': edition,
     },
     constantLoss: spread
       ? sum(spread.scale.map((scale) => scale * scale))

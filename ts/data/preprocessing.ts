@@ -1,4 +1,5 @@
 // Saved in a model's metadata, as docs/predict.md describes. Whatever was ever written must stay readable.
+import type { CellRules } from './edition.js';
 import type { Label, TableLayout } from './examples.js';
 import { BRIGHTEST, type Scaling } from './scaling.js';
 
@@ -27,10 +28,13 @@ export interface TableEncoding {
   readonly features: readonly FeatureColumn[];
   readonly targets: readonly number[];
   readonly missing: MissingRule;
+  readonly missingValues?: readonly string[];
 }
 
 /** How raw rows become a model's inputs, and its outputs become answers. */
 export interface Preprocessing {
+  /** Of the defaults by which its files were read. Absent for the first. */
+  readonly edition?: number;
   readonly table?: TableEncoding;
   /** For sparse rows: the index that their files give to the first input. */
   readonly firstIndex?: 0 | 1;
@@ -65,4 +69,13 @@ export function layoutOf(table: TableEncoding, withTargets: boolean): TableLayou
 
 export function categoryColumns(table: TableEncoding): number[] {
   return table.features.filter(({ kind }) => kind === 'category').map(({ column }) => column);
+}
+
+/** @param more Spellings of a gap beside the model's own. */
+export function cellRulesOf(
+  { edition = 1, table }: Pick<Preprocessing, 'edition' | 'table'>,
+  more: readonly string[] = [],
+): CellRules {
+  const missingValues = [...new Set([...(table?.missingValues ?? []), ...more])];
+  return { edition, ...(missingValues.length > 0 && { missingValues }) };
 }

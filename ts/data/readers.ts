@@ -7,8 +7,10 @@ import { type Warning, warnThrough } from '../support/warnings.js';
 import { didYouMean, listed, show } from '../support/wording.js';
 import { Pixels } from './arrays.js';
 import { labelAt } from './column-kinds.js';
+import { firstRepeat } from './columns.js';
 import { Dataset, type Indexed } from './dataset.js';
 import type { DownloadOptions } from './download.js';
+import { EDITION } from './edition.js';
 import type { Examples, Label, Splits } from './examples.js';
 import { refuseData } from './problems.js';
 import { type ReadingOptions, readSource } from './sources.js';
@@ -37,7 +39,7 @@ async function read(source: unknown, options: TableOptions & DownloadOptions): P
   const { signal, onDownload, onWarning, ...data } = options;
   const config = defineOptions(READING_OPTIONS).resolve({ data });
   const everyColumn = ({ name, names, hasHeader }: TableHead) => {
-    const twice = names.find((each, column) => names.indexOf(each) < column);
+    const twice = firstRepeat(names);
     if (twice !== undefined)
       refuseData(`${name} has more than one column called ${show(twice)}. Rename one.`);
     return { layout: { names, hasHeader, features: [...names.keys()], targets: [] }, categorical: [] };
@@ -51,13 +53,15 @@ async function read(source: unknown, options: TableOptions & DownloadOptions): P
       onDownload,
       warn: warnThrough(onWarning),
       needsTargets: true,
-      plan: (head) => ({ ...everyColumn(head), keepsEveryWord: true }),
+      edition: EDITION,
+      keepsEveryWord: true,
+      plan: everyColumn,
     },
   );
 }
 
 /**
- * The rows of a CSV, TSV, JSON, Parquet or .npy table, or of several with the same columns.
+ * The rows of a CSV, TSV, JSON, Parquet, ARFF or .npy table, or of several with the same columns.
  *
  * @example const adults = (await readTable('people.csv')).filter((row) => row.age > 17);
  */
@@ -109,7 +113,7 @@ type AnySource = string | SplitSource<unknown>;
 
 /**
  * One split by its name, a list of them, or all by name. `source` is mnist, fashion-mnist, a folder of
- * IDX files, a .npz file, or an object that declares its own `splits`.
+ * IDX or LEAF files, a .npz file, or an object that declares its own `splits`.
  *
  * @example const { train, test } = await getDatasets('mnist');
  */

@@ -8,24 +8,21 @@ import { fileOf, isDownloaded, isSynthetic } from './bundled.js';
 import { matchColumns } from './columns.js';
 import { Dataset } from './dataset.js';
 import type { DownloadOptions } from './download.js';
-import type { Splits, TableLayout } from './examples.js';
+import type { Examples, Splits, TableLayout } from './examples.js';
 import type { CsvOptions } from './formats/csv.js';
 import { csvTable } from './formats/csv-table.js';
 import { detectFormat, type Format } from './formats/detect.js';
-
 import { type Input, withInput } from './formats/input.js';
-
+import type { LeafBuilder } from './formats/leaf.js';
 import type { SparseBuilder } from './formats/libsvm.js';
-
 import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from './formats/records.js';
-
 import { refuseData } from './problems.js';
-import { slotColumns, TableBuilder, type TableHead, type TableSource } from './table.js';
+import { slotColumns, TableBuilder, type TableHead, type TableRules, type TableSource } from './table.js';
 
 /** A built-in name, a file, a folder, a list of files, or rows in memory. */
 export type DataSource = string | readonly string[] | ArrayData | Dataset<unknown>;
 
-export interface ReadingOptions extends CsvOptions, DownloadOptions {
+export interface ReadingOptions extends Omit<CsvOptions, 'edition'>, DownloadOptions {
   readonly format?: Format;
   readonly header?: boolean;
 }
@@ -34,11 +31,9 @@ export interface TablePlan {
   readonly layout: TableLayout;
   /** The layout's columns that are known to hold categories. */
   readonly categorical: readonly number[];
-  /** Also in a column that has too many to be categories. */
-  readonly keepsEveryWord?: boolean;
 }
 
-export interface ReadRequest extends ReadingOptions {
+export interface ReadRequest extends ReadingOptions, TableRules {
   readonly warn: Warn;
   /** Without targets, every row of the input counts, also an empty one. */
   readonly needsTargets: boolean;
@@ -59,11 +54,12 @@ class Tables {
 
   async add(source: TableSource): Promise<void> {
     const { plan, warn } = this.request;
-    const columns = this.plan && matchColumns(this.plan.layout, source, warn);
+    const matched = this.plan && matchColumns(this.plan.layout, source, warn);
     this.plan ??= typeof plan === 'function' ? plan(source) : plan;
-    this.builder ??= new TableBuilder(this.plan.layout, this.plan.categorical, this.plan.keepsEveryWord);
-    this.builder.begin(source);
-    await source.read(this.builder, columns ?? slotColumns(this.plan.layout));
+    this.builder ??= new TableBuilder(this.plan.layout, this.plan.categorical, this.request);
+    const columns = matched ?? slotColumns(this.plan.layout);
+    this.builder.begin(source, columns);
+    await source.read(this.builder, columns);
   }
 }
 
@@ -74,10 +70,13 @@ async function tableIn(
   request: ReadRequest,
   expected: TableLayout | undefined,
 ): Promise<TableSource> {
-  if (format === 'parquet') return (await import('./formats/parquet.js')).parquetTable(input, request.warn);
-  if (format === 'npy') return (await import('./formats/npy.js')).npyTable(input);
+  if (format === 'parquet')
+    return (await import('./formats/parquet.js')).parquetTable(input, request.edition, request.warn);
+  if (format === 'arff')
+    return (await import('./formats/arff.js')).arffTable(input, request.encoding, request.warn);
+  if (format === 'npy') return (await import('./formats/npy.js')).npyTable(input, request.edition);
   if (format === 'json' || format === 'jsonl')
-    return (await import('./formats/json.js')).jsonTable(input, head, request.encoding, request.warn);
+    return (await import('./formats/json.js')).jsonTable(input, head, request);
   const delimiter = request.delimiter ?? (format === 'tsv' ? '\t' : undefined);
   return csvTable(
     input,
@@ -86,25 +85,39 @@ async function tableIn(
   );
 }
 
-async function readFiles(sources: readonly string[], request: ReadRequest): Promise<Splits> {
-  const name = listed(sources, 'and', 3);
+async function readFiles(
+  sources: readonly string[],
+  request: ReadRequest,
+  name: string = listed(sources, 'and', 3),
+): Promise<Splits> {
   const tables = new Tables(request);
   let sparse: SparseBuilder | undefined;
+  let leaf: LeafBuilder | undefined;
+  let firstKind: string | undefined;
   const read = async (input: Input): Promise<Splits | undefined> => {
     const { format, head } = await detectFormat(input, request.format, request.encoding);
     if (format === 'npz' || format === 'idx') {
       if (sources.length > 1)
-        refuseData(`${input.path} cannot be joined with other files. Only tables and LIBSVM files can.`);
-      if (format === 'npz') return (await import('./formats/npz.js')).readNpz(input, request.needsTargets);
+        refuseData(
+          `${input.path} cannot be joined with other files. Only tables, LEAF files and LIBSVM files can.`,
+        );
+      if (format === 'npz') return (await import('./formats/npz.js')).readNpz(input, request);
       if (request.needsTargets)
         refuseData(`${input.path} is one IDX file. Name the folder that holds the images and their labels.`);
       return { train: await (await import('./formats/idx.js')).readIdxImages(input) };
     }
-    if (format === 'libsvm' ? tables.builder : sparse)
-      refuseData(`${name} are not all tables, nor all LIBSVM files. Save them alike.`);
+    const kind = format === 'libsvm' ? 'LIBSVM files' : format === 'leaf' ? 'LEAF files' : 'tables';
+    firstKind ??= kind;
+    if (kind !== firstKind)
+      refuseData(
+        `${name} are not all ${[firstKind, kind].sort().reverse().join(', nor all ')}. Save them alike.`,
+      );
     if (format === 'libsvm') {
-      sparse ??= new (await import('./formats/libsvm.js')).SparseBuilder();
-      await sparse.add(input, request.encoding, request.skipRows ?? 0);
+      sparse ??= new (await import('./formats/libsvm.js')).SparseBuilder(request.edition);
+      await sparse.add(input, request);
+    } else if (format === 'leaf') {
+      leaf ??= new (await import('./formats/leaf.js')).LeafBuilder();
+      await leaf.add(input, request.encoding, request.warn);
     } else await tables.add(await tableIn(input, format, head, request, tables.plan?.layout));
     return undefined;
   };
@@ -112,9 +125,9 @@ async function readFiles(sources: readonly string[], request: ReadRequest): Prom
     const whole = await withInput(fileOf(source), read, request.signal);
     if (whole) return whole;
   }
-  const train = (sparse ?? tables.builder)?.finish(name);
+  const train = (sparse ?? leaf ?? tables.builder)?.finish(name, request.warn);
   if (!train || (train.rowCount === 0 && request.needsTargets))
-    refuseData(`${name} has ${sparse ? '' : 'a header but '}no rows.`);
+    refuseData(`${name} has ${tables.builder ? 'a header but ' : ''}no rows.`);
   return { train };
 }
 
@@ -146,8 +159,21 @@ async function readDataset(dataset: Dataset<unknown>, request: ReadRequest): Pro
 }
 
 async function readFolder(folder: string, name: string, request: ReadRequest): Promise<Splits> {
-  const { train, test } = await (await import('./formats/idx.js')).readIdxFolder(folder, request.signal);
-  return { train: { ...train, name }, test };
+  const images = await (await import('./formats/idx.js')).readIdxFolder(folder, request.signal);
+  if (images) return { ...images, train: { ...images.train, name } };
+  const { train, test } = await (await import('./folders.js')).leafFilesIn(folder);
+  const formatOf = async (input: Input): Promise<Format> =>
+    (await detectFormat(input, request.format, request.encoding)).format;
+  if (train.length === 0 || (await withInput(train[0], formatOf, request.signal)) !== 'leaf')
+    refuseData(
+      `${folder} is a folder with no IDX files, such as train-images-idx3-ubyte and train-labels-idx1-ubyte, and no LEAF files. To read tables in it, list them, with commas between.`,
+    );
+  const read = async (files: readonly string[], own: string): Promise<Examples> =>
+    (await readFiles(files, { ...request, format: 'leaf' }, own)).train;
+  return {
+    train: await read(train, name),
+    test: test.length > 0 ? await read(test, `the test files of ${name}`) : undefined,
+  };
 }
 
 export async function readSource(source: DataSource, request: ReadRequest): Promise<Splits> {

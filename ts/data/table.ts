@@ -2,18 +2,19 @@
 import { requireHeap } from '../support/heap.js';
 import { requireMemory } from '../support/memory.js';
 import { grouped, show } from '../support/wording.js';
-import { codeOf, isGap, isWord, LARGEST_NUMBER, normalWord, wordCell } from './cells.js';
-import type { Column, Examples, Label, TableLayout } from './examples.js';
+import { codeOf, isGap, isLongInteger, isWord, LARGEST_NUMBER, normalWord, wordCell } from './cells.js';
+import type { CellRules } from './edition.js';
+import type { Column, Declared, Examples, Label, TableLayout } from './examples.js';
 import { Numerals } from './formats/numerals.js';
 import { Grid, type Values } from './grid.js';
+import { MOST_ROWS, ROW_BYTES } from './limits.js';
+import { GapFinder } from './missing.js';
 import { refuseData, refuseSize } from './problems.js';
 
 export const MOST_CATEGORIES = 100_000;
 const MOST_WORDS = 1_000_000;
-export const MOST_ROWS = 2 ** 31 - 2;
-/** A double here and a float in the backend for each cell, and a few indices for each row. */
+/** A double here and a float in the backend for each cell. */
 const CELL_BYTES = 12;
-const ROW_BYTES = 40;
 
 /** One file, or one array in memory, that holds a table. */
 export interface TableHead {
@@ -23,6 +24,9 @@ export interface TableHead {
   /** What a row's number counts, in messages. */
   readonly unit: 'line' | 'record' | 'row';
   readonly isArray?: boolean;
+  /** Its format has a way to say that a value is missing, so that no word has to. */
+  readonly hasNulls?: boolean;
+  readonly declared?: readonly (Declared | undefined)[];
   readonly numerals?: Numerals;
   /** How much of it has been read, from 0 to 1. */
   share(): number;
@@ -33,12 +37,18 @@ export interface TableSource extends TableHead {
   read(table: TableBuilder, columns: readonly number[]): Promise<void>;
 }
 
+export interface TableRules extends CellRules {
+  /** Also in a column that has too many to be categories. */
+  readonly keepsEveryWord?: boolean;
+}
+
 interface Slot {
   readonly name: string;
   /** `group` keeps cells as they are written: "NA" is a fine region, and a long id would lose digits. */
   readonly role: 'feature' | 'target' | 'group';
   /** Known to hold categories, so a cell need not be a proper number to look like one. */
-  readonly isText: boolean;
+  isText: boolean;
+  declared?: Declared;
   readonly mayOverflow: boolean;
   readonly cells: Map<string, number>;
   readonly words: string[];
@@ -57,24 +67,27 @@ export class TableBuilder {
   block: Values = new Float64Array();
   start = 0;
   private readonly layout: TableLayout;
+  private readonly rules: TableRules;
   private readonly slots: Slot[];
   private readonly grid: Grid;
   private readonly places = new Grid(1);
   private readonly sources: { source: TableHead; firstRow: number }[] = [];
   private numerals = new Numerals('');
+  private keepsGapWords = false;
   private row = 0;
   private slot = 0;
   private wordCount = 0;
 
   /** `textColumns` are those of the layout that are known to hold categories. */
-  constructor(layout: TableLayout, textColumns: readonly number[], keepsEveryWord: boolean = false) {
+  constructor(layout: TableLayout, textColumns: readonly number[], rules: TableRules) {
     const { names, features, targets } = layout;
     const texts = new Set(textColumns);
     this.layout = layout;
+    this.rules = rules;
     this.slots = slotColumns(layout).map((column, slot) => ({
       name: names[column],
       role: slot < features.length ? 'feature' : slot < features.length + targets.length ? 'target' : 'group',
-      mayOverflow: slot < features.length && !keepsEveryWord,
+      mayOverflow: slot < features.length && !rules.keepsEveryWord,
       isText: texts.has(column),
       cells: new Map(),
       words: [],
@@ -89,10 +102,23 @@ export class TableBuilder {
     return this.layout.group === undefined;
   }
 
-  /** The rows that follow come from `source`. */
-  begin(source: TableHead): void {
+  /** By slot: how large a number may be written straight into it. */
+  plainLimits(): Float64Array {
+    return Float64Array.from(this.slots, (slot) =>
+      this.keepsDigits(slot) ? Number.MAX_SAFE_INTEGER : LARGEST_NUMBER,
+    );
+  }
+
+  /** The rows that follow come from `source`, with its column `columns[slot]` in each slot. */
+  begin(source: TableHead, columns: readonly number[]): void {
     this.sources.push({ source, firstRow: this.rowCount });
     this.numerals = source.numerals ?? new Numerals(source.name);
+    this.keepsGapWords = Boolean(source.hasNulls) && this.rules.edition >= 2;
+    if (!source.declared) return;
+    for (const [index, slot] of this.slots.entries()) {
+      slot.declared ??= source.declared[columns[index]];
+      slot.isText ||= slot.declared === 'category';
+    }
   }
 
   /** Refuses a table that would not fit with this many more rows. */
@@ -151,12 +177,23 @@ export class TableBuilder {
 
   finish(name: string): Examples {
     const { layout, slots, grid, rowCount } = this;
+    const gaps = new GapFinder(grid, rowCount, this.rules);
+    for (const [slot, each] of slots.entries())
+      if (each.role !== 'group' && gaps.clear({ slot, words: each.words, isText: each.isText }))
+        each.hasGaps = true;
     const labelled = slots
       .slice(layout.features.length)
       .map((_, index) => this.labels(layout.features.length + index));
     const columns = slots
       .slice(0, layout.features.length)
-      .map(({ name, words, overflows, hasGaps }, slot) => ({ name, slot, words, overflows, hasGaps }));
+      .map(({ name, words, overflows, hasGaps, declared }, slot) => ({
+        name,
+        slot,
+        words,
+        overflows,
+        hasGaps,
+        declared,
+      }));
     return {
       name,
       rowCount,
@@ -166,6 +203,8 @@ export class TableBuilder {
         columns,
         layout,
         isArray: this.sources.every(({ source }) => source.isArray),
+        fileCount: this.sources.length,
+        oddGaps: [...gaps.spellings],
       },
       targets: labelled.slice(0, layout.targets.length),
       groups: labelled[layout.targets.length],
@@ -197,10 +236,18 @@ export class TableBuilder {
     } catch (problem) {
       if (!slot.isText) throw problem;
     }
+    if (Math.abs(value) > Number.MAX_SAFE_INTEGER && this.keepsDigits(slot) && isLongInteger(text))
+      return this.addWord(slot, String(BigInt(text)));
     if (Math.abs(value) <= LARGEST_NUMBER) return value;
-    if (!isGap(text)) return this.addWord(slot, text);
+    if (!isGap(text) || (this.keepsGapWords && text !== '')) return this.addWord(slot, text);
     slot.hasGaps = true;
     return Number.NaN;
+  }
+
+  /** Where numbers may be names, a long one must not be rounded. */
+  private keepsDigits({ isText, role }: Slot): boolean {
+    const { edition, keepsEveryWord = false } = this.rules;
+    return edition >= 2 && (isText || role === 'target' || keepsEveryWord);
   }
 
   private addWord(slot: Slot, text: string): number {
@@ -226,13 +273,13 @@ export class TableBuilder {
   }
 
   private labels(slot: number): Column {
-    const { name, words } = this.slots[slot];
+    const { name, words, declared } = this.slots[slot];
     const cells: Label[] | Float64Array =
       words.length > 0 ? new Array(this.rowCount) : new Float64Array(this.rowCount);
     for (let row = 0; row < this.rowCount; row++) {
       const cell = this.grid.at(row, slot);
       cells[row] = isWord(cell) ? words[codeOf(cell)] : cell;
     }
-    return { name, cells };
+    return { name, cells, declared };
   }
 }

@@ -4,13 +4,14 @@ import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, listed, show } from '../support/wording.js';
 import { normalLabel } from './cells.js';
-import type { Column, Examples, Label } from './examples.js';
-import { caseTwins, categorize, labelFinder } from './labels.js';
+import type { Examples, Label } from './examples.js';
+import { categorize, findTwins, labelFinder, twinFinder } from './labels.js';
 import type { LabelMap } from './preprocessing.js';
 import { refuseData } from './problems.js';
+import { firstText, isClassification, isText, MOST_NUMERIC_CLASSES } from './task.js';
 
-/** Whole numbers with at most this many values are taken as classes. */
-const MOST_NUMERIC_CLASSES = 20;
+/** The class of a test row whose label no training row has. */
+export const UNSEEN = -1;
 
 export interface Targets {
   readonly names: readonly string[];
@@ -20,46 +21,16 @@ export interface Targets {
   readonly values: Float64Array;
 }
 
-function firstText({ cells }: Column): number {
-  if (ArrayBuffer.isView(cells)) return -1;
-  return Array.prototype.findIndex.call(cells, (cell: Label) => typeof cell === 'string');
-}
-
-function hasFewWholeValues({ cells }: Column): boolean {
-  const seen = new Set<Label>();
-  return Array.prototype.every.call(
-    cells,
-    (cell: Label) => Number.isInteger(cell) && seen.add(cell).size <= MOST_NUMERIC_CLASSES,
-  );
-}
-
 /** A word among numbers is far more likely a slip than a class. */
 function refuseStrayLabel(examples: Examples): void {
   const [column] = examples.targets;
   const row = firstText(column);
-  if (row < 0) return;
-  const words = Array.prototype.filter.call(column.cells, (cell: Label) => typeof cell === 'string');
+  if (row < 0 || column.declared === 'category') return;
+  const words = Array.prototype.filter.call(column.cells, isText);
   if (2 * words.length > examples.rowCount) return;
   refuseData(
     `${examples.placeOf(row)}, column ${show(column.name)}: ${show(column.cells[row])} is not a number, and most targets are. Correct it or, if it is a class, pass --task classification.`,
   );
-}
-
-function isClassification(config: TrainConfig, targets: readonly Column[]): boolean {
-  const type = config.get('model.type');
-  const task = config.get('data.task');
-  const taskOfType =
-    type === 'auto' || type === 'mlp' ? undefined : type === 'linear' ? 'regression' : 'classification';
-  if (task !== 'auto' && taskOfType && task !== taskOfType) {
-    throw optionError(
-      config,
-      'model.type',
-      `is ${type}, which is for ${taskOfType}, but data.task is ${task}.`,
-    );
-  }
-  if (task !== 'auto' || taskOfType) return (taskOfType ?? task) === 'classification';
-  if (targets.length > 1) return false;
-  return firstText(targets[0]) >= 0 || hasFewWholeValues(targets[0]);
 }
 
 function regressionValues(examples: Examples, cure: string): Float64Array {
@@ -67,7 +38,7 @@ function regressionValues(examples: Examples, cure: string): Float64Array {
   const values = new Float64Array(rowCount * targets.length);
   for (const [index, { name, cells }] of targets.entries()) {
     for (let row = 0; row < rowCount; row++) {
-      const cell = cells[row];
+      const cell = isText(cells[row]) ? cells[row] : Number(cells[row]);
       if (typeof cell !== 'number' || !Number.isFinite(Math.fround(cell))) {
         throw new LocalSgdError(
           'INVALID_DATA',
@@ -80,10 +51,14 @@ function regressionValues(examples: Examples, cure: string): Float64Array {
   return values;
 }
 
+function renaming(from: Label, to: Label): string {
+  return `data.labelMap, as in --label-map ${show(`${from}=${to}`)}`;
+}
+
 export function encodeTargets(examples: Examples, config: TrainConfig, warn: Warn): Targets {
   const names = examples.targets.map(({ name }) => name);
   const cure = 'Correct it or, if the column holds classes, pass --task classification.';
-  if (!isClassification(config, examples.targets)) return { names, values: regressionValues(examples, cure) };
+  if (!isClassification(config, examples, warn)) return { names, values: regressionValues(examples, cure) };
   if (names.length > 1) {
     throw optionError(config, 'data.target', `has ${names.length} columns, but classification takes one.`);
   }
@@ -98,11 +73,13 @@ export function encodeTargets(examples: Examples, config: TrainConfig, warn: War
   }
   if (labels.some((label) => typeof label === 'number' && Math.abs(label) > Number.MAX_SAFE_INTEGER))
     refuseData(`${target} has labels too long to tell apart as numbers. Put a letter before each.`);
-  const twins = caseTwins(labels);
+  const counts = new Int32Array(labels.length);
+  for (const index of indices) counts[index]++;
+  const twins = findTwins(labels, counts);
   if (twins)
     warn(
       'DATA',
-      `${target} has the classes ${listed(twins.map(show))}. If they are one, join them with data.labelMap.`,
+      `${target} has the classes ${listed(twins.map(show))}. If they are one, join them with ${renaming(twins[1], twins[0])}.`,
     );
   if (labels.length > MOST_NUMERIC_CLASSES && 2 * labels.length > examples.rowCount) {
     warn(
@@ -113,11 +90,41 @@ export function encodeTargets(examples: Examples, config: TrainConfig, warn: War
   return { names, classes: labels, values: Float64Array.from(indices) };
 }
 
-/** The targets of further rows, by the names and classes that training found. */
+/** A few rows of a new class are a fact of the test data. Many, or a near miss, are a fault in its labels. */
+function checkUnseen(examples: Examples, values: Float64Array, classes: readonly Label[], warn?: Warn): void {
+  const { cells } = examples.targets[0];
+  const firstRows = new Map<Label, number>();
+  let count = 0;
+  for (let row = 0; row < values.length; row++) {
+    if (values[row] !== UNSEEN) continue;
+    count++;
+    if (!firstRows.has(cells[row])) firstRows.set(cells[row], row);
+  }
+  if (count === 0) return;
+  const twinOf = twinFinder(classes);
+  for (const [label, row] of firstRows) {
+    const twin = twinOf(label);
+    if (twin !== undefined || !warn || 2 * count > values.length)
+      refuseData(
+        `${examples.placeOf(row)} has the label ${show(label)}, which training never saw; its classes are ${listed(classes.map(show))}. If it is one of them, rename it with ${renaming(label, twin ?? classes[0])}.`,
+      );
+  }
+  warn?.(
+    'DATA',
+    `${counted(count, 'row')} of ${examples.name} ${count === 1 ? 'has' : 'have'} a label that training never saw (${listed([...firstRows.keys()].map(show), 'or', 4)}). Such rows count as wrong, and are left out of the loss. To rename a label, use --label-map.`,
+  );
+}
+
+/**
+ * The targets of further rows, by the names and classes that training found.
+ *
+ * @param warn Given for test rows, which may have labels that are `UNSEEN`.
+ */
 export function encodeKnownTargets(
   examples: Examples,
   names: readonly string[],
   classes?: readonly Label[],
+  warn?: Warn,
 ): Float64Array {
   if (examples.targets.length !== names.length)
     refuseData(
@@ -125,23 +132,18 @@ export function encodeKnownTargets(
     );
   if (!classes) return regressionValues(examples, 'Correct it.');
   const find = labelFinder(classes);
-  return Float64Array.from(
-    examples.targets[0].cells,
-    (label, row) =>
-      find(label) ??
-      refuseData(
-        `${examples.placeOf(row)} has the label ${show(label)}, which training never saw; its classes are ${listed(classes.map(show))}. If it is one of them, rename it with data.labelMap, as in --label-map ${show(`${label}=${classes[0]}`)}.`,
-      ),
-  );
+  const values = Float64Array.from(examples.targets[0].cells, (label) => find(label) ?? UNSEEN);
+  checkUnseen(examples, values, classes, warn);
+  return values;
 }
 
 export function renameLabels(examples: Examples, labelMap: LabelMap | undefined): Examples {
   if (!labelMap) return examples;
   const find = labelFinder(Object.keys(labelMap));
   const renamed = Object.values(labelMap).map(normalLabel);
-  const targets = examples.targets.map(({ name, cells }) => ({
-    name,
-    cells: Array.from(cells, (cell) => renamed[find(cell) ?? -1] ?? cell),
+  const targets = examples.targets.map((column) => ({
+    ...column,
+    cells: Array.from(column.cells, (cell) => renamed[find(cell) ?? -1] ?? cell),
   }));
   return { ...examples, targets };
 }

@@ -9,16 +9,18 @@ import { isSynthetic } from './bundled.js';
 import { chooseColumns } from './column-kinds.js';
 import { assignRoles, COLUMN_KEYS, partitionColumn } from './columns.js';
 import type { DownloadOptions } from './download.js';
+import type { CellRules } from './edition.js';
 import type { Examples, Splits } from './examples.js';
 import { labelledRows, missingRule, planFor } from './further.js';
 import { dropUnlabelled, settleGaps } from './gaps.js';
 import { type Inheritance, inheritedPlan } from './inherited.js';
-import type { FeatureColumn, LabelMap, TableEncoding } from './preprocessing.js';
+import { cellRulesOf, type FeatureColumn, type LabelMap, type TableEncoding } from './preprocessing.js';
 import { refuseData } from './problems.js';
 import { readSource, type TablePlan } from './sources.js';
+import { warnOfSentinels } from './survey.js';
 import type { TableHead } from './table.js';
-
 import { renameLabels } from './targets.js';
+import { firstText } from './task.js';
 
 export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
   /** What `readTrainingRows` gave for the same options, from a caller that makes many runs. */
@@ -31,14 +33,20 @@ export interface TrainingRows extends Splits {
   readonly testFraction: number;
 }
 
+export function cellRulesFor(config: TrainConfig, inherited: Inheritance | undefined): CellRules {
+  const own = inherited?.preprocessing ?? { edition: config.get('data.edition') };
+  return cellRulesOf(own, config.get('data.missingValues'));
+}
+
 function requireTable(config: TrainConfig, { name }: Examples): void {
   const key =
-    COLUMN_KEYS.find((each) => config.get(each)?.length) ?? (partitionColumn(config) && 'data.partition');
+    [...COLUMN_KEYS, 'data.missingValues' as const].find((each) => config.get(each)?.length) ??
+    (partitionColumn(config) && 'data.partition');
   if (key)
     throw optionError(
       config,
       key,
-      `picks columns of a table, but ${name === 'arrays' ? 'the data is { x, y }' : `${name} is none`}.`,
+      `${key === 'data.missingValues' ? 'is for' : 'picks columns of'} a table, but ${name === 'arrays' ? 'the data is { x, y }' : `${name} is none`}.`,
     );
 }
 
@@ -51,11 +59,12 @@ function withUsableColumns(
   const { features } = examples;
   if (features.kind !== 'table') return { train: examples };
   const { layout } = features;
+  const { edition, missingValues } = cellRulesFor(config, undefined);
+  const isListed = Boolean(config.get('data.features')?.length);
   const chosen = chooseColumns(
     examples,
     features,
-    categorical,
-    Boolean(config.get('data.features')?.length),
+    { categorical: new Set(categorical), isListed, edition },
     warn,
   );
   const columns = chosen.map(({ feature }) => features.columns[feature]);
@@ -64,26 +73,33 @@ function withUsableColumns(
     const column = layout.features[feature];
     return kind === 'number' ? { kind, column, fill: 0 } : { kind, column, categories: [] };
   });
+  const usable = { ...examples, features: { ...features, columns } };
+  warnOfSentinels(usable, (feature) => chosen[feature].kind === 'number', warn);
   return {
-    train: settleGaps({ ...examples, features: { ...features, columns } }, missing, warn),
+    train: settleGaps(usable, missing, warn),
     table: {
       columns: layout.names,
       hasHeader: layout.hasHeader,
       features: unfitted,
       targets: layout.targets,
       missing,
+      missingValues,
     },
   };
 }
 
 function withInheritedColumns(
   examples: Examples,
-  { preprocessing }: Inheritance,
+  inherited: Inheritance,
   config: TrainConfig,
   warn: Warn,
 ): { train: Examples; table?: TableEncoding } {
-  const own = preprocessing.table;
-  const table = own && config.isSet('data.missing') ? { ...own, missing: config.get('data.missing') } : own;
+  const own = inherited.preprocessing.table;
+  const table = own && {
+    ...own,
+    missing: config.isSet('data.missing') ? config.get('data.missing') : own.missing,
+    missingValues: cellRulesFor(config, inherited).missingValues,
+  };
   return { train: settleGaps(examples, missingRule({ table }), warn), table };
 }
 
@@ -126,6 +142,7 @@ export async function readTrainingRows(
   if (testSource !== undefined) holdsOutInstead(config, false, '', warn);
   const request = {
     ...readingOptions(config),
+    ...cellRulesFor(config, inherited),
     signal: hooks.signal,
     onDownload: hooks.onDownload,
     warn,
@@ -149,6 +166,9 @@ export async function readTrainingRows(
   let test = splits.test;
   if (testSource !== undefined) {
     const targetNames = train.targets.map(({ name }) => name);
+    // One class is enough to show that the target is text.
+    const textRow = firstText(train.targets[0]);
+    const classes = textRow < 0 ? undefined : [train.targets[0].cells[textRow]];
     const mismatch = (): never =>
       refuseData(
         'The training data and the test data must both be sparse, or neither. Save both in one format.',
@@ -158,7 +178,12 @@ export async function readTrainingRows(
       plan:
         train.features.kind === 'sparse'
           ? mismatch
-          : planFor({ table, targetNames }, inherited?.inputs ?? train.features.grid.width, true, warn),
+          : planFor(
+              { table, targetNames, classes },
+              inherited?.inputs ?? train.features.grid.width,
+              true,
+              warn,
+            ),
     });
     test = found.test ?? found.train;
     if ((test.features.kind === 'sparse') !== (train.features.kind === 'sparse')) mismatch();

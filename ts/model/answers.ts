@@ -1,9 +1,9 @@
 // From raw rows to a model's outputs, and from those to answers and scores.
 import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
-import { encoderFor } from '../data/encoder.js';
+import { encoderFor, isMostlyZeros } from '../data/encoder.js';
 import type { Examples, Label } from '../data/examples.js';
 import type { Preprocessing } from '../data/preprocessing.js';
-import { encodeKnownTargets } from '../data/targets.js';
+import { encodeKnownTargets, UNSEEN } from '../data/targets.js';
 import { range } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import type { ModelContents } from './model-file.js';
@@ -23,7 +23,7 @@ export function outputsOf(
 ): Iterable<Float64Array> {
   const predictor = new Predictor(architecture, weights);
   const { inputs, outputs } = predictor;
-  const encode = encoderFor(examples, preprocessing, inputs, warn);
+  const encode = encoderFor(examples, preprocessing, inputs, isMostlyZeros(preprocessing, inputs), warn);
   const step =
     examples.features.kind === 'sparse'
       ? ROWS_AT_ONCE
@@ -63,10 +63,11 @@ export function score(
   warn: Warn,
 ): { rows: number; loss: number; accuracy?: number } {
   const { targetNames, classes } = model.preprocessing;
-  const targets = encodeKnownTargets(examples, targetNames, classes);
-  let [rows, loss, right] = [0, 0, 0];
+  const targets = encodeKnownTargets(examples, targetNames, classes, warn);
+  let [rows, unseen, loss, right] = [0, 0, 0, 0];
   for (const outputs of outputsOf(model, examples, warn)) {
-    if (classes) {
+    if (classes && targets[rows] === UNSEEN) unseen++;
+    else if (classes) {
       loss += crossEntropy(outputs, 0, outputs.length, targets[rows]);
       right += Number(leadingClass(outputs, 0, outputs.length) === targets[rows]);
     } else {
@@ -75,5 +76,5 @@ export function score(
     }
     rows++;
   }
-  return { rows, loss: loss / rows, ...(classes && { accuracy: right / rows }) };
+  return { rows, loss: loss / (rows - unseen), ...(classes && { accuracy: right / rows }) };
 }

@@ -1,6 +1,7 @@
 // model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { EDITION } from '../data/edition.js';
 import { inputsOf, type Preprocessing, type TableEncoding } from '../data/preprocessing.js';
 import type { Scaling } from '../data/scaling.js';
 import type { SplitRecord } from '../data/split.js';
@@ -90,7 +91,7 @@ function areLabels(labels: readonly unknown[]): boolean {
 
 function tableFits(table: TableEncoding | undefined, inputs: number, targetCount: number): boolean {
   if (table === undefined) return true;
-  const { columns, features, targets, missing } = table;
+  const { columns, features, targets, missing, missingValues = [] } = table;
   const used = [...features.map(({ column }) => column), ...targets];
   return (
     columns.every((name) => typeof name === 'string') &&
@@ -103,6 +104,7 @@ function tableFits(table: TableEncoding | undefined, inputs: number, targetCount
     ) &&
     inputsOf(features) === inputs &&
     targets.length === targetCount &&
+    missingValues.every((value) => typeof value === 'string') &&
     ['impute', 'drop', 'error'].includes(missing)
   );
 }
@@ -122,6 +124,7 @@ function isConsistent(architecture: Architecture, preprocessing: Preprocessing):
     targetNames.every((name) => typeof name === 'string') &&
     Object.values(labelMap ?? {}).every((name) => typeof name === 'string') &&
     [undefined, 0, 1].includes(firstIndex) &&
+    [undefined, EDITION].includes(preprocessing.edition) &&
     tableFits(table, inputs, targetNames.length) &&
     scalingFits(featureScaling, inputs) &&
     scalingFits(targetScaling, outputs)

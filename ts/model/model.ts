@@ -1,9 +1,10 @@
 import { flattenRows, type Rows } from '../data/arrays.js';
 import { matchColumns } from '../data/columns.js';
+import type { CellRules } from '../data/edition.js';
 import { arrayExamples, type Examples, type Label } from '../data/examples.js';
 import { RecordColumns } from '../data/formats/records.js';
 import { allRows } from '../data/further.js';
-import { categoryColumns, layoutOf, type TableEncoding } from '../data/preprocessing.js';
+import { categoryColumns, cellRulesOf, layoutOf, type TableEncoding } from '../data/preprocessing.js';
 import { TableBuilder } from '../data/table.js';
 import { requireKnownKeys, requirePath } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -22,20 +23,22 @@ export interface PredictOptions {
   readonly onWarning?: (warning: Warning) => void;
 }
 
-function tableOf(rows: readonly unknown[], encoding: TableEncoding, warn: Warn): Examples {
+function tableOf(rows: readonly unknown[], encoding: TableEncoding, rules: CellRules, warn: Warn): Examples {
   const records = Array.from(rows, (value, place) => ({ value, place }));
-  const found = new RecordColumns(records, ({ place }) => `rows, row ${place}`);
+  const found = new RecordColumns(records, 'rows', 'row');
   const head = {
     name: 'rows',
     names: found.names,
     hasHeader: found.hasHeader,
+    hasNulls: true,
     unit: 'row',
     share: () => 1,
   } as const;
   const layout = layoutOf(encoding, false);
-  const table = new TableBuilder(layout, categoryColumns(encoding));
-  table.begin(head);
-  found.addTo(table, matchColumns(layout, head, warn), records);
+  const table = new TableBuilder(layout, categoryColumns(encoding), rules);
+  const columns = matchColumns(layout, head, warn);
+  table.begin(head, columns);
+  found.addTo(table, columns, records);
   return table.finish('rows');
 }
 
@@ -105,7 +108,7 @@ export class Model {
     const width = table?.features.length ?? endsOf(architecture).inputs;
     const examples =
       table && Array.isArray(rows) && rows.length > 0
-        ? tableOf(rows, table, warn)
+        ? tableOf(rows, table, cellRulesOf(preprocessing), warn)
         : arrayExamples('rows', flattenRows(rows as Rows, width, 'rows'), width, []);
     return outputsOf(this.contents, allRows(examples, preprocessing, warn), warn);
   }

@@ -9,6 +9,14 @@ export interface Graph {
   weight?(node: number, index: number): number;
 }
 
+export function graphOfLists(neighbours: readonly ArrayLike<number>[]): Graph {
+  return {
+    nodes: neighbours.length,
+    degree: (node) => neighbours[node].length,
+    neighbour: (node, index) => neighbours[node][index],
+  };
+}
+
 /** The sets of nodes that can reach each other, largest first. Contact works both ways. */
 export function components(graph: Graph): number[][] {
   const parent = Int32Array.from({ length: graph.nodes }, (_, node) => node);

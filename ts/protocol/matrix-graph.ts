@@ -2,7 +2,7 @@
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
-import { components, type Graph } from './graph.js';
+import { components, type Graph, graphOfLists } from './graph.js';
 
 /** Thirds written to three decimals should pass. */
 const TOLERANCE = 2e-3;
@@ -48,9 +48,7 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
     warn('GRAPH', `${rows} ${listed(rescaled.map((node) => node + 1))} of ${path} ${verb} rescaled.`);
   }
   return {
-    nodes: matrix.length,
-    degree: (node) => neighbours[node].length,
-    neighbour: (node, index) => neighbours[node][index],
+    ...graphOfLists(neighbours),
     weight: (node, index) => weights[node][index],
   };
 }

@@ -3,13 +3,13 @@ import { momentCount, type Optimizer } from '../backend/plan.js';
 import type { ProtocolName } from '../config/algorithm-options.js';
 import { optionError, placeOf } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
-import { readMatrix } from '../data/matrix.js';
+import { readGraphFile } from '../data/matrix.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
 import { type Encoding, encodingOf } from './compressor.js';
-import type { Graph } from './graph.js';
+import { type Graph, graphOfLists } from './graph.js';
 import { checkConnected, checkMixing, graphOfMatrix } from './matrix-graph.js';
 import { type Mixing, metropolis, spectralGap } from './mixing.js';
 import { buildTopology, whyImpossible } from './topology.js';
@@ -18,7 +18,7 @@ interface Wiring {
   readonly graph: Graph;
   /** For a mesh. */
   readonly mixing: Mixing;
-  /** Present when the graph came from a file. */
+  /** Present when the graph came from a file. The rows of an edge list are −1 and then a node's neighbours. */
   readonly matrix?: { readonly path: string; readonly rows: readonly Float64Array[] };
 }
 
@@ -76,7 +76,14 @@ async function wire(
     const graph = buildTopology(topology, nodes, keyFor(seed, Purpose.topology));
     return { graph, mixing: metropolis(graph, shares) };
   }
-  const rows = await readMatrix(path, nodes);
+  const file = await readGraphFile(path, nodes, warn);
+  if ('neighbours' in file) {
+    const graph = graphOfLists(file.neighbours);
+    checkConnected(graph, path, warn);
+    const rows = file.neighbours.map((list) => Float64Array.from([-1, ...list]));
+    return { graph, mixing: metropolis(graph, shares), matrix: { path, rows } };
+  }
+  const { rows } = file;
   const graph = graphOfMatrix(rows, path, warn);
   if (config.get('sync.protocol') === 'mesh') checkMixing(rows, graph, shares, rate, path, warn);
   else checkConnected(graph, path, warn);

@@ -70,6 +70,8 @@ export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions 
   const differs = (key: string): boolean =>
     key !== 'algorithm' &&
     !(key === RATE && isAuto) &&
+    // Editions read most files alike, and the other options show where they do not, but for a column left out.
+    !(key === 'data.edition' && run.summary?.features === other.summary?.features) &&
     optionText(run.resolved[key]) !== optionText(other.resolved[key]);
   return Object.fromEntries(SCORING_KEYS.filter(differs).map((key) => [key, run.resolved[key] ?? null]));
 }

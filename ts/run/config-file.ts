@@ -1,8 +1,11 @@
 // Reads a run's config.json back, and holds it against the checkpoint, which is the truth.
 import { RESOLVED_KEY } from '../config/file.js';
+import { formerEntries } from '../config/former.js';
+import type { Schema } from '../config/schema.js';
 import { commandOptions } from '../config/train-options.js';
 import type { FlatOptions, SavedOptions } from '../report/saved.js';
 import { isRecord } from '../support/numbers.js';
+import { withFormerValues } from './as-begun.js';
 import { isInputKey, written } from './identity.js';
 import { isIndex, readObject, refuseDamaged } from './saved-json.js';
 
@@ -17,14 +20,10 @@ function flattened(tree: unknown, prefix: string = ''): FlatOptions {
 }
 
 export function optionsIn({ [RESOLVED_KEY]: resolved, ...given }: Record<string, unknown>): SavedOptions {
-  const options = { given: flattened(given), resolved: flattened(resolved) };
-  const key = 'model.initWeightsOnly';
-  if (key in options.resolved) return options;
-  // The first release had no such option, and took only the weights.
-  const isOn = 'model.init' in options.resolved;
+  const former = formerEntries(commandOptions as Schema, resolved, { source: 'default' });
   return {
-    given: { ...options.given, ...(isOn && { [key]: true }) },
-    resolved: { ...options.resolved, [key]: isOn },
+    given: { ...Object.fromEntries(former.map(({ key, raw }) => [key, raw])), ...flattened(given) },
+    resolved: withFormerValues(flattened(resolved)),
   };
 }
 

@@ -17,6 +17,8 @@ export class Evaluator {
   private readonly trainAt: number;
   private readonly testAt: number | undefined;
   private readonly hasBaseline: boolean;
+  /** Of the test rows; the others have a label that no answer can be. */
+  private readonly seenShare: number;
 
   constructor(job: Job, planner: Planner) {
     const { trainRows, testRows } = job.data;
@@ -33,6 +35,7 @@ export class Evaluator {
     goalPlan?.score(trainRows, testRows, [modelSlot]);
     this.goalPlan = goalPlan?.finish();
     this.job = job;
+    this.seenShare = testRows / (testRows + job.data.unseenRows);
     this.hasBaseline = baseline !== undefined;
   }
 
@@ -57,7 +60,10 @@ export class Evaluator {
   }
 
   readGoal(results: Float64Array): Pick<Scores, 'testLoss' | 'testAccuracy'> {
-    return { testLoss: results[0], ...(this.hasAccuracy(results[1]) && { testAccuracy: results[1] }) };
+    return {
+      testLoss: results[0],
+      ...(this.hasAccuracy(results[1]) && { testAccuracy: results[1] * this.seenShare }),
+    };
   }
 
   private hasAccuracy(result: number): boolean {
@@ -73,7 +79,7 @@ export class Evaluator {
       trainLoss: results[train],
       ...(test !== undefined && { testLoss: results[test] }),
       ...(hasAccuracy(train) && { trainAccuracy: results[train + 1] }),
-      ...(test !== undefined && hasAccuracy(test) && { testAccuracy: results[test + 1] }),
+      ...(test !== undefined && hasAccuracy(test) && { testAccuracy: results[test + 1] * this.seenShare }),
     };
   }
 }

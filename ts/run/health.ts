@@ -1,8 +1,9 @@
 // What a run says when its numbers go wrong.
 import { LocalSgdError } from '../support/errors.js';
+import { percent } from '../support/figures.js';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
-import { counted, rounded } from '../support/wording.js';
+import { counted, rounded, show } from '../support/wording.js';
 import type { Job } from './job.js';
 import type { Metrics } from './metrics.js';
 
@@ -105,6 +106,18 @@ export function* signsOfLostWork(job: Job, history: readonly Metrics[]): Generat
     yield ['unmoved', `Training has not changed the loss at all. Does ${callback} write into out?`];
 }
 
+/** Where one class is common, an accuracy can look good and mean nothing. */
+function warnOfConstantAnswer({ data, host }: Job, last: Metrics, warn: Warn): void {
+  const { commonest, preprocessing } = data;
+  const accuracy = last.testAccuracy ?? last.trainAccuracy;
+  if (host.model || !commonest || accuracy === undefined || accuracy > commonest.accuracy + 1e-12) return;
+  const [label, rows] = [preprocessing.classes?.[commonest.index], data.testRows > 0 ? 'test' : 'training'];
+  warn(
+    'TRAINING',
+    `Always answering ${show(label)} does as well as the model: it is right for ${percent(commonest.accuracy)} of the ${rows} rows, and the model for ${percent(accuracy)}.`,
+  );
+}
+
 export function warnOfPoorEnding(
   job: Job,
   history: readonly Metrics[],
@@ -125,5 +138,5 @@ export function warnOfPoorEnding(
       'TRAINING',
       `The model ended worse than a constant prediction: ${losses}. ${isImproving ? 'Try more rounds or a higher learning rate.' : cure(job)}`,
     );
-  }
+  } else if (last.round > 0) warnOfConstantAnswer(job, last, warn);
 }

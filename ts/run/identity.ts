@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { TrainKey } from '../config/place.js';
 import { LocalSgdError } from '../support/errors.js';
 import { grouped, listed } from '../support/wording.js';
+import { withFormerValues } from './as-begun.js';
 import type { Job } from './job.js';
 import { type FlatOptions, resolvedOptions } from './saved-config.js';
 
@@ -87,7 +88,7 @@ export function changedOptions(current: Identity, saved: Identity): Change[] {
 }
 
 function differences(job: Job, current: Identity, saved: Identity): string[] {
-  const options = changedOptions(current, saved)
+  const options = changedOptions(current, { ...saved, options: withFormerValues(saved.options) })
     // An option that came after the checkpoint's release defaults to what that release did.
     .filter(({ key }) => key in saved.options || job.config.isGiven(key as TrainKey))
     .map(({ key, before, now }) => `${key} was ${before} and is now ${now}`);

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { placeOf, type TrainKey } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
 import { contradict, type Inheritance } from '../data/inherited.js';
-import { isStandardized } from '../data/preprocessing.js';
+import { cellRulesOf, isStandardized } from '../data/preprocessing.js';
 import { COUNT_MARK } from '../layers/defaults.js';
 import type { FcArguments } from '../layers/fc.js';
 import { endsOf, type LayerInfo } from '../model/architecture.js';
@@ -17,27 +17,11 @@ import {
 } from '../model/model-file.js';
 import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
-import type { CheckpointState } from './checkpoint.js';
 import { readConfigFile } from './config-file.js';
 import { RunFile } from './run-files.js';
 import { isIndex, readObject } from './saved-json.js';
 
 export interface Init extends ModelContents, Inheritance {}
-
-export function withWeightsOnly(config: TrainConfig): TrainConfig {
-  const copy = config.snapshot(config.schema);
-  copy.set('model.initWeightsOnly', true);
-  return copy;
-}
-
-/** A run goes on as it began: with the whole of model.init's model, or with its weights alone. */
-export function wasWeightsOnly(config: TrainConfig, state: CheckpointState | undefined): boolean {
-  if (!state?.options['model.init'] || config.get('model.custom') || config.isGiven('model.initWeightsOnly'))
-    return false;
-  // The first release had no such option, and took only the weights.
-  const saved = state.options['model.initWeightsOnly'];
-  return saved === undefined || saved === true;
-}
 
 /** A model of the first release has no record of its split, but its run's folder tells. */
 async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 'source'>> {
@@ -92,6 +76,7 @@ function differencesFrom(config: TrainConfig, { architecture, preprocessing }: M
   const unlessEqual = (key: TrainKey, own: unknown, fact: string): string | undefined =>
     config.get(key) === 'auto' || isDeepStrictEqual(config.get(key), own) ? undefined : fact;
   const task = preprocessing.classes ? 'classification' : 'regression';
+  const { edition } = cellRulesOf(preprocessing);
   const standardized = isStandardized(preprocessing);
   const [biasAttr, activation] = [config.get('model.bias'), config.get('model.activation')];
   const [renamed] = Object.entries(preprocessing.labelMap ?? {}).filter(
@@ -117,6 +102,7 @@ function differencesFrom(config: TrainConfig, { architecture, preprocessing }: M
       standardized,
       `takes rows that are ${standardized ? '' : 'not '}standardized`,
     ),
+    'data.edition': unlessEqual('data.edition', edition, `reads files as edition ${edition} does`),
     'data.labelMap': renamed && `renames ${show(renamed[0])} to ${show(renamed[1])}`,
   } satisfies Partial<Record<TrainKey, string | undefined>>;
 }

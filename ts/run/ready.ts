@@ -5,10 +5,10 @@ import type { TrainConfig } from '../config/train-options.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
+import { keptFrom, withKept } from './as-begun.js';
 import type { CheckpointState } from './checkpoint.js';
 import { claimFolder, claimTrace } from './claim.js';
 import { type Identity, identityOf, requireSameRun } from './identity.js';
-import { wasWeightsOnly, withWeightsOnly } from './init.js';
 import { type Job, prepareJob } from './job.js';
 import { loadRows } from './loading.js';
 import { hasEnded } from './loop.js';
@@ -80,12 +80,11 @@ export async function makeReady(
     if (profiler && (profiler.path || output)) claimTrace(config, profiler.path, output ?? '');
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
-    const isWeightsOnly = wasWeightsOnly(config, earlier);
-    await team?.prepare(seed, isWeightsOnly);
-    // Rows that were read for the model's columns would not serve then.
-    const job = await (isWeightsOnly
-      ? prepareJob(withWeightsOnly(config), seed, warn, { ...hooks, trainingRows: undefined }, team?.cores)
-      : prepareJob(config, seed, warn, hooks, team?.cores));
+    const kept = keptFrom(config, earlier?.options);
+    await team?.prepare(seed, kept);
+    // Rows that were read under other options would not serve.
+    const reading = kept ? { ...hooks, trainingRows: undefined } : hooks;
+    const job = await prepareJob(withKept(config, kept), seed, warn, reading, team?.cores);
     requireNotAborted(signal);
     session = new Session(job, warn, team);
     const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;

@@ -82,6 +82,7 @@ export class RowPrint {
     await this.shades?.finish(this.hashes[0]);
     const { featureScaling, targetScaling, classes } = this.data.preprocessing;
     const parts = [this.hashes.map((hash) => hash.digest('hex')), featureScaling, targetScaling, classes];
+    if (this.data.unseenRows > 0) parts.push([this.data.unseenRows]);
     const digest = createHash('sha256')
       .update(JSON.stringify(parts))
       .update(this.data.shardSizes)

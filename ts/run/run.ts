@@ -77,7 +77,7 @@ function summarize(
     parameters: job.parameters,
     features: job.data.featureCount,
     trainRows: job.data.trainRows,
-    testRows: job.data.testRows,
+    testRows: job.data.testRows + job.data.unseenRows,
     ...(job.sync.spectralGap !== undefined && { spectralGap: job.sync.spectralGap }),
     trainSeconds: progress.trainSeconds,
     ...(isBenchmark &&

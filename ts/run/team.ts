@@ -2,6 +2,7 @@
 import type { Backend, Outcome } from '../backend/backend.js';
 import type { Plan } from '../backend/plan.js';
 import type { Warn } from '../support/warnings.js';
+import type { Kept } from './as-begun.js';
 import type { Identity } from './identity.js';
 import type { Job } from './job.js';
 import type { Planner } from './planner.js';
@@ -26,7 +27,7 @@ export interface Team extends Driver {
   /** This rank's share of its machine's. */
   readonly cores: number;
   /** The others start to read the data, with what a checkpoint has settled. */
-  prepare(seed: number, isWeightsOnly: boolean): Promise<void>;
+  prepare(seed: number, kept: Kept | undefined): Promise<void>;
   /** This rank's part, which takes all rows and keeps its own. */
   open(job: Job, planner: Planner, warn: Warn): Backend;
   /** Waits for the others, and refuses any that failed or that has another run. */

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
+import { detectEncoding } from './encoding.js';
 import { LocalSgdError, messageOf } from './errors.js';
 
 /** Expands a leading `~`, which no shell does inside a config file or a variable. */
@@ -28,19 +29,10 @@ export function writeFailure(path: string, cause: unknown): LocalSgdError {
   return new LocalSgdError('WRITE_FAILED', `Cannot write ${path}: ${reasonOf(cause)}.`, { cause });
 }
 
-/** UTF-16 if a byte order mark says so, else UTF-8, or Windows-1252 where it is not valid UTF-8. */
 export function decodeText(bytes: Uint8Array): string {
-  const mark = bytes[0] * 256 + bytes[1];
-  if (mark === 0xfffe || mark === 0xfeff) {
-    return new TextDecoder(mark === 0xfffe ? 'utf-16le' : 'utf-16be').decode(bytes);
-  }
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch (problem) {
-    if (errnoOf(problem) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw problem;
-    // Streaming avoids a fast path in some Node versions that decodes as Latin-1 instead.
-    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
-  }
+  const decoder = new TextDecoder(detectEncoding(bytes), { fatal: true });
+  // Streaming avoids a fast path in some Node versions that decodes Windows-1252 as Latin-1.
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }
 
 export async function readText(path: string): Promise<string> {

@@ -9,10 +9,10 @@ import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
 import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
 import { nameOf, rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
+import { keptFrom, withKept } from '../run/as-begun.js';
 import { peekAtState } from '../run/checkpoint.js';
 import { claimFolder, claimTrace } from '../run/claim.js';
 import { freshFolderUnder, RunFolder } from '../run/folder.js';
-import { wasWeightsOnly, withWeightsOnly } from '../run/init.js';
 import { inputFilesOf } from '../run/inputs.js';
 import { Profiler } from '../run/profiler.js';
 import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/run-files.js';
@@ -95,17 +95,15 @@ function claimSweep(
   }
 }
 
-/** New seeds take as much of model.init as the folder's runs took, or they would be no repeats of those. */
+/** New seeds keep what the folder's runs keep, or they would be no repeats of those. */
 async function asBegun(points: readonly Point[], seeds: readonly number[]): Promise<readonly Point[]> {
   for (const { options, config } of points) {
     const folder = config.get('output');
-    if (!folder || !config.get('model.init') || config.get('overwrite')) continue;
+    if (!folder || config.get('overwrite')) continue;
     for (const seed of seeds) {
       const path = join(runFolder(folder, { folder: folderFor(options) }, seed), RunFile.checkpoint);
-      if (wasWeightsOnly(config, await peekAtState(path)))
-        return points.map((point) =>
-          point.config.get('model.init') ? { ...point, config: withWeightsOnly(point.config) } : point,
-        );
+      const kept = keptFrom(config, (await peekAtState(path))?.options);
+      if (kept) return points.map((point) => ({ ...point, config: withKept(point.config, kept) }));
     }
   }
   return points;

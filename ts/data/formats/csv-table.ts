@@ -4,11 +4,10 @@ import { refuseData } from '../problems.js';
 import type { TableBuilder, TableSource } from '../table.js';
 import { CsvFile, type CsvOptions } from './csv.js';
 import { scanDecimal } from './decimals.js';
-import { filledWidth, type Head, type HeadOptions, readHead } from './header.js';
+import { filledWidth } from './delimiters.js';
+import { type Head, type HeadOptions, readHead } from './header.js';
 import type { Input } from './input.js';
 
-/** Within float32's range; a larger number goes the long way, to its error. */
-const LARGEST_PLAIN = 1e38;
 const NEWLINE = 10;
 
 /**
@@ -19,6 +18,7 @@ const NEWLINE = 10;
 function takeNumbers(
   table: TableBuilder,
   slots: Int32Array,
+  limits: Float64Array,
   file: CsvFile,
   text: string,
   firstLine: number,
@@ -26,7 +26,7 @@ function takeNumbers(
   const delimiter = file.delimiter.charCodeAt(0);
   const last = slots.length - 1;
   const row = new Float64Array(slots.length);
-  const wanted = slots.filter((slot) => slot >= 0).length;
+  const wanted = limits.length;
   let lineStart = 0;
   for (let line = firstLine; lineStart < text.length; line++) {
     let at = lineStart;
@@ -34,7 +34,7 @@ function takeNumbers(
       const slot = slots[column];
       if (slot >= 0) {
         at = scanDecimal(text, at, row, slot);
-        if (!(Math.abs(row[slot]) < LARGEST_PLAIN)) return lineStart;
+        if (!(Math.abs(row[slot]) <= limits[slot])) return lineStart;
       } else
         while (at < text.length && text.charCodeAt(at) !== delimiter && text.charCodeAt(at) !== NEWLINE) at++;
       if ((at < text.length ? text.charCodeAt(at) : NEWLINE) !== (column < last ? delimiter : NEWLINE))
@@ -49,6 +49,13 @@ function takeNumbers(
   return lineStart;
 }
 
+function cureOfLongRow({ delimiter, isSpaced }: CsvFile): string {
+  const quoting = `A cell that holds ${isSpaced ? 'a blank' : show(delimiter)} must be in quotes.`;
+  return delimiter === '\t' && !isSpaced
+    ? `${quoting} If tabs only line the columns up, pass --delimiter ' '.`
+    : quoting;
+}
+
 async function readRows(
   file: CsvFile,
   { names, hasHeader, firstDataLine }: Head,
@@ -59,6 +66,7 @@ async function readRows(
   const width = names.length;
   const slots = new Int32Array(width).fill(-1);
   for (const [slot, column] of columns.entries()) slots[column] = slot;
+  const limits = table.plainLimits();
   const add = (cells: readonly string[], line: number): void => {
     table.addRow(line);
     for (let slot = 0; slot < columns.length; slot++) table.putText(slot, cells[columns[slot]] ?? '');
@@ -80,7 +88,7 @@ async function readRows(
         !/[\d.e+-]/i.test(file.delimiter);
       // Until a decimal point has been seen, the first one must be noted.
       if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
-      return takeNumbers(table, slots, file, text, line);
+      return takeNumbers(table, slots, limits, file, text, line);
     },
     row(cells: string[], line: number): void {
       if (line < firstDataLine || isHeaderAgain(cells)) return;
@@ -92,10 +100,7 @@ async function readRows(
       }
       if (cells.length < width || filled > width) {
         if (cells[0].startsWith('#') && filled === 1) return;
-        const cure =
-          filled > width
-            ? `A cell that holds ${show(file.delimiter)} must be in quotes.`
-            : 'Complete the row, or remove it.';
+        const cure = filled > width ? cureOfLongRow(file) : 'Complete the row, or remove it.';
         refuseData(
           `${file.path}, line ${line} has ${counted(Math.max(filled, Math.min(cells.length, width)), 'cell')}, but the table has ${counted(width, 'column')}. ${cure}`,
         );

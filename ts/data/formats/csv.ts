@@ -1,7 +1,9 @@
 // Delimited text as rows of cells. What the cells mean is up to the caller.
 import { createRequire } from 'node:module';
 import type * as PapaParse from 'papaparse';
+import { EDITION } from '../edition.js';
 import { refuseData } from '../problems.js';
+import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
 import type { Input } from './input.js';
 import { Numerals } from './numerals.js';
 import { countBreaks, LONGEST_LINE, lineChunks } from './text.js';
@@ -9,16 +11,13 @@ import { countBreaks, LONGEST_LINE, lineChunks } from './text.js';
 // Importing it would have Node scan its source for exports, on every start.
 const Papa: typeof PapaParse = createRequire(import.meta.url)('papaparse');
 
-/** On a tie the earlier wins: "1,5;2,5" splits evenly at commas too. */
-const DELIMITERS = ['\t', ';', '|', ','];
-const DELIMITER_ROWS = 50;
-const SAMPLE_ROWS = 200;
 const SAMPLE_CHARACTERS = 1 << 21;
 
 export interface CsvOptions {
   readonly delimiter?: string;
   readonly encoding?: string;
   readonly skipRows?: number;
+  readonly edition?: number;
 }
 
 export interface CsvRow {
@@ -31,41 +30,6 @@ export interface RowVisitor {
   row(cells: string[], line: number): void;
   /** May take, more cheaply, lines that hold no quote. Returns how many characters it took. */
   plainLines?(text: string, line: number): number;
-}
-
-export function mostCommon(values: readonly number[]): number {
-  const counts = new Map<number, number>();
-  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
-}
-
-/** The delimiter that gives the most rows of one width above 1. */
-function detectDelimiter(text: string): string | undefined {
-  let best: { delimiter?: string; rows: number } = { rows: 0 };
-  for (const delimiter of DELIMITERS.filter((each) => text.includes(each))) {
-    const { data } = Papa.parse<string[]>(text, { delimiter, newline: '\n', preview: SAMPLE_ROWS });
-    const filled = data.filter((cells) => cells.some((cell) => cell.trim() !== ''));
-    const widths = filled.slice(0, DELIMITER_ROWS).map((cells) => cells.length);
-    const usual = mostCommon(widths.filter((width) => width > 1));
-    const rows = widths.filter((width) => width === usual).length;
-    if (rows > best.rows && 3 * widths.filter((width) => width > 1).length >= widths.length)
-      best = { delimiter, rows };
-  }
-  return best.delimiter;
-}
-
-/** Without a delimiter, spaces separate the cells if most rows have equally many; else there is one column. */
-function spaceOrNone(text: string): string {
-  const lines = text.split('\n', SAMPLE_ROWS).filter((line) => /^\s*[^\s#]/.test(line));
-  const widths = lines.map(
-    (line) =>
-      line
-        .replace(/"[^"]*"/g, '_')
-        .trim()
-        .split(/ +/).length,
-  );
-  const usual = mostCommon(widths);
-  return usual > 1 && 3 * widths.filter((width) => width === usual).length > 2 * widths.length ? ' ' : '\t';
 }
 
 async function* afterLines(chunks: AsyncIterable<string>, count: number): AsyncGenerator<string> {
@@ -83,7 +47,8 @@ export class CsvFile {
   readonly numerals: Numerals;
   /** The first rows that hold anything. */
   readonly sample: CsvRow[] = [];
-  private readonly isSpaced: boolean;
+  /** Runs of blanks separate the cells, and are turned into the delimiter. */
+  readonly isSpaced: boolean;
   private readonly firstLine: number;
   private readonly head: string;
   private readonly rest: AsyncIterable<string>;
@@ -94,6 +59,7 @@ export class CsvFile {
     for (let lines = 0, length = 0; lines < SAMPLE_ROWS && (lines < 5 || length < SAMPLE_CHARACTERS); ) {
       const { done, value } = await chunks.next();
       if (done) break;
+      requireFewCells(value, options.delimiter, input.path);
       head.push(value);
       lines += countBreaks(value) + 1;
       length += value.length;
@@ -108,8 +74,11 @@ export class CsvFile {
     // Excel's first line, "sep=;", becomes an empty one, which keeps the line numbers.
     const declared = /^sep=(.)\n/i.exec(head)?.[1];
     this.head = declared ? head.slice(5) : head;
-    const found = options.delimiter ?? declared ?? detectDelimiter(this.head) ?? spaceOrNone(this.head);
-    this.isSpaced = found === ' ';
+    const preview = (delimiter: string): string[][] =>
+      Papa.parse<string[]>(this.head, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
+    const found =
+      options.delimiter ?? declared ?? detectDelimiter(this.head, preview, options.edition ?? EDITION);
+    this.isSpaced = found === BLANKS;
     this.delimiter = this.isSpaced ? '\t' : found;
     this.parse(this.head, this.firstLine, (cells, line) => {
       if (cells.some((cell) => cell !== '')) this.sample.push({ cells, line });
@@ -146,6 +115,7 @@ export class CsvFile {
     };
     take(this.head);
     for await (const chunk of this.rest) {
+      requireFewCells(chunk, this.isSpaced ? BLANKS : this.delimiter, this.path);
       if (open === '') take(chunk);
       else {
         open += `\n${chunk}`;
@@ -167,7 +137,7 @@ export class CsvFile {
   private unpadded(padded: string): string {
     if (this.isSpaced)
       return padded.replace(
-        /("[^"]*")|^ +|( +)(\n|$)?/gm,
+        /("[^"]*")|^[ \t]+|([ \t]+)(\n|$)?/gm,
         (_, quoted, gap, end) => quoted ?? end ?? (gap ? '\t' : ''),
       );
     // Nor does it take padding after the last quote of all.

@@ -3,7 +3,20 @@ import { refuseData } from '../problems.js';
 import type { Input } from './input.js';
 import { encodingOf } from './text.js';
 
-export type Format = 'csv' | 'tsv' | 'json' | 'jsonl' | 'libsvm' | 'parquet' | 'npy' | 'npz' | 'idx';
+export const FORMATS = [
+  'csv',
+  'tsv',
+  'json',
+  'jsonl',
+  'parquet',
+  'arff',
+  'leaf',
+  'libsvm',
+  'npy',
+  'npz',
+  'idx',
+] as const;
+export type Format = (typeof FORMATS)[number];
 
 const HEAD_BYTES = 1 << 16;
 
@@ -23,11 +36,20 @@ function looksLikeLibsvm(head: string): boolean {
     .filter(Boolean)
     .slice(0, 5)
     .map((line) => line.split(/\s+/, 3));
-  const isPair = (word: string): boolean => /^(qid|\d+):[^,;:|]*$/.test(word);
+  const isPair = (word: string): boolean => /^(qid|sid|cost|\d+):[^,;:|]*$/.test(word);
   const fits = ([first, ...rest]: string[]): boolean =>
     rest.every(isPair) && (rest.length > 0 || /^[\d+-]/.test(first));
   return (
     words.length > 0 && fits(words[0]) && words.some((line) => fits(line) && isPair(line[line.length - 1]))
+  );
+}
+
+/** Its list of users may be longer than the head. A record that starts alike would have ended by then. */
+function looksLikeLeaf(head: string, isWhole: boolean): boolean {
+  if (!/^\s*\{\s*"/.test(head)) return false;
+  if (/"user_data"\s*:\s*\{\s*"(?:[^"\\]|\\.){0,200}"\s*:\s*\{\s*"[xy]"\s*:\s*\[/.test(head)) return true;
+  return (
+    !isWhole && /^\s*\{\s*"(users|num_samples|hierarchies)"\s*:\s*\[/.test(head) && !/\}\s*\{/.test(head)
   );
 }
 
@@ -38,7 +60,7 @@ export async function detectFormat(
   encoding: string | undefined,
 ): Promise<{ format: Format; head: string }> {
   const bytes = await input.bytes.peek(HEAD_BYTES);
-  const head = new TextDecoder(await encodingOf(input, encoding)).decode(bytes);
+  const head = new TextDecoder(encodingOf(bytes, encoding)).decode(bytes);
   const found = (format: Format): { format: Format; head: string } => ({ format, head });
   if (given) return found(given);
   if (bytes.length === 0) refuseData(`${input.path} is empty.`);
@@ -54,6 +76,17 @@ export async function detectFormat(
   if (head.startsWith('version https://git-lfs'))
     refuseData(`${input.path} is only a Git LFS pointer. Fetch the file with git lfs pull.`);
 
+  if (
+    extension === 'arff' ||
+    /^@relation\s/i.test(
+      head
+        .split(/[\r\n]+/)
+        .find((line) => /^\s*[^\s%]/.test(line))
+        ?.trim() ?? '',
+    )
+  )
+    return found('arff');
+  if (looksLikeLeaf(head, bytes.length < HEAD_BYTES)) return found('leaf');
   if (['csv', 'tsv'].includes(extension)) return found('csv');
   if (['json', 'jsonl', 'ndjson'].includes(extension) || /^\s*(\[\s*)?\{\s*"/.test(head))
     return found('json');

@@ -1,11 +1,12 @@
 import type { Warn } from '../../support/warnings.js';
 import { listed, show } from '../../support/wording.js';
-import { isGap } from '../cells.js';
+import { isGap, isSheetError, isUnbounded } from '../cells.js';
 import { indexNames, looseName } from '../columns.js';
 import type { TableLayout } from '../examples.js';
 import { refuseData } from '../problems.js';
 import { slotColumns } from '../table.js';
-import { type CsvFile, type CsvRow, mostCommon } from './csv.js';
+import type { CsvFile, CsvRow } from './csv.js';
+import { filledWidth, mostCommon } from './delimiters.js';
 import { looksNumeric } from './numerals.js';
 
 export interface Head {
@@ -15,26 +16,24 @@ export interface Head {
   readonly firstDataLine: number;
 }
 
-/** A row's width without the empty cells that a spreadsheet or a trailing delimiter adds. */
-export function filledWidth(cells: readonly string[]): number {
-  let width = cells.length;
-  while (width > 0 && cells[width - 1] === '') width--;
-  return width;
-}
-
 /** A header has text above numbers. Short of that, `sure` is false. */
 function judgeHeader(
   first: readonly string[],
   rest: readonly CsvRow[],
-  expected: TableLayout | undefined,
+  { expected, missingValues = [] }: HeadOptions,
 ): { isHeader: boolean; sure: boolean } {
   const numbers = first.filter(looksNumeric);
   const holdsNumbers = (column: number): boolean =>
     rest.some(({ cells }) => looksNumeric(cells[column] ?? ''));
-  const recurs = (column: number): boolean =>
-    rest.some(({ cells }) => cells[column] === first[column] && String(cells) !== String(first));
+  const others = rest.filter(
+    ({ cells }) => cells.length !== first.length || cells.some((cell, at) => cell !== first[at]),
+  );
+  const recurs = (column: number): boolean => others.some(({ cells }) => cells[column] === first[column]);
+  // Beside numbers only: "inf" may well name a column.
+  const standsForNumber = (cell: string): boolean =>
+    numbers.length > 0 && (isUnbounded(cell) || isSheetError(cell) || missingValues.includes(cell));
   const textColumns = [...first.keys()].filter(
-    (column) => !isGap(first[column]) && !looksNumeric(first[column]),
+    (column) => !isGap(first[column]) && !looksNumeric(first[column]) && !standsForNumber(first[column]),
   );
   if (textColumns.some(holdsNumbers)) return { isHeader: true, sure: numbers.length === 0 };
   if (numbers.length === 0) {
@@ -69,7 +68,7 @@ function findStart(sample: readonly CsvRow[]): number {
   );
 }
 
-function headerOf(first: CsvRow, rest: readonly CsvRow[]): Head {
+function headerOf(path: string, first: CsvRow, rest: readonly CsvRow[], warn: Warn): Head {
   const width = Math.max(
     filledWidth(first.cells),
     Math.min(first.cells.length, mostCommon(rest.map(({ cells }) => filledWidth(cells)))),
@@ -78,15 +77,23 @@ function headerOf(first: CsvRow, rest: readonly CsvRow[]): Head {
   const names = first.cells
     .slice(0, width)
     .map((name, column) => (column === 0 ? name.replace(/^#\s+/, '') : name));
-  // R gives the column of row numbers no cell in the header.
-  const isNumbered = ({ cells }: CsvRow, row: number): boolean =>
-    cells.length === first.cells.length + 1 && cells.at(-1) !== '' && cells[0] === String(row + 1);
-  if (rest.length > 1 && rest.every(isNumbered)) names.unshift('');
+  // R gives the column of row names no cell in the header, and pandas reads it so.
+  const isShort =
+    rest.length > 1 &&
+    rest.every(({ cells }) => cells.length === first.cells.length + 1) &&
+    2 * rest.filter(({ cells }) => cells.at(-1) !== '').length > rest.length;
+  if (isShort) names.unshift('');
+  if (isShort && !rest.every(({ cells }, row) => cells[0] === String(row + 1)))
+    warn(
+      'DATA',
+      `The header of ${path} is one name short, so the first column is taken to have none, and ${show(names[1])} to be the second. If another name is missing, add it; to predict the first column, pass --target 0.`,
+    );
   return { names, hasHeader: true, firstDataLine: first.line + 1 };
 }
 
 export interface HeadOptions {
   readonly header?: boolean;
+  readonly missingValues?: readonly string[];
   /** The layout of an earlier table, whose columns this one should have. */
   readonly expected?: TableLayout;
   /** A row of empty cells is a row of gaps, and is not skipped. */
@@ -134,7 +141,7 @@ export function readHead(file: CsvFile, options: HeadOptions, warn: Warn): Head 
   const [first, ...rest] = sample.slice(start);
   const given = header ?? (named >= 0 || undefined);
   const verdict =
-    given === undefined ? judgeHeader(first.cells, rest, expected) : { isHeader: given, sure: true };
+    given === undefined ? judgeHeader(first.cells, rest, options) : { isHeader: given, sure: true };
   if (!verdict.sure) {
     const [taken, cure] = verdict.isHeader ? ['the header', '--no-header'] : ['data', '--header'];
     warn(
@@ -142,5 +149,5 @@ export function readHead(file: CsvFile, options: HeadOptions, warn: Warn): Head 
       `Line ${first.line} of ${path} (${listed(first.cells.map(show), 'and', 4)}) is taken as ${taken}. If it is not, pass ${cure}.`,
     );
   }
-  return verdict.isHeader ? headerOf(first, rest) : withoutHeader(file, start, options, warn);
+  return verdict.isHeader ? headerOf(path, first, rest, warn) : withoutHeader(file, start, options, warn);
 }

@@ -1,9 +1,8 @@
 // MNIST's format: two zero bytes, a type, a count of dimensions, their sizes and the values, all big-endian.
-import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readFailure } from '../../support/files.js';
 import { listed, show } from '../../support/wording.js';
 import type { Examples, Splits } from '../examples.js';
+import { filesIn } from '../folders.js';
 import { refuseData } from '../problems.js';
 import { withInput } from './input.js';
 import { type Bytes, NUMBER_TYPES, type Tensor, takeBody, tensorExamples } from './tensor.js';
@@ -22,7 +21,7 @@ async function readIdx(input: Bytes): Promise<Tensor> {
   const shape = Array.from({ length: magic[3] }, (_, axis) => sizes.readUInt32BE(4 * axis));
   const type = TYPES[magic[2]];
   const body = await takeBody(input, 4 + sizes.length, shape, Number(type[1]), Number(type[1]));
-  return { name: input.path, shape, values: NUMBER_TYPES[type](body), isBytes: type === 'u1' };
+  return { name: input.path, shape, values: NUMBER_TYPES[type](body), type };
 }
 
 export async function readIdxImages(input: Bytes): Promise<Examples> {
@@ -30,13 +29,8 @@ export async function readIdxImages(input: Bytes): Promise<Examples> {
 }
 
 /** A folder's `train-images…` and `train-labels…`, and its `t10k-…` or `test-…` if it has them. */
-export async function readIdxFolder(folder: string, signal?: AbortSignal): Promise<Splits> {
-  const entries = await readdir(folder, { withFileTypes: true }).catch((cause) =>
-    Promise.reject(readFailure(folder, cause)),
-  );
-  const names = entries
-    .filter((entry) => !entry.isDirectory() && /^[^.].*idx\d[-.]?\w*(\.gz)?$/i.test(entry.name))
-    .map(({ name }) => name);
+export async function readIdxFolder(folder: string, signal?: AbortSignal): Promise<Splits | undefined> {
+  const names = (await filesIn(folder)).filter((name) => /idx\d[-.]?\w*(\.gz)?$/i.test(name));
   const find = (isTest: boolean, kind: RegExp): string | undefined => {
     const found = names.filter((name) => /t10k|test/i.test(name) === isTest && kind.test(name));
     // Where a file lies both packed and unpacked, either serves.
@@ -56,9 +50,5 @@ export async function readIdxFolder(folder: string, signal?: AbortSignal): Promi
     return tensorExamples(await tensor(images), await tensor(labels));
   };
   const [train, test] = [await read(false), await read(true)];
-  if (train) return { train, test };
-  if (test) return { train: test };
-  return refuseData(
-    `${folder} is a folder with no IDX files, such as train-images-idx3-ubyte and train-labels-idx1-ubyte. To read tables in it, list them, with commas between.`,
-  );
+  return train ? { train, test } : test && { train: test };
 }

@@ -1,8 +1,10 @@
 // An array of records, or records one after another as in JSON Lines. One record is parsed at a time.
 
+import { requireHeap } from '../../support/heap.js';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
+import { MOST_COLUMNS, requireFewColumns } from '../limits.js';
 import { refuseData } from '../problems.js';
 import type { TableSource } from '../table.js';
 import type { Input } from './input.js';
@@ -12,16 +14,37 @@ import { requireShortLine, textChunks } from './text.js';
 const [NEWLINE, SPACE, QUOTE, COMMA, BACKSLASH] = [10, 32, 34, 44, 92];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 
-function parseRecord(text: string, place: () => string): unknown {
+/** With each match of `pattern` outside strings replaced. */
+function outsideStrings(text: string, pattern: RegExp, replace: (found: string) => string): string {
+  let isInString = false;
+  return text.replace(new RegExp(`\\\\.|"|${pattern.source}`, 'g'), (found) => {
+    if (found === '"') isInString = !isInString;
+    return isInString || found === '"' || found[0] === '\\' ? found : replace(found);
+  });
+}
+
+const LONG_INTEGER = /(?<![\w.+-])-?\d{16,39}(?![\w.])/;
+
+/** @param keepsDigits Whole numbers that a double might round become strings. */
+export function parseJson(
+  text: string,
+  keepsDigits: boolean,
+  otherwise: (problem: unknown) => unknown,
+): unknown {
+  const exact =
+    keepsDigits && LONG_INTEGER.test(text)
+      ? outsideStrings(text, LONG_INTEGER, (found) => `"${found}"`)
+      : text;
   try {
-    return JSON.parse(text);
+    return JSON.parse(exact);
   } catch (problem) {
     try {
       // Python writes these, though JSON has no such words.
-      const quoted = (found: string): string => (found[0] === '"' ? found : `"${found}"`);
-      return JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"|NaN|-?Infinity/g, quoted));
+      return JSON.parse(
+        outsideStrings(exact, /NaN|-?Infinity/, (found) => (found === 'NaN' ? 'null' : `"${found}"`)),
+      );
     } catch {
-      return refuseData(`${place()}: the record that starts here is not valid JSON: ${show(text)}.`, problem);
+      return otherwise(problem);
     }
   }
 }
@@ -45,14 +68,17 @@ class Splitter {
   private count = 0;
   /** Of brackets, within the record being read. */
   private depth = 0;
+  private commas = 0;
+  private readonly keepsDigits: boolean;
   private isInString = false;
   private isEscaped = false;
   /** `before` the bracket around all records, `inside` it, or with `none`. */
   private outer: 'before' | 'inside' | 'none';
   private pending = '';
 
-  constructor(path: string, isWrapped: boolean) {
+  constructor(path: string, isWrapped: boolean, keepsDigits: boolean) {
     this.path = path;
+    this.keepsDigits = keepsDigits;
     this.outer = isWrapped ? 'before' : 'none';
   }
 
@@ -68,6 +94,7 @@ class Splitter {
       } else if (this.depth === 0) {
         if (this.startsRecord(code, text, at)) start = at;
       } else if (code === QUOTE) this.isInString = true;
+      else if (code === COMMA) this.commas++;
       else if (code === OPEN_LIST || code === OPEN_OBJECT) this.depth++;
       else if ((code === CLOSE_LIST || code === CLOSE_OBJECT) && --this.depth === 0) {
         records.push(this.record(this.pending + text.slice(start, at + 1)));
@@ -75,6 +102,7 @@ class Splitter {
       }
     }
     if (this.depth > 0) this.pending += text.slice(start);
+    this.requireFewValues();
     requireShortLine(this.pending.length, this.place());
     return records;
   }
@@ -86,6 +114,10 @@ class Splitter {
   }
 
   private readonly place = (): string => `${this.path}, line ${this.recordLine}`;
+
+  private requireFewValues(): void {
+    if (this.commas >= MOST_COLUMNS) requireFewColumns(this.commas + 1, `${this.place()}: the record`);
+  }
 
   private startsRecord(code: number, text: string, at: number): boolean {
     if (code <= SPACE || code === COMMA) return false;
@@ -99,7 +131,12 @@ class Splitter {
   }
 
   private record(text: string): PlacedRecord {
-    const value = parseRecord(text, this.place);
+    this.requireFewValues();
+    this.commas = 0;
+    if (text.length > MOST_COLUMNS) requireHeap(`The records of ${this.path}`, 1);
+    const value = parseJson(text, this.keepsDigits, (problem) =>
+      refuseData(`${this.place()}: the record that starts here is not valid JSON: ${show(text)}.`, problem),
+    );
     const keys = this.count++ < SAMPLE_RECORDS ? writtenKeys(value, text) : undefined;
     // Where all records share a line, their numbers say more.
     return { value, keys, place: this.outer === 'none' ? this.recordLine : this.count };
@@ -109,12 +146,11 @@ class Splitter {
 export async function jsonTable(
   input: Input,
   head: string,
-  encoding: string | undefined,
-  warn: Warn,
+  { encoding, edition, warn }: { encoding?: string; edition: number; warn: Warn },
 ): Promise<TableSource> {
   const isWrapped = /^\s*\[\s*[[\]{]/.test(head) && !/^\s*\[ *\[.*[^\],\s] *\]\r?\n\s*\[/.test(head);
   async function* batches(): AsyncGenerator<PlacedRecord[]> {
-    const splitter = new Splitter(input.path, isWrapped);
+    const splitter = new Splitter(input.path, isWrapped, edition >= 2);
     for await (const text of textChunks(input, encoding)) yield splitter.take(text);
     splitter.end();
   }

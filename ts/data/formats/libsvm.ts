@@ -1,7 +1,8 @@
 // "label index:value index:value … # comment", as LIBSVM and SVMlight write it.
 import { requireMemory } from '../../support/memory.js';
+import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { isGap, LARGEST_NUMBER, normalWord } from '../cells.js';
+import { isGap, isLongInteger, LARGEST_NUMBER, normalLabel, normalWord } from '../cells.js';
 import type { Examples, Label } from '../examples.js';
 import { refuseData, refuseSize } from '../problems.js';
 import { decimalAt } from './decimals.js';
@@ -11,6 +12,7 @@ import { lineChunks } from './text.js';
 const MOST_ENTRIES = 2 ** 31 - 2;
 /** An index and a value here, with room to grow, and again in the backend. */
 const ENTRY_BYTES = 24;
+const NINE = 57;
 
 function skipSpaces(text: string, from: number): number {
   let at = from;
@@ -36,7 +38,19 @@ export class SparseBuilder {
   private largestIndex = -1;
   private zeroIndexAt: string | undefined;
 
-  async add(input: Input, encoding: string | undefined, skipRows: number): Promise<void> {
+  /** The place of the first row that SVMlight would weigh otherwise than by 1. */
+  private costAt: string | undefined;
+
+  private readonly keepsDigits: boolean;
+
+  constructor(edition: number) {
+    this.keepsDigits = edition >= 2;
+  }
+
+  async add(
+    input: Input,
+    { encoding, skipRows = 0 }: { encoding?: string; skipRows?: number },
+  ): Promise<void> {
     this.files.push({ input, firstRow: this.labels.length, firstEntry: this.count });
     let line = 0;
     for await (const chunk of lineChunks(input, encoding)) {
@@ -47,7 +61,9 @@ export class SparseBuilder {
     }
   }
 
-  finish(name: string): Examples {
+  finish(name: string, warn: Warn): Examples {
+    if (this.costAt)
+      warn('DATA', `${this.costAt} gives its row a cost, which is not used: all rows count alike.`);
     const { count, labels, largestIndex, zeroIndexAt } = this;
     return {
       name,
@@ -60,7 +76,7 @@ export class SparseBuilder {
         largestIndex,
         zeroIndexAt,
       },
-      targets: [{ name: 'label', cells: labels }],
+      targets: [{ name: 'label', cells: labels, declared: 'label' }],
       placeOf: (row) => this.placeOf(row),
     };
   }
@@ -75,6 +91,7 @@ export class SparseBuilder {
 
   private labelOf(word: string): Label {
     if (word.includes(',')) this.refuse(`${show(word)} is several labels, and a row can have only one.`);
+    if (this.keepsDigits && isLongInteger(word)) return normalLabel(word);
     const value = decimalAt(word, 0, word.length);
     return !Number.isNaN(value) || isGap(word) ? value : normalWord(word);
   }
@@ -92,7 +109,7 @@ export class SparseBuilder {
     let isSorted = true;
     for (let end = at; at < text.length; at = skipSpaces(text, end)) {
       end = wordEnd(text, at);
-      if (text.startsWith('qid:', at)) continue;
+      if (text.charCodeAt(at) > NINE && this.skipsNote(text.slice(at, end))) continue;
       const colon = text.indexOf(':', at);
       const index = colon > at && colon < end ? decimalAt(text, at, colon) : Number.NaN;
       const value = Number.isInteger(index) && index >= 0 ? decimalAt(text, colon + 1, end) : Number.NaN;
@@ -115,6 +132,13 @@ export class SparseBuilder {
     if (!isSorted) this.sortFrom(start);
     this.dropZerosFrom(start);
     this.starts.push(this.count);
+  }
+
+  /** SVMlight's query id, slack id and cost. */
+  private skipsNote(word: string): boolean {
+    if (word.startsWith('cost:') && Number(word.slice(5)) !== 1)
+      this.costAt ??= this.placeOf(this.lines.length - 1);
+    return /^(qid|sid|cost):/.test(word);
   }
 
   private sortFrom(start: number): void {

@@ -1,23 +1,23 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import {
-  type AsyncBuffer,
-  type FileMetaData,
-  parquetMetadataAsync,
-  parquetRead,
-  parquetSchema,
-} from 'hyparquet';
-import { compressors } from 'hyparquet-compressors';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type FileMetaData, parquetMetadataAsync, type SchemaElement, type SchemaTree } from 'hyparquet';
 import { requireMemory } from '../../support/memory.js';
+import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
+import type { Declared } from '../examples.js';
+import { requireFewColumns } from '../limits.js';
 import type { TableBuilder, TableSource } from '../table.js';
 import { allBytes, type Input, refuseDamaged } from './input.js';
+import { ParquetColumns, type RandomAccess } from './parquet-columns.js';
 import { leafCount, type Path, pathsOf, SAMPLE_RECORDS, valueAt } from './records.js';
 
 interface Field {
-  readonly column: string;
+  readonly column: SchemaTree;
   /** Within a nested column. */
   readonly path: Path;
+  /** How many fields the column has. */
+  readonly width: number;
 }
 
 function readRange(path: string, start: number, end: number): ArrayBuffer {
@@ -31,123 +31,116 @@ function readRange(path: string, start: number, end: number): ArrayBuffer {
   }
 }
 
-/** The library leaves some reads unawaited, where a failure would end the process. So they are only noted. */
-interface Reader extends AsyncBuffer {
-  failure?: unknown;
-}
-
-async function readerOf(input: Input): Promise<Reader> {
+async function accessTo(input: Input): Promise<RandomAccess> {
   const held = input.size === undefined ? await allBytes(input) : undefined;
   const byteLength = held?.length ?? input.size ?? 0;
-  const reader: Reader = {
+  return {
     byteLength,
     slice(start: number, end: number = byteLength): ArrayBuffer {
-      try {
-        if (!(start >= 0 && start <= end && end <= byteLength)) throw new Error('it points past its own end');
-        if (end - start >= 2 ** 31) throw new Error('a column of one row group is over the limit of 2 GB');
-        return held ? new Uint8Array(held.subarray(start, end)).buffer : readRange(input.path, start, end);
-      } catch (failure) {
-        reader.failure ??= failure;
-        return new ArrayBuffer(0);
-      }
+      if (!(start >= 0 && start <= end && end <= byteLength)) throw new Error('it points past its own end');
+      if (end - start >= 2 ** 31) throw new Error('a column of one row group is over the limit of 2 GB');
+      return held ? new Uint8Array(held.subarray(start, end)).buffer : readRange(input.path, start, end);
     },
   };
-  return reader;
-}
-
-async function readColumn(
-  file: Reader,
-  metadata: FileMetaData,
-  column: string,
-  rowStart: number,
-  rowEnd: number,
-): Promise<unknown[]> {
-  const chunks: { rowStart: number; columnData: ArrayLike<unknown> }[] = [];
-  await parquetRead({
-    file,
-    metadata,
-    compressors,
-    columns: [column],
-    rowStart,
-    rowEnd,
-    onChunk: (chunk) => chunks.push(chunk),
-  });
-  if (file.failure) throw file.failure;
-  const values: unknown[] = [];
-  for (const { rowStart: first, columnData } of chunks.sort((a, b) => a.rowStart - b.rowStart)) {
-    const end = Math.min(columnData.length, rowEnd - first);
-    for (let i = Math.max(rowStart - first, 0); i < end; i++) values.push(columnData[i]);
-  }
-  if (values.length !== rowEnd - rowStart)
-    throw new Error(`the column ${show(column)} lacks rows that the file claims`);
-  return values;
 }
 
 function pandasIndex({ key_value_metadata: pairs }: FileMetaData): unknown[] {
   return JSON.parse(pairs?.find(({ key }) => key === 'pandas')?.value ?? '{}').index_columns ?? [];
 }
 
-export async function parquetTable(input: Input, warn: Warn): Promise<TableSource> {
-  const name = input.path;
-  const file = await readerOf(input);
-  const damaged = (problem: unknown): never => refuseDamaged(name, 'Parquet', file.failure ?? problem);
-  const metadata = await parquetMetadataAsync(file).catch(damaged);
-  const groupSizes = metadata.row_groups.map((group) => Number(group.num_rows));
-  const rowCount = groupSizes.reduce((total, size) => total + size, 0);
-  if (rowCount !== Number(metadata.num_rows) || groupSizes.some((size) => size < 0))
-    damaged(new Error('its row counts disagree'));
-  for (const group of metadata.row_groups)
-    requireMemory(
-      Number(group.total_byte_size),
-      `A row group of ${name}`,
-      'Save it with smaller row groups.',
-    );
+/** A time of day is stored as a count of some unit, and would pass for a number. */
+function declaredBy({
+  type,
+  converted_type: converted,
+  logical_type: logical,
+}: SchemaElement): Declared | undefined {
+  const kind = logical?.type ?? converted ?? 'INTEGER';
+  if (/^TIME($|_)/.test(kind)) return 'time';
+  return (type === 'INT32' || type === 'INT64') && /^U?INT/.test(kind) ? 'integer' : undefined;
+}
 
-  const findFields = async (): Promise<Field[]> => {
-    const fields: Field[] = [];
-    for (const { element, children } of parquetSchema(metadata).children) {
-      const sampled = children.length > 0 ? Math.min(rowCount, SAMPLE_RECORDS) : 0;
-      const sample = sampled > 0 ? await readColumn(file, metadata, element.name, 0, sampled) : [];
-      for (const path of pathsOf(sample.map((value) => ({ value }))))
-        fields.push({ column: element.name, path });
+function fieldsOf(
+  name: string,
+  metadata: FileMetaData,
+  reader: ParquetColumns,
+  groupSizes: readonly number[],
+): Field[] {
+  const fields: Field[] = [];
+  for (const column of reader.columns) {
+    const sample: { value: unknown }[] = [];
+    for (let group = 0; column.children.length > 0 && group < groupSizes.length; group++) {
+      const count = Math.min(groupSizes[group], SAMPLE_RECORDS - sample.length);
+      if (count > 0) sample.push(...Array.from(reader.read(column, group, count)[0], (value) => ({ value })));
     }
-    // pandas saves a named index last, where it would be taken for the target.
-    const index = pandasIndex(metadata);
-    return fields.sort((a, b) => Number(index.includes(b.column)) - Number(index.includes(a.column)));
-  };
-  const fields = await findFields().catch(damaged);
+    const paths = pathsOf(sample, name);
+    for (const path of paths) requireFewColumns(fields.push({ column, path, width: paths.length }), name);
+  }
+  // pandas saves a named index last, where it would be taken for the target.
+  const index = pandasIndex(metadata);
+  const isIndex = ({ column }: Field): number => Number(index.includes(column.element.name));
+  return fields.sort((a, b) => isIndex(b) - isIndex(a));
+}
 
-  return {
-    name,
-    names: fields.map(({ column, path }) => [column, ...path].join('.')),
-    hasHeader: true,
-    unit: 'record',
-    share: () => 1,
-    // A column of a row group at a time, since its values are boxed until they are in the table.
-    async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
-      table.expectRows(rowCount);
-      const firstRow = table.rowCount;
-      const uneven = new Set<string>();
-      let done = 0;
-      for (const size of groupSizes.filter((size) => size > 0)) {
-        for (const column of new Set(columns.map((index) => fields[index].column))) {
-          const values = await readColumn(file, metadata, column, done, done + size).catch(damaged);
-          while (table.rowCount < firstRow + done + size) table.addRow(table.rowCount - firstRow + 1);
-          const slots = [...columns.keys()].filter((slot) => fields[columns[slot]].column === column);
-          const width = fields.filter((field) => field.column === column).length;
-          for (let row = 0; row < size; row++) {
-            table.moveTo(firstRow + done + row);
-            for (const slot of slots) table.put(slot, valueAt(values[row], fields[columns[slot]].path));
-            if (leafCount(values[row]) > width) uneven.add(column);
+async function open(
+  input: Input,
+  edition: number,
+): Promise<{ reader: ParquetColumns; groupSizes: number[]; fields: Field[] }> {
+  const file = await accessTo(input);
+  const metadata = await parquetMetadataAsync(file);
+  const groupSizes = metadata.row_groups.map((group) => Number(group.num_rows));
+  if (sum(groupSizes) !== Number(metadata.num_rows) || groupSizes.some((size) => size < 0))
+    throw new Error('its row counts disagree');
+  if (!metadata.schema.every(({ name }) => typeof name === 'string')) throw new Error('a column has no name');
+  const reader = new ParquetColumns(input.path, file, metadata, edition);
+  for (const { total_byte_size: size = 0 } of metadata.row_groups)
+    requireMemory(Number(size) || 0, `A row group of ${input.path}`, 'Save it with smaller row groups.');
+  return { reader, groupSizes, fields: fieldsOf(input.path, metadata, reader, groupSizes) };
+}
+
+export async function parquetTable(input: Input, edition: number, warn: Warn): Promise<TableSource> {
+  const name = input.path;
+  const damaged = (problem: unknown): never => refuseDamaged(name, 'Parquet', problem);
+  const { reader, groupSizes, fields } = await open(input, edition).catch(damaged);
+
+  // A column of a row group at a time, since its values are boxed until they are in the table.
+  const readInto = async (table: TableBuilder, columns: readonly number[]): Promise<void> => {
+    table.expectRows(sum(groupSizes));
+    const slotsOf = new Map<SchemaTree, number[]>();
+    for (const [slot, index] of columns.entries())
+      if (!slotsOf.get(fields[index].column)?.push(slot)) slotsOf.set(fields[index].column, [slot]);
+    const uneven = new Set<SchemaTree>();
+    const firstRow = table.rowCount;
+    for (const [group, size] of groupSizes.entries()) {
+      const start = table.rowCount;
+      for (const [column, slots] of size > 0 ? slotsOf : []) {
+        const pieces = reader.read(column, group, size);
+        while (table.rowCount < start + size) table.addRow(table.rowCount - firstRow + 1);
+        const own = slots.map((slot) => fields[columns[slot]]);
+        let row = start;
+        for (const values of pieces) {
+          for (let at = 0; at < values.length; at++) {
+            table.moveTo(row++);
+            for (let i = 0; i < slots.length; i++) table.put(slots[i], valueAt(values[at], own[i].path));
+            if (leafCount(values[at]) > own[0].width) uneven.add(column);
           }
         }
-        done += size;
       }
-      for (const column of uneven)
-        warn(
-          'DATA',
-          `Later rows of ${name} hold more values in ${show(column)} than the first do. Those are left out.`,
-        );
-    },
+      await nextTurn();
+    }
+    for (const { element } of uneven)
+      warn(
+        'DATA',
+        `Later rows of ${name} hold more values in ${show(element.name)} than the first do. Those are left out.`,
+      );
+  };
+  return {
+    name,
+    names: fields.map(({ column, path }) => [column.element.name, ...path].join('.')),
+    declared: fields.map(({ column }) => declaredBy(column.element)),
+    hasHeader: true,
+    hasNulls: true,
+    unit: 'record',
+    share: () => 1,
+    read: (table, columns) => readInto(table, columns).catch(damaged),
   };
 }

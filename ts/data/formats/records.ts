@@ -2,6 +2,7 @@
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
 import { indexNames } from '../columns.js';
+import { requireFewColumns } from '../limits.js';
 import { refuseData } from '../problems.js';
 import type { TableBuilder, TableSource } from '../table.js';
 
@@ -34,32 +35,44 @@ export function valueAt(record: unknown, path: Path): unknown {
 
 /** The keys of all records at one level. One that a later record brings goes after its neighbour there. */
 class Shape {
-  private readonly keys: string[] = [];
   private readonly inner = new Map<string, Shape>();
+  /** The keys' order, as a chain from undefined on. */
+  private readonly after = new Map<string | undefined, string | undefined>();
 
-  add(value: unknown, depth: number, keys?: readonly string[]): void {
-    if (!isNested(value) || depth === DEEPEST) return;
+  /** Gives how many columns that adds. */
+  add(value: unknown, depth: number, keys?: readonly string[]): number {
+    if (!isNested(value) || depth === DEEPEST) return 0;
     let previous: string | undefined;
+    let added = 0;
     for (const key of keys ?? Object.keys(value)) {
       if (!this.inner.has(key)) {
+        if (this.inner.size > 0) added++;
         this.inner.set(key, new Shape());
-        this.keys.splice(previous === undefined ? 0 : this.keys.lastIndexOf(previous) + 1, 0, key);
+        this.after.set(key, this.after.get(previous)).set(previous, key);
       }
-      this.inner.get(key)?.add(value[key], depth + 1);
+      added += this.inner.get(key)?.add(value[key], depth + 1) ?? 0;
       previous = key;
     }
+    return added;
   }
 
-  paths(prefix: Path): Path[] {
-    if (this.keys.length === 0) return [prefix];
-    return this.keys.flatMap((key) => this.inner.get(key)?.paths([...prefix, key]) ?? []);
+  paths(prefix: Path, into: Path[] = []): Path[] {
+    if (this.inner.size === 0) into.push(prefix);
+    for (let key = this.after.get(undefined); key !== undefined; key = this.after.get(key))
+      this.inner.get(key)?.paths([...prefix, key], into);
+    return into;
   }
 }
 
 /** Where the single values of these records lie; one empty path if they are single values themselves. */
-export function pathsOf(records: readonly Omit<PlacedRecord, 'place'>[]): Path[] {
+export function pathsOf(records: readonly Omit<PlacedRecord, 'place'>[], name: string): Path[] {
   const shape = new Shape();
-  for (const { value, keys } of records) shape.add(value, 0, keys);
+  let count = 1;
+  for (const { value, keys } of records) {
+    if (isList(value)) requireFewColumns(value.length, name);
+    count += shape.add(value, 0, keys);
+    requireFewColumns(count, name);
+  }
   return shape.paths([]);
 }
 
@@ -98,12 +111,12 @@ export class RecordColumns {
   /** The first record with a value that the sample had no column for. */
   private firstWithMore: string | undefined;
 
-  constructor(sample: readonly PlacedRecord[], placeOf: (record: PlacedRecord) => string) {
-    this.placeOf = placeOf;
+  constructor(sample: readonly PlacedRecord[], name: string, unit: TableSource['unit']) {
+    this.placeOf = ({ place }) => `${name}, ${unit} ${place}`;
     this.hasHeader = !isList(sample[0].value);
     this.width = isList(sample[0].value) ? sample[0].value.length : 0;
     for (const record of sample) this.check(record);
-    this.paths = pathsOf(sample).filter((path) => path.length > 0);
+    this.paths = pathsOf(sample, name).filter((path) => path.length > 0);
     this.names = this.hasHeader ? this.paths.map((path) => path.join('.')) : indexNames(this.paths.length);
   }
 
@@ -151,13 +164,14 @@ export class RecordColumns {
 export function recordTable(stream: RecordStream, sample: readonly PlacedRecord[], warn: Warn): TableSource {
   const { name, unit, batches } = stream;
   if (sample.length === 0) refuseData(`${name} has no records.`);
-  const found = new RecordColumns(sample, ({ place }) => `${name}, ${unit} ${place}`);
+  const found = new RecordColumns(sample, name, unit);
   return {
     name,
     names: found.names,
     hasHeader: found.hasHeader,
     unit,
     isArray: !found.hasHeader,
+    hasNulls: true,
     share: stream.share,
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
       found.addTo(table, columns, sample);

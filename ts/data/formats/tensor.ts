@@ -2,9 +2,10 @@
 import { FLOAT16 } from '../../support/half.js';
 import { requireMemory } from '../../support/memory.js';
 import { byteSize, counted, grouped, show } from '../../support/wording.js';
-import { LARGEST_NUMBER } from '../cells.js';
+import { LARGEST_NUMBER, normalLabel } from '../cells.js';
 import { arrayExamples, type Column, type Examples } from '../examples.js';
 import type { Values } from '../grid.js';
+import { ROW_BYTES, requireFewColumns } from '../limits.js';
 import { refuseData, refuseSize } from '../problems.js';
 import type { Input } from './input.js';
 
@@ -17,7 +18,10 @@ export interface Tensor {
   readonly shape: readonly number[];
   /** The last index varies fastest. */
   readonly values: Values | readonly string[];
-  readonly isBytes: boolean;
+  /** By NumPy's name for it, such as f4. */
+  readonly type: string;
+  /** The same values, where some are too long for a double. */
+  readonly integers?: BigInt64Array | BigUint64Array;
 }
 
 function widened(integers: BigInt64Array | BigUint64Array): Float64Array {
@@ -64,7 +68,7 @@ export async function takeBody(
     refuse(`it holds ${counted(size - headerLength, 'byte')}`);
   if (length > mostBytes) refuse(`it can unpack to at most ${byteSize(mostBytes)}`);
   requireMemory(
-    length + 4 * product(shape),
+    length + 4 * product(shape) + ROW_BYTES * (shape[0] ?? 0),
     `The ${grouped(product(shape))} values of ${path}`,
     'Use fewer rows.',
   );
@@ -100,26 +104,38 @@ function oneHotLabels(values: Values, width: number): Int32Array | undefined {
 
 function targetsOf(y: Tensor): Column[] {
   const width = product(y.shape.slice(1));
-  if (width === 1) return [{ name: 'y', cells: y.values }];
+  const declared = /^[iu]/.test(y.type) ? 'label' : undefined;
+  const cells = y.integers
+    ? Array.from(y.integers as ArrayLike<bigint>, (label) => normalLabel(String(label)))
+    : y.values;
+  if (width === 1) return [{ name: 'y', cells, declared }];
   if (y.shape.length > 2)
     refuseData(`${y.name} has the shape [${y.shape}]; it must have one or two dimensions.`);
   const values = numbersOf(y);
   const labels = oneHotLabels(values, width);
-  if (labels) return [{ name: 'y', cells: labels }];
+  if (labels) return [{ name: 'y', cells: labels, declared: 'label' }];
+  requireFewColumns(width, y.name);
   return Array.from({ length: width }, (_, column) => ({
     name: `y${column}`,
     cells: Float64Array.from({ length: y.shape[0] }, (_, row) => values[row * width + column]),
   }));
 }
 
-/** Each entry along `x`'s first dimension is a row. */
-export function tensorExamples(x: Tensor, y: Tensor | undefined): Examples {
-  const values = numbersOf(x);
-  const width = product(x.shape.slice(1));
+export function requireRowForRow(
+  x: Pick<Tensor, 'name' | 'shape'>,
+  y: Pick<Tensor, 'name' | 'shape'> | undefined,
+): void {
   if (x.shape.length === 0 || (y && y.shape[0] !== x.shape[0]))
     refuseData(
       `${x.name} has the shape [${x.shape}] and ${y?.name ?? 'y'} has [${y?.shape ?? ''}]; each needs an entry for every row.`,
     );
+}
+
+/** Each entry along `x`'s first dimension is a row. */
+export function tensorExamples(x: Tensor, y: Tensor | undefined): Examples {
+  const values = numbersOf(x);
+  const width = product(x.shape.slice(1));
+  requireRowForRow(x, y);
   const isFloat = values instanceof Float32Array || values instanceof Float64Array;
   const bad = isFloat ? values.findIndex((value) => !(Math.abs(value) <= LARGEST_NUMBER)) : -1;
   if (bad >= 0) {
@@ -127,5 +143,9 @@ export function tensorExamples(x: Tensor, y: Tensor | undefined): Examples {
       `${x.name}, row ${Math.floor(bad / width)}, column ${bad % width} must be a finite number within float32's range; got ${show(values[bad])}. Only tables may have gaps.`,
     );
   }
-  return arrayExamples(x.name, values, width, y ? targetsOf(y) : [], x.isBytes && x.shape.length > 2);
+  const isSignal = x.shape.length > 2;
+  return arrayExamples(x.name, values, width, y ? targetsOf(y) : [], {
+    isImage: isSignal && x.type === 'u1',
+    isSignal,
+  });
 }

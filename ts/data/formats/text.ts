@@ -1,6 +1,8 @@
-// Bytes as text, a chunk at a time. The rules are those of `decodeText`, for files of any size.
+// Bytes as text, a chunk at a time.
 import { isAscii } from 'node:buffer';
 import { TextDecoder } from 'node:util';
+import { detectEncoding, ENCODING_SAMPLE_BYTES } from '../../support/encoding.js';
+import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
 import { refuseData, refuseSize } from '../problems.js';
 import type { Input } from './input.js';
@@ -20,43 +22,31 @@ export function encodingNamed(label: string): string | undefined {
   return undefined;
 }
 
-export async function encodingOf(input: Input, given: string | undefined): Promise<string | undefined> {
-  const mark = (await input.bytes.peek(2)).toString('hex');
-  return mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : given;
+/** A file that is found to be UTF-16 says itself which byte comes first, whatever was given. */
+export function encodingOf(bytes: Uint8Array, given: string | undefined): string {
+  const found = detectEncoding(bytes);
+  return given === undefined || found.startsWith('UTF-16') ? found : given;
 }
 
-async function* decoded(input: Input, given: string | undefined): AsyncGenerator<string> {
-  const known = await encodingOf(input, given);
-  let decoder = new TextDecoder(known, { fatal: true });
-  // Text that was ASCII so far is the same in UTF-8 and in Windows-1252.
-  let mayStillChange = known === undefined;
-  let isAsciiSoFar = known === undefined;
-  const decode = (chunk?: Buffer): string => {
-    try {
-      const text = decoder.decode(chunk, { stream: chunk !== undefined });
-      mayStillChange &&= !/[^\0-\x7f]/.test(text);
-      return text;
-    } catch (problem) {
-      if (!mayStillChange) {
-        refuseData(
-          `${input.path} is not all valid ${decoder.encoding.toUpperCase()}. Save it as UTF-8, or name its encoding (data.encoding).`,
-          problem,
-        );
+async function* decoded({ path, bytes }: Input, given: string | undefined): AsyncGenerator<string> {
+  let decoder: TextDecoder | undefined;
+  try {
+    for await (const chunk of bytes.chunks()) {
+      // ASCII is the same in each encoding that is detected, so the choice waits for other bytes.
+      if (!decoder && (given || !isAscii(chunk))) {
+        const sample = Buffer.concat([chunk, await bytes.peek(ENCODING_SAMPLE_BYTES)]);
+        decoder = new TextDecoder(encodingOf(sample, given), { fatal: true });
       }
-      mayStillChange = false;
-      decoder = new TextDecoder('windows-1252');
-      return decoder.decode(Buffer.concat([undecided, chunk ?? Buffer.alloc(0)]), { stream: true });
+      yield decoder?.decode(chunk, { stream: true }) ?? chunk.toString('latin1');
     }
-  };
-  /** The start of a UTF-8 character at a chunk's end, which the decoder has taken in. */
-  let undecided: Buffer = Buffer.alloc(0);
-  for await (const chunk of input.bytes.chunks()) {
-    isAsciiSoFar &&= isAscii(chunk);
-    const text = isAsciiSoFar ? chunk.toString('latin1') : decode(chunk);
-    if (mayStillChange) undecided = chunk.subarray(text.length);
-    yield text;
+    yield decoder?.decode() ?? '';
+  } catch (problem) {
+    if (errnoOf(problem) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw problem;
+    refuseData(
+      `${path} is not all valid ${decoder?.encoding.toUpperCase()}. Save it as UTF-8, or name its encoding (data.encoding).`,
+      problem,
+    );
   }
-  yield decode();
 }
 
 /** With every line break as "\n". */

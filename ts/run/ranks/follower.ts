@@ -4,9 +4,9 @@ import type { Part } from '../../cluster/part.js';
 import { type Attempt, attempt, type World } from '../../cluster/world.js';
 import type { TrainConfig } from '../../config/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
+import { withKept } from '../as-begun.js';
 import { Evaluator } from '../evaluator.js';
 import { identityOf } from '../identity.js';
-import { withWeightsOnly } from '../init.js';
 import { type Job, modelOf, prepareJob, windowFor } from '../job.js';
 import { loadRows } from '../loading.js';
 import { Planner } from '../planner.js';
@@ -63,13 +63,8 @@ export async function follow(
   let prepared: Prepared | undefined;
   let description: Attempt<Description> | undefined;
 
-  const prepare = async ({
-    seed,
-    isWeightsOnly,
-    threads,
-  }: Order & { kind: 'prepare' }): Promise<Description> => {
-    const settled = isWeightsOnly ? withWeightsOnly(config) : config;
-    const own = await prepareJob(settled, seed, keepQuiet, { signal: stopper.signal }, cores);
+  const prepare = async ({ seed, kept, threads }: Order & { kind: 'prepare' }): Promise<Description> => {
+    const own = await prepareJob(withKept(config, kept), seed, keepQuiet, { signal: stopper.signal }, cores);
     const job = { ...own, window: windowFor(threads, own.parameters) };
     const planner = new Planner(job);
     const evaluator = new Evaluator(job, planner);

@@ -6,6 +6,7 @@ import type { World } from '../../cluster/world.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted } from '../../support/wording.js';
+import type { Kept } from '../as-begun.js';
 import type { Identity } from '../identity.js';
 import type { Job } from '../job.js';
 import type { Planner } from '../planner.js';
@@ -45,8 +46,8 @@ export class Leader implements Team {
     this.bytesBefore = this.world.bytesSent;
   }
 
-  prepare(seed: number, isWeightsOnly: boolean): Promise<void> {
-    return this.give({ kind: 'prepare', seed, isWeightsOnly, threads: this.threads });
+  prepare(seed: number, kept: Kept | undefined): Promise<void> {
+    return this.give({ kind: 'prepare', seed, kept, threads: this.threads });
   }
 
   open(job: Job, planner: Planner, warn: Warn): Backend {

@@ -1,5 +1,6 @@
 // Rank 0 runs the run as one process would, and tells the others each thing that takes them all.
 import type { Failure } from '../../cluster/world.js';
+import type { Kept } from '../as-begun.js';
 import type { TrainResult } from '../run.js';
 import type { Recipe } from '../team.js';
 
@@ -12,7 +13,7 @@ export type Order =
   | {
       readonly kind: 'prepare';
       readonly seed: number;
-      readonly isWeightsOnly: boolean;
+      readonly kept?: Kept;
       readonly threads: number;
     }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }

@@ -1,0 +1,223 @@
+// Weka's ARFF: a line that declares each attribute, and then the rows, in full or as their non-zeros.
+import type { Warn } from '../../support/warnings.js';
+import { counted, listed, show } from '../../support/wording.js';
+import { normalLabel } from '../cells.js';
+import type { Declared, Label } from '../examples.js';
+import { requireFewColumns } from '../limits.js';
+import { refuseData } from '../problems.js';
+import type { TableBuilder, TableSource } from '../table.js';
+import { requireFewCells } from './delimiters.js';
+import type { Input } from './input.js';
+import { lineChunks } from './text.js';
+
+interface Attribute {
+  readonly name: string;
+  /** A string has none. */
+  readonly declared?: Declared;
+  /** Of a nominal attribute. */
+  readonly values?: ReadonlySet<Label>;
+  /** What a sparse row means by leaving it out. */
+  readonly zero: string | null;
+}
+
+const TYPES: Readonly<Record<string, Omit<Attribute, 'name'>>> = {
+  numeric: { declared: 'number', zero: '0' },
+  real: { declared: 'number', zero: '0' },
+  integer: { declared: 'integer', zero: '0' },
+  date: { declared: 'time', zero: null },
+  string: { zero: null },
+};
+const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
+
+/** A line's trouble, before its place is known. */
+class LineProblem extends Error {}
+
+function refuse(problem: string): never {
+  throw new LineProblem(problem);
+}
+
+/** Where the quote that opens at `start` closes. */
+function quoteEnd(text: string, start: number): number {
+  for (let at = start + 1; at < text.length; at += text[at] === '\\' ? 2 : 1)
+    if (text[at] === text[start]) return at;
+  return refuse(`the quote before ${show(text.slice(start + 1))} is never closed.`);
+}
+
+/** Cuts at each `mark` outside quotes, and drops a comment. A quote or a % within a word is a letter. */
+function cut(text: string, mark: RegExp): string[] {
+  const parts: string[] = [];
+  let [start, end] = [0, text.length];
+  for (let at = 0; at < end; at++) {
+    const character = text[at];
+    const opens =
+      (character === '"' || character === "'" || character === '%') && /[\s,{]/.test(text[at - 1] ?? ' ');
+    if (opens && character === '%') end = at;
+    else if (opens) at = quoteEnd(text, at);
+    else if (mark.test(character)) {
+      parts.push(text.slice(start, at).trim());
+      start = at + 1;
+    }
+  }
+  parts.push(text.slice(start, end).trim());
+  return parts;
+}
+
+function wordsOf(text: string): string[] {
+  return cut(text, /\s/).filter(Boolean);
+}
+
+/** Commas separate the values; where there are none, blanks do. */
+function fieldsOf(text: string): string[] {
+  const fields = /['"%]/.test(text) ? cut(text, /,/) : text.split(',').map((field) => field.trim());
+  return fields.length > 1 ? fields : wordsOf(text);
+}
+
+function unquoted(field: string): string {
+  if (field[0] !== '"' && field[0] !== "'") return field;
+  if (quoteEnd(field, 0) < field.length - 1) refuse(`${show(field)} goes on after its closing quote.`);
+  return field.slice(1, -1).replace(/\\(.)/g, (_, letter) => ESCAPES[letter] ?? letter);
+}
+
+function cellOf(field: string): string | null {
+  return field === '?' || field === '' ? null : unquoted(field).trim();
+}
+
+function attributeOf(declaration: string): Attribute {
+  const [text] = cut(declaration, /\n/);
+  const nameEnd = /^['"]/.test(text) ? quoteEnd(text, 0) + 1 : text.search(/[\s{]|$/);
+  const [name, type] = [unquoted(text.slice(0, nameEnd)), text.slice(nameEnd).trim()];
+  if (type.startsWith('{') && type.endsWith('}')) {
+    const values = fieldsOf(type.slice(1, -1)).flatMap((field) => cellOf(field) ?? []);
+    return {
+      name,
+      declared: 'category',
+      values: new Set(values.flatMap((value) => [value, normalLabel(value)])),
+      zero: values[0] ?? null,
+    };
+  }
+  const word = /^[a-z]*/i.exec(type)?.[0].toLowerCase() ?? '';
+  return Object.hasOwn(TYPES, word)
+    ? { name, ...TYPES[word] }
+    : refuse(
+        `the attribute ${show(name)} has the type ${show(type)}. It must be ${Object.keys(TYPES).join(', ')} or a list in braces.`,
+      );
+}
+
+function sparseCells(inner: string, attributes: readonly Attribute[]): (string | null)[] {
+  const cells = attributes.map(({ zero }) => zero);
+  const given = new Set<number>();
+  for (const field of cut(inner, /,/).filter(Boolean)) {
+    const [, index, value] = /^(\d+)\s+(\S.*)$/.exec(field) ?? [];
+    if (!(Number(index) < cells.length))
+      refuse(`${show(field)} must be an index below ${cells.length}, a space and a value.`);
+    if (given.has(Number(index))) refuse(`the index ${index} is given twice. Keep one.`);
+    given.add(Number(index));
+    cells[Number(index)] = cellOf(value);
+  }
+  return cells;
+}
+
+function rowOf(
+  written: string,
+  attributes: readonly Attribute[],
+): { cells: (string | null)[]; weight?: string } {
+  const [whole] = written.includes('%') ? cut(written, /\n/) : [written];
+  const weighted = whole.endsWith('}') ? /,\s{0,9}\{([\d.eE+-]{1,30})\}$/.exec(whole) : null;
+  const [text, weight] = weighted ? [whole.slice(0, weighted.index).trim(), weighted[1]] : [whole];
+  if (text.startsWith('{')) {
+    if (!text.endsWith('}')) refuse('the brace that starts the row is never closed.');
+    return { cells: sparseCells(text.slice(1, -1), attributes), weight };
+  }
+  const fields = fieldsOf(text);
+  while (fields.length > attributes.length && fields.at(-1) === '') fields.pop();
+  if (fields.length !== attributes.length)
+    refuse(
+      `the row has ${counted(fields.length, 'value')} for ${counted(attributes.length, 'attribute')}. A value that holds a comma must be in quotes, and a missing one is ?.`,
+    );
+  return { cells: fields.map(cellOf), weight };
+}
+
+/** The lines that hold anything. */
+class Lines {
+  private readonly path: string;
+  private readonly chunks: AsyncIterator<string>;
+  private held: string[] = [];
+  private at = 0;
+  number = 0;
+
+  constructor(input: Input, encoding: string | undefined) {
+    this.path = input.path;
+    this.chunks = lineChunks(input, encoding);
+  }
+
+  /** Goes on until `visit` returns true, and says whether it did. */
+  async each(visit: (text: string) => unknown): Promise<boolean> {
+    try {
+      for (; this.at < this.held.length || (await this.refill()); ) {
+        const text = this.held[this.at++].trim();
+        this.number++;
+        if (text !== '' && text[0] !== '%' && visit(text) === true) return true;
+      }
+      return false;
+    } catch (problem) {
+      if (problem instanceof LineProblem) refuseData(`${this.path}, line ${this.number}: ${problem.message}`);
+      throw problem;
+    }
+  }
+
+  private async refill(): Promise<boolean> {
+    const { done, value } = await this.chunks.next();
+    if (!done) requireFewCells(value, undefined, this.path);
+    [this.held, this.at] = [done ? [] : value.split('\n'), 0];
+    return !done;
+  }
+}
+
+export async function arffTable(
+  input: Input,
+  encoding: string | undefined,
+  warn: Warn,
+): Promise<TableSource> {
+  const lines = new Lines(input, encoding);
+  const attributes: Attribute[] = [];
+  const hasData = await lines.each((text) => {
+    const keyword = /^@[a-z]+/i.exec(text)?.[0].toLowerCase();
+    if (keyword === '@attribute')
+      requireFewColumns(attributes.push(attributeOf(text.slice(keyword.length))), input.path);
+    else if (keyword !== '@relation' && !(keyword === '@data' && wordsOf(text).length === 1))
+      refuse(`${show(text)} is none of @relation, @attribute and @data.`);
+    return keyword === '@data';
+  });
+  if (!hasData || attributes.length === 0)
+    refuseData(`${input.path} is not a whole ARFF file: it has no ${hasData ? '@attribute' : '@data'} line.`);
+
+  return {
+    name: input.path,
+    names: attributes.map(({ name }) => name),
+    declared: attributes.map(({ declared }) => declared),
+    hasHeader: true,
+    hasNulls: true,
+    unit: 'line',
+    share: input.share,
+    async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
+      let hasWeights = false;
+      await lines.each((text) => {
+        const { cells, weight = 1 } = rowOf(text, attributes);
+        hasWeights ||= Number(weight) !== 1;
+        table.addRow(lines.number);
+        for (let slot = 0; slot < columns.length; slot++) {
+          const [cell, { name, values }] = [cells[columns[slot]], attributes[columns[slot]]];
+          if (values && cell && !values.has(cell) && !values.has(normalLabel(cell))) {
+            const known = [...values].filter((value) => typeof value === 'string').map(show);
+            refuse(
+              `${show(cell)} is not declared for the attribute ${show(name)}, which may be ${listed(known, 'or', 6)}.`,
+            );
+          }
+          table.putText(slot, cell ?? '');
+        }
+      });
+      if (hasWeights)
+        warn('DATA', `${input.path} gives its rows weights, which are not used: all rows count alike.`);
+    },
+  };
+}

@@ -1,0 +1,63 @@
+// A gzip file is one or more members, which a tape or a block device may have padded with zeros.
+import type { Gunzip } from 'node:zlib';
+import { errnoOf } from '../../support/files.js';
+import { byteSize } from '../../support/wording.js';
+import { MOST_DEFLATE_RATIO } from '../limits.js';
+import { refuseData, refuseSize } from '../problems.js';
+import { type ByteStream, CHUNK_BYTES } from './byte-stream.js';
+
+const ALWAYS_UNPACKED_BYTES = 32e6;
+
+export function isGzip(head: Uint8Array): boolean {
+  return head[0] === 0x1f && head[1] === 0x8b;
+}
+
+/** Node's unpacker ends at the first padding. What it has not taken goes back to `packed`. */
+async function feed(unpacker: Gunzip, packed: ByteStream): Promise<void> {
+  for await (const chunk of packed.chunks()) {
+    const before = unpacker.bytesWritten;
+    await new Promise((resolve) => unpacker.write(chunk, resolve));
+    if (unpacker.destroyed && !unpacker.readableEnded) return;
+    const taken = unpacker.bytesWritten - before;
+    if (taken < chunk.length) return packed.putBack(chunk.subarray(taken));
+  }
+  unpacker.end();
+}
+
+/** Says whether anything follows. */
+async function skipPadding(packed: ByteStream): Promise<boolean> {
+  for await (const chunk of packed.chunks()) {
+    const end = chunk.findIndex((byte) => byte !== 0);
+    if (end < 0) continue;
+    packed.putBack(chunk.subarray(end));
+    return true;
+  }
+  return false;
+}
+
+/** `packedSize` is 0 where it is not known. */
+export async function* gunzip(packed: ByteStream, name: string, packedSize: number): AsyncGenerator<Buffer> {
+  const { createGunzip } = await import('node:zlib');
+  let [taken, unpacked] = [0, 0];
+  try {
+    do {
+      const unpacker = createGunzip({ chunkSize: CHUNK_BYTES });
+      const feeding = feed(unpacker, packed).catch((problem) => unpacker.destroy(problem));
+      for await (const chunk of unpacker) {
+        unpacked += chunk.length;
+        const ratio = unpacked / (taken + unpacker.bytesWritten);
+        if (unpacked > ALWAYS_UNPACKED_BYTES && ratio > MOST_DEFLATE_RATIO) {
+          refuseSize(
+            `${name} would unpack to about ${byteSize(Math.max(ratio * packedSize, unpacked))}, over ${MOST_DEFLATE_RATIO} times its size, as a gzip bomb does. If it is real data, unpack it first.`,
+          );
+        }
+        yield chunk;
+      }
+      await feeding;
+      taken += unpacker.bytesWritten;
+    } while (await skipPadding(packed));
+  } catch (problem) {
+    if (!errnoOf(problem)?.startsWith('Z_')) throw problem;
+    refuseData(`${name} is not a whole gzip file: ${(problem as Error).message}. Fetch it again.`, problem);
+  }
+}

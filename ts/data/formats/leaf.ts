@@ -1,0 +1,180 @@
+// LEAF's JSON (Caldas et al., 2018): { "users": […], "num_samples": […], "user_data": { USER: { "x": […], "y": […] } } }.
+import { requireHeap } from '../../support/heap.js';
+import { requireMemory } from '../../support/memory.js';
+import { isRecord } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { counted, grouped, listed, show } from '../../support/wording.js';
+import { LARGEST_NUMBER, normalLabel } from '../cells.js';
+import type { Examples, Label } from '../examples.js';
+import { Grid } from '../grid.js';
+import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../limits.js';
+import { refuseData } from '../problems.js';
+import type { Input } from './input.js';
+import { parseJson } from './json.js';
+import { requireShortLine, textChunks } from './text.js';
+
+/** The file, its user_data, a user and the user's x lie around a row. */
+const ROW_DEPTH = 4;
+const [QUOTE, COMMA, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [
+  34, 44, 92, 91, 93, 123, 125,
+];
+/** Of the text that is left once the rows are cut out. */
+const LONGEST_OUTLINE = 1 << 28;
+
+/**
+ * A file is one value of up to gigabytes. This cuts out each row for `takeRow`, and gives the rest, with
+ * what that returned in each row's place.
+ */
+async function outlineOf(
+  input: Input,
+  encoding: string | undefined,
+  takeRow: (text: string) => number,
+): Promise<string> {
+  let [outline, row, recent] = ['', '', ''];
+  let [depth, commas, isInString, isEscaped, isInX] = [0, 0, false, false, false];
+  const keep = (text: string): void => {
+    outline += text;
+    recent = (recent + text.trimEnd()).slice(-20);
+  };
+  for await (const text of textChunks(input, encoding)) {
+    let start = 0;
+    for (let at = 0; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (isInString) {
+        isInString = isEscaped || code !== QUOTE;
+        isEscaped = !isEscaped && code === BACKSLASH;
+      } else if (code === QUOTE) isInString = true;
+      else if (code === COMMA) commas++;
+      else if (code === OPEN_LIST || code === OPEN_OBJECT) {
+        if (++depth === ROW_DEPTH || (depth === ROW_DEPTH + 1 && isInX)) {
+          keep(text.slice(start, at));
+          [start, commas] = [at, 0];
+        }
+        if (depth === ROW_DEPTH) isInX = /"x"\s*:$/.test(recent);
+      } else if ((code === CLOSE_LIST || code === CLOSE_OBJECT) && --depth === ROW_DEPTH && isInX) {
+        requireFewColumns(commas + 1, `A row of ${input.path}`);
+        keep(`[${takeRow(row + text.slice(start, at + 1))}]`);
+        [row, start] = ['', at + 1];
+      }
+    }
+    if (depth > ROW_DEPTH && isInX) {
+      row += text.slice(start);
+      if (commas > MOST_COLUMNS) requireFewColumns(commas, `A row of ${input.path}`);
+      requireShortLine(row.length, input.path);
+    } else keep(text.slice(start));
+    if (outline.length > LONGEST_OUTLINE)
+      refuseData(`${input.path} holds too much beside its rows of numbers.`);
+  }
+  return outline;
+}
+
+/** Collects the users of one or more files. */
+export class LeafBuilder {
+  private grid: Grid | undefined;
+  private isSignal = false;
+  private rowCount = 0;
+  private readonly labels: Label[] = [];
+  private readonly owners: string[] = [];
+  private readonly users: { place: string; firstRow: number }[] = [];
+
+  async add(input: Input, encoding: string | undefined, warn: Warn): Promise<void> {
+    const { path } = input;
+    const firstRow = this.rowCount;
+    /** By row. They are told once it is known whose row it is. */
+    const problems = new Map<number, string>();
+    const outline = await outlineOf(input, encoding, (text) => {
+      const problem = problems.size === 0 && this.addRow(text, input, firstRow);
+      if (problem) problems.set(this.rowCount, problem);
+      return this.rowCount++;
+    });
+    requireHeap(`The labels of ${path}`, 1);
+    const file = parseJson(outline, true, () =>
+      refuseData(`${path} is not a whole JSON file. Fetch it again.`),
+    );
+    if (!isRecord(file) || !isRecord(file.user_data))
+      refuseData(`${path} is not LEAF data, which has an object of users under "user_data".`);
+    // An object lists names such as "17" first, whatever their order in the file.
+    const firstOf = (user: unknown): number => Number((user as { x?: number[][] })?.x?.[0]?.[0] ?? -1);
+    for (const [name, user] of Object.entries(file.user_data).sort(([, a], [, b]) => firstOf(a) - firstOf(b)))
+      this.addUser(name, user, `${path}, user ${show(name)}`, problems);
+    if (this.labels.length !== this.rowCount)
+      refuseData(`${path} has a user twice, or rows outside "user_data". Give each user one entry.`);
+    const absent = [file.users ?? []]
+      .flat()
+      .filter((name) => typeof name === 'string' && !Object.hasOwn(file.user_data as object, name));
+    if (absent.length > 0)
+      warn(
+        'DATA',
+        `${path} lists ${counted(absent.length, 'user')} with no data: ${listed(absent.map(show), 'and', 4)}.`,
+      );
+  }
+
+  finish(name: string): Examples {
+    const { grid = new Grid(1), isSignal, labels, owners, rowCount, users } = this;
+    return {
+      name,
+      rowCount,
+      features: { kind: 'array', grid, isSignal },
+      targets: [{ name: 'y', cells: labels, declared: 'label' }],
+      groups: { name: 'user', cells: owners },
+      placeOf(row: number): string {
+        const { place, firstRow } = users.findLast((user) => user.firstRow <= row) ?? users[0];
+        return `${place}, row ${row - firstRow}`;
+      },
+    };
+  }
+
+  /** Gives what is wrong with the row, if anything is. */
+  private addRow(text: string, input: Input, firstRow: number): string | undefined {
+    const nested = parseJson(text, false, () => undefined);
+    if (!Array.isArray(nested)) return `must be a list of numbers; got ${show(text)}`;
+    const isNested = Array.isArray(nested[0]);
+    const values: unknown[] = isNested ? nested.flat(3) : nested;
+    const bad = values.findIndex((value) => typeof value !== 'number' || Math.abs(value) > LARGEST_NUMBER);
+    if (bad >= 0 || values.length === 0)
+      return `must be a list of finite numbers; got ${show(bad >= 0 ? values[bad] : values)}. Turn text and file names into numbers first`;
+    this.isSignal ||= isNested;
+    this.grid ??= new Grid(values.length, undefined, 4);
+    const { grid, rowCount } = this;
+    if (values.length !== grid.width)
+      return `has ${counted(values.length, 'number')}, but the first row has ${grouped(grid.width)}`;
+    if (rowCount === grid.capacity) {
+      const expected = firstRow + (rowCount - firstRow) / input.share();
+      requireMemory(
+        expected * (8 * grid.width + ROW_BYTES),
+        `About ${grouped(expected)} rows of ${input.path}`,
+        'Use fewer users.',
+      );
+      grid.grow();
+    }
+    grid.row(rowCount).set(values as number[]);
+    return undefined;
+  }
+
+  private addUser(name: string, user: unknown, place: string, problems: ReadonlyMap<number, string>): void {
+    const { x, y } = isRecord(user) ? user : ({} as Record<string, unknown>);
+    if (!Array.isArray(x) || !Array.isArray(y)) refuseData(`${place} must have the lists "x" and "y".`);
+    if (x.length !== y.length)
+      refuseData(
+        `${place} has ${counted(x.length, 'row')} in "x" but ${grouped(y.length)} in "y"; they must be equal.`,
+      );
+    this.users.push({ place, firstRow: this.labels.length });
+    for (const [row, marker] of x.entries()) {
+      if (!Array.isArray(marker))
+        refuseData(
+          `${place}, row ${row} must be a list of numbers; got ${show(marker)}. Turn text and file names into numbers first.`,
+        );
+      if (problems.has(marker[0])) refuseData(`${place}, row ${row} ${problems.get(marker[0])}.`);
+      // Rows that no user owns lie before this one; `add` refuses that.
+      if (marker[0] !== this.labels.length) return;
+      const label: unknown = Array.isArray(y[row]) && y[row].length === 1 ? y[row][0] : y[row];
+      if (typeof label === 'object' && label !== null)
+        refuseData(`${place}, row ${row} must have one label or number in "y"; got ${show(label)}.`);
+      const isMissing = label === null || label === '';
+      this.labels.push(
+        isMissing ? Number.NaN : typeof label === 'number' ? label : normalLabel(String(label)),
+      );
+      this.owners.push(name);
+    }
+  }
+}

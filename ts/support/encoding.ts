@@ -1,0 +1,21 @@
+import { isAscii } from 'node:buffer';
+import { createRequire } from 'node:module';
+
+/** From the first byte that is not ASCII. More would take longer and tell no more. */
+export const ENCODING_SAMPLE_BYTES = 4096;
+const UNICODE = ['UTF-8', 'UTF-16LE', 'UTF-16BE'];
+/** What chardet gives to valid UTF-8, at least. Its guesses among the code pages are not safe on a table. */
+const SURE = 80;
+
+/** UTF-8, UTF-16 with a byte order mark, or else Windows-1252. */
+export function detectEncoding(bytes: Uint8Array): string {
+  if (isAscii(bytes)) return 'UTF-8';
+  // With the byte before it, so that only the file's own start can pass for a byte order mark.
+  const first = Math.max(bytes.findIndex((byte) => byte > 0x7f) - 1, 0);
+  const { analyse }: typeof import('chardet') = createRequire(import.meta.url)('chardet');
+  const matches = analyse(bytes.subarray(first, first + ENCODING_SAMPLE_BYTES));
+  return (
+    matches.find(({ name, confidence }) => UNICODE.includes(name) && confidence >= SURE)?.name ??
+    'windows-1252'
+  );
+}
