@@ -176,3 +176,51 @@ test('a list that is given again on the command line adds up', async (t) => {
     /--data\) is given twice, and "digits" cannot be added/,
   );
 });
+
+test('names that look like numbers pick their columns, and survive a dump and a grid', async (t) => {
+  const rows = Array.from(
+    { length: 12 },
+    (_, i) => `${i},${i % 3},${i % 5},${i * i},${i % 2 ? 'True' : '<<'}\n`,
+  );
+  const cwd = scratch(t, {
+    '1.10': `x,1.1,1.10,1e3,007\n${rows.join('')}`,
+    'c.yaml':
+      'nodes: 2\nrounds: 1\ndata:\n  train: 1.10\n  target: 007\n  ignore: [1.10, 1e3]\n  labelMap: {True: 0x1F, "<<": b}',
+  });
+  const words = '--config c.yaml --seed 1 --no-output';
+  const { data } = await commandJson(t, cwd, `${words} --dry-run --dump-config -`);
+  t.like(data, { target: ['007'], ignore: ['1.10', '1e3'], labelMap: { True: '0x1F', '<<': 'b' } });
+  for (const name of ['d.json', 'd.yaml', 'd.toml']) {
+    t.is((await commandJson(t, cwd, `${words} --json --dump-config ${name}`)).features, 2);
+    t.deepEqual((await commandJson(t, cwd, `--config ${name} --dry-run --dump-config -`)).data, data);
+  }
+  const plan = await commandJson(t, cwd, `sweep ${words} --grid data.ignore 1.1 1.10 --dry-run --json`);
+  t.deepEqual(
+    plan.map(({ options }) => options['data.ignore']),
+    [['1.1'], ['1.10']],
+  );
+});
+
+test('the start of a flag is refused with the whole flag, in every command', async (t) => {
+  const cwd = scratch(t, { 'a.conf': '-n 2\n--local-up 3', 'b.conf': '-n-ext 2', 'c.conf': '--no-stand' });
+  for (const [words, pattern] of [
+    ['--local-up 3', /Unknown flag --local-up\. Did you mean "--local-update"\?/],
+    ['train --learning=0.1', /--learning\. Did you mean "--learning-rate"\?/],
+    ['--local 3', /"--local-steps", "--local-update" or "--local-epochs"\?/],
+    ['-n-ext 2', /-n-ext\. Did you mean "-n-ext-ave"\?/],
+    ['config -n-e=2', /-n-e\. Did you mean "-n-ext-ave"\?/],
+    ['-l 2', /"-loc" or "-lr"\?/],
+    ['-n 2 --output --dry', /--output needs a value.*"--dry-run"\?/],
+    ['sweep --rank trainLoss', /"--rank-by"\?/],
+    ['evaluate run digits --label a=b', /"--label-map"\?/],
+    ['predict run digits --skip 1', /"--skip-rows"\?/],
+    ['average a b --out c', /"--output"\?/],
+    ['report run --o c', /"--output"\?/],
+    ['info --v', /"--version"\?/],
+    ['--conf a.conf', /a\.conf, line 2: "--local-up" .*Did you mean "--local-update"\?/],
+    ['--conf b.conf', /-n-ext in .*b\.conf\. Did you mean "-n-ext-ave"\?/],
+    ['sweep --conf c.conf', /c\.conf, line 1: .*"--no-standardize"\?/],
+  ]) {
+    await assertRefused(t, cwd, words, pattern);
+  }
+});

@@ -126,6 +126,16 @@ test('a syntax error names the file and the line', async (t) => {
   });
 });
 
+test('a syntax error quotes its line, and names a character that cannot be seen', async (t) => {
+  await t.throwsAsync(fromFile(t, 'c.json', '{\n  "a": NaN\n}'), { message: /line 2, column 8: .*NaN/ });
+  for (const [name, contents] of [
+    ['c.yaml', 'a:\u00a01\nb: 2'],
+    ['c.toml', 'a =\u00a01'],
+  ]) {
+    await t.throwsAsync(fromFile(t, name, contents), { message: /invisible character U\+00A0/ });
+  }
+});
+
 test('__proto__ is an unknown key in every format', async (t) => {
   for (const [name, contents] of [
     ['c.json', '{"__proto__": {"x": 1}}'],
@@ -141,7 +151,7 @@ test('__proto__ is an unknown key in every format', async (t) => {
   t.deepEqual([{}.x, Object.x], [undefined, undefined]);
 });
 
-test('INI values expand other keys and the built-in names, or stay as written', async (t) => {
+test('INI values expand other keys and the built-in names, but no other variable', async (t) => {
   const env = { USER: 'someone', LSCRATCH: '/fast', TMP: '/t', SECRET: 'no' };
   t.deepEqual(
     await fromFile(
@@ -157,15 +167,8 @@ test('INI values expand other keys and the built-in names, or stay as written', 
       's.t.d': `/fast/someone-${process.pid} 5%`,
     },
   );
-  t.deepEqual(
-    await fromFile(t, 'c.ini', 'a = %(b)s\nb = %(a)s\ns.c = %(USER)s %(SECRET)s\ns.t.d = C:\\new\\\\x', env),
-    {
-      a: '%(b)s',
-      b: '%(a)s',
-      's.c': '%(USER)s %(SECRET)s',
-      's.t.d': 'C:\\new\\\\x',
-    },
-  );
+  t.deepEqual(await fromFile(t, 'c.ini', 'a = C:\\new\\\\x'), { a: 'C:\\new\\\\x' });
+  await t.throwsAsync(fromFile(t, 'c.ini', 'a = %(SECRET)s', env), { message: /neither a key/ });
 });
 
 test('a later rc file wins, a listed one that is missing gets a warning, and paths start at their file', async (t) => {

@@ -1,4 +1,5 @@
 import { Command, CommanderError } from 'commander';
+import { completionsOf } from '../config/flag-prefixes.js';
 import { type ErrorCode, LocalSgdError, messageOf } from '../support/errors.js';
 import { didYouMean, listed, show } from '../support/wording.js';
 import { printError, tableOf } from './terminal.js';
@@ -54,6 +55,15 @@ const RUN_FAILURES: readonly ErrorCode[] = [
   'DOWNLOAD_FAILED',
 ];
 
+/** Commander suggests only flags that are spelt alike, and tells of a missing flag before an unknown one. */
+function shortenedFlag(problem: unknown, command: Command): LocalSgdError | undefined {
+  const codes = ['commander.unknownOption', 'commander.missingMandatoryOptionValue'];
+  if (!(problem instanceof CommanderError) || !codes.includes(problem.code)) return undefined;
+  const flag = command.args.find((word) => /^--?[A-Za-z]/.test(word))?.split('=')[0];
+  const suggestion = flag && completionsOf(flag, command);
+  return suggestion ? new LocalSgdError('UNKNOWN_OPTION', `Unknown flag ${flag}.${suggestion}`) : undefined;
+}
+
 async function dispatch(words: readonly string[]): Promise<number> {
   if (words[0] === 'help') return dispatch([...words.slice(1), '--help']);
   const isNamed = words.length > 0 && !words[0].startsWith('-');
@@ -76,7 +86,11 @@ async function dispatch(words: readonly string[]): Promise<number> {
     command.usage('[command] [options]').addHelpText('after', `\nCommands:\n${tableOf(rows)}`);
   }
   const action = (await listing.load()).define(command);
-  command.parse(words.slice(isNamed ? 1 : 0), { from: 'user' });
+  try {
+    command.parse(words.slice(isNamed ? 1 : 0), { from: 'user' });
+  } catch (problem) {
+    throw shortenedFlag(problem, command) ?? problem;
+  }
   return action();
 }
 

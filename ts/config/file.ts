@@ -1,7 +1,8 @@
 import { dirname } from 'node:path';
 import { isRecord } from '../support/numbers.js';
+import type { Warn } from '../support/warnings.js';
 import { type Format, formatOf, parseTree, syntaxFailure } from './formats.js';
-import type { Environment } from './ini.js';
+import type { Environment } from './ini-references.js';
 import type { Entry } from './layer.js';
 import type { Schema } from './schema.js';
 import { withPlainLineEnds } from './words.js';
@@ -13,7 +14,7 @@ export const RESOLVED_KEY = 'resolved';
 function guessFormat(text: string): Format {
   if (text.trimStart().startsWith('{')) return 'json';
   if (!/^\s*(\[|[\w.-]+\s*=)/m.test(text)) return 'yaml';
-  return /^\s*\[global\]|=\s*(?!true|false)[A-Za-z%~/.]/m.test(text) ? 'ini' : 'toml';
+  return /^\s*\[(global|DEFAULT)\]|=\s*(?!true|false)[A-Za-z%~/.]/m.test(text) ? 'ini' : 'toml';
 }
 
 export async function entriesOfFile(
@@ -21,21 +22,21 @@ export async function entriesOfFile(
   path: string,
   written: string,
   env: Environment,
+  warn: Warn,
   known: Format | undefined = formatOf(path),
 ): Promise<Entry[]> {
   const text = withPlainLineEnds(written);
   const format = known ?? guessFormat(text);
-  const origin = { source: path, directory: dirname(path) };
+  const origin = { source: path, directory: dirname(path), hasLiterals: format !== 'ini' };
+  if (format === 'ini') {
+    const { entriesOfIni } = await import('./ini-entries.js');
+    return entriesOfIni(schema, path, text, env, warn).map((entry) => ({ ...origin, ...entry }));
+  }
   let tree: unknown;
   try {
-    if (format === 'ini') {
-      const { parseIni, expandIni } = await import('./ini.js');
-      const values = parseIni(text);
-      return [...values.keys()].map((key) => ({ ...origin, key, raw: expandIni(key, values, env) }));
-    }
     tree = await parseTree(text, format);
   } catch (cause) {
-    throw syntaxFailure(path, format, cause);
+    throw syntaxFailure(path, text, format, cause);
   }
   const isDeclared = [...schema.options.keys()].some((key) => key.split('.')[0] === RESOLVED_KEY);
   if (isRecord(tree) && !isDeclared) delete tree[RESOLVED_KEY];

@@ -4,10 +4,11 @@ import type { Command, ParseOptionsResult } from 'commander';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath, decodeText, readFailure } from '../support/files.js';
 import { didYouMean, show } from '../support/wording.js';
+import { completionsOf, flagsOf } from './flag-prefixes.js';
 import type { Entry } from './layer.js';
 import type { Option } from './option.js';
 import type { Schema } from './schema.js';
-import { splitWords, withPlainLineEnds } from './words.js';
+import { FLAG_FILE, splitWords, withPlainLineEnds } from './words.js';
 
 /** What a command line said. It fills in as the command parses; hand it to `loadConfig`. */
 export class Flags {
@@ -143,6 +144,11 @@ class FlagReader {
         if (at + 1 === words.length || this.isRegistered(registeredName(words[at + 1]))) {
           refuse(`${this.origin(flag).source} needs ${flag === '--opts' ? 'a key and a value' : 'a value'}.`);
         }
+        const shortened = words[at + 1].startsWith('--') && completionsOf(words[at + 1], this.command);
+        if (shortened)
+          refuse(
+            `${this.origin(flag).source} needs a value, and ${words[at + 1]} looks like a flag.${shortened}`,
+          );
         return words[++at];
       };
       let value = word.length > flag.length ? word.slice(flag.length + 1) : next();
@@ -168,9 +174,12 @@ class FlagReader {
 
   /** Commander would read `-n-ext-av` as `-n` with the value "-ext-av". */
   private refuseMisspelling(word: string): void {
-    const suggestion = /^-[A-Za-z][A-Za-z-]+$/.test(word) && didYouMean(word, this.valueFlags);
-    if (suggestion && !this.isRegistered(registeredName(word)) && !this.isTheirShortFlag(word.slice(0, 2))) {
-      throw new LocalSgdError('UNKNOWN_OPTION', `Unknown flag ${this.origin(word).source}.${suggestion}`);
+    const flag = word.split('=')[0];
+    if (!/^-[A-Za-z][A-Za-z-]+$/.test(flag) || this.isRegistered(registeredName(flag))) return;
+    const suggestion =
+      completionsOf(flag, this.command) || (flag === word && didYouMean(flag, this.valueFlags));
+    if (suggestion && !this.isTheirShortFlag(flag.slice(0, 2))) {
+      throw new LocalSgdError('UNKNOWN_OPTION', `Unknown flag ${this.origin(flag).source}.${suggestion}`);
     }
   }
 
@@ -193,7 +202,7 @@ class FlagReader {
         `--conf files include each other in a cycle: ${[...this.files.map((file) => file.path), path].join(' → ')}.`,
       );
     }
-    const words = splitWords(text, { separator: /\s/, comments: true }, path);
+    const words = splitWords(text, FLAG_FILE, path);
     this.flags.flagFiles.push(path);
     this.files.push({ path, identity });
     try {
@@ -201,9 +210,9 @@ class FlagReader {
       const stray = operands[0] ?? unknown[0];
       if (stray !== undefined) {
         const line = words.find((word) => word.text === stray)?.line;
-        refuse(
-          `${path}, line ${line}: ${show(stray)} is not a known flag.${didYouMean(stray, this.valueFlags)}`,
-        );
+        const others = flagsOf(this.command).filter((flag) => flag !== stray);
+        const suggestion = completionsOf(stray, this.command) || didYouMean(stray, others);
+        refuse(`${path}, line ${line}: ${show(stray)} is not a known flag.${suggestion}`);
       }
     } finally {
       this.files.pop();

@@ -2,7 +2,9 @@
 import { extname } from 'node:path';
 import type { Node as JsonNode, ParseError } from 'jsonc-parser';
 import { LocalSgdError, messageOf } from '../support/errors.js';
+import { isRecord } from '../support/numbers.js';
 import { show } from '../support/wording.js';
+import { literal } from './literal.js';
 
 export type Format = 'json' | 'yaml' | 'toml' | 'ini';
 
@@ -31,6 +33,12 @@ function repeatedKey(node: JsonNode): JsonNode | undefined {
   );
 }
 
+function keepSpellings(node: JsonNode, text: string): void {
+  if (node.type === 'number')
+    Object.assign(node, { value: literal(node.value, text.slice(node.offset, node.offset + node.length)) });
+  for (const child of node.children ?? []) keepSpellings(child, text);
+}
+
 /** With comments and trailing commas. */
 async function parseJson(text: string): Promise<unknown> {
   const { parseTree, getNodeValue, printParseErrorCode } = await import('jsonc-parser');
@@ -49,13 +57,33 @@ async function parseJson(text: string): Promise<unknown> {
     );
   const repeated = tree && repeatedKey(tree);
   if (repeated) refuse(`the key ${show(repeated.value)} is repeated`, repeated.offset);
+  if (tree) keepSpellings(tree, text);
   return tree && getNodeValue(tree);
+}
+
+/** A string, a comment, or a bare word with the `=` that makes it a key. */
+const TOML_TOKEN =
+  /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[\w.:+-]+(?:[ \t]*=)?/gs;
+const TOML_NUMBER = /^[+-]?(?:inf|nan|0[xob]\w+|[\d_]+(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)$/;
+
+/** @param quoted The same tree, with text for its numbers. */
+function withSpellings(tree: unknown, quoted: unknown): unknown {
+  if (typeof quoted === 'string') return literal(tree, quoted);
+  if (Array.isArray(tree) && Array.isArray(quoted))
+    return tree.map((item, at) => withSpellings(item, quoted[at]));
+  if (!isRecord(tree) || !isRecord(quoted)) return tree;
+  return Object.fromEntries(
+    Object.entries(tree).map(([name, item]) => [name, withSpellings(item, quoted[name])]),
+  );
 }
 
 async function parseToml(text: string): Promise<unknown> {
   const { parse, TomlError } = await import('smol-toml');
   try {
-    return parse(text);
+    const tree = parse(text);
+    // The parser does not tell how a number was written, so it reads the text again with each in quotes.
+    const quoted = text.replace(TOML_TOKEN, (token) => (TOML_NUMBER.test(token) ? `"${token}"` : token));
+    return withSpellings(tree, parse(quoted));
   } catch (problem) {
     if (!(problem instanceof TomlError)) throw problem;
     const reason = problem.message.split('\n')[0].replace(/^Invalid TOML document: /, '');
@@ -63,18 +91,45 @@ async function parseToml(text: string): Promise<unknown> {
   }
 }
 
-export function syntaxFailure(path: string, format: Format, cause: unknown): LocalSgdError {
-  const reason = messageOf(cause).split('\n')[0].replace(/:$/, '');
+async function parseYaml(text: string): Promise<unknown> {
+  const { parseDocument, visit } = await import('yaml');
+  const document = parseDocument(text, { logLevel: 'error', merge: true, stringKeys: true });
+  if (document.errors.length > 0) throw document.errors[0];
+  visit(document, {
+    Scalar(_, node) {
+      node.value = literal(node.value, node.source ?? '');
+    },
+    Alias(_, node, ancestors) {
+      const anchored = node.resolve(document);
+      if (ancestors.some((outer) => outer === anchored))
+        throw new Error(`the alias *${node.source} stands inside its own anchor`);
+    },
+  });
+  return document.toJS();
+}
+
+/** A parser's "invalid symbol" says little without the line, and nothing of a character that cannot be seen. */
+function quotedLine(reason: string, text: string): string {
+  const line = text.split('\n')[Number(/at line (\d+), column \d+$/.exec(reason)?.[1]) - 1];
+  if (!line?.trim()) return '';
+  const unseen = /[^\S \t]|\p{Cf}/u.exec(line)?.[0].codePointAt(0);
+  const code = unseen?.toString(16).toUpperCase().padStart(4, '0');
+  return `: ${show(line.trim())}${code ? `, which holds the invisible character U+${code}` : ''}`;
+}
+
+export function syntaxFailure(path: string, text: string, format: Format, cause: unknown): LocalSgdError {
+  const first = messageOf(cause).split('\n')[0].replace(/:$/, '');
+  const reason = first + quotedLine(first, text);
   return new LocalSgdError('INVALID_OPTION', `${path} is not valid ${format.toUpperCase()}: ${reason}.`, {
     cause,
   });
 }
 
-/** An empty document is an empty object. */
+/** An empty document is an empty object. Numbers keep their spelling, for `parseLiterals`. */
 export async function parseTree(text: string, format: Exclude<Format, 'ini'>): Promise<unknown> {
   if (format === 'json') return (await parseJson(text)) ?? {};
   if (format === 'toml') return parseToml(text);
-  return (await import('yaml')).parse(text, { logLevel: 'error', merge: true }) ?? {};
+  return (await parseYaml(text)) ?? {};
 }
 
 export async function stringifyTree(
@@ -83,5 +138,6 @@ export async function stringifyTree(
 ): Promise<string> {
   if (format === 'json') return `${JSON.stringify(tree, null, 2)}\n`;
   if (format === 'toml') return `${(await import('smol-toml')).stringify(tree).trimEnd()}\n`;
-  return (await import('yaml')).stringify(tree, { aliasDuplicateObjects: false });
+  // Text that YAML 1.1 would take for something else, such as `no` or `<<`, goes in quotes.
+  return (await import('yaml')).stringify(tree, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
 }

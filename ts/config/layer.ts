@@ -22,6 +22,8 @@ export interface Entry {
   readonly source: string;
   /** Where its relative paths start; the working directory by default. */
   readonly directory?: string;
+  /** Whether numbers in `raw` may carry their spelling, as those of a config file do. */
+  readonly hasLiterals?: boolean;
 }
 
 /** Within a layer, the last entry for a key wins; but on the command line, lists add up. */

@@ -4,7 +4,7 @@ import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
 import { Config } from './config.js';
 import { entriesOfFile } from './file.js';
 import type { Flags } from './flags.js';
-import type { Environment } from './ini.js';
+import type { Environment } from './ini-references.js';
 import { type Layer, Rank } from './layer.js';
 import type { Inputs, Options } from './option.js';
 import type { Schema } from './schema.js';
@@ -46,7 +46,7 @@ async function rcLayers<Table>(
       if (listing) warn('OPTION', `${sources.rcVariable} lists ${path}, which does not exist.`);
       return '';
     });
-    const entries = text ? await entriesOfFile(schema, path, text, env, 'ini') : [];
+    const entries = text ? await entriesOfFile(schema, path, text, env, warn, 'ini') : [];
     layers.push({ rank: Rank.rcFile, entries, files: [path] });
   }
   return layers;
@@ -70,7 +70,7 @@ export async function loadLayers<Table extends Options>(
   for (const path of [...(file ? [absolutePath(file)] : []), ...(flags?.configFiles ?? [])]) {
     layers.push({
       rank: Rank.configFile,
-      entries: await entriesOfFile(untyped, path, await readText(path), env),
+      entries: await entriesOfFile(untyped, path, await readText(path), env, warn),
       files: [path],
     });
   }

@@ -5,6 +5,7 @@ import { isRecord } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
 import { Config } from './config.js';
 import { type Entry, type Layer, Rank, type Setting } from './layer.js';
+import { parseLiterals } from './literal.js';
 import type { Inputs, Option, Options } from './option.js';
 
 const NAME = /^[A-Za-z][\w-]*(\.[A-Za-z][\w-]*)*$/;
@@ -103,7 +104,9 @@ export class Schema<Table extends Options = Options> {
   /** @internal Checks an entry's value against its option. A list is added to that of `earlier`. */
   settingFor(entry: Entry, rank: Layer['rank'], earlier?: Setting): Setting {
     const option = this.optionFor(entry);
-    let value = option.type.parse(entry.raw, entry.directory);
+    let value = entry.hasLiterals
+      ? parseLiterals(option.type, entry.raw, entry.directory)
+      : option.type.parse(entry.raw, entry.directory);
     if (earlier && value !== undefined && option.type.join) {
       const joined = option.type.join(earlier.value, value);
       if (joined === undefined) {

@@ -53,7 +53,7 @@ function float(bounds: Bounds = {}): OptionType<number> {
   return numeric('a number', Number.isFinite, bounds);
 }
 
-/** Takes a number too, since YAML and TOML make one of a name such as 2024. */
+/** Takes a number too, for a column's index or a name such as 2024. */
 function string(): OptionType<string> {
   return {
     expects: 'text',
@@ -66,7 +66,7 @@ function path(): OptionType<string> {
   return {
     expects: 'a path',
     parse(raw: unknown, directory?: string): string | undefined {
-      // YAML has already turned the name 0.10 into 0.1, which would be another folder.
+      // The number 0.1 may have been the name 0.10, which is another folder.
       const text = typeof raw === 'number' && !Number.isInteger(raw) ? undefined : string().parse(raw);
       return text && !text.includes('\0') ? absolutePath(text, directory) : undefined;
     },

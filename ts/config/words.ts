@@ -4,18 +4,25 @@ import { show } from '../support/wording.js';
 export interface Word {
   readonly text: string;
   readonly line: number;
+  /** Whether a quoted part ends it, which may be empty. */
+  readonly endsInQuote: boolean;
+  /** The comment that cut it short. */
+  readonly comment?: string;
 }
 
 export interface Syntax {
   readonly separator: RegExp;
-  /** Whether `#` at the start of a word hides the rest of its line. */
-  readonly comments: boolean;
+  /** Whether a backslash outside quotes stands for the start of `rest`, in a word that is no Windows path so far. */
+  escapes?(rest: string): boolean;
 }
 
+export const FLAG_FILE: Syntax = { separator: /\s/ };
+
 /**
- * Splits text as a shell does: single or double quotes keep separators, and are removed. A backslash
- * is an ordinary character, for the sake of Windows paths, except in two places: before a line
- * break, which it joins, and before a double quote in the middle of a double-quoted word.
+ * Splits text as a shell does: single or double quotes keep separators, and are removed, and `#` at the
+ * start of a word or after a space hides the rest of its line. A backslash is an ordinary character,
+ * for the sake of Windows paths, except before a line break, which it joins, before a double quote in
+ * the middle of a double-quoted word, and where the syntax says so.
  */
 export function splitWords(text: string, syntax: Syntax, source: string): Word[] {
   const words: Word[] = [];
@@ -24,17 +31,24 @@ export function splitWords(text: string, syntax: Syntax, source: string): Word[]
   let word: string | undefined;
   // Unquoted spaces count only between two parts of a word.
   let spaces = '';
+  let endsInQuote = false;
+  let hasBackslash = false;
   const append = (part: string): void => {
     word = word === undefined ? part : word + spaces + part;
     spaces = '';
+    endsInQuote = false;
   };
+  const endWord = (comment?: string): void => {
+    if (word !== undefined) words.push({ text: word, line, endsInQuote, comment });
+    word = undefined;
+    hasBackslash = false;
+  };
+  const isWindowsPath = (): boolean => hasBackslash || /\b[A-Za-z]:$/.test(word?.slice(-3) ?? '');
 
   for (let at = 0; at <= text.length; at++) {
     const character = text[at];
-    if (isSeparator(at)) {
-      if (word !== undefined) words.push({ text: word, line });
-      word = undefined;
-    } else if (character === '"' || character === "'") {
+    if (isSeparator(at)) endWord();
+    else if (character === '"' || character === "'") {
       const start = at;
       append('');
       for (at++; text[at] !== character; at++) {
@@ -46,12 +60,20 @@ export function splitWords(text: string, syntax: Syntax, source: string): Word[]
         if (text[at] === '\n') line++;
         append(text[at]);
       }
-    } else if (character === '#' && syntax.comments && word === undefined) {
+      endsInQuote = true;
+    } else if (character === '#' && (word === undefined || (spaces && !isWindowsPath()))) {
+      const start = at;
       while (at + 1 < text.length && text[at + 1] !== '\n') at++;
+      endWord(text.slice(start, at + 1));
     } else if (character === '\\' && word === undefined && text[at + 1] === '\n') {
       // A joined line: the break after it separates words anyway.
+    } else if (character === '\\' && syntax.escapes?.(text.slice(at + 1)) && !isWindowsPath()) {
+      append(text[++at]);
     } else if (/\s/.test(character)) spaces += character;
-    else append(character);
+    else {
+      append(character);
+      hasBackslash ||= character === '\\';
+    }
     if (character === '\n') line++;
   }
   return words;
@@ -59,13 +81,12 @@ export function splitWords(text: string, syntax: Syntax, source: string): Word[]
 
 /** In `"C:\data\"` the quote ends the word; in `"say \"a\" now"` an odd quote later on does. */
 function escapesQuote(text: string, backslash: number, isSeparator: (at: number) => boolean): boolean {
-  if (!isSeparator(backslash + 2)) return true;
-  const quotesAfter =
-    text
-      .slice(backslash + 2)
-      .split('\n')[0]
-      .match(/(?<!\\)"/g)?.length ?? 0;
-  return quotesAfter % 2 === 1;
+  return !isSeparator(backslash + 2) || hasOddQuote(text.slice(backslash + 2), '"');
+}
+
+/** On the first line of `text`, and not counting those after a backslash. */
+export function hasOddQuote(text: string, quote: string): boolean {
+  return text.split('\n', 1)[0].replaceAll(`\\${quote}`, '').split(quote).length % 2 === 0;
 }
 
 export function withPlainLineEnds(text: string): string {
