@@ -37,6 +37,12 @@ for (const [name, [words, contents]] of Object.entries(FILES)) {
   });
 }
 
+test("a layer's name keeps its spelling, and its size is a number", async (t) => {
+  t.deepEqual(await optionsInFile(t, 'c.yaml', 'model: {hidden: [{name: 007, size: 007}]}'), {
+    'model.hidden': [{ name: '007', size: 7 }],
+  });
+});
+
 test('digits and quotes inside TOML strings are left alone', async (t) => {
   const written = `[data]\nignore = ["a\\" 1.0", 'b" 1.0\\', """c "1.0" 2""", '''d '1.0' 2''', 1.0]`;
   t.deepEqual(await optionsInFile(t, 'c.toml', written), {

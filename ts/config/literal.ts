@@ -26,11 +26,17 @@ export function literal(value: unknown, text: string): unknown {
   return String(value) === text && /^\w+$/.test(text) ? value : new Literal(value, text);
 }
 
-function replaced(tree: unknown, replace: (found: Literal) => unknown): unknown {
-  if (tree instanceof Literal) return replace(tree);
+function replaced(
+  tree: unknown,
+  replace: (found: Literal, field?: string) => unknown,
+  field?: string,
+): unknown {
+  if (tree instanceof Literal) return replace(tree, field);
   if (Array.isArray(tree)) return tree.map((item) => replaced(item, replace));
   if (!isRecord(tree)) return tree;
-  return Object.fromEntries(Object.entries(tree).map(([name, item]) => [name, replaced(item, replace)]));
+  return Object.fromEntries(
+    Object.entries(tree).map(([name, item]) => [name, replaced(item, replace, name)]),
+  );
 }
 
 function leavesOf(tree: unknown): unknown[] {
@@ -54,11 +60,14 @@ export function parseLiterals<Value>(
   const byValue = type.parse(values, directory);
   if (literals.length === 0) return byValue;
   const kept = new Set(leavesOf(byValue));
-  // `output: True` is a mistake, and no folder's name.
-  const staysTyped = ({ value }: Literal): boolean =>
-    kept.has(value) || (typeof value === 'boolean' && byValue === undefined);
+  const staysTyped = ({ value, text }: Literal, field?: string): boolean => {
+    // `output: True` is a mistake, and no folder's name.
+    if (typeof value === 'boolean') return kept.has(value) || byValue === undefined;
+    // A layer object is kept whole, and its name is made text only later.
+    return kept.has(value) && (field !== 'name' || String(value) === text);
+  };
   const byText = type.parse(
-    replaced(raw, (found) => (staysTyped(found) ? found.value : found.text)),
+    replaced(raw, (found, field) => (staysTyped(found, field) ? found.value : found.text)),
     directory,
   );
   const isRespelt = literals.some(({ value }) => kept.has(String(value)));
