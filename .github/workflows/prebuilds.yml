@@ -29,7 +29,7 @@ jobs:
           node-version: 22
       - name: Install micromamba and nvcc
         if: runner.os == 'Linux'
-        uses: mamba-org/setup-micromamba@v2
+        uses: mamba-org/setup-micromamba@v3
         with:
           environment-name: cuda
           create-args: cuda-nvcc-impl cuda-cudart-static cuda-version=13.0
@@ -45,7 +45,7 @@ jobs:
       - name: Test the musl prebuild on Alpine
         if: runner.os == 'Linux'
         run: xargs docker run --rm --volume "$PWD:/localsgd" --workdir /localsgd node:22-alpine npx ava <<<"$TESTS"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: prebuilds-${{ matrix.runner }}
           path: prebuilds
@@ -59,14 +59,14 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: prebuilds-*
           path: prebuilds
           merge-multiple: true
       - run: npm ci --ignore-scripts
       - run: npm pack
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: tarball
           path: localsgd-*.tgz

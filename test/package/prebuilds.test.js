@@ -1,8 +1,9 @@
 // The guards around prebuilds. The prebuilds themselves are checked by .ci/package.
 import { spawnSync } from 'node:child_process';
-import { cpSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
+import { parse } from 'yaml';
 import { excessNeeds } from '../../scripts/prebuilds/portability.js';
 import { root, scratch } from '../support/command.js';
 
@@ -46,6 +47,22 @@ test('packing refuses a prebuild of other sources', (t) => {
   writeFileSync(join(cwd, 'native/a.cc'), 'int b;');
   t.is(prepack().status, 1);
   t.regex(prepack().stderr, /localsgd\.glibc\.node\. Run `npm run prebuilds`/);
+});
+
+test('every action of the workflow runs on Node 24', (t) => {
+  // The first major version whose action.yml says `using: node24`.
+  const first = {
+    'actions/checkout': 5,
+    'actions/setup-node': 5,
+    'actions/upload-artifact': 6,
+    'actions/download-artifact': 7,
+    'mamba-org/setup-micromamba': 3,
+  };
+  const { jobs } = parse(readFileSync(join(root, '.github/workflows/prebuilds.yml'), 'utf8'));
+  for (const { uses } of Object.values(jobs).flatMap(({ steps }) => steps.filter((step) => step.uses))) {
+    const [action, version] = uses.split('@v');
+    t.true(Number.parseInt(version, 10) >= first[action], uses);
+  }
 });
 
 test('an unknown target is refused with the known ones', (t) => {
