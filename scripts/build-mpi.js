@@ -20,14 +20,20 @@ function find(program) {
   return places.find(existsSync);
 }
 
+/** Another MPI's launcher would start lone processes, so the wrapper's sibling comes first. */
+function launcherFor(compiler) {
+  const name = basename(compiler);
+  const siblings = name.includes('mpi') ? [join(dirname(compiler), name.replace(/mpi\w*/, 'mpiexec'))] : [];
+  // Cray's wrapper is plain `cc`, and its system may have only Slurm's launcher or Cray's own. All take -n.
+  return [...siblings, 'mpiexec', 'srun', 'aprun'].map(find).find(Boolean);
+}
+
 function compileMpiAddon() {
   const { MPICC, MPIEXEC, LOCALSGD_MPI_BUILD } = process.env;
   const compiler = find(MPICC || 'mpicc');
   if (!compiler) throw new Error(`${MPICC || 'mpicc'} was not found. ${INSTALL_CURE}`);
   if (!find('cmake')) throw new Error('cmake was not found. Install CMake 3.19 or later.');
-  // Another MPI's launcher would start lone processes, so the wrapper's sibling comes first.
-  const sibling = join(dirname(compiler), basename(compiler).replace(/mpi\w*/, 'mpiexec'));
-  const launcher = MPIEXEC ? find(MPIEXEC) : (find(sibling) ?? find('mpiexec'));
+  const launcher = MPIEXEC ? find(MPIEXEC) : launcherFor(compiler);
   if (MPIEXEC && !launcher) throw new Error(`MPIEXEC is ${MPIEXEC}, which was not found.`);
 
   const folder = LOCALSGD_MPI_BUILD ? fromCaller(LOCALSGD_MPI_BUILD) : join(root, 'build-cmake/mpi');

@@ -1,6 +1,7 @@
 // Joins the modules that every run of the command loads into one file, since finding and linking a
 // hundred of them takes Node longer than a small run does. Dependencies stay where they are.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { rollup } from 'rollup';
 import { root } from './toolchain.js';
@@ -9,6 +10,16 @@ const dist = join(root, 'dist');
 const FOLDER = 'command';
 /** With all that they import. */
 const USUAL = ['cli/main.js', 'cli/train.js', 'run/saved-run.js', 'report/of-run.js', 'report/html.js'];
+
+// By this, a copy in a user's bundle knows the package that it came from; see ts/support/package.ts.
+const hash = createHash('sha256').update(
+  JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version,
+);
+for (const name of readdirSync(dist, { recursive: true })
+  .map((path) => path.replaceAll(sep, '/'))
+  .sort())
+  if (name.endsWith('.js')) hash.update(readFileSync(join(dist, name)));
+writeFileSync(join(dist, 'support/build-id.js'), `export const BUILD_ID = '${hash.digest('hex')}';\n`);
 
 /** Each module goes on finding files from where it lay. */
 const keepPlaces = {

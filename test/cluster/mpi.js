@@ -10,9 +10,13 @@ import { readJson, root } from '../support/command.js';
 /** `npm run build:mpi` makes the first, and .ci/mpi the others. */
 const NAMES = ['mpi', 'mpich', 'openmpi'];
 
-export const MPIS = NAMES.map((name) => ({ name, folder: join(root, 'build-cmake', name) }))
-  .filter(({ folder }) => existsSync(join(folder, 'launcher.json')))
-  .map((build) => ({ ...build, launcher: readJson(build.folder, 'launcher.json').path }));
+export function buildNamed(name) {
+  const folder = join(root, 'build-cmake', name);
+  if (!existsSync(join(folder, 'launcher.json'))) return undefined;
+  return { name, folder, launcher: readJson(folder, 'launcher.json').path };
+}
+
+export const MPIS = NAMES.map(buildNamed).filter(Boolean);
 
 /** Declares that some tests cannot run here, which CI must not let pass. */
 export function cannotRun(reason) {

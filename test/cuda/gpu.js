@@ -2,7 +2,7 @@
 // of the CPU. Importing this puts the emulated one in the real one's place.
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
-import { CUDA_ADDON_PATH, substituteCudaAddon } from '../../dist/backend/cuda.js';
+import { cudaAddonPath, substituteCudaAddon } from '../../dist/backend/cuda.js';
 
 export const GPU = process.env.LOCALSGD_TEST_GPU;
 if (![undefined, 'real', 'emulated'].includes(GPU)) throw new Error('LOCALSGD_TEST_GPU is real or emulated');
@@ -16,7 +16,7 @@ export const EMULATOR_FOLDER = fileURLToPath(new URL('../../build-cmake/emulated
 /** Lets the command see the same GPU. */
 export const COMMAND_ENV = GPU === 'emulated' ? { NODE_OPTIONS: `--import=${import.meta.url}` } : {};
 
-const path = GPU === 'emulated' ? `${EMULATOR_FOLDER}localsgd-emulated.node` : CUDA_ADDON_PATH;
+const path = GPU === 'emulated' ? `${EMULATOR_FOLDER}localsgd-emulated.node` : cudaAddonPath();
 const addon = GPU && createRequire(import.meta.url)(path);
 if (GPU === 'emulated') substituteCudaAddon(addon);
 

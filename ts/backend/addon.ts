@@ -1,10 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { RandomKey } from '../random/generator.js';
+import { availableCores } from '../support/cores.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
+import { packageFile, packageRoot, requireDependency } from '../support/package.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
 
@@ -101,11 +99,9 @@ export type AddonStatus =
   | { readonly addon: Addon; readonly problem?: undefined }
   | { readonly addon?: undefined; readonly problem: string };
 
-export const PACKAGE_ROOT: string = fileURLToPath(new URL('../..', import.meta.url));
-
 let status: AddonStatus | undefined;
 
-/** The addon, or the cause and the cure of its absence. */
+/** The addon, or the cause and the cure of its absence. In a bundle that has lost the package, it throws. */
 export function loadAddon(): AddonStatus {
   status ??= tryToLoad();
   return status;
@@ -118,13 +114,14 @@ const BUILD_TOOLS =
 
 /** What scripts/toolchain.js noted of a build that failed. */
 function lastFailure(): string {
-  const note = join(PACKAGE_ROOT, 'build/failure.txt');
+  const note = packageFile('build/failure.txt');
   return existsSync(note) ? `, and a build from source ${readFileSync(note, 'utf8')}` : '';
 }
 
 function tryToLoad(): AddonStatus {
+  const root = packageRoot();
   try {
-    return { addon: createRequire(import.meta.url)('node-gyp-build')(PACKAGE_ROOT) };
+    return { addon: requireDependency<(folder: string) => Addon>('node-gyp-build')(root) };
   } catch (problem) {
     const firstLine = messageOf(problem).trim().split('\n')[0];
     const cause = firstLine.startsWith('No native build')
@@ -133,7 +130,7 @@ function tryToLoad(): AddonStatus {
     return {
       problem:
         `The native engine did not load: ${cause}${lastFailure()}. ` +
-        `To build it, install ${BUILD_TOOLS}, then run \`npm run install\` in ${PACKAGE_ROOT}`,
+        `To build it, install ${BUILD_TOOLS}, then run \`npm run install\` in ${root}`,
     };
   }
 }
@@ -161,6 +158,6 @@ export function nativeKernels(): { addon: Addon; instructionSet: string } | unde
 let cores: number | undefined;
 
 export function streamingThreads(): number {
-  cores ??= availableParallelism();
+  cores ??= availableCores();
   return Math.min(cores, MOST_STREAMING_THREADS);
 }

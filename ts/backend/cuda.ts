@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
 import { messageOf } from '../support/errors.js';
-import { type Addon, PACKAGE_ROOT } from './addon.js';
+import { packageFile, packageRoot, requireDependency } from '../support/package.js';
+import type { Addon } from './addon.js';
 
 export interface Gpu {
   readonly name: string;
@@ -21,13 +20,12 @@ export type CudaStatus =
   | { readonly addon: CudaAddon; readonly gpu: Gpu; readonly problem?: undefined }
   | { readonly addon?: undefined; readonly gpu?: undefined; readonly problem: string };
 
-const BUILT = join(PACKAGE_ROOT, 'build-cmake/cuda/localsgd-cuda.node');
-const PREBUILT = join(PACKAGE_ROOT, `prebuilds/cuda-${process.platform}-${process.arch}/localsgd-cuda.node`);
-
 /** As with the CPU's addon, a build from source comes before a prebuild. */
-export const CUDA_ADDON_PATH: string = existsSync(BUILT) ? BUILT : PREBUILT;
-
-const BUILD_CURE = `To build it, install CMake and CUDA's nvcc, then run \`npm run build:cuda\` in ${PACKAGE_ROOT}`;
+export function cudaAddonPath(): string {
+  const built = packageFile('build-cmake/cuda/localsgd-cuda.node');
+  if (existsSync(built)) return built;
+  return packageFile(`prebuilds/cuda-${process.platform}-${process.arch}/localsgd-cuda.node`);
+}
 
 /** Global, since the command runs its own bundled copy of this module. */
 const SUBSTITUTE = Symbol.for('localsgd.cudaAddon');
@@ -41,13 +39,14 @@ export function substituteCudaAddon(other: CudaAddon): void {
 
 /** The addon and its GPU, or the cause and the cure of their absence. This starts the driver. */
 export function loadCuda(): CudaStatus {
+  const path = cudaAddonPath();
+  const cure = `To build it, install CMake and CUDA's nvcc, then run \`npm run build:cuda\` in ${packageRoot()}`;
   let addon: CudaAddon | undefined = Reflect.get(globalThis, SUBSTITUTE) ?? loaded;
-  if (!addon && !existsSync(CUDA_ADDON_PATH))
-    return { problem: `The CUDA addon has not been built. ${BUILD_CURE}` };
+  if (!addon && !existsSync(path)) return { problem: `The CUDA addon has not been built. ${cure}` };
   try {
-    addon ??= loaded = createRequire(import.meta.url)(CUDA_ADDON_PATH) as CudaAddon;
+    addon ??= loaded = requireDependency<CudaAddon>(path);
   } catch (problem) {
-    return { problem: `The CUDA addon did not load: ${messageOf(problem).split('\n')[0]}. ${BUILD_CURE}` };
+    return { problem: `The CUDA addon did not load: ${messageOf(problem).split('\n')[0]}. ${cure}` };
   }
   try {
     return { addon, gpu: addon.findDevice() };

@@ -17,12 +17,25 @@ function readCache(path: string): Buffer | undefined {
   }
 }
 
+/** The script is missing only where a bundler has moved this code, and nothing is loaded yet to report that. */
+function readScript(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (problem) {
+    if ((problem as NodeJS.ErrnoException).code !== 'ENOENT') throw problem;
+    console.error(
+      `error: ${path} is missing. The command cannot be bundled: add --external:localsgd to esbuild's command, and run the installed one.`,
+    );
+    return process.exit(1);
+  }
+}
+
 /** `url` holds a function of the four values below. Gives its exports. */
 export function runScript(url: URL): Record<string, unknown> {
   const filename = fileURLToPath(url);
   // V8 would accept a cache from another Node that has the same V8 with other patches.
   const cachePath = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
-  const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData: readCache(cachePath) });
+  const script = new Script(readScript(filename), { filename, cachedData: readCache(cachePath) });
   if (process.env.LOCALSGD_CACHE_CODE) {
     process.on('exit', () => {
       writeFileSync(`${cachePath}.partial`, script.createCachedData());

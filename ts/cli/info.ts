@@ -1,11 +1,11 @@
-import { availableParallelism } from 'node:os';
 import { chooseInstructionSet, loadAddon } from '../backend/addon.js';
 import { loadCuda } from '../backend/cuda.js';
 import { loadMpi } from '../cluster/addon.js';
+import { availableCores } from '../support/cores.js';
+import { packageVersion } from '../support/package.js';
 import { byteSize } from '../support/wording.js';
 import type { Define } from './main.js';
 import { printJson, printResult, tableOf } from './terminal.js';
-import { packageVersion } from './version.js';
 
 export const define: Define = (command) => {
   command.option('--json', 'Print the same as JSON');
@@ -21,7 +21,7 @@ export const define: Define = (command) => {
       backends: [...(addon ? ['cpu'] : []), ...(cuda.addon ? ['cuda'] : []), 'js'],
       instructionSet: addon ? chooseInstructionSet(addon) : null,
       instructionSets: addon?.instructionSets ?? [],
-      threads: availableParallelism(),
+      threads: availableCores(),
       gpus: cuda.gpu ? [cuda.gpu] : [],
       mpi: mpi.addon ? { library: mpi.library, launcher: mpi.launcher } : null,
       unavailable: {

@@ -1,7 +1,8 @@
 // What the command does when a launcher has started several of it.
 import type { runOnRanks } from '../run/ranks/run.js';
 import { LocalSgdError } from '../support/errors.js';
-import { launchOf } from '../support/rank.js';
+import { hasPeers, launchOf, ranksIn } from '../support/rank.js';
+import { printWarning } from './terminal.js';
 
 /** A process's part in a run. */
 export interface Role {
@@ -17,11 +18,18 @@ function nprocsFlag(): string | undefined {
   return words.includes('--nprocs') ? words[words.lastIndexOf('--nprocs') + 1] : undefined;
 }
 
+const isToldToWorkAlone = (): boolean => ['0', '1'].includes(nprocsFlag() ?? '');
+
+async function sizeByMpi(): Promise<number> {
+  const { world, doubt } = await (await import('../cluster/join.js')).joinWorld();
+  if (doubt) printWarning(`${doubt} Until then it works alone, as --nprocs 1 does without this warning.`);
+  return world.size;
+}
+
 /** Whether this process is one of several that must work together. `--nprocs 1` lets each work alone. */
-export function isOneOfSeveral(): boolean {
-  const flag = nprocsFlag();
-  if (flag === '0' || flag === '1') return false;
-  const { size } = launchOf();
+export async function isOneOfSeveral(): Promise<boolean> {
+  if (isToldToWorkAlone()) return false;
+  const [flag, size] = [nprocsFlag(), launchOf().size ?? (await sizeByMpi())];
   if (size === 1 || flag === undefined || Number(flag) === size) return size > 1;
   throw new LocalSgdError(
     'INVALID_OPTION',
@@ -30,9 +38,11 @@ export function isOneOfSeveral(): boolean {
 }
 
 export function requireAlone(command: string): void {
-  if (!isOneOfSeveral()) return;
+  if (isToldToWorkAlone()) return;
+  const launch = launchOf();
+  if (!hasPeers(launch)) return;
   throw new LocalSgdError(
     'INVALID_OPTION',
-    `${command} runs in one process, and ${launchOf().size} were started, each of which would do all of it. Start one; or give each its own options and --output, with --nprocs 1.`,
+    `${command} runs in one process, and ${launch.size ?? ranksIn(launch)} were started, each of which would do all of it. Start one; or give each its own options and --output, with --nprocs 1.`,
   );
 }

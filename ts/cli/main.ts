@@ -1,8 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { type ErrorCode, LocalSgdError, messageOf } from '../support/errors.js';
+import { packageVersion } from '../support/package.js';
 import { didYouMean, listed, show } from '../support/wording.js';
 import { printError, tableOf } from './terminal.js';
-import { packageVersion } from './version.js';
 
 /** Adds a command's flags, and returns what to run once they are parsed; that gives the exit code. */
 export type Define = (command: Command) => () => Promise<number>;

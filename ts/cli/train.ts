@@ -136,7 +136,7 @@ export const define: Define = (command) => {
         '--json and --dump-config - both need standard output. Dump to a file, or add --dry-run.',
       );
     }
-    if (isOneOfSeveral()) {
+    if (await isOneOfSeveral()) {
       const { asRank } = await import('./ranks.js');
       return asRank(readConfig, (config, role) => train(config, own, role));
     }

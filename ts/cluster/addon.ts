@@ -1,8 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { PACKAGE_ROOT } from '../backend/addon.js';
 import { messageOf } from '../support/errors.js';
+import { packageFile, packageRoot, requireDependency } from '../support/package.js';
 
 /** In the order of `Transfer::Kind` in native/mpi/messenger.h. */
 export const TRANSFERS = ['send', 'receive', 'broadcast', 'allGather'] as const;
@@ -41,10 +40,6 @@ export type MpiStatus =
     }
   | { readonly addon?: undefined; readonly problem: string };
 
-const BUILD_CURE =
-  'To build it, install CMake and MPICH or Open MPI with its headers (on Debian, `apt install cmake mpich libmpich-dev`), ' +
-  `then run \`npm run build:mpi\` in ${PACKAGE_ROOT}`;
-
 /** As scripts/build-mpi.js noted it, unless it has moved since. */
 function launcherIn(folder: string): string {
   const note = join(folder, 'launcher.json');
@@ -54,21 +49,24 @@ function launcherIn(folder: string): string {
 
 /** The addon, or the cause and the cure of its absence. This does not start MPI. */
 export function loadMpi(): MpiStatus {
+  const cure =
+    'To build it, install CMake and MPICH or Open MPI with its headers (on Debian, `apt install cmake mpich libmpich-dev`), ' +
+    `then run \`npm run build:mpi\` in ${packageRoot()}`;
   const named = process.env.LOCALSGD_MPI_BUILD;
-  const folder = named ? resolve(named) : join(PACKAGE_ROOT, 'build-cmake/mpi');
+  const folder = named ? resolve(named) : packageFile('build-cmake/mpi');
   const path = join(folder, 'localsgd-mpi.node');
   if (!existsSync(path)) {
     const where = named ? ` in ${folder}, which LOCALSGD_MPI_BUILD names` : '';
-    return { problem: `The MPI addon has not been built${where}. ${BUILD_CURE}` };
+    return { problem: `The MPI addon has not been built${where}. ${cure}` };
   }
   // As it loads, UCX, which many MPIs use, tests its memory hooks by growing the heap and then shrinking
   // it, even if it could not grow. V8's code sometimes lies just above the heap, and then that is fatal.
   process.env.UCX_MEM_EVENTS ??= 'no';
   try {
-    const addon: MpiAddon = createRequire(import.meta.url)(path);
+    const addon = requireDependency<MpiAddon>(path);
     const [library] = addon.library().split(/[,\n]/);
     return { addon, library: library.replace(/(\s+Version:)?\s+/g, ' '), launcher: launcherIn(folder) };
   } catch (problem) {
-    return { problem: `The MPI addon did not load: ${messageOf(problem).split('\n')[0]}. ${BUILD_CURE}` };
+    return { problem: `The MPI addon did not load: ${messageOf(problem).split('\n')[0]}. ${cure}` };
   }
 }

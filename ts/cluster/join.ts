@@ -1,12 +1,13 @@
 import { fstatSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { isMainThread } from 'node:worker_threads';
+import { readCpuQuotas } from '../support/cgroup.js';
+import { availableCores } from '../support/cores.js';
 import { LocalSgdError } from '../support/errors.js';
-import { launchOf } from '../support/rank.js';
+import { hasPeers, type Launch, launchOf, ranksIn } from '../support/rank.js';
 import { counted, show } from '../support/wording.js';
-import { loadMpi } from './addon.js';
+import { loadMpi, type MpiStatus, type Place } from './addon.js';
 import { Link } from './link.js';
-import { allowedCores, shareOfCores } from './machine.js';
+import { allowedCores, shareOfCores, shareOfQuotas } from './machine.js';
 import { World } from './world.js';
 
 /** MPI counts bytes in an int. */
@@ -21,6 +22,8 @@ export interface Membership {
   readonly localRank: number;
   /** This rank's share of the machine's. */
   readonly cores: number;
+  /** For a rank 0 that could not ask MPI whether there are others, why not. Any others stop with an error. */
+  readonly doubt?: string;
 }
 
 function refuse(problem: string): never {
@@ -48,38 +51,61 @@ function hasLostLauncher(): boolean {
   }
 }
 
-async function join(mostBytes: number): Promise<Membership> {
-  const { size } = launchOf();
-  if (size === 1)
-    return { world: new World({ rank: 0, size }), machines: 1, localRank: 0, cores: availableParallelism() };
-  const started = `This is one of ${size} ranks, which need MPI to work together`;
-  if (!isMainThread) refuse(`${started}, and only the main thread can use it.`);
+function alone(doubt?: string): Membership {
+  return {
+    world: new World({ rank: 0, size: 1 }),
+    machines: 1,
+    localRank: 0,
+    cores: availableCores(),
+    doubt,
+  };
+}
+
+/** Its `problem` is a whole message. */
+function reachMpi(launch: Launch): MpiStatus {
+  const started = `This ${hasPeers(launch) ? 'is' : 'may be'} one of ${ranksIn(launch)}, which need MPI to work together`;
+  if (!isMainThread) return { problem: `${started}, and only the main thread can use it.` };
   const mpi = loadMpi();
-  if (!mpi.addon) refuse(`${started}. ${mpi.problem}.`);
-  if (hasLostLauncher()) {
-    refuse(
-      `${started}, but npx, npm or another program between the launcher and this process closed their connection. Launch it directly, as in \`mpiexec -n ${size} node_modules/.bin/localsgd\`.`,
-    );
-  }
+  if (!mpi.addon) return { problem: `${started}. ${mpi.problem}.` };
+  if (!hasLostLauncher()) return mpi;
+  return {
+    problem: `${started}, but npx, npm or another program between the launcher and this process closed their connection. Launch it directly, as in \`mpiexec -n ${launch.size ?? 2} node_modules/.bin/localsgd\`.`,
+  };
+}
+
+/** Whether MPI sees the ranks that the launcher spoke of. */
+function isAsLaunched(place: Place, launch: Launch): boolean {
+  return launch.size === undefined ? place.size > 1 || !launch.hasPeers : place.size === launch.size;
+}
+
+async function join(mostBytes: number): Promise<Membership> {
+  const launch = launchOf();
+  if (launch.size === 1) return alone();
+  const mpi = reachMpi(launch);
+  if (!mpi.addon) return hasPeers(launch) ? refuse(mpi.problem) : alone(mpi.problem);
 
   const link = new Link(mpi.addon, mostBytes, silenceSeconds());
   const place = await link.place;
   const world = new World(place, link);
   process.on('exit', (exitCode) => world.leave(exitCode));
-  const own = { host: place.host, cores: allowedCores() };
+  const own = { host: place.host, cores: allowedCores(), quotas: readCpuQuotas() };
   const all = await world.inTurn('joinCluster', async () => {
-    if (place.size === size) return world.gather('joinCluster', own);
+    if (isAsLaunched(place, launch)) return world.gather('joinCluster', own);
+    const started = launch.size
+      ? `${launch.size} processes were started`
+      : `This is one of ${ranksIn(launch)}`;
     return refuse(
-      `${size} processes were started, but ${mpi.library} sees ${counted(place.size, 'rank')}, so the launcher is not its own. Use ${mpi.launcher}, give srun the --mpi option that fits, or run \`npm run build:mpi\` again with the launcher's MPI.`,
+      `${started}, but ${mpi.library} sees ${counted(place.size, 'rank')}, so the launcher is not its own. Use ${mpi.launcher}, give srun the --mpi option that fits, or run \`npm run build:mpi\` again with the launcher's MPI.`,
     );
   });
   const isNear = ({ host }: typeof own): boolean => host === own.host;
-  const near = all.filter(isNear).map(({ cores }) => cores);
+  const near = all.filter(isNear);
+  const [cores, quotas] = [near.map((each) => each.cores), near.map((each) => each.quotas)];
   return {
     world,
     machines: new Set(all.map(({ host }) => host)).size,
     localRank: all.slice(0, place.rank).filter(isNear).length,
-    cores: Math.min(shareOfCores(own.cores, near), availableParallelism()),
+    cores: Math.min(shareOfCores(own.cores, cores), shareOfQuotas(own.quotas, quotas), availableCores()),
   };
 }
 

@@ -2,9 +2,12 @@
 import { extname } from 'node:path';
 import type { Node as JsonNode, ParseError } from 'jsonc-parser';
 import { LocalSgdError, messageOf } from '../support/errors.js';
+import { requireDependency } from '../support/package.js';
 import { show } from '../support/wording.js';
 
 export type Format = 'json' | 'yaml' | 'toml' | 'ini';
+
+const yaml = (): typeof import('yaml') => requireDependency('yaml');
 
 const FORMATS = new Map<string, Format>([
   ['.json', 'json'],
@@ -33,7 +36,8 @@ function repeatedKey(node: JsonNode): JsonNode | undefined {
 
 /** With comments and trailing commas. */
 async function parseJson(text: string): Promise<unknown> {
-  const { parseTree, getNodeValue, printParseErrorCode } = await import('jsonc-parser');
+  const { parseTree, getNodeValue, printParseErrorCode } =
+    requireDependency<typeof import('jsonc-parser')>('jsonc-parser');
   const refuse = (problem: string, offset: number): never => {
     const lines = text.slice(0, offset).split('\n');
     throw new Error(`${problem} at line ${lines.length}, column ${lines[lines.length - 1].length + 1}`);
@@ -64,6 +68,8 @@ async function parseToml(text: string): Promise<unknown> {
 }
 
 export function syntaxFailure(path: string, format: Format, cause: unknown): LocalSgdError {
+  // A parser that is missing is not the file's fault.
+  if (cause instanceof LocalSgdError && cause.code === 'BACKEND_UNAVAILABLE') return cause;
   const reason = messageOf(cause).split('\n')[0].replace(/:$/, '');
   return new LocalSgdError('INVALID_OPTION', `${path} is not valid ${format.toUpperCase()}: ${reason}.`, {
     cause,
@@ -74,7 +80,7 @@ export function syntaxFailure(path: string, format: Format, cause: unknown): Loc
 export async function parseTree(text: string, format: Exclude<Format, 'ini'>): Promise<unknown> {
   if (format === 'json') return (await parseJson(text)) ?? {};
   if (format === 'toml') return parseToml(text);
-  return (await import('yaml')).parse(text, { logLevel: 'error', merge: true }) ?? {};
+  return yaml().parse(text, { logLevel: 'error', merge: true }) ?? {};
 }
 
 export async function stringifyTree(
@@ -83,5 +89,5 @@ export async function stringifyTree(
 ): Promise<string> {
   if (format === 'json') return `${JSON.stringify(tree, null, 2)}\n`;
   if (format === 'toml') return `${(await import('smol-toml')).stringify(tree).trimEnd()}\n`;
-  return (await import('yaml')).stringify(tree, { aliasDuplicateObjects: false });
+  return yaml().stringify(tree, { aliasDuplicateObjects: false });
 }

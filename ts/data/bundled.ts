@@ -1,5 +1,5 @@
 // The names that stand for data, in place of a path.
-import { fileURLToPath } from 'node:url';
+import { packageFile } from '../support/package.js';
 
 /** Tables that ship in data/. */
 export const BUNDLED = ['diabetes', 'digits'] as const;
@@ -17,5 +17,5 @@ export function isSynthetic(source: unknown): source is `synthetic:${string}` {
 /** The file behind a source: a bundled name's, or the path itself. */
 export function fileOf(source: string): string {
   const isBundled = BUNDLED.some((name) => name === source);
-  return isBundled ? fileURLToPath(new URL(`../../data/${source}.csv`, import.meta.url)) : source;
+  return isBundled ? packageFile(`data/${source}.csv`) : source;
 }

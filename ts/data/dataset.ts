@@ -3,7 +3,7 @@ import { keyFor, Purpose } from '../random/generator.js';
 import { shuffledRange } from '../random/shuffle.js';
 import { refuseArgument, requireFunction, requireWhole } from '../support/arguments.js';
 import { range, sum } from '../support/numbers.js';
-import { worldOf } from '../support/rank.js';
+import { hasPeers, shardCount, worldOf } from '../support/rank.js';
 import { counted, show } from '../support/wording.js';
 
 /** An array, or anything else with a length and its items under `[index]`, `get(index)` or `at(index)`. */
@@ -129,7 +129,7 @@ export class Dataset<Item> implements Iterable<Item> {
    * After a shuffle with no seed, the items are dealt by an order that all processes share, and keep the drawn one.
    */
   shard(
-    count: number = worldOf().size,
+    count: number = shardCount(),
     index: number = worldOf().rank,
     options?: { readonly pad?: boolean },
   ): Dataset<Item> {
@@ -138,7 +138,7 @@ export class Dataset<Item> implements Iterable<Item> {
     const length = Math.ceil(Math.max(this.length - (options?.pad === false ? index : 0), 0) / count);
     const indexAt = (place: number): number => (index + place * count) % this.length;
     if (!this.#common || count === 1) return this.#pick(length, indexAt);
-    if (this.#common.isCut && worldOf().size > 1)
+    if (this.#common.isCut && hasPeers(worldOf()))
       refuseArgument(
         'Each process has split another order, since shuffle() had no seed, so their shards would overlap. Give it one, as in shuffle(1).',
       );

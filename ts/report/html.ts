@@ -1,8 +1,9 @@
 // Puts the content, the chart library and the page's own code into one file that needs no other.
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { sum } from '../support/numbers.js';
+import { dependencyFolder, packageFile, requireBuiltIn } from '../support/package.js';
 import { grouped } from '../support/wording.js';
 import type { Content } from './content.js';
 import { lengthOf, thinned } from './curves.js';
@@ -35,7 +36,7 @@ function escaped(text: string): string {
 }
 
 function htmlOf(content: Content): string {
-  const uplot = dirname(createRequire(import.meta.url).resolve('uplot/package.json'));
+  const uplot = dependencyFolder('uplot');
   const fromUplot = (path: string): string => readFileSync(join(uplot, path), 'utf8');
   return `<!doctype html>
 <html lang="en">
@@ -56,7 +57,7 @@ function htmlOf(content: Content): string {
 ${fromUplot('dist/uPlot.iife.min.js')}
 </script>
 <script type="module">
-${joinModules(new URL('./page/main.js', import.meta.url), new Set())}
+${joinModules(pathToFileURL(packageFile('dist/report/page/main.js')), new Set())}
 </script>
 </body>
 </html>
@@ -72,8 +73,7 @@ export function pageOf(content: Content): string {
   const note = `Summarized: ${grouped(kept)} of ${grouped(all)} evaluations are drawn, and the shading reaches the lowest and the highest of those between them.`;
   const numbers = packedNumbers(traces);
   if (numbers.length <= MOST_PACKED_NUMBERS) {
-    // Loaded here, since few runs need it and it slows every start.
-    const { deflateSync }: typeof import('node:zlib') = createRequire(import.meta.url)('node:zlib');
+    const { deflateSync } = requireBuiltIn<typeof import('node:zlib')>('node:zlib');
     const packed = deflateSync(numbers).toString('base64');
     const page = htmlOf({
       ...content,

@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { parameterCount } from '../backend/backend.js';
 import type { HostCalls } from '../backend/hosted/callbacks.js';
 import { MAX_THREADS } from '../backend/select.js';
@@ -15,6 +14,7 @@ import type { Lineage } from '../model/model-file.js';
 import type { NetworkSettings } from '../protocol/costs.js';
 import { type LocalSettings, stepsFor } from '../protocol/local.js';
 import { resolveSync, type SyncSettings } from '../protocol/settings.js';
+import { availableCores } from '../support/cores.js';
 import type { Warn } from '../support/warnings.js';
 import { type Init, readInit } from './init.js';
 import { resolveLocal } from './local-settings.js';
@@ -116,7 +116,7 @@ export async function prepareJob(
   seed: number,
   warn: Warn,
   hooks?: ReadingHooks,
-  cores: number = availableParallelism(),
+  cores: number = availableCores(),
 ): Promise<Job> {
   const { config, init, borrowed } = await readInit(optionsInForce(given, warn), warn);
   const { data, model, rowIndices } = await prepareModel(config, seed, warn, hooks, init);

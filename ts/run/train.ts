@@ -49,6 +49,6 @@ export async function train(
   const hooks = { signal, onMetrics, onDownload, warn: warnThrough(onWarning) };
   if (config.get('nprocs') <= 1) return run(config, hooks);
   const { requireLaunchOf, runOnRanks } = await import('./ranks/run.js');
-  requireLaunchOf(config);
+  await requireLaunchOf(config);
   return runOnRanks<TrainResult>(config, hooks, run);
 }

@@ -1,11 +1,10 @@
-import { createRequire } from 'node:module';
 import { LocalSgdError } from './errors.js';
+import { requireBuiltIn } from './package.js';
 import { byteSize } from './wording.js';
 
 /** Refuses while there is still room, since a full heap ends the process. `share` is how much has been read. */
 export function requireHeap(what: string, share: number): void {
-  // Loaded here, since few runs need it and it slows every start.
-  const { getHeapStatistics }: typeof import('node:v8') = createRequire(import.meta.url)('node:v8');
+  const { getHeapStatistics } = requireBuiltIn<typeof import('node:v8')>('node:v8');
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
   // The limit includes the young generation, in which nothing can stay.
   if (used < 0.8 * (limit - 50e6)) return;

@@ -1,10 +1,16 @@
 import { totalmem } from 'node:os';
+import { readMemoryLimit } from './cgroup.js';
 import { LocalSgdError } from './errors.js';
 import { byteSize } from './wording.js';
 
-/** The machine's, or the container's if that is less. */
+let known: { readonly askNode: unknown; readonly bytes: number } | undefined;
+
+/** The machine's, or the container's if that is less. It is read once, unless a test replaces Node's answer. */
 export function memoryLimit(): number {
-  return Math.min(totalmem(), process.constrainedMemory?.() || Infinity);
+  const askNode = process.constrainedMemory;
+  if (!known || known.askNode !== askNode)
+    known = { askNode, bytes: Math.min(totalmem(), askNode?.() || Infinity, readMemoryLimit()) };
+  return known.bytes;
 }
 
 /** Refuses up front, since the system would hand out the memory and kill the process on using it. */

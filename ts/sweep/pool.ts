@@ -1,6 +1,7 @@
 // Runs side by side, each on a JavaScript thread of its own, since a small run is mostly JavaScript.
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { packageFile } from '../support/package.js';
 import type { Plan } from './plan.js';
 import type { Order, Reply, Task } from './worker.js';
 
@@ -20,7 +21,7 @@ export async function runInPool<Item extends Task>(
   const { cores, readings, signal, onReply } = settings;
   const workers = Array.from(
     { length: settings.workers },
-    () => new Worker(new URL('./worker.js', import.meta.url), { workerData: readings }),
+    () => new Worker(packageFile('dist/sweep/worker.js'), { workerData: readings }),
   );
   const failures: unknown[] = [];
   let next = 0;

@@ -1,6 +1,6 @@
 // One attempt at a sweep, from its options to its files.
 import { mkdtemp, rm } from 'node:fs/promises';
-import { availableParallelism, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { optionError } from '../config/place.js';
 import type { TrainConfig } from '../config/train-options.js';
@@ -16,6 +16,7 @@ import { wasWeightsOnly, withWeightsOnly } from '../run/init.js';
 import { inputFilesOf } from '../run/inputs.js';
 import { Profiler } from '../run/profiler.js';
 import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/run-files.js';
+import { availableCores } from '../support/cores.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type FileKind, FileKinds } from '../support/file-kinds.js';
@@ -135,7 +136,7 @@ export async function prepareSweep(
   if (tracePath) requireReplaceable({ ...claimTrace(base, tracePath, ''), inputs });
   const plan = await planSweep(points, seeds[0], warn, hooks);
   const threads = base.get('threads');
-  const cores = threads === 'auto' ? availableParallelism() : threads;
+  const cores = threads === 'auto' ? availableCores() : threads;
   const memory = memoryLimit();
   const room =
     base.get('backend') === 'cuda' ? 1 : Math.max(Math.floor((MEMORY_SHARE * memory) / plan.runBytes), 1);

@@ -1,13 +1,13 @@
 // Delimited text as rows of cells. What the cells mean is up to the caller.
-import { createRequire } from 'node:module';
 import type * as PapaParse from 'papaparse';
+import { requireDependency } from '../../support/package.js';
 import { refuseData } from '../problems.js';
 import type { Input } from './input.js';
 import { Numerals } from './numerals.js';
 import { countBreaks, LONGEST_LINE, lineChunks } from './text.js';
 
 // Importing it would have Node scan its source for exports, on every start.
-const Papa: typeof PapaParse = createRequire(import.meta.url)('papaparse');
+const papa = (): typeof PapaParse => requireDependency('papaparse');
 
 /** On a tie the earlier wins: "1,5;2,5" splits evenly at commas too. */
 const DELIMITERS = ['\t', ';', '|', ','];
@@ -43,7 +43,7 @@ export function mostCommon(values: readonly number[]): number {
 function detectDelimiter(text: string): string | undefined {
   let best: { delimiter?: string; rows: number } = { rows: 0 };
   for (const delimiter of DELIMITERS.filter((each) => text.includes(each))) {
-    const { data } = Papa.parse<string[]>(text, { delimiter, newline: '\n', preview: SAMPLE_ROWS });
+    const { data } = papa().parse<string[]>(text, { delimiter, newline: '\n', preview: SAMPLE_ROWS });
     const filled = data.filter((cells) => cells.some((cell) => cell.trim() !== ''));
     const widths = filled.slice(0, DELIMITER_ROWS).map((cells) => cells.length);
     const usual = mostCommon(widths.filter((width) => width > 1));
@@ -187,7 +187,7 @@ export class CsvFile {
     firstLine: number,
     visit: (cells: string[], line: number) => boolean,
   ): { line: number; isOpen: boolean } {
-    const { data, errors } = Papa.parse<string[]>(this.unpadded(text), {
+    const { data, errors } = papa().parse<string[]>(this.unpadded(text), {
       delimiter: this.delimiter,
       newline: '\n',
     });

@@ -1,6 +1,7 @@
 // NumPy's .npz: a zip archive of .npy files.
 import * as zlib from 'node:zlib';
-import yauzl from 'yauzl';
+import type yauzl from 'yauzl';
+import { requireDependency } from '../../support/package.js';
 import { listed, show } from '../../support/wording.js';
 import type { Examples, Splits } from '../examples.js';
 import { refuseData } from '../problems.js';
@@ -57,11 +58,12 @@ async function readArchive(path: string, archive: yauzl.ZipFile, needsTargets: b
 
 export async function readNpz(input: Input, needsTargets: boolean): Promise<Splits> {
   const options = { lazyEntries: true, autoClose: false };
+  const zip = requireDependency<typeof yauzl>('yauzl');
   let archive: yauzl.ZipFile | undefined;
   try {
     archive = await (input.size === undefined
-      ? yauzl.fromBufferPromise(await allBytes(input), options)
-      : yauzl.openPromise(input.path, options));
+      ? zip.fromBufferPromise(await allBytes(input), options)
+      : zip.openPromise(input.path, options));
     return await readArchive(input.path, archive, needsTargets);
   } catch (problem) {
     return refuseDamaged(input.path, '.npz', problem);

@@ -1,10 +1,8 @@
 // Ranks never send plans or rows, so each must have come to the very same run by itself.
-import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
-import { PACKAGE_ROOT } from '../../backend/addon.js';
 import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
+import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
 import { changedInputs, changedOptions, type Identity } from '../identity.js';
 import type { Job } from '../job.js';
@@ -23,7 +21,7 @@ export interface Description extends Identity {
 
 export function describeRun(job: Job, identity: Identity, backend: Backend): Description {
   const settings = {
-    "localsgd's version": JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8')).version,
+    "localsgd's version": packageVersion(),
     seed: job.config.get('seed'),
     rounds: job.rounds,
     'eval.every': job.config.get('eval.every'),

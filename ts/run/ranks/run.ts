@@ -3,6 +3,7 @@ import { joinWorld, type Membership } from '../../cluster/join.js';
 import { failureOf } from '../../cluster/world.js';
 import { optionError } from '../../config/place.js';
 import type { TrainConfig } from '../../config/train-options.js';
+import { LocalSgdError } from '../../support/errors.js';
 import { launchOf } from '../../support/rank.js';
 import { threadsFor } from '../job.js';
 import type { RunHooks, TrainResult } from '../run.js';
@@ -17,8 +18,14 @@ export interface RankHooks extends RunHooks {
   readonly onTraffic?: (bytes: number) => void;
 }
 
+async function sizeByMpi(): Promise<number> {
+  const { world, doubt } = await joinWorld();
+  if (doubt) throw new LocalSgdError('BACKEND_UNAVAILABLE', doubt);
+  return world.size;
+}
+
 /** For the API, where only `nprocs` says that a call is one of several. */
-export function requireLaunchOf(config: TrainConfig): void {
+export async function requireLaunchOf(config: TrainConfig): Promise<void> {
   const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
   if (inCode) {
     throw optionError(
@@ -27,7 +34,7 @@ export function requireLaunchOf(config: TrainConfig): void {
       'runs in one process, so it cannot go with nprocs. For code of your own on several ranks, use localsgd/cluster.',
     );
   }
-  const [wanted, { size }] = [config.get('nprocs'), launchOf()];
+  const [wanted, size] = [config.get('nprocs'), launchOf().size ?? (await sizeByMpi())];
   if (wanted === size) return;
   throw optionError(
     config,
