@@ -115,6 +115,8 @@ for (const mpi of MPIS) {
   test.serial(`${mpi.name}: one rank's bad option is the job's one error`, async (t) => {
     const words = [bin, '-n', '5'];
     const result = await mpiexec(t, mpi, scratch(t), 2, [words, [...words, '--config', 'absent.toml']]);
+    // Open MPI 5 adds a paragraph, which only --nprocs can leave out.
+    result.stderr = result.stderr.replace(/^-+\nprterun detected .*/ms, '');
     assertOneError(t, result, 2, /On rank 1 \(.*Cannot read .*absent.toml/);
   });
 }
