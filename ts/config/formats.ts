@@ -3,10 +3,13 @@ import { extname } from 'node:path';
 import type { Node as JsonNode, ParseError } from 'jsonc-parser';
 import { LocalSgdError, messageOf } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
+import { requireDependency } from '../support/package.js';
 import { show } from '../support/wording.js';
 import { literal } from './literal.js';
 
 export type Format = 'json' | 'yaml' | 'toml' | 'ini';
+
+const yaml = (): typeof import('yaml') => requireDependency('yaml');
 
 const FORMATS = new Map<string, Format>([
   ['.json', 'json'],
@@ -41,7 +44,8 @@ function keepSpellings(node: JsonNode, text: string): void {
 
 /** With comments and trailing commas. */
 async function parseJson(text: string): Promise<unknown> {
-  const { parseTree, getNodeValue, printParseErrorCode } = await import('jsonc-parser');
+  const { parseTree, getNodeValue, printParseErrorCode } =
+    requireDependency<typeof import('jsonc-parser')>('jsonc-parser');
   const refuse = (problem: string, offset: number): never => {
     const lines = text.slice(0, offset).split('\n');
     throw new Error(`${problem} at line ${lines.length}, column ${lines[lines.length - 1].length + 1}`);
@@ -91,8 +95,8 @@ async function parseToml(text: string): Promise<unknown> {
   }
 }
 
-async function parseYaml(text: string): Promise<unknown> {
-  const { parseDocument, visit } = await import('yaml');
+function parseYaml(text: string): unknown {
+  const { parseDocument, visit } = yaml();
   const document = parseDocument(text, { logLevel: 'error', merge: true, stringKeys: true });
   if (document.errors.length > 0) throw document.errors[0];
   visit(document, {
@@ -118,6 +122,8 @@ function quotedLine(reason: string, text: string): string {
 }
 
 export function syntaxFailure(path: string, text: string, format: Format, cause: unknown): LocalSgdError {
+  // A parser that is missing is not the file's fault.
+  if (cause instanceof LocalSgdError && cause.code === 'BACKEND_UNAVAILABLE') return cause;
   const first = messageOf(cause).split('\n')[0].replace(/:$/, '');
   const reason = first + quotedLine(first, text);
   return new LocalSgdError('INVALID_OPTION', `${path} is not valid ${format.toUpperCase()}: ${reason}.`, {
@@ -129,7 +135,7 @@ export function syntaxFailure(path: string, text: string, format: Format, cause:
 export async function parseTree(text: string, format: Exclude<Format, 'ini'>): Promise<unknown> {
   if (format === 'json') return (await parseJson(text)) ?? {};
   if (format === 'toml') return parseToml(text);
-  return (await parseYaml(text)) ?? {};
+  return parseYaml(text) ?? {};
 }
 
 export async function stringifyTree(
@@ -139,5 +145,5 @@ export async function stringifyTree(
   if (format === 'json') return `${JSON.stringify(tree, null, 2)}\n`;
   if (format === 'toml') return `${(await import('smol-toml')).stringify(tree).trimEnd()}\n`;
   // Text that YAML 1.1 would take for something else, such as `no` or `<<`, goes in quotes.
-  return (await import('yaml')).stringify(tree, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
+  return yaml().stringify(tree, { aliasDuplicateObjects: false, compat: 'yaml-1.1' });
 }

@@ -9,7 +9,7 @@ export const count: OptionType<number> = types.integer({ min: 1, max: MAX_COUNT 
 /** Only `false` itself means none: `no` and `0` are good names for folders. */
 export const outputFolder: OptionType<string | false> = {
   expects: 'a folder, or false for none',
-  parse: (raw, directory) => (raw === false || raw === 'false' ? false : types.path().parse(raw, directory)),
+  parse: (raw, directory) => (/^false$/i.test(String(raw)) ? false : types.path().parse(raw, directory)),
 };
 
 const THREAD_WORDS = { auto: 'auto', par: 'auto', parallel: 'auto', seq: 1, sequential: 1 } as const;

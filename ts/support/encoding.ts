@@ -1,5 +1,5 @@
 import { isAscii } from 'node:buffer';
-import { createRequire } from 'node:module';
+import { requireDependency } from './package.js';
 
 /** From the first byte that is not ASCII. More would take longer and tell no more. */
 export const ENCODING_SAMPLE_BYTES = 4096;
@@ -12,7 +12,7 @@ export function detectEncoding(bytes: Uint8Array): string {
   if (isAscii(bytes)) return 'UTF-8';
   // With the byte before it, so that only the file's own start can pass for a byte order mark.
   const first = Math.max(bytes.findIndex((byte) => byte > 0x7f) - 1, 0);
-  const { analyse }: typeof import('chardet') = createRequire(import.meta.url)('chardet');
+  const { analyse } = requireDependency<typeof import('chardet')>('chardet');
   const matches = analyse(bytes.subarray(first, first + ENCODING_SAMPLE_BYTES));
   return (
     matches.find(({ name, confidence }) => UNICODE.includes(name) && confidence >= SURE)?.name ??

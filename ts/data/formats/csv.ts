@@ -1,6 +1,6 @@
 // Delimited text as rows of cells. What the cells mean is up to the caller.
-import { createRequire } from 'node:module';
 import type * as PapaParse from 'papaparse';
+import { requireDependency } from '../../support/package.js';
 import { EDITION } from '../edition.js';
 import { refuseData } from '../problems.js';
 import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
@@ -9,7 +9,7 @@ import { Numerals } from './numerals.js';
 import { countBreaks, LONGEST_LINE, lineChunks } from './text.js';
 
 // Importing it would have Node scan its source for exports, on every start.
-const Papa: typeof PapaParse = createRequire(import.meta.url)('papaparse');
+const papa = (): typeof PapaParse => requireDependency('papaparse');
 
 const SAMPLE_CHARACTERS = 1 << 21;
 
@@ -75,7 +75,7 @@ export class CsvFile {
     const declared = /^sep=(.)\n/i.exec(head)?.[1];
     this.head = declared ? head.slice(5) : head;
     const preview = (delimiter: string): string[][] =>
-      Papa.parse<string[]>(this.head, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
+      papa().parse<string[]>(this.head, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
     const found =
       options.delimiter ?? declared ?? detectDelimiter(this.head, preview, options.edition ?? EDITION);
     this.isSpaced = found === BLANKS;
@@ -157,7 +157,7 @@ export class CsvFile {
     firstLine: number,
     visit: (cells: string[], line: number) => boolean,
   ): { line: number; isOpen: boolean } {
-    const { data, errors } = Papa.parse<string[]>(this.unpadded(text), {
+    const { data, errors } = papa().parse<string[]>(this.unpadded(text), {
       delimiter: this.delimiter,
       newline: '\n',
     });

@@ -1,7 +1,8 @@
 // NumPy's .npz: a zip archive of .npy files.
-import yauzl from 'yauzl';
+import type yauzl from 'yauzl';
 import { crc32 } from '../../support/crc.js';
 import { sum } from '../../support/numbers.js';
+import { requireDependency } from '../../support/package.js';
 import type { Warn } from '../../support/warnings.js';
 import { grouped, listed, show } from '../../support/wording.js';
 import type { Examples, Splits } from '../examples.js';
@@ -128,12 +129,13 @@ async function readArchive(
 }
 
 export async function readNpz(input: Input, request: NpzRequest): Promise<Splits> {
+  const zip = requireDependency<typeof yauzl>('yauzl');
   const options = { lazyEntries: true, autoClose: false };
   let archive: yauzl.ZipFile | undefined;
   try {
     archive = await (input.size === undefined
-      ? yauzl.fromBufferPromise(await allBytes(input), options)
-      : yauzl.openPromise(input.path, options));
+      ? zip.fromBufferPromise(await allBytes(input), options)
+      : zip.openPromise(input.path, options));
     return await readArchive(input.path, archive, request);
   } catch (problem) {
     return refuseDamaged(input.path, '.npz', problem);
