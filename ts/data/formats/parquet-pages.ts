@@ -122,7 +122,8 @@ export class ColumnChunk {
 
   private unpack(packed: Uint8Array, size: number): Uint8Array {
     this.spend(size);
-    const bytes = decompressPage(packed, size, this.meta.codec, BOUNDED);
+    // The LZ4 decoder fails on the empty dictionary of a column of nulls.
+    const bytes = size === 0 ? new Uint8Array() : decompressPage(packed, size, this.meta.codec, BOUNDED);
     // A Buffer may lie within a pool, where a damaged length could reach other bytes.
     this.unpacked.set(packed.byteOffset, Buffer.isBuffer(bytes) ? new Uint8Array(bytes) : bytes);
     return bytes;
