@@ -30,8 +30,16 @@ export function scratch(t, files = {}) {
 
 /** Starts the command with `cwd` as its home too, so that the user's own settings stay out. */
 export function start(cwd, words, env = {}) {
+  return startNode(cwd, [bin, ...wordsOf(words)], env);
+}
+
+export function wordsOf(words) {
+  return typeof words === 'string' ? words.split(' ') : words;
+}
+
+export function startNode(cwd, words, env = {}) {
   const { LOCALSGDRC: _rc, LOCALSGD_FLAGS: _flags, ...inherited } = process.env;
-  const child = spawn(process.execPath, [bin, ...(typeof words === 'string' ? words.split(' ') : words)], {
+  const child = spawn(process.execPath, words, {
     cwd,
     env: { ...inherited, HOME: cwd, USERPROFILE: cwd, ...env },
   });
@@ -78,7 +86,10 @@ export async function commandJson(t, cwd, words, env) {
 
 /** Asserts exit code 2 and one message, with no stack trace. */
 export async function assertRefused(t, cwd, words, pattern, env) {
-  const { code, stdout, stderr } = await command(cwd, words, env);
+  assertRefusal(t, await command(cwd, words, env), pattern);
+}
+
+export function assertRefusal(t, { code, stdout, stderr }, pattern) {
   t.is(code, 2, stderr);
   t.is(stdout, '');
   t.regex(stderr, /^error: .*\n$/);
