@@ -77,7 +77,7 @@ const REFUSED = {
   'binary contents': [Buffer.from([1, 2, 0, 4]), /not a text file/],
   'a cut gzip stream': [gzipSync(CLEAN).subarray(0, 40), /not a whole gzip file/],
   'labels too long for a double': [
-    'a,y\n1,90071992547409921\n2,90071992547409922\n3,1\n',
+    'a,y\n1,9.0071992547409921e16\n2,9.0071992547409922e16\n3,1\n',
     /too long to tell apart/,
   ],
 };

@@ -144,13 +144,13 @@ test.serial('processes cannot shard what each has cut from its own order', (t) =
 
 test('training reads each item of a dataset once, whatever its form', async (t) => {
   for (const form of [
-    (n) => [n, 1, n / 2],
-    (n) => ({ y: n / 2, x: Float32Array.of(n, 1) }),
-    (n) => ({ a: n, b: '1', c: n / 2 }),
+    (n) => [2 * n, 1, n / 2],
+    (n) => ({ y: n / 2, x: Float32Array.of(2 * n, 1) }),
+    (n) => ({ a: 2 * n, b: '1', c: n / 2 }),
   ]) {
     let reads = 0;
     const { x, y } = await load(upTo(2500).map((n) => ++reads && form(n), { lazy: true }));
-    t.deepEqual([reads, x[2499], y[2499]], [2500, [2499, 1], 1249.5]);
+    t.deepEqual([reads, x[2499], y[2499]], [2500, [4998, 1], 1249.5]);
   }
   await refuses(t, load(new Dataset([[1, 2], [3]])), /row 1 must be an array of 2 values/);
 });

@@ -57,7 +57,7 @@ test("pandas' named index is not taken for the target", async (t) => {
 
 test('files that cannot be read say how to save them', async (t) => {
   await refuses(t, load(fixture('pandas-columns.json')), /orient="records"/);
-  await refuses(t, load(fixture('table-objects.npy')), /"\|O".*astype/);
+  await refuses(t, load(fixture('table-objects.npy')), /pickled Python objects.*astype/);
   await refuses(t, load(file(t, 'BZh91AY&SY')), /bzip2/);
   await refuses(t, load(scratch(t)), /folder with no IDX files/);
   await refuses(t, load(`${scratch(t)}/absent.csv`), /no such file/, 'READ_FAILED');

@@ -5,17 +5,8 @@ import test from 'ava';
 import fc from 'fast-check';
 import { LocalSgdError, loadModel, train } from '../../dist/index.js';
 import { scratch } from '../support/command.js';
+import { npy } from './numpy.js';
 import { file, fixture, idx, load, refuses } from './support.js';
-
-function npy(shape, body) {
-  const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${shape}), }\n`;
-  return Buffer.concat([
-    Buffer.from('\x93NUMPY\x01\0', 'latin1'),
-    Buffer.from([header.length, 0]),
-    Buffer.from(header),
-    body,
-  ]);
-}
 
 /** Pretends, until the test ends, that the process may use only so much. */
 function limitMemory(t, bytes) {
@@ -27,7 +18,7 @@ function limitMemory(t, bytes) {
 }
 
 test.serial('a header that claims more than the file holds is refused, with the size', async (t) => {
-  const claim = npy('1000000000, 100', Buffer.alloc(8));
+  const claim = npy([1e9, 100], [1, 2]);
   await refuses(
     t,
     load(file(t, claim)),
@@ -69,8 +60,8 @@ test.serial('files that cannot fit in memory are refused from their first rows',
 
 test.serial('a table that one-hot columns would blow up names the column', async (t) => {
   limitMemory(t, 1e8);
-  const text = `city,y\n${Array.from({ length: 12_000 }, (_, i) => `c${i % 4000},${i % 2}\n`).join('')}`;
-  await refuses(t, load(file(t, text)), /would need 192 MB.*"city" makes 4,000 features/, 'TOO_LARGE');
+  const text = `city,y\n${Array.from({ length: 50_000 }, (_, i) => `c${i % 960},${i % 2}\n`).join('')}`;
+  await refuses(t, load(file(t, text)), /would need 192 MB.*"city" makes 960 features/, 'TOO_LARGE');
 });
 
 test.serial('a model too wide for memory, or an index past the limit, is refused', async (t) => {

@@ -59,3 +59,14 @@ export function idx(shape, values) {
   for (const [axis, size] of shape.entries()) head.writeUInt32BE(size, 4 + 4 * axis);
   return Buffer.concat([head, Buffer.from(values)]);
 }
+
+/** A table's text, from its header (or none) and a function of the row's number. */
+export function csv(header, count, rowOf, delimiter = ',') {
+  const rows = Array.from({ length: count }, (_, row) => rowOf(row).join(delimiter));
+  return `${[...(header ? [header] : []), ...rows].join('\n')}\n`;
+}
+
+/** From −1 to 1, with no pattern that a reader could take for a counter. */
+export function noise(seed) {
+  return Number(Math.sin(seed * seed * 12.9898 + 1).toFixed(3));
+}

@@ -1,6 +1,7 @@
 import test from 'ava';
 import { components } from '../../dist/protocol/graph.js';
 import { buildTopology, whyImpossible } from '../../dist/protocol/topology.js';
+import { npy } from '../data/numpy.js';
 import { assertClose, assertFrequency, indices } from '../support/numbers.js';
 import { KEY } from '../support/plans.js';
 import { jobOf, matrixFile } from '../support/sites.js';
@@ -156,4 +157,49 @@ test('a matrix gets a warning for each way in which it falls short', async (t) =
     /^The weights .* do not conserve .* node 0 will/,
   );
   t.is((await read(t, '0.5,0.5,0\n0,0.5,0.5\n0.5,0,0.5', mesh)).warnings, '');
+});
+
+const RING = '0 1\n1 2\n2 3\n3 4\n4 0\n';
+for (const [name, contents] of Object.entries({
+  'nothing else': RING,
+  'a count of the nodes': `5\n${RING}`,
+  "NetworkX's empty attributes": RING.replaceAll('\n', ' {}\n'),
+  "NetworkX's weights of 1": RING.replaceAll('\n', " {'weight': 1.0}\n"),
+  'comments and tabs': `# Nodes: 5 Edges: 5\n# From\tTo\n${RING.replaceAll(' ', '\t')}`,
+  'a header, commas and CRLF': `source,target\n${RING.replaceAll(' ', ',')}`.replaceAll('\n', '\r\n'),
+  'edges both ways, and a loop': `${RING}1 0\n0 4\n2 2\n`,
+  'nodes from 1': RING.replace(/\d/g, (node) => Number(node) + 1),
+})) {
+  test(`an edge list with ${name} is the same graph as its topology`, async (t) => {
+    const options = { nodes: 5, algorithm: 'dpsgd' };
+    const weightsOf = ({ graph, mixing }) =>
+      indices(5).map((node) =>
+        Object.fromEntries(
+          indices(graph.degree(node)).map((at) => [graph.neighbour(node, at), mixing(node, at)]),
+        ),
+      );
+    const { sync, warnings } = await read(t, contents, options);
+    t.deepEqual(weightsOf(sync), weightsOf((await jobOf(options)).sync));
+    t.regex(warnings, name === 'nodes from 1' ? /counts its nodes from 1/ : /^$/);
+  });
+}
+
+test('an edge list that does not fit is refused at its line, and one that leaves a node out is warned of', async (t) => {
+  const refused = (contents, message) =>
+    t.throwsAsync(read(t, contents, { nodes: 5 }), { code: 'INVALID_DATA', message });
+  await refused(`6\n${RING}`, /line 1 that it has 6 nodes, but the run has 5/);
+  await refused(`${RING}2 7\n`, /line 6: an edge needs two nodes from 0 to 4.*"7"/);
+  await refused(`${RING}2\n`, /line 6: an edge needs two nodes/);
+  await refused(RING.replaceAll('\n', ' 0.5\n'), /line 1 gives its edge "0.5".*save a 5×5 matrix/);
+  t.regex((await read(t, RING, { nodes: 6 })).warnings, /\[node 5\]/);
+});
+
+test('a NumPy matrix is read like a written one, and checked like one', async (t) => {
+  t.like(await read(t, npy([3, 3], MATRIX.flat(), '<f8')), { rows: MATRIX, warnings: '' });
+  await t.throwsAsync(read(t, npy([2, 2], [0, 1, 1, 0])), {
+    message: /shape \[2,2\], but 3 nodes need a 3×3/,
+  });
+  await t.throwsAsync(read(t, npy([3, 3], MATRIX.flat().with(5, -1))), {
+    message: /row 2, column 3: -1 is negative/,
+  });
 });

@@ -196,3 +196,46 @@ test('release 1: new seeds of a sweep take only the weights of --init, as its ol
   );
   t.like(readJson(cwd, 'more/base/seed-1/config.json').model, { activation: 'relu', initWeightsOnly: true });
 });
+
+// Today's defaults would read each of these files another way. Each run was stored after round 2.
+for (const [name, data, testLoss, loss] of [
+  ['counter', 'counter.csv --categorical site', 0.40111548225496885, 0.4312776885482314],
+  ['regions', 'regions.jsonl', 0.7359569443309009, 0.6898417461884188],
+  ['arrays', 'arrays.npz', 47.115790189052404, 48.223939190929826],
+]) {
+  const words = `-n 2 --algorithm fedavg --seed 1 --backend js --eval-every 2 --json --data ${data}`;
+
+  test(`release 1, ${name}: the run goes on with the rows that it had, and its config repeats it`, async (t) => {
+    const cwd = copyOf(t, 'release-1-reading');
+    const lossOf = async (rest) => (await commandJson(t, cwd, `${words} --rounds 4 ${rest}`)).testLoss;
+    assertClose(t, await lossOf(`--config ${name}/config.json --no-output`), testLoss, 1e-9);
+    await commandJson(t, cwd, `${words} --rounds 3 -o ${name}`);
+    assertClose(t, await lossOf(`-o ${name}`), testLoss, 1e-9);
+    assertClose(t, await lossOf(`--config ${name}/config.json --no-output`), testLoss, 1e-9);
+    t.true(Math.abs((await lossOf('--no-output')) - testLoss) > 1e-3);
+  });
+
+  test(`release 1, ${name}: the model reads files as it did, also for --init`, async (t) => {
+    const cwd = copyOf(t, 'release-1-reading');
+    const [path] = data.split(' ');
+    assertClose(t, (await commandJson(t, cwd, `evaluate ${name} ${path} --json`)).loss, loss, 1e-9);
+    const start = await commandJson(
+      t,
+      cwd,
+      `${SMALL} --data ${path} --init ${name} --rounds 0 --test-fraction 0 --no-output`,
+    );
+    assertClose(t, start.trainLoss, loss, 1e-6);
+  });
+}
+
+test('release 2: a model keeps its edition and its spellings of a gap', async (t) => {
+  const model = await loadModel(join(root, 'test/fixtures/release-2/edition'));
+  const [gap, coded, named, other] = model.predict([
+    { a: null, region: null },
+    { a: -200, region: null },
+    { a: null, region: 'NA' },
+    { a: null, region: 'EU' },
+  ]);
+  t.is(coded, gap);
+  t.is(new Set([gap, named, other]).size, 3);
+});
