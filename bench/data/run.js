@@ -25,19 +25,18 @@ const timed = ({ seconds, cpuSeconds }) => `${seconds.toFixed(2)} s (CPU ${cpuSe
 function write(name, head, count, lineOf) {
   const file = openSync(join(folder, name), 'w');
   writeSync(file, head);
-  for (let done = 0; done < count; done += 1000)
-    writeSync(file, Array.from({ length: 1000 }, lineOf).join(''));
+  for (let done = 0; done < count; done += 100) writeSync(file, Array.from({ length: 100 }, lineOf).join(''));
   closeSync(file);
   return join(folder, name);
 }
 
-function writeTable(name, rows, format) {
+function writeTable(name, rows, format, columns = COLUMNS) {
   // Cells come from a pool, since formatting 20 million numbers would take longer than the benchmark.
-  const pool = Array.from({ length: 100_003 }, () => format(draws.normal()));
-  const names = Array.from({ length: COLUMNS }, (_, column) => `c${column}`);
+  const pool = Array.from({ length: 100_003 + 2 * columns }, () => format(draws.normal()));
+  const names = Array.from({ length: columns }, (_, column) => `c${column}`);
   return write(name, `${names}\n`, rows, () => {
-    const start = draws.below(pool.length - COLUMNS);
-    return `${pool.slice(start, start + COLUMNS)}\n`;
+    const start = draws.below(pool.length - columns);
+    return `${pool.slice(start, start + columns)}\n`;
   });
 }
 
@@ -81,6 +80,35 @@ function benchTable(title, format) {
   );
 }
 
+/** Time and memory should grow no faster than the table, whichever way it grows. */
+function benchGrowth() {
+  console.log('\nCSV with 6 decimals, as it grows tenfold');
+  for (const shapes of [
+    [
+      [ROWS, COLUMNS],
+      [10 * ROWS, COLUMNS],
+      [ROWS, 10 * COLUMNS],
+    ],
+    [
+      [100, 40_000],
+      [1000, 40_000],
+      [100, 400_000],
+    ],
+  ]) {
+    let first;
+    for (const [rows, columns] of shapes) {
+      const path = writeTable('grown.csv', rows, (value) => value.toFixed(6), columns);
+      const [result] = race(() => load(path));
+      first ??= result;
+      const ratios = `${(result.seconds / first.seconds).toFixed(1)}× the time, ${(result.peakBytes / first.peakBytes).toFixed(1)}× the memory`;
+      const shape = `${rows.toLocaleString('en')} × ${columns.toLocaleString('en')}`;
+      console.log(
+        `  ${shape.padEnd(18)} ${timed(result)}, ${megabytes(result.peakBytes)}${result === first ? '' : `; ${ratios}`}`,
+      );
+    }
+  }
+}
+
 function benchSparse() {
   const path = write('sparse.svm', '', 20_000, () => {
     const label = draws.below(2);
@@ -115,6 +143,7 @@ try {
   );
   benchTable('6 decimals', (value) => value.toFixed(6));
   benchTable('every digit of a double', String);
+  benchGrowth();
   benchSparse();
 } finally {
   rmSync(folder, { recursive: true });

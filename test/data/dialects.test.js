@@ -64,7 +64,8 @@ test('tabs that only line columns up are blanks, and tabs around gaps are not', 
 
 test('a header that is one short leaves the first column unnamed', async (t) => {
   const text = csv('a,b', 20, (row) => [Y[row], ...rowOf(row).slice(0, 2)]);
-  t.regex(await assertRows(t, text, { target: 0 }), /one name short.*--target 0/);
+  for (const saved of [text, text.replaceAll('\n', ',\n')])
+    t.regex(await assertRows(t, saved, { target: 0 }), /one name short.*--target 0/);
   t.regex(
     await assertRows(
       t,

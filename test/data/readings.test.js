@@ -11,7 +11,7 @@ const graded = (labelOf) =>
   csv('a,grade', 40, (row) => [(row % 2) * 3 + noise(row), labelOf(row) ?? ['small', 'large'][row % 2]]);
 
 test('two labels that nearly match are named, and codes that differ on purpose are not', async (t) => {
-  for (const slip of ['large.', 'Large', 'lagre', 'larg', "'large'"]) {
+  for (const slip of ['large.', 'Large', 'ｌａｒｇｅ', 'lagre', 'larg', "'large'"]) {
     const warnings = await warningsOf(
       t,
       graded((row) => (row === 7 ? slip : undefined)),

@@ -168,6 +168,7 @@ for (const [name, contents] of Object.entries({
   'comments and tabs': `# Nodes: 5 Edges: 5\n# From\tTo\n${RING.replaceAll(' ', '\t')}`,
   'a header, commas and CRLF': `source,target\n${RING.replaceAll(' ', ',')}`.replaceAll('\n', '\r\n'),
   'edges both ways, and a loop': `${RING}1 0\n0 4\n2 2\n`,
+  "NumPy's exponents": RING.replace(/\d/g, '$&.0e+00'),
   'nodes from 1': RING.replace(/\d/g, (node) => Number(node) + 1),
 })) {
   test(`an edge list with ${name} is the same graph as its topology`, async (t) => {
@@ -189,6 +190,7 @@ test('an edge list that does not fit is refused at its line, and one that leaves
     t.throwsAsync(read(t, contents, { nodes: 5 }), { code: 'INVALID_DATA', message });
   await refused(`6\n${RING}`, /line 1 that it has 6 nodes, but the run has 5/);
   await refused(`${RING}2 7\n`, /line 6: an edge needs two nodes from 0 to 4.*"7"/);
+  await refused(`${RING}#REF! 2\n`, /line 6: .*"#REF!"/);
   await refused(`${RING}2\n`, /line 6: an edge needs two nodes/);
   await refused(RING.replaceAll('\n', ' 0.5\n'), /line 1 gives its edge "0.5".*save a 5×5 matrix/);
   t.regex((await read(t, RING, { nodes: 6 })).warnings, /\[node 5\]/);

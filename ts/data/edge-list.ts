@@ -1,19 +1,33 @@
 // A graph as a line for each edge, as NetworkX and SNAP write it.
+
+import { parseDecimal } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
+import { isGap, isSheetError } from './cells.js';
 import type { CsvRow } from './formats/csv.js';
 import { filledWidth } from './formats/delimiters.js';
 import { looksNumeric } from './formats/numerals.js';
 import { refuseData } from './problems.js';
 
-const NODE = /^\d+$/;
+/** NaN for what is none. NumPy writes whole numbers as 1.0e+00. */
+function nodeOf(cell: string = ''): number {
+  const node = parseDecimal(cell);
+  return Number.isInteger(node) && node >= 0 ? node : Number.NaN;
+}
 
-/** The rows below any comments and a header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
+function isComment([first]: readonly string[]): boolean {
+  return /^[#%]/.test(first) && !isSheetError(first) && !isGap(first);
+}
+
+/** The rows below any comments, title and header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
 export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | undefined {
-  const rows = written.filter(({ cells }) => filledWidth(cells) > 0 && !/^[#%]/.test(cells[0]));
-  if (rows.length > 0 && !rows[0].cells.some(looksNumeric)) rows.shift();
+  const rows = written.filter(({ cells }) => filledWidth(cells) > 0 && !isComment(cells));
+  rows.splice(
+    0,
+    rows.findIndex(({ cells }) => cells.slice(0, 2).some(looksNumeric)),
+  );
   const isEdge = ({ cells }: CsvRow): boolean =>
-    NODE.test(cells[0]) && NODE.test(cells[1] ?? '') && (filledWidth(cells) <= 3 || cells[2].startsWith('{'));
+    nodeOf(cells[0]) + nodeOf(cells[1]) >= 0 && (filledWidth(cells) <= 3 || cells[2].startsWith('{'));
   // With nothing but 0 and 1, it is a matrix of the wrong size.
   if (nodes > 2 && !rows.some(({ cells }) => Number(cells[0]) > 1 || Number(cells[1]) > 1)) return undefined;
   // A slip in one line should be named, and not make a matrix of the file.
@@ -22,26 +36,26 @@ export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | 
 
 /** Each node's neighbours, in order. An edge goes both ways, and counts once however often it is listed. */
 export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: number, warn: Warn): Int32Array[] {
-  const hasCount = filledWidth(rows[0].cells) === 1 && NODE.test(rows[0].cells[0]);
+  const hasCount = filledWidth(rows[0].cells) === 1 && nodeOf(rows[0].cells[0]) >= 0;
   if (hasCount && Number(rows[0].cells[0]) !== nodes)
     refuseData(
       `${path} says in line ${rows[0].line} that it has ${counted(Number(rows[0].cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
     );
   const edges = rows.slice(Number(hasCount));
   const has = (node: number): boolean =>
-    edges.some(({ cells }) => Number(cells[0]) === node || Number(cells[1]) === node);
+    edges.some(({ cells }) => nodeOf(cells[0]) === node || nodeOf(cells[1]) === node);
   const first = Number(has(nodes) && !has(0));
   const neighbours = Array.from({ length: nodes }, (): number[] => []);
   for (const { cells, line } of edges) {
     const [from, to] = [0, 1].map((end) => {
-      const node = NODE.test(cells[end] ?? '') ? Number(cells[end]) - first : Infinity;
+      const node = nodeOf(cells[end]) - first;
       if (node < nodes) return node;
       return refuseData(
         `${path}, line ${line}: an edge needs two nodes from ${first} to ${grouped(nodes - 1 + first)}, as the run has ${counted(nodes, 'node')}; got ${show(cells[end] ?? '')}. A matrix would need ${counted(nodes, 'row')} of ${counted(nodes, 'column')}.`,
       );
     });
     const extra = cells.slice(2).join('');
-    if (!/^(\{\}|(\{'weight':)?1(\.0*)?\}?)?$/.test(extra))
+    if (!['', '{}'].includes(extra) && parseDecimal(extra.replace(/^\{'weight':|\}$/g, '')) !== 1)
       refuseData(
         `${path}, line ${line} gives its edge ${show(extra)}, but the edges of a list count alike. For weights, save a ${grouped(nodes)}×${grouped(nodes)} matrix.`,
       );

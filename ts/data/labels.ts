@@ -41,9 +41,10 @@ export function labelFinder(labels: readonly Label[]): (label: Label) => number 
   return (label) => exact.get(label) ?? normal.get(normalLabel(label));
 }
 
-/** Without what a slip adds or changes: letter case, marks between words, and quotes or a stop around them. */
+/** Without what a slip adds or changes: the letters' case and width, marks between words, and quotes or a stop around them. */
 function coreOf(label: Label): string {
   return String(label)
+    .normalize('NFKC')
     .toLowerCase()
     .replace(/^['"`\s]+|[.,;:'"`\s]+$/g, '')
     .replace(/(?<=\p{L})[\s_-]+(?=\p{L})/gu, '');

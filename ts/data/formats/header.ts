@@ -69,21 +69,21 @@ function findStart(sample: readonly CsvRow[]): number {
 }
 
 function headerOf(path: string, first: CsvRow, rest: readonly CsvRow[], warn: Warn): Head {
-  const width = Math.max(
-    filledWidth(first.cells),
-    Math.min(first.cells.length, mostCommon(rest.map(({ cells }) => filledWidth(cells)))),
-  );
+  const [named, usual] = [filledWidth(first.cells), mostCommon(rest.map(({ cells }) => filledWidth(cells)))];
+  const isNumbered = rest.every(({ cells }, row) => cells[0] === String(row + 1));
+  // R gives the column of row names no cell in the header, and pandas reads it so.
+  const isShort =
+    rest.length > 1 &&
+    rest.some(({ cells }) => filledWidth(cells) > named) &&
+    (usual > named || isNumbered) &&
+    rest.every(({ cells }) => cells.length === first.cells.length + 1);
+  const width = isShort ? named : Math.max(named, Math.min(first.cells.length, usual));
   // NumPy writes its header as a comment.
   const names = first.cells
     .slice(0, width)
     .map((name, column) => (column === 0 ? name.replace(/^#\s+/, '') : name));
-  // R gives the column of row names no cell in the header, and pandas reads it so.
-  const isShort =
-    rest.length > 1 &&
-    rest.every(({ cells }) => cells.length === first.cells.length + 1) &&
-    2 * rest.filter(({ cells }) => cells.at(-1) !== '').length > rest.length;
   if (isShort) names.unshift('');
-  if (isShort && !rest.every(({ cells }, row) => cells[0] === String(row + 1)))
+  if (isShort && !isNumbered)
     warn(
       'DATA',
       `The header of ${path} is one name short, so the first column is taken to have none, and ${show(names[1])} to be the second. If another name is missing, add it; to predict the first column, pass --target 0.`,

@@ -1,4 +1,5 @@
 // LEAF's JSON (Caldas et al., 2018): { "users": […], "num_samples": […], "user_data": { USER: { "x": […], "y": […] } } }.
+import { messageOf } from '../../support/errors.js';
 import { requireHeap } from '../../support/heap.js';
 import { requireMemory } from '../../support/memory.js';
 import { isRecord } from '../../support/numbers.js';
@@ -88,8 +89,12 @@ export class LeafBuilder {
       return this.rowCount++;
     });
     requireHeap(`The labels of ${path}`, 1);
-    const file = parseJson(outline, true, () =>
-      refuseData(`${path} is not a whole JSON file. Fetch it again.`),
+    const file = parseJson(outline, true, (problem) =>
+      // The parser's position would be one in the outline.
+      refuseData(
+        `${path} is not a whole JSON file: ${messageOf(problem).split(/ in JSON|, \.*"|\p{Cc}/u)[0]}. Save or fetch it again.`,
+        problem,
+      ),
     );
     if (!isRecord(file) || !isRecord(file.user_data))
       refuseData(`${path} is not LEAF data, which has an object of users under "user_data".`);
@@ -132,7 +137,7 @@ export class LeafBuilder {
     const values: unknown[] = isNested ? nested.flat(3) : nested;
     const bad = values.findIndex((value) => typeof value !== 'number' || Math.abs(value) > LARGEST_NUMBER);
     if (bad >= 0 || values.length === 0)
-      return `must be a list of finite numbers; got ${show(bad >= 0 ? values[bad] : values)}. Turn text and file names into numbers first`;
+      return `must be a list of finite numbers; got ${show(bad >= 0 ? values[bad] : values)}. LEAF data may hold no gaps or text`;
     this.isSignal ||= isNested;
     this.grid ??= new Grid(values.length, undefined, 4);
     const { grid, rowCount } = this;
