@@ -81,6 +81,52 @@ test('a mismatch or a NaN is named, and nothing is written', async (t) => {
   t.deepEqual(readdirSync(folder), []);
 });
 
+function bytesFile(t, tensors) {
+  const sources = Object.entries(tensors).map(([name, [dtype, shape, values]]) => ({
+    name,
+    dtype,
+    shape,
+    chunks: [values],
+  }));
+  return file(t, Buffer.concat([...encodeSafetensors(sources, {})]));
+}
+
+test('floats of 8 bits or fewer pass through where they agree, and complex numbers are averaged', async (t) => {
+  const output = join(scratch(t), 'out');
+  const eights = ['E4M3', 'E4M3FNUZ', 'E5M2', 'E5M2FNUZ', 'E8M0'].map((name) => [`F8_${name}`, 3]);
+  for (const [dtype, count] of [['F4', 6], ['F6_E2M3', 4], ['F6_E3M2', 4], ...eights]) {
+    const site = (last, real) =>
+      bytesFile(t, {
+        z: ['C64', [1], Float32Array.of(real, -real)],
+        q: [dtype, [count], Uint8Array.of(1, 2, last)],
+      });
+    await averageFiles([site(9, 5), site(3, 1), site(3, 3)], [0, 1, 1], output, t.fail);
+    t.deepEqual(contentsOf(output), contentsOf(site(3, 2)));
+    t.deepEqual(contentsOf(output).header.q, { dtype, shape: [count], data_offsets: [8, 11] });
+    const differing = averageFiles([site(3, 1), site(4, 1)], [1, 1], output, t.fail);
+    await refuses(t, differing, new RegExp(`"q" is ${dtype}, and differs between`));
+  }
+  const odd = bytesFile(t, { q: ['F4', [3], Uint8Array.of(1, 2)] });
+  await refuses(t, averageFiles([odd, odd], [1, 1], output), /not a whole safetensors file/);
+});
+
+test('whole numbers that differ are named with what was kept, and no metadata is added', async (t) => {
+  const cwd = scratch(t);
+  const site = (steps, shift) =>
+    bytesFile(t, {
+      steps: ['I64', [], BigInt64Array.of(steps)],
+      w: ['F32', [1], Float32Array.of(1)],
+      shift: ['I16', [1], Int16Array.of(shift)],
+      ids: ['U8', [2], Uint8Array.of(4, 5)],
+    });
+  const [a, b] = [site(2n ** 60n + 1n, -3), site(20n, 7)];
+  const { code, stderr } = await command(cwd, ['average', a, b, '-o', 'out']);
+  t.is(code, 0, stderr);
+  t.true(stderr.includes(`Kept from ${a}: "steps" = 1152921504606846977 and "shift" = -3.\n`), stderr);
+  t.deepEqual(readFileSync(join(cwd, 'out')), readFileSync(a));
+  t.deepEqual(Object.keys(contentsOf(join(cwd, 'out')).header), ['steps', 'w', 'shift', 'ids']);
+});
+
 test('our own models average only where their weights mean the same', async (t) => {
   const folder = scratch(t);
   let count = 0;

@@ -2,7 +2,7 @@ import { types } from '../config/types.js';
 import { averageFiles } from '../model/average-files.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
-import { counted, show } from '../support/wording.js';
+import { counted, grouped, show } from '../support/wording.js';
 import type { Define } from './main.js';
 import { printNote, printWarning } from './terminal.js';
 
@@ -31,7 +31,7 @@ export const define: Define = (command) => {
     const { averaged, copied } = await averageFiles(paths, weights, output, (_, message) =>
       printWarning(message),
     );
-    const rest = copied > 0 ? `, and ${counted(copied, 'integer tensor')} copied from the first` : '';
+    const rest = copied > 0 ? `, and ${grouped(copied)} copied` : '';
     printNote(`Wrote ${output}: ${counted(averaged, 'tensor')} averaged over ${paths.length} files${rest}.`);
     return 0;
   };

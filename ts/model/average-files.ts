@@ -5,7 +5,7 @@ import { BFLOAT16, FLOAT16 } from '../support/half.js';
 import { sum } from '../support/numbers.js';
 import { requireWritable, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
-import { show } from '../support/wording.js';
+import { counted, listed, show } from '../support/wording.js';
 import { parametersOf } from './architecture.js';
 import { averageModels, describeParts, type Part } from './average-models.js';
 import { encodeModel, modelFileOf } from './model-file.js';
@@ -18,9 +18,16 @@ interface Codec {
   encode(values: Float64Array): ArrayBufferView;
 }
 
+const SINGLE: Codec = {
+  decode: (bytes) => new Float32Array(bytes),
+  encode: (values) => new Float32Array(values),
+};
+
 const CODECS: Partial<Record<Dtype, Codec>> = {
   F64: { decode: (bytes) => new Float64Array(bytes), encode: (values) => values },
-  F32: { decode: (bytes) => new Float32Array(bytes), encode: (values) => new Float32Array(values) },
+  F32: SINGLE,
+  // A real and an imaginary part, each of which is averaged.
+  C64: SINGLE,
   F16: {
     decode: (bytes) => FLOAT16.decode(new Uint16Array(bytes)),
     encode: (values) => FLOAT16.encode(values),
@@ -44,6 +51,15 @@ function requireSameTensors(first: SafetensorsFile, other: SafetensorsFile): voi
   }
 }
 
+function* piecesOf(tensor: StoredTensor): Generator<[start: number, length: number]> {
+  for (let start = 0; start < byteLength(tensor); start += PIECE_BYTES)
+    yield [start, Math.min(PIECE_BYTES, byteLength(tensor) - start)];
+}
+
+function readPiece(file: SafetensorsFile, name: string, start: number, length: number): Promise<ArrayBuffer> {
+  return file.read((file.tensors.get(name) as StoredTensor).offset + start, length);
+}
+
 async function averagePiece(
   parts: readonly Part[],
   name: string,
@@ -53,9 +69,7 @@ async function averagePiece(
 ): Promise<Uint8Array> {
   let sums: Float64Array | undefined;
   for (const { file, share } of parts) {
-    const values = codec.decode(
-      await file.read((file.tensors.get(name) as StoredTensor).offset + start, length),
-    );
+    const values = codec.decode(await readPiece(file, name, start, length));
     // −0 is what adding leaves every value unchanged by.
     sums ??= new Float64Array(values.length).fill(-0);
     for (let i = 0; i < values.length; i++) {
@@ -69,6 +83,63 @@ async function averagePiece(
   return new Uint8Array(codec.encode(sums as Float64Array).buffer);
 }
 
+/** Floats of 8 bits or fewer. They mean little without their scales, which other tensors hold. */
+function isQuantized({ dtype }: StoredTensor): boolean {
+  return dtype.startsWith('F') && !CODECS[dtype];
+}
+
+/** The file that a tensor is copied from, if it is not averaged. */
+function sourceOf(parts: readonly Part[], tensor: StoredTensor): SafetensorsFile {
+  return (parts.find(({ share }) => share > 0 || !isQuantized(tensor)) as Part).file;
+}
+
+/** A file that counts, and in which the tensor is not as it is in its source. */
+async function dissenterOn(
+  parts: readonly Part[],
+  tensor: StoredTensor,
+): Promise<SafetensorsFile | undefined> {
+  const source = sourceOf(parts, tensor);
+  const others = parts.filter(({ file, share }) => share > 0 && file !== source);
+  for (const piece of piecesOf(tensor)) {
+    const kept = Buffer.from(await readPiece(source, tensor.name, ...piece));
+    for (const { file } of others)
+      if (!kept.equals(Buffer.from(await readPiece(file, tensor.name, ...piece)))) return file;
+  }
+  return undefined;
+}
+
+/** With its value, where it is a single one. */
+async function describeWhole(file: SafetensorsFile, tensor: StoredTensor): Promise<string> {
+  if (tensor.shape.some((size) => size !== 1)) return show(tensor.name);
+  const bytes = Buffer.alloc(8);
+  bytes.set(new Uint8Array(await file.readTensor(tensor)));
+  const bits = bytes.readBigUInt64LE();
+  return `${show(tensor.name)} = ${tensor.dtype.startsWith('I') ? BigInt.asIntN(8 * byteLength(tensor), bits) : bits}`;
+}
+
+/** A copy is the average only where the files agree. */
+async function checkCopies(
+  parts: readonly Part[],
+  tensors: readonly StoredTensor[],
+  warn: Warn,
+): Promise<void> {
+  const differing: string[] = [];
+  for (const tensor of tensors) {
+    const [source, other] = [sourceOf(parts, tensor), await dissenterOn(parts, tensor)];
+    if (!other) continue;
+    if (isQuantized(tensor))
+      refuseData(
+        `The tensor ${show(tensor.name)} is ${tensor.dtype}, and differs between ${source.path} and ${other.path}. Only F64, F32, F16, BF16 and C64 can be averaged, so convert it first.`,
+      );
+    differing.push(await describeWhole(source, tensor));
+  }
+  if (differing.length > 0)
+    warn(
+      'DATA',
+      `The files differ in ${counted(differing.length, 'integer or boolean tensor')}, which cannot be averaged. Kept from ${parts[0].file.path}: ${listed(differing)}.`,
+    );
+}
+
 async function* averagedBytes(parts: readonly Part[]): AsyncGenerator<Uint8Array> {
   const { file: first } = parts[0];
   const tensors = [...first.tensors.values()].sort((a, b) => a.offset - b.offset);
@@ -76,11 +147,10 @@ async function* averagedBytes(parts: readonly Part[]): AsyncGenerator<Uint8Array
   yield encodeHeader(tensors, Object.fromEntries(first.metadata));
   for (const tensor of tensors) {
     const codec = CODECS[tensor.dtype];
-    for (let start = 0; start < byteLength(tensor); start += PIECE_BYTES) {
-      const length = Math.min(PIECE_BYTES, byteLength(tensor) - start);
+    for (const [start, length] of piecesOf(tensor)) {
       yield codec
         ? averagePiece(counting, tensor.name, codec, start, length)
-        : new Uint8Array(await first.read(tensor.offset + start, length));
+        : new Uint8Array(await readPiece(sourceOf(parts, tensor), tensor.name, start, length));
     }
   }
 }
@@ -110,14 +180,10 @@ export async function averageFiles(
 
     for (const other of files.slice(1)) requireSameTensors(files[0], other);
     const tensors = [...files[0].tensors.values()];
-    const tiny = tensors.find(({ dtype }) => dtype.startsWith('F8'));
-    if (tiny)
-      refuseData(
-        `The tensor ${show(tiny.name)} of ${files[0].path} is ${tiny.dtype}. Only F64, F32, F16 and BF16 can be averaged.`,
-      );
+    const copied = tensors.filter(({ dtype }) => !CODECS[dtype]);
+    await checkCopies(parts, copied, warn);
     await writeOutput(average, averagedBytes(parts));
-    const averaged = tensors.filter(({ dtype }) => CODECS[dtype]).length;
-    return { averaged, copied: tensors.length - averaged };
+    return { averaged: tensors.length - copied.length, copied: copied.length };
   } finally {
     for (const file of files) await file.close();
   }

@@ -6,27 +6,34 @@ import { readFailure } from '../support/files.js';
 import { isRecord } from '../support/numbers.js';
 import { grouped, show } from '../support/wording.js';
 
-const ELEMENT_BYTES = {
-  BOOL: 1,
-  U8: 1,
-  I8: 1,
-  F8_E4M3: 1,
-  F8_E5M2: 1,
-  U16: 2,
-  I16: 2,
-  F16: 2,
-  BF16: 2,
-  U32: 4,
-  I32: 4,
-  F32: 4,
-  U64: 8,
-  I64: 8,
-  F64: 8,
+const ELEMENT_BITS = {
+  F4: 4,
+  F6_E2M3: 6,
+  F6_E3M2: 6,
+  BOOL: 8,
+  U8: 8,
+  I8: 8,
+  F8_E4M3: 8,
+  F8_E4M3FNUZ: 8,
+  F8_E5M2: 8,
+  F8_E5M2FNUZ: 8,
+  F8_E8M0: 8,
+  U16: 16,
+  I16: 16,
+  F16: 16,
+  BF16: 16,
+  U32: 32,
+  I32: 32,
+  F32: 32,
+  U64: 64,
+  I64: 64,
+  F64: 64,
+  C64: 64,
 } as const;
-export type Dtype = keyof typeof ELEMENT_BYTES;
+export type Dtype = keyof typeof ELEMENT_BITS;
 
 /** The reference implementation's limit. */
-const LONGEST_HEADER = 100_000_000;
+export const LONGEST_HEADER = 100_000_000;
 const LONGEST_READ = 1 << 30;
 
 export interface TensorInfo {
@@ -45,8 +52,9 @@ export interface StoredTensor extends TensorInfo {
   readonly offset: number;
 }
 
+/** Not whole for a sub-byte tensor that ends within a byte, which the format forbids. */
 export function byteLength({ dtype, shape }: TensorInfo): number {
-  return shape.reduce((product, size) => product * size, ELEMENT_BYTES[dtype] as number);
+  return shape.reduce((product, size) => product * size, ELEMENT_BITS[dtype] / 8);
 }
 
 /** All of a file that comes before the bytes of these tensors. */
@@ -59,7 +67,8 @@ export function encodeHeader(tensors: readonly TensorInfo[], metadata: Record<st
       { dtype: tensor.dtype, shape: tensor.shape, data_offsets: [end - byteLength(tensor), end] },
     ];
   });
-  const json = JSON.stringify(Object.fromEntries([['__metadata__', metadata], ...entries]));
+  const notes = Object.keys(metadata).length > 0 ? [['__metadata__', metadata]] : [];
+  const json = JSON.stringify(Object.fromEntries([...notes, ...entries]));
   // Padded with spaces, so that the tensors start on an 8-byte boundary.
   const header = Buffer.alloc(8 + Math.ceil(Buffer.byteLength(json) / 8) * 8, ' ');
   if (header.length > LONGEST_HEADER) {
@@ -154,7 +163,7 @@ export class SafetensorsFile {
     const start = 8 + length;
     for (const [name, entry] of Object.entries(header)) {
       if (name !== '__metadata__') this.tensors.set(name, this.checkedTensor(name, entry, start));
-      else for (const [key, value] of Object.entries(entry ?? {})) this.metadata.set(key, String(value));
+      else this.readMetadata(entry ?? {});
     }
     let end = start;
     for (const tensor of [...this.tensors.values()].sort(
@@ -168,12 +177,20 @@ export class SafetensorsFile {
       this.refuse(`its header describes ${grouped(end)} bytes, but it has ${grouped(this.size)}`);
   }
 
+  private readMetadata(entry: unknown): void {
+    if (!isRecord(entry)) this.refuse('its metadata is not an object');
+    for (const [key, value] of Object.entries(entry)) {
+      if (typeof value === 'object' && value !== null) this.refuse(`its metadata ${show(key)} is not text`);
+      this.metadata.set(key, String(value));
+    }
+  }
+
   private checkedTensor(name: string, entry: unknown, start: number): StoredTensor {
     const { dtype, shape, data_offsets: offsets }: Record<string, unknown> = isRecord(entry) ? entry : {};
-    if (typeof dtype !== 'string' || !Object.hasOwn(ELEMENT_BYTES, dtype)) {
+    if (typeof dtype !== 'string' || !Object.hasOwn(ELEMENT_BITS, dtype)) {
       this.refuse(`the tensor ${show(name)} has the unknown dtype ${show(dtype)}`);
     }
-    if (!isSizeList(shape) || !isSizeList(offsets))
+    if (!isSizeList(shape) || !isSizeList(offsets) || offsets.length !== 2)
       this.refuse(`the tensor ${show(name)} has no proper shape or place`);
     const tensor = { name, dtype: dtype as Dtype, shape, offset: start + offsets[0] };
     if (offsets[1] - offsets[0] !== byteLength(tensor))
