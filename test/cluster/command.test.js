@@ -59,7 +59,7 @@ for (const mpi of MPIS) {
     async (t) => {
       const cwd = scratch(t);
       // --nprocs must see to what Open MPI needs by itself.
-      const stopped = start(cwd, '-n 5 --seed 2 --eval-every 20 --rounds 100000000 -o run --nprocs 3', {
+      const stopped = start(cwd, '-n 5 --seed 2 --eval-every 20 --rounds 10000000 -o run --nprocs 3', {
         LOCALSGD_MPI_BUILD: mpi.folder,
       });
       t.teardown(() => stopped.child.kill());

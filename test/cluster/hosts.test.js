@@ -91,7 +91,7 @@ for (const mpi of hasHosts ? MPIS : []) {
     mkdirSync(join(cwd, 'disk'));
     await makeHosts(t);
 
-    const first = startOnHosts(t, mpi, cwd, 2, `${JOB} --rounds 100000000 --output ${output}`);
+    const first = startOnHosts(t, mpi, cwd, 2, `${JOB} --rounds 10000000 --output ${output}`);
     await until(() => savedRound(output) > 0 || first.child.exitCode !== null);
     t.regex(first.output.stderr, /Ranks +2 on 2 machines/);
     const victims = processesIn(NAMESPACES[1]).filter(isRank);

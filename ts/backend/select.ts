@@ -1,15 +1,11 @@
-import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { LocalSgdError } from '../support/errors.js';
-import { requireMemory } from '../support/memory.js';
 import type { Warn } from '../support/warnings.js';
-import { counted, grouped } from '../support/wording.js';
-import { chooseInstructionSet, loadAddon, NATIVE_PADDING } from './addon.js';
-import { type BackendSpec, keepsSparse, parameterCount, type StoringBackend } from './backend.js';
+import { chooseInstructionSet, loadAddon } from './addon.js';
+import type { BackendSpec, StoringBackend } from './backend.js';
 import { loadCuda } from './cuda.js';
 import { JsBackend } from './js/backend.js';
-import { Layout } from './layout.js';
 import { NativeBackend } from './native.js';
-import { MAX_COUNT } from './plan.js';
+import { requireRoom } from './room.js';
 
 export const BACKEND_CHOICES = ['auto', 'cpu', 'cuda', 'js'] as const;
 export type BackendChoice = (typeof BACKEND_CHOICES)[number];
@@ -17,35 +13,6 @@ export type BackendChoice = (typeof BACKEND_CHOICES)[number];
 /** ThreadPool::kMaxThreads in the engine. */
 export const MAX_THREADS = 1024;
 
-function requireWithinLimits(spec: BackendSpec, { slotSize }: Layout): void {
-  if (slotSize > MAX_COUNT) {
-    throw new LocalSgdError(
-      'TOO_LARGE',
-      `A model holds at most 2^31 parameters; this one has ${grouped(slotSize)}.`,
-    );
-  }
-  if (spec.rowCount > MOST_SHUFFLED) {
-    throw new LocalSgdError(
-      'TOO_LARGE',
-      `A run takes at most 2^30 rows; this one has ${grouped(spec.rowCount)}.`,
-    );
-  }
-}
-
-function requireRoom(spec: BackendSpec, padding: number, bytesPerFeature: number): void {
-  const layout = new Layout(spec.shape, padding, padding === NATIVE_PADDING && keepsSparse(spec));
-  const { layers, slotSize } = layout;
-  requireWithinLimits(spec, layout);
-  const rowBytes =
-    spec.nonZeros === undefined ? spec.rowCount * layers[0].stride * bytesPerFeature : 8 * spec.nonZeros;
-  requireMemory(
-    rowBytes + spec.slotCount * slotSize * 4,
-    `${counted(spec.rowCount, 'row')} and ${counted(spec.slotCount, 'vector')} of ${counted(parameterCount(spec.shape), 'parameter')}`,
-    'Use fewer nodes, a smaller model or fewer rows.',
-  );
-}
-
-/** The device refuses by itself what does not fit in its memory. */
 function createCudaBackend(spec: BackendSpec): StoringBackend {
   if (spec.nonZeros !== undefined) {
     throw new LocalSgdError(
@@ -53,7 +20,7 @@ function createCudaBackend(spec: BackendSpec): StoringBackend {
       'The cuda backend cannot train on sparse rows, which this data has. Use --backend cpu.',
     );
   }
-  requireWithinLimits(spec, new Layout(spec.shape, NATIVE_PADDING));
+  requireRoom(spec, 'cuda', 1);
   const { addon, problem } = loadCuda();
   if (!addon) throw new LocalSgdError('BACKEND_UNAVAILABLE', `${problem}, or use --backend cpu.`);
   return new NativeBackend(spec, addon, { name: 'cuda' });
@@ -70,7 +37,7 @@ export function createBackend(
   if (choice !== 'js') {
     const { addon, problem } = loadAddon();
     if (addon) {
-      requireRoom(spec, NATIVE_PADDING, 4);
+      requireRoom(spec, 'cpu', threads);
       return new NativeBackend(spec, addon, {
         name: 'cpu',
         instructionSet: chooseInstructionSet(addon),
@@ -82,6 +49,6 @@ export function createBackend(
     }
     warn('BACKEND', `${problem}. Until then, training uses the slower js backend.`);
   }
-  requireRoom(spec, 1, 8);
+  requireRoom(spec, 'js', 1);
   return new JsBackend(spec);
 }

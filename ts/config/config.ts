@@ -135,7 +135,7 @@ export class Config<Table extends Options = Options> {
 
   /** @internal Whether the value in force was given: by the user, or as a caller's default. */
   isGiven(key: keyof Table & string): boolean {
-    return this.setting(key).precedence !== undefined;
+    return this.given(key) !== undefined && this.setting(key).precedence !== undefined;
   }
 
   /** @internal A copy, as if `omitted` had never been given. */

@@ -4,10 +4,13 @@ import type { ParamAttr } from '../layers/defaults.js';
 import { type FcArguments, LayerProblem, MAX_WIDTH, readAttributes, readLayer } from '../layers/fc.js';
 import { MODEL_TYPES } from '../model/architecture.js';
 import { isRecord } from '../support/numbers.js';
+import { grouped } from '../support/wording.js';
 import { option } from './option.js';
 import { type OptionType, types } from './types.js';
 
 const { boolean, choice, either, integer, list, path, string } = types;
+
+const MOST_HIDDEN_LAYERS = 10_000;
 
 /** Where only text can be written, an object or a list of them is written as JSON. */
 function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value, Input> {
@@ -45,6 +48,8 @@ function problemOf(read: () => unknown): string | undefined {
 }
 
 function checkLayers(layers: readonly (number | FcArguments)[]): string | undefined {
+  if (layers.length > MOST_HIDDEN_LAYERS)
+    return `has ${grouped(layers.length)} layers, and a model takes at most ${grouped(MOST_HIDDEN_LAYERS)}`;
   const problems = layers.map((layer) =>
     typeof layer === 'number' ? undefined : problemOf(() => readLayer(layer)),
   );

@@ -4,7 +4,7 @@ import { encoderFor } from '../data/encoder.js';
 import type { Examples, Label } from '../data/examples.js';
 import type { Preprocessing } from '../data/preprocessing.js';
 import { encodeKnownTargets } from '../data/targets.js';
-import { range } from '../support/numbers.js';
+import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import type { ModelContents } from './model-file.js';
 import { Predictor } from './predictor.js';
@@ -24,10 +24,9 @@ export function outputsOf(
   const predictor = new Predictor(architecture, weights);
   const { inputs, outputs } = predictor;
   const encode = encoderFor(examples, preprocessing, inputs, warn);
-  const step =
-    examples.features.kind === 'sparse'
-      ? ROWS_AT_ONCE
-      : Math.min(ROWS_AT_ONCE, Math.ceil(VALUES_AT_ONCE / inputs));
+  const units = sum(architecture.layers.map((layer) => layer.outputs));
+  const valuesEach = units + (examples.features.kind === 'sparse' ? 0 : inputs);
+  const step = Math.min(ROWS_AT_ONCE, Math.ceil(VALUES_AT_ONCE / valuesEach));
   function* rows(): Generator<Float64Array> {
     for (let first = 0; first < examples.rowCount; first += step) {
       const values = predictor.run(encode(range(Math.min(step, examples.rowCount - first), first)));

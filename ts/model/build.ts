@@ -22,7 +22,8 @@ import { readStartingWeights } from './weights.js';
 export interface BuiltModel {
   readonly architecture: Architecture;
   readonly shape: ModelShape;
-  readonly startingWeights: Float32Array;
+  /** Drawn at the first call, so that a job which does not fit is refused before that. */
+  readonly startingWeights: () => Float32Array;
 }
 
 function chooseType(config: TrainConfig, data: PreparedData): { type: ModelType; loss: Loss } {
@@ -58,7 +59,8 @@ function settleNames(config: TrainConfig, layers: readonly Layer[]): string[] {
     counts.set(name, count + 1);
     return name.replaceAll(COUNT_MARK, String(count));
   });
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  const lastPlaces = new Map(names.map((name, index) => [name, index]));
+  const repeated = names.find((name, index) => lastPlaces.get(name) !== index);
   if (repeated !== undefined)
     throw optionError(
       config,
@@ -171,10 +173,9 @@ export async function buildModel(
     'Use narrower layers.',
   );
   const init = config.get('model.init');
-  const startingWeights =
+  let weights =
     saved?.weights ??
-    (init === undefined
-      ? drawWeights(shape, layers, seed)
-      : await readStartingWeights(architecture, await modelFileOf(init)));
+    (init === undefined ? undefined : await readStartingWeights(architecture, await modelFileOf(init)));
+  const startingWeights = (): Float32Array => (weights ??= drawWeights(shape, layers, seed));
   return { architecture, shape, startingWeights };
 }

@@ -5,9 +5,10 @@ import { inputsOf, type Preprocessing, type TableEncoding } from '../data/prepro
 import type { Scaling } from '../data/scaling.js';
 import type { SplitRecord } from '../data/split.js';
 import { LocalSgdError } from '../support/errors.js';
-import { show } from '../support/wording.js';
+import { byteSize, counted, show } from '../support/wording.js';
 import { type Architecture, endsOf, isWellFormed, parametersOf } from './architecture.js';
-import { encodeSafetensors, SafetensorsFile } from './safetensors.js';
+import { sizeInHeader } from './header-size.js';
+import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile } from './safetensors.js';
 import { readWeights } from './weights.js';
 
 export const MODEL_FILE = 'model.safetensors';
@@ -15,6 +16,8 @@ const FORMAT = 'model';
 const VERSION = 1;
 
 const LINEAGE_KEY = 'localsgd.lineage';
+/** More than the header takes for a tensor beside its name, or for the rest of an entry of metadata. */
+const ENTRY_BYTES = 100;
 
 /** Where a model's weights come from, through every run and average that led to it. */
 export interface Lineage {
@@ -75,6 +78,20 @@ export function encodeModel({
   return encodeSafetensors(tensors, metadata);
 }
 
+/** For before training, since a file's header has a limit that no later step can get round. */
+export function requireSavable({ architecture, preprocessing, lineage }: ModelDescription): void {
+  const tensorNames = parametersOf(architecture).map(({ name }) => name);
+  const bytes =
+    sizeInHeader([architecture, lineage, tensorNames]) +
+    sizeInHeader(preprocessing) +
+    ENTRY_BYTES * (tensorNames.length + 4);
+  if (bytes <= LONGEST_HEADER) return;
+  throw new LocalSgdError(
+    'TOO_LARGE',
+    `A model of ${counted(endsOf(architecture).inputs, 'input')} could not be saved: its names, categories, classes and scaling take ${byteSize(bytes)}, and a safetensors header holds ${byteSize(LONGEST_HEADER)}. Use fewer columns or shorter names${preprocessing.featureScaling ? ', or --no-standardize' : ''}.`,
+  );
+}
+
 function scalingFits(scaling: Scaling | undefined, width: number): boolean {
   if (scaling === undefined) return true;
   const fits = (values: readonly number[]): boolean =>
@@ -132,7 +149,14 @@ function splitFits({ rows, first, seed, fraction, heldOut, spared }: SplitRecord
   const areCounts = [rows, first, seed, heldOut, ...spared].every(
     (count) => Number.isSafeInteger(count) && count >= 0,
   );
-  return areCounts && rows > 0 && first + heldOut <= rows && fraction >= 0 && fraction < 1;
+  const isFraction = typeof fraction === 'number' && fraction >= 0 && fraction < 1;
+  return Array.isArray(spared) && areCounts && rows > 0 && first + heldOut <= rows && isFraction;
+}
+
+function lineageFits(lineage: Lineage | undefined): boolean {
+  return (
+    lineage === undefined || (typeof (lineage.start ?? '') === 'string' && lineage.splits.every(splitFits))
+  );
 }
 
 export function describedBy(file: SafetensorsFile): ModelDescription {
@@ -141,7 +165,7 @@ export function describedBy(file: SafetensorsFile): ModelDescription {
     const architecture: Architecture = JSON.parse(file.metadata.get('localsgd.architecture') ?? '');
     const preprocessing: Preprocessing = JSON.parse(file.metadata.get('localsgd.preprocessing') ?? '');
     const lineage: Lineage | undefined = JSON.parse(file.metadata.get(LINEAGE_KEY) ?? 'null') ?? undefined;
-    if (isConsistent(architecture, preprocessing) && (!lineage || lineage.splits.every(splitFits)))
+    if (isConsistent(architecture, preprocessing) && lineageFits(lineage))
       return { architecture, preprocessing, lineage };
   } catch {
     // Metadata of the wrong form is as damaged as metadata that disagrees with itself.

@@ -21,7 +21,8 @@ export async function readWeights(file: SafetensorsFile, architecture: Architect
       refuse(`${show(name)} is ${tensor.dtype}, and must be F32 or F64`);
     return tensor;
   });
-  const extra = present.filter((name) => !parameters.some((parameter) => parameter.name === name));
+  const names = new Set(parameters.map(({ name }) => name));
+  const extra = present.filter((name) => !names.has(name));
   if (extra.length > 0) refuse(`the model has no place for ${listed(extra.map(show))}`);
 
   const weights = new Float32Array(parameterCount(shapeOf(architecture)));

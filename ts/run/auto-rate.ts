@@ -52,6 +52,27 @@ function largestEigenvalue(rows: readonly Row[], width: number, constant: number
   return size;
 }
 
+interface RowBend {
+  /** Of all rows together, and of one alone. */
+  readonly overall: number;
+  readonly single: number;
+}
+
+/** By the constant input. A sweep asks about the same rows for each of its combinations. */
+const knownBends = new WeakMap<PreparedData, RowBend[]>();
+
+function bendOfRows(data: PreparedData, constant: number): RowBend {
+  const known = knownBends.get(data) ?? [];
+  if (known[constant]) return known[constant];
+  const rows = sampleRows(data);
+  const overall = largestEigenvalue(rows, data.featureCount, constant);
+  // One row bends the loss by its squared length. The long ones do the harm, so they weigh more.
+  const lengths = rows.map(({ values }) => values.reduce((total, value) => total + value * value, constant));
+  known[constant] = { overall, single: sum(lengths.map((length) => length * length)) / (sum(lengths) || 1) };
+  knownBends.set(data, known);
+  return known[constant];
+}
+
 export function autoRate(
   data: PreparedData,
   shape: ModelShape,
@@ -60,19 +81,17 @@ export function autoRate(
   proximal: number,
 ): number {
   if (optimizer.kind === 'adamw') return ADAM_RATE;
-  const rows = sampleRows(data);
-  const constant = Number(shape.layers[0].bias);
-  const overall = largestEigenvalue(rows, data.featureCount, constant);
-  // One row bends the loss by its squared length. The long ones do the harm, so they weigh more.
-  const lengths = rows.map(({ values }) => values.reduce((total, value) => total + value * value, constant));
-  const single = sum(lengths.map((length) => length * length)) / (sum(lengths) || 1);
+  const { overall, single } = bendOfRows(data, Number(shape.layers[0].bias));
   const smallestBatch = data.shardSizes.reduce((least, size) => Math.min(least, size), batchSize);
   const inputs = overall + Math.max(single - overall, 0) / smallestBatch;
   // A hidden layer is the next one's input. Sigmoids sit around ½, so all of them pull one way.
   const hidden = sum(
     shape.layers.slice(0, -1).map(({ outputs, activation }) => outputs / (activation === 'sigmoid' ? 4 : 16)),
   );
-  const fastest = Math.max(...shape.layers.flatMap(({ weights, biases }) => [weights.rate, biases.rate]), 1);
+  const fastest = shape.layers.reduce(
+    (most, { weights, biases }) => Math.max(most, weights.rate, biases.rate),
+    1,
+  );
   const curvature = fastest * (BEND[shape.loss] * (inputs + hidden) + proximal + optimizer.weightDecay);
   // Momentum multiplies the steps that noise takes by 1 / (1 − momentum).
   const rate = Math.min(HIGHEST_RATE, (0.25 * (1 - optimizer.momentum)) / curvature);

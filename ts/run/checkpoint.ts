@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { formatMetadata, requireFormat } from '../model/model-file.js';
 import {
   byteLength,
+  type Dtype,
   encodeHeader,
   SafetensorsFile,
   type StoredTensor,
@@ -12,10 +13,13 @@ import { ContactCounts } from '../protocol/contacts.js';
 import { bytesTotalOf, type Traffic } from '../protocol/costs.js';
 import type { SlotBlock } from '../protocol/slots.js';
 import { LocalSgdError } from '../support/errors.js';
-import { isRecord } from '../support/numbers.js';
+import { sum } from '../support/numbers.js';
+import { lineIn, stateIn } from './checkpoint-json.js';
+import { History } from './history.js';
 import type { Identity } from './identity.js';
-import { type Metrics, metricsLine } from './metrics.js';
+import type { Metrics } from './metrics.js';
 import type { CallbackPrint } from './replay.js';
+import { isIndex } from './saved-json.js';
 import type { Progress, Session } from './session.js';
 
 const FORMAT = 'checkpoint';
@@ -54,11 +58,11 @@ interface Tensor extends TensorInfo {
   readonly chunks: Iterable<ArrayBufferView> | AsyncIterable<ArrayBufferView>;
 }
 
-/** The file's bytes. The session must rest until they have all been taken. */
+/** The file's bytes, with the history's text as `metrics`. The session must rest until they have all been taken. */
 export async function* encodeCheckpoint(
   session: Session,
   identity: Identity,
-  history: readonly Metrics[],
+  metrics: readonly Uint8Array[],
   notes: CheckpointNotes = {},
 ): AsyncGenerator<Uint8Array> {
   const { backend, driver, job } = session;
@@ -75,7 +79,6 @@ export async function* encodeCheckpoint(
   const contacts = Float64Array.from(
     session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
   );
-  const metrics = Buffer.concat(history.map((line) => Buffer.from(metricsLine(line))));
   // Widest first, so that each tensor is aligned. The checksum covers every byte before it.
   const tensors: Tensor[] = [
     { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
@@ -86,7 +89,7 @@ export async function* encodeCheckpoint(
       shape: [block.count, job.parameters],
       chunks: slotChunks(session, block),
     })),
-    { name: 'metrics', dtype: 'U8', shape: [metrics.length], chunks: [metrics] },
+    { name: 'metrics', dtype: 'U8', shape: [sum(metrics.map(({ length }) => length))], chunks: metrics },
     { name: 'checksum', dtype: 'U8', shape: [CHECKSUM_BYTES], chunks: [] },
   ];
   const header = encodeHeader(tensors, {
@@ -127,8 +130,7 @@ export async function peekAtState(path: string): Promise<CheckpointState | undef
   try {
     const file = await SafetensorsFile.open(path);
     await file.close();
-    const state = JSON.parse(file.metadata.get(STATE_KEY) ?? '');
-    return isRecord(state.options) && isRecord(state.fingerprints) ? state : undefined;
+    return stateIn(file.metadata.get(STATE_KEY));
   } catch {
     return undefined;
   }
@@ -141,7 +143,7 @@ export class Checkpoint {
 
   private constructor(file: SafetensorsFile) {
     this.file = file;
-    this.state = JSON.parse(file.metadata.get(STATE_KEY) ?? '');
+    this.state = stateIn(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
   }
 
   static async open(path: string): Promise<Checkpoint> {
@@ -171,29 +173,46 @@ export class Checkpoint {
     const { backend, driver, job } = session;
     const slotBytes = 4 * job.parameters;
     for (const block of session.slots.state) {
-      const tensor = this.tensor(block.name, block.count * slotBytes);
+      const tensor = this.tensor(block.name, 'F32', block.count * slotBytes);
       for (const { offset, count } of runsOf(block, job.parameters)) {
         const bytes = await this.file.read(tensor.offset + offset * slotBytes, count * slotBytes);
         await driver.writeSlots(block.first + offset, new Float32Array(bytes));
       }
     }
-    const counters = this.tensor('counters', backend.readCounters().byteLength);
-    await driver.writeCounters(new Float64Array(await this.file.readTensor(counters)));
-    const contacts = new Float64Array(await this.file.readTensor(this.tensor('contacts')));
+    const counters = await this.readCounts('counters', backend.readCounters().byteLength);
+    await driver.writeCounters(counters);
+    const contacts = await this.readCounts('contacts');
     session.contacts = new ContactCounts(job.nodes);
-    for (let i = 0; i < contacts.length; i += 3)
+    for (let i = 0; i < contacts.length; i += 3) {
+      if (i + 3 > contacts.length || Math.max(contacts[i], contacts[i + 1]) >= job.nodes)
+        this.refuse("its contacts are not between this run's nodes");
       session.contacts.add(contacts[i], contacts[i + 1], contacts[i + 2]);
+    }
     const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds } = this.state;
     Object.assign(session.progress, { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds });
   }
 
   /** The metrics so far. */
-  async readHistory({ job }: Session): Promise<Metrics[]> {
-    const text = Buffer.from(await this.file.readTensor(this.tensor('metrics')));
-    const history: Metrics[] = [];
-    for (let at = 0, end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
-      history.push(withBytesTotal(JSON.parse(text.toString('utf8', at, end)), job.sync));
+  async readHistory({ job }: Session): Promise<History> {
+    const tensor = this.tensor('metrics', 'U8');
+    const size = byteLength(tensor);
+    const history = new History();
+    let unfinished: Buffer[] = [];
+    for (let start = 0; start < size; start += CHUNK_BYTES) {
+      const text = Buffer.from(
+        await this.file.read(tensor.offset + start, Math.min(CHUNK_BYTES, size - start)),
+      );
+      let at = 0;
+      for (let end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
+        const line = lineIn(Buffer.concat([...unfinished, text.subarray(at, end)]));
+        if (!line || line.round <= (history.last?.round ?? -1) || line.round > this.state.round)
+          this.refuse(`line ${history.length + 1} of its metrics is not the run's next evaluation`);
+        history.add(withBytesTotal(line, job.sync));
+        unfinished = [];
+      }
+      if (at < text.length) unfinished.push(text.subarray(at));
     }
+    if (unfinished.length > 0) this.refuse('its metrics end within a line');
     return history;
   }
 
@@ -201,12 +220,22 @@ export class Checkpoint {
     return this.file.close();
   }
 
-  private tensor(name: string, bytes?: number): StoredTensor {
+  private refuse(problem: string): never {
+    throw new DamagedCheckpoint('INVALID_DATA', `${this.path} is damaged: ${problem}.`);
+  }
+
+  private async readCounts(name: string, bytes?: number): Promise<Float64Array> {
+    const counts = new Float64Array(await this.file.readTensor(this.tensor(name, 'F64', bytes)));
+    if (!counts.every((count) => isIndex(count, 2 ** 53))) this.refuse(`its ${name} are not all counts`);
+    return counts;
+  }
+
+  private tensor(name: string, dtype: Dtype, bytes?: number): StoredTensor {
     const tensor = this.file.tensors.get(name);
-    if (tensor && (bytes === undefined || byteLength(tensor) === bytes)) return tensor;
+    if (tensor?.dtype === dtype && (bytes === undefined || byteLength(tensor) === bytes)) return tensor;
     throw new LocalSgdError(
       'INVALID_DATA',
-      `${this.path} has no tensor ${name} of the size that this run needs.`,
+      `${this.path} has no tensor ${name} of the type and size that this run needs.`,
     );
   }
 }

@@ -88,9 +88,9 @@ export async function buildCustomModel(
     layers: [{ ...shape.layers[0], name: CUSTOM_LAYER }],
   } as const;
   const init = config.get('model.init');
-  const startingWeights =
+  const weights =
     init === undefined
       ? new Float32Array(initialWeights)
       : await readStartingWeights(architecture, await modelFileOf(init));
-  return { architecture, shape, startingWeights };
+  return { architecture, shape, startingWeights: () => weights };
 }

@@ -56,7 +56,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       init: fingerprint([
         job.host.model && !job.config.get('model.init')
           ? Float64Array.of(job.parameters)
-          : job.startingWeights,
+          : job.startingWeights(),
       ]),
     },
   };

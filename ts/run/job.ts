@@ -11,7 +11,7 @@ import { type PreparedData, prepareData } from '../data/prepare.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import { type BuiltModel, buildModel } from '../model/build.js';
 import { Model } from '../model/model.js';
-import type { Lineage } from '../model/model-file.js';
+import { type Lineage, requireSavable } from '../model/model-file.js';
 import type { NetworkSettings } from '../protocol/costs.js';
 import { type LocalSettings, stepsFor } from '../protocol/local.js';
 import { resolveSync, type SyncSettings } from '../protocol/settings.js';
@@ -61,6 +61,11 @@ export interface Job extends BuiltModel {
   readonly host: HostCalls;
 }
 
+export interface JobHooks extends ReadingHooks {
+  /** Of a job that differs only in options which leave the rows alone, and that has not been loaded. */
+  readonly data?: PreparedData;
+}
+
 /** Evenly spaced, since neighbouring nodes often hold like rows. */
 function chooseCurveNodes(config: TrainConfig, nodes: number): number[] {
   const wanted = config.get('eval.nodes');
@@ -82,7 +87,7 @@ async function prepareModel(
   config: TrainConfig,
   seed: number,
   warn: Warn,
-  hooks: ReadingHooks | undefined,
+  hooks: JobHooks | undefined,
   init: Init | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
   const custom = config.get('model.custom');
@@ -98,8 +103,12 @@ async function prepareModel(
   );
   if (counted)
     throw optionError(config, counted, 'has no features, so it is only for model.custom. Give { x, y }.');
-  const data = await prepareData(config, seed, warn, hooks, init);
+  const data = hooks?.data ?? (await prepareData(config, seed, warn, hooks, init));
   return { data, model: await buildModel(config, data, seed, init) };
+}
+
+function splitsOf(data: PreparedData, borrowed: Lineage | undefined): Lineage['splits'] {
+  return [...(borrowed?.splits ?? []), ...data.splits];
 }
 
 export function threadsFor(config: TrainConfig, cores: number): number {
@@ -115,7 +124,7 @@ export async function prepareJob(
   given: TrainConfig,
   seed: number,
   warn: Warn,
-  hooks?: ReadingHooks,
+  hooks?: JobHooks,
   cores: number = availableParallelism(),
 ): Promise<Job> {
   const { config, init, borrowed } = await readInit(optionsInForce(given, warn), warn);
@@ -127,6 +136,12 @@ export async function prepareJob(
     );
   const custom = config.get('model.custom');
   checkStopAt(config, data);
+  if (!custom)
+    requireSavable({
+      ...model,
+      preprocessing: data.preprocessing,
+      lineage: { splits: splitsOf(data, borrowed) },
+    });
   const nodes = data.shardSizes.length;
   const parameters = parameterCount(model.shape);
   const sync = await resolveSync(config, data.shardSizes, model.shape, seed, warn);
@@ -193,11 +208,11 @@ export function modelOf(
   { architecture, data, init, borrowed, startingWeights }: Job,
   weights: Float32Array,
 ): Model {
-  const start = (init?.lineage ?? borrowed)?.start ?? checksumOf(startingWeights);
+  const start = (init?.lineage ?? borrowed)?.start ?? checksumOf(startingWeights());
   return new Model({
     architecture,
     preprocessing: data.preprocessing,
-    lineage: { start, splits: [...(borrowed?.splits ?? []), ...data.splits] },
+    lineage: { start, splits: splitsOf(data, borrowed) },
     weights,
   });
 }

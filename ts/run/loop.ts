@@ -1,3 +1,4 @@
+import { type History, historyFull } from './history.js';
 import { copyOf, type Metrics, reachesGoal } from './metrics.js';
 import type { Profiler } from './profiler.js';
 import type { Recorder } from './recorder.js';
@@ -6,7 +7,7 @@ import { now, type Session, type Span } from './session.js';
 export interface LoopParts {
   readonly session: Session;
   /** The loop adds to it. */
-  readonly history: Metrics[];
+  readonly history: History;
   readonly recorder?: Recorder;
   /** If given, training rests after the first round to call it. */
   readonly onFirstRound?: () => void;
@@ -24,7 +25,7 @@ function lastRoundOf({ session: { job, progress }, profiler }: LoopParts): numbe
 
 export function hasEnded(parts: LoopParts): boolean {
   const { job, progress } = parts.session;
-  const last = parts.history.at(-1);
+  const last = parts.history.last;
   return (
     progress.round >= lastRoundOf(parts) ||
     (last?.round === progress.round && reachesGoal(last, job.config.get('eval.stopAt')))
@@ -37,7 +38,7 @@ export async function isEvaluationDue(parts: LoopParts): Promise<boolean> {
   const { job, progress } = session;
   const { round } = progress;
   const lastRound = lastRoundOf(parts);
-  if (history.at(-1)?.round === round || round > lastRound) return false;
+  if (history.last?.round === round || round > lastRound) return false;
   if (round === lastRound || round % (job.evalEvery || Infinity) === 0) return true;
   return job.watchesGoal && reachesGoal(await session.testScores(), job.config.get('eval.stopAt'));
 }
@@ -66,8 +67,12 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
   while (true) {
     const { round } = progress;
     if (await isEvaluationDue(parts)) {
+      if (history.isFull(session.job) && round < lastRoundOf(parts)) {
+        await recorder?.checkpoint();
+        throw historyFull(round, 'Set rounds to that to end the run, or eval.every to 0 to go on.');
+      }
       const metrics = await timed('evaluation', () => session.evaluate());
-      history.push(metrics);
+      history.add(metrics);
       recorder?.addMetrics(metrics);
       // A copy, since the history goes into checkpoints.
       await onMetrics?.(copyOf(metrics));

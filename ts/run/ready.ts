@@ -7,12 +7,13 @@ import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import type { CheckpointState } from './checkpoint.js';
 import { claimFolder, claimTrace } from './claim.js';
+import { History, requireHistoryFits } from './history.js';
 import { type Identity, identityOf, requireSameRun } from './identity.js';
 import { wasWeightsOnly, withWeightsOnly } from './init.js';
 import { type Job, prepareJob } from './job.js';
 import { loadRows } from './loading.js';
 import { hasEnded } from './loop.js';
-import { type Metrics, reachesGoal } from './metrics.js';
+import { reachesGoal } from './metrics.js';
 import { Profiler } from './profiler.js';
 import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from './replay.js';
 import { type Candidate, findCheckpoints } from './resume.js';
@@ -23,7 +24,7 @@ import type { Team } from './team.js';
 
 export interface Ready {
   readonly session: Session;
-  readonly history: Metrics[];
+  readonly history: History;
   readonly profiler?: Profiler;
   readonly identity?: Identity;
   readonly resumed?: { readonly path: string; readonly state: CheckpointState };
@@ -60,7 +61,7 @@ function chooseCheckpoint(
 export async function makeReady(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
-  hooks: ReadingHooks & { readonly warn: Warn; readonly team?: Team },
+  hooks: ReadingHooks & { readonly warn: Warn; readonly team?: Team; readonly isOpenEnded?: boolean },
 ): Promise<Ready> {
   const { warn, signal, team } = hooks;
   if (!team && config.get('nprocs') > 1) {
@@ -87,6 +88,7 @@ export async function makeReady(
       ? prepareJob(withWeightsOnly(config), seed, warn, { ...hooks, trainingRows: undefined }, team?.cores)
       : prepareJob(config, seed, warn, hooks, team?.cores));
     requireNotAborted(signal);
+    requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
     session = new Session(job, warn, team);
     const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;
     const prints = needsIdentity
@@ -102,16 +104,16 @@ export async function makeReady(
     const chosen =
       identity && chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds);
     const checkpoint = chosen?.checkpoint;
-    const history = (await checkpoint?.readHistory(session)) ?? [];
+    const history = (await checkpoint?.readHistory(session)) ?? new History();
     // A trainer's owner steers it, and may mean to go on with other functions.
     if (chosen && use !== 'steps') {
       const isFinished =
         chosen.checkpoint.state.round >= job.rounds ||
-        reachesGoal(history.at(-1), job.config.get('eval.stopAt'));
+        reachesGoal(history.last, job.config.get('eval.stopAt'));
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
       // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
       else if (chosen.checkpoint.state.callbacks || chosen.where === output)
-        await new CallbackCheck(session, chosen, history, signal)
+        await new CallbackCheck(session, chosen, history.ends, signal)
           .run(warn)
           .finally(() => requireNotAborted(signal));
     }

@@ -6,6 +6,7 @@ import type { Warn } from '../support/warnings.js';
 import { type CheckpointNotes, encodeCheckpoint } from './checkpoint.js';
 import { contradictionIn, optionsIn, readConfigFile } from './config-file.js';
 import type { RunFolder } from './folder.js';
+import type { History } from './history.js';
 import type { Identity } from './identity.js';
 import { type Metrics, metricsLine, type Summary } from './metrics.js';
 import { describeNodes } from './nodes-file.js';
@@ -13,8 +14,6 @@ import type { Ready } from './ready.js';
 import { RunFile, runFilesIn } from './run-files.js';
 import { savedConfig } from './saved-config.js';
 import { now, type Session } from './session.js';
-
-const LINES_AT_ONCE = 1000;
 
 function asJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
@@ -26,20 +25,12 @@ async function together(...writes: (Promise<unknown> | false)[]): Promise<void> 
   await Promise.all(writes);
 }
 
-function* metricsText(history: readonly Metrics[]): Generator<string> {
-  for (let at = 0; at < history.length; at += LINES_AT_ONCE)
-    yield history
-      .slice(at, at + LINES_AT_ONCE)
-      .map(metricsLine)
-      .join('');
-}
-
 /** Keeps a run's folder in step with its session. The checkpoint is the truth; all else follows from it. */
 export class Recorder {
   private readonly folder: RunFolder;
   private readonly ready: Ready;
   private readonly session: Session;
-  private readonly history: readonly Metrics[];
+  private readonly history: History;
   private readonly notes: () => CheckpointNotes;
   private metrics: Log | undefined;
   /** The run had finished before this attempt. */
@@ -90,7 +81,7 @@ export class Recorder {
       !(this.isOnRecord && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
       folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
       // Lines written after the checkpoint go, since their rounds will be run again.
-      Log.open(folder.outputOf(RunFile.metrics), metricsText(this.history)).then((log) => {
+      Log.open(folder.outputOf(RunFile.metrics), this.history.text()).then((log) => {
         this.metrics = log;
       }),
     );
@@ -109,7 +100,7 @@ export class Recorder {
     const { session, history, saved } = this;
     if (saved.round === session.progress.round && saved.lines === history.length) return;
     const identity = this.ready.identity as Identity;
-    await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history, this.notes()));
+    await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history.text(), this.notes()));
     this.noteSaved();
   }
 

@@ -46,7 +46,7 @@ function callbackPrintOf(session: Session): CallbackPrint | undefined {
   const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
   return {
     source: fingerprint([Buffer.from(JSON.stringify(texts))]),
-    start: fingerprint([job.startingWeights]),
+    start: fingerprint([job.startingWeights()]),
     engine: engineIn(session),
   };
 }

@@ -12,6 +12,7 @@ import { grouped } from '../support/wording.js';
 import { claimTrace } from './claim.js';
 import { freshFolderUnder, RunFolder } from './folder.js';
 import { requireNoBlowUp, warnOfPoorEnding } from './health.js';
+import type { History } from './history.js';
 import { inputFilesOf } from './inputs.js';
 import { hasEnded, runRounds } from './loop.js';
 import type { Metrics, Summary } from './metrics.js';
@@ -44,6 +45,8 @@ export interface RunHooks extends ReadingHooks {
   readonly earlierWarnings?: readonly string[];
   /** The other ranks, on rank 0 of several. */
   readonly team?: Team;
+  /** The caller may mean to stop it, so `rounds` does not tell how long it is. */
+  readonly isOpenEnded?: boolean;
   /** Where to make a folder when `output` is not set. */
   readonly defaultParent?: string;
   /** All is checked and loaded, and nothing is written yet. */
@@ -70,7 +73,7 @@ function summarize(
   const isBenchmark =
     (job.config.get('benchmark.batchSize') ?? job.config.get('benchmark.maxStep')) !== undefined;
   return {
-    ...history[history.length - 1],
+    ...(history.last as Metrics),
     seed: job.seed,
     backend: ranOn.backend,
     ...(ranOn.instructionSet && { instructionSet: ranOn.instructionSet }),
@@ -84,6 +87,26 @@ function summarize(
       progress.samples > 0 && { samplesPerSecond: progress.samples / progress.trainSeconds }),
     warnings,
     output: output ?? null,
+  };
+}
+
+/** The history becomes objects only for a caller that reads it. */
+function resultOf<Result>(
+  summary: Summary,
+  history: History,
+  model: Result,
+  contacts: readonly Contact[],
+): TrainResult<Result> {
+  if (history.ends.length === history.length) return { summary, history: history.ends, model, contacts };
+  let lines: Metrics[] | undefined;
+  return {
+    summary,
+    get history(): Metrics[] {
+      lines ??= history.list();
+      return lines;
+    },
+    model,
+    contacts,
   };
 }
 
@@ -118,7 +141,7 @@ async function trainReady(
   const trainAndSave = async (): Promise<TrainResult<Model | CustomWeights>> => {
     const parts = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
     const isFinished = await runRounds(parts);
-    if (isFinished) requireNoBlowUp(job, history);
+    if (isFinished) requireNoBlowUp(job, history.ends);
     // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
     const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
     const model = recorded || (await session.model());
@@ -136,7 +159,7 @@ async function trainReady(
     await recorder?.checkpoint();
     // After the last checkpoint, which would keep them, since an extension can make them untrue.
     const closing: string[] = [];
-    if (isFinished) warnOfPoorEnding(job, history, model.weights, keepingIn(closing, warn));
+    if (isFinished) warnOfPoorEnding(job, history.ends, model.weights, keepingIn(closing, warn));
     const summary = isFinished
       ? summarize(ready, folder?.path, [...new Set([...warnings(), ...closing])])
       : undefined;
@@ -145,7 +168,7 @@ async function trainReady(
       await writeOutput(trace, profiler.trace());
       hooks.onProfile?.(phases, trace.path);
     }
-    if (summary) return { summary, history, model, contacts: session.contacts.list() };
+    if (summary) return resultOf(summary, history, model, session.contacts.list());
     const saved = folder ? ` It is saved in ${folder.path}; run again with that as the output to go on.` : '';
     throw aborted(
       signal,

@@ -119,7 +119,7 @@ export class Session {
   }
 
   async start(): Promise<void> {
-    this.backend.writeSlots(this.planner.modelSlot, this.job.startingWeights);
+    this.backend.writeSlots(this.planner.modelSlot, this.job.startingWeights());
     await this.driver.run(this.planner.start().finish(), { kind: 'start' });
   }
 

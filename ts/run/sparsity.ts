@@ -6,6 +6,9 @@ const SAMPLE_ROWS = 128;
 /** Rows of more bytes than this come from memory, whose speed then counts for more than the arithmetic. */
 const CACHED_BYTES = 4e6;
 
+/** A sweep asks about the same rows for each of its combinations. */
+const densities = new WeakMap<PreparedData, number>();
+
 /** The share of values that are not zero, in evenly spaced rows. */
 function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
   const count = Math.min(trainRows, SAMPLE_ROWS);
@@ -25,5 +28,7 @@ export function paysToSkipZeros(data: PreparedData, { layers: [{ outputs }] }: M
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
   // About where both ways took the same time, with AVX-512. With few outputs, an entry fills little of a vector.
   const isDistant = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
-  return densityOf(data) <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : isDistant ? 0.1 : 0.04);
+  const density = densities.get(data) ?? densityOf(data);
+  densities.set(data, density);
+  return density <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : isDistant ? 0.1 : 0.04);
 }

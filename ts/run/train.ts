@@ -46,7 +46,13 @@ export async function train(
   checkCallbacks('train', callbacks ?? {}, ['signal', 'onMetrics', 'onWarning', 'onDownload']);
   const { signal, onMetrics, onWarning, onDownload } = callbacks ?? {};
   const config = ownConfig(options);
-  const hooks = { signal, onMetrics, onDownload, warn: warnThrough(onWarning) };
+  const hooks = {
+    signal,
+    onMetrics,
+    onDownload,
+    warn: warnThrough(onWarning),
+    isOpenEnded: signal !== undefined,
+  };
   if (config.get('nprocs') <= 1) return run(config, hooks);
   const { requireLaunchOf, runOnRanks } = await import('./ranks/run.js');
   requireLaunchOf(config);

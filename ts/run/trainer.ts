@@ -15,6 +15,7 @@ import { encodeCheckpoint } from './checkpoint.js';
 import { checkCallbacks, ownConfig } from './entry.js';
 import { Guard } from './guard.js';
 import { requireNoBlowUp, signsOfLostWork } from './health.js';
+import { type History, historyFull } from './history.js';
 import type { Identity } from './identity.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from './loop.js';
 import { copyOf, type Metrics } from './metrics.js';
@@ -49,7 +50,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   readonly #guard: Guard<Session>;
   readonly #progress: Session['progress'];
   readonly #identity: Identity;
-  readonly #history: Metrics[];
+  readonly #history: History;
   /** Counts the calls of `pause`, so that a loop can tell whether one came since it began. */
   #pauses = 0;
   #stopper: AbortController | undefined;
@@ -58,7 +59,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   readonly #warn: Warn;
   readonly #warned = new Set<string>();
 
-  private constructor(session: Session, identity: Identity, history: Metrics[], warn: Warn) {
+  private constructor(session: Session, identity: Identity, history: History, warn: Warn) {
     if (!(session instanceof Session))
       refuseArgument('A Trainer comes from `await Trainer.create(options)`.');
     this.#warn = warn;
@@ -105,7 +106,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   /** A copy of every evaluation so far, also those from before a restore. */
   get history(): Metrics[] {
-    return this.#history.map(copyOf);
+    return this.#history.list().map(copyOf);
   }
 
   /**
@@ -116,7 +117,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
     checkCallbacks('run', options, ['signal']);
     this.#guard.idle('run');
-    if (this.#wasSet) this.#forgetEvaluation();
+    if (this.#wasSet) this.#history.forget(this.round);
     return this.#evaluations(options.signal, this.#pauses);
   }
 
@@ -137,7 +138,9 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       refuseArgument(`evaluate must be true or false; got ${show(evaluate)}.`);
     requireWhole("step's rounds", rounds, 0, MAX_COUNT - this.round);
     const target = this.round + rounds;
-    requireScheduled(this.#guard.idle('step'), target);
+    const idle = this.#guard.idle('step');
+    requireScheduled(idle, target);
+    if (evaluate) this.#requireRoomForEvaluation(idle, target);
     const isCutShort = (): boolean => this.round < target && signal?.aborted === true;
     const metrics = await this.#guard.change('step', async (session) => {
       await this.#advance(session, target, signal);
@@ -177,9 +180,9 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   async save(path: string): Promise<void> {
     requirePath("A checkpoint's path", path);
     // A run that ends where this checkpoint is would otherwise report the scores of other weights.
-    const history = this.#history.filter(({ round }) => !this.#wasSet || round < this.round);
+    const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
     await this.#guard.read('save', (session) =>
-      writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, history)),
+      writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
     );
   }
 
@@ -199,6 +202,8 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const history = this.#history;
     const isStopped = (): boolean => signal?.aborted === true || this.#pauses > pauses;
     while (!isStopped()) {
+      const resting = { session: this.#guard.idle('run'), history };
+      if (!hasEnded(resting)) this.#requireRoomForEvaluation(resting.session, nextEvaluation(resting));
       const metrics = await this.#guard.change('run', async (session) => {
         const parts = { session, history };
         while (!(await isEvaluationDue(parts))) {
@@ -227,21 +232,22 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   async #evaluate(session: Session): Promise<Metrics> {
     const metrics = await session.evaluate();
-    this.#forgetEvaluation();
-    this.#history.push(metrics);
+    this.#history.forget(this.round);
+    this.#history.add(metrics);
     this.#wasSet = false;
     // Steps past the end have no end of their own, and get only the warning.
-    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history);
-    for (const [sign, message] of signsOfLostWork(session.job, this.#history)) {
+    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history.ends);
+    for (const [sign, message] of signsOfLostWork(session.job, this.#history.ends)) {
       if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
       this.#warned.add(sign);
     }
     return copyOf(metrics);
   }
 
-  /** A round has at most one line. */
-  #forgetEvaluation(): void {
-    if (this.#history.at(-1)?.round === this.round) this.#history.pop();
+  /** Before the work, since a failure within it would close the trainer. */
+  #requireRoomForEvaluation({ job }: Session, round: number): void {
+    if (round !== job.rounds && this.#history.isFull(job))
+      throw historyFull(this.round, 'Go on with step(rounds, { evaluate: false }).');
   }
 }
 

@@ -240,7 +240,7 @@ export class Log {
     this.file = file;
   }
 
-  static async open(output: Output, linesSoFar: Iterable<string>): Promise<Log> {
+  static async open(output: Output, linesSoFar: Iterable<Uint8Array>): Promise<Log> {
     const isFile = !isStream(output.path);
     if (isFile) await writeOutput(output, linesSoFar);
     requireChangeable(output);
@@ -253,7 +253,7 @@ export class Log {
   }
 
   /** Blocks, since a short line takes less time than a trip to another thread would. */
-  append(text: string): void {
+  append(text: string | Uint8Array): void {
     this.output.requireOwned?.();
     try {
       writeFileSync(this.file.fd, text);

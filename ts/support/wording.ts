@@ -4,7 +4,13 @@ import { closest, distance } from 'fastest-levenshtein';
 /** A user's value as it goes into a message: quoted, short and free of control characters. */
 export function show(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value.length > 80 ? `${value.slice(0, 77)}…` : value);
-  return inspect(value, { depth: 1, breakLength: Infinity, maxArrayLength: 6, maxStringLength: 40 });
+  return inspect(value, {
+    depth: 1,
+    compact: true,
+    breakLength: Infinity,
+    maxArrayLength: 6,
+    maxStringLength: 40,
+  });
 }
 
 /** Groups thousands. `toLocaleString` would load the locale data, which slows every start. */

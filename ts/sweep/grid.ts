@@ -92,16 +92,14 @@ export function blamed(problem: unknown, who: string): unknown {
   return new LocalSgdError(problem.code, `With ${who}: ${problem.message}`, { cause: problem });
 }
 
-function without(config: TrainConfig, isDropped: (key: TrainKey) => boolean): TrainConfig {
-  return KEYS.filter((key) => config.isGiven(key) && isDropped(key)).reduce(
-    (rest, key) => rest.without(key),
-    config,
-  );
+function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
+  return keys.filter((key) => config.isGiven(key)).reduce((rest, key) => rest.without(key), config);
 }
 
 /** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
 export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
   const layers = layersOf(base);
+  const keys = KEYS.filter((key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key));
   const all = Object.entries(grid).reduce<FlatOptions[]>(
     (points, [key, values]) => points.flatMap((point) => values.map((value) => ({ ...point, [key]: value }))),
     [{}],
@@ -111,18 +109,16 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
     const isForeign = (key: TrainKey): boolean =>
       protocolsUsing(key)?.includes(whole.get('sync.protocol')) === false;
     try {
-      return { values, whole, config: optionsInForce(without(whole, isForeign), () => {}) };
+      return { values, whole, config: optionsInForce(without(whole, keys.filter(isForeign)), () => {}) };
     } catch (problem) {
       throw blamed(problem, nameOf({ options: values }));
     }
   });
-  const used = new Set(KEYS.filter((key) => settled.some(({ config }) => config.isGiven(key))));
+  const used = keys.filter((key) => settled.some(({ config }) => config.isGiven(key)));
   return settled.map(({ values, whole, config }) => {
     const warnings: string[] = [];
-    optionsInForce(
-      without(whole, (key) => used.has(key) && !config.isGiven(key)),
-      keepingIn(warnings, warn),
-    );
+    const forOthers = used.filter((key) => !config.isGiven(key));
+    if (used.length < keys.length) optionsInForce(without(whole, forOthers), keepingIn(warnings, warn));
     const options = Object.entries(values).filter(([key]) => config.isGiven(key as TrainKey));
     return { options: Object.fromEntries(options), config, warnings };
   });

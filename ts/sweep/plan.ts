@@ -1,19 +1,28 @@
 // Reads the data, and checks every combination against it before any of them trains.
+import { join } from 'node:path';
+import { requireRoom } from '../backend/room.js';
 import type { Layer } from '../config/layer.js';
 import type { TrainConfig } from '../config/train-options.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
 import { changesToAlgorithm } from '../report/differences.js';
 import type { FlatOptions } from '../report/saved.js';
 import { nameOf } from '../report/standings.js';
+import { requireHistoryFits } from '../run/history.js';
 import { readInit } from '../run/init.js';
 import { type Job, prepareJob } from '../run/job.js';
+import { backendSpecOf } from '../run/loading.js';
+import { Planner } from '../run/planner.js';
+import { RunFile } from '../run/run-files.js';
 import { resolvedOptions } from '../run/saved-config.js';
+import { statusOf } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { blamed, folderFor, layersOf, type Point } from './grid.js';
+import { runFolder } from './results.js';
 import { type Places, readingKey, rowsFor, type SharedRows, share } from './shared-rows.js';
 
-/** Weights, and the state of an optimizer or a compressor. */
-const VECTORS_PER_NODE = 4;
+/** They have no say in how rows are read, split, scaled or dealt. */
+const APART_FROM_DATA =
+  /^(algorithm|rounds|model\.(hidden|activation|bias|output)|local|server|sync|network|baseline|eval|benchmark)\b/;
 
 export interface Planned {
   readonly options: FlatOptions;
@@ -44,17 +53,35 @@ function computationOf(job: Job): string {
   return JSON.stringify([keys.map((key) => resolved[key]), given]);
 }
 
-function bytesFor({ data, nodes, parameters, sync, window }: Job): number {
-  const values = data.nonZeros ?? (data.trainRows + data.testRows) * data.featureCount;
-  const keepsNothing = sync.protocol === 'server' && !sync.controlVariates && !sync.errorFeedback;
-  return 8 * values + 4 * VECTORS_PER_NODE * parameters * (keepsNothing ? Math.min(window, nodes) : nodes);
+/** Refuses what a run alone would, and gives the bytes that it needs. */
+function requireFit(job: Job, { options, config }: Point, isOpenEnded: boolean): number {
+  const [output, backend] = [config.get('output'), config.get('backend')];
+  const folder = output && runFolder(output, { folder: folderFor(options) }, job.seed);
+  const hasBegun = folder && !config.get('overwrite') && statusOf(join(folder, RunFile.checkpoint));
+  const spec = backendSpecOf(job, new Planner(job).slots.count);
+  return (
+    requireHistoryFits(job, isOpenEnded || Boolean(hasBegun)) +
+    requireRoom(spec, backend === 'auto' ? 'cpu' : backend, job.threads)
+  );
 }
 
+/** Those of one group can share their prepared rows, which are most of the work of checking one. */
+function groupedByData(points: readonly Point[]): Iterable<Point[]> {
+  const groups = new Map<string, Point[]>();
+  for (const point of points) {
+    const key = JSON.stringify(Object.entries(point.options).filter(([key]) => !APART_FROM_DATA.test(key)));
+    if (!groups.get(key)?.push(point)) groups.set(key, [point]);
+  }
+  return groups.values();
+}
+
+/** @param isOpenEnded The profiler ends each run. */
 export async function planSweep(
   points: readonly Point[],
   seed: number,
   warn: Warn,
   hooks: ReadingHooks,
+  isOpenEnded: boolean,
 ): Promise<Plan> {
   const readings = new Map<string, SharedRows>();
   const places = new Map<string, Places>();
@@ -71,24 +98,39 @@ export async function planSweep(
     return rowsFor(config, readings.get(key) as SharedRows, places.get(key));
   };
 
-  const distinct = new Map<string, Planned>();
+  const checked = new Map<Point, { reading?: string; computation: string }>();
   let runBytes = 0;
-  for (const { options, config, ...point } of points) {
-    const reading = readingKey(config);
-    const trainingRows = reading === undefined ? undefined : await readOnce(config, reading);
-    const job = await prepareJob(config, seed, warn, { ...hooks, trainingRows }).catch((problem) =>
-      Promise.reject(blamed(problem, nameOf({ options }))),
-    );
-    runBytes = Math.max(runBytes, bytesFor(job));
-    const [computation, folder] = [computationOf(job), folderFor(options)];
-    const twin = distinct.get(computation);
+  for (const group of groupedByData(points)) {
+    const reading = readingKey(group[0].config);
+    const trainingRows = reading === undefined ? undefined : await readOnce(group[0].config, reading);
+    let job: Job | undefined;
+    for (const point of group) {
+      try {
+        // A copy, since a config keeps each default that is read, and all points stay in memory.
+        const config = point.config.snapshot(point.config.schema);
+        job = await prepareJob(config, seed, warn, { ...hooks, trainingRows, data: job?.data });
+        runBytes = Math.max(runBytes, requireFit(job, point, isOpenEnded));
+      } catch (problem) {
+        throw blamed(problem, nameOf(point));
+      }
+      checked.set(point, { reading, computation: computationOf(job) });
+    }
+  }
+
+  const distinct = new Map<string, Planned>();
+  const folders = new Set<string>();
+  for (const point of points) {
+    const { options, config } = point;
+    const { reading, computation } = checked.get(point) as { reading?: string; computation: string };
+    const [twin, folder] = [distinct.get(computation), folderFor(options)];
     if (!twin) {
       const layers = layersOf(config);
       const given = layers.flatMap(({ entries }) => entries.map(({ key, raw }) => [key, raw]));
       const changes = changesToAlgorithm(Object.fromEntries(given));
       const warnings = [...point.warnings, ...(readingWarnings.get(reading) ?? [])];
       distinct.set(computation, { options, changes, sameAs: [], folder, layers, reading, warnings });
-    } else if (![twin.options, ...twin.sameAs].map(folderFor).includes(folder)) twin.sameAs.push(options);
+    } else if (!folders.has(folder)) twin.sameAs.push(options);
+    folders.add(folder);
   }
   return { combinations: [...distinct.values()], readings, runBytes };
 }

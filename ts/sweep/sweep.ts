@@ -130,10 +130,11 @@ export async function prepareSweep(
   const seeds = seedsFor(base, seedCount);
   const points = await asBegun(expand(grid, base, warn), seeds);
   const inputs = [...new Set(points.flatMap(({ config }) => inputFilesOf(config)))];
-  const [output, tracePath] = [base.get('output'), Profiler.from(base, warn)?.path];
+  const [output, profiler] = [base.get('output'), Profiler.from(base, warn)];
+  const tracePath = profiler?.path;
   if (output) claimSweep(output, points, seeds, inputs);
   if (tracePath) requireReplaceable({ ...claimTrace(base, tracePath, ''), inputs });
-  const plan = await planSweep(points, seeds[0], warn, hooks);
+  const plan = await planSweep(points, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableParallelism() : threads;
   const memory = memoryLimit();

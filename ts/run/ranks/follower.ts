@@ -47,7 +47,7 @@ async function obey(world: World, prepared: Prepared, order: Order): Promise<voi
     await world.broadcast(0, counters);
     part.writeCounters(counters);
   } else {
-    if (order.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights);
+    if (order.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights());
     await part.run(planOf(prepared, order as Recipe), order.kind === 'rounds' ? order.first : 0);
   }
 }
