@@ -1,7 +1,9 @@
 // Files that can be read in two ways. The warning names the cause and the flag.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import test from 'ava';
-import { train } from '../../dist/index.js';
-import { commandJson, scratch } from '../support/command.js';
+import { loadModel, train } from '../../dist/index.js';
+import { command, commandJson, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { csv, file, load, noise, refuses } from './support.js';
 
@@ -76,6 +78,12 @@ test('a model keeps its --missing-values, and evaluate can add more', async (t) 
     cwd,
     '-n 2 --data a.csv --missing-values -200 --test-fraction 0 -o run --json',
   );
+  await commandJson(t, cwd, '-n 2 --data b.csv --missing-values -9 -o other --json');
+  t.is((await command(cwd, 'average run other --output both')).code, 0);
+  const both = await loadModel(join(cwd, 'both'));
+  t.is(new Set(both.predict([[-200], [-9], [null]])).size, 1);
+  // An earlier release would take the code for a number.
+  t.regex(readFileSync(join(cwd, 'both'), 'latin1'), /"localsgd.version":"2"/);
   for (const words of ['a.csv', 'b.csv --missing-values -9'])
     assertClose(t, (await commandJson(t, cwd, `evaluate run ${words} --json`)).loss, trainLoss, 1e-5);
 });

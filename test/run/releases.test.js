@@ -228,7 +228,7 @@ for (const [name, data, testLoss, loss] of [
   });
 }
 
-test('release 2: a model keeps its edition and its spellings of a gap', async (t) => {
+test('release 2: a model of format 2 keeps its edition and its spellings of a gap', async (t) => {
   const model = await loadModel(join(root, 'test/fixtures/release-2/edition'));
   const [gap, coded, named, other] = model.predict([
     { a: null, region: null },

@@ -21,8 +21,10 @@ function valuesIn({ features }: Examples, row: number): Float32Array {
   const values =
     features.kind === 'table'
       ? Float32Array.from(features.columns, ({ slot }) => grid.at(row, slot))
-      : Float32Array.from(grid.row(row));
-  return values.filter(Number.isFinite);
+      : new Float32Array(grid.row(row));
+  let count = 0;
+  for (let at = 0; at < values.length; at++) if (Number.isFinite(values[at])) values[count++] = values[at];
+  return values.subarray(0, count);
 }
 
 /** Of `count` rows from `offset` on: all their targets, and the features of a few. Model files hold it. */

@@ -1,6 +1,6 @@
 // What averaging means for our own models, whose weights make sense only with their preprocessing.
 import { isDeepStrictEqual } from 'node:util';
-import type { Preprocessing } from '../data/preprocessing.js';
+import { cellRulesOf, type Preprocessing } from '../data/preprocessing.js';
 import { refuseData } from '../data/problems.js';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
@@ -89,7 +89,9 @@ function mergedTable(parts: readonly DescribedPart[]): Preprocessing['table'] {
         }
       : feature,
   );
-  return table && features && { ...table, features };
+  // Each site may have had its own code for a gap.
+  const codes = parts.flatMap(({ preprocessing }) => preprocessing.table?.missingValues ?? []);
+  return table && features && { ...table, features, missingValues: cellRulesOf({}, codes).missingValues };
 }
 
 /** Brings the models to one scaling, a file at a time. Sums in double, and rounds once. */

@@ -1,7 +1,9 @@
 // model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { isGap, isLongInteger } from '../data/cells.js';
 import { EDITION } from '../data/edition.js';
+import type { Label } from '../data/examples.js';
 import { inputsOf, type Preprocessing, type TableEncoding } from '../data/preprocessing.js';
 import type { Scaling } from '../data/scaling.js';
 import type { SplitRecord } from '../data/split.js';
@@ -14,7 +16,7 @@ import { readWeights } from './weights.js';
 
 export const MODEL_FILE = 'model.safetensors';
 const FORMAT = 'model';
-const VERSION = 1;
+const VERSION = 2;
 
 const LINEAGE_KEY = 'localsgd.lineage';
 /** More than the header takes for a tensor beside its name, or for the rest of an entry of metadata. */
@@ -58,6 +60,16 @@ export function requireFormat(file: SafetensorsFile, format: string, newest: num
   }
 }
 
+/** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
+function versionFor({ edition, table, classes = [] }: Preprocessing): number {
+  const isMisread = (label: Label): boolean =>
+    typeof label === 'string' && (isGap(label) || isLongInteger(label));
+  const hasOddLabels =
+    classes.some(isMisread) ||
+    table?.features.some((each) => each.kind === 'category' && each.categories.some(isMisread));
+  return table?.missingValues || (edition && hasOddLabels) ? VERSION : 1;
+}
+
 export function encodeModel({
   architecture,
   preprocessing,
@@ -71,7 +83,7 @@ export function encodeModel({
     chunks: [weights.subarray(offset, offset + length)],
   }));
   const metadata = {
-    ...formatMetadata(FORMAT, VERSION),
+    ...formatMetadata(FORMAT, versionFor(preprocessing)),
     'localsgd.architecture': JSON.stringify(architecture),
     'localsgd.preprocessing': JSON.stringify(preprocessing),
     ...(lineage && { [LINEAGE_KEY]: JSON.stringify(lineage) }),
