@@ -146,7 +146,7 @@ test('config marks what the run would ignore, and warns of what it would refuse'
 
 test('a list that is given again on the command line adds up', async (t) => {
   const rows = (count) =>
-    `a,b,c,y\n${Array.from({ length: count }, (_, i) => `${i},${i % 3},${i % 5},${i + 0.5}\n`).join('')}`;
+    `a,b,c,y\n${Array.from({ length: count }, (_, i) => `${2 * i},${i % 3},${i % 5},${i + 0.5}\n`).join('')}`;
   const files = { '1.csv': rows(10), '2.csv': rows(20), '3.csv': rows(4), '4.csv': rows(5) };
   const cwd = scratch(t, {
     ...files,
@@ -180,7 +180,7 @@ test('a list that is given again on the command line adds up', async (t) => {
 test('names that look like numbers pick their columns, and survive a dump and a grid', async (t) => {
   const rows = Array.from(
     { length: 12 },
-    (_, i) => `${i},${i % 3},${i % 5},${i * i},${i % 2 ? 'True' : '<<'}\n`,
+    (_, i) => `${2 * i},${i % 3},${i % 5},${i * i},${i % 2 ? 'True' : '<<'}\n`,
   );
   const cwd = scratch(t, {
     '1.10': `x,1.1,1.10,1e3,007\n${rows.join('')}`,
@@ -223,4 +223,9 @@ test('the start of a flag is refused with the whole flag, in every command', asy
   ]) {
     await assertRefused(t, cwd, words, pattern);
   }
+});
+
+test("ConfigParser's output = False makes no folder", async (t) => {
+  const cwd = scratch(t, { 'c.ini': '[global]\noutput = False\n' });
+  t.is((await commandJson(t, cwd, '-n 2 --rounds 0 --config c.ini --json')).output, null);
 });

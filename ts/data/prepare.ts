@@ -5,15 +5,7 @@ import type { Warn } from '../support/warnings.js';
 import { isSynthetic } from './bundled.js';
 import { checksumOf, rowsChecksum } from './checksums.js';
 import { checkDealing, dealingOf, partitionRows } from './dealing.js';
-import {
-  arrayEncoder,
-  compacted,
-  type Encoder,
-  encoderFor,
-  isMostlyZeros,
-  joinFeatures,
-  shadeValues,
-} from './encoder.js';
+import { arrayEncoder, compacted, type Encoder, encoderFor, joinFeatures, shadeValues } from './encoder.js';
 import { type Examples, imagesOf, type Label } from './examples.js';
 import { type FeatureEncoding, fitFeatures, requireDenseRoom, standardizesByDefault } from './fitting.js';
 import { Grid } from './grid.js';
@@ -23,6 +15,7 @@ import { type Labelling, labellingByClass, labellingByRange } from './labelling.
 import { isStandardized, type Preprocessing } from './preprocessing.js';
 import { fitScaling } from './scaling.js';
 import { type SplitRecord, splitRows } from './split.js';
+import { isMostlyZeros } from './table-encoder.js';
 import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './targets.js';
 import {
   cellRulesFor,

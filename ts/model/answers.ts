@@ -1,8 +1,9 @@
 // From raw rows to a model's outputs, and from those to answers and scores.
 import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
-import { encoderFor, isMostlyZeros } from '../data/encoder.js';
+import { encoderFor } from '../data/encoder.js';
 import type { Examples, Label } from '../data/examples.js';
 import type { Preprocessing } from '../data/preprocessing.js';
+import { isMostlyZeros } from '../data/table-encoder.js';
 import { encodeKnownTargets, UNSEEN } from '../data/targets.js';
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
