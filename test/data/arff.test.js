@@ -89,6 +89,7 @@ for (const [text, message] of [
   [HEAD.replace('REAL', 'relational'), /line 4: the attribute "hull length" has the type "relational"/],
   [HEAD.replace('@data', '@outputs wood\n@data'), /line 10: "@outputs wood" is none of/],
   [HEAD.replace('@data', ''), /has no @data line/],
+  [HEAD.replace('{fast,slow}', '{1.1,1.10}'), /declares "1.1" and "1.10" .* one number/],
   [HEAD, /no rows/],
 ]) {
   test(`an ARFF file is refused: ${message.source}`, (t) => refuses(t, load(file(t, text)), message));

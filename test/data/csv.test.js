@@ -153,7 +153,7 @@ test('a long numeric table is read as its quoted copy is, and its faults keep th
   );
   const text = `a,b,c,y\n${lines.join('\n')}\n`;
   const [plain, quoted] = await Promise.all(
-    [text, text.replaceAll('word', '"word"')].map((each) => load(file(t, each), { ignore: 'c' })),
+    [text, text.replaceAll('word', '"word"')].map((each) => load(file(t, each), { features: 'a,b' })),
   );
   t.deepEqual(plain.x[29_999], [3749.875, -29_999]);
   t.is(JSON.stringify([plain.x, plain.y]), JSON.stringify([quoted.x, quoted.y]));

@@ -86,7 +86,7 @@ test('many whole labels are classes where the format or an integer type says so,
     ),
     [30, '--task regression'],
   );
-  t.deepEqual(await taskOf(arrays(y.with(0, 30), '<i4')), [undefined, undefined]);
+  t.deepEqual(await taskOf(arrays(y.with(0, 30), '<i4')), [undefined, '--task classification']);
   t.deepEqual(await taskOf(arrays(y, '<f4')), [undefined, '--task classification']);
   t.deepEqual(await taskOf(arrays(y, '|u1'), { task: 'regression' }), [undefined, undefined]);
   t.deepEqual(
@@ -120,6 +120,7 @@ for (const [kind, header, counterOf] of [
   ['with no header', '', (row) => row + 1],
   ['under any name', 'Nr,a,y', (row) => 1000 + row],
   ['that counts down', 'left,a,y', (row) => 60 - row],
+  ['with a gap, a repeat and a swap', 'no,a,y', (row) => ({ 0: 1, 1: 0, 20: '', 40: 39 })[row] ?? row],
   ['that lost some rows', 'no,a,y', (row) => row + Math.floor(row / 7)],
   ['that was shuffled, if it is called an id', 'PatientId,a,y', (row) => (row * 37) % 60],
 ]) {
@@ -148,6 +149,15 @@ test('a counter may start again in each file, and stays if it is named or alone;
   t.deepEqual((await load(counter, { ignore: 'a' })).x[5], [5]);
   t.is(await widthOf(table((row) => row % 24)), 2);
   t.is(await widthOf(table((row) => row + 0.5)), 2);
+  t.is(
+    await widthOf(
+      file(
+        t,
+        csv('Year,a,y', 20, (row) => [1990 + row, noise(row), row % 2]),
+      ),
+    ),
+    2,
+  );
 });
 
 test('in a format with nulls, NA is a word in a text column and a gap among numbers', async (t) => {

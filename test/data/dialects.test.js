@@ -57,6 +57,11 @@ test('tabs that only line columns up are blanks, and tabs around gaps are not', 
     ),
   );
   t.deepEqual(towns.x[0], [1, 0, 1234]);
+  for (const cell of ['1 Jan 2000', '10 x 20', '555 123 4567']) {
+    const text = csv('day of visit\ta\tb\ty', 20, (row) => [cell, ...rowOf(row), ''], '\t');
+    await assertRows(t, text, { ignore: 'day of visit' });
+  }
+  await assertRows(t, `Seeds\n${csv('', 20, (row) => [rowOf(row).join(row === 3 ? '\t\t' : '\t')])}`);
   const late = `${csv('', 300, rowOf, '\t')}1\t\t2\t0\n`;
   await refuses(t, load(file(t, late)), /line 301 has 4 cells.*--delimiter ' '/);
   t.is((await load(file(t, late), { delimiter: ' ' })).trainRows, 301);
@@ -151,6 +156,8 @@ test('two arrays of one length are rows and labels, whatever their names and ord
     { data: x, names: npy([2], [1, 2]), target: y },
     { x, sick: y },
     { trainX: x, trainY: y },
+    { XTrain: x, YTrain: y, XVal: y },
+    { trainimages: x, trainlabels: y, ids: y },
   ])
     await assertRows(t, npz(arrays));
   await refuses(
@@ -214,4 +221,16 @@ test("Parquet's pages give the same rows in each encoding and packing, and a che
   const bytes = readFileSync(fixture('pages-checksums.parquet'));
   bytes[bytes.indexOf(Buffer.from(Float64Array.of(0.75).buffer)) + 6] ^= 8;
   await refuses(t, load(file(t, bytes)), /column "a", a page has a wrong checksum/);
+});
+
+test('a guess among the arrays of a .npz file is named, and so are test arrays that go unused', async (t) => {
+  const oneHot = npy(
+    [20, 3],
+    Y.flatMap((label) => [1 - label, label, 0]),
+  );
+  t.regex(await assertRows(t, npz({ arr_0: x, arr_1: oneHot })), /"arr_0" is taken as the rows/);
+  t.regex(await assertRows(t, npz({ x, ids: y })), /"ids" as their labels/);
+  t.is(await assertRows(t, npz({ arr_0: x, arr_1: y })), '');
+  const unclear = npz({ x_train: x, y_train: y, test_a: x, test_b: y, test_c: y });
+  t.regex(await assertRows(t, unclear), /"test_a", "test_b" and "test_c" .* none is used/);
 });

@@ -52,7 +52,13 @@ test('a folder brings its training and test files', async (t) => {
     ['data/train/0.json', 'data/train/1.json', 'data/test/0.json'],
     ['latest.json', 'mytrain.json', 'mytest.json'],
   ]) {
-    const folder = scratch(t, { [names[0]]: first, [names[1]]: second, [names[2]]: held, 'README.md': '' });
+    const folder = scratch(t, {
+      [names[0]]: first,
+      [names[1]]: second,
+      [names[2]]: held,
+      'val.json': first,
+      'README.md': '',
+    });
     const { shardSizes, testRows } = await load(folder, ...NATURAL);
     t.deepEqual([[...shardSizes], testRows], [[5, 6], 3]);
     t.is((await getDatasets(folder, 'test')).length, 3);

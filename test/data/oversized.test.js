@@ -58,6 +58,17 @@ for (const [name, make, message] of [
     /would unpack to 1 GB, over 500 times.*savez/,
   ],
   [
+    'rows of 30 million values',
+    () => npz({ x: zeros([4, 3e7], '|u1'), y: npy([4], [0, 1, 0, 1]) }),
+    /at most 10,000,000 values/,
+  ],
+  [
+    'a sparse ARFF file that would fill over a terabyte',
+    () =>
+      `@relation r\n${csv('', 100_000, (at) => [`@attribute a${at} real`])}@data\n${'{5 1}\n'.repeat(2e6)}`,
+    /would need [\d.]+ TB of memory/,
+  ],
+  [
     '200 million labels for a few rows',
     () => npz({ x: npy([2, 1], [1, 2]), y: zeros([2e8], '|u1') }),
     /shape \[2,1\] and .* has \[200000000\]/,

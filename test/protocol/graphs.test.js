@@ -162,6 +162,8 @@ test('a matrix gets a warning for each way in which it falls short', async (t) =
 const RING = '0 1\n1 2\n2 3\n3 4\n4 0\n';
 for (const [name, contents] of Object.entries({
   'nothing else': RING,
+  'a count of the nodes and edges': `5 5\n${RING}`,
+  'comments after its edges': RING.replaceAll('\n', ' # a link\n'),
   'a count of the nodes': `5\n${RING}`,
   "NetworkX's empty attributes": RING.replaceAll('\n', ' {}\n'),
   "NetworkX's weights of 1": RING.replaceAll('\n', " {'weight': 1.0}\n"),

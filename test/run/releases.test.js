@@ -225,6 +225,17 @@ for (const [name, data, testLoss, loss] of [
       `${SMALL} --data ${path} --init ${name} --rounds 0 --test-fraction 0 --no-output`,
     );
     assertClose(t, start.trainLoss, loss, 1e-6);
+    const borrowed = await commandJson(
+      t,
+      cwd,
+      `${words} --init ${name} --init-weights-only --rounds 0 --no-output`,
+    );
+    assertClose(
+      t,
+      borrowed.trainLoss,
+      (await commandJson(t, cwd, `${words} --init ${name} --rounds 0 --no-output`)).trainLoss,
+      1e-6,
+    );
   });
 }
 
@@ -238,4 +249,18 @@ test('release 2: a model of format 2 keeps its edition and its spellings of a ga
   ]);
   t.is(coded, gap);
   t.is(new Set([gap, named, other]).size, 3);
+});
+
+test('runs whose editions found other columns are not ranked together', async (t) => {
+  const cwd = copyOf(t, 'release-1-reading');
+  const { combinations } = await commandJson(
+    t,
+    cwd,
+    `sweep ${SMALL} --data counter.csv --categorical site --rounds 2 --grid data.edition 1 2 -o sweep`,
+  );
+  t.deepEqual(
+    combinations.map(({ rank }) => rank),
+    [1, 1],
+  );
+  t.not(combinations[0].group, combinations[1].group);
 });

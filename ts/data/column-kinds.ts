@@ -96,17 +96,18 @@ function uselessness(
 
 const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
 
-/** Whole numbers that mostly go up, or down, by 1. Rows may have been removed, and each file may start again. */
+/** Whole numbers that mostly go up, or down, by 1. A few may be lost, repeated or swapped, and each file may start again. */
 function countsRows({ grid, fileCount }: TableFeatures, { slot }: TableColumn, rowCount: number): boolean {
-  if (rowCount < FEWEST_IDS) return false;
-  const step = Math.sign(grid.at(1, slot) - grid.at(0, slot));
-  let [restarts, skips] = [0, 0];
-  for (let row = 1; row < rowCount; row++) {
-    const rise = step * (grid.at(row, slot) - grid.at(row - 1, slot));
-    if (!Number.isInteger(grid.at(row, slot)) || (!(rise > 0) && ++restarts >= fileCount)) return false;
-    if (rise !== 1 && 4 * ++skips > rowCount) return false;
-  }
-  return true;
+  const countsBy = (step: number): boolean => {
+    let [restarts, slips] = [0, 0];
+    for (let row = 1; row < rowCount; row++) {
+      const rise = step * (grid.at(row, slot) - grid.at(row - 1, slot));
+      if (grid.at(row, slot) % 1 || (rise < -2 && ++restarts >= fileCount)) return false;
+      if (rise !== 1 && 4 * ++slips > rowCount) return false;
+    }
+    return true;
+  };
+  return rowCount >= FEWEST_IDS && (countsBy(1) || countsBy(-1));
 }
 
 /** A counter that was shuffled with its rows tells as much of their first order. */
@@ -156,7 +157,8 @@ function kindOf(
     return undefined;
   }
   if (!census?.words) {
-    if (isListed) return 'number';
+    // A table with a row for each year counts them too, and means something by it.
+    if (isListed || /^(year|age)$/i.test(column.name)) return 'number';
     if (countsRows(table, column, rowCount) || isNumberedId(table, column, rowCount)) return 'counter';
     if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.grid.at(0, column.slot)))
       warn(

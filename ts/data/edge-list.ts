@@ -15,13 +15,18 @@ function nodeOf(cell: string = ''): number {
   return Number.isInteger(node) && node >= 0 ? node : Number.NaN;
 }
 
-function isComment([first]: readonly string[]): boolean {
-  return /^[#%]/.test(first) && !isSheetError(first) && !isGap(first);
+function isComment(cell: string): boolean {
+  return /^[#%]/.test(cell) && !isSheetError(cell) && !isGap(cell);
 }
 
 /** The rows below any comments, title and header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
 export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | undefined {
-  const rows = written.filter(({ cells }) => filledWidth(cells) > 0 && !isComment(cells));
+  const rows = written
+    .map(({ cells, line }) => {
+      const comment = cells.findIndex(isComment);
+      return { cells: comment < 0 ? cells : cells.slice(0, comment), line };
+    })
+    .filter(({ cells }) => filledWidth(cells) > 0);
   rows.splice(
     0,
     rows.findIndex(({ cells }) => cells.slice(0, 2).some(looksNumeric)),
@@ -36,10 +41,15 @@ export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | 
 
 /** Each node's neighbours, in order. An edge goes both ways, and counts once however often it is listed. */
 export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: number, warn: Warn): Int32Array[] {
-  const hasCount = filledWidth(rows[0].cells) === 1 && nodeOf(rows[0].cells[0]) >= 0;
-  if (hasCount && Number(rows[0].cells[0]) !== nodes)
+  const [head] = rows;
+  const countsEdges =
+    filledWidth(head.cells) === 2 &&
+    nodeOf(head.cells[0]) === nodes &&
+    nodeOf(head.cells[1]) === rows.length - 1;
+  const hasCount = countsEdges || (filledWidth(head.cells) === 1 && nodeOf(head.cells[0]) >= 0);
+  if (hasCount && Number(head.cells[0]) !== nodes)
     refuseData(
-      `${path} says in line ${rows[0].line} that it has ${counted(Number(rows[0].cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
+      `${path} says in line ${head.line} that it has ${counted(Number(head.cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
     );
   const edges = rows.slice(Number(hasCount));
   const has = (node: number): boolean =>
@@ -63,6 +73,11 @@ export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: numbe
     neighbours[from].push(to);
     neighbours[to].push(from);
   }
+  if (first === 1 && countsEdges)
+    warn(
+      'GRAPH',
+      `Line ${head.line} of ${path} is taken to count its nodes and edges. If it is an edge, move it down.`,
+    );
   if (first === 1) warn('GRAPH', `${path} counts its nodes from 1, so its node 1 is the run's node 0.`);
   return neighbours.map((list) => Int32Array.from(new Set(list)).sort());
 }

@@ -34,10 +34,14 @@ export async function leafFilesIn(folder: string): Promise<{ train: string[]; te
     if (train.length > 0) return { train, test: await pathsIn(join(parent, 'test')) };
   }
   const names = await jsonFilesIn(folder);
-  const isTest = (name: string): boolean =>
-    /(^|[^a-z])test/i.test(name) || (name.includes('test') && names.includes(name.replace('test', 'train')));
+  const isOf = (split: string, name: string): boolean =>
+    new RegExp(`(^|[^a-z])(${split})([^a-z]|$)`, 'i').test(name) ||
+    (!name.includes('train') &&
+      names.includes(name.replace(new RegExp(split), 'train')) &&
+      new RegExp(split).test(name));
+  const used = names.filter((name) => !isOf('validation|valid|val|dev', name));
   const [train, test] = [false, true].map((wanted) =>
-    names.filter((name) => isTest(name) === wanted).map((name) => join(folder, name)),
+    used.filter((name) => isOf('testing|test', name) === wanted).map((name) => join(folder, name)),
   );
   return train.length > 0 ? { train, test } : { train: test, test: [] };
 }

@@ -129,7 +129,8 @@ export function readGraphFile(path: string, size: number, warn: Warn): Promise<G
     });
     const rows = trimToCells(file, written, size);
     const isSquare =
-      rows.length === size && rows.every(({ cells }) => cells.length >= size && !cells[2]?.startsWith('{'));
+      rows.length === size &&
+      rows.every(({ cells }) => cells.length >= size && !/^(\{|#$)/.test(cells[2] ?? ''));
     const edges = isSquare ? undefined : edgeRows(written, size);
     return edges
       ? { neighbours: neighboursOf(edges, path, size, warn) }

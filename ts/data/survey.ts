@@ -8,6 +8,7 @@ import type { Grid } from './grid.js';
 
 const SAMPLE_CELLS = 1 << 17;
 const FEWEST_SAMPLE_ROWS = 200;
+const MOST_SAMPLE_COLUMNS = 1 << 16;
 /** Beyond this ratio of the largest column's size to a narrow one's range, SGD all but ignores the narrow one. */
 const WIDEST_RATIO = 4;
 /** Beside the bias's input of 1, columns with no more range than this are ignored too. */
@@ -16,10 +17,13 @@ const FEWEST_REPEATS = 3;
 /** With fewer other values, a column holds codes, of which none is out of place. */
 const FEWEST_OTHERS = 8;
 
+function sample(total: number, most: number): Int32Array {
+  // The golden ratio spreads them evenly, and falls in step with no period.
+  return total <= most ? range(total) : range(most).map((at) => ((at * 0.6180339887498949) % 1) * total);
+}
+
 function sampleRows(rowCount: number, width: number): Int32Array {
-  const count = Math.min(rowCount, Math.max(Math.floor(SAMPLE_CELLS / width), FEWEST_SAMPLE_ROWS));
-  // The golden ratio spreads them evenly, and falls in step with no period in the rows.
-  return range(count).map((at) => (count === rowCount ? at : ((at * 0.6180339887498949) % 1) * rowCount));
+  return sample(rowCount, Math.max(Math.floor(SAMPLE_CELLS / width), FEWEST_SAMPLE_ROWS));
 }
 
 interface Extent {
@@ -80,7 +84,10 @@ export function isUnscaled({ features, rowCount }: Examples): boolean {
   if (features.kind === 'sparse') return areUneven(sparseExtents(features, rowCount));
   if (features.kind === 'array' && features.isSignal) return false;
   const { grid } = features;
-  const slots = features.kind === 'table' ? features.columns.map(({ slot }) => slot) : range(grid.width);
+  const slots =
+    features.kind === 'table'
+      ? features.columns.map(({ slot }) => slot)
+      : sample(grid.width, MOST_SAMPLE_COLUMNS);
   const rows = sampleRows(rowCount, slots.length);
   const scratch = new Float64Array(rows.length);
   return areUneven(Array.from(slots, (slot) => extentOf(numbersIn(grid, slot, rows, scratch))));

@@ -17,10 +17,10 @@ export function firstText({ cells }: Column): number {
   return ArrayBuffer.isView(cells) ? -1 : Array.prototype.findIndex.call(cells, isText);
 }
 
-/** How often each value comes; nothing unless all are whole, and few enough that each could recur. */
+/** How often each value comes; nothing unless all are whole, and few enough that most could recur. */
 function countWholeValues({ cells }: Column): Map<Label, number> | undefined {
   const counts = new Map<Label, number>();
-  const most = Math.min(Math.max(cells.length / 2, MOST_NUMERIC_CLASSES), 100_000);
+  const most = Math.min(Math.max((2 * cells.length) / 3, MOST_NUMERIC_CLASSES), 100_000);
   for (let row = 0; row < cells.length; row++) {
     const cell = cells[row];
     if (typeof cell === 'number' && !Number.isInteger(cell)) return undefined;
@@ -43,10 +43,11 @@ function holdsClasses({ name, targets: [column] }: Examples, edition: number, wa
     return isClasses;
   };
   if (counts.size <= MOST_NUMERIC_CLASSES) return declared === 'number' ? tell(false) : true;
-  if (![...counts.values()].every((count) => count > 1)) return false;
+  const lone = [...counts.values()].filter((count) => count === 1).length;
   const runsFrom = (first: number): boolean =>
     [...counts.keys()].every((value) => Number(value) >= first && Number(value) < first + counts.size);
   const isNumbered = runsFrom(0) || runsFrom(1);
+  if (lone > 0) return (isNumbered || declared === 'label') && 4 * lone <= counts.size && tell(false);
   // In a table, an integer type is no word on the meaning: ages and years have it too.
   if (edition >= 2 && (declared === 'label' || (declared === 'integer' && isNumbered)))
     return isNumbered || tell(true);

@@ -64,14 +64,19 @@ export function hasAutoRate({ given }: SavedOptions): boolean {
   return (given[RATE] ?? own[RATE] ?? 'auto') === 'auto';
 }
 
+/** Editions read most files alike. Other options show where they do not, but for a column left out. */
+function areReadUnalike(a: RunRecord, b: RunRecord): boolean {
+  const [own, other] = [a.summary?.features, b.summary?.features];
+  return a.resolved['data.edition'] !== b.resolved['data.edition'] && Boolean(own && other) && own !== other;
+}
+
 /** The options in which a run is not another at a second seed, with its own values. */
 export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions {
   const isAuto = hasAutoRate(run) && hasAutoRate(other);
   const differs = (key: string): boolean =>
     key !== 'algorithm' &&
     !(key === RATE && isAuto) &&
-    // Editions read most files alike, and the other options show where they do not, but for a column left out.
-    !(key === 'data.edition' && run.summary?.features === other.summary?.features) &&
+    (key !== 'data.edition' || areReadUnalike(run, other)) &&
     optionText(run.resolved[key]) !== optionText(other.resolved[key]);
   return Object.fromEntries(SCORING_KEYS.filter(differs).map((key) => [key, run.resolved[key] ?? null]));
 }
@@ -141,13 +146,14 @@ export function differencesInData(a: RunRecord, b: RunRecord): string[] {
   const keys = QUESTION_KEYS.filter(
     (key) => differs(key) && !(haveOneTarget && /^data\.(train|test)$/.test(key)),
   );
+  if (areReadUnalike(a, b)) keys.push('data.edition');
   // Each seed makes its own synthetic rows.
   if (keys.length > 0 || (isSynthetic(a.resolved['data.train']) && differs('seed'))) return keys;
   const rowsIn = ({ summary }: RunRecord): unknown =>
     summary && Number(summary.trainRows) + Number(summary.testRows);
   const areDealtAlike = ![
     'seed',
-    ...SCORING_KEYS.filter((key) => /^(data\.|nodes|model\.init)/.test(key)),
+    ...SCORING_KEYS.filter((key) => /^(data\.(?!edition)|nodes|model\.init)/.test(key)),
   ].some(differs);
   const marksOf = (run: RunRecord): unknown[] => [
     rowsIn(run),

@@ -17,6 +17,7 @@ import {
 } from '../model/model-file.js';
 import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
+import { withKept } from './as-begun.js';
 import { readConfigFile } from './config-file.js';
 import { RunFile } from './run-files.js';
 import { isIndex, readObject } from './saved-json.js';
@@ -127,7 +128,13 @@ export async function readInit(given: TrainConfig, warn: Warn): Promise<Start> {
     warn('OPTION', `${placeOf(given, 'model.activation')} is ignored: the model has no hidden layers.`);
   if (!saved) return { config: given };
   const past = saved.lineage ?? (await splitsBeside(path));
-  if (!model) return { config: given, borrowed: past };
+  // Its weights fit the columns that its edition finds.
+  const kept = { 'data.edition': cellRulesOf(saved.preprocessing).edition };
+  if (!model)
+    return {
+      config: kept['data.edition'] === given.get('data.edition') ? given : withKept(given, kept),
+      borrowed: past,
+    };
 
   let config = given;
   for (const [name, fact] of Object.entries(differencesFrom(given, model))) {

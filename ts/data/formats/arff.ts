@@ -1,11 +1,12 @@
 // Weka's ARFF: a line that declares each attribute, and then the rows, in full or as their non-zeros.
 import type { Warn } from '../../support/warnings.js';
-import { counted, listed, show } from '../../support/wording.js';
+import { counted, grouped, listed, show } from '../../support/wording.js';
 import { normalLabel } from '../cells.js';
+import { firstRepeat } from '../columns.js';
 import type { Declared, Label } from '../examples.js';
-import { requireFewColumns } from '../limits.js';
+import { MOST_COLUMNS, requireFewColumns } from '../limits.js';
 import { refuseData } from '../problems.js';
-import type { TableBuilder, TableSource } from '../table.js';
+import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../table.js';
 import { requireFewCells } from './delimiters.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';
@@ -16,6 +17,8 @@ interface Attribute {
   readonly declared?: Declared;
   /** Of a nominal attribute. */
   readonly values?: ReadonlySet<Label>;
+  /** Two of those that read as one number. */
+  readonly twins?: readonly string[];
   /** What a sparse row means by leaving it out. */
   readonly zero: string | null;
 }
@@ -54,12 +57,17 @@ function cut(text: string, mark: RegExp): string[] {
     if (opens && character === '%') end = at;
     else if (opens) at = quoteEnd(text, at);
     else if (mark.test(character)) {
-      parts.push(text.slice(start, at).trim());
+      if (parts.push(text.slice(start, at).trim()) > MOST_COLUMNS)
+        refuse(`it has more than ${grouped(MOST_COLUMNS)} values, which is the limit.`);
       start = at + 1;
     }
   }
   parts.push(text.slice(start, end).trim());
   return parts;
+}
+
+function withoutComment(text: string): string {
+  return text.includes('%') ? cut(text, /\n/)[0] : text.trim();
 }
 
 function wordsOf(text: string): string[] {
@@ -83,13 +91,21 @@ function cellOf(field: string): string | null {
 }
 
 function attributeOf(declaration: string): Attribute {
-  const [text] = cut(declaration, /\n/);
+  const text = withoutComment(declaration);
   const nameEnd = /^['"]/.test(text) ? quoteEnd(text, 0) + 1 : text.search(/[\s{]|$/);
   const [name, type] = [unquoted(text.slice(0, nameEnd)), text.slice(nameEnd).trim()];
   if (type.startsWith('{') && type.endsWith('}')) {
     const values = fieldsOf(type.slice(1, -1)).flatMap((field) => cellOf(field) ?? []);
+    if (values.length > MOST_CATEGORIES)
+      refuse(
+        `the attribute ${show(name)} has more than ${grouped(MOST_CATEGORIES)} values, which is the limit.`,
+      );
+    const twin = firstRepeat(
+      [...new Set(values)].map(normalLabel).filter((label) => typeof label === 'number'),
+    );
     return {
       name,
+      twins: twin === undefined ? undefined : values.filter((value) => normalLabel(value) === twin),
       declared: 'category',
       values: new Set(values.flatMap((value) => [value, normalLabel(value)])),
       zero: values[0] ?? null,
@@ -121,7 +137,7 @@ function rowOf(
   written: string,
   attributes: readonly Attribute[],
 ): { cells: (string | null)[]; weight?: string } {
-  const [whole] = written.includes('%') ? cut(written, /\n/) : [written];
+  const whole = withoutComment(written);
   const weighted = whole.endsWith('}') ? /,\s{0,9}\{([\d.eE+-]{1,30})\}$/.exec(whole) : null;
   const [text, weight] = weighted ? [whole.slice(0, weighted.index).trim(), weighted[1]] : [whole];
   if (text.startsWith('{')) {
@@ -144,6 +160,7 @@ class Lines {
   private held: string[] = [];
   private at = 0;
   number = 0;
+  characters = 0;
 
   constructor(input: Input, encoding: string | undefined) {
     this.path = input.path;
@@ -152,15 +169,21 @@ class Lines {
 
   /** Goes on until `visit` returns true, and says whether it did. */
   async each(visit: (text: string) => unknown): Promise<boolean> {
+    while (this.at < this.held.length || (await this.refill())) {
+      this.characters += this.held[this.at].length + 1;
+      const text = this.held[this.at++].trim();
+      this.number++;
+      if (text !== '' && text[0] !== '%' && this.read(this.number, text, visit) === true) return true;
+    }
+    return false;
+  }
+
+  /** Gives its place to whatever `visit` refuses. */
+  read<Result>(number: number, text: string, visit: (text: string) => Result): Result {
     try {
-      for (; this.at < this.held.length || (await this.refill()); ) {
-        const text = this.held[this.at++].trim();
-        this.number++;
-        if (text !== '' && text[0] !== '%' && visit(text) === true) return true;
-      }
-      return false;
+      return visit(text);
     } catch (problem) {
-      if (problem instanceof LineProblem) refuseData(`${this.path}, line ${this.number}: ${problem.message}`);
+      if (problem instanceof LineProblem) refuseData(`${this.path}, line ${number}: ${problem.message}`);
       throw problem;
     }
   }
@@ -179,18 +202,24 @@ export async function arffTable(
   warn: Warn,
 ): Promise<TableSource> {
   const lines = new Lines(input, encoding);
-  const attributes: Attribute[] = [];
+  // Counted before they are parsed, so that too many are refused soon.
+  const declarations: { line: number; text: string }[] = [];
   const hasData = await lines.each((text) => {
     const keyword = /^@[a-z]+/i.exec(text)?.[0].toLowerCase();
     if (keyword === '@attribute')
-      requireFewColumns(attributes.push(attributeOf(text.slice(keyword.length))), input.path);
+      requireFewColumns(
+        declarations.push({ line: lines.number, text: text.slice(keyword.length) }),
+        input.path,
+      );
     else if (keyword !== '@relation' && !(keyword === '@data' && wordsOf(text).length === 1))
       refuse(`${show(text)} is none of @relation, @attribute and @data.`);
     return keyword === '@data';
   });
+  const attributes = declarations.map(({ line, text }) => lines.read(line, text, attributeOf));
   if (!hasData || attributes.length === 0)
     refuseData(`${input.path} is not a whole ARFF file: it has no ${hasData ? '@attribute' : '@data'} line.`);
 
+  const headLength = lines.characters;
   return {
     name: input.path,
     names: attributes.map(({ name }) => name),
@@ -198,22 +227,32 @@ export async function arffTable(
     hasHeader: true,
     hasNulls: true,
     unit: 'line',
-    share: input.share,
+    // A sparse file's header may be most of it, and a few of its bytes make a whole row.
+    share: () =>
+      input.size ? Math.min((lines.characters - headLength) / (input.size - headLength), 1) : input.share(),
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
+      for (const { name, twins } of columns.map((column) => attributes[column])) {
+        if (twins)
+          refuseData(
+            `${input.path} declares ${listed(twins.map(show))} for the attribute ${show(name)}, which read as one number. Put a letter before each, or leave it out with --ignore.`,
+          );
+      }
       let hasWeights = false;
       await lines.each((text) => {
         const { cells, weight = 1 } = rowOf(text, attributes);
         hasWeights ||= Number(weight) !== 1;
         table.addRow(lines.number);
         for (let slot = 0; slot < columns.length; slot++) {
-          const [cell, { name, values }] = [cells[columns[slot]], attributes[columns[slot]]];
+          const cell = cells[columns[slot]];
+          const { name, values } = attributes[columns[slot]];
           if (values && cell && !values.has(cell) && !values.has(normalLabel(cell))) {
             const known = [...values].filter((value) => typeof value === 'string').map(show);
             refuse(
               `${show(cell)} is not declared for the attribute ${show(name)}, which may be ${listed(known, 'or', 6)}.`,
             );
           }
-          table.putText(slot, cell ?? '');
+          if (cell === '0') table.put(slot, 0);
+          else table.putText(slot, cell ?? '');
         }
       });
       if (hasWeights)

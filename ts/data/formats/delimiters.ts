@@ -1,4 +1,5 @@
 // What separates the cells of a text file.
+import { isGap } from '../cells.js';
 import { MOST_COLUMNS, requireFewColumns } from '../limits.js';
 import { looksNumeric } from './numerals.js';
 
@@ -50,17 +51,35 @@ function wordsIn(line: string): string[] {
   return line.trim().split(/[ \t]+/);
 }
 
+/** Numbers that spaces line up, as opposed to one value with spaces in it, such as a date or a telephone number. */
+function isRunOfNumbers(cell: string): boolean {
+  const words = wordsIn(cell);
+  return (
+    words.length > 1 &&
+    /\S {2}|\./.test(cell) &&
+    !looksNumeric(cell.trim()) &&
+    words.every((word) => looksNumeric(word) || isGap(word))
+  );
+}
+
 /** Tabs that only line the columns up: some are doubled, or spaces do their work in places. */
-function areTabsPadding(lines: readonly string[]): boolean {
-  const width = wordsIn(lines[0] ?? '').length;
-  if (lines.length < 2 || lines.some((line) => wordsIn(line).length !== width)) return false;
-  const rows = lines.map((line) => line.trimEnd().split('\t'));
-  if (rows.every((cells) => cells.length === width)) return false;
+function areTabsPadding(all: readonly string[]): boolean {
+  const lines = all.slice(
+    Math.max(
+      all.findIndex((line) => line.includes('\t')),
+      0,
+    ),
+  );
+  const isUniform = (widthOf: (line: string) => number): boolean => new Set(lines.map(widthOf)).size === 1;
+  if (lines.length < 2 || !isUniform((line) => wordsIn(line).length)) return false;
+  const rows = lines.slice(1).map((line) => line.split('\t'));
+  if (rows.every((cells) => cells.some(isRunOfNumbers))) return true;
   // With gaps, rows of one width would be the table, and the equal count of words a coincidence.
-  const isRagged = new Set(lines.map((line) => line.split('\t').length)).size > 1;
-  const holdsNumbers = (cell: string): boolean =>
-    !looksNumeric(cell.trim()) && wordsIn(cell).filter(looksNumeric).length > 1;
-  return isRagged || rows.slice(1).every((cells) => cells.some(holdsNumbers));
+  return (
+    !isUniform((line) => line.split('\t').length) &&
+    !isUniform((line) => line.trimEnd().split('\t').length) &&
+    rows.flat().every((cell) => wordsIn(cell).length === 1 || isRunOfNumbers(cell))
+  );
 }
 
 /** Without a delimiter, blanks separate the cells if most rows have equally many; else there is one column. */

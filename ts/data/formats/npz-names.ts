@@ -9,14 +9,16 @@ export interface NamedArray {
 export interface Pair<Item> {
   readonly x?: Item;
   readonly y?: Item;
+  /** Their names and shapes leave some doubt. */
+  readonly isGuess?: boolean;
 }
 
 type Split = 'train' | 'test' | 'validation' | 'all';
 
-const SPLITS: readonly (readonly [Split, RegExp])[] = [
-  ['train', /^(train|training)$/],
-  ['test', /^(test|testing)$/],
-  ['validation', /^(val|valid|validation|dev)$/],
+const SPLITS: readonly (readonly [Split, string])[] = [
+  ['train', 'train|training'],
+  ['test', 'test|testing'],
+  ['validation', 'val|valid|validation|dev'],
 ];
 /** The surest first. */
 const ROWS = ['x', 'images', 'image', 'imgs', 'features', 'inputs', 'input', 'data'];
@@ -24,20 +26,25 @@ const LABELS = ['y', 'labels', 'label', 'targets', 'target'];
 
 /** "x_train", "train_images", "trainX" and "Xtrain" alike. */
 function partsOf(name: string): { split: Split; role: string } {
-  const words = name
-    .replace(/(?<=[a-z])(?=[A-Z])|(?<=^[xy])(?=train|test|val)|(?<=train|test|val)(?=[xy]$)/g, '_')
-    .replace(/^([XY])(?=train|test|val)/, '$1_')
-    .toLowerCase()
-    .split(/[_\-. /]+/);
-  const [split, pattern] = SPLITS.find(([, each]) => words.some((word) => each.test(word))) ?? ['all'];
-  return { split, role: words.filter((word) => !pattern?.test(word)).join('_') };
+  const words = name.replace(/(?<=[a-z])(?=[A-Z])|[-. /]/g, '_').toLowerCase();
+  const role = `(?:${[...ROWS, ...LABELS].join('|')})?`;
+  for (const [split, word] of SPLITS) {
+    const pattern = new RegExp(`(?<=(?:^|_)${role})(?:${word})(?=${role}(?:_|$))`);
+    if (pattern.test(words)) return { split, role: words.replace(pattern, '').replace(/^_|_$/g, '') };
+  }
+  return { split: 'all', role: words };
 }
 
-/** Of two arrays of one length, the wider holds the rows; of equally wide ones, the first. */
+export function splitOf({ name }: NamedArray): Split {
+  return partsOf(name).split;
+}
+
+/** Of two arrays of one length, one with a single value for each row holds the labels; else the second does. */
 function byShape<Item extends NamedArray>(arrays: readonly Item[]): Pair<Item> {
-  const [first, second] = arrays;
-  if (arrays.length !== 2 || first.shape[0] !== second.shape[0]) return {};
-  return product(second.shape) > product(first.shape) ? { x: second, y: first } : { x: first, y: second };
+  if (arrays.length !== 2 || arrays[0].shape[0] !== arrays[1].shape[0]) return {};
+  const [first, second] = arrays.map(({ shape }) => product(shape.slice(1)) === 1);
+  const [x, y] = first && !second ? arrays.toReversed() : arrays;
+  return { x, y, isGuess: first === second };
 }
 
 /** @param edition The first took the last of two names that differ only in case. */
@@ -60,7 +67,7 @@ export function pairIn<Item extends NamedArray>(
     arrays.length === 2 && arrays[0].shape[0] === arrays[1].shape[0]
       ? arrays.find((each) => each !== (x ?? y))
       : undefined;
-  if (x || y) return { x: x ?? other, y: y ?? other };
+  if (x || y) return { x: x ?? other, y: y ?? other, isGuess: other !== undefined };
   return arrays.length === 1 ? { x: arrays[0] } : byShape(arrays);
 }
 

@@ -11,7 +11,7 @@ import { refuseData, refuseSize } from '../problems.js';
 import { ByteStream } from './byte-stream.js';
 import { allBytes, type Input, refuseDamaged } from './input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
-import { type NamedArray, namesakeOf, type Pair, pairIn } from './npz-names.js';
+import { type NamedArray, namesakeOf, type Pair, pairIn, splitOf } from './npz-names.js';
 import { requireRowForRow, tensorExamples } from './tensor.js';
 
 const MOST_ARRAYS = 1000;
@@ -114,6 +114,17 @@ async function readArchive(
     MOST_DEFLATE_RATIO,
     'save it with numpy.savez, which does not pack it',
   );
+  for (const { x, y } of pairs.filter(({ isGuess }) => isGuess))
+    warn(
+      'DATA',
+      `In ${path}, ${show(x?.name)} is taken as the rows and ${show(y?.name)} as their labels. If they are not, save them as x and y.`,
+    );
+  const unpaired = test.x ? [] : members.filter((member) => splitOf(member) === 'test');
+  if (unpaired.length > 0)
+    warn(
+      'DATA',
+      `In ${path}, it is not clear which of ${listed(unpaired.map(({ name }) => show(name)))} are test rows and labels, so none is used. Save them as x_test and y_test.`,
+    );
   for (const member of used) {
     const namesake = namesakeOf(members, member);
     if (namesake)

@@ -9,6 +9,7 @@ import { ROW_BYTES, requireFewColumns } from '../limits.js';
 import { refuseData, refuseSize } from '../problems.js';
 import type { Input } from './input.js';
 
+const LONGEST_ROW = 10_000_000;
 const LARGEST_ARRAY_BYTES = 2 ** 32 - 1;
 
 export type Bytes = Pick<Input, 'path' | 'bytes' | 'size' | 'mostBytes'>;
@@ -125,6 +126,10 @@ export function requireRowForRow(
   x: Pick<Tensor, 'name' | 'shape'>,
   y: Pick<Tensor, 'name' | 'shape'> | undefined,
 ): void {
+  if (product(x.shape.slice(1)) > LONGEST_ROW)
+    refuseSize(
+      `${x.name} has the shape [${x.shape}], and a row may have at most ${grouped(LONGEST_ROW)} values.`,
+    );
   if (x.shape.length === 0 || (y && y.shape[0] !== x.shape[0]))
     refuseData(
       `${x.name} has the shape [${x.shape}] and ${y?.name ?? 'y'} has [${y?.shape ?? ''}]; each needs an entry for every row.`,
