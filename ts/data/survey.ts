@@ -6,8 +6,8 @@ import { isWord } from './cells.js';
 import type { Examples, SparseFeatures } from './examples.js';
 import type { Grid } from './grid.js';
 
-const SAMPLE_CELLS = 1 << 17;
-const FEWEST_SAMPLE_ROWS = 200;
+const SAMPLE_CELLS = 1 << 15;
+const FEWEST_SAMPLE_ROWS = 500;
 const MOST_SAMPLE_COLUMNS = 1 << 16;
 /** Beyond this ratio of the largest column's size to a narrow one's range, SGD all but ignores the narrow one. */
 const WIDEST_RATIO = 4;
@@ -94,25 +94,33 @@ export function isUnscaled({ features, rowCount }: Examples): boolean {
 }
 
 /** A value such as -200 or 9999, which recurs far from all others. */
+function isSentinel(value: number, values: Float64Array): boolean {
+  const isNines = /^-?9{2,}(\.9+)?$/.test(String(value));
+  if (!(Number.isInteger(value) || isNines)) return false;
+  let low = Infinity;
+  let high = -Infinity;
+  let repeats = 0;
+  for (let at = 0; at < values.length; at++) {
+    const other = values[at];
+    if (other === value) repeats++;
+    else {
+      if (other < low) low = other;
+      if (other > high) high = other;
+    }
+  }
+  const farEnough = value < 0 && low >= 0 ? 0.25 : value < 0 || isNines ? 1 : 10;
+  return (
+    Math.max(low - value, value - high) > farEnough * (high - low) &&
+    repeats >= FEWEST_REPEATS &&
+    // Many zeros are what counts and amounts are like.
+    (value !== 0 || 2 * repeats < values.length) &&
+    new Set(values).size > FEWEST_OTHERS
+  );
+}
+
 function sentinelIn(values: Float64Array): number | undefined {
   const { low, high } = extentOf(values);
-  return [low, high].find((value) => {
-    const isNines = /^-?9{2,}(\.9+)?$/.test(String(value));
-    if (!(Number.isInteger(value) || isNines)) return false;
-    if (values.indexOf(value) === values.lastIndexOf(value)) return false;
-    const others = values.filter((other) => other !== value);
-    const rest = extentOf(others);
-    const distance = Math.max(rest.low - value, value - rest.high) / (rest.high - rest.low);
-    const repeats = values.length - others.length;
-    const farEnough = value < 0 && rest.low >= 0 ? 0.25 : value < 0 || isNines ? 1 : 10;
-    return (
-      distance > farEnough &&
-      repeats >= FEWEST_REPEATS &&
-      // Many zeros are what counts and amounts are like.
-      (value !== 0 || repeats < others.length) &&
-      new Set(others).size >= FEWEST_OTHERS
-    );
-  });
+  return [low, high].find((value) => isSentinel(value, values));
 }
 
 /** `numeric` are the table's features that are used as numbers. */

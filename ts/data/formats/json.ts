@@ -32,7 +32,7 @@ export function parseJson(
   otherwise: (problem: unknown) => unknown,
 ): unknown {
   const exact =
-    keepsDigits && LONG_INTEGER.test(text)
+    keepsDigits && /[:,[\s]-?\d{16}/.test(text)
       ? outsideStrings(text, LONG_INTEGER, (found) => `"${found}"`)
       : text;
   try {
