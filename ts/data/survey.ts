@@ -2,7 +2,7 @@
 import { range } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { grouped, listed, show } from '../support/wording.js';
-import { isWord } from './cells.js';
+import { LARGEST_NUMBER } from './cells.js';
 import type { Examples, SparseFeatures } from './examples.js';
 import type { Grid } from './grid.js';
 
@@ -26,33 +26,47 @@ function sampleRows(rowCount: number, width: number): Int32Array {
   return sample(rowCount, Math.max(Math.floor(SAMPLE_CELLS / width), FEWEST_SAMPLE_ROWS));
 }
 
-interface Extent {
-  readonly low: number;
-  readonly high: number;
+/** Of the numbers in a column. */
+class Extent {
+  low = Infinity;
+  high = -Infinity;
+  /** The nearest other values to those two. */
+  nextLow = Infinity;
+  nextHigh = -Infinity;
+  private squares = 0;
+  count = 0;
+
   /** The root mean square. */
-  readonly size: number;
+  get size(): number {
+    return Math.sqrt(this.squares / this.count) || 0;
+  }
+
+  add(value: number): void {
+    this.squares += value * value;
+    this.count++;
+    if (value < this.nextLow && value !== this.low) {
+      this.nextLow = Math.max(value, this.low);
+      this.low = Math.min(value, this.low);
+    }
+    if (value > this.nextHigh && value !== this.high) {
+      this.nextHigh = Math.min(value, this.high);
+      this.high = Math.max(value, this.high);
+    }
+  }
 }
 
-function numbersIn(grid: Grid, slot: number, rows: Int32Array, into: Float64Array): Float64Array {
-  let count = 0;
+function extentsOf(grid: Grid, slots: ArrayLike<number>, rows: Int32Array): Extent[] {
+  const extents = Array.from(slots, () => new Extent());
   for (let at = 0; at < rows.length; at++) {
-    const cell = grid.at(rows[at], slot);
-    if (!Number.isNaN(cell) && !isWord(cell)) into[count++] = cell;
+    const block = grid.blockOf(rows[at]);
+    const start = grid.startOf(rows[at]);
+    for (let column = 0; column < slots.length; column++) {
+      const cell = block[start + slots[column]];
+      // Neither a gap nor a word.
+      if (cell <= LARGEST_NUMBER) extents[column].add(cell);
+    }
   }
-  return into.subarray(0, count);
-}
-
-function extentOf(values: Float64Array): Extent {
-  let low = Infinity;
-  let high = -Infinity;
-  let squares = 0;
-  for (let at = 0; at < values.length; at++) {
-    const value = values[at];
-    if (value < low) low = value;
-    if (value > high) high = value;
-    squares += value * value;
-  }
-  return { low, high, size: Math.sqrt(squares / values.length) || 0 };
+  return extents;
 }
 
 /** Ranges, unlike deviations, are the same for a rare pixel or word as for a common one. */
@@ -68,15 +82,17 @@ function areUneven(extents: readonly Extent[]): boolean {
 
 function sparseExtents({ starts, indices, values }: SparseFeatures, rowCount: number): Extent[] {
   const rows = sampleRows(rowCount, 1 + starts[rowCount] / rowCount);
-  const columns = new Map<number, number[]>();
+  const columns = new Map<number, Extent>();
   for (const row of rows) {
-    for (let at = starts[row]; at < starts[row + 1]; at++)
-      if (!columns.get(indices[at])?.push(values[at])) columns.set(indices[at], [values[at]]);
+    for (let at = starts[row]; at < starts[row + 1]; at++) {
+      if (!columns.has(indices[at])) columns.set(indices[at], new Extent());
+      columns.get(indices[at])?.add(values[at]);
+    }
   }
   // A column of few entries shows too little of its range.
-  return [...columns.values()]
-    .filter(({ length }) => 2 * length >= rows.length)
-    .map((column) => extentOf(Float64Array.from(column.length < rows.length ? [0, ...column] : column)));
+  const extents = [...columns.values()].filter(({ count }) => 2 * count >= rows.length);
+  for (const extent of extents) if (extent.count < rows.length) extent.add(0);
+  return extents;
 }
 
 /** Whether the columns differ so widely in scale or centre that no one learning rate serves them all. */
@@ -88,39 +104,26 @@ export function isUnscaled({ features, rowCount }: Examples): boolean {
     features.kind === 'table'
       ? features.columns.map(({ slot }) => slot)
       : sample(grid.width, MOST_SAMPLE_COLUMNS);
-  const rows = sampleRows(rowCount, slots.length);
-  const scratch = new Float64Array(rows.length);
-  return areUneven(Array.from(slots, (slot) => extentOf(numbersIn(grid, slot, rows, scratch))));
+  return areUneven(extentsOf(grid, slots, sampleRows(rowCount, slots.length)));
 }
 
-/** A value such as -200 or 9999, which recurs far from all others. */
-function isSentinel(value: number, values: Float64Array): boolean {
+/** Whether a value lies as far from the others, which run from `low` to `high`, as a code such as -200 or 9999 does. */
+function isFar(value: number, low: number, high: number): boolean {
+  const distance = Math.max(low - value, value - high) / (high - low);
+  if (!(distance > 0.25 && distance < Infinity)) return false;
   const isNines = /^-?9{2,}(\.9+)?$/.test(String(value));
-  if (!(Number.isInteger(value) || isNines)) return false;
-  let low = Infinity;
-  let high = -Infinity;
-  let repeats = 0;
-  for (let at = 0; at < values.length; at++) {
-    const other = values[at];
-    if (other === value) repeats++;
-    else {
-      if (other < low) low = other;
-      if (other > high) high = other;
-    }
-  }
-  const farEnough = value < 0 && low >= 0 ? 0.25 : value < 0 || isNines ? 1 : 10;
-  return (
-    Math.max(low - value, value - high) > farEnough * (high - low) &&
-    repeats >= FEWEST_REPEATS &&
-    // Many zeros are what counts and amounts are like.
-    (value !== 0 || 2 * repeats < values.length) &&
-    new Set(values).size > FEWEST_OTHERS
-  );
+  const farEnough = value < 0 && low >= 0 ? 0 : value < 0 || isNines ? 1 : 10;
+  return (Number.isInteger(value) || isNines) && distance > farEnough;
 }
 
-function sentinelIn(values: Float64Array): number | undefined {
-  const { low, high } = extentOf(values);
-  return [low, high].find((value) => isSentinel(value, values));
+function recursAmongMany(value: number, cells: Float64Array): boolean {
+  const repeats = cells.filter((cell) => cell === value).length;
+  // Many zeros are what counts and amounts are like.
+  return (
+    repeats >= FEWEST_REPEATS &&
+    (value !== 0 || 2 * repeats < cells.length) &&
+    new Set(cells).size > FEWEST_OTHERS
+  );
 }
 
 /** `numeric` are the table's features that are used as numbers. */
@@ -133,10 +136,23 @@ export function warnOfSentinels(examples: Examples, numeric: (feature: number) =
     ...targets.map(({ name }, target) => ({ name, slot: layout.features.length + target })),
   ];
   const rows = sampleRows(rowCount, columns.length);
-  const scratch = new Float64Array(rows.length);
+  const extents = extentsOf(
+    grid,
+    columns.map(({ slot }) => slot),
+    rows,
+  );
   const namesOf = new Map<number, string[]>();
-  for (const { name, slot } of columns) {
-    const value = sentinelIn(numbersIn(grid, slot, rows, scratch));
+  for (const [column, { name, slot }] of columns.entries()) {
+    const { low, nextLow, nextHigh, high } = extents[column];
+    const far = [isFar(low, nextLow, high) && low, isFar(high, low, nextHigh) && high].filter(
+      (end) => end !== false,
+    );
+    const value = far.find((end) =>
+      recursAmongMany(
+        end,
+        Float64Array.from(rows, (row) => grid.at(row, slot)),
+      ),
+    );
     if (value !== undefined && !namesOf.get(value)?.push(name)) namesOf.set(value, [name]);
   }
   for (const [value, names] of [...namesOf].slice(0, 3)) {
