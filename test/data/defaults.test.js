@@ -148,6 +148,7 @@ test('a counter may start again in each file, and stays if it is named or alone;
   t.is(await widthOf(counter, { features: 'n,a' }), 2);
   t.deepEqual((await load(counter, { ignore: 'a' })).x[5], [5]);
   t.is(await widthOf(table((row) => row % 24)), 2);
+  t.is(await widthOf(table((row) => row % 3, 12)), 2);
   t.is(await widthOf(table((row) => row + 0.5)), 2);
   t.is(
     await widthOf(

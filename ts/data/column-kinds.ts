@@ -99,13 +99,15 @@ const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
 /** Whole numbers that mostly go up, or down, by 1. A few may be lost, repeated or swapped, and each file may start again. */
 function countsRows({ grid, fileCount }: TableFeatures, { slot }: TableColumn, rowCount: number): boolean {
   const countsBy = (step: number): boolean => {
-    let [restarts, slips] = [0, 0];
+    let [restarts, slips, climb] = [0, 0, 0];
     for (let row = 1; row < rowCount; row++) {
       const rise = step * (grid.at(row, slot) - grid.at(row - 1, slot));
       if (grid.at(row, slot) % 1 || (rise < -2 && ++restarts >= fileCount)) return false;
       if (rise !== 1 && 4 * ++slips > rowCount) return false;
+      if (rise >= -2) climb += rise;
     }
-    return true;
+    // Codes that go round, as 0, 1, 2 do, get nowhere.
+    return 2 * climb > rowCount;
   };
   return rowCount >= FEWEST_IDS && (countsBy(1) || countsBy(-1));
 }
