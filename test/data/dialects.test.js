@@ -234,3 +234,12 @@ test('a guess among the arrays of a .npz file is named, and so are test arrays t
   const unclear = npz({ x_train: x, y_train: y, test_a: x, test_b: y, test_c: y });
   t.regex(await assertRows(t, unclear), /"test_a", "test_b" and "test_c" .* none is used/);
 });
+
+test("a split's indices and weights beside x and y are not taken for rows", async (t) => {
+  const [some, few] = [15, 5].map((count) => npy([count], indices(count), '<i8'));
+  for (const more of [
+    { train_idx: some, test_idx: few },
+    { train_idx: some, train_w: some, test_idx: few, test_w: few },
+  ])
+    t.regex(await assertRows(t, npz({ x, y, ...more })), /"test_idx".* none is used/);
+});

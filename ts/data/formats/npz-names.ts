@@ -9,6 +9,8 @@ export interface NamedArray {
 export interface Pair<Item> {
   readonly x?: Item;
   readonly y?: Item;
+  /** The rows are called what rows are called, and were not found by their shape alone. */
+  readonly isNamed?: boolean;
   /** Their names and shapes leave some doubt. */
   readonly isGuess?: boolean;
 }
@@ -48,11 +50,7 @@ function byShape<Item extends NamedArray>(arrays: readonly Item[]): Pair<Item> {
 }
 
 /** @param edition The first took the last of two names that differ only in case. */
-export function pairIn<Item extends NamedArray>(
-  all: readonly Item[],
-  split: Split,
-  edition: number,
-): Pair<Item> {
+function pairIn<Item extends NamedArray>(all: readonly Item[], split: Split, edition: number): Pair<Item> {
   const arrays = all.filter(({ name, shape }) => shape.length > 0 && partsOf(name).split === split);
   const named = (roles: readonly string[]): Item | undefined => {
     const found = roles
@@ -62,13 +60,29 @@ export function pairIn<Item extends NamedArray>(
     return edition >= 2 ? (found?.find(isLower) ?? found?.[0]) : found?.at(-1);
   };
   const [x, y] = [named(ROWS), named(LABELS)];
-  if (x && y) return { x, y };
+  if (x && y) return { x, y, isNamed: true };
   const other =
     arrays.length === 2 && arrays[0].shape[0] === arrays[1].shape[0]
       ? arrays.find((each) => each !== (x ?? y))
       : undefined;
-  if (x || y) return { x: x ?? other, y: y ?? other, isGuess: other !== undefined };
+  if (x || y) return { x: x ?? other, y: y ?? other, isNamed: x !== undefined, isGuess: other !== undefined };
   return arrays.length === 1 ? { x: arrays[0] } : byShape(arrays);
+}
+
+/**
+ * The training and the test arrays; either may be empty. Beside rows that are named, other arrays of a
+ * split are more often its indices or weights than its rows.
+ */
+export function splitsIn<Item extends NamedArray>(
+  all: readonly Item[],
+  needsTargets: boolean,
+  edition: number,
+): { train: Pair<Item>; test: Pair<Item> } {
+  const [own, whole, test] = (['train', 'all', 'test'] as const).map((split) => pairIn(all, split, edition));
+  const usable = [own, whole].filter(({ x, y }) => x && (y || !needsTargets));
+  const train = usable.find(({ isNamed }) => isNamed) ?? usable[0] ?? own;
+  const isAlike = String(test.x?.shape.slice(1)) === String(train.x?.shape.slice(1));
+  return { train, test: test.isNamed || !train.isNamed || isAlike ? test : {} };
 }
 
 /** An array that differs from a chosen one in letter case alone. */

@@ -11,7 +11,7 @@ import { refuseData, refuseSize } from '../problems.js';
 import { ByteStream } from './byte-stream.js';
 import { allBytes, type Input, refuseDamaged } from './input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
-import { type NamedArray, namesakeOf, type Pair, pairIn, splitOf } from './npz-names.js';
+import { type NamedArray, namesakeOf, splitOf, splitsIn } from './npz-names.js';
 import { requireRowForRow, tensorExamples } from './tensor.js';
 
 const MOST_ARRAYS = 1000;
@@ -87,11 +87,8 @@ async function readArchive(
   { needsTargets, edition, warn }: NpzRequest,
 ): Promise<Splits> {
   const members = await membersOf(path, archive, edition);
-  const [train, all, test] = (['train', 'all', 'test'] as const).map((split) =>
-    pairIn(members, split, edition),
-  );
-  const isWhole = ({ x, y }: Pair<Member>): boolean => x !== undefined && (y !== undefined || !needsTargets);
-  const pairs = [[train, all].find(isWhole) ?? (train.x ? train : {}), test].filter(({ x }) => x);
+  const { train, test } = splitsIn(members, needsTargets, edition);
+  const pairs = [train, test].filter(({ x }) => x);
   if (pairs.length === 0 || members.some(({ name }) => name === 'indptr')) refuseNames(path, members);
 
   // All that the headers can show is refused before anything is unpacked.
