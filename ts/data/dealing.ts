@@ -28,8 +28,13 @@ export function checkDealing(config: TrainConfig): void {
   if (config.get('nodes') === undefined && !partitionColumn(config) && !isFile) refuseWithoutNodes();
 }
 
-/** The rule in force and, where the data says which node a row belongs to, that. */
-export function dealingOf(config: TrainConfig, { groups }: Examples): { rule: string; groups?: Categories } {
+interface RuleInForce {
+  readonly rule: string;
+  /** Where the data says which node a row belongs to. */
+  readonly groups?: Categories;
+}
+
+export function dealingOf(config: TrainConfig, { groups }: Examples): RuleInForce {
   const rule = groups && !config.isGiven('data.partition') ? 'natural' : config.get('data.partition');
   if (rule === 'natural' && !groups)
     throw optionError(
@@ -57,17 +62,17 @@ export function partitionRows(
   config: TrainConfig,
   examples: Examples,
   dealing: Omit<Dealing, 'nodes'>,
-  groups: Categories | undefined,
+  { rule, groups }: RuleInForce,
   warn: Warn,
 ): Partition {
   const { rows } = dealing;
   const nodes = config.get('nodes') ?? groups?.labels.length ?? 1;
-  const isColumn = partitionColumn(config) !== undefined;
   if (groups && nodes !== groups.labels.length) {
     const count = groups.labels.length;
-    const problem = isColumn
-      ? `the column ${show(examples.groups?.name)} has ${counted(count, 'value')}, each of which is a node. Leave nodes out`
-      : `${examples.name} has ${counted(count, 'user')}, each of whom is a node. Leave nodes out, or deal the rows anew with --partition iid`;
+    const problem =
+      rule !== 'natural'
+        ? `the column ${show(examples.groups?.name)} has ${counted(count, 'value')}, each of which is a node. Leave nodes out`
+        : `${examples.name} has ${counted(count, 'user')}, each of whom is a node. Leave nodes out, or deal the rows anew with --partition iid`;
     throw optionError(config, 'nodes', `is ${grouped(nodes)}, but ${problem}.`);
   }
   if (nodes > rows.length) {
@@ -78,11 +83,12 @@ export function partitionRows(
       `is ${grouped(nodes)}, but ${examples.name} has only ${counted(rows.length, 'training row')}${held > 0 ? ` (and ${grouped(held)} for testing)` : ''}. Every node needs a row, so use at most ${grouped(rows.length)}.`,
     );
   }
-  const rule = config.get('data.partition') as PartitionRule;
-  const problem = !groups && shortage(rule, nodes, rows.length);
+  const problem = !groups && shortage(rule as PartitionRule, nodes, rows.length);
   if (problem)
     throw optionError(config, 'data.partition', `cannot be followed: ${problem}. Use fewer pieces or nodes.`);
-  const partition = groups ? partitionByGroup(rows, groups) : deal(rule, { ...dealing, nodes });
-  warnOfTinyNodes(partition, groups && !isColumn ? 'natural' : rule, warn);
+  const partition = groups
+    ? partitionByGroup(rows, groups)
+    : deal(rule as PartitionRule, { ...dealing, nodes });
+  warnOfTinyNodes(partition, rule, warn);
   return partition;
 }

@@ -147,7 +147,7 @@ export async function prepareData(
     config,
     examples,
     { rows: train, seed, keyOf, classCount: classes?.length },
-    groups,
+    { rule, groups },
     warn,
   );
 

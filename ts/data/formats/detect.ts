@@ -53,39 +53,40 @@ function looksLikeLeaf(head: string, isWhole: boolean): boolean {
   );
 }
 
-/** By the first bytes, and for text by the name too. `head` is the start of the file, as text. */
+function looksLikeArff(head: string): boolean {
+  return /^\s*@relation\s+\S/i.test(head.split(/[\r\n]+/).find((line) => /^\s*[^\s%]/.test(line)) ?? '');
+}
+
+function binaryFormatOf(bytes: Buffer): Format | undefined {
+  const magic = bytes.toString('latin1', 0, 8);
+  if (magic.startsWith('\x93NUMPY')) return 'npy';
+  if (magic.startsWith('PK\x03\x04')) return 'npz';
+  if (magic.startsWith('PAR1') && bytes.includes(0)) return 'parquet';
+  return /^00000[89b-e]0[1-9]/.test(bytes.toString('hex', 0, 4)) ? 'idx' : undefined;
+}
+
+/** By the first bytes, and for text by the name too. `head` is the start of a text file. */
 export async function detectFormat(
   input: Input,
   given: Format | undefined,
   encoding: string | undefined,
 ): Promise<{ format: Format; head: string }> {
   const bytes = await input.bytes.peek(HEAD_BYTES);
+  const binary = binaryFormatOf(bytes);
+  // Looking for an encoding would take longer than reading a small file does.
+  if (binary) return { format: given ?? binary, head: '' };
   const head = new TextDecoder(encodingOf(bytes, encoding)).decode(bytes);
   const found = (format: Format): { format: Format; head: string } => ({ format, head });
   if (given) return found(given);
   if (bytes.length === 0) refuseData(`${input.path} is empty.`);
 
-  const magic = bytes.toString('latin1', 0, 8);
   const extension = /\.(\w+)(?:\.gz)?$/i.exec(input.path)?.[1].toLowerCase() ?? '';
-  if (magic.startsWith('\x93NUMPY')) return found('npy');
-  if (magic.startsWith('PK\x03\x04')) return found('npz');
-  if (magic.startsWith('PAR1') && bytes.includes(0)) return found('parquet');
-  if (/^00000[89b-e]0[1-9]/.test(bytes.toString('hex', 0, 4))) return found('idx');
   const unreadable = UNREADABLE.find(([pattern]) => pattern.test(bytes.toString('hex', 0, 8)));
   if (unreadable) refuseData(`${input.path} ${unreadable[1]}.`);
   if (head.startsWith('version https://git-lfs'))
     refuseData(`${input.path} is only a Git LFS pointer. Fetch the file with git lfs pull.`);
 
-  if (
-    extension === 'arff' ||
-    /^@relation\s/i.test(
-      head
-        .split(/[\r\n]+/)
-        .find((line) => /^\s*[^\s%]/.test(line))
-        ?.trim() ?? '',
-    )
-  )
-    return found('arff');
+  if (extension === 'arff' || looksLikeArff(head)) return found('arff');
   if (looksLikeLeaf(head, bytes.length < HEAD_BYTES)) return found('leaf');
   if (['csv', 'tsv'].includes(extension)) return found('csv');
   if (['json', 'jsonl', 'ndjson'].includes(extension) || /^\s*(\[\s*)?\{\s*"/.test(head))

@@ -17,24 +17,28 @@ export interface Pair<Item> {
 
 type Split = 'train' | 'test' | 'validation' | 'all';
 
-const SPLITS: readonly (readonly [Split, string])[] = [
-  ['train', 'train|training'],
-  ['test', 'test|testing'],
-  ['validation', 'val|valid|validation|dev'],
-];
 /** The surest first. */
 const ROWS = ['x', 'images', 'image', 'imgs', 'features', 'inputs', 'input', 'data'];
 const LABELS = ['y', 'labels', 'label', 'targets', 'target'];
 
+const ROLE = `(?:${[...ROWS, ...LABELS].join('|')})?`;
+const SPLITS = (
+  [
+    ['train', 'train|training'],
+    ['test', 'test|testing'],
+    ['validation', 'val|valid|validation|dev'],
+  ] as const
+).map(([split, words]) => ({
+  split,
+  pattern: new RegExp(`(?<=(?:^|_)${ROLE})(?:${words})(?=${ROLE}(?:_|$))`),
+}));
+
 /** "x_train", "train_images", "trainX" and "Xtrain" alike. */
 function partsOf(name: string): { split: Split; role: string } {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])|[-. /]/g, '_').toLowerCase();
-  const role = `(?:${[...ROWS, ...LABELS].join('|')})?`;
-  for (const [split, word] of SPLITS) {
-    const pattern = new RegExp(`(?<=(?:^|_)${role})(?:${word})(?=${role}(?:_|$))`);
-    if (pattern.test(words)) return { split, role: words.replace(pattern, '').replace(/^_|_$/g, '') };
-  }
-  return { split: 'all', role: words };
+  const found = SPLITS.find(({ pattern }) => pattern.test(words));
+  if (!found) return { split: 'all', role: words };
+  return { split: found.split, role: words.replace(found.pattern, '').replace(/^_|_$/g, '') };
 }
 
 export function splitOf({ name }: NamedArray): Split {

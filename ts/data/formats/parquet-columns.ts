@@ -98,7 +98,7 @@ export class ParquetColumns {
       const leaves = leavesOf(path).map(
         (leaf) => [leaf[leaf.length - 1].path.join('.'), this.readLeaf(leaf, group)] as const,
       );
-      if (leaves.length === 0 || leaves.some(([, { numRows = 0 }]) => numRows < count))
+      if (leaves.some(([, { numRows = 0 }]) => numRows < count))
         throw new Error('it lacks rows that the file claims');
       return [assembleColumn(column, new Map(leaves), DEFAULT_PARSERS, 0, count)];
     } catch (problem) {

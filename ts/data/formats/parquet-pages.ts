@@ -32,8 +32,8 @@ function insist(holds: boolean, problem: string): void {
 /** None makes more than the size that it is given. */
 const BOUNDED: Compressors = {
   ...compressors,
-  GZIP: (input, size) => unzipSync(input, { maxOutputLength: size || 1 }),
-  BROTLI: (input, size) => brotliDecompressSync(input, { maxOutputLength: size || 1 }),
+  GZIP: (input, size) => unzipSync(input, { maxOutputLength: size }),
+  BROTLI: (input, size) => brotliDecompressSync(input, { maxOutputLength: size }),
   ZSTD: (input, size) => decompressZstd(input, new Uint8Array(size)),
   SNAPPY(input: Uint8Array, size: number): Uint8Array {
     insist(readVarInt(cursorOver(input)) === size, 'has two sizes');
