@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import test from 'ava';
 import { loadConfig } from '../../dist/config/index.js';
 import { Pixels } from '../../dist/data/arrays.js';
-import { loadModel, train } from '../../dist/index.js';
+import { decode, encode, loadModel, train } from '../../dist/index.js';
 import { linear, optionsFor } from '../embed/support.js';
 import { contentOf, succeed } from '../report/support.js';
-import { commandJson, readJson, root, scratch } from '../support/command.js';
+import { commandJson, readJson, readTensors, root, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 
 const fixtures = join(root, 'test/fixtures/release-1');
@@ -65,7 +65,7 @@ test('a model from a newer release is refused by its version', async (t) => {
   });
 });
 
-test('release 1, images: a checkpoint that knows the rows by their floats goes on, but not on other rows', async (t) => {
+test('release 1, images: a checkpoint goes on, but not on other rows', async (t) => {
   const output = scratch(t);
   cpSync(join(root, 'test/fixtures/release-1-images'), output, { recursive: true });
   const optionsFor = (shift, rest) => {
@@ -116,6 +116,42 @@ function copyOf(t, name) {
   return cwd;
 }
 const SMALL = '-n 3 --backend js --no-baseline --json';
+
+test('release 1: messages decode to the same values, and are still written so', (t) => {
+  const { vector, messages } = readJson(root, 'test/fixtures/release-1-messages.json');
+  for (const { compressor, hex, decoded } of messages) {
+    // JSON has no −0.
+    t.deepEqual(
+      Array.from(decode(Buffer.from(hex, 'hex')), (value) => value + 0),
+      decoded,
+      compressor,
+    );
+    t.is(Buffer.from(encode(Float32Array.from(vector), compressor, { seed: 9 })).toString('hex'), hex);
+  }
+});
+
+test("release 1: a report shows all of a run's files, and the run writes the same ones today", async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  const textOf = (...path) => readFileSync(join(cwd, ...path), 'utf8');
+  await succeed(t, cwd, 'report whole');
+  const { traces, network, holdings } = contentOf(cwd, 'whole/report.html');
+  const { shards, graph } = readJson(cwd, 'whole/nodes.json');
+  t.deepEqual(traces[0].curves.round.values, [0, 3, 6]);
+  t.deepEqual([holdings.shards, network.arcs], [shards, graph.arcs]);
+  t.is(`initiator,partner,count\n${network.contacts.join('\n')}\n`, textOf('whole/contacts.csv'));
+
+  await succeed(t, cwd, '--config whole/config.json -o again');
+  for (const file of ['nodes.json', 'contacts.csv']) t.is(textOf('again', file), textOf('whole', file));
+  t.deepEqual(readTensors(cwd, 'again/model.safetensors'), readTensors(cwd, 'whole/model.safetensors'));
+});
+
+test('release 1: a report tells why a run stopped', async (t) => {
+  const cwd = copyOf(t, 'release-1-folders');
+  await succeed(t, cwd, 'report diverged');
+  const { outcome, advice } = contentOf(cwd, 'diverged/report.html');
+  t.regex(outcome, /diverged/);
+  t.is(advice, readJson(cwd, 'diverged/stopped.json').message);
+});
 
 test("release 1: a run's folder tells the split of its model", async (t) => {
   const cwd = copyOf(t, 'release-1-folders');
