@@ -1,6 +1,7 @@
 // One timing of weightedAverage, in bytes read and written a second.
+
+import { weightedAverage } from 'localsgd';
 import { combine } from '../dist/backend/js/vectors.js';
-import { weightedAverage } from '../dist/index.js';
 
 const job = JSON.parse(process.argv[2]);
 const vectors = Array.from({ length: job.vectors }, (_, s) => new Float32Array(job.length).fill(s + 0.5));

@@ -1,10 +1,10 @@
 // `npm run bench:cluster [-- speed memory bytes]`: ranks beside threads, on MNIST's 784-200-200-10 network.
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { OPEN_MPI_DEFAULTS } from '../dist/cli/launch.js';
-import { loadMpi } from '../dist/cluster/addon.js';
-import { joinWorld } from '../dist/cluster/join.js';
-import { train } from '../dist/index.js';
+import { train } from 'localsgd';
+import { OPEN_MPI_DEFAULTS } from '../dist/cli/mpi/launch.js';
+import { loadMpi } from '../dist/cluster/mpi/addon.js';
+import { joinWorld } from '../dist/cluster/mpi/join.js';
 import { sum } from '../dist/support/numbers.js';
 import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';

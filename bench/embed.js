@@ -1,7 +1,7 @@
 // `npm run bench:embed`: what a host program feels while the native engine trains.
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Trainer } from '../dist/index.js';
+import { Trainer } from 'localsgd';
 import { scratch } from './contest.js';
 import { JOBS, optionsOf } from './jobs.js';
 import { printMachine, printTable } from './support.js';

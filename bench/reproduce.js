@@ -1,5 +1,5 @@
 // `npm run reproduce [-- NAME …]`: experiments from the papers. docs/papers.md has the results.
-import { train } from '../dist/index.js';
+import { train } from 'localsgd';
 import { MNIST_FOLDER, median, mnist, printTable } from './support.js';
 
 const SEEDS = [1, 2, 3];

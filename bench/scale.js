@@ -1,6 +1,6 @@
 // `npm run bench:scale`: time against the node count, and peak memory against the round count.
 import { fileURLToPath } from 'node:url';
-import { train } from '../dist/index.js';
+import { train } from 'localsgd';
 import { inFreshProcess, MNIST_FOLDER, printMachine, printTable } from './support.js';
 
 const FEATURES = 20;

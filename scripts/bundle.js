@@ -9,7 +9,13 @@ import { root } from './toolchain.js';
 const dist = join(root, 'dist');
 const FOLDER = 'command';
 /** With all that they import. */
-const USUAL = ['cli/main.js', 'cli/train.js', 'run/saved-run.js', 'report/of-run.js', 'report/html.js'];
+const USUAL = [
+  'cli/main.js',
+  'cli/commands/train.js',
+  'report/read/run.js',
+  'report/of-run.js',
+  'report/html.js',
+];
 
 // By this, a copy in a user's bundle knows the package that it came from; see ts/support/package.ts.
 const hash = createHash('sha256').update(

@@ -1,8 +1,8 @@
 // Makes docs/options.md from the option table. Without --write it only checks that the page is current.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { defaultTextOf } from '../dist/config/flags.js';
-import { protocolsUsing } from '../dist/config/in-force.js';
-import { commandOptions, trainOptions } from '../dist/config/train-options.js';
+import { protocolsUsing } from '../dist/options/in-force.js';
+import { commandOptions, trainOptions } from '../dist/options/train-options.js';
 
 const path = new URL('../docs/options.md', import.meta.url);
 

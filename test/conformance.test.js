@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import test from 'ava';
-import { loadConfig } from '../dist/config/index.js';
-import { train } from '../dist/index.js';
+import { train } from 'localsgd';
+import { loadConfig } from 'localsgd/config';
 import { COMMAND_ENV } from './cuda/gpu.js';
 import { commandJson, readJson, readTensors, root, scratch } from './support/command.js';
 import { backendOf, ENGINES, selectEngine } from './support/engines.js';

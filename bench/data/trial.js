@@ -1,5 +1,5 @@
 // One run in a process of its own. Prints its times and its peak memory.
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 
 const [started, used] = [performance.now(), process.cpuUsage()];
 const { summary } = await train(JSON.parse(process.argv[2]));

@@ -1,8 +1,9 @@
 // One timing of one workload, in a process of its own. Prints what the peers print.
+
+import { train } from 'localsgd';
 import { loadCuda } from '../../dist/backend/cuda.js';
-import { PlanBuilder } from '../../dist/backend/plan.js';
 import { createBackend } from '../../dist/backend/select.js';
-import { train } from '../../dist/index.js';
+import { PlanBuilder } from '../../dist/plan/plan.js';
 import { optionsOf } from '../jobs.js';
 import { mnist } from '../support.js';
 import { labelOf } from './workloads.js';

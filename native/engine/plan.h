@@ -1,4 +1,4 @@
-// A plan, as ts/backend/plan.ts writes it, and its stages.
+// A plan, as ts/plan/plan.ts writes it, and its stages.
 #pragma once
 
 #include <chrono>

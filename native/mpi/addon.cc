@@ -1,4 +1,4 @@
-// The MPI addon's exports; see MpiAddon in ts/cluster/addon.ts. Loading it starts nothing.
+// The MPI addon's exports; see MpiAddon in ts/cluster/mpi/addon.ts. Loading it starts nothing.
 #include <napi.h>
 
 #include <algorithm>

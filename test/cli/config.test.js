@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import test from 'ava';
-import { loadConfig } from '../../dist/config/index.js';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
+import { loadConfig } from 'localsgd/config';
 import { assertRefused, command, commandJson, readJson, scratch } from '../support/command.js';
 
 test('one key set in every layer: the highest wins and is named, as they are removed one by one', async (t) => {

@@ -106,7 +106,7 @@ test.serial('a grid prepares its rows once, not once for each combination', asyn
 });
 
 test.serial('a model of 80,000 layers loads in a time that fits its size', async (t) => {
-  const modelFile = new URL('../../dist/model/model-file.js', import.meta.url);
+  const modelFile = new URL('../../dist/model/files/model-file.js', import.meta.url);
   const result = await cappedProgram(
     scratch(t),
     `const layers = Array.from({ length: 80_000 }, (_, at) => ({

@@ -14,7 +14,7 @@ import {
 import { readFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import test from 'ava';
-import { Trainer, train } from '../../dist/index.js';
+import { Trainer, train } from 'localsgd';
 import { succeed } from '../report/support.js';
 import { assertRefused, bin, command, readJson, scratch, snapshot } from '../support/command.js';
 

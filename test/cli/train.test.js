@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { commandOptions } from '../../dist/config/train-options.js';
+import { commandOptions } from '../../dist/options/train-options.js';
 import { assertRefused, command, commandJson, readJson, scratch } from '../support/command.js';
 import { addon } from '../support/engines.js';
 

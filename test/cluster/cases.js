@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ALGORITHMS } from '../../dist/config/algorithms.js';
-import { train } from '../../dist/index.js';
-import { fc } from '../../dist/layers/index.js';
+import { train } from 'localsgd';
+import { fc } from 'localsgd/layers';
+import { ALGORITHMS } from '../../dist/algorithms/presets.js';
 
 /** Three classes, which the first feature nearly gives away. */
 function rows(count, columns) {

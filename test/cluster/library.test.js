@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import test from 'ava';
-import { joinCluster } from '../../dist/cluster/index.js';
-import { weightedAverage } from '../../dist/index.js';
+import { weightedAverage } from 'localsgd';
+import { joinCluster } from 'localsgd/cluster';
 import { readJson, root, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { expectedOfLoop, LENGTHS, LOOPS, runLoop, vectorOf, weightOf } from './loops.js';
@@ -89,7 +89,7 @@ for (const mpi of MPIS) {
 
   test.serial(`${mpi.name}: an uncaught error on one rank ends the job with its cause`, async (t) => {
     const script = `
-      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/cluster/index.js'))});
+      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))});
       const cluster = await joinCluster();
       if (cluster.rank === 1) throw new Error('a bug of my own');
       await cluster.average(new Float32Array(1));`;
@@ -102,7 +102,7 @@ for (const mpi of MPIS) {
 if (MPIS.length > 0) {
   test.serial('a rank that falls silent is found out, and one that is only busy is not', async (t) => {
     const script = `
-      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/cluster/index.js'))});
+      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))});
       const cluster = await joinCluster();
       const [pid] = await cluster.average(Float32Array.of(process.pid), Number(cluster.rank === 2));
       if (cluster.rank === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4500);
@@ -123,7 +123,7 @@ if (MPIS.length > 0) {
     const cwd = scratch(t, {
       'hang.c': `#include <unistd.h>
         int MPI_Finalize(void) { for (write(1, "hanging\\n", 8); ; ) pause(); }`,
-      'leave.mjs': `await (await import(${JSON.stringify(join(root, 'dist/cluster/index.js'))})).joinCluster();`,
+      'leave.mjs': `await (await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))})).joinCluster();`,
     });
     await promisify(execFile)('cc', ['-shared', '-fPIC', '-o', 'hang.so', 'hang.c'], { cwd });
     const env = { LOCALSGD_MPI_TIMEOUT: '3', LD_PRELOAD: join(cwd, 'hang.so') };
@@ -132,7 +132,7 @@ if (MPIS.length > 0) {
 
   test('loading MPI leaves the C library unpatched', async (t) => {
     const script = `
-      (await import(${JSON.stringify(join(root, 'dist/cluster/addon.js'))})).loadMpi().addon.library();
+      (await import(${JSON.stringify(join(root, 'dist/cluster/mpi/addon.js'))})).loadMpi().addon.library();
       const maps = (await import('node:fs')).readFileSync('/proc/self/smaps', 'utf8');
       console.log([...maps.matchAll(/r-xp .*libc\\.so[^]*?Anonymous: +(\\d+)/g)].map((found) => found[1]).join());`;
     const env = environment(MPIS[0], scratch(t));

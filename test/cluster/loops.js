@@ -1,7 +1,8 @@
 // What library.test.js does on each rank, and the same worked out plainly in one process.
+
+import { Optimizer, weightedAverage } from 'localsgd';
 import { pack, unpack } from '../../dist/backend/codec.js';
-import { Optimizer, weightedAverage } from '../../dist/index.js';
-import { encodingOf } from '../../dist/protocol/compressor.js';
+import { encodingOf } from '../../dist/plan/compressors.js';
 import { keyFor, Purpose } from '../../dist/random/generator.js';
 
 export const LENGTHS = [0, 1, 63, 1000];

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import test from 'ava';
-import { OPEN_MPI_DEFAULTS } from '../../dist/cli/launch.js';
+import { OPEN_MPI_DEFAULTS } from '../../dist/cli/mpi/launch.js';
 import { readJson, root } from '../support/command.js';
 
 /** `npm run build:mpi` makes the first, and .ci/mpi the others. */

@@ -1,13 +1,13 @@
 // How ranks divide a run and a machine. None of this needs MPI.
 import test from 'ava';
-import { gpuFor, shareOfCores } from '../../dist/cluster/machine.js';
-import { NodeBlocks } from '../../dist/cluster/node-blocks.js';
-import { RowShare } from '../../dist/cluster/row-share.js';
-import { SlotMap } from '../../dist/cluster/slot-map.js';
-import { Attendance } from '../../dist/protocol/attendance.js';
-import { SlotTable } from '../../dist/protocol/slots.js';
-import { buildTopology } from '../../dist/protocol/topology.js';
-import { launchOf } from '../../dist/support/rank.js';
+import { buildTopology } from '../../dist/algorithms/graphs/topology.js';
+import { Attendance } from '../../dist/algorithms/round/participation.js';
+import { SlotTable } from '../../dist/algorithms/round/slots.js';
+import { gpuFor, shareOfCores } from '../../dist/cluster/mpi/machine.js';
+import { NodeBlocks } from '../../dist/cluster/placement/node-blocks.js';
+import { RowShare } from '../../dist/cluster/placement/row-share.js';
+import { SlotMap } from '../../dist/cluster/placement/slot-map.js';
+import { launchOf } from '../../dist/support/machine/rank.js';
 
 const alike = (nodes) => new Float64Array(nodes).fill(1);
 

@@ -1,9 +1,9 @@
 // One rank of train.test.js. It works in a folder of its own, as if it shared no files with the others.
 import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { joinWorld } from '../../dist/cluster/join.js';
-import { loadConfig } from '../../dist/config/index.js';
-import { Trainer } from '../../dist/index.js';
+import { Trainer } from 'localsgd';
+import { loadConfig } from 'localsgd/config';
+import { joinWorld } from '../../dist/cluster/mpi/join.js';
 import { readJson, root } from '../support/command.js';
 import { CASES, outcomeOf, RESUMED } from './cases.js';
 

@@ -2,7 +2,7 @@ import { tmpdir } from 'node:os';
 import { basename } from 'node:path';
 import test from 'ava';
 import fc from 'fast-check';
-import { defineOptions, option, types } from '../../dist/config/index.js';
+import { defineOptions, option, types } from 'localsgd/config';
 import { withPython } from '../data/support.js';
 import { askPython, optionsInFile } from './support.js';
 

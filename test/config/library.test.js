@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { Command } from 'commander';
-import { addFlags, defineOptions, loadConfig, option, trainOptions, types } from '../../dist/config/index.js';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
+import { addFlags, defineOptions, loadConfig, option, trainOptions, types } from 'localsgd/config';
 import { readJson, scratch } from '../support/command.js';
 
 const help = 'Some help';

@@ -3,9 +3,9 @@ import { delimiter, join } from 'node:path';
 import test from 'ava';
 import { Command } from 'commander';
 import fc from 'fast-check';
-import { addFlags, defineOptions, loadConfig, option, types } from '../../dist/config/index.js';
-import { LocalSgdError } from '../../dist/index.js';
-import { prepareJob } from '../../dist/run/job.js';
+import { LocalSgdError } from 'localsgd';
+import { addFlags, defineOptions, loadConfig, option, types } from 'localsgd/config';
+import { prepareJob } from '../../dist/run/setup/prepare-job.js';
 import { scratch } from '../support/command.js';
 
 const text = (flag) => option(types.string(), { help: '', flags: flag ? [flag] : [] });

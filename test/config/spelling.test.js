@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import test from 'ava';
-import { defineOptions, option, types } from '../../dist/config/index.js';
+import { defineOptions, option, types } from 'localsgd/config';
 import { optionsInFile } from './support.js';
 
 const FILES = {

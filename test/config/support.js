@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { loadConfig } from '../../dist/config/index.js';
+import { loadConfig } from 'localsgd/config';
 import { python } from '../data/support.js';
 import { scratch } from '../support/command.js';
 

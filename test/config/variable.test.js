@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { defineOptions, option, types } from '../../dist/config/index.js';
+import { defineOptions, option, types } from 'localsgd/config';
 import { withPython } from '../data/support.js';
 import { askPython, optionsSet } from './support.js';
 

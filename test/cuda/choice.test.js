@@ -1,8 +1,8 @@
 // Choosing the cuda backend; none of this needs a GPU.
 import test from 'ava';
+import { train } from 'localsgd';
 import { substituteCudaAddon } from '../../dist/backend/cuda.js';
 import { createBackend } from '../../dist/backend/select.js';
-import { train } from '../../dist/index.js';
 import { assertRefused, command, commandJson, scratch } from '../support/command.js';
 import { layer } from '../support/plans.js';
 

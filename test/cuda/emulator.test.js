@@ -1,7 +1,7 @@
 // That the emulator catches mistakes, and the failures that only it can stage.
 import { spawnSync } from 'node:child_process';
 import ava from 'ava';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 import { command, commandJson, scratch } from '../support/command.js';
 import { layer, withBackend } from '../support/plans.js';
 import { COMMAND_ENV, EMULATOR_FOLDER, GPU } from './gpu.js';

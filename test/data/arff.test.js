@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
-import { readTable } from '../../dist/data/index.js';
+import { readTable } from 'localsgd/data';
 import { file, load, refuses } from './support.js';
 
 const HEAD = `% Made-up boats

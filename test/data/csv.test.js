@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
 import fc from 'fast-check';
-import { decimalAt } from '../../dist/data/formats/decimals.js';
-import { readTable } from '../../dist/data/index.js';
+import { readTable } from 'localsgd/data';
+import { decimalAt } from '../../dist/data/store/decimals.js';
 import { parseDecimal } from '../../dist/support/numbers.js';
 import { file, load, refuses } from './support.js';
 

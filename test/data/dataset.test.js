@@ -1,6 +1,6 @@
 import test from 'ava';
 import { Dataset, getDatasets, readTable, readTsv } from 'localsgd/data';
-import { worldOf } from '../../dist/support/rank.js';
+import { worldOf } from '../../dist/support/machine/rank.js';
 import { scratch } from '../support/command.js';
 import { file, fixture, load, refuses } from './support.js';
 

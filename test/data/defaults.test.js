@@ -1,7 +1,7 @@
 // Files on which a careless default would learn nothing, or learn a leak.
 import test from 'ava';
-import { readTable } from '../../dist/data/index.js';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
+import { readTable } from 'localsgd/data';
 import { commandJson, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 import { npy, npz } from './numpy.js';

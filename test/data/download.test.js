@@ -4,8 +4,8 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
-import { getDatasets } from '../../dist/data/index.js';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
+import { getDatasets } from 'localsgd/data';
 import { command, scratch } from '../support/command.js';
 import { mnistFolder, refuses } from './support.js';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 import { scratch } from '../support/command.js';
 import { file, fixture, idx, load, mnistFolder, refuses } from './support.js';
 

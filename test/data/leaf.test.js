@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
-import { getDatasets } from '../../dist/data/index.js';
+import { getDatasets } from 'localsgd/data';
 import { commandJson, scratch } from '../support/command.js';
 import { indices } from '../support/numbers.js';
 import { file, load, noise, refuses } from './support.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
 import fc from 'fast-check';
-import { LocalSgdError, loadModel, train } from '../../dist/index.js';
+import { LocalSgdError, loadModel, train } from 'localsgd';
 import { scratch } from '../support/command.js';
 import { npy } from './numpy.js';
 import { file, fixture, idx, load, refuses } from './support.js';

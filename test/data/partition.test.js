@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { partition } from '../../dist/data/index.js';
+import { partition } from 'localsgd/data';
 import { file, load, refuses } from './support.js';
 
 const labelsOf = (count, classes) => Array.from({ length: count }, (_, row) => row % classes);

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { loadModel, train } from '../../dist/index.js';
+import { loadModel, train } from 'localsgd';
 import { command, commandJson, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { csv, file, load, noise, refuses } from './support.js';

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { trainOptions } from '../../dist/config/index.js';
+import { LocalSgdError } from 'localsgd';
+import { trainOptions } from 'localsgd/config';
 import { prepareData } from '../../dist/data/prepare.js';
-import { LocalSgdError } from '../../dist/index.js';
 import { root, scratch } from '../support/command.js';
 
 export const fixture = (name) => join(root, 'test/fixtures/data', name);

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import test from 'ava';
-import { trainOptions } from '../../dist/config/index.js';
-import { readTable } from '../../dist/data/index.js';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
+import { trainOptions } from 'localsgd/config';
+import { readTable } from 'localsgd/data';
 import { commandJson, readJson, scratch } from '../support/command.js';
 import { file, load, refuses, vega } from './support.js';
 

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import test from 'ava';
-import { readGraphFile } from '../../dist/data/matrix.js';
+import { readGraphFile } from '../../dist/data/formats/graphs/graph-file.js';
 import { npy, npz } from '../data/numpy.js';
 import { csv, fixture, idx, load, noise } from '../data/support.js';
 import { scratch } from '../support/command.js';

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { totalmem } from 'node:os';
 import { promisify } from 'node:util';
 import test from 'ava';
-import { shareOfQuotas } from '../../dist/cluster/machine.js';
+import { shareOfQuotas } from '../../dist/cluster/mpi/machine.js';
 import { assertRefused, command, commandJson, scratch } from '../support/command.js';
 import { inCgroups } from './cgroups.js';
 
@@ -115,8 +115,8 @@ async function printed(env, source) {
 for (const [title, tree] of Object.entries(TREES)) {
   test(title, async (t) => {
     const source = `
-      import { availableCores } from ${from('support/cores.js')};
-      import { memoryLimit } from ${from('support/memory.js')};
+      import { availableCores } from ${from('support/machine/cores.js')};
+      import { memoryLimit } from ${from('support/machine/memory.js')};
       console.log(JSON.stringify({ memory: memoryLimit(), cores: availableCores() }));`;
     t.deepEqual(await printed(inCgroups(t, tree), source), tree.gives);
   });
@@ -126,7 +126,7 @@ test('the limits are read once', async (t) => {
   const source = `
     import { writeFileSync } from 'node:fs';
     import { streamingThreads } from ${from('backend/addon.js')};
-    import { memoryLimit } from ${from('support/memory.js')};
+    import { memoryLimit } from ${from('support/machine/memory.js')};
     const before = [memoryLimit(), streamingThreads()];
     for (const name of ['memory.max', 'cpu.max']) writeFileSync(process.env.MADE_UP_PROC + '/../fs/' + name, 'max');
     console.log(JSON.stringify([...before, memoryLimit(), streamingThreads()]));`;

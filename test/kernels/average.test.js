@@ -1,7 +1,7 @@
 import test from 'ava';
 import fc from 'fast-check';
+import { weightedAverage, weightedAverageAsync } from 'localsgd';
 import { combine } from '../../dist/backend/js/vectors.js';
-import { weightedAverage, weightedAverageAsync } from '../../dist/index.js';
 import { addon, ENGINES } from '../support/engines.js';
 import { indices, randomFloats, randomSource, relativeError } from '../support/numbers.js';
 

@@ -1,10 +1,10 @@
 import test from 'ava';
 import fc from 'fast-check';
+import { decode, encode } from 'localsgd';
 import { flatShape } from '../../dist/backend/backend.js';
 import { pack, unpack } from '../../dist/backend/codec.js';
-import { same } from '../../dist/backend/plan.js';
-import { decode, encode } from '../../dist/index.js';
-import { encodingOf } from '../../dist/protocol/compressor.js';
+import { encodingOf } from '../../dist/plan/compressors.js';
+import { same } from '../../dist/plan/plan.js';
 import { ENGINES, selectEngine } from '../support/engines.js';
 import { assertClose, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, KEY, withBackend } from '../support/plans.js';

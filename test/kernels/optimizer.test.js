@@ -1,6 +1,6 @@
 import test from 'ava';
+import { Optimizer } from 'localsgd';
 import { stepFlat } from '../../dist/backend/stepping.js';
-import { Optimizer } from '../../dist/index.js';
 import { ENGINES, selectEngine } from '../support/engines.js';
 import { assertClose, randomFloats, randomSource } from '../support/numbers.js';
 import { SGD } from '../support/plans.js';

@@ -1,5 +1,5 @@
 import test from 'ava';
-import { sizeInHeader } from '../../dist/model/header-size.js';
+import { sizeInHeader } from '../../dist/model/files/header-size.js';
 import { indices } from '../support/numbers.js';
 
 test('the size that metadata will take is exact', (t) => {

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { loadModel, train } from '../../dist/index.js';
+import { loadModel, train } from 'localsgd';
 import { succeed } from '../report/support.js';
 import { assertRefused, commandJson, root, scratch } from '../support/command.js';
 import { indices, randomSource } from '../support/numbers.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import test from 'ava';
-import { loadModel, train } from '../../dist/index.js';
+import { loadModel, train } from 'localsgd';
 import {
   fc,
   withDefault,
@@ -8,7 +8,7 @@ import {
   withDefaultBias,
   withDefaultName,
   withDefaultParamAttr,
-} from '../../dist/layers/index.js';
+} from 'localsgd/layers';
 import { readTensors, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 import { ALGORITHMS, jobOf } from '../support/sites.js';

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { Trainer, train } from '../../dist/index.js';
+import { Trainer, train } from 'localsgd';
 import { contentOf, succeed } from '../report/support.js';
 import { command, commandJson, readJson, scratch } from '../support/command.js';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { trainOptions } from '../../dist/config/index.js';
-import { Trainer, train } from '../../dist/index.js';
-import { History, requireHistoryFits } from '../../dist/run/history.js';
+import { Trainer, train } from 'localsgd';
+import { trainOptions } from 'localsgd/config';
+import { History, requireHistoryFits } from '../../dist/run/session/history.js';
 import { cappedProgram } from '../support/capped.js';
 import { scratch } from '../support/command.js';
 import { indices } from '../support/numbers.js';
@@ -45,7 +45,7 @@ test('what one checkpoint has encoded, the next does not', (t) => {
 test('a long history does not fill the heap, and asking for it then is an error and no crash', async (t) => {
   const { stdout, stderr } = await cappedProgram(
     scratch(t),
-    `const history = new (await import('${new URL('../../dist/run/history.js', import.meta.url)}')).History();
+    `const history = new (await import('${new URL('../../dist/run/session/history.js', import.meta.url)}')).History();
     for (let round = 0; round < 25_000; round++)
       history.add({ round, nodes: Array.from({ length: 99 }, (_, node) => ({ node, trainLoss: 0.5 })) });
     console.log(history.length);

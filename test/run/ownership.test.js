@@ -4,7 +4,7 @@ import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } 
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import test from 'ava';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 import { assertRefused, readJson, scratch, snapshot } from '../support/command.js';
 
 const BASE = { nodes: 3, rounds: 6, seed: 1, data: { train: 'diabetes' } };

@@ -2,10 +2,10 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { loadConfig } from '../../dist/config/index.js';
-import { Pixels } from '../../dist/data/arrays.js';
-import { decode, encode, loadModel, train } from '../../dist/index.js';
-import { linear, optionsFor } from '../embed/support.js';
+import { decode, encode, loadModel, train } from 'localsgd';
+import { loadConfig } from 'localsgd/config';
+import { Pixels } from '../../dist/data/dataset/arrays.js';
+import { linear, optionsFor } from '../api/support.js';
 import { contentOf, succeed } from '../report/support.js';
 import { commandJson, readJson, readTensors, root, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';

@@ -3,7 +3,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, rmSync, utimesSync, writ
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import test from 'ava';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 import { readJson, root, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { ALGORITHMS, matrixFile } from '../support/sites.js';

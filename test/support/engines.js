@@ -1,8 +1,8 @@
+import { train } from 'localsgd';
 import { loadAddon } from '../../dist/backend/addon.js';
 import { substituteCudaAddon } from '../../dist/backend/cuda.js';
 import { JsBackend } from '../../dist/backend/js/backend.js';
 import { NativeBackend } from '../../dist/backend/native.js';
-import { train } from '../../dist/index.js';
 import { cudaAddon, GPU } from '../cuda/gpu.js';
 
 export const { addon, problem } = loadAddon();

@@ -1,6 +1,6 @@
 // Seeded damage to inputs. LOCALSGD_FUZZ_ROUNDS multiplies every test's rounds, and
 // LOCALSGD_FUZZ_SEED picks other damage.
-import { LocalSgdError } from '../../dist/index.js';
+import { LocalSgdError } from 'localsgd';
 
 const SCALE = Number(process.env.LOCALSGD_FUZZ_ROUNDS ?? 1);
 const SEED = Number(process.env.LOCALSGD_FUZZ_SEED ?? 1);

@@ -1,5 +1,5 @@
 // Small problems set up directly on a backend.
-import { byPosition, NONE, PlanBuilder, same } from '../../dist/backend/plan.js';
+import { byPosition, NONE, PlanBuilder, same } from '../../dist/plan/plan.js';
 import { openBackend } from './engines.js';
 
 export const SGD = {

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { trainOptions } from '../../dist/config/index.js';
-import { prepareJob } from '../../dist/run/job.js';
-import { loadRows } from '../../dist/run/loading.js';
-import { Planner } from '../../dist/run/planner.js';
-import { Session } from '../../dist/run/session.js';
+import { trainOptions } from 'localsgd/config';
+import { loadRows } from '../../dist/run/session/backend-spec.js';
+import { Planner } from '../../dist/run/session/planner.js';
+import { Session } from '../../dist/run/session/session.js';
+import { prepareJob } from '../../dist/run/setup/prepare-job.js';
 import { scratch } from './command.js';
 import { indices, randomSource } from './numbers.js';
 

@@ -4,7 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
-import { train } from '../../dist/index.js';
+import { train } from 'localsgd';
 import { folderFor } from '../../dist/sweep/grid.js';
 import { contentOf, succeed } from '../report/support.js';
 import { assertRefused, command, commandJson, readJson, root, scratch, start } from '../support/command.js';

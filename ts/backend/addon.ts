@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import type { RandomKey } from '../random/generator.js';
-import { availableCores } from '../support/cores.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
+import { availableCores } from '../support/machine/cores.js';
 import { packageFile, packageRoot, requireDependency } from '../support/package.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';

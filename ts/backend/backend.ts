@@ -1,6 +1,6 @@
+import type { Plan } from '../plan/plan.js';
 import type { RandomKey } from '../random/generator.js';
 import { sum } from '../support/numbers.js';
-import type { Plan } from './plan.js';
 
 /** In the order of `Loss` in native/kernels/kernels.h. */
 export const LOSSES = ['squared', 'logistic', 'softmax'] as const;

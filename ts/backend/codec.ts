@@ -1,9 +1,10 @@
 // The packed bytes of each compressor, little-endian; docs/kernels.md describes them.
+
+import { COMPRESSORS, type Compressor } from '../plan/plan.js';
 import { type RandomKey, threefry } from '../random/generator.js';
 import { FLOAT16 } from '../support/half.js';
 import { NATIVE_PADDING, nativeKernels } from './addon.js';
 import { compressValues } from './js/compression.js';
-import { COMPRESSORS, type Compressor } from './plan.js';
 
 type Format = Pick<Compressor, 'kind' | 'amount'>;
 

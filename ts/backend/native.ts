@@ -1,3 +1,4 @@
+import type { Plan } from '../plan/plan.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Addon, NATIVE_PADDING, type NativeEngine, type NativeOutcome } from './addon.js';
 import {
@@ -11,7 +12,6 @@ import {
   type StoringBackend,
 } from './backend.js';
 import { Layout } from './layout.js';
-import type { Plan } from './plan.js';
 
 type Waiter = (outcome: NativeOutcome) => void;
 

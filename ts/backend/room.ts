@@ -1,13 +1,14 @@
 // Whether a backend can hold a job, which is known before anything is allocated.
+
+import { MAX_COUNT, SCORE_PIECE_ROWS } from '../plan/plan.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { LocalSgdError } from '../support/errors.js';
-import { requireMemory } from '../support/memory.js';
+import { requireMemory } from '../support/machine/memory.js';
 import { sum } from '../support/numbers.js';
 import { counted, grouped } from '../support/wording.js';
 import { NATIVE_PADDING } from './addon.js';
 import { type Backend, type BackendSpec, keepsSparse, outputCount, parameterCount } from './backend.js';
 import { Layout } from './layout.js';
-import { MAX_COUNT, SCORE_PIECE_ROWS } from './plan.js';
 
 /** A thread keeps every unit's output and error for this many rows. */
 const BLOCK_ROWS = 64;

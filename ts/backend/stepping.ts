@@ -1,10 +1,11 @@
 // One optimizer step on flat vectors that live in JavaScript, with no copy.
+
+import type { Optimizer } from '../plan/plan.js';
 import { nativeKernels } from './addon.js';
 import { flatShape } from './backend.js';
 import { applyStep } from './js/optimizer.js';
 import { allFinite } from './js/vectors.js';
 import { Layout } from './layout.js';
-import type { Optimizer } from './plan.js';
 
 /** `Learner` in native/kernels/kernels.h. All vectors have one length. */
 export interface FlatLearner {

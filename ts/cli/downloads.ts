@@ -1,4 +1,4 @@
-import type { DownloadProgress } from '../data/download.js';
+import type { DownloadProgress } from '../data/dataset/download.js';
 import { byteSize } from '../support/wording.js';
 import { printNote } from './terminal.js';
 

@@ -17,33 +17,48 @@ interface Listing {
 const COMMANDS = new Map<string, Listing>([
   [
     'train',
-    { help: 'Train a model across many nodes by local SGD (the default)', load: () => import('./train.js') },
+    {
+      help: 'Train a model across many nodes by local SGD (the default)',
+      load: () => import('./commands/train.js'),
+    },
   ],
   [
     'evaluate',
-    { help: "Show a saved model's loss and accuracy on data", load: () => import('./evaluate.js') },
+    { help: "Show a saved model's loss and accuracy on data", load: () => import('./commands/evaluate.js') },
   ],
   [
     'predict',
-    { help: "Write a saved model's prediction for each row, as CSV", load: () => import('./predict.js') },
+    {
+      help: "Write a saved model's prediction for each row, as CSV",
+      load: () => import('./commands/predict.js'),
+    },
   ],
   [
     'average',
-    { help: 'Write the weighted average of safetensors files', load: () => import('./average.js') },
+    { help: 'Write the weighted average of safetensors files', load: () => import('./commands/average.js') },
   ],
   [
     'sweep',
     {
       help: 'Train for each combination of options and each seed, and rank them',
-      load: () => import('./sweep.js'),
+      load: () => import('./commands/sweep.js'),
     },
   ],
   [
     'report',
-    { help: 'Write the HTML report of a run, or a comparison of several', load: () => import('./report.js') },
+    {
+      help: 'Write the HTML report of a run, or a comparison of several',
+      load: () => import('./commands/report.js'),
+    },
   ],
-  ['config', { help: "Show each option's value and where it came from", load: () => import('./config.js') }],
-  ['info', { help: 'Show which backends and instruction sets work here', load: () => import('./info.js') }],
+  [
+    'config',
+    { help: "Show each option's value and where it came from", load: () => import('./commands/config.js') },
+  ],
+  [
+    'info',
+    { help: 'Show which backends and instruction sets work here', load: () => import('./commands/info.js') },
+  ],
 ]);
 
 /** All other errors are faults in the options or the input, and exit with 2. */

@@ -1,13 +1,13 @@
 // What `evaluate` and `predict` share: a saved model, and rows read as it needs them.
 import type { Command } from 'commander';
-import { READING_OPTIONS, readingOptions, sourceOption } from '../config/data-options.js';
-import { addFlags, defineOptions, loadConfig } from '../config/index.js';
-import type { Examples } from '../data/examples.js';
-import { allRows, labelledRows, planFor } from '../data/further.js';
-import { cellRulesOf } from '../data/preprocessing.js';
-import { readSource } from '../data/sources.js';
+import { addFlags, defineOptions, loadConfig } from '../api/config.js';
+import { readSource } from '../data/dataset/sources.js';
+import { allRows, labelledRows, planFor } from '../data/preprocess/further.js';
+import { cellRulesOf } from '../data/preprocess/preprocessing.js';
+import type { Examples } from '../data/store/examples.js';
 import { endsOf } from '../model/architecture.js';
-import { type ModelContents, readModelFile } from '../model/model-file.js';
+import { type ModelContents, readModelFile } from '../model/files/model-file.js';
+import { READING_OPTIONS, readingOptions, sourceOption } from '../options/data-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
 import type { Warn } from '../support/warnings.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { addFlags, withOwnSources } from '../config/index.js';
+import { addFlags, withOwnSources } from '../api/config.js';
 import { loadLayers } from '../config/load.js';
-import { commandOptions, type TrainConfig } from '../config/train-options.js';
-import { requireAlone } from './launched.js';
+import { commandOptions, type TrainConfig } from '../options/train-options.js';
+import { requireAlone } from './mpi/launched.js';
 import { printWarning } from './terminal.js';
 
 /** Adds the training flags to a command. Once it has parsed, the result reads every layer. */

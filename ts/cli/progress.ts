@@ -1,4 +1,4 @@
-import type { Metrics } from '../run/metrics.js';
+import type { Metrics } from '../run/session/metrics.js';
 import { duration, loss, percent } from '../support/figures.js';
 import { grouped } from '../support/wording.js';
 import { printNote } from './terminal.js';

@@ -1,8 +1,9 @@
 // The settings summary: what is about to happen, in plain words.
-import { MAX_COUNT, type Optimizer } from '../backend/plan.js';
-import { stepsFor } from '../protocol/local.js';
-import type { Job } from '../run/job.js';
-import type { Session } from '../run/session.js';
+
+import { stepsFor } from '../algorithms/round/local.js';
+import { MAX_COUNT, type Optimizer } from '../plan/plan.js';
+import type { Session } from '../run/session/session.js';
+import type { Job } from '../run/setup/prepare-job.js';
 import { counted, grouped, listed, rounded } from '../support/wording.js';
 import { dataLine, nodesLine, targetLine } from './data-settings.js';
 import { labelled } from './terminal.js';

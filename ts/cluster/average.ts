@@ -1,7 +1,7 @@
 import { weightedAverageAsync } from '../kernels/average.js';
 import { refuseArgument } from '../support/arguments.js';
 import { show } from '../support/wording.js';
-import type { World } from './world.js';
+import type { World } from './mpi/world.js';
 
 /** Cuts at multiples of the kernel's widest tile leave every bit as it would be without them. */
 const TILE = 64;

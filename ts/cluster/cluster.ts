@@ -1,8 +1,8 @@
 import { requireVector, safeFrom } from '../kernels/vectors.js';
 import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
-import { joinWorld } from './join.js';
+import { joinWorld } from './mpi/join.js';
+import { attempt, type World } from './mpi/world.js';
 import { Synchronizer, type SynchronizerOptions } from './synchronizer.js';
-import { attempt, type World } from './world.js';
 
 /**
  * The processes that `mpiexec` or `srun` started, or this one alone. Every rank must make the same

@@ -1,20 +1,20 @@
-// The server protocol of ts/protocol/server.ts for a caller's own vector. Each rank is a node, and all
+// The server protocol of ts/algorithms/server.ts for a caller's own vector. Each rank is a node, and all
 // keep the server's state and take its step.
 import { nativeKernels } from '../backend/addon.js';
 import { pack, unpack } from '../backend/codec.js';
 import { allFinite, combine } from '../backend/js/vectors.js';
-import { type Compressor, MAX_COUNT } from '../backend/plan.js';
-import { compressorName } from '../config/algorithm-options.js';
 import { Optimizer, type OptimizerOptions } from '../kernels/optimizer.js';
 import { requireFinite, requireVector } from '../kernels/vectors.js';
-import { type CompressorName, encodingOf } from '../protocol/compressor.js';
+import { compressorName } from '../options/algorithm-options.js';
+import { type CompressorName, encodingOf } from '../plan/compressors.js';
+import { type Compressor, MAX_COUNT } from '../plan/plan.js';
 import { keyFor, Purpose, type RandomKey } from '../random/generator.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord, sum } from '../support/numbers.js';
 import { grouped, show } from '../support/wording.js';
 import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
-import { attempt, type World } from './world.js';
+import { attempt, type World } from './mpi/world.js';
 
 export interface SynchronizerOptions {
   /** Local steps between two averagings. */

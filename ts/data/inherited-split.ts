@@ -1,13 +1,11 @@
 // Keeps the rows that a saved model was trained on out of the test rows, and says where that cannot be done.
 import { isDeepStrictEqual } from 'node:util';
-import { isAmbient } from '../config/in-force.js';
-import type { TrainConfig } from '../config/train-options.js';
+import { isAmbient } from '../options/in-force.js';
+import type { TrainConfig } from '../options/train-options.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
-import { rowsChecksum } from './checksums.js';
-import type { Examples } from './examples.js';
 import { contradict, type Inheritance } from './inherited.js';
-import type { Categories } from './labels.js';
+import { rowsChecksum } from './partition/checksums.js';
 import {
   type FoundSplit,
   rowsCoveredBy,
@@ -15,7 +13,9 @@ import {
   type SplitRecord,
   splitRows,
   unseenRows,
-} from './split.js';
+} from './partition/split.js';
+import type { Examples } from './store/examples.js';
+import type { Categories } from './store/labels.js';
 
 const KEY = 'data.testFraction';
 

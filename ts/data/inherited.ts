@@ -1,15 +1,21 @@
 // Rows for a run that goes on from a saved model, whose weights fit only its own columns and scaling.
-import { isAmbient } from '../config/in-force.js';
-import { optionError, placeOf, type TrainKey } from '../config/place.js';
-import type { TrainConfig } from '../config/train-options.js';
+import { isAmbient } from '../options/in-force.js';
+import { optionError, placeOf, type TrainKey } from '../options/place.js';
+import type { TrainConfig } from '../options/train-options.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
-import { columnNamed, columnsNamed, type ListKey, matchColumns, partitionColumn } from './columns.js';
-import { planFor } from './further.js';
-import type { Preprocessing } from './preprocessing.js';
-import type { TablePlan } from './sources.js';
-import type { SplitRecord } from './split.js';
-import type { TableHead } from './table.js';
+import type { TablePlan } from './dataset/sources.js';
+import type { SplitRecord } from './partition/split.js';
+import {
+  columnNamed,
+  columnsNamed,
+  type ListKey,
+  matchColumns,
+  partitionColumn,
+} from './preprocess/column-roles.js';
+import { planFor } from './preprocess/further.js';
+import type { Preprocessing } from './preprocess/preprocessing.js';
+import type { TableHead } from './store/table.js';
 
 /** What the model of `model.init` brings to the data. */
 export interface Inheritance {

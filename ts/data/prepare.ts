@@ -1,22 +1,34 @@
 import type { Features, SparseRows } from '../backend/backend.js';
-import type { TrainConfig } from '../config/train-options.js';
+import type { TrainConfig } from '../options/train-options.js';
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
-import { isSynthetic } from './bundled.js';
-import { checksumOf, rowsChecksum } from './checksums.js';
-import { checkDealing, dealingOf, partitionRows } from './dealing.js';
-import { arrayEncoder, compacted, type Encoder, encoderFor, joinFeatures, shadeValues } from './encoder.js';
-import { type Examples, imagesOf, type Label } from './examples.js';
-import { type FeatureEncoding, fitFeatures, requireDenseRoom, standardizesByDefault } from './fitting.js';
-import { Grid } from './grid.js';
+import { isSynthetic } from './dataset/bundled.js';
 import type { Inheritance } from './inherited.js';
 import { inheritedSplit, warnOfSeenTestData } from './inherited-split.js';
-import { type Labelling, labellingByClass, labellingByRange } from './labelling.js';
-import { isStandardized, type Preprocessing } from './preprocessing.js';
-import { fitScaling } from './scaling.js';
-import { type SplitRecord, splitRows } from './split.js';
-import { isMostlyZeros } from './table-encoder.js';
-import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './targets.js';
+import { checkDealing, dealingOf, partitionRows } from './partition/assign.js';
+import { checksumOf, rowsChecksum } from './partition/checksums.js';
+import { type Labelling, labellingByClass, labellingByRange } from './partition/labelling.js';
+import { type SplitRecord, splitRows } from './partition/split.js';
+import {
+  arrayEncoder,
+  compacted,
+  type Encoder,
+  encoderFor,
+  joinFeatures,
+  shadeValues,
+} from './preprocess/encoder.js';
+import {
+  type FeatureEncoding,
+  fitFeatures,
+  requireDenseRoom,
+  standardizesByDefault,
+} from './preprocess/fitting.js';
+import { isStandardized, type Preprocessing } from './preprocess/preprocessing.js';
+import { fitScaling } from './preprocess/scaling.js';
+import { isMostlyZeros } from './preprocess/table-encoder.js';
+import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './preprocess/targets.js';
+import { type Examples, imagesOf, type Label } from './store/examples.js';
+import { Grid } from './store/grid.js';
 import {
   cellRulesFor,
   labelMapOf,

@@ -1,26 +1,31 @@
 // Reads a run's training and test data, and settles which rows and columns are used.
-import { readingOptions } from '../config/data-options.js';
-import { isAmbient } from '../config/in-force.js';
-import { optionError, placeOf } from '../config/place.js';
-import type { TrainConfig } from '../config/train-options.js';
+import { readingOptions } from '../options/data-options.js';
+import { isAmbient } from '../options/in-force.js';
+import { optionError, placeOf } from '../options/place.js';
+import type { TrainConfig } from '../options/train-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
-import { isSynthetic } from './bundled.js';
-import { chooseColumns } from './column-kinds.js';
-import { assignRoles, COLUMN_KEYS, partitionColumn } from './columns.js';
-import type { DownloadOptions } from './download.js';
-import type { CellRules } from './edition.js';
-import type { Examples, Splits } from './examples.js';
-import { labelledRows, missingRule, planFor } from './further.js';
-import { dropUnlabelled, settleGaps } from './gaps.js';
+import { isSynthetic } from './dataset/bundled.js';
+import type { DownloadOptions } from './dataset/download.js';
+import { readSource, type TablePlan } from './dataset/sources.js';
 import { type Inheritance, inheritedPlan } from './inherited.js';
-import { cellRulesOf, type FeatureColumn, type LabelMap, type TableEncoding } from './preprocessing.js';
-import { refuseData } from './problems.js';
-import { readSource, type TablePlan } from './sources.js';
-import { warnOfSentinels } from './survey.js';
-import type { TableHead } from './table.js';
-import { renameLabels } from './targets.js';
-import { firstText } from './task.js';
+import { chooseColumns } from './preprocess/column-kinds.js';
+import { assignRoles, COLUMN_KEYS, partitionColumn } from './preprocess/column-roles.js';
+import { warnOfSentinels } from './preprocess/column-stats.js';
+import { labelledRows, missingRule, planFor } from './preprocess/further.js';
+import { dropUnlabelled, settleGaps } from './preprocess/gaps.js';
+import {
+  cellRulesOf,
+  type FeatureColumn,
+  type LabelMap,
+  type TableEncoding,
+} from './preprocess/preprocessing.js';
+import { renameLabels } from './preprocess/targets.js';
+import { firstText } from './preprocess/task.js';
+import type { CellRules } from './store/edition.js';
+import type { Examples, Splits } from './store/examples.js';
+import { refuseData } from './store/problems.js';
+import type { TableHead } from './store/table.js';
 
 export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
   /** What `readTrainingRows` gave for the same options, from a caller that makes many runs. */
@@ -154,7 +159,13 @@ export async function readTrainingRows(
     return plan;
   };
   const splits: Splits = isSynthetic(source)
-    ? { train: (await import('./synthetic.js')).syntheticExamples(source, config.get('nodes') ?? 1, seed) }
+    ? {
+        train: (await import('./dataset/synthetic.js')).syntheticExamples(
+          source,
+          config.get('nodes') ?? 1,
+          seed,
+        ),
+      }
     : await readSource(source, { ...request, plan: makePlan });
   if (!plan) requireTable(config, splits.train);
 

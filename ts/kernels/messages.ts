@@ -2,13 +2,13 @@
 import { randomInt } from 'node:crypto';
 import { types } from 'node:util';
 import { pack, packedBytes, unpack } from '../backend/codec.js';
-import { COMPRESSORS, MAX_COUNT } from '../backend/plan.js';
-import { compressorName, MOST_LEVELS } from '../config/algorithm-options.js';
-import { type CompressorName, encodingOf } from '../protocol/compressor.js';
+import { compressorName, MOST_LEVELS } from '../options/algorithm-options.js';
+import { type CompressorName, encodingOf } from '../plan/compressors.js';
+import { COMPRESSORS, MAX_COUNT } from '../plan/plan.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
-import { requireMemory } from '../support/memory.js';
+import { requireMemory } from '../support/machine/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { overlap, requireFinite, requireVector } from './vectors.js';
 

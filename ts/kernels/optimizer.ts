@@ -1,13 +1,13 @@
 import { streamingThreads } from '../backend/addon.js';
-import { MAX_COUNT, momentCount, type Optimizer as Settings } from '../backend/plan.js';
 import { stepFlat } from '../backend/stepping.js';
-import { optimizerOptions } from '../config/algorithm-options.js';
 import { option } from '../config/option.js';
 import { defineOptions } from '../config/schema.js';
 import { types } from '../config/types.js';
+import { optimizerOptions } from '../options/algorithm-options.js';
+import { MAX_COUNT, momentCount, type Optimizer as Settings } from '../plan/plan.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
-import { requireMemory } from '../support/memory.js';
+import { requireMemory } from '../support/machine/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { requireFinite, requireVector, safeFrom } from './vectors.js';
 

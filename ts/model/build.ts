@@ -6,18 +6,18 @@ import {
   type Segment,
   trainableCount,
 } from '../backend/backend.js';
-import { optionError, placeOf } from '../config/place.js';
-import type { TrainConfig } from '../config/train-options.js';
 import type { PreparedData } from '../data/prepare.js';
-import { COUNT_MARK, type ParamAttr } from '../layers/defaults.js';
-import { type FcArguments, type Layer, readLayer } from '../layers/fc.js';
+import { optionError, placeOf } from '../options/place.js';
+import type { TrainConfig } from '../options/train-options.js';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
 import { LocalSgdError } from '../support/errors.js';
-import { requireMemory } from '../support/memory.js';
+import { requireMemory } from '../support/machine/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
 import type { Architecture, ModelType } from './architecture.js';
-import { type ModelContents, modelFileOf } from './model-file.js';
-import { readStartingWeights } from './weights.js';
+import { type ModelContents, modelFileOf } from './files/model-file.js';
+import { readStartingWeights } from './files/weights.js';
+import { COUNT_MARK, type ParamAttr } from './layers/defaults.js';
+import { type FcArguments, type Layer, readLayer } from './layers/fc.js';
 
 export interface BuiltModel {
   readonly architecture: Architecture;

@@ -1,8 +1,8 @@
 // How runs really differ: by the values that were in force, whoever or whatever chose them.
-import { ALGORITHMS, type Algorithm } from '../config/algorithms.js';
-import { protocolsUsing } from '../config/in-force.js';
-import { commandOptions } from '../config/train-options.js';
-import { isSynthetic } from '../data/bundled.js';
+import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
+import { isSynthetic } from '../data/dataset/bundled.js';
+import { protocolsUsing } from '../options/in-force.js';
+import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
 import { optionText } from './options.js';
 import type { FlatOptions, RunRecord, SavedOptions } from './saved.js';

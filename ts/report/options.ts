@@ -5,7 +5,7 @@ import { Config } from '../config/config.js';
 import { defaultTextOf } from '../config/flags.js';
 import { Rank } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
-import { commandOptions } from '../config/train-options.js';
+import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
 import { shortened, type Table } from './content.js';
 import type { RunRecord } from './saved.js';

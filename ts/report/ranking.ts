@@ -1,6 +1,6 @@
 // Ranks experiments, each made of one or more seeds, and says whether there is a winner. Sweeps and
 // comparisons both come through here.
-import { reachesGoal } from '../run/metrics.js';
+import { reachesGoal } from '../run/session/metrics.js';
 import { scoreText } from '../support/figures.js';
 import { sum } from '../support/numbers.js';
 import { grouped, listed, rounded } from '../support/wording.js';

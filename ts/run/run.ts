@@ -1,22 +1,26 @@
 // One attempt at a run, from its options to its files. `train` and the command are both this.
 import { resolve } from 'node:path';
-import type { TrainConfig } from '../config/train-options.js';
+import { type Contact, MOST_PAIRS } from '../algorithms/contacts.js';
 import type { ReadingHooks } from '../data/training-rows.js';
-import type { CustomWeights } from '../model/custom-result.js';
-import type { Model } from '../model/model.js';
-import { type Contact, MOST_PAIRS } from '../protocol/contacts.js';
+import type { CustomWeights } from '../model/files/custom-weights.js';
+import type { TrainConfig } from '../options/train-options.js';
+import type { Model } from '../predict/model.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Output, requireWritable, writeOutput } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
-import { claimTrace } from './claim.js';
-import { freshFolderUnder, RunFolder } from './folder.js';
-import { requireNoBlowUp, warnOfPoorEnding } from './health.js';
-import type { History } from './history.js';
-import { inputFilesOf } from './inputs.js';
-import { hasEnded, runRounds } from './loop.js';
-import type { Metrics, Summary } from './metrics.js';
-import type { PhaseTimes } from './profiler.js';
+import { claimTrace } from './persistence/claim.js';
+import { freshFolderUnder, RunFolder } from './persistence/folder.js';
+import { inputFilesOf } from './persistence/inputs.js';
+import { Recorder } from './persistence/recorder.js';
+import { callbackPrintFor, weightsPrintOf } from './persistence/replay.js';
+import type { Team } from './session/driver.js';
+import { requireNoBlowUp, warnOfPoorEnding } from './session/health.js';
+import type { History } from './session/history.js';
+import { hasEnded, runRounds } from './session/loop.js';
+import type { Metrics, Summary } from './session/metrics.js';
+import type { PhaseTimes } from './session/profiler.js';
+import type { Session } from './session/session.js';
 import {
   aborted,
   changeOfEngine,
@@ -24,11 +28,7 @@ import {
   type Ready,
   requireNotAborted,
   warnOfOtherRounding,
-} from './ready.js';
-import { Recorder } from './recorder.js';
-import { callbackPrintFor, weightsPrintOf } from './replay.js';
-import type { Session } from './session.js';
-import type { Team } from './team.js';
+} from './setup/ready.js';
 
 export interface TrainResult<Result = Model> {
   readonly summary: Summary;

@@ -1,10 +1,10 @@
 // From the axes of a grid to the options of each combination.
 import { createHash } from 'node:crypto';
 import { Config } from '../config/config.js';
-import { optionsInForce, protocolsUsing } from '../config/in-force.js';
 import { type Layer, Rank } from '../config/layer.js';
-import { optionError, placeOf, type TrainKey } from '../config/place.js';
-import { commandOptions, type TrainConfig } from '../config/train-options.js';
+import { optionsInForce, protocolsUsing } from '../options/in-force.js';
+import { optionError, placeOf, type TrainKey } from '../options/place.js';
+import { commandOptions, type TrainConfig } from '../options/train-options.js';
 import { optionText } from '../report/options.js';
 import type { FlatOptions } from '../report/saved.js';
 import { nameOf } from '../report/standings.js';

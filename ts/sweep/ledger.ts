@@ -1,11 +1,11 @@
 // Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
 import { join } from 'node:path';
-import { refuseData } from '../data/problems.js';
+import { refuseData } from '../data/store/problems.js';
 import { MEASURES, type Measure } from '../report/measures.js';
 import { optionText } from '../report/options.js';
 import { type Combination, RUN_STATES, type SweepResult, type SweptRun } from '../report/standings.js';
-import { RunFile } from '../run/run-files.js';
-import { readObject, refuseDamaged, textsIn } from '../run/saved-json.js';
+import { RunFile } from '../run/persistence/run-files.js';
+import { readObject, refuseDamaged, textsIn } from '../run/persistence/saved-json.js';
 import { isRecord } from '../support/numbers.js';
 
 export const SweepFile = { result: 'sweep.json', table: 'sweep.csv', report: RunFile.report } as const;

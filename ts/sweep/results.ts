@@ -8,10 +8,10 @@ import { sampleOf } from '../report/of-run.js';
 import { acrossSeeds, contentOfSweep } from '../report/of-sweep.js';
 import { type Departure, departuresOf } from '../report/options.js';
 import { rank } from '../report/ranking.js';
+import { readRecord } from '../report/read/record.js';
+import { readRun } from '../report/read/run.js';
 import { type FlatOptions, hasDiverged, type RunRecord } from '../report/saved.js';
 import { type Combination, nameOf, type SweepResult, type SweptRun } from '../report/standings.js';
-import { readRecord } from '../run/run-record.js';
-import { readRun } from '../run/saved-run.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Ledger, ListedCombination, ListedRun } from './ledger.js';
 

@@ -1,11 +1,12 @@
 // Rows that were read once, in memory that all of a sweep's threads see.
-import { isAmbient } from '../config/in-force.js';
-import type { TrainConfig } from '../config/train-options.js';
-import { isSynthetic } from '../data/bundled.js';
-import { partitionColumn } from '../data/columns.js';
-import type { Examples, SparseFeatures } from '../data/examples.js';
-import { Grid, type Values } from '../data/grid.js';
+
+import { isSynthetic } from '../data/dataset/bundled.js';
+import { partitionColumn } from '../data/preprocess/column-roles.js';
+import type { Examples, SparseFeatures } from '../data/store/examples.js';
+import { Grid, type Values } from '../data/store/grid.js';
 import type { TrainingRows } from '../data/training-rows.js';
+import { isAmbient } from '../options/in-force.js';
+import type { TrainConfig } from '../options/train-options.js';
 import { grouped } from '../support/wording.js';
 
 /** They act on rows that have been read already. */

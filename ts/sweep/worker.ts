@@ -1,8 +1,8 @@
 // A thread of a sweep. It makes one run after another, just as the command would.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import type { Layer } from '../config/layer.js';
-import type { Summary } from '../run/metrics.js';
-import { runAndReport } from '../run/reporting.js';
+import { runAndReport } from '../report/run-and-report.js';
+import type { Summary } from '../run/session/metrics.js';
 import { type ErrorCode, LocalSgdError } from '../support/errors.js';
 import type { WarningCode } from '../support/warnings.js';
 import { configWith } from './grid.js';

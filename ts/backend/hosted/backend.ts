@@ -1,5 +1,5 @@
+import type { Plan } from '../../plan/plan.js';
 import { type Backend, type BackendSpec, type Features, type Outcome, parameterCount } from '../backend.js';
-import type { Plan } from '../plan.js';
 import { PlanQueue } from '../plan-queue.js';
 import type { HostCalls } from './callbacks.js';
 import { CustomLearner } from './custom-learner.js';

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { NO_SLOT, type Operand, type Training } from '../../plan/plan.js';
+import { valueAt } from '../../plan/reader.js';
 import { readShuffled } from '../../random/shuffle.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { range } from '../../support/numbers.js';
 import { show } from '../../support/wording.js';
 import { type Backend, type BackendSpec, counterCount, NO_ACCURACY, parameterCount } from '../backend.js';
-import { valueAt } from '../js/plan-reader.js';
-import { NO_SLOT, type Operand, type Training } from '../plan.js';
 import type { PlanQueue } from '../plan-queue.js';
 import { stepFlat } from '../stepping.js';
 import type { CustomScores, HostCalls, StepContext } from './callbacks.js';

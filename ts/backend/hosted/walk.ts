@@ -1,6 +1,6 @@
+import { Opcode, type Plan } from '../../plan/plan.js';
+import { PlanReader, valueAt } from '../../plan/reader.js';
 import type { Backend, Outcome } from '../backend.js';
-import { PlanReader, valueAt } from '../js/plan-reader.js';
-import { Opcode, type Plan } from '../plan.js';
 import type { PlanQueue } from '../plan-queue.js';
 import { runAggregate } from './aggregation.js';
 import type { Aggregate, NodeUpdate } from './callbacks.js';

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { MAX_COUNT, type Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { BackendSpec, Features, Outcome, StoringBackend } from '../backend.js';
 import { Layout } from '../layout.js';
-import { MAX_COUNT, type Plan } from '../plan.js';
 import { PlanQueue } from '../plan-queue.js';
 import { Executor } from './executor.js';
 

@@ -1,7 +1,8 @@
 // Each compressor works in place. native/kernels/quantize.h takes the same draws.
+
+import type { Compressor } from '../../plan/plan.js';
 import { type RandomKey, threefry } from '../../random/generator.js';
 import type { Layout } from '../layout.js';
-import type { Compressor } from '../plan.js';
 
 const LARGEST_HALF = 65504;
 

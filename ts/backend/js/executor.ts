@@ -1,11 +1,11 @@
+import { NO_SLOT, Opcode, type Operand, type Plan, type Training } from '../../plan/plan.js';
+import { PlanReader, valueAt } from '../../plan/reader.js';
 import { threefry } from '../../random/generator.js';
 import { type BackendSpec, counterCount, NO_NODE, type Outcome } from '../backend.js';
 import type { Layout } from '../layout.js';
-import { NO_SLOT, Opcode, type Operand, type Plan, type Training } from '../plan.js';
 import { compress } from './compression.js';
 import { Learner } from './learner.js';
 import { applyStep } from './optimizer.js';
-import { PlanReader, valueAt } from './plan-reader.js';
 import { RowStore } from './rows.js';
 import { allFinite, combine, squaredDistance } from './vectors.js';
 

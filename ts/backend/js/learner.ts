@@ -1,7 +1,7 @@
+import { momentCount, type Optimizer } from '../../plan/plan.js';
 import { readShuffled } from '../../random/shuffle.js';
 import type { BackendSpec, Segment } from '../backend.js';
 import type { Layout } from '../layout.js';
-import { momentCount, type Optimizer } from '../plan.js';
 import { layerViews, Network } from './network.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
 import type { RowStore, Score } from './rows.js';

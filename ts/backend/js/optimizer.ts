@@ -1,6 +1,7 @@
 // SGD and AdamW, as PyTorch defines them.
+
+import type { Optimizer } from '../../plan/plan.js';
 import type { Layout } from '../layout.js';
-import type { Optimizer } from '../plan.js';
 
 /** Slot-sized vectors, of which the moments are used as the optimizer needs them. */
 export interface OptimizerState<Floats = Float64Array> {

@@ -1,13 +1,13 @@
 // Weka's ARFF: a line that declares each attribute, and then the rows, in full or as their non-zeros.
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { normalLabel } from '../cells.js';
-import { firstRepeat } from '../columns.js';
-import type { Declared, Label } from '../examples.js';
-import { MOST_COLUMNS, requireFewColumns } from '../limits.js';
-import { refuseData } from '../problems.js';
-import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../table.js';
-import { requireFewCells } from './delimiters.js';
+import { firstRepeat } from '../preprocess/column-roles.js';
+import { normalLabel } from '../store/cells.js';
+import type { Declared, Label } from '../store/examples.js';
+import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
+import { refuseData } from '../store/problems.js';
+import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../store/table.js';
+import { requireFewCells } from './csv/delimiters.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';
 

@@ -1,5 +1,5 @@
 import { TextDecoder } from 'node:util';
-import { refuseData } from '../problems.js';
+import { refuseData } from '../store/problems.js';
 import type { Input } from './input.js';
 import { encodingOf } from './text.js';
 

@@ -2,8 +2,8 @@
 import type { Gunzip } from 'node:zlib';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
-import { MOST_DEFLATE_RATIO } from '../limits.js';
-import { refuseData, refuseSize } from '../problems.js';
+import { MOST_DEFLATE_RATIO } from '../store/limits.js';
+import { refuseData, refuseSize } from '../store/problems.js';
 import { type ByteStream, CHUNK_BYTES } from './byte-stream.js';
 
 const ALWAYS_UNPACKED_BYTES = 32e6;

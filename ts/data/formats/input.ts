@@ -2,8 +2,8 @@
 import { open } from 'node:fs/promises';
 import { LocalSgdError } from '../../support/errors.js';
 import { readFailure, reasonOf } from '../../support/files.js';
-import { requireMemory } from '../../support/memory.js';
-import { refuseData, refuseSize } from '../problems.js';
+import { requireMemory } from '../../support/machine/memory.js';
+import { refuseData, refuseSize } from '../store/problems.js';
 import { ByteStream, CHUNK_BYTES } from './byte-stream.js';
 import { gunzip, isGzip } from './gzip.js';
 

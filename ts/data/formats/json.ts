@@ -1,12 +1,12 @@
 // An array of records, or records one after another as in JSON Lines. One record is parsed at a time.
 
-import { requireHeap } from '../../support/heap.js';
+import { requireHeap } from '../../support/machine/heap.js';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
-import { MOST_COLUMNS, requireFewColumns } from '../limits.js';
-import { refuseData } from '../problems.js';
-import type { TableSource } from '../table.js';
+import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
+import { refuseData } from '../store/problems.js';
+import type { TableSource } from '../store/table.js';
 import type { Input } from './input.js';
 import { type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from './records.js';
 import { requireShortLine, textChunks } from './text.js';

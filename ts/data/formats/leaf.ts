@@ -1,15 +1,15 @@
 // LEAF's JSON (Caldas et al., 2018): { "users": […], "num_samples": […], "user_data": { USER: { "x": […], "y": […] } } }.
 import { messageOf } from '../../support/errors.js';
-import { requireHeap } from '../../support/heap.js';
-import { requireMemory } from '../../support/memory.js';
+import { requireHeap } from '../../support/machine/heap.js';
+import { requireMemory } from '../../support/machine/memory.js';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { LARGEST_NUMBER, normalLabel } from '../cells.js';
-import type { Examples, Label } from '../examples.js';
-import { Grid } from '../grid.js';
-import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../limits.js';
-import { refuseData } from '../problems.js';
+import { LARGEST_NUMBER, normalLabel } from '../store/cells.js';
+import type { Examples, Label } from '../store/examples.js';
+import { Grid } from '../store/grid.js';
+import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../store/limits.js';
+import { refuseData } from '../store/problems.js';
 import type { Input } from './input.js';
 import { parseJson } from './json.js';
 import { requireShortLine, textChunks } from './text.js';

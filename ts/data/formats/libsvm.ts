@@ -1,11 +1,11 @@
 // "label index:value index:value … # comment", as LIBSVM and SVMlight write it.
-import { requireMemory } from '../../support/memory.js';
+import { requireMemory } from '../../support/machine/memory.js';
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { isGap, isLongInteger, LARGEST_NUMBER, normalLabel, normalWord } from '../cells.js';
-import type { Examples, Label } from '../examples.js';
-import { refuseData, refuseSize } from '../problems.js';
-import { decimalAt } from './decimals.js';
+import { isGap, isLongInteger, LARGEST_NUMBER, normalLabel, normalWord } from '../store/cells.js';
+import { decimalAt } from '../store/decimals.js';
+import type { Examples, Label } from '../store/examples.js';
+import { refuseData, refuseSize } from '../store/problems.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';
 

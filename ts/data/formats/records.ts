@@ -1,10 +1,10 @@
 // Objects and arrays as the rows of a table. Nested values become columns such as "size.width".
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { indexNames } from '../columns.js';
-import { requireFewColumns } from '../limits.js';
-import { refuseData } from '../problems.js';
-import type { TableBuilder, TableSource } from '../table.js';
+import { indexNames } from '../preprocess/column-roles.js';
+import { requireFewColumns } from '../store/limits.js';
+import { refuseData } from '../store/problems.js';
+import type { TableBuilder, TableSource } from '../store/table.js';
 
 /** Columns are found in this many records. */
 export const SAMPLE_RECORDS = 1000;

@@ -4,7 +4,7 @@ import { TextDecoder } from 'node:util';
 import { detectEncoding, ENCODING_SAMPLE_BYTES } from '../../support/encoding.js';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
-import { refuseData, refuseSize } from '../problems.js';
+import { refuseData, refuseSize } from '../store/problems.js';
 import type { Input } from './input.js';
 
 /** In characters, of one line or record. */

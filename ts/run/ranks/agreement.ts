@@ -4,8 +4,8 @@ import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
-import { changedInputs, changedOptions, type Identity } from '../identity.js';
-import type { Job } from '../job.js';
+import { changedInputs, changedOptions, type Identity } from '../persistence/identity.js';
+import type { Job } from '../setup/prepare-job.js';
 
 const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
   data: 'the rows of data.train or data.test differ',

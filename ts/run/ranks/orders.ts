@@ -1,8 +1,8 @@
 // Rank 0 runs the run as one process would, and tells the others each thing that takes them all.
-import type { Failure } from '../../cluster/world.js';
-import type { Kept } from '../as-begun.js';
+import type { Failure } from '../../cluster/mpi/world.js';
 import type { TrainResult } from '../run.js';
-import type { Recipe } from '../team.js';
+import type { Recipe } from '../session/driver.js';
+import type { Kept } from '../setup/kept-options.js';
 
 /** A TrainResult as it travels. */
 export type Ending = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };

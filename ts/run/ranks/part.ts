@@ -1,16 +1,16 @@
+import { rowsIn } from '../../algorithms/round/local.js';
+import { Attendance } from '../../algorithms/round/participation.js';
+import type { HomedBlock } from '../../algorithms/round/slots.js';
 import type { SparseRows } from '../../backend/backend.js';
 import { createBackend } from '../../backend/select.js';
-import type { Membership } from '../../cluster/join.js';
-import { gpuFor } from '../../cluster/machine.js';
-import { NodeBlocks, type Stretch } from '../../cluster/node-blocks.js';
-import { Part } from '../../cluster/part.js';
-import { Attendance } from '../../protocol/attendance.js';
-import { rowsIn } from '../../protocol/local.js';
-import type { HomedBlock } from '../../protocol/slots.js';
+import type { Membership } from '../../cluster/mpi/join.js';
+import { gpuFor } from '../../cluster/mpi/machine.js';
+import { NodeBlocks, type Stretch } from '../../cluster/placement/node-blocks.js';
+import { Part } from '../../cluster/rank-backend.js';
 import type { Warn } from '../../support/warnings.js';
-import type { Job } from '../job.js';
-import { backendSpecOf } from '../loading.js';
-import type { Planner } from '../planner.js';
+import { backendSpecOf } from '../session/backend-spec.js';
+import type { Planner } from '../session/planner.js';
+import type { Job } from '../setup/prepare-job.js';
 
 const ROWS_AT_ONCE = 4096;
 

@@ -1,12 +1,12 @@
 // One run on all the ranks that a launcher started.
-import { joinWorld, type Membership } from '../../cluster/join.js';
-import { failureOf } from '../../cluster/world.js';
-import { optionError } from '../../config/place.js';
-import type { TrainConfig } from '../../config/train-options.js';
+import { joinWorld, type Membership } from '../../cluster/mpi/join.js';
+import { failureOf } from '../../cluster/mpi/world.js';
+import { optionError } from '../../options/place.js';
+import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { launchOf } from '../../support/rank.js';
-import { threadsFor } from '../job.js';
+import { launchOf } from '../../support/machine/rank.js';
 import type { RunHooks, TrainResult } from '../run.js';
+import { threadsFor } from '../setup/prepare-job.js';
 import { follow } from './follower.js';
 import { Leader } from './leader.js';
 

@@ -1,0 +1,133 @@
+// A user's n×n matrix as a graph, with warnings where it cannot do what its user hopes.
+import { sum } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { listed } from '../../support/wording.js';
+import { components, type Graph, graphOfLists } from './graph.js';
+
+/** Thirds written to three decimals should pass. */
+const TOLERANCE = 2e-3;
+
+type Matrix = readonly Float64Array[];
+export type WeightedGraph = Required<Omit<Graph, 'isComplete'>>;
+
+function nodesNamed(nodes: readonly number[]): string {
+  return `${nodes.length === 1 ? 'node' : 'nodes'} ${listed(nodes)}`;
+}
+
+/** Returns false, after a warning, if some nodes are cut off from the rest. */
+export function checkConnected(graph: Graph, path: string, warn: Warn): boolean {
+  const parts = components(graph);
+  if (parts.length === 1) return true;
+  const named = listed(parts.map((part) => `[${nodesNamed(part)}]`));
+  warn(
+    'GRAPH',
+    `${path} leaves nodes out of reach of each other, so they can never agree. The disconnected parts, counting from node 0, are: ${named}.`,
+  );
+  return false;
+}
+
+/** A node's neighbours are the other nodes with a positive cell in its row, which is rescaled to sum to 1. */
+export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): WeightedGraph {
+  const neighbours = matrix.map((row, node) =>
+    Int32Array.from(row.keys()).filter((other) => other !== node && row[other] > 0),
+  );
+  const weights = matrix.map((row, node) => {
+    // By the largest first, so that the sum cannot overflow.
+    const largest = row.reduce((most, cell) => Math.max(most, cell));
+    const total = sum(row.map((cell) => cell / largest));
+    return Float64Array.from(neighbours[node], (other) => row[other] / largest / total);
+  });
+  const rescaled = [...matrix.keys()].filter(
+    (node) => neighbours[node].length > 0 && Math.abs(sum(matrix[node]) - 1) > TOLERANCE,
+  );
+  if (rescaled.length > 0) {
+    const [rows, verb] =
+      rescaled.length === 1
+        ? ['Row', 'does not sum to 1, so it is']
+        : ['Rows', 'do not sum to 1, so they are'];
+    warn('GRAPH', `${rows} ${listed(rescaled.map((node) => node + 1))} of ${path} ${verb} rescaled.`);
+  }
+  return {
+    ...graphOfLists(neighbours),
+    weight: (node, index) => weights[node][index],
+  };
+}
+
+/** Steps from `start` to each node that `isStep` leads to and that has no distance yet. */
+function spreadFrom(
+  start: number,
+  distances: Int32Array,
+  isStep: (from: number, to: number) => boolean,
+): void {
+  distances[start] = 0;
+  for (const queue = [start]; queue.length > 0; ) {
+    const from = queue.shift() ?? 0;
+    for (let to = 0; to < distances.length; to++) {
+      if (distances[to] >= 0 || !isStep(from, to)) continue;
+      distances[to] = distances[from] + 1;
+      queue.push(to);
+    }
+  }
+}
+
+function greatestCommonDivisor(a: number, b: number): number {
+  return b === 0 ? a : greatestCommonDivisor(b, a % b);
+}
+
+/** Consensus needs one node that all hear from in the end, and no cycle that values just circle round. */
+function whyNoConsensus(matrix: Matrix, keepsSome: boolean): string | undefined {
+  const unreached = (): Int32Array => new Int32Array(matrix.length).fill(-1);
+  const isHeardBy = (from: number, to: number): boolean => matrix[to][from] > 0;
+  // If some node is heard by all, the last one that this has to start from is such a node.
+  let root = 0;
+  const covered = unreached();
+  for (let node = 0; node < matrix.length; node++) {
+    if (covered[node] >= 0) continue;
+    root = node;
+    spreadFrom(node, covered, isHeardBy);
+  }
+  const fromRoot = unreached();
+  spreadFrom(root, fromRoot, isHeardBy);
+  const deaf = [...fromRoot.keys()].filter((node) => fromRoot[node] < 0);
+  if (deaf.length > 0)
+    return `${nodesNamed(deaf)} never hear${deaf.length === 1 ? 's' : ''} from node ${root}, nor it from them`;
+
+  const depths = unreached();
+  spreadFrom(root, depths, (from, to) => matrix[from][to] > 0);
+  let period = 0;
+  for (const [from, row] of matrix.entries()) {
+    for (let to = 0; depths[from] >= 0 && to < row.length; to++) {
+      if (row[to] > 0) period = greatestCommonDivisor(period, Math.abs(depths[from] + 1 - depths[to]));
+    }
+  }
+  return period > 1 && !keepsSome
+    ? `values circle round with period ${period}; put some weight on the diagonal`
+    : undefined;
+}
+
+/** For a matrix that a mesh uses as W itself. */
+export function checkMixing(
+  matrix: Matrix,
+  graph: WeightedGraph,
+  shares: Float64Array,
+  rate: number,
+  path: string,
+  warn: Warn,
+): void {
+  const problem = checkConnected(graph, path, warn) ? whyNoConsensus(matrix, rate < 1) : undefined;
+  if (problem) warn('GRAPH', `With the weights in ${path} the nodes cannot reach consensus: ${problem}.`);
+  const gain = new Float64Array(graph.nodes);
+  for (let node = 0; node < graph.nodes; node++) {
+    for (let index = 0; index < graph.degree(node); index++) {
+      gain[graph.neighbour(node, index)] += shares[node] * graph.weight(node, index);
+      gain[node] -= shares[node] * graph.weight(node, index);
+    }
+  }
+  const favoured = [...gain.keys()].filter((node) => gain[node] > TOLERANCE * shares[node]);
+  if (favoured.length > 0) {
+    warn(
+      'GRAPH',
+      `The weights in ${path} do not conserve the weighted mean of the nodes: ${nodesNamed(favoured)} will count for more than the share that sync.weighting gives.`,
+    );
+  }
+}

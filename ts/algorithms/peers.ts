@@ -1,0 +1,39 @@
+import type { PlanBuilder } from '../plan/plan.js';
+import { range } from '../support/numbers.js';
+import type { SyncSettings } from './resolve-sync.js';
+import { LocalTraining } from './round/local.js';
+import { Attendance } from './round/participation.js';
+import type { ProtocolSettings } from './round/protocol.js';
+import type { SlotTable } from './round/slots.js';
+
+/** What gossip and mesh share: every node keeps weights of its own, and the run's model is their mean. */
+export class Peers {
+  /** Node i's weights are in slot `weights + i`. */
+  readonly weights: number;
+  readonly nodeSlots: Int32Array;
+  protected readonly sync: SyncSettings;
+  protected readonly training: LocalTraining;
+  protected readonly attendance: Attendance;
+
+  constructor({ seed, shardSizes, local, sync }: ProtocolSettings, slots: SlotTable) {
+    const nodes = shardSizes.length;
+    this.sync = sync;
+    this.weights = slots.addState('nodes.weights', nodes, 'node');
+    this.nodeSlots = range(nodes, this.weights);
+    this.training = new LocalTraining(
+      local,
+      { name: 'nodes', firstNode: 0, shardSizes, mostAtOnce: nodes },
+      slots,
+    );
+    this.attendance = new Attendance(seed, nodes, sync.dropout);
+  }
+
+  get startSlots(): Int32Array {
+    return this.nodeSlots;
+  }
+
+  planModel(plan: PlanBuilder, slot: number): void {
+    plan.combineStage();
+    plan.combine(this.nodeSlots, this.sync.shares, [slot]);
+  }
+}

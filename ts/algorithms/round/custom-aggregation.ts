@@ -1,0 +1,26 @@
+import type { PlanBuilder } from '../../plan/plan.js';
+import type { SlotTable } from './slots.js';
+import type { Reduction, Term } from './tree-sum.js';
+
+/** In place of the server's sum: each window of updates is offered to the caller's aggregation. */
+export class Handover implements Reduction {
+  readonly total: Term;
+  private readonly firstSlot: number;
+
+  constructor(window: number, slots: SlotTable) {
+    this.total = { slot: slots.addScratch(1), coefficient: 1 };
+    this.firstSlot = slots.addScratch(window);
+  }
+
+  begin(plan: PlanBuilder, count: number): void {
+    plan.aggregate(this.total.slot, count);
+  }
+
+  take(count: number): number[] {
+    return Array.from({ length: count }, (_, i) => this.firstSlot + i);
+  }
+
+  add(plan: PlanBuilder, nodes: Int32Array, termOf: (position: number) => Term): void {
+    plan.offer(Array.from(nodes, (node, position) => ({ node, ...termOf(position) })));
+  }
+}

@@ -1,0 +1,50 @@
+import { Draws, keyFor, Purpose, type RandomKey, uniformAt } from '../../random/generator.js';
+import { range } from '../../support/numbers.js';
+import type { Nodes } from './protocol.js';
+
+/** Who takes part in a round, as a pure function of the seed and the round. */
+export class Attendance {
+  private readonly nodes: number;
+  private readonly dropout: number;
+  private readonly cohortKey: RandomKey;
+  private readonly dropoutKey: RandomKey;
+
+  constructor(seed: number, nodes: number, dropout: number) {
+    this.nodes = nodes;
+    this.dropout = dropout;
+    this.cohortKey = keyFor(seed, Purpose.cohort);
+    this.dropoutKey = keyFor(seed, Purpose.dropout);
+  }
+
+  /** The nodes that do not miss the round. */
+  present(round: number): Nodes {
+    return this.dropout === 0 ? undefined : this.withoutAbsent(range(this.nodes), round);
+  }
+
+  /** `count` nodes, drawn uniformly without replacement, less those that then miss the round. */
+  cohort(round: number, count: number): Int32Array {
+    if (count === this.nodes) return this.withoutAbsent(range(count), round);
+    // Floyd's sampling takes `count` draws, however many nodes there are.
+    const draws = new Draws(this.cohortKey, round);
+    const chosen = new Set<number>();
+    for (let last = this.nodes - count; last < this.nodes; last++) {
+      const node = draws.below(last + 1);
+      chosen.add(chosen.has(node) ? last : node);
+    }
+    return this.withoutAbsent(Int32Array.from(chosen).sort(), round);
+  }
+
+  private withoutAbsent(nodes: Int32Array, round: number): Int32Array {
+    return this.dropout === 0
+      ? nodes
+      : nodes.filter((node) => uniformAt(this.dropoutKey, round, node) >= this.dropout);
+  }
+}
+
+/** 1 for each of `nodes` and 0 for the rest; undefined for all. */
+export function maskOf(nodes: Nodes, total: number): Uint8Array | undefined {
+  if (!nodes) return undefined;
+  const mask = new Uint8Array(total);
+  for (const node of nodes) mask[node] = 1;
+  return mask;
+}

@@ -1,0 +1,3 @@
+// localsgd/cluster. All that is exported here stays supported.
+export { type Cluster, joinCluster } from '../cluster/cluster.js';
+export type { Synchronizer, SynchronizerOptions } from '../cluster/synchronizer.js';

@@ -1,0 +1,160 @@
+// Files and built-in data sets as a `Dataset`.
+
+import { defineOptions } from '../config/schema.js';
+import { Pixels } from '../data/dataset/arrays.js';
+import { Dataset, type Indexed } from '../data/dataset/dataset.js';
+import type { DownloadOptions } from '../data/dataset/download.js';
+import { type ReadingOptions, readSource } from '../data/dataset/sources.js';
+import { labelAt } from '../data/preprocess/column-kinds.js';
+import { firstRepeat } from '../data/preprocess/column-roles.js';
+import { EDITION } from '../data/store/edition.js';
+import type { Examples, Label, Splits } from '../data/store/examples.js';
+import { refuseData } from '../data/store/problems.js';
+import type { TableHead } from '../data/store/table.js';
+import { READING_OPTIONS, readingOptions, sourceOption } from '../options/data-options.js';
+import { refuseArgument, requireKnownKeys } from '../support/arguments.js';
+import { isRecord } from '../support/numbers.js';
+import { type Warning, warnThrough } from '../support/warnings.js';
+import { didYouMean, listed, show } from '../support/wording.js';
+
+export interface TableOptions
+  extends Pick<ReadingOptions, 'format' | 'encoding' | 'delimiter' | 'header' | 'skipRows' | 'signal'> {
+  readonly onWarning?: (warning: Warning) => void;
+}
+
+/** A table's row by column name, with null for a gap. */
+export type TableRow = Record<string, Label | null>;
+
+export interface Example {
+  /** An image is its bytes, which training scales to [0, 1]. */
+  readonly x: Float32Array | Uint8Array;
+  readonly y: Label | number[];
+}
+
+/** Declares a data set's splits, each by a function that loads it. */
+export interface SplitSource<Item, Name extends string = string> {
+  readonly splits: Readonly<Record<Name, () => Indexed<Item> | Promise<Indexed<Item>>>>;
+}
+
+async function read(source: unknown, options: TableOptions & DownloadOptions): Promise<Splits> {
+  const { signal, onDownload, onWarning, ...data } = options;
+  const config = defineOptions(READING_OPTIONS).resolve({ data });
+  const everyColumn = ({ name, names, hasHeader }: TableHead) => {
+    const twice = firstRepeat(names);
+    if (twice !== undefined)
+      refuseData(`${name} has more than one column called ${show(twice)}. Rename one.`);
+    return { layout: { names, hasHeader, features: [...names.keys()], targets: [] }, categorical: [] };
+  };
+  return readSource(
+    sourceOption.parse(source) ??
+      refuseArgument(`The source must be a path or a built-in name; got ${show(source)}.`),
+    {
+      ...readingOptions(config),
+      signal,
+      onDownload,
+      warn: warnThrough(onWarning),
+      needsTargets: true,
+      edition: EDITION,
+      keepsEveryWord: true,
+      plan: everyColumn,
+    },
+  );
+}
+
+/**
+ * The rows of a CSV, TSV, JSON, Parquet, ARFF or .npy table, or of several with the same columns.
+ *
+ * @example const adults = (await readTable('people.csv')).filter((row) => row.age > 17);
+ */
+export async function readTable(
+  paths: string | readonly string[],
+  options: TableOptions = {},
+): Promise<Dataset<TableRow>> {
+  requireKnownKeys('readTable', options, [
+    'format',
+    'encoding',
+    'delimiter',
+    'header',
+    'skipRows',
+    'signal',
+    'onWarning',
+  ]);
+  const { name, features, rowCount } = (await read(paths, options)).train;
+  if (features.kind !== 'table')
+    return refuseData(`${name} is not a table. Read images and .npz files with getDatasets.`);
+  const get = (row: number): TableRow =>
+    Object.fromEntries(
+      features.columns.map((column) => {
+        const cell = features.grid.at(row, column.slot);
+        return [column.name, Number.isNaN(cell) ? null : labelAt(column, cell)];
+      }),
+    );
+  return new Dataset({ length: rowCount, get });
+}
+
+function examplesOf({ name, features, targets, rowCount }: Examples): Indexed<Example> {
+  if (features.kind !== 'array')
+    return refuseData(`${name} has no splits. Read a table with readTable, and split that.`);
+
+  const get = (row: number): Example => ({
+    x: features.isImage ? new Pixels(features.grid.row(row)) : new Float32Array(features.grid.row(row)),
+    y: targets.length === 1 ? targets[0].cells[row] : targets.map(({ cells }) => cells[row] as number),
+  });
+  return { length: rowCount, get };
+}
+
+async function declaredBy(source: string, options: DownloadOptions): Promise<SplitSource<Example>> {
+  const { train, test } = await read(source, options);
+  return { splits: { train: () => examplesOf(train), ...(test && { test: () => examplesOf(test) }) } };
+}
+
+type ItemOf<Source> = Source extends SplitSource<infer Item> ? Item : Example;
+type NameOf<Source> = Source extends { splits: infer Loaders } ? keyof Loaders & string : 'train' | 'test';
+type AnySource = string | SplitSource<unknown>;
+
+/**
+ * One split by its name, a list of them, or all by name. `source` is mnist, fashion-mnist, a folder of
+ * IDX or LEAF files, a .npz file, or an object that declares its own `splits`.
+ *
+ * @example const { train, test } = await getDatasets('mnist');
+ */
+export function getDatasets<Source extends AnySource>(
+  source: Source,
+  name: NameOf<Source>,
+  options?: DownloadOptions,
+): Promise<Dataset<ItemOf<Source>>>;
+export function getDatasets<Source extends AnySource>(
+  source: Source,
+  names: readonly NameOf<Source>[],
+  options?: DownloadOptions,
+): Promise<Dataset<ItemOf<Source>>[]>;
+export function getDatasets<Source extends AnySource>(
+  source: Source,
+  all?: undefined,
+  options?: DownloadOptions,
+): Promise<Record<NameOf<Source>, Dataset<ItemOf<Source>>>>;
+export async function getDatasets(
+  source: AnySource,
+  wanted?: string | readonly string[],
+  options: DownloadOptions = {},
+): Promise<unknown> {
+  requireKnownKeys('getDatasets', options, ['mirror', 'cache', 'signal', 'onDownload']);
+  const splits = (typeof source === 'string' ? await declaredBy(source, options) : source)?.splits;
+  if (!isRecord(splits) || !Object.values(splits).every((load) => typeof load === 'function'))
+    refuseArgument(
+      `getDatasets needs a name, a path or { splits: { NAME: () => items } }; got ${show(source)}.`,
+    );
+  const declared = Object.keys(splits);
+  const names = [wanted ?? declared].flat();
+  for (const name of names.filter((each) => !declared.includes(each)))
+    refuseArgument(
+      `There is no split ${show(name)}.${didYouMean(String(name), declared) || ` The splits are ${listed(declared.map(show))}.`}`,
+    );
+  const datasets: Dataset<unknown>[] = [];
+  for (const name of names) {
+    const items = await splits[name]();
+    datasets.push(items instanceof Dataset ? items : new Dataset(items));
+  }
+  if (wanted === undefined) return Object.fromEntries(names.map((name, index) => [name, datasets[index]]));
+  return typeof wanted === 'string' ? datasets[0] : datasets;
+}

@@ -1,0 +1,262 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import type { Config } from '../config/config.js';
+import { requireFinite, requireVector } from '../kernels/vectors.js';
+import type { CustomWeights } from '../model/files/custom-weights.js';
+import { optionError } from '../options/place.js';
+import type { TrainOptions, TrainTable } from '../options/train-options.js';
+import { MAX_COUNT } from '../plan/plan.js';
+import type { Model } from '../predict/model.js';
+import { encodeCheckpoint } from '../run/persistence/checkpoint.js';
+import type { Identity } from '../run/persistence/identity.js';
+import { requireNoBlowUp, signsOfLostWork } from '../run/session/health.js';
+import { type History, historyFull } from '../run/session/history.js';
+import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.js';
+import { copyOf, type Metrics } from '../run/session/metrics.js';
+import { Session } from '../run/session/session.js';
+import { readWeights, writeWeights } from '../run/session/weights.js';
+import { aborted, makeReady, requireNotAborted, warnOfOtherRounding } from '../run/setup/ready.js';
+import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
+import { FileKinds } from '../support/file-kinds.js';
+import { writeOutput } from '../support/output.js';
+import { type Warn, warnThrough } from '../support/warnings.js';
+import { grouped, show } from '../support/wording.js';
+import { checkCallbacks, ownConfig } from './arguments.js';
+import { Guard } from './guard.js';
+import type { CustomOptions, TrainCallbacks } from './train.js';
+
+export type TrainerCallbacks = Omit<TrainCallbacks, 'onMetrics'>;
+
+export interface RunOptions {
+  /** Pauses training at the end of the round under way. */
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * Training for a caller that owns the loop. It does one thing at a time, and rests between rounds.
+ *
+ * @example
+ * const trainer = await Trainer.create({ nodes: 10, data: { train: { x, y } } });
+ * for await (const { trainLoss } of trainer.run()) if (trainLoss < 0.1) break;
+ * await trainer.save('checkpoint.safetensors');
+ * await trainer.close();
+ */
+export class Trainer<Result extends Model | CustomWeights = Model> implements AsyncDisposable {
+  readonly nodes: number;
+  /** The length of a weight vector. */
+  readonly parameters: number;
+  /** The one in force, also where it was drawn or restored. */
+  readonly seed: number;
+  readonly backend: string;
+  readonly #guard: Guard<Session>;
+  readonly #progress: Session['progress'];
+  readonly #identity: Identity;
+  readonly #history: History;
+  /** Counts the calls of `pause`, so that a loop can tell whether one came since it began. */
+  #pauses = 0;
+  #stopper: AbortController | undefined;
+  /** Weights were set since the history's last line. */
+  #wasSet = false;
+  readonly #warn: Warn;
+  readonly #warned = new Set<string>();
+
+  private constructor(session: Session, identity: Identity, history: History, warn: Warn) {
+    if (!(session instanceof Session))
+      refuseArgument('A Trainer comes from `await Trainer.create(options)`.');
+    this.#warn = warn;
+    ({ nodes: this.nodes, parameters: this.parameters, seed: this.seed } = session.job);
+    this.backend = session.backend.name;
+    this.#guard = new Guard(session, () => session.backend.close());
+    this.#progress = session.progress;
+    this.#identity = identity;
+    this.#history = history;
+  }
+
+  /** Loads the data and, with `checkpoint.path`, what `save` or a run wrote. It writes no folder. */
+  static create(options: CustomOptions, callbacks?: TrainerCallbacks): Promise<Trainer<CustomWeights>>;
+  static create<Table extends TrainTable>(
+    options: TrainOptions | Config<Table>,
+    callbacks?: TrainerCallbacks,
+  ): Promise<Trainer>;
+  static async create(
+    options: TrainOptions | Config<TrainTable>,
+    callbacks: TrainerCallbacks = {},
+  ): Promise<Trainer<Model | CustomWeights>> {
+    checkCallbacks('Trainer.create', callbacks, ['signal', 'onWarning', 'onDownload']);
+    const { signal, onWarning, onDownload } = callbacks;
+    const config = ownConfig(options);
+    const unused = (['output', 'profiler'] as const).find((key) => config.get(key));
+    if (unused)
+      throw optionError(config, unused, 'is for train(). A Trainer writes only what you ask for, by save().');
+    requireNotAborted(signal);
+    const warn = warnThrough(onWarning);
+    const ready = await makeReady(config, 'steps', { signal, onDownload, warn });
+    try {
+      warnOfOtherRounding(ready, warn);
+      return new Trainer(ready.session, ready.identity as Identity, ready.history, warn);
+    } catch (problem) {
+      ready.session.backend.close();
+      throw problem;
+    }
+  }
+
+  /** The rounds that are done. While the trainer works, it lags by some milliseconds' worth. */
+  get round(): number {
+    return this.#progress.round;
+  }
+
+  /** A copy of every evaluation so far, also those from before a restore. */
+  get history(): Metrics[] {
+    return this.#history.list().map(copyOf);
+  }
+
+  /**
+   * Trains up to `rounds` or `eval.stopAt`, and gives each evaluation. Nothing trains while the body of
+   * your loop runs, so it may use the trainer. A `break`, the signal or `pause` ends the loop, and
+   * another goes on from there.
+   */
+  run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
+    checkCallbacks('run', options, ['signal']);
+    this.#guard.idle('run');
+    if (this.#wasSet) this.#history.forget(this.round);
+    return this.#evaluations(options.signal, this.#pauses);
+  }
+
+  /**
+   * Trains for more rounds, also past `rounds`, and then evaluates. It rejects with ABORTED if the signal
+   * stops it short, and the trainer can go on.
+   */
+  step(rounds: number, options: RunOptions & { readonly evaluate: false }): Promise<undefined>;
+  step(rounds?: number, options?: RunOptions & { readonly evaluate?: true }): Promise<Metrics>;
+  async step(
+    rounds: number = 1,
+    options: RunOptions & { readonly evaluate?: boolean } = {},
+  ): Promise<Metrics | undefined> {
+    requireKnownKeys('step', options, ['signal', 'evaluate']);
+    const { signal, evaluate = true } = options;
+    checkCallbacks('step', { signal }, ['signal']);
+    if (typeof evaluate !== 'boolean')
+      refuseArgument(`evaluate must be true or false; got ${show(evaluate)}.`);
+    requireWhole("step's rounds", rounds, 0, MAX_COUNT - this.round);
+    const target = this.round + rounds;
+    const idle = this.#guard.idle('step');
+    requireScheduled(idle, target);
+    if (evaluate) this.#requireRoomForEvaluation(idle, target);
+    const isCutShort = (): boolean => this.round < target && signal?.aborted === true;
+    const metrics = await this.#guard.change('step', async (session) => {
+      await this.#advance(session, target, signal);
+      return evaluate && !isCutShort() ? this.#evaluate(session) : undefined;
+    });
+    if (isCutShort()) throw aborted(signal, `Stopped after round ${grouped(this.round)}.`);
+    return metrics;
+  }
+
+  /** Ends a `run` loop or a `step` at the end of the round under way, and resolves once the trainer rests. */
+  pause(): Promise<void> {
+    this.#pauses++;
+    this.#stopper?.abort();
+    return this.#guard.rested();
+  }
+
+  /** A copy of a node's weights or, with no node, of the run's model. Under `server`, nodes keep none. */
+  weights(node?: number): Float32Array {
+    return readWeights(this.#guard.idle('weights'), node);
+  }
+
+  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state stays. */
+  setWeights(weights: Float32Array, node?: number): void {
+    const session = this.#guard.idle('setWeights');
+    requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
+    requireFinite('setWeights', 'weights', weights);
+    writeWeights(session, weights, node);
+    this.#wasSet = true;
+  }
+
+  /** The run's model as it is now, which stays usable after `close`. */
+  model(): Promise<Result> {
+    return this.#guard.change('model', (session) => session.model() as Promise<Result>);
+  }
+
+  /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */
+  async save(path: string): Promise<void> {
+    requirePath("A checkpoint's path", path);
+    // A run that ends where this checkpoint is would otherwise report the scores of other weights.
+    const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
+    await this.#guard.read('save', (session) =>
+      writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
+    );
+  }
+
+  /** Stops at once and frees the memory. What is under way rejects with CLOSED. */
+  async close(): Promise<void> {
+    this.#guard.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async *#evaluations(
+    signal: AbortSignal | undefined,
+    pauses: number,
+  ): AsyncGenerator<Metrics, void, undefined> {
+    const history = this.#history;
+    const isStopped = (): boolean => signal?.aborted === true || this.#pauses > pauses;
+    while (!isStopped()) {
+      const resting = { session: this.#guard.idle('run'), history };
+      if (!hasEnded(resting)) this.#requireRoomForEvaluation(resting.session, nextEvaluation(resting));
+      const metrics = await this.#guard.change('run', async (session) => {
+        const parts = { session, history };
+        while (!(await isEvaluationDue(parts))) {
+          if (hasEnded(parts) || isStopped()) return undefined;
+          await this.#advance(session, nextEvaluation(parts), signal);
+        }
+        return isStopped() ? undefined : this.#evaluate(session);
+      });
+      if (!metrics) return;
+      yield metrics;
+    }
+  }
+
+  async #advance(session: Session, target: number, signal: AbortSignal | undefined): Promise<void> {
+    const stopper = new AbortController();
+    const stop = (): void => stopper.abort();
+    this.#stopper = stopper;
+    if (signal?.aborted) return;
+    signal?.addEventListener('abort', stop);
+    try {
+      await session.advance(target, { signal: stopper.signal });
+    } finally {
+      signal?.removeEventListener('abort', stop);
+    }
+  }
+
+  async #evaluate(session: Session): Promise<Metrics> {
+    const metrics = await session.evaluate();
+    this.#history.forget(this.round);
+    this.#history.add(metrics);
+    this.#wasSet = false;
+    // Steps past the end have no end of their own, and get only the warning.
+    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history.ends);
+    for (const [sign, message] of signsOfLostWork(session.job, this.#history.ends)) {
+      if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
+      this.#warned.add(sign);
+    }
+    return copyOf(metrics);
+  }
+
+  /** Before the work, since a failure within it would close the trainer. */
+  #requireRoomForEvaluation({ job }: Session, round: number): void {
+    if (round !== job.rounds && this.#history.isFull(job))
+      throw historyFull(this.round, 'Go on with step(rounds, { evaluate: false }).');
+  }
+}
+
+/** Past their ends, a cosine would rise again and a step limit would leave no steps. */
+function requireScheduled({ job: { config, rounds } }: Session, target: number): void {
+  if (target <= rounds) return;
+  const problem = `ends at round ${grouped(rounds)}, so there is no round ${grouped(target)}.`;
+  if (config.get('local.schedule') === 'cosine')
+    throw optionError(config, 'local.schedule', `is cosine, which ${problem}`);
+  if (config.get('benchmark.maxStep') !== undefined) throw optionError(config, 'benchmark.maxStep', problem);
+}

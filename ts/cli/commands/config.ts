@@ -1,0 +1,57 @@
+import { defaultTextOf } from '../../config/flags.js';
+import { optionsInForce } from '../../options/in-force.js';
+import type { TrainKey } from '../../options/place.js';
+import type { TrainConfig } from '../../options/train-options.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { isRecord } from '../../support/numbers.js';
+import type { Define } from '../main.js';
+import { addTrainingFlags } from '../options.js';
+import { printJson, printResult, printWarning, tableOf } from '../terminal.js';
+
+/** A contradiction that would stop a run is only a warning here, where people come to trace it. */
+function settled(config: TrainConfig): TrainConfig {
+  try {
+    return optionsInForce(config, (_, message) => printWarning(message));
+  } catch (problem) {
+    if (!(problem instanceof LocalSgdError)) throw problem;
+    printWarning(`A run would be refused: ${problem.message}`);
+    return config;
+  }
+}
+
+export const define: Define = (command) => {
+  command.option('--json', 'Print the hash and the options as JSON');
+  const readConfig = addTrainingFlags(command);
+
+  return async () => {
+    const config = await readConfig();
+    const inForce = settled(config);
+    const options = [...config.schema.options].map(([name, option]) => {
+      const key = name as TrainKey;
+      const isIgnored = config.isSet(key) && !inForce.isSet(key);
+      const shown = isIgnored ? config : inForce;
+      return { key, option, value: shown.get(key), source: shown.source(key), isIgnored };
+    });
+    if (command.opts().json) {
+      const entries = options.map(({ key, option, value, source, isIgnored }) => [
+        key,
+        { value: value ?? null, source, help: option.help, ...(isIgnored && { ignored: true }) },
+      ]);
+      printJson({ hash: config.hash(), options: Object.fromEntries(entries) });
+      return 0;
+    }
+    const rows = options.map(({ key, option, value, source, isIgnored }) => [
+      key,
+      value === undefined
+        ? `(${defaultTextOf(option) ?? 'unset'})`
+        : [value].flat().some(isRecord)
+          ? JSON.stringify(value)
+          : String(value),
+      isIgnored ? `${source}; ignored in this run` : source,
+    ]);
+    const lines = tableOf(rows).split('\n');
+    printResult(lines.map((line, index) => `${line}\n    ${options[index]?.option.help ?? ''}`).join('\n'));
+    printResult(`\nHash of the options that affect results: ${config.hash()}`);
+    return 0;
+  };
+};

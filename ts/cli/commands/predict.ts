@@ -1,0 +1,35 @@
+import type { Label } from '../../data/store/examples.js';
+import { answerOf, outputsOf, probabilitiesOf } from '../../predict/answers.js';
+import { csvCell } from '../../support/csv.js';
+import type { Define } from '../main.js';
+import { addModelAndData, warn } from '../model-and-data.js';
+import { printable, writeResult } from '../terminal.js';
+
+const CHUNK_CHARACTERS = 1 << 16;
+
+function cellOf(value: Label): string {
+  return csvCell(typeof value === 'string' && process.stdout.isTTY ? printable(value) : value);
+}
+
+export const define: Define = (command) => {
+  const read = addModelAndData(command, false);
+
+  return async () => {
+    const { model, examples } = await read();
+    const { classes, targetNames } = model.preprocessing;
+    const header =
+      targetNames.length > 1
+        ? targetNames.map((name) => `prediction_${name}`)
+        : ['prediction', ...(classes ?? []).map((label) => `p_${label}`)];
+    let text = `${header.map(cellOf).join()}\n`;
+    for (const outputs of outputsOf(model, examples, warn)) {
+      const answer = answerOf(model.preprocessing, outputs);
+      text += `${classes ? [cellOf(answer as Label), probabilitiesOf(outputs)].join() : answer}\n`;
+      if (text.length < CHUNK_CHARACTERS) continue;
+      if (!(await writeResult(text))) return 0;
+      text = '';
+    }
+    await writeResult(text);
+    return 0;
+  };
+};

@@ -1,0 +1,72 @@
+// --nprocs: starts the same command on this machine through mpiexec.
+import { spawn } from 'node:child_process';
+import { loadMpi } from '../../cluster/mpi/addon.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { reasonOf } from '../../support/files.js';
+import { exitCodeFor, RELAY_VARIABLE, type Signal, StopRequests } from '../signals.js';
+import { withoutExitNotice } from './launcher-output.js';
+
+/**
+ * Open MPI would tie each rank to one core, refuse more ranks than cores, refuse the root user of a
+ * container, and add a paragraph to our errors. Versions 4 and 5 name the settings differently, and 5
+ * has none for the paragraph.
+ */
+export const OPEN_MPI_DEFAULTS: NodeJS.ProcessEnv = {
+  OMPI_MCA_hwloc_base_binding_policy: 'none',
+  PRTE_MCA_hwloc_default_binding_policy: 'none',
+  OMPI_MCA_rmaps_base_oversubscribe: '1',
+  PRTE_MCA_rmaps_default_mapping_policy: ':oversubscribe',
+  OMPI_MCA_orte_execute_quiet: '1',
+  ...(process.getuid?.() === 0 && { OMPI_ALLOW_RUN_AS_ROOT: '1', OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1' }),
+};
+
+/** Not by a pipeline, which would end with our own reader, and leave the launcher to write into nothing. */
+async function passOn(messages: AsyncIterable<Buffer>): Promise<void> {
+  for await (const text of withoutExitNotice(messages)) process.stderr.write(text);
+}
+
+/** Gives the exit code. */
+export function launch(ranks: number): Promise<number> {
+  const unavailable = (problem: string): LocalSgdError =>
+    new LocalSgdError(
+      'BACKEND_UNAVAILABLE',
+      `--nprocs ${ranks} needs MPI. ${problem}. Or leave it out: one process uses all cores.`,
+    );
+  // Or each rank would start ranks of its own, without end.
+  if (process.env[RELAY_VARIABLE])
+    throw unavailable(
+      'Its launcher started this process without a rank. Build the addon again, with MPIEXEC set to the right one',
+    );
+  const mpi = loadMpi();
+  if (!mpi.addon) throw unavailable(mpi.problem);
+  const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  const isTalkative = Number(/^Open MPI v(\d+)/.exec(mpi.library)?.[1]) >= 5;
+  // On a signal, Open MPI gives ranks one second, too little to save. So the launcher is kept out of
+  // the terminal's reach, and a signal goes to rank 0 as a line on its standard input.
+  const launcher = spawn(mpi.launcher, ['-n', String(ranks), ...command], {
+    env: { ...OPEN_MPI_DEFAULTS, ...process.env, [RELAY_VARIABLE]: '1' },
+    stdio: ['pipe', 'inherit', isTalkative ? 'pipe' : 'inherit'],
+    detached: true,
+  });
+  launcher.stdin?.on('error', () => {});
+  if (launcher.stderr) void passOn(launcher.stderr);
+  let forcedCode: number | undefined;
+  const relay = (name: string): unknown => launcher.stdin?.write(`${name}\n`);
+  const onSecond = (name: Signal): void => {
+    forcedCode = exitCodeFor(name);
+    relay(name);
+    launcher.kill('SIGTERM');
+  };
+  new StopRequests({ onFirst: relay, onSecond }).listen();
+  return new Promise((resolve, reject) => {
+    launcher.on('error', (cause) =>
+      reject(
+        unavailable(`Cannot run ${mpi.launcher}: ${reasonOf(cause)}. Put your MPI's mpiexec on the PATH`),
+      ),
+    );
+    // Launchers have codes of their own for a rank that was killed.
+    launcher.on('exit', (code) =>
+      resolve(forcedCode ?? ([0, 2, 130, 143].includes(code ?? 1) ? Number(code) : 1)),
+    );
+  });
+}

@@ -1,0 +1,34 @@
+// Training as one of several ranks. Rank 0 speaks for all, for as long as it can hear them.
+import { joinWorld } from '../../cluster/mpi/join.js';
+import { attempt } from '../../cluster/mpi/world.js';
+import type { TrainConfig } from '../../options/train-options.js';
+import { runOnRanks } from '../../run/ranks/run.js';
+import { byteSize } from '../../support/wording.js';
+import { printNote, setMuted } from '../terminal.js';
+import type { Role } from './launched.js';
+
+function onTraffic(bytes: number): void {
+  printNote(`The ranks sent each other ${byteSize(bytes)}, with evaluations and checkpoints.`);
+}
+
+/** `body` gives the exit code. It runs only if every rank could read its options. */
+export async function asRank(
+  readConfig: () => Promise<TrainConfig>,
+  body: (config: TrainConfig, role: Role) => Promise<number>,
+): Promise<number> {
+  const { world } = await joinWorld();
+  setMuted(world.rank > 0);
+  try {
+    let config!: TrainConfig;
+    const reading = await attempt(async () => {
+      config = await readConfig();
+    });
+    await world.inTurn('start', () => world.gatherAttempts('start', reading));
+    return await body(config, {
+      rank: world.rank,
+      perform: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),
+    });
+  } finally {
+    if (world.isBroken) setMuted(false);
+  }
+}

@@ -1,0 +1,95 @@
+import { type BackendSpec, type Features, targetsPerRow } from '../../backend/backend.js';
+import { SCORE_PIECE_ROWS } from '../../plan/plan.js';
+import type { NodeBlocks, Stretch } from './node-blocks.js';
+
+function sliceOf(features: Features, width: number, first: number, end: number): Features {
+  if (features instanceof Float32Array) return features.subarray(first * width, end * width);
+  const { starts, indices, values } = features;
+  return {
+    starts: starts.subarray(first, end + 1).map((start) => start - starts[first]),
+    indices: indices.subarray(starts[first], starts[end]),
+    values: values.subarray(starts[first], starts[end]),
+  };
+}
+
+/**
+ * The rows that one rank keeps: its nodes' shards, then its share of the test rows. Ranks score whole
+ * pieces of the engine's, so that the sums are those of one process; that adds a few rows after the shards.
+ */
+export class RowShare {
+  /** The training rows, then the test rows. */
+  readonly kept: readonly Stretch[];
+  private readonly spec: BackendSpec;
+  private readonly blocks: NodeBlocks;
+  private readonly trainRows: number;
+
+  constructor(spec: BackendSpec, blocks: NodeBlocks, rank: number) {
+    const last = 2 * (blocks.nodes - 1);
+    this.spec = spec;
+    this.blocks = blocks;
+    this.trainRows = spec.shards[last] + spec.shards[last + 1];
+    const held = blocks.heldBy(rank);
+    const hasBaseline = rank === 0 && spec.shards.length > 2 * blocks.nodes;
+    const end = Math.max(this.firstRowOf(held.end), this.scoredBy(rank, 0).end);
+    this.kept = [
+      { first: this.firstRowOf(held.first), end: hasBaseline ? this.trainRows : end },
+      this.scoredBy(rank, this.trainRows),
+    ];
+  }
+
+  /** Of the training rows if `firstRow` is 0, else of the test rows. */
+  scoredBy(rank: number, firstRow: number): Stretch {
+    const { blocks, trainRows } = this;
+    const rowCount = firstRow === 0 ? trainRows : this.spec.rowCount - trainRows;
+    const aligned = (row: number): number =>
+      firstRow + Math.min(Math.ceil(row / SCORE_PIECE_ROWS) * SCORE_PIECE_ROWS, rowCount);
+    const { first, end } = blocks.ownedBy(rank);
+    return firstRow === 0
+      ? { first: aligned(this.firstRowOf(first)), end: aligned(this.firstRowOf(end)) }
+      : {
+          first: aligned((rowCount * rank) / blocks.ranks),
+          end: aligned((rowCount * (rank + 1)) / blocks.ranks),
+        };
+  }
+
+  localOf(row: number): number {
+    const [train, test] = this.kept;
+    return row < this.trainRows ? row - train.first : train.end - train.first + row - test.first;
+  }
+
+  /** Nodes keep their indices, on which their draws depend. Those of other ranks get a row that they never read. */
+  localSpec(): Pick<BackendSpec, 'rowCount' | 'shards'> {
+    const [train, test] = this.kept;
+    const shards = this.spec.shards.slice();
+    for (let at = 0; at < shards.length; at += 2) {
+      const isKept = shards[at] >= train.first && shards[at] + shards[at + 1] <= train.end;
+      shards[at] = isKept ? shards[at] - train.first : 0;
+      if (!isKept) shards[at + 1] = 1;
+    }
+    return { rowCount: Math.max(train.end - train.first + test.end - test.first, 1), shards };
+  }
+
+  /** Those of these rows that are kept, each stretch with its local place. */
+  *select(
+    firstRow: number,
+    features: Features,
+    targets: Float32Array,
+  ): Generator<[number, Features, Float32Array]> {
+    const { shape } = this.spec;
+    const width = targetsPerRow(shape);
+    for (const kept of this.kept) {
+      const first = Math.max(kept.first - firstRow, 0);
+      const end = Math.min(kept.end - firstRow, targets.length / width);
+      if (first >= end) continue;
+      yield [
+        this.localOf(firstRow + first),
+        sliceOf(features, shape.layers[0].inputs, first, end),
+        targets.subarray(first * width, end * width),
+      ];
+    }
+  }
+
+  private firstRowOf(node: number): number {
+    return node < this.blocks.nodes ? this.spec.shards[2 * node] : this.trainRows;
+  }
+}

@@ -1,0 +1,46 @@
+import { dirname } from 'node:path';
+import { isRecord } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { formerEntries } from '../former.js';
+import type { Entry } from '../layer.js';
+import type { Schema } from '../schema.js';
+import { withPlainLineEnds } from '../words.js';
+import { type Format, formatOf, parseTree, syntaxFailure } from './formats.js';
+import type { Environment } from './ini-references.js';
+
+/** A run's config.json lists every value in force under this key, for people; loading skips it. */
+export const RESOLVED_KEY = 'resolved';
+
+/** For a file whose name does not tell, such as a pipe. */
+function guessFormat(text: string): Format {
+  if (text.trimStart().startsWith('{')) return 'json';
+  if (!/^\s*(\[|[\w.-]+\s*=)/m.test(text)) return 'yaml';
+  return /^\s*\[(global|DEFAULT)\]|=\s*(?!true|false)[A-Za-z%~/.]/m.test(text) ? 'ini' : 'toml';
+}
+
+export async function entriesOfFile(
+  schema: Schema,
+  path: string,
+  written: string,
+  env: Environment,
+  warn: Warn,
+  known: Format | undefined = formatOf(path),
+): Promise<Entry[]> {
+  const text = withPlainLineEnds(written);
+  const format = known ?? guessFormat(text);
+  const origin = { source: path, directory: dirname(path), hasLiterals: format !== 'ini' };
+  if (format === 'ini') {
+    const { entriesOfIni } = await import('./ini-entries.js');
+    return entriesOfIni(schema, path, text, env, warn).map((entry) => ({ ...origin, ...entry }));
+  }
+  let tree: unknown;
+  try {
+    tree = await parseTree(text, format);
+  } catch (cause) {
+    throw syntaxFailure(path, text, format, cause);
+  }
+  const isDeclared = [...schema.options.keys()].some((key) => key.split('.')[0] === RESOLVED_KEY);
+  if (!isRecord(tree) || isDeclared) return schema.entriesOf(tree, origin);
+  const { [RESOLVED_KEY]: resolved, ...given } = tree;
+  return [...formerEntries(schema, resolved, origin), ...schema.entriesOf(given, origin)];
+}

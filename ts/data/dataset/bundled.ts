@@ -1,0 +1,21 @@
+// The names that stand for data, in place of a path.
+import { packageFile } from '../../support/package.js';
+
+/** Tables that ship in data/. */
+export const BUNDLED = ['diabetes', 'digits'] as const;
+export const DOWNLOADED = ['mnist', 'fashion-mnist'] as const;
+export type DownloadedName = (typeof DOWNLOADED)[number];
+
+export function isDownloaded(source: unknown): source is DownloadedName {
+  return DOWNLOADED.some((name) => name === source);
+}
+
+export function isSynthetic(source: unknown): source is `synthetic:${string}` {
+  return typeof source === 'string' && source.startsWith('synthetic:');
+}
+
+/** The file behind a source: a bundled name's, or the path itself. */
+export function fileOf(source: string): string {
+  const isBundled = BUNDLED.some((name) => name === source);
+  return isBundled ? packageFile(`data/${source}.csv`) : source;
+}

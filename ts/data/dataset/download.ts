@@ -1,0 +1,158 @@
+// Fetches a data set into the cache, once. A file is there only if it is whole and its checksum is right.
+import { createHash } from 'node:crypto';
+import { mkdir, readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LocalSgdError, messageOf } from '../../support/errors.js';
+import { FileKinds } from '../../support/file-kinds.js';
+import { writeFailure } from '../../support/files.js';
+import { writeOutput } from '../../support/output.js';
+import { ByteStream } from '../formats/byte-stream.js';
+import { gunzip, isGzip } from '../formats/gzip.js';
+import type { DownloadedName } from './bundled.js';
+
+const ATTEMPTS = 3;
+const FIRST_PAUSE_MS = 250;
+const SILENCE_MS = 30_000;
+
+const FILES = [
+  { name: 'train-images-idx3-ubyte', size: 47_040_016 },
+  { name: 'train-labels-idx1-ubyte', size: 60_008 },
+  { name: 't10k-images-idx3-ubyte', size: 7_840_016 },
+  { name: 't10k-labels-idx1-ubyte', size: 10_008 },
+] as const;
+
+/** The SHA-256 of each of FILES, unpacked, since mirrors pack them in different ways. */
+const DATA_SETS: Readonly<Record<DownloadedName, { mirror: string; checksums: readonly string[] }>> = {
+  mnist: {
+    mirror: 'https://storage.googleapis.com/cvdf-datasets/mnist',
+    checksums: [
+      'ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db',
+      '65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5',
+      '0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7',
+      'ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2',
+    ],
+  },
+  'fashion-mnist': {
+    mirror: 'https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion',
+    checksums: [
+      'c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888',
+      'bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9',
+      '5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b',
+      '0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34',
+    ],
+  },
+};
+
+export interface DownloadProgress {
+  readonly url: string;
+  /** Unpacked bytes of this file, so far and in all. */
+  readonly bytes: number;
+  readonly totalBytes: number;
+}
+
+export interface DownloadOptions {
+  /** The address of a folder that holds the data set's four .gz files. */
+  readonly mirror?: string;
+  /** The folder that downloads are kept in. */
+  readonly cache?: string;
+  readonly signal?: AbortSignal;
+  readonly onDownload?: (progress: DownloadProgress) => void;
+}
+
+/** Asking again would get the same answer. */
+class Refusal extends Error {}
+
+function checksumOf(chunks: readonly Uint8Array[]): string {
+  return chunks.reduce((hash, chunk) => hash.update(chunk), createHash('sha256')).digest('hex');
+}
+
+async function fetchOnce(
+  url: string,
+  size: number,
+  { signal, onDownload }: DownloadOptions,
+): Promise<Buffer[]> {
+  const stopper = new AbortController();
+  const stop = (): void => stopper.abort();
+  const silence = setTimeout(() => stopper.abort(new Error('the server went silent')), SILENCE_MS);
+  signal?.addEventListener('abort', stop);
+  try {
+    signal?.throwIfAborted();
+    const { ok, status, body } = await fetch(url, { signal: stopper.signal });
+    if (!ok || !body)
+      throw new (status >= 500 || status === 429 || status === 408 ? Error : Refusal)(
+        `the server answered ${status}`,
+      );
+    async function* received(): AsyncGenerator<Buffer> {
+      for await (const chunk of body ?? []) {
+        silence.refresh();
+        yield Buffer.from(chunk);
+      }
+    }
+    const raw = new ByteStream(received());
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    // A server that calls gzip the transfer's encoding has its file unpacked on the way.
+    for await (const chunk of isGzip(await raw.peek(2)) ? gunzip(raw, 'what came', 0) : raw.chunks()) {
+      bytes += chunk.length;
+      if (bytes > size) throw new Refusal('the file is larger than it should be');
+      chunks.push(chunk);
+      onDownload?.({ url, bytes, totalBytes: size });
+    }
+    return chunks;
+  } finally {
+    clearTimeout(silence);
+    signal?.removeEventListener('abort', stop);
+    stop();
+  }
+}
+
+async function fetchChecked(
+  url: string,
+  size: number,
+  checksum: string,
+  options: DownloadOptions,
+): Promise<Buffer[]> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const chunks = await fetchOnce(url, size, options);
+      if (checksumOf(chunks) === checksum) return chunks;
+      throw new Error('its checksum is wrong');
+    } catch (cause) {
+      if (options.signal?.aborted)
+        throw new LocalSgdError('ABORTED', `Stopped while downloading ${url}.`, {
+          cause: options.signal.reason,
+        });
+      if (attempt === ATTEMPTS || cause instanceof Refusal) {
+        const inner = cause instanceof TypeError && (cause.cause as NodeJS.ErrnoException | undefined);
+        const reason = (inner ? inner.message || inner.code : undefined) ?? messageOf(cause).split('. ')[0];
+        throw new LocalSgdError(
+          'DOWNLOAD_FAILED',
+          `Cannot download ${url}: ${reason}. Without a network, put the four IDX files (${FILES[0].name} and the others, gzipped or not) in a folder and pass --data FOLDER; or name another server with --mirror.`,
+          { cause },
+        );
+      }
+      await sleep(FIRST_PAUSE_MS * 4 ** (attempt - 1));
+    }
+  }
+}
+
+/** The folder that holds the data set's IDX files. */
+export async function download(dataSet: DownloadedName, options: DownloadOptions): Promise<string> {
+  const { mirror, checksums } = DATA_SETS[dataSet];
+  const cache = options.cache ?? join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'localsgd');
+  const folder = join(cache, dataSet);
+  for (const [index, { name, size }] of FILES.entries()) {
+    const path = join(folder, name);
+    const cached = await readFile(path).catch(() => undefined);
+    if (cached && checksumOf([cached]) === checksums[index]) continue;
+    await mkdir(folder, { recursive: true }).catch((cause) => Promise.reject(writeFailure(folder, cause)));
+    const url = `${(options.mirror ?? mirror).replace(/\/+$/, '')}/${name}.gz`;
+    await writeOutput(
+      { path, kind: FileKinds.download },
+      await fetchChecked(url, size, checksums[index], options),
+    );
+  }
+  return folder;
+}

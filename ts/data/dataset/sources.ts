@@ -1,0 +1,196 @@
+// From whatever the user named to its rows. Readers other than CSV's load when needed, to keep the start short.
+import { stat } from 'node:fs/promises';
+import { isRecord } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { listed } from '../../support/wording.js';
+import type { CsvOptions } from '../formats/csv/csv.js';
+import { csvTable } from '../formats/csv/csv-table.js';
+import { detectFormat, type Format } from '../formats/detect.js';
+import { type Input, withInput } from '../formats/input.js';
+import type { LeafBuilder } from '../formats/leaf.js';
+import type { SparseBuilder } from '../formats/libsvm.js';
+import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from '../formats/records.js';
+import { matchColumns } from '../preprocess/column-roles.js';
+import type { Examples, Splits, TableLayout } from '../store/examples.js';
+import { refuseData } from '../store/problems.js';
+import {
+  slotColumns,
+  TableBuilder,
+  type TableHead,
+  type TableRules,
+  type TableSource,
+} from '../store/table.js';
+import { type ArrayData, CapturedArrays, examplesFromArrays, type Rows } from './arrays.js';
+import { fileOf, isDownloaded, isSynthetic } from './bundled.js';
+import { Dataset } from './dataset.js';
+import type { DownloadOptions } from './download.js';
+
+/** A built-in name, a file, a folder, a list of files, or rows in memory. */
+export type DataSource = string | readonly string[] | ArrayData | Dataset<unknown>;
+
+export interface ReadingOptions extends Omit<CsvOptions, 'edition'>, DownloadOptions {
+  readonly format?: Format;
+  readonly header?: boolean;
+}
+
+export interface TablePlan {
+  readonly layout: TableLayout;
+  /** The layout's columns that are known to hold categories. */
+  readonly categorical: readonly number[];
+}
+
+export interface ReadRequest extends ReadingOptions, TableRules {
+  readonly warn: Warn;
+  /** Without targets, every row of the input counts, also an empty one. */
+  readonly needsTargets: boolean;
+  /** The plan of an earlier table, whose columns are to be found again; or how to make one. */
+  readonly plan: TablePlan | ((first: TableHead) => TablePlan);
+}
+
+/** Joins tables, by the names of the first one's columns. */
+class Tables {
+  private readonly request: ReadRequest;
+  plan: TablePlan | undefined;
+  builder: TableBuilder | undefined;
+
+  constructor(request: ReadRequest) {
+    this.request = request;
+    this.plan = typeof request.plan === 'function' ? undefined : request.plan;
+  }
+
+  async add(source: TableSource): Promise<void> {
+    const { plan, warn } = this.request;
+    const matched = this.plan && matchColumns(this.plan.layout, source, warn);
+    this.plan ??= typeof plan === 'function' ? plan(source) : plan;
+    this.builder ??= new TableBuilder(this.plan.layout, this.plan.categorical, this.request);
+    const columns = matched ?? slotColumns(this.plan.layout);
+    this.builder.begin(source, columns);
+    await source.read(this.builder, columns);
+  }
+}
+
+async function tableIn(
+  input: Input,
+  format: Format,
+  head: string,
+  request: ReadRequest,
+  expected: TableLayout | undefined,
+): Promise<TableSource> {
+  if (format === 'parquet')
+    return (await import('../formats/parquet/parquet.js')).parquetTable(input, request.edition, request.warn);
+  if (format === 'arff')
+    return (await import('../formats/arff.js')).arffTable(input, request.encoding, request.warn);
+  if (format === 'npy') return (await import('../formats/arrays/npy.js')).npyTable(input, request.edition);
+  if (format === 'json' || format === 'jsonl')
+    return (await import('../formats/json.js')).jsonTable(input, head, request);
+  const delimiter = request.delimiter ?? (format === 'tsv' ? '\t' : undefined);
+  return csvTable(
+    input,
+    { ...request, delimiter, expected, keepsEmptyRows: !request.needsTargets },
+    request.warn,
+  );
+}
+
+async function readFiles(
+  sources: readonly string[],
+  request: ReadRequest,
+  name: string = listed(sources, 'and', 3),
+): Promise<Splits> {
+  const tables = new Tables(request);
+  let sparse: SparseBuilder | undefined;
+  let leaf: LeafBuilder | undefined;
+  let firstKind: string | undefined;
+  const read = async (input: Input): Promise<Splits | undefined> => {
+    const { format, head } = await detectFormat(input, request.format, request.encoding);
+    if (format === 'npz' || format === 'idx') {
+      if (sources.length > 1)
+        refuseData(
+          `${input.path} cannot be joined with other files. Only tables, LEAF files and LIBSVM files can.`,
+        );
+      if (format === 'npz') return (await import('../formats/arrays/npz.js')).readNpz(input, request);
+      if (request.needsTargets)
+        refuseData(`${input.path} is one IDX file. Name the folder that holds the images and their labels.`);
+      return { train: await (await import('../formats/arrays/idx.js')).readIdxImages(input) };
+    }
+    const kind = format === 'libsvm' ? 'LIBSVM files' : format === 'leaf' ? 'LEAF files' : 'tables';
+    firstKind ??= kind;
+    if (kind !== firstKind)
+      refuseData(
+        `${name} are not all ${[firstKind, kind].sort().reverse().join(', nor all ')}. Save them alike.`,
+      );
+    if (format === 'libsvm') {
+      sparse ??= new (await import('../formats/libsvm.js')).SparseBuilder(request.edition);
+      await sparse.add(input, request);
+    } else if (format === 'leaf') {
+      leaf ??= new (await import('../formats/leaf.js')).LeafBuilder();
+      await leaf.add(input, request.encoding, request.warn);
+    } else await tables.add(await tableIn(input, format, head, request, tables.plan?.layout));
+    return undefined;
+  };
+  for (const source of sources) {
+    const whole = await withInput(fileOf(source), read, request.signal);
+    if (whole) return whole;
+  }
+  const train = (sparse ?? leaf ?? tables.builder)?.finish(name, request.warn);
+  if (!train || (train.rowCount === 0 && request.needsTargets))
+    refuseData(`${name} has ${tables.builder ? 'a header but ' : ''}no rows.`);
+  return { train };
+}
+
+/** Reads each item once. */
+async function readDataset(dataset: Dataset<unknown>, request: ReadRequest): Promise<Splits> {
+  const name = 'the dataset';
+  if (dataset.length === 0) refuseData('The dataset has no rows.');
+  const first = dataset.at(0);
+  const itemAt = (row: number): unknown => (row === 0 ? first : dataset.at(row));
+  if (isRecord(first) && isList(first.x) && 'y' in first) {
+    const items = Array.from(
+      { length: dataset.length },
+      (_, row) => itemAt(row) as Record<string, unknown> | undefined,
+    );
+    const x = items.map((item) => item?.x) as Rows;
+    return { train: examplesFromArrays({ x, y: items.map((item) => item?.y) as ArrayData['y'] }) };
+  }
+  let done = 0;
+  function* batches(): Generator<PlacedRecord[]> {
+    while (done < dataset.length) {
+      const length = Math.min(SAMPLE_RECORDS, dataset.length - done);
+      yield Array.from({ length }, () => ({ value: itemAt(done), place: done++ }));
+    }
+  }
+  const stream = { name, unit: 'row', batches: batches(), share: () => done / dataset.length } as const;
+  const tables = new Tables(request);
+  await tables.add(recordTable(stream, await sampleOf(stream), request.warn));
+  return { train: (tables.builder as TableBuilder).finish(name) };
+}
+
+async function readFolder(folder: string, name: string, request: ReadRequest): Promise<Splits> {
+  const images = await (await import('../formats/arrays/idx.js')).readIdxFolder(folder, request.signal);
+  if (images) return { ...images, train: { ...images.train, name } };
+  const { train, test } = await (await import('../formats/folders.js')).leafFilesIn(folder);
+  const formatOf = async (input: Input): Promise<Format> =>
+    (await detectFormat(input, request.format, request.encoding)).format;
+  if (train.length === 0 || (await withInput(train[0], formatOf, request.signal)) !== 'leaf')
+    refuseData(
+      `${folder} is a folder with no IDX files, such as train-images-idx3-ubyte and train-labels-idx1-ubyte, and no LEAF files. To read tables in it, list them, with commas between.`,
+    );
+  const read = async (files: readonly string[], own: string): Promise<Examples> =>
+    (await readFiles(files, { ...request, format: 'leaf' }, own)).train;
+  return {
+    train: await read(train, name),
+    test: test.length > 0 ? await read(test, `the test files of ${name}`) : undefined,
+  };
+}
+
+export async function readSource(source: DataSource, request: ReadRequest): Promise<Splits> {
+  if (source instanceof Dataset) return readDataset(source, request);
+  if (source instanceof CapturedArrays) return { train: source.take() };
+  if (Array.isArray(source)) return readFiles(source, request);
+  if (typeof source !== 'string') return { train: examplesFromArrays(source as ArrayData) };
+  if (isSynthetic(source))
+    refuseData(`${source} is made anew from each run's seed and nodes, so it can only be training data.`);
+  if (isDownloaded(source))
+    return readFolder(await (await import('./download.js')).download(source, request), source, request);
+  const isFolder = (await stat(fileOf(source)).catch(() => undefined))?.isDirectory();
+  return isFolder ? readFolder(source, source, request) : readFiles([source], request);
+}

@@ -1,0 +1,54 @@
+// MNIST's format: two zero bytes, a type, a count of dimensions, their sizes and the values, all big-endian.
+import { join } from 'node:path';
+import { listed, show } from '../../../support/wording.js';
+import type { Examples, Splits } from '../../store/examples.js';
+import { refuseData } from '../../store/problems.js';
+import { filesIn } from '../folders.js';
+import { withInput } from '../input.js';
+import { type Bytes, NUMBER_TYPES, type Tensor, takeBody, tensorExamples } from './tensor.js';
+
+const TYPES: Readonly<Record<number, string>> = { 8: 'u1', 9: 'i1', 11: 'i2', 12: 'i4', 13: 'f4', 14: 'f8' };
+
+function looksLikeIdx(head: Uint8Array): boolean {
+  return head[0] === 0 && head[1] === 0 && head[2] in TYPES && head[3] > 0;
+}
+
+async function readIdx(input: Bytes): Promise<Tensor> {
+  const magic = await input.bytes.take(4);
+  const sizes = Buffer.from(await input.bytes.take(4 * (magic[3] ?? 0)));
+  if (!looksLikeIdx(magic) || sizes.length < 4 * magic[3])
+    refuseData(`${input.path} does not start as an IDX file does. Fetch it again.`);
+  const shape = Array.from({ length: magic[3] }, (_, axis) => sizes.readUInt32BE(4 * axis));
+  const type = TYPES[magic[2]];
+  const body = await takeBody(input, 4 + sizes.length, shape, Number(type[1]), Number(type[1]));
+  return { name: input.path, shape, values: NUMBER_TYPES[type](body), type };
+}
+
+export async function readIdxImages(input: Bytes): Promise<Examples> {
+  return tensorExamples(await readIdx(input), undefined);
+}
+
+/** A folder's `train-images…` and `train-labels…`, and its `t10k-…` or `test-…` if it has them. */
+export async function readIdxFolder(folder: string, signal?: AbortSignal): Promise<Splits | undefined> {
+  const names = (await filesIn(folder)).filter((name) => /idx\d[-.]?\w*(\.gz)?$/i.test(name));
+  const find = (isTest: boolean, kind: RegExp): string | undefined => {
+    const found = names.filter((name) => /t10k|test/i.test(name) === isTest && kind.test(name));
+    // Where a file lies both packed and unpacked, either serves.
+    const distinct = found.filter((name) => !(name.endsWith('.gz') && found.includes(name.slice(0, -3))));
+    if (distinct.length > 1)
+      refuseData(`${folder} holds ${listed(distinct.map(show))}. Keep each data set in a folder of its own.`);
+    return distinct[0];
+  };
+  const read = async (isTest: boolean): Promise<Examples | undefined> => {
+    const [images, labels] = [find(isTest, /images/i), find(isTest, /labels/i)];
+    if (!images && !labels) return undefined;
+    if (!images || !labels)
+      refuseData(
+        `${folder} holds ${show(images ?? labels)} but no ${images ? 'labels' : 'images'} to go with it.`,
+      );
+    const tensor = (name: string): Promise<Tensor> => withInput(join(folder, name), readIdx, signal);
+    return tensorExamples(await tensor(images), await tensor(labels));
+  };
+  const [train, test] = [await read(false), await read(true)];
+  return train ? { train, test } : test && { train: test };
+}

@@ -1,0 +1,156 @@
+// What IDX and NumPy files share: a shape, and then the values.
+import { FLOAT16 } from '../../../support/half.js';
+import { requireMemory } from '../../../support/machine/memory.js';
+import { byteSize, counted, grouped, show } from '../../../support/wording.js';
+import { LARGEST_NUMBER, normalLabel } from '../../store/cells.js';
+import { arrayExamples, type Column, type Examples } from '../../store/examples.js';
+import type { Values } from '../../store/grid.js';
+import { ROW_BYTES, requireFewColumns } from '../../store/limits.js';
+import { refuseData, refuseSize } from '../../store/problems.js';
+import type { Input } from '../input.js';
+
+const LONGEST_ROW = 10_000_000;
+const LARGEST_ARRAY_BYTES = 2 ** 32 - 1;
+
+export type Bytes = Pick<Input, 'path' | 'bytes' | 'size' | 'mostBytes'>;
+
+export interface Tensor {
+  readonly name: string;
+  readonly shape: readonly number[];
+  /** The last index varies fastest. */
+  readonly values: Values | readonly string[];
+  /** By NumPy's name for it, such as f4. */
+  readonly type: string;
+  /** The same values, where some are too long for a double. */
+  readonly integers?: BigInt64Array | BigUint64Array;
+}
+
+function widened(integers: BigInt64Array | BigUint64Array): Float64Array {
+  const values = new Float64Array(integers.buffer, 0, integers.length);
+  for (let i = 0; i < values.length; i++) values[i] = Number(integers[i]);
+  return values;
+}
+
+/** By NumPy's names: a kind, and a size in bytes. */
+export const NUMBER_TYPES: Readonly<Record<string, (buffer: ArrayBuffer) => Values>> = {
+  b1: (buffer) => new Uint8Array(buffer),
+  u1: (buffer) => new Uint8Array(buffer),
+  i1: (buffer) => new Int8Array(buffer),
+  u2: (buffer) => new Uint16Array(buffer),
+  i2: (buffer) => new Int16Array(buffer),
+  u4: (buffer) => new Uint32Array(buffer),
+  i4: (buffer) => new Int32Array(buffer),
+  u8: (buffer) => widened(new BigUint64Array(buffer)),
+  i8: (buffer) => widened(new BigInt64Array(buffer)),
+  f2: (buffer) => FLOAT16.decode(new Uint16Array(buffer)),
+  f4: (buffer) => new Float32Array(buffer),
+  f8: (buffer) => new Float64Array(buffer),
+};
+
+export function product(sizes: readonly number[]): number {
+  return sizes.reduce((total, size) => total * size, 1);
+}
+
+/** The rest of a file, which must be just what its header claims. `swapped` is the size of big-endian units. */
+export async function takeBody(
+  { path, bytes, size, mostBytes }: Bytes,
+  headerLength: number,
+  shape: readonly number[],
+  itemBytes: number,
+  swapped: number,
+): Promise<ArrayBuffer> {
+  const length = product(shape) * itemBytes;
+  const refuse = (held: string): never =>
+    refuseData(
+      `${path} has a header that claims ${shape.map(grouped).join(' × ')} values, which need ${byteSize(length)}, but ${held}. Save or fetch it again.`,
+    );
+  if (length === 0) refuseData(`${path} is empty: its shape is [${shape}].`);
+  if (size !== undefined && size - headerLength !== length)
+    refuse(`it holds ${counted(size - headerLength, 'byte')}`);
+  if (length > mostBytes) refuse(`it can unpack to at most ${byteSize(mostBytes)}`);
+  requireMemory(
+    length + 4 * product(shape) + ROW_BYTES * (shape[0] ?? 0),
+    `The ${grouped(product(shape))} values of ${path}`,
+    'Use fewer rows.',
+  );
+  if (length > LARGEST_ARRAY_BYTES)
+    refuseSize(
+      `${path} holds an array of ${byteSize(length)}, and the limit is ${byteSize(LARGEST_ARRAY_BYTES)}.`,
+    );
+  const body = await bytes.take(length);
+  if (body.length < length) refuse(`it holds ${counted(body.length, 'byte')}`);
+  if ((await bytes.peek(1)).length > 0) refuse('it holds more');
+  const view = Buffer.from(body.buffer);
+  if (swapped === 2) view.swap16();
+  else if (swapped === 4) view.swap32();
+  else if (swapped === 8) view.swap64();
+  return body.buffer as ArrayBuffer;
+}
+
+export function numbersOf({ name, values }: Tensor): Values {
+  return ArrayBuffer.isView(values) ? values : refuseData(`${name} holds text, where numbers are needed.`);
+}
+
+/** Labels that were saved as a row of zeros with a single 1 each. */
+function oneHotLabels(values: Values, width: number): Int32Array | undefined {
+  const labels = new Int32Array(values.length / width).fill(-1);
+  for (let at = 0; at < values.length; at++) {
+    const row = Math.floor(at / width);
+    if (values[at] === 0) continue;
+    if (values[at] !== 1 || labels[row] >= 0) return undefined;
+    labels[row] = at % width;
+  }
+  return labels.includes(-1) ? undefined : labels;
+}
+
+function targetsOf(y: Tensor): Column[] {
+  const width = product(y.shape.slice(1));
+  const declared = /^[iu]/.test(y.type) ? 'label' : undefined;
+  const cells = y.integers
+    ? Array.from(y.integers as ArrayLike<bigint>, (label) => normalLabel(String(label)))
+    : y.values;
+  if (width === 1) return [{ name: 'y', cells, declared }];
+  if (y.shape.length > 2)
+    refuseData(`${y.name} has the shape [${y.shape}]; it must have one or two dimensions.`);
+  const values = numbersOf(y);
+  const labels = oneHotLabels(values, width);
+  if (labels) return [{ name: 'y', cells: labels, declared: 'label' }];
+  requireFewColumns(width, y.name);
+  return Array.from({ length: width }, (_, column) => ({
+    name: `y${column}`,
+    cells: Float64Array.from({ length: y.shape[0] }, (_, row) => values[row * width + column]),
+  }));
+}
+
+export function requireRowForRow(
+  x: Pick<Tensor, 'name' | 'shape'>,
+  y: Pick<Tensor, 'name' | 'shape'> | undefined,
+): void {
+  if (product(x.shape.slice(1)) > LONGEST_ROW)
+    refuseSize(
+      `${x.name} has the shape [${x.shape}], and a row may have at most ${grouped(LONGEST_ROW)} values.`,
+    );
+  if (x.shape.length === 0 || (y && y.shape[0] !== x.shape[0]))
+    refuseData(
+      `${x.name} has the shape [${x.shape}] and ${y?.name ?? 'y'} has [${y?.shape ?? ''}]; each needs an entry for every row.`,
+    );
+}
+
+/** Each entry along `x`'s first dimension is a row. */
+export function tensorExamples(x: Tensor, y: Tensor | undefined): Examples {
+  const values = numbersOf(x);
+  const width = product(x.shape.slice(1));
+  requireRowForRow(x, y);
+  const isFloat = values instanceof Float32Array || values instanceof Float64Array;
+  const bad = isFloat ? values.findIndex((value) => !(Math.abs(value) <= LARGEST_NUMBER)) : -1;
+  if (bad >= 0) {
+    refuseData(
+      `${x.name}, row ${Math.floor(bad / width)}, column ${bad % width} must be a finite number within float32's range; got ${show(values[bad])}. Only tables may have gaps.`,
+    );
+  }
+  const isSignal = x.shape.length > 2;
+  return arrayExamples(x.name, values, width, y ? targetsOf(y) : [], {
+    isImage: isSignal && x.type === 'u1',
+    isSignal,
+  });
+}

@@ -1,0 +1,149 @@
+import type { Warn } from '../../../support/warnings.js';
+import { counted, show } from '../../../support/wording.js';
+import { scanDecimal } from '../../store/decimals.js';
+import { refuseData } from '../../store/problems.js';
+import type { TableBuilder, TableSource } from '../../store/table.js';
+import type { Input } from '../input.js';
+import { CsvFile, type CsvOptions } from './csv.js';
+import { filledWidth } from './delimiters.js';
+import { type Head, type HeadOptions, readHead } from './header.js';
+
+const NEWLINE = 10;
+
+/**
+ * Takes lines from the start of `text` for as long as they hold only plain decimals in the columns
+ * that are wanted, and gives the offset of the first line that it left. It makes no strings, which
+ * is most of the parser's cost.
+ */
+function takeNumbers(
+  table: TableBuilder,
+  slots: Int32Array,
+  limits: Float64Array,
+  file: CsvFile,
+  text: string,
+  firstLine: number,
+): number {
+  const delimiter = file.delimiter.charCodeAt(0);
+  const last = slots.length - 1;
+  const row = new Float64Array(slots.length);
+  const wanted = limits.length;
+  let lineStart = 0;
+  for (let line = firstLine; lineStart < text.length; line++) {
+    let at = lineStart;
+    for (let column = 0; column <= last; column++) {
+      const slot = slots[column];
+      if (slot >= 0) {
+        at = scanDecimal(text, at, row, slot);
+        if (!(Math.abs(row[slot]) <= limits[slot])) return lineStart;
+      } else
+        while (at < text.length && text.charCodeAt(at) !== delimiter && text.charCodeAt(at) !== NEWLINE) at++;
+      if ((at < text.length ? text.charCodeAt(at) : NEWLINE) !== (column < last ? delimiter : NEWLINE))
+        return lineStart;
+      at++;
+    }
+    table.addRow(line);
+    const { block, start } = table;
+    for (let slot = 0; slot < wanted; slot++) block[start + slot] = row[slot];
+    lineStart = at;
+  }
+  return lineStart;
+}
+
+function cureOfLongRow({ delimiter, isSpaced }: CsvFile): string {
+  const quoting = `A cell that holds ${isSpaced ? 'a blank' : show(delimiter)} must be in quotes.`;
+  return delimiter === '\t' && !isSpaced
+    ? `${quoting} If tabs only line the columns up, pass --delimiter ' '.`
+    : quoting;
+}
+
+async function readRows(
+  file: CsvFile,
+  { names, hasHeader, firstDataLine }: Head,
+  keepsEmptyRows: boolean,
+  table: TableBuilder,
+  columns: readonly number[],
+): Promise<string[]> {
+  const width = names.length;
+  const slots = new Int32Array(width).fill(-1);
+  for (const [slot, column] of columns.entries()) slots[column] = slot;
+  const limits = table.plainLimits();
+  const add = (cells: readonly string[], line: number): void => {
+    table.addRow(line);
+    for (let slot = 0; slot < columns.length; slot++) table.putText(slot, cells[columns[slot]] ?? '');
+  };
+  const isHeaderAgain = (cells: readonly string[]): boolean =>
+    hasHeader &&
+    cells[width - 1] === names[width - 1] &&
+    names.every((name, column) => cells[column] === name && Number.isNaN(Number(name || 'x')));
+  /** In a table of one column, a blank line between rows is a gap. */
+  let blankLines: number[] = [];
+  let lastCells: string[] = [];
+
+  await file.forEachRow({
+    plainLines(text: string, line: number): number {
+      const isSettled =
+        line >= firstDataLine &&
+        blankLines.length === 0 &&
+        table.takesPlainNumbers &&
+        !/[\d.e+-]/i.test(file.delimiter);
+      // Until a decimal point has been seen, the first one must be noted.
+      if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
+      return takeNumbers(table, slots, limits, file, text, line);
+    },
+    row(cells: string[], line: number): void {
+      if (line < firstDataLine || isHeaderAgain(cells)) return;
+      const filled = filledWidth(cells);
+      if (filled === 0) {
+        if (keepsEmptyRows && cells.length > 1) add(cells, line);
+        else if (keepsEmptyRows && width === 1) blankLines.push(line);
+        return;
+      }
+      if (cells.length < width || filled > width) {
+        if (cells[0].startsWith('#') && filled === 1) return;
+        const cure = filled > width ? cureOfLongRow(file) : 'Complete the row, or remove it.';
+        refuseData(
+          `${file.path}, line ${line} has ${counted(Math.max(filled, Math.min(cells.length, width)), 'cell')}, but the table has ${counted(width, 'column')}. ${cure}`,
+        );
+      }
+      if (blankLines.length > 0) {
+        for (const blank of blankLines) add([], blank);
+        blankLines = [];
+      }
+      add(cells, line);
+      lastCells = cells;
+    },
+  });
+  return lastCells;
+}
+
+export async function csvTable(
+  input: Input,
+  options: CsvOptions & HeadOptions,
+  warn: Warn,
+): Promise<TableSource> {
+  const file = await CsvFile.open(input, options);
+  const head = readHead(file, options, warn);
+  return {
+    name: file.path,
+    names: head.names,
+    hasHeader: head.hasHeader,
+    unit: 'line',
+    numerals: file.numerals,
+    share: input.share,
+    async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
+      const lastCells = await readRows(file, head, options.keepsEmptyRows ?? false, table, columns);
+      const total = lastCells.find((cell) => /^(grand )?totals?:?$/i.test(cell));
+      if (total && !file.sample.slice(0, -1).some(({ cells }) => cells.includes(total)))
+        warn(
+          'DATA',
+          `The last row of ${file.path} says ${show(total)}, and is read as data. If it holds sums, remove it.`,
+        );
+      if (file.numerals.doubtful) {
+        warn(
+          'DATA',
+          `${file.path} has numbers such as ${show(file.numerals.doubtful)}, which are read as decimals. If the mark groups thousands, save them with no grouping.`,
+        );
+      }
+    },
+  };
+}

@@ -1,0 +1,181 @@
+// Delimited text as rows of cells. What the cells mean is up to the caller.
+import type * as PapaParse from 'papaparse';
+import { requireDependency } from '../../../support/package.js';
+import { EDITION } from '../../store/edition.js';
+import { Numerals } from '../../store/numerals.js';
+import { refuseData } from '../../store/problems.js';
+import type { Input } from '../input.js';
+import { countBreaks, LONGEST_LINE, lineChunks } from '../text.js';
+import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
+
+// Importing it would have Node scan its source for exports, on every start.
+const papa = (): typeof PapaParse => requireDependency('papaparse');
+
+const SAMPLE_CHARACTERS = 1 << 21;
+
+export interface CsvOptions {
+  readonly delimiter?: string;
+  readonly encoding?: string;
+  readonly skipRows?: number;
+  readonly edition?: number;
+}
+
+export interface CsvRow {
+  readonly cells: readonly string[];
+  readonly line: number;
+}
+
+export interface RowVisitor {
+  /** Gets the trimmed cells of each row; a blank line has one empty cell. */
+  row(cells: string[], line: number): void;
+  /** May take, more cheaply, lines that hold no quote. Returns how many characters it took. */
+  plainLines?(text: string, line: number): number;
+}
+
+async function* afterLines(chunks: AsyncIterable<string>, count: number): AsyncGenerator<string> {
+  let left = count;
+  for await (const chunk of chunks) {
+    const lines = left > 0 ? chunk.split('\n') : [chunk];
+    if (lines.length > left) yield lines.slice(left).join('\n');
+    left = Math.max(left - lines.length, 0);
+  }
+}
+
+export class CsvFile {
+  readonly path: string;
+  readonly delimiter: string;
+  readonly numerals: Numerals;
+  /** The first rows that hold anything. */
+  readonly sample: CsvRow[] = [];
+  /** Runs of blanks separate the cells, and are turned into the delimiter. */
+  readonly isSpaced: boolean;
+  private readonly firstLine: number;
+  private readonly head: string;
+  private readonly rest: AsyncIterable<string>;
+
+  static async open(input: Input, options: CsvOptions = {}): Promise<CsvFile> {
+    const chunks = afterLines(lineChunks(input, options.encoding), options.skipRows ?? 0);
+    const head: string[] = [];
+    for (let lines = 0, length = 0; lines < SAMPLE_ROWS && (lines < 5 || length < SAMPLE_CHARACTERS); ) {
+      const { done, value } = await chunks.next();
+      if (done) break;
+      requireFewCells(value, options.delimiter, input.path);
+      head.push(value);
+      lines += countBreaks(value) + 1;
+      length += value.length;
+    }
+    return new CsvFile(input.path, head.join('\n'), chunks, options);
+  }
+
+  private constructor(path: string, head: string, rest: AsyncIterable<string>, options: CsvOptions) {
+    this.path = path;
+    this.rest = rest;
+    this.firstLine = 1 + (options.skipRows ?? 0);
+    // Excel's first line, "sep=;", becomes an empty one, which keeps the line numbers.
+    const declared = /^sep=(.)\n/i.exec(head)?.[1];
+    this.head = declared ? head.slice(5) : head;
+    const preview = (delimiter: string): string[][] =>
+      papa().parse<string[]>(this.head, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
+    const found =
+      options.delimiter ?? declared ?? detectDelimiter(this.head, preview, options.edition ?? EDITION);
+    this.isSpaced = found === BLANKS;
+    this.delimiter = this.isSpaced ? '\t' : found;
+    this.parse(this.head, this.firstLine, (cells, line) => {
+      if (cells.some((cell) => cell !== '')) this.sample.push({ cells, line });
+      return this.sample.length < SAMPLE_ROWS;
+    });
+    const cells = this.sample.flatMap((row) => row.cells.slice(0, 50));
+    this.numerals = new Numerals(path, this.delimiter, cells);
+  }
+
+  /** Reads the file, which can be done once. */
+  async forEachRow(visitor: RowVisitor): Promise<void> {
+    let line = this.firstLine;
+    /** A row whose quoted cell runs on into the next chunk, and its length when it was last parsed. */
+    let open = '';
+    let parsedLength = 0;
+    const take = (chunk: string): void => {
+      let text = chunk;
+      if (visitor.plainLines && !this.isSpaced && !text.includes('"')) {
+        const taken = visitor.plainLines(text, line);
+        line += countBreaks(text.slice(0, taken)) + Number(taken > text.length);
+        if (taken > text.length) return;
+        text = text.slice(taken);
+      }
+      const start = line;
+      const end = this.parse(text, line, (cells, at) => visitor.row(cells, at) === undefined);
+      line = end.line;
+      open = end.isOpen
+        ? text
+            .split('\n')
+            .slice(line - start)
+            .join('\n')
+        : '';
+      parsedLength = open.length;
+    };
+    take(this.head);
+    for await (const chunk of this.rest) {
+      requireFewCells(chunk, this.isSpaced ? BLANKS : this.delimiter, this.path);
+      if (open === '') take(chunk);
+      else {
+        open += `\n${chunk}`;
+        if (open.length > 2 * parsedLength) take(open);
+        if (open.length > LONGEST_LINE) break;
+      }
+    }
+    if (open !== '') take(open);
+    if (open !== '') this.refuseQuote(line);
+  }
+
+  private refuseQuote(line: number): never {
+    return refuseData(
+      `${this.path}, line ${line}: a quoted cell is not closed properly. A quote within one must be doubled.`,
+    );
+  }
+
+  /** The parser knows one delimiter, and sees a quote only at the very start of a cell. */
+  private unpadded(padded: string): string {
+    if (this.isSpaced)
+      return padded.replace(
+        /("[^"]*")|^[ \t]+|([ \t]+)(\n|$)?/gm,
+        (_, quoted, gap, end) => quoted ?? end ?? (gap ? '\t' : ''),
+      );
+    // Nor does it take padding after the last quote of all.
+    const text =
+      padded.endsWith(' ') && padded.trimEnd().endsWith('"') ? padded.replace(/(?<! ) +$/, '') : padded;
+    if (!text.includes(' "')) return text;
+    const startsCell = (at: number): boolean =>
+      at === 0 || text[at - 1] === this.delimiter || text[at - 1] === '\n';
+    return text.replace(/"[^"]*"| +/g, (found, at) =>
+      found[0] === ' ' && text[at + found.length] === '"' && startsCell(at) ? '' : found,
+    );
+  }
+
+  /** Visits rows until `visit` returns false or a quoted cell is left open, and gives the line after them. */
+  private parse(
+    text: string,
+    firstLine: number,
+    visit: (cells: string[], line: number) => boolean,
+  ): { line: number; isOpen: boolean } {
+    const { data, errors } = papa().parse<string[]>(this.unpadded(text), {
+      delimiter: this.delimiter,
+      newline: '\n',
+    });
+    if (data.length === 0) data.push(['']);
+    const hasQuotes = text.includes('"');
+    let line = firstLine;
+    for (let row = 0; row < data.length; row++) {
+      if (row === errors[0]?.row)
+        return errors[0].code === 'MissingQuotes' ? { line, isOpen: true } : this.refuseQuote(line);
+      const cells = data[row];
+      let lines = 1;
+      for (let i = 0; i < cells.length; i++) {
+        if (hasQuotes) lines += countBreaks(cells[i]);
+        cells[i] = cells[i].trim();
+      }
+      if (!visit(cells, line)) break;
+      line += lines;
+    }
+    return { line, isOpen: false };
+  }
+}

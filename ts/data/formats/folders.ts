@@ -1,0 +1,47 @@
+// The data sets that are a folder of files.
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { readFailure } from '../../support/files.js';
+
+/** A folder's files, in order of name, without hidden ones. */
+export async function filesIn(folder: string): Promise<string[]> {
+  const entries = await readdir(folder, { withFileTypes: true }).catch((cause) =>
+    Promise.reject(readFailure(folder, cause)),
+  );
+  return entries
+    .filter((entry) => !entry.isDirectory() && !entry.name.startsWith('.'))
+    .map(({ name }) => name)
+    .sort();
+}
+
+async function jsonFilesIn(folder: string): Promise<string[]> {
+  const names = await filesIn(folder).catch((problem) =>
+    ['ENOENT', 'ENOTDIR'].includes(problem.cause?.code) ? [] : Promise.reject(problem),
+  );
+  // Where a file lies both packed and unpacked, either serves.
+  const plain = new Set(names);
+  return names.filter(
+    (name) => /\.json$/i.test(name) || (/\.json\.gz$/i.test(name) && !plain.has(name.slice(0, -3))),
+  );
+}
+
+/** LEAF keeps them in train/ and test/, which lie in data/. Others keep them side by side, named for their split. */
+export async function leafFilesIn(folder: string): Promise<{ train: string[]; test: string[] }> {
+  const pathsIn = async (inner: string): Promise<string[]> =>
+    (await jsonFilesIn(inner)).map((name) => join(inner, name));
+  for (const parent of [folder, join(folder, 'data')]) {
+    const train = await pathsIn(join(parent, 'train'));
+    if (train.length > 0) return { train, test: await pathsIn(join(parent, 'test')) };
+  }
+  const names = await jsonFilesIn(folder);
+  const isOf = (split: string, name: string): boolean =>
+    new RegExp(`(^|[^a-z])(${split})([^a-z]|$)`, 'i').test(name) ||
+    (!name.includes('train') &&
+      names.includes(name.replace(new RegExp(split), 'train')) &&
+      new RegExp(split).test(name));
+  const used = names.filter((name) => !isOf('validation|valid|val|dev', name));
+  const [train, test] = [false, true].map((wanted) =>
+    used.filter((name) => isOf('testing|test', name) === wanted).map((name) => join(folder, name)),
+  );
+  return train.length > 0 ? { train, test } : { train: test, test: [] };
+}

@@ -1,0 +1,83 @@
+// A graph as a line for each edge, as NetworkX and SNAP write it.
+
+import { parseDecimal } from '../../../support/numbers.js';
+import type { Warn } from '../../../support/warnings.js';
+import { counted, grouped, show } from '../../../support/wording.js';
+import { isGap, isSheetError } from '../../store/cells.js';
+import { looksNumeric } from '../../store/numerals.js';
+import { refuseData } from '../../store/problems.js';
+import type { CsvRow } from '../csv/csv.js';
+import { filledWidth } from '../csv/delimiters.js';
+
+/** NaN for what is none. NumPy writes whole numbers as 1.0e+00. */
+function nodeOf(cell: string = ''): number {
+  const node = parseDecimal(cell);
+  return Number.isInteger(node) && node >= 0 ? node : Number.NaN;
+}
+
+function isComment(cell: string): boolean {
+  return /^[#%]/.test(cell) && !isSheetError(cell) && !isGap(cell);
+}
+
+/** The rows below any comments, title and header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
+export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | undefined {
+  const rows = written
+    .map(({ cells, line }) => {
+      const comment = cells.findIndex(isComment);
+      return { cells: comment < 0 ? cells : cells.slice(0, comment), line };
+    })
+    .filter(({ cells }) => filledWidth(cells) > 0);
+  rows.splice(
+    0,
+    rows.findIndex(({ cells }) => cells.slice(0, 2).some(looksNumeric)),
+  );
+  const isEdge = ({ cells }: CsvRow): boolean =>
+    nodeOf(cells[0]) + nodeOf(cells[1]) >= 0 && (filledWidth(cells) <= 3 || cells[2].startsWith('{'));
+  // With nothing but 0 and 1, it is a matrix of the wrong size.
+  if (nodes > 2 && !rows.some(({ cells }) => Number(cells[0]) > 1 || Number(cells[1]) > 1)) return undefined;
+  // A slip in one line should be named, and not make a matrix of the file.
+  return 2 * rows.filter(isEdge).length >= Math.max(rows.length, 1) ? rows : undefined;
+}
+
+/** Each node's neighbours, in order. An edge goes both ways, and counts once however often it is listed. */
+export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: number, warn: Warn): Int32Array[] {
+  const [head] = rows;
+  const countsEdges =
+    filledWidth(head.cells) === 2 &&
+    nodeOf(head.cells[0]) === nodes &&
+    nodeOf(head.cells[1]) === rows.length - 1;
+  const hasCount = countsEdges || (filledWidth(head.cells) === 1 && nodeOf(head.cells[0]) >= 0);
+  if (hasCount && Number(head.cells[0]) !== nodes)
+    refuseData(
+      `${path} says in line ${head.line} that it has ${counted(Number(head.cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
+    );
+  const edges = rows.slice(Number(hasCount));
+  const has = (node: number): boolean =>
+    edges.some(({ cells }) => nodeOf(cells[0]) === node || nodeOf(cells[1]) === node);
+  const first = Number(has(nodes) && !has(0));
+  const neighbours = Array.from({ length: nodes }, (): number[] => []);
+  for (const { cells, line } of edges) {
+    const [from, to] = [0, 1].map((end) => {
+      const node = nodeOf(cells[end]) - first;
+      if (node < nodes) return node;
+      return refuseData(
+        `${path}, line ${line}: an edge needs two nodes from ${first} to ${grouped(nodes - 1 + first)}, as the run has ${counted(nodes, 'node')}; got ${show(cells[end] ?? '')}. A matrix would need ${counted(nodes, 'row')} of ${counted(nodes, 'column')}.`,
+      );
+    });
+    const extra = cells.slice(2).join('');
+    if (!['', '{}'].includes(extra) && parseDecimal(extra.replace(/^\{'weight':|\}$/g, '')) !== 1)
+      refuseData(
+        `${path}, line ${line} gives its edge ${show(extra)}, but the edges of a list count alike. For weights, save a ${grouped(nodes)}×${grouped(nodes)} matrix.`,
+      );
+    if (from === to) continue;
+    neighbours[from].push(to);
+    neighbours[to].push(from);
+  }
+  if (first === 1 && countsEdges)
+    warn(
+      'GRAPH',
+      `Line ${head.line} of ${path} is taken to count its nodes and edges. If it is an edge, move it down.`,
+    );
+  if (first === 1) warn('GRAPH', `${path} counts its nodes from 1, so its node 1 is the run's node 0.`);
+  return neighbours.map((list) => Int32Array.from(new Set(list)).sort());
+}

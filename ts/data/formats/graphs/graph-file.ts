@@ -1,0 +1,139 @@
+import { LocalSgdError } from '../../../support/errors.js';
+import type { Warn } from '../../../support/warnings.js';
+import { counted, grouped, show } from '../../../support/wording.js';
+import { EDITION } from '../../store/edition.js';
+import { looksNumeric } from '../../store/numerals.js';
+import { refuseData } from '../../store/problems.js';
+import { CsvFile, type CsvRow } from '../csv/csv.js';
+import { filledWidth } from '../csv/delimiters.js';
+import { detectFormat } from '../detect.js';
+import { type Input, withInput } from '../input.js';
+import { edgeRows, neighboursOf } from './edge-list.js';
+
+/** A matrix's rows; or, of an edge list, each node's neighbours. */
+export type GraphFile = { readonly rows: Float64Array[] } | { readonly neighbours: Int32Array[] };
+
+type Row = CsvRow;
+
+/** Names, or the numbers that pandas and people give to nodes. */
+function areLabels(cells: readonly string[]): boolean {
+  const countsFrom = (first: number): boolean => cells.every((cell, index) => cell === String(first + index));
+  return countsFrom(0) || countsFrom(1) || cells.every((cell) => cell !== '' && !looksNumeric(cell));
+}
+
+/** Drops what surrounds the numbers: a title, empty rows, a header and a column of labels. */
+function trimToCells(file: CsvFile, written: readonly Row[], size: number): Row[] {
+  const isTitle = ({ cells }: Row): boolean =>
+    cells[0].startsWith('#') || (filledWidth(cells) === 1 && !looksNumeric(cells[0]));
+  const isEmpty = ({ cells }: Row): boolean => filledWidth(cells) === 0;
+  let rows = [...written];
+  // Within the matrix an empty row means zeros, so only rows beyond its size can be padding.
+  while (rows.length > size && isTitle(rows[0])) {
+    rows.shift();
+    while (rows.length > size && isEmpty(rows[0])) rows.shift();
+  }
+  const hasHeader = (): boolean => {
+    const { cells } = rows[0];
+    return (
+      rows.length > size &&
+      [size, size + 1].includes(filledWidth(cells)) &&
+      areLabels(cells.slice(filledWidth(cells) - size, filledWidth(cells)))
+    );
+  };
+  const header = rows.length > 0 && hasHeader() ? rows.shift() : undefined;
+  // With some empty rows too many, it is clear which only if none need stay.
+  if (rows.length > size && rows.filter((row) => !isEmpty(row)).length === size)
+    rows = rows.filter((row) => !isEmpty(row));
+  while (rows.length > size && isEmpty(rows[rows.length - 1]) && !isEmpty(rows[0])) rows.pop();
+
+  const labels = rows.map(({ cells }) => cells[0]);
+  const isWide = rows.every(({ cells }) => cells.length > size);
+  const isNamed = labels.every((cell) => !looksNumeric(cell));
+  if (!isWide || !(header || isNamed) || !areLabels(labels)) return rows;
+  const columnLabels = header?.cells.slice(1, size + 1) ?? labels;
+  if (
+    String(columnLabels) !== String(labels) &&
+    String(columnLabels.toSorted()) === String(labels.toSorted())
+  ) {
+    throw new LocalSgdError(
+      'INVALID_DATA',
+      `${file.path} lists its columns in another order than its rows. Put both in the order of the nodes.`,
+    );
+  }
+  return rows.map(({ cells, line }) => ({ cells: cells.slice(1), line }));
+}
+
+function matrixNeeded(size: number): string {
+  return `${counted(size, 'node')} need${size === 1 ? 's' : ''} a ${grouped(size)}×${grouped(size)} matrix`;
+}
+
+function refuseCell(place: string, cell: unknown, value: number): never {
+  return refuseData(
+    `${place}: ${show(cell)} is ${value < 0 ? 'negative' : 'not a number'}. A probability must be a number, 0 or more.`,
+  );
+}
+
+async function readArray(input: Input, size: number): Promise<Float64Array[]> {
+  const [{ openNpy }, { numbersOf }] = [
+    await import('../arrays/npy.js'),
+    await import('../arrays/tensor.js'),
+  ];
+  const { shape, isPickle, read } = await openNpy(input, EDITION);
+  if (!isPickle && String(shape) !== String([size, size]))
+    refuseData(`${input.path} has the shape [${shape}], but ${matrixNeeded(size)}.`);
+  const values = numbersOf(await read());
+  const bad = values.findIndex((value) => !(value >= 0 && value < Infinity));
+  if (bad >= 0)
+    refuseCell(
+      `${input.path}, row ${Math.floor(bad / size) + 1}, column ${(bad % size) + 1}`,
+      values[bad],
+      values[bad],
+    );
+  return Array.from({ length: size }, (_, row) =>
+    Float64Array.from(values.subarray(row * size, (row + 1) * size)),
+  );
+}
+
+/** In which an empty cell is 0. */
+function matrixOf(file: CsvFile, rows: readonly Row[], size: number): Float64Array[] {
+  const { path } = file;
+  const needed = matrixNeeded(size);
+  if (rows.length !== size) refuseData(`${path} has ${counted(rows.length, 'row')}, but ${needed}.`);
+  return rows.map(({ cells, line }, row) => {
+    const where = `${path}, row ${row + 1}${line === row + 1 ? '' : ` (line ${line})`}`;
+    if (cells.length < size || filledWidth(cells) > size) {
+      const width = cells.length < size ? cells.length : filledWidth(cells);
+      throw new LocalSgdError('INVALID_DATA', `${where} has ${counted(width, 'column')}, but ${needed}.`);
+    }
+    return Float64Array.from(cells.slice(0, size), (cell, column) => {
+      const place = (): string => `${where}, column ${column + 1}`;
+      const value = cell === '' ? 0 : file.numerals.read(cell, place);
+      return value >= 0 ? value : refuseCell(place(), cell, value);
+    });
+  });
+}
+
+/** A square matrix of numbers that are not negative, or an edge list. What could be either is a matrix. */
+export function readGraphFile(path: string, size: number, warn: Warn): Promise<GraphFile> {
+  return withInput(path, async (input) => {
+    const { format } = await detectFormat(input, undefined, undefined);
+    if (format === 'npy') return { rows: await readArray(input, size) };
+    if (format === 'npz' || format === 'parquet')
+      refuseData(`${path} is no matrix or edge list. Save one as CSV, or with numpy.save.`);
+    const written: Row[] = [];
+    const file = await CsvFile.open(input);
+    await file.forEachRow({
+      row(cells: string[], line: number): void {
+        if (cells.length > 1 || cells[0] !== '') written.push({ cells, line });
+      },
+    });
+    const rows = trimToCells(file, written, size);
+    const isSquare =
+      rows.length === size &&
+      rows.every(({ cells }) => cells.length >= size && !/^(\{|#$)/.test(cells[2] ?? ''));
+    const edges = isSquare ? undefined : edgeRows(written, size);
+    return edges
+      ? { neighbours: neighboursOf(edges, path, size, warn) }
+      : { rows: matrixOf(file, rows, size) };
+  });
+}

@@ -1,0 +1,186 @@
+// Checks and unpacks the pages of a column chunk. hyparquet believes every count that it reads, and a
+// damaged one can keep it busy for minutes.
+import { brotliDecompressSync, unzipSync } from 'node:zlib';
+import type { ColumnMetaData, Compressors, SchemaTree } from 'hyparquet';
+import { parquetHeader } from 'hyparquet/src/column.js';
+import { decompressPage } from 'hyparquet/src/datapage.js';
+import { deltaBinaryUnpack } from 'hyparquet/src/delta.js';
+import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js';
+import { readVarInt } from 'hyparquet/src/thrift.js';
+import { compressors, decompressZstd } from 'hyparquet-compressors';
+import { crc32 } from '../../../support/crc.js';
+import { sum } from '../../../support/numbers.js';
+
+interface Cursor {
+  readonly view: DataView;
+  offset: number;
+}
+
+type PageHeader = ReturnType<typeof parquetHeader>;
+
+/** Writers fill their last run up, some to hundreds of values. */
+const RUN_PADDING = 4096;
+
+export function cursorOver(bytes: Uint8Array): Cursor {
+  return { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength), offset: 0 };
+}
+
+function insist(holds: boolean, problem: string): void {
+  if (!holds) throw new Error(`a page ${problem}`);
+}
+
+/** None makes more than the size that it is given. */
+const BOUNDED: Compressors = {
+  ...compressors,
+  GZIP: (input, size) => unzipSync(input, { maxOutputLength: size }),
+  BROTLI: (input, size) => brotliDecompressSync(input, { maxOutputLength: size }),
+  ZSTD: (input, size) => decompressZstd(input, new Uint8Array(size)),
+  SNAPPY(input: Uint8Array, size: number): Uint8Array {
+    insist(readVarInt(cursorOver(input)) === size, 'has two sizes');
+    return (compressors.SNAPPY as NonNullable<Compressors['SNAPPY']>)(input, size);
+  },
+};
+
+/** Walks the runs of the RLE and bit-packing hybrid, and gives how many values they hold. */
+function countRuns(bytes: Uint8Array, bits: number, most: number): number {
+  const cursor = cursorOver(bytes);
+  let seen = 0;
+  while (seen < most && cursor.offset < bytes.length) {
+    const header = readVarInt(cursor) >>> 0;
+    const [count, isPacked] = [header >>> 1, header % 2 === 1];
+    seen += isPacked ? 8 * count : count;
+    cursor.offset += isPacked ? count * bits : Math.ceil(bits / 8);
+  }
+  insist(bits <= 32 && seen <= most + RUN_PADDING, 'holds more values than it claims');
+  return seen;
+}
+
+function checkLevels(bytes: Uint8Array, deepest: number, count: number): void {
+  if (deepest > 0)
+    insist(countRuns(bytes, 32 - Math.clz32(deepest), count) >= count, 'lacks values that it claims');
+}
+
+/** The count of the values in a delta-encoded list. */
+function checkDeltas({ ...cursor }: Cursor, most: number): number {
+  const [block, miniblocks, count] = [readVarInt(cursor), readVarInt(cursor), readVarInt(cursor)];
+  insist(
+    block > 0 && miniblocks > 0 && block % miniblocks === 0 && count >= 0 && count <= most,
+    'has damaged deltas',
+  );
+  return count;
+}
+
+/** Gives how many bytes the values repeat from each other. */
+function checkValues(bytes: Uint8Array, encoding: string, type: string, count: number): number {
+  if (bytes.length === 0) return 0;
+  if (encoding === 'RLE' && type === 'BOOLEAN') countRuns(bytes.subarray(4), 1, count);
+  else if (/RLE|DICTIONARY/.test(encoding)) countRuns(bytes.subarray(1), bytes[0], count);
+  if (!encoding.startsWith('DELTA')) return 0;
+  const cursor = cursorOver(bytes);
+  const present = checkDeltas(cursor, count);
+  if (encoding !== 'DELTA_BYTE_ARRAY') return 0;
+  const prefixes = new Int32Array(present);
+  deltaBinaryUnpack(cursor, present, prefixes);
+  checkDeltas(cursor, count);
+  return sum(prefixes.map(Math.abs));
+}
+
+export class ColumnChunk {
+  /** By where their packed bytes start. */
+  private readonly unpacked = new Map<number, Uint8Array>();
+  private readonly meta: ColumnMetaData;
+  /** Of repetition and of definition, in the order of a page. */
+  private readonly deepest: readonly number[];
+  private readonly spend: (bytes: number) => void;
+  private valuesLeft: number;
+  /** Up to the end of the last page. */
+  readonly pages: Uint8Array;
+
+  /** @param spend Is told of bytes before they are unpacked. */
+  constructor(bytes: Uint8Array, meta: ColumnMetaData, path: SchemaTree[], spend: (bytes: number) => void) {
+    this.meta = meta;
+    this.deepest = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)];
+    this.spend = spend;
+    this.valuesLeft = Number(meta.num_values);
+    const cursor = cursorOver(bytes);
+    while (this.valuesLeft > 0) {
+      const header = parquetHeader(cursor);
+      const { compressed_page_size: size, uncompressed_page_size: fullSize, crc } = header;
+      insist(size >= 0 && fullSize >= 0 && cursor.offset + size <= bytes.length, 'is cut short');
+      const page = bytes.subarray(cursor.offset, cursor.offset + size);
+      cursor.offset += size;
+      if (crc !== undefined) insist((crc32(page) ?? crc >>> 0) === crc >>> 0, 'has a wrong checksum');
+      this.check(header, page);
+    }
+    this.pages = bytes.subarray(0, cursor.offset);
+  }
+
+  /** They hand out the pages that were unpacked for the check. */
+  get compressors(): Compressors {
+    return { [this.meta.codec]: (input: Uint8Array) => this.unpacked.get(input.byteOffset) };
+  }
+
+  private unpack(packed: Uint8Array, size: number): Uint8Array {
+    this.spend(size);
+    // The LZ4 decoder fails on the empty dictionary of a column of nulls.
+    const bytes = size === 0 ? new Uint8Array() : decompressPage(packed, size, this.meta.codec, BOUNDED);
+    // A Buffer may lie within a pool, where a damaged length could reach other bytes.
+    this.unpacked.set(packed.byteOffset, Buffer.isBuffer(bytes) ? new Uint8Array(bytes) : bytes);
+    return bytes;
+  }
+
+  private check(header: PageHeader, page: Uint8Array): void {
+    const {
+      type,
+      uncompressed_page_size: size,
+      data_page_header: first,
+      data_page_header_v2: second,
+    } = header;
+    if (type === 'DICTIONARY_PAGE') {
+      const count = header.dictionary_page_header?.num_values ?? -1;
+      insist(count >= 0 && count <= this.unpack(page, size).length + 2, 'claims more values than it holds');
+      return;
+    }
+    const own = type === 'DATA_PAGE' ? first : type === 'DATA_PAGE_V2' ? second : undefined;
+    if (!own) throw new Error('a page is of no known kind');
+    const count = own.num_values;
+    insist(count >= 0 && count <= this.valuesLeft, 'claims more values than its column');
+    this.valuesLeft -= count;
+    const values =
+      'num_nulls' in own
+        ? this.valuesOfSecond(own, page, size)
+        : this.valuesOfFirst(this.unpack(page, size), count);
+    this.spend(checkValues(values, String(own.encoding), this.meta.type, count));
+  }
+
+  /** In a page of the first version, each list of levels comes after its length. */
+  private valuesOfFirst(page: Uint8Array, count: number): Uint8Array {
+    let rest = page;
+    for (const deepest of this.deepest.filter((each) => each > 0)) {
+      const end = 4 + cursorOver(rest).view.getUint32(0, true);
+      checkLevels(rest.subarray(4, end), deepest, count);
+      rest = rest.subarray(end);
+    }
+    return rest;
+  }
+
+  /** In one of the second, the header has their lengths, and only the values are packed. */
+  private valuesOfSecond(
+    own: NonNullable<PageHeader['data_page_header_v2']>,
+    page: Uint8Array,
+    size: number,
+  ): Uint8Array {
+    const { num_values: count, num_nulls: nulls } = own;
+    const lengths = [own.repetition_levels_byte_length, own.definition_levels_byte_length];
+    const start = sum(lengths);
+    const areInRange = lengths.every((length) => length >= 0);
+    insist(
+      areInRange && start <= Math.min(size, page.length) && nulls >= 0 && nulls <= count,
+      'has a damaged header',
+    );
+    checkLevels(page.subarray(0, lengths[0]), this.deepest[0], count);
+    checkLevels(page.subarray(lengths[0], start), this.deepest[1], count);
+    const values = page.subarray(start);
+    return own.is_compressed === false || size === start ? values : this.unpack(values, size - start);
+  }
+}

@@ -1,0 +1,146 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type FileMetaData, parquetMetadataAsync, type SchemaElement, type SchemaTree } from 'hyparquet';
+import { requireMemory } from '../../../support/machine/memory.js';
+import { sum } from '../../../support/numbers.js';
+import type { Warn } from '../../../support/warnings.js';
+import { show } from '../../../support/wording.js';
+import type { Declared } from '../../store/examples.js';
+import { requireFewColumns } from '../../store/limits.js';
+import type { TableBuilder, TableSource } from '../../store/table.js';
+import { allBytes, type Input, refuseDamaged } from '../input.js';
+import { leafCount, type Path, pathsOf, SAMPLE_RECORDS, valueAt } from '../records.js';
+import { ParquetColumns, type RandomAccess } from './columns.js';
+
+interface Field {
+  readonly column: SchemaTree;
+  /** Within a nested column. */
+  readonly path: Path;
+  /** How many fields the column has. */
+  readonly width: number;
+}
+
+function readRange(path: string, start: number, end: number): ArrayBuffer {
+  const bytes = new Uint8Array(end - start);
+  const file = openSync(path, 'r');
+  try {
+    if (readSync(file, bytes, 0, bytes.length, start) < bytes.length) throw new Error('it is cut short');
+    return bytes.buffer;
+  } finally {
+    closeSync(file);
+  }
+}
+
+async function accessTo(input: Input): Promise<RandomAccess> {
+  const held = input.size === undefined ? await allBytes(input) : undefined;
+  const byteLength = held?.length ?? input.size ?? 0;
+  return {
+    byteLength,
+    slice(start: number, end: number = byteLength): ArrayBuffer {
+      if (!(start >= 0 && start <= end && end <= byteLength)) throw new Error('it points past its own end');
+      if (end - start >= 2 ** 31) throw new Error('a column of one row group is over the limit of 2 GB');
+      return held ? new Uint8Array(held.subarray(start, end)).buffer : readRange(input.path, start, end);
+    },
+  };
+}
+
+function pandasIndex({ key_value_metadata: pairs }: FileMetaData): unknown[] {
+  return JSON.parse(pairs?.find(({ key }) => key === 'pandas')?.value ?? '{}').index_columns ?? [];
+}
+
+/** A time of day is stored as a count of some unit, and would pass for a number. */
+function declaredBy({
+  type,
+  converted_type: converted,
+  logical_type: logical,
+}: SchemaElement): Declared | undefined {
+  const kind = logical?.type ?? converted ?? 'INTEGER';
+  if (/^TIME($|_)/.test(kind)) return 'time';
+  return (type === 'INT32' || type === 'INT64') && /^U?INT/.test(kind) ? 'integer' : undefined;
+}
+
+function fieldsOf(
+  name: string,
+  metadata: FileMetaData,
+  reader: ParquetColumns,
+  groupSizes: readonly number[],
+): Field[] {
+  const fields: Field[] = [];
+  for (const column of reader.columns) {
+    const sample: { value: unknown }[] = [];
+    for (let group = 0; column.children.length > 0 && group < groupSizes.length; group++) {
+      const count = Math.min(groupSizes[group], SAMPLE_RECORDS - sample.length);
+      if (count > 0) sample.push(...Array.from(reader.read(column, group, count)[0], (value) => ({ value })));
+    }
+    const paths = pathsOf(sample, name);
+    for (const path of paths) requireFewColumns(fields.push({ column, path, width: paths.length }), name);
+  }
+  // pandas saves a named index last, where it would be taken for the target.
+  const index = pandasIndex(metadata);
+  const isIndex = ({ column }: Field): number => Number(index.includes(column.element.name));
+  return fields.sort((a, b) => isIndex(b) - isIndex(a));
+}
+
+async function open(
+  input: Input,
+  edition: number,
+): Promise<{ reader: ParquetColumns; groupSizes: number[]; fields: Field[] }> {
+  const file = await accessTo(input);
+  const metadata = await parquetMetadataAsync(file);
+  const groupSizes = metadata.row_groups.map((group) => Number(group.num_rows));
+  if (sum(groupSizes) !== Number(metadata.num_rows) || groupSizes.some((size) => size < 0))
+    throw new Error('its row counts disagree');
+  if (!metadata.schema.every(({ name }) => typeof name === 'string')) throw new Error('a column has no name');
+  const reader = new ParquetColumns(input.path, file, metadata, edition);
+  for (const { total_byte_size: size = 0 } of metadata.row_groups)
+    requireMemory(Number(size) || 0, `A row group of ${input.path}`, 'Save it with smaller row groups.');
+  return { reader, groupSizes, fields: fieldsOf(input.path, metadata, reader, groupSizes) };
+}
+
+export async function parquetTable(input: Input, edition: number, warn: Warn): Promise<TableSource> {
+  const name = input.path;
+  const damaged = (problem: unknown): never => refuseDamaged(name, 'Parquet', problem);
+  const { reader, groupSizes, fields } = await open(input, edition).catch(damaged);
+
+  // A column of a row group at a time, since its values are boxed until they are in the table.
+  const readInto = async (table: TableBuilder, columns: readonly number[]): Promise<void> => {
+    table.expectRows(sum(groupSizes));
+    const slotsOf = new Map<SchemaTree, number[]>();
+    for (const [slot, index] of columns.entries())
+      if (!slotsOf.get(fields[index].column)?.push(slot)) slotsOf.set(fields[index].column, [slot]);
+    const uneven = new Set<SchemaTree>();
+    const firstRow = table.rowCount;
+    for (const [group, size] of groupSizes.entries()) {
+      const start = table.rowCount;
+      for (const [column, slots] of size > 0 ? slotsOf : []) {
+        const pieces = reader.read(column, group, size);
+        while (table.rowCount < start + size) table.addRow(table.rowCount - firstRow + 1);
+        const own = slots.map((slot) => fields[columns[slot]]);
+        let row = start;
+        for (const values of pieces) {
+          for (let at = 0; at < values.length; at++) {
+            table.moveTo(row++);
+            for (let i = 0; i < slots.length; i++) table.put(slots[i], valueAt(values[at], own[i].path));
+            if (leafCount(values[at]) > own[0].width) uneven.add(column);
+          }
+        }
+      }
+      await nextTurn();
+    }
+    for (const { element } of uneven)
+      warn(
+        'DATA',
+        `Later rows of ${name} hold more values in ${show(element.name)} than the first do. Those are left out.`,
+      );
+  };
+  return {
+    name,
+    names: fields.map(({ column, path }) => [column.element.name, ...path].join('.')),
+    declared: fields.map(({ column }) => declaredBy(column.element)),
+    hasHeader: true,
+    hasNulls: true,
+    unit: 'record',
+    share: () => 1,
+    read: (table, columns) => readInto(table, columns).catch(damaged),
+  };
+}

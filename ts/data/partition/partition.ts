@@ -1,0 +1,174 @@
+import { Draws, keyFor, Purpose } from '../../random/generator.js';
+import { shuffledRange } from '../../random/shuffle.js';
+import { range, sum } from '../../support/numbers.js';
+import { counted, grouped } from '../../support/wording.js';
+import type { Categories } from '../store/labels.js';
+
+/** Each training row is in exactly one shard, and no shard is empty. */
+export interface Partition {
+  /** Node 0's rows, then node 1's … */
+  readonly rows: Int32Array;
+  readonly sizes: Int32Array;
+}
+
+export type PartitionRule =
+  'iid' | 'modulo' | 'sorted' | `dirichlet:${number}` | `labels:${number}` | `sizes:${number}`;
+
+export interface Dealing {
+  readonly rows: Int32Array;
+  readonly nodes: number;
+  readonly seed: number;
+  /** A row's class index or, with no `classCount`, its target. */
+  readonly keyOf: (row: number) => number;
+  readonly classCount?: number;
+}
+
+/** A regression's rows are skewed by their target's decile. */
+const TARGET_BANDS = 10;
+/** The gamma sampler accepts over 95% of its tries, so this bound is never met. */
+const MOST_TRIES = 100;
+
+function shuffled({ rows, seed }: Dealing): Int32Array {
+  return shuffledRange(keyFor(seed, Purpose.partition), rows.length).map((index) => rows[index]);
+}
+
+/** Occasion 0 is the shuffle's. */
+function drawsFor({ seed }: Dealing, occasion: number): Draws {
+  return new Draws(keyFor(seed, Purpose.partition), 1 + occasion);
+}
+
+function evenSizes(total: number, parts: number): Int32Array {
+  const size = Math.floor(total / parts);
+  return new Int32Array(parts).fill(size).fill(size + 1, 0, total % parts);
+}
+
+/** Keeps the order of equal rows. */
+function sortedByKey(rows: Int32Array, { keyOf }: Dealing): Int32Array {
+  return Int32Array.from(Array.from(rows).sort((a, b) => keyOf(a) - keyOf(b)));
+}
+
+/** `owners[i]` gets `rows[i]`. */
+function collect(rows: Int32Array, owners: Int32Array, nodes: number): Partition {
+  const sizes = new Int32Array(nodes);
+  for (const owner of owners) sizes[owner]++;
+  const next = new Int32Array(nodes);
+  for (let node = 1; node < nodes; node++) next[node] = next[node - 1] + sizes[node - 1];
+  const ordered = new Int32Array(rows.length);
+  for (let i = 0; i < rows.length; i++) ordered[next[owners[i]]++] = rows[i];
+  return { rows: ordered, sizes };
+}
+
+/** For each of `sizes`, that many of the matching owner. */
+function runsOf(sizes: Int32Array, owners: ArrayLike<number> = range(sizes.length)): Int32Array {
+  const runs = new Int32Array(sum(sizes));
+  for (let part = 0, at = 0; part < sizes.length; at += sizes[part++])
+    runs.fill(owners[part], at, at + sizes[part]);
+  return runs;
+}
+
+/** Whole shares of `total`, each within 1 of its due. Weights are logarithms, since they may be tiny. */
+function apportion(total: number, logWeights: Float64Array, draws: Draws): Int32Array {
+  const largest = logWeights.reduce((a, b) => Math.max(a, b));
+  const weights = logWeights.map((value) => (value === largest ? 1 : Math.exp(value - largest)));
+  const [all, offset] = [sum(weights), draws.uniform()];
+  let [passed, given] = [0, 0];
+  return Int32Array.from(weights, (weight, part) => {
+    passed += weight;
+    const before = given;
+    given =
+      part === weights.length - 1 ? total : Math.min(Math.floor((passed / all) * total + offset), total);
+    return given - before;
+  });
+}
+
+/** The logarithm of a Gamma(shape) draw, by Marsaglia and Tsang (2000), raised by one so that it cannot underflow. */
+function logGamma(shape: number, draws: Draws): number {
+  const d = shape + 2 / 3;
+  let cube = 1;
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    const x = draws.normal();
+    const v = (1 + x / Math.sqrt(9 * d)) ** 3;
+    if (v <= 0 || Math.log(1 - draws.uniform()) >= (x * x) / 2 + d * (1 - v + Math.log(v))) continue;
+    cube = v;
+    break;
+  }
+  return Math.log(d * cube) + Math.log(1 - draws.uniform()) / shape;
+}
+
+/** Each class is shared out by its own draw from a Dirichlet distribution. */
+function byDirichlet(dealing: Dealing, concentration: number): Partition {
+  const { nodes, classCount, keyOf } = dealing;
+  const rows = sortedByKey(shuffled(dealing), dealing);
+  const classSizes = classCount ? new Int32Array(classCount) : evenSizes(rows.length, TARGET_BANDS);
+  if (classCount) for (const row of rows) classSizes[keyOf(row)]++;
+  const owners = new Int32Array(rows.length);
+  for (let label = 0, at = 0; label < classSizes.length; at += classSizes[label++]) {
+    const draws = drawsFor(dealing, label);
+    const logWeights = Float64Array.from({ length: nodes }, () => logGamma(concentration, draws));
+    owners.set(runsOf(apportion(classSizes[label], logWeights, draws)), at);
+  }
+  // Each node that drew nothing takes one row, at random, from the nodes that can spare one.
+  const { sizes } = collect(rows, owners, nodes);
+  const empty = [...range(nodes).filter((node) => sizes[node] === 0)];
+  for (const i of shuffledRange(keyFor(dealing.seed, Purpose.partition), rows.length)) {
+    if (empty.length === 0) break;
+    if (sizes[owners[i]] < 2) continue;
+    sizes[owners[i]]--;
+    owners[i] = empty.pop() as number;
+  }
+  return collect(rows, owners, nodes);
+}
+
+/** Sorts by label, cuts pieces and deals some to each node (McMahan et al., 2017). */
+function byLabelPieces(dealing: Dealing, each: number): Partition {
+  const { nodes, seed } = dealing;
+  const rows = sortedByKey(shuffled(dealing), dealing);
+  const pieceOwners = shuffledRange(keyFor(seed, Purpose.partition), nodes * each).map(
+    (place) => place % nodes,
+  );
+  return collect(rows, runsOf(evenSizes(rows.length, nodes * each), pieceOwners), nodes);
+}
+
+function byLogNormalSizes(dealing: Dealing, sigma: number): Partition {
+  const { rows, nodes } = dealing;
+  const draws = drawsFor(dealing, 0);
+  const logWeights = Float64Array.from({ length: nodes }, () => sigma * draws.normal());
+  return {
+    rows: shuffled(dealing),
+    sizes: apportion(rows.length - nodes, logWeights, draws).map((size) => size + 1),
+  };
+}
+
+/** Why `rule` cannot be followed with so few rows, if it cannot. */
+export function shortage(rule: PartitionRule, nodes: number, rowCount: number): string | undefined {
+  const pieces = rule.startsWith('labels:') ? nodes * Number(rule.slice(7)) : nodes;
+  if (pieces <= rowCount) return undefined;
+  return `${rule} cuts ${grouped(pieces)} pieces for ${counted(nodes, 'node')}, out of only ${counted(rowCount, 'row')}`;
+}
+
+export function deal(rule: PartitionRule, dealing: Dealing): Partition {
+  const { rows, nodes } = dealing;
+  const [name, argument] = rule.split(':');
+  if (name === 'dirichlet') return byDirichlet(dealing, Number(argument));
+  if (name === 'labels') return byLabelPieces(dealing, Number(argument));
+  if (name === 'sizes') return byLogNormalSizes(dealing, Number(argument));
+  if (name === 'modulo')
+    return collect(
+      rows,
+      rows.map((_, index) => index % nodes),
+      nodes,
+    );
+  return {
+    rows: name === 'sorted' ? sortedByKey(rows, dealing) : shuffled(dealing),
+    sizes: evenSizes(rows.length, nodes),
+  };
+}
+
+/** A node for each group, in the groups' sorted order. */
+export function partitionByGroup(rows: Int32Array, { labels, indices }: Categories): Partition {
+  return collect(
+    rows,
+    rows.map((row) => indices[row]),
+    labels.length,
+  );
+}

@@ -1,0 +1,165 @@
+// A look at the sizes of the numbers in each column, for the faults that show only there.
+import { range } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { grouped, listed, show } from '../../support/wording.js';
+import { LARGEST_NUMBER } from '../store/cells.js';
+import type { Examples, SparseFeatures } from '../store/examples.js';
+import type { Grid } from '../store/grid.js';
+
+const SAMPLE_CELLS = 1 << 15;
+const FEWEST_SAMPLE_ROWS = 500;
+const MOST_SAMPLE_COLUMNS = 1 << 16;
+/** Beyond this ratio of the largest column's size to a narrow one's range, SGD all but ignores the narrow one. */
+const WIDEST_RATIO = 4;
+/** Beside the bias's input of 1, columns with no more range than this are ignored too. */
+const NARROWEST_RANGE = 0.01;
+const FEWEST_REPEATS = 3;
+/** With fewer other values, a column holds codes, of which none is out of place. */
+const FEWEST_OTHERS = 8;
+
+function sample(total: number, most: number): Int32Array {
+  // The golden ratio spreads them evenly, and falls in step with no period.
+  return total <= most ? range(total) : range(most).map((at) => ((at * 0.6180339887498949) % 1) * total);
+}
+
+function sampleRows(rowCount: number, width: number): Int32Array {
+  return sample(rowCount, Math.max(Math.floor(SAMPLE_CELLS / width), FEWEST_SAMPLE_ROWS));
+}
+
+/** Of the numbers in a column. */
+class Extent {
+  low = Infinity;
+  high = -Infinity;
+  /** The nearest other values to those two. */
+  nextLow = Infinity;
+  nextHigh = -Infinity;
+  private squares = 0;
+  count = 0;
+
+  /** The root mean square. */
+  get size(): number {
+    return Math.sqrt(this.squares / this.count) || 0;
+  }
+
+  add(value: number): void {
+    this.squares += value * value;
+    this.count++;
+    if (value < this.nextLow && value !== this.low) {
+      this.nextLow = Math.max(value, this.low);
+      this.low = Math.min(value, this.low);
+    }
+    if (value > this.nextHigh && value !== this.high) {
+      this.nextHigh = Math.min(value, this.high);
+      this.high = Math.max(value, this.high);
+    }
+  }
+}
+
+function extentsOf(grid: Grid, slots: ArrayLike<number>, rows: Int32Array): Extent[] {
+  const extents = Array.from(slots, () => new Extent());
+  for (let at = 0; at < rows.length; at++) {
+    const block = grid.blockOf(rows[at]);
+    const start = grid.startOf(rows[at]);
+    for (let column = 0; column < slots.length; column++) {
+      const cell = block[start + slots[column]];
+      // Neither a gap nor a word.
+      if (cell <= LARGEST_NUMBER) extents[column].add(cell);
+    }
+  }
+  return extents;
+}
+
+/** Ranges, unlike deviations, are the same for a rare pixel or word as for a common one. */
+function areUneven(extents: readonly Extent[]): boolean {
+  const ranges = Float64Array.from(extents, ({ low, high }) => high - low)
+    .filter((each) => each > 0)
+    .sort();
+  if (ranges.length === 0) return false;
+  const largest = extents.reduce((most, { size }) => Math.max(most, size), 0);
+  const narrow = ranges[Math.floor(ranges.length / 10)];
+  return largest > WIDEST_RATIO * narrow || ranges[ranges.length - 1] < NARROWEST_RANGE;
+}
+
+function sparseExtents({ starts, indices, values }: SparseFeatures, rowCount: number): Extent[] {
+  const rows = sampleRows(rowCount, 1 + starts[rowCount] / rowCount);
+  const columns = new Map<number, Extent>();
+  for (const row of rows) {
+    for (let at = starts[row]; at < starts[row + 1]; at++) {
+      if (!columns.has(indices[at])) columns.set(indices[at], new Extent());
+      columns.get(indices[at])?.add(values[at]);
+    }
+  }
+  // A column of few entries shows too little of its range.
+  const extents = [...columns.values()].filter(({ count }) => 2 * count >= rows.length);
+  for (const extent of extents) if (extent.count < rows.length) extent.add(0);
+  return extents;
+}
+
+/** Whether the columns differ so widely in scale or centre that no one learning rate serves them all. */
+export function isUnscaled({ features, rowCount }: Examples): boolean {
+  if (features.kind === 'sparse') return areUneven(sparseExtents(features, rowCount));
+  if (features.kind === 'array' && features.isSignal) return false;
+  const { grid } = features;
+  const slots =
+    features.kind === 'table'
+      ? features.columns.map(({ slot }) => slot)
+      : sample(grid.width, MOST_SAMPLE_COLUMNS);
+  return areUneven(extentsOf(grid, slots, sampleRows(rowCount, slots.length)));
+}
+
+/** Whether a value lies as far from the others, which run from `low` to `high`, as a code such as -200 or 9999 does. */
+function isFar(value: number, low: number, high: number): boolean {
+  const distance = Math.max(low - value, value - high) / (high - low);
+  if (!(distance > 0.25 && distance < Infinity)) return false;
+  const isNines = /^-?9{2,}(\.9+)?$/.test(String(value));
+  const farEnough = value < 0 && low >= 0 ? 0 : value < 0 || isNines ? 1 : 10;
+  return (Number.isInteger(value) || isNines) && distance > farEnough;
+}
+
+function recursAmongMany(value: number, cells: Float64Array): boolean {
+  const repeats = cells.filter((cell) => cell === value).length;
+  // Many zeros are what counts and amounts are like.
+  return (
+    repeats >= FEWEST_REPEATS &&
+    (value !== 0 || 2 * repeats < cells.length) &&
+    new Set(cells).size > FEWEST_OTHERS
+  );
+}
+
+/** `numeric` are the table's features that are used as numbers. */
+export function warnOfSentinels(examples: Examples, numeric: (feature: number) => boolean, warn: Warn): void {
+  const { features, targets, rowCount } = examples;
+  if (features.kind !== 'table') return;
+  const { grid, layout } = features;
+  const columns = [
+    ...features.columns.filter((_, feature) => numeric(feature)),
+    ...targets.map(({ name }, target) => ({ name, slot: layout.features.length + target })),
+  ];
+  const rows = sampleRows(rowCount, columns.length);
+  const extents = extentsOf(
+    grid,
+    columns.map(({ slot }) => slot),
+    rows,
+  );
+  const namesOf = new Map<number, string[]>();
+  for (const [column, { name, slot }] of columns.entries()) {
+    const { low, nextLow, nextHigh, high } = extents[column];
+    const far = [isFar(low, nextLow, high) && low, isFar(high, low, nextHigh) && high].filter(
+      (end) => end !== false,
+    );
+    const value = far.find((end) =>
+      recursAmongMany(
+        end,
+        Float64Array.from(rows, (row) => grid.at(row, slot)),
+      ),
+    );
+    if (value !== undefined && !namesOf.get(value)?.push(name)) namesOf.set(value, [name]);
+  }
+  for (const [value, names] of [...namesOf].slice(0, 3)) {
+    const where = names.length === 1 ? 'the column' : `the ${grouped(names.length)} columns`;
+    warn(
+      'DATA',
+      `In ${examples.name}, ${value} recurs far from all other values of ${where} ${listed(names.map(show), 'and', 4)}, and is used as a number. If it means "not measured", pass --missing-values ${value}.`,
+    );
+  }
+}

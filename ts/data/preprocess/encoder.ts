@@ -1,0 +1,225 @@
+// Applies a model's preprocessing to raw rows. Training, testing and predicting all come through here.
+import type { Features, SparseRows } from '../../backend/backend.js';
+import { range } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { counted, grouped } from '../../support/wording.js';
+import { type Examples, imagesOf, type SparseFeatures } from '../store/examples.js';
+import type { Grid } from '../store/grid.js';
+import { refuseData } from '../store/problems.js';
+import { scaledNumbers } from './number-encoder.js';
+import type { FeatureColumn, Preprocessing } from './preprocessing.js';
+import { BRIGHTEST, type Scaling, uniformScaling } from './scaling.js';
+import { tableEncoder } from './table-encoder.js';
+
+export type Encoder = (rows: Int32Array) => Features;
+
+const VALUES_AT_ONCE = 1 << 14;
+
+/** For rows of finite numbers, all of which are used. */
+export function arrayEncoder(
+  grid: Grid,
+  scaling: Scaling | undefined,
+  placeOf: (row: number) => string,
+): (rows: Int32Array) => Float32Array {
+  const all = range(grid.width);
+  return scaledNumbers(
+    grid,
+    { slots: all, inputs: all, fills: new Float64Array(grid.width) },
+    grid.width,
+    scaling,
+    placeOf,
+  );
+}
+
+/** Images are bytes under one scale, so a table stands in for the arithmetic. */
+export function shadeValues(width: number, scaling: Scaling | undefined): Float32Array | undefined {
+  const { mean, scale } = scaling ?? uniformScaling(width, 1);
+  if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
+    return undefined;
+  return Float32Array.from({ length: BRIGHTEST + 1 }, (_, shade) => shade / scale[0]);
+}
+
+function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
+  const { width } = grid;
+  const values = shadeValues(width, scaling);
+  if (!values) return undefined;
+  return (rows) => {
+    const encoded = new Float32Array(rows.length * width);
+    for (let r = 0; r < rows.length; r++) lookUp(values, grid.row(rows[r]) as Uint8Array, encoded, r * width);
+    return encoded;
+  };
+}
+
+/** Four at a time, since most of an image is often black, and `into` starts as zeros. */
+function lookUp(values: Float32Array, shades: Uint8Array, into: Float32Array, at: number): void {
+  const words = new DataView(shades.buffer, shades.byteOffset, shades.length);
+  let c = 0;
+  for (; c + 4 <= shades.length; c += 4) {
+    const word = words.getInt32(c, true);
+    if (word === 0) continue;
+    into[at + c] = values[word & 255];
+    into[at + c + 1] = values[(word >> 8) & 255];
+    into[at + c + 2] = values[(word >> 16) & 255];
+    into[at + c + 3] = values[word >>> 24];
+  }
+  for (; c < shades.length; c++) into[at + c] = values[shades[c]];
+}
+
+function sparseEncoder(
+  name: string,
+  sparse: SparseFeatures,
+  firstIndex: number,
+  inputs: number,
+  warn: Warn,
+): Encoder {
+  if (firstIndex === 1 && sparse.zeroIndexAt)
+    refuseData(
+      `${sparse.zeroIndexAt} has the index 0, but the training data counted from 1. Save both alike.`,
+    );
+  const end = firstIndex + inputs;
+  if (sparse.largestIndex >= end)
+    warn(
+      'DATA',
+      `${name} has indices up to ${grouped(sparse.largestIndex)}. Training saw none above ${grouped(end - 1)}, so those are left out.`,
+    );
+  return (rows): SparseRows => {
+    const most = rows.reduce((total, row) => total + sparse.starts[row + 1] - sparse.starts[row], 0);
+    const [starts, indices, values] = [
+      new Int32Array(rows.length + 1),
+      new Int32Array(most),
+      new Float32Array(most),
+    ];
+    let count = 0;
+    for (let r = 0; r < rows.length; r++) {
+      for (
+        let at = sparse.starts[rows[r]];
+        at < sparse.starts[rows[r] + 1] && sparse.indices[at] < end;
+        at++
+      ) {
+        indices[count] = sparse.indices[at] - firstIndex;
+        values[count++] = sparse.values[at];
+      }
+      starts[r + 1] = count;
+    }
+    return { starts, indices: indices.subarray(0, count), values: values.subarray(0, count) };
+  };
+}
+
+/** A model of images takes their bytes, and would see shades from 0 to 1 as all but black. */
+function warnOfScaledShades(
+  { name, rowCount }: Examples,
+  grid: Grid,
+  scaling: Scaling | undefined,
+  warn: Warn,
+): void {
+  if (!scaling?.scale.every((scale) => scale === BRIGHTEST)) return;
+  const shades = Array.from(range(Math.min(rowCount, 10)), (row) => [
+    ...grid.row(row).subarray(0, scaling.scale.length),
+  ]).flat();
+  if (shades.every((shade) => shade <= 1) && !shades.every(Number.isInteger))
+    warn(
+      'DATA',
+      `${name} seems to be scaled to [0, 1] already, but the model takes shades from 0 to ${BRIGHTEST}.`,
+    );
+}
+
+/**
+ * Checks the rows against what the model was trained on, and gives the function that encodes them.
+ *
+ * @param isSparse Whether a table's rows are given as their non-zeros.
+ */
+export function encoderFor(
+  examples: Examples,
+  preprocessing: Preprocessing,
+  inputs: number,
+  isSparse: boolean,
+  warn: Warn,
+): Encoder {
+  const { name, features } = examples;
+  const { table, firstIndex, featureScaling } = preprocessing;
+  if (features.kind === 'sparse') {
+    if (firstIndex === undefined)
+      refuseData(`${name} holds sparse rows, but the training data did not. Save both in one format.`);
+    return sparseEncoder(name, features, firstIndex, inputs, warn);
+  }
+  const { grid } = features;
+  const [found, needed] = [
+    features.kind === 'table' ? features.columns.length : grid.width,
+    table?.features.length ?? inputs,
+  ];
+  if (found !== needed)
+    refuseData(
+      `${name} has ${counted(found, 'feature')} in a row, but the training data had ${grouped(needed)}.`,
+    );
+  warnOfScaledShades(examples, grid, featureScaling, warn);
+  if (features.kind === 'array' && !table) {
+    const byTable = imagesOf(examples) && imageEncoder(grid, featureScaling);
+    return byTable ?? arrayEncoder(grid, featureScaling, examples.placeOf);
+  }
+  const columns =
+    features.kind === 'table'
+      ? features.columns
+      : Array.from(range(found), (slot) => ({
+          name: String(slot),
+          slot,
+          words: [],
+          overflows: false,
+          hasGaps: false,
+        }));
+  const asNumbers = (): FeatureColumn[] => columns.map((_, column) => ({ kind: 'number', column, fill: 0 }));
+  return tableEncoder(
+    examples,
+    grid,
+    columns,
+    table?.features ?? asNumbers(),
+    featureScaling,
+    isSparse,
+    warn,
+  );
+}
+
+/**
+ * Where a table's encoded floats take less room than its doubles, encodes it now and lets the doubles
+ * go, so that they are gone before a backend makes its own copy. That spends `examples`.
+ */
+export function compacted({ features, rowCount }: Examples, encode: Encoder, inputs: number): Encoder {
+  if (features.kind !== 'table' || inputs >= 2 * features.grid.width || rowCount * inputs >= 2 ** 31)
+    return encode;
+  const all = new Float32Array(rowCount * inputs);
+  const step = Math.ceil(VALUES_AT_ONCE / inputs);
+  for (let first = 0; first < rowCount; first += step) {
+    features.grid.release(first);
+    all.set(encode(range(Math.min(step, rowCount - first), first)) as Float32Array, first * inputs);
+  }
+  return (rows) => {
+    const gathered = new Float32Array(rows.length * inputs);
+    for (let r = 0; r < rows.length; r++) {
+      const from = rows[r] * inputs;
+      for (let c = 0; c < inputs; c++) gathered[r * inputs + c] = all[from + c];
+    }
+    return gathered;
+  };
+}
+
+/** The rows of `first`, then those of `second`. */
+export function joinFeatures(first: Features, second: Features): Features {
+  const join = <List extends Float32Array | Int32Array>(a: List, b: List): List => {
+    if (b.length === 0) return a;
+    const both = (
+      a instanceof Float32Array ? new Float32Array(a.length + b.length) : new Int32Array(a.length + b.length)
+    ) as List;
+    both.set(a);
+    both.set(b, a.length);
+    return both;
+  };
+  if (first instanceof Float32Array || second instanceof Float32Array)
+    return join(first as Float32Array, second as Float32Array);
+  return {
+    starts: join<Int32Array>(
+      first.starts,
+      second.starts.subarray(1).map((start) => start + first.indices.length),
+    ),
+    indices: join(first.indices, second.indices),
+    values: join(first.values, second.values),
+  };
+}

@@ -1,0 +1,125 @@
+// Learns from the training rows how features are to be encoded.
+import { optionError } from '../../options/place.js';
+import type { TrainConfig } from '../../options/train-options.js';
+import { requireMemory } from '../../support/machine/memory.js';
+import { range } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { counted, listed, show } from '../../support/wording.js';
+import { isSynthetic } from '../dataset/bundled.js';
+import { CountedRows } from '../dataset/counted-rows.js';
+import type { Examples, SparseFeatures, TableFeatures } from '../store/examples.js';
+import { findTwins } from '../store/labels.js';
+import { refuseData } from '../store/problems.js';
+import type { TrainingRows } from '../training-rows.js';
+import { categoriesOf } from './column-kinds.js';
+import { isUnscaled } from './column-stats.js';
+import { type FeatureColumn, inputsOf, type Preprocessing, type TableEncoding } from './preprocessing.js';
+import { BRIGHTEST, fitScaling, uniformScaling } from './scaling.js';
+
+export interface FeatureEncoding extends Pick<Preprocessing, 'table' | 'firstIndex' | 'featureScaling'> {
+  readonly inputs: number;
+}
+
+/** Whether indices count from 0 or from 1 is decided once, for all files together. */
+function fitSparse(all: readonly Examples[]): FeatureEncoding {
+  const parts = all.map(({ features }) => features as SparseFeatures);
+  const firstIndex = parts.some(({ zeroIndexAt }) => zeroIndexAt) ? 0 : 1;
+  const inputs = Math.max(...parts.map(({ largestIndex }) => largestIndex)) + 1 - firstIndex;
+  if (inputs < 1) refuseData(`${all[0].name} has labels but no features.`);
+  return { inputs, firstIndex };
+}
+
+function fitTable(
+  found: TableFeatures,
+  table: TableEncoding,
+  rows: Int32Array,
+  standardize: boolean,
+  warn: Warn,
+): FeatureEncoding {
+  const numeric = found.columns.filter((_, index) => table.features[index].kind === 'number');
+  const moments = fitScaling(
+    found.grid,
+    Int32Array.from(numeric, ({ slot }) => slot),
+    rows,
+  );
+  const [mean, scale]: number[][] = [[], []];
+  let number = 0;
+  const features = table.features.map((feature, index): FeatureColumn => {
+    if (feature.kind === 'number') {
+      mean.push(moments.mean[number]);
+      scale.push(moments.scale[number]);
+      return { ...feature, fill: moments.mean[number++] };
+    }
+    const categories = categoriesOf(found, found.columns[index], rows);
+    const twins = findTwins(categories);
+    if (twins)
+      warn(
+        'DATA',
+        `The column ${show(found.columns[index].name)} has both ${listed(twins.map(show))}, which are taken as two categories.`,
+      );
+    for (const _ of categories) {
+      mean.push(0);
+      scale.push(1);
+    }
+    return { ...feature, categories };
+  });
+  if (mean.length === 0) refuseData('No training row has a value to learn from.');
+  return {
+    inputs: mean.length,
+    table: { ...table, features },
+    featureScaling: standardize ? { mean, scale } : undefined,
+  };
+}
+
+/** One-hot columns can make a small table a large one. */
+export function requireDenseRoom({ inputs, table }: FeatureEncoding, rowCount: number): void {
+  const widest = table?.features.reduce((a, b) => (inputsOf([b]) > inputsOf([a]) ? b : a));
+  const cure =
+    widest?.kind === 'category'
+      ? `The column ${show(table?.columns[widest.column])} makes ${counted(widest.categories.length, 'feature')}; leave it out with --ignore.`
+      : 'Use fewer rows.';
+  requireMemory(4 * inputs * rowCount, `${counted(rowCount, 'row')} of ${counted(inputs, 'feature')}`, cure);
+}
+
+export function standardizesByDefault(examples: Examples, config: TrainConfig, warn: Warn): boolean {
+  const { features, name } = examples;
+  if (features.kind === 'table' && !features.isArray) return true;
+  const source = config.get('data.train');
+  if (isSynthetic(source) || source instanceof CountedRows || !isUnscaled(examples)) return false;
+  const fact = `The columns of ${name} differ widely in scale or centre`;
+  // A program's own arrays stay in its own units, since it may go on to use the weights.
+  const isFile = typeof source === 'string' || Array.isArray(source);
+  if (isFile && features.kind !== 'sparse' && config.get('data.edition') >= 2) {
+    warn('DATA', `${fact}, so they are standardized. To keep them as they are, pass --no-standardize.`);
+    return true;
+  }
+  const cure =
+    features.kind === 'sparse'
+      ? 'Scale them first, as svm-scale does'
+      : 'Set data.standardize, to true or to false';
+  warn('DATA', `${fact}, so training may learn little. ${cure}.`);
+  return false;
+}
+
+export function fitFeatures(
+  { train, test, table }: TrainingRows,
+  rows: Int32Array,
+  standardize: boolean,
+  config: TrainConfig,
+  warn: Warn,
+): FeatureEncoding {
+  const { features } = train;
+  if (features.kind === 'sparse') {
+    if (standardize)
+      throw optionError(config, 'data.standardize', 'would fill in the zeros of sparse rows. Leave it out.');
+    return fitSparse(test ? [train, test] : [train]);
+  }
+  const { width } = features.grid;
+  const shades = features.kind === 'array' && features.isImage ? uniformScaling(width, BRIGHTEST) : undefined;
+  return features.kind === 'table' && table
+    ? fitTable(features, table, rows, standardize, warn)
+    : {
+        inputs: width,
+        featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : shades,
+      };
+}

@@ -1,0 +1,70 @@
+// Rows for a model whose columns are settled: a run's test data, and what is evaluated or predicted.
+import { range } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { counted, grouped, show } from '../../support/wording.js';
+import type { ReadRequest, TablePlan } from '../dataset/sources.js';
+import type { Examples } from '../store/examples.js';
+import { refuseData } from '../store/problems.js';
+import type { TableHead } from '../store/table.js';
+import { looseName } from './column-roles.js';
+import { dropUnlabelled, settleGaps } from './gaps.js';
+import { categoryColumns, layoutOf, type MissingRule, type Preprocessing } from './preprocessing.js';
+import { renameLabels } from './targets.js';
+import { isText } from './task.js';
+
+/** For a model that was trained on arrays: a table's columns are its inputs in order, and perhaps its targets. */
+function planByWidth(
+  head: TableHead,
+  inputs: number,
+  targetCount: number,
+  needsTargets: boolean,
+  warn: Warn,
+): TablePlan {
+  const { name, names, hasHeader } = head;
+  const hasTargets = names.length === inputs + targetCount;
+  if (!hasTargets && (needsTargets || names.length !== inputs)) {
+    refuseData(
+      `${name} has ${counted(names.length, 'column')}, but the model takes ${counted(inputs, 'feature')}, ${needsTargets ? '' : 'which may be '}followed by ${counted(targetCount, 'target')}.`,
+    );
+  }
+  const isFirst =
+    hasTargets && targetCount === 1 && ['y', 'label', 'target', 'class'].includes(looseName(names[0]));
+  const targets = hasTargets ? [...range(targetCount, isFirst ? 0 : inputs)] : [];
+  if (hasHeader && hasTargets)
+    warn(
+      'DATA',
+      `The training data had no column names, so ${show(names[targets[0]])} of ${name} is taken as the target, and the other ${grouped(inputs)} in order.`,
+    );
+  const features = [...range(inputs, isFirst ? 1 : 0)];
+  return { layout: { names, hasHeader, features, targets: needsTargets ? targets : [] }, categorical: [] };
+}
+
+export function planFor(
+  { table, targetNames, classes }: Pick<Preprocessing, 'table' | 'targetNames' | 'classes'>,
+  inputs: number,
+  needsTargets: boolean,
+  warn: Warn,
+): ReadRequest['plan'] {
+  if (!table) return (head) => planByWidth(head, inputs, targetNames.length, needsTargets, warn);
+  const textTargets = classes?.some(isText) ? table.targets : [];
+  return { layout: layoutOf(table, needsTargets), categorical: [...categoryColumns(table), ...textTargets] };
+}
+
+/** Arrays gave the model nothing to fill a gap with. */
+export function missingRule({ table }: Pick<Preprocessing, 'table'>): MissingRule {
+  return table?.missing ?? 'error';
+}
+
+/** The rows that can be scored. */
+export function labelledRows(
+  examples: Examples,
+  known: Pick<Preprocessing, 'table' | 'labelMap'>,
+  warn: Warn,
+): Examples {
+  return settleGaps(dropUnlabelled(renameLabels(examples, known.labelMap), warn), missingRule(known), warn);
+}
+
+/** Every row gets an answer, so none is dropped. */
+export function allRows(examples: Examples, known: Preprocessing, warn: Warn): Examples {
+  return settleGaps(examples, missingRule(known) === 'error' ? 'error' : 'impute', warn);
+}

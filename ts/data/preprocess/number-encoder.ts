@@ -1,0 +1,41 @@
+// Fills in and scales the numbers of a row.
+import { LARGEST_NUMBER } from '../store/cells.js';
+import type { Grid } from '../store/grid.js';
+import { refuseData } from '../store/problems.js';
+import { type Scaling, uniformScaling } from './scaling.js';
+
+/** Where each number of a row comes from and goes to. */
+export interface NumberPlan {
+  readonly slots: Int32Array;
+  readonly inputs: Int32Array;
+  readonly fills: Float64Array;
+}
+
+export function scaledNumbers(
+  grid: Grid,
+  { slots, inputs, fills }: NumberPlan,
+  width: number,
+  scaling: Scaling | undefined,
+  placeOf: (row: number) => string,
+): (rows: Int32Array) => Float32Array {
+  const { mean, scale } = scaling ?? uniformScaling(width, 1);
+  const means = Float64Array.from(inputs, (input) => mean[input]);
+  const scales = Float64Array.from(inputs, (input) => scale[input]);
+  return (rows) => {
+    const encoded = new Float32Array(rows.length * width);
+    for (let r = 0; r < rows.length; r++) {
+      const block = grid.blockOf(rows[r]);
+      const start = grid.startOf(rows[r]);
+      for (let c = 0; c < slots.length; c++) {
+        const cell = block[start + slots[c]];
+        const value = ((Number.isNaN(cell) ? fills[c] : cell) - means[c]) / scales[c];
+        if (Math.abs(value) > LARGEST_NUMBER)
+          refuseData(
+            `${placeOf(rows[r])} holds ${cell}, which is beyond float32's range once it is scaled. Correct it.`,
+          );
+        encoded[r * width + inputs[c]] = value;
+      }
+    }
+    return encoded;
+  };
+}

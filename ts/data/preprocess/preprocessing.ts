@@ -1,0 +1,81 @@
+// Saved in a model's metadata, as docs/predict.md describes. Whatever was ever written must stay readable.
+import type { CellRules } from '../store/edition.js';
+import type { Label, TableLayout } from '../store/examples.js';
+import { BRIGHTEST, type Scaling } from './scaling.js';
+
+/** One input, which is `fill` where the cell is a gap. */
+export interface NumberColumn {
+  readonly kind: 'number';
+  readonly column: number;
+  readonly fill: number;
+}
+
+/** An input for each category, all 0 for a gap or another value. */
+export interface CategoryColumn {
+  readonly kind: 'category';
+  readonly column: number;
+  readonly categories: readonly Label[];
+}
+
+export type FeatureColumn = NumberColumn | CategoryColumn;
+export type MissingRule = 'impute' | 'drop' | 'error';
+export type LabelMap = Readonly<Record<string, string>>;
+
+export interface TableEncoding {
+  /** All columns of the training table. The other fields index them. */
+  readonly columns: readonly string[];
+  readonly hasHeader: boolean;
+  readonly features: readonly FeatureColumn[];
+  readonly targets: readonly number[];
+  readonly missing: MissingRule;
+  readonly missingValues?: readonly string[];
+}
+
+/** How raw rows become a model's inputs, and its outputs become answers. */
+export interface Preprocessing {
+  /** Of the defaults by which its files were read. Absent for the first. */
+  readonly edition?: number;
+  readonly table?: TableEncoding;
+  /** For sparse rows: the index that their files give to the first input. */
+  readonly firstIndex?: 0 | 1;
+  /** For each input, after `table` has been applied. */
+  readonly featureScaling?: Scaling;
+  readonly targetNames: readonly string[];
+  readonly labelMap?: LabelMap;
+  readonly targetScaling?: Scaling;
+  /** Absent for a regression. */
+  readonly classes?: readonly Label[];
+}
+
+/** As opposed to unscaled, or scaled as images are. */
+export function isStandardized({ featureScaling }: Preprocessing): boolean {
+  return (
+    featureScaling?.scale.some((scale, c) => scale !== BRIGHTEST || featureScaling.mean[c] !== 0) ?? false
+  );
+}
+
+export function inputsOf(features: readonly FeatureColumn[]): number {
+  return features.reduce((total, each) => total + (each.kind === 'number' ? 1 : each.categories.length), 0);
+}
+
+export function layoutOf(table: TableEncoding, withTargets: boolean): TableLayout {
+  return {
+    names: table.columns,
+    hasHeader: table.hasHeader,
+    features: table.features.map(({ column }) => column),
+    targets: withTargets ? table.targets : [],
+  };
+}
+
+export function categoryColumns(table: TableEncoding): number[] {
+  return table.features.filter(({ kind }) => kind === 'category').map(({ column }) => column);
+}
+
+/** @param more Spellings of a gap beside the model's own. */
+export function cellRulesOf(
+  { edition = 1, table }: Pick<Preprocessing, 'edition' | 'table'>,
+  more: readonly string[] = [],
+): CellRules {
+  const missingValues = [...new Set([...(table?.missingValues ?? []), ...more])];
+  return { edition, ...(missingValues.length > 0 && { missingValues }) };
+}

@@ -1,0 +1,49 @@
+import type { Grid } from '../store/grid.js';
+
+/** Per column: a value is stored as (value − mean) / scale. */
+export interface Scaling {
+  readonly mean: readonly number[];
+  readonly scale: readonly number[];
+}
+
+/**
+ * The mean and the population deviation over `rows` of each of `slots`; a constant one scales by 1.
+ * A gap counts as the mean, which is what it will be filled with.
+ */
+export function fitScaling(grid: Grid, slots: Int32Array, rows: Int32Array): Scaling {
+  const width = slots.length;
+  // Measured from the first value, so that a constant column's mean is exact and its deviation 0.
+  const origin = Float64Array.from(slots, (slot) => {
+    const row = rows.find((each) => !Number.isNaN(grid.at(each, slot)));
+    return row === undefined ? 0 : grid.at(row, slot);
+  });
+  const sums = new Float64Array(width);
+  const counts = new Float64Array(width).fill(rows.length);
+  for (let r = 0; r < rows.length; r++) {
+    const block = grid.blockOf(rows[r]);
+    const start = grid.startOf(rows[r]);
+    for (let c = 0; c < width; c++) {
+      const value = block[start + slots[c]];
+      if (Number.isNaN(value)) counts[c]--;
+      else sums[c] += value - origin[c];
+    }
+  }
+  const mean = sums.map((total, c) => origin[c] + total / (counts[c] || 1));
+  const squares = new Float64Array(width);
+  for (let r = 0; r < rows.length; r++) {
+    const block = grid.blockOf(rows[r]);
+    const start = grid.startOf(rows[r]);
+    for (let c = 0; c < width; c++) {
+      const deviation = block[start + slots[c]] - mean[c];
+      if (!Number.isNaN(deviation)) squares[c] += deviation * deviation;
+    }
+  }
+  return { mean: [...mean], scale: Array.from(squares, (total) => Math.sqrt(total / rows.length) || 1) };
+}
+
+/** What an image's bytes are divided by. */
+export const BRIGHTEST = 255;
+
+export function uniformScaling(width: number, scale: number): Scaling {
+  return { mean: new Array(width).fill(0), scale: new Array(width).fill(scale) };
+}

@@ -1,0 +1,71 @@
+// Whether a target holds classes or amounts.
+import { optionError } from '../../options/place.js';
+import type { TrainConfig } from '../../options/train-options.js';
+import type { Warn } from '../../support/warnings.js';
+import { grouped, show } from '../../support/wording.js';
+import { isLongInteger } from '../store/cells.js';
+import type { Column, Examples, Label } from '../store/examples.js';
+
+/** Whole numbers with at most this many values are taken as classes. */
+export const MOST_NUMERIC_CLASSES = 20;
+
+export function isText(cell: Label): boolean {
+  return typeof cell === 'string' && !isLongInteger(cell);
+}
+
+export function firstText({ cells }: Column): number {
+  return ArrayBuffer.isView(cells) ? -1 : Array.prototype.findIndex.call(cells, isText);
+}
+
+/** How often each value comes; nothing unless all are whole, and few enough that most could recur. */
+function countWholeValues({ cells }: Column): Map<Label, number> | undefined {
+  const counts = new Map<Label, number>();
+  const most = Math.min(Math.max((2 * cells.length) / 3, MOST_NUMERIC_CLASSES), 100_000);
+  for (let row = 0; row < cells.length; row++) {
+    const cell = cells[row];
+    if (typeof cell === 'number' && !Number.isInteger(cell)) return undefined;
+    if (counts.set(cell, (counts.get(cell) ?? 0) + 1).size > most) return undefined;
+  }
+  return counts;
+}
+
+function holdsClasses({ name, targets: [column] }: Examples, edition: number, warn: Warn): boolean {
+  const { declared } = column;
+  if (declared === 'category' || firstText(column) >= 0) return true;
+  const counts = countWholeValues(column);
+  if (!counts) return false;
+  const tell = (isClasses: boolean): boolean => {
+    const [taken, other] = isClasses ? ['classes', 'regression'] : ['amounts', 'classification'];
+    warn(
+      'DATA',
+      `The target ${show(column.name)} of ${name} has ${grouped(counts.size)} whole values, which are taken as ${taken}. If they are not, pass --task ${other}.`,
+    );
+    return isClasses;
+  };
+  if (counts.size <= MOST_NUMERIC_CLASSES) return declared === 'number' ? tell(false) : true;
+  const lone = [...counts.values()].filter((count) => count === 1).length;
+  const runsFrom = (first: number): boolean =>
+    [...counts.keys()].every((value) => Number(value) >= first && Number(value) < first + counts.size);
+  const isNumbered = runsFrom(0) || runsFrom(1);
+  if (lone > 0) return (isNumbered || declared === 'label') && 4 * lone <= counts.size && tell(false);
+  // In a table, an integer type is no word on the meaning: ages and years have it too.
+  if (edition >= 2 && (declared === 'label' || (declared === 'integer' && isNumbered)))
+    return isNumbered || tell(true);
+  return isNumbered && tell(false);
+}
+
+export function isClassification(config: TrainConfig, examples: Examples, warn: Warn): boolean {
+  const type = config.get('model.type');
+  const task = config.get('data.task');
+  const taskOfType =
+    type === 'auto' || type === 'mlp' ? undefined : type === 'linear' ? 'regression' : 'classification';
+  if (task !== 'auto' && taskOfType && task !== taskOfType) {
+    throw optionError(
+      config,
+      'model.type',
+      `is ${type}, which is for ${taskOfType}, but data.task is ${task}.`,
+    );
+  }
+  if (task !== 'auto' || taskOfType) return (taskOfType ?? task) === 'classification';
+  return examples.targets.length === 1 && holdsClasses(examples, config.get('data.edition'), warn);
+}

@@ -1,0 +1,34 @@
+// Limits that several formats share. docs/data.md states them.
+import { byteSize, grouped } from '../../support/wording.js';
+import { refuseSize } from './problems.js';
+
+export const MOST_COLUMNS = 500_000;
+export const MOST_ROWS: number = 2 ** 31 - 2;
+/** What a row takes beside its cells: its target, and its places in the split and the partition. */
+export const ROW_BYTES = 40;
+
+/** Deflate's own limit is 1,032 to 1, and real data rarely packs 50 to 1. */
+export const MOST_DEFLATE_RATIO = 500;
+/** So much is unpacked whatever the ratio, where a file says its size beforehand. */
+const ALWAYS_UNPACKED_BYTES = 128e6;
+
+/** `count` may be the first that was found to be too many. */
+export function requireFewColumns(count: number, place: string): void {
+  if (count <= MOST_COLUMNS) return;
+  refuseSize(
+    `${place} has more than ${grouped(MOST_COLUMNS)} columns, which is the limit for a table. If it holds many rows, save one on each line; else save the rows as .npz or LIBSVM.`,
+  );
+}
+
+export function requireNoBomb(
+  path: string,
+  packed: number,
+  unpacked: number,
+  mostRatio: number,
+  cure: string,
+): void {
+  if (unpacked <= Math.max(ALWAYS_UNPACKED_BYTES, mostRatio * packed)) return;
+  refuseSize(
+    `${path} would unpack to ${byteSize(unpacked)}, over ${grouped(mostRatio)} times its size, which is the limit. If it is real data, ${cure}.`,
+  );
+}

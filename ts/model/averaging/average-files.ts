@@ -1,0 +1,196 @@
+// The weighted average of safetensors files, a piece of a tensor at a time.
+import { refuseData } from '../../data/store/problems.js';
+import { FileKinds } from '../../support/file-kinds.js';
+import { BFLOAT16, FLOAT16 } from '../../support/half.js';
+import { sum } from '../../support/numbers.js';
+import { requireWritable, writeOutput } from '../../support/output.js';
+import type { Warn } from '../../support/warnings.js';
+import { counted, listed, show } from '../../support/wording.js';
+import { parametersOf } from '../architecture.js';
+import { encodeModel, modelFileOf } from '../files/model-file.js';
+import {
+  byteLength,
+  type Dtype,
+  encodeHeader,
+  SafetensorsFile,
+  type StoredTensor,
+} from '../files/safetensors.js';
+import { averageModels, describeParts, type Part } from './average-models.js';
+
+const PIECE_BYTES = 1 << 21;
+
+interface Codec {
+  decode(bytes: ArrayBuffer): Float32Array | Float64Array;
+  encode(values: Float64Array): ArrayBufferView;
+}
+
+const SINGLE: Codec = {
+  decode: (bytes) => new Float32Array(bytes),
+  encode: (values) => new Float32Array(values),
+};
+
+const CODECS: Partial<Record<Dtype, Codec>> = {
+  F64: { decode: (bytes) => new Float64Array(bytes), encode: (values) => values },
+  F32: SINGLE,
+  // A real and an imaginary part, each of which is averaged.
+  C64: SINGLE,
+  F16: {
+    decode: (bytes) => FLOAT16.decode(new Uint16Array(bytes)),
+    encode: (values) => FLOAT16.encode(values),
+  },
+  BF16: {
+    decode: (bytes) => BFLOAT16.decode(new Uint16Array(bytes)),
+    encode: (values) => BFLOAT16.encode(values),
+  },
+};
+
+function requireSameTensors(first: SafetensorsFile, other: SafetensorsFile): void {
+  for (const name of new Set([...first.tensors.keys(), ...other.tensors.keys()])) {
+    const [a, b] = [first, other].map(({ tensors }) => {
+      const tensor = tensors.get(name);
+      return tensor ? `${tensor.dtype} [${tensor.shape}]` : 'absent';
+    });
+    if (a !== b)
+      refuseData(
+        `The tensor ${show(name)} is ${a} in ${first.path} but ${b} in ${other.path}. Only files with the same tensors can be averaged.`,
+      );
+  }
+}
+
+function* piecesOf(tensor: StoredTensor): Generator<[start: number, length: number]> {
+  for (let start = 0; start < byteLength(tensor); start += PIECE_BYTES)
+    yield [start, Math.min(PIECE_BYTES, byteLength(tensor) - start)];
+}
+
+function readPiece(file: SafetensorsFile, name: string, start: number, length: number): Promise<ArrayBuffer> {
+  return file.read((file.tensors.get(name) as StoredTensor).offset + start, length);
+}
+
+async function averagePiece(
+  parts: readonly Part[],
+  name: string,
+  codec: Codec,
+  start: number,
+  length: number,
+): Promise<Uint8Array> {
+  let sums: Float64Array | undefined;
+  for (const { file, share } of parts) {
+    const values = codec.decode(await readPiece(file, name, start, length));
+    // −0 is what adding leaves every value unchanged by.
+    sums ??= new Float64Array(values.length).fill(-0);
+    for (let i = 0; i < values.length; i++) {
+      sums[i] += share * values[i];
+      if (Number.isNaN(sums[i]))
+        refuseData(
+          `The tensor ${show(name)} of ${file.path} holds ${values[i]}, which would make the average NaN. Leave the file out.`,
+        );
+    }
+  }
+  return new Uint8Array(codec.encode(sums as Float64Array).buffer);
+}
+
+/** Floats of 8 bits or fewer. They mean little without their scales, which other tensors hold. */
+function isQuantized({ dtype }: StoredTensor): boolean {
+  return dtype.startsWith('F') && !CODECS[dtype];
+}
+
+/** The file that a tensor is copied from, if it is not averaged. */
+function sourceOf(parts: readonly Part[], tensor: StoredTensor): SafetensorsFile {
+  return (parts.find(({ share }) => share > 0 || !isQuantized(tensor)) as Part).file;
+}
+
+/** A file that counts, and in which the tensor is not as it is in its source. */
+async function dissenterOn(
+  parts: readonly Part[],
+  tensor: StoredTensor,
+): Promise<SafetensorsFile | undefined> {
+  const source = sourceOf(parts, tensor);
+  const others = parts.filter(({ file, share }) => share > 0 && file !== source);
+  for (const piece of piecesOf(tensor)) {
+    const kept = Buffer.from(await readPiece(source, tensor.name, ...piece));
+    for (const { file } of others)
+      if (!kept.equals(Buffer.from(await readPiece(file, tensor.name, ...piece)))) return file;
+  }
+  return undefined;
+}
+
+/** With its value, where it is a single one. */
+async function describeWhole(file: SafetensorsFile, tensor: StoredTensor): Promise<string> {
+  if (tensor.shape.some((size) => size !== 1)) return show(tensor.name);
+  const bytes = Buffer.alloc(8);
+  bytes.set(new Uint8Array(await file.readTensor(tensor)));
+  const bits = bytes.readBigUInt64LE();
+  return `${show(tensor.name)} = ${tensor.dtype.startsWith('I') ? BigInt.asIntN(8 * byteLength(tensor), bits) : bits}`;
+}
+
+/** A copy is the average only where the files agree. */
+async function checkCopies(
+  parts: readonly Part[],
+  tensors: readonly StoredTensor[],
+  warn: Warn,
+): Promise<void> {
+  const differing: string[] = [];
+  for (const tensor of tensors) {
+    const [source, other] = [sourceOf(parts, tensor), await dissenterOn(parts, tensor)];
+    if (!other) continue;
+    if (isQuantized(tensor))
+      refuseData(
+        `The tensor ${show(tensor.name)} is ${tensor.dtype}, and differs between ${source.path} and ${other.path}. Only F64, F32, F16, BF16 and C64 can be averaged, so convert it first.`,
+      );
+    differing.push(await describeWhole(source, tensor));
+  }
+  if (differing.length > 0)
+    warn(
+      'DATA',
+      `The files differ in ${counted(differing.length, 'integer or boolean tensor')}, which cannot be averaged. Kept from ${parts[0].file.path}: ${listed(differing)}.`,
+    );
+}
+
+async function* averagedBytes(parts: readonly Part[]): AsyncGenerator<Uint8Array> {
+  const { file: first } = parts[0];
+  const tensors = [...first.tensors.values()].sort((a, b) => a.offset - b.offset);
+  const counting = parts.filter(({ share }) => share > 0);
+  yield encodeHeader(tensors, Object.fromEntries(first.metadata));
+  for (const tensor of tensors) {
+    const codec = CODECS[tensor.dtype];
+    for (const [start, length] of piecesOf(tensor)) {
+      yield codec
+        ? averagePiece(counting, tensor.name, codec, start, length)
+        : new Uint8Array(await readPiece(sourceOf(parts, tensor), tensor.name, start, length));
+    }
+  }
+}
+
+/** Sums in double and rounds once to each tensor's own dtype. Gives how many tensors were averaged and copied. */
+export async function averageFiles(
+  paths: readonly string[],
+  weights: readonly number[],
+  output: string,
+  warn: Warn,
+): Promise<{ averaged: number; copied: number }> {
+  const inputs = await Promise.all(paths.map(modelFileOf));
+  const average = { path: output, kind: FileKinds.weights, inputs };
+  requireWritable(average);
+  const files: SafetensorsFile[] = [];
+  try {
+    for (const path of inputs) files.push(await SafetensorsFile.open(path));
+    const parts = files.map((file, index) => ({ file, share: weights[index] / sum(weights) }));
+    const models = describeParts(parts, warn);
+    if (models.length > 0) {
+      const own = { ...average, kind: FileKinds.model };
+      requireWritable(own);
+      const model = await averageModels(models, warn);
+      await writeOutput(own, encodeModel(model));
+      return { averaged: parametersOf(model.architecture).length, copied: 0 };
+    }
+
+    for (const other of files.slice(1)) requireSameTensors(files[0], other);
+    const tensors = [...files[0].tensors.values()];
+    const copied = tensors.filter(({ dtype }) => !CODECS[dtype]);
+    await checkCopies(parts, copied, warn);
+    await writeOutput(average, averagedBytes(parts));
+    return { averaged: tensors.length - copied.length, copied: copied.length };
+  } finally {
+    for (const file of files) await file.close();
+  }
+}

@@ -1,0 +1,120 @@
+// What averaging means for our own models, whose weights make sense only with their preprocessing.
+import { isDeepStrictEqual } from 'node:util';
+import { cellRulesOf, type Preprocessing } from '../../data/preprocess/preprocessing.js';
+import { refuseData } from '../../data/store/problems.js';
+import { sum } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+import { describedBy, type Lineage, type ModelContents, type ModelDescription } from '../files/model-file.js';
+import type { SafetensorsFile } from '../files/safetensors.js';
+import { readWeights } from '../files/weights.js';
+import { pooledScaling, rescaled, withRoomFor } from './rescaling.js';
+
+export interface Part {
+  readonly file: SafetensorsFile;
+  readonly share: number;
+}
+
+export interface DescribedPart extends Part, ModelDescription {}
+
+/** What gives a model's weights their meaning, by the name that a message uses. */
+function meaningOf({ architecture, preprocessing }: ModelDescription): Record<string, unknown> {
+  const { table, classes, targetNames, firstIndex, labelMap } = preprocessing;
+  return {
+    classes,
+    targets: [targetNames, labelMap],
+    features: [firstIndex, table?.features.map(({ column }) => table.columns[column])],
+    categories: table?.features.map((feature) => feature.kind === 'category' && feature.categories),
+    layers: architecture,
+  };
+}
+
+/** Those that count, each with its description. None if no file is one of our models. */
+export function describeParts(parts: readonly Part[], warn: Warn): DescribedPart[] {
+  const isOurs = ({ file }: Part): boolean => file.metadata.has('localsgd.format');
+  const first = parts.find(isOurs)?.file;
+  if (!first) return [];
+  const { architecture, preprocessing } = describedBy(first);
+  const meaning = meaningOf({ architecture, preprocessing });
+  const described = parts.map((part): DescribedPart => {
+    const { path } = part.file;
+    if (!isOurs(part)) {
+      warn('DATA', `${path} has no preprocessing of its own, and is taken to share that of ${first.path}.`);
+      return { ...part, architecture, preprocessing };
+    }
+    const own = describedBy(part.file);
+    const differing = Object.entries(meaningOf(own)).find(
+      ([key, value]) => !isDeepStrictEqual(value, meaning[key]),
+    );
+    if (differing)
+      refuseData(
+        `${first.path} and ${path} differ in their ${differing[0]}, so their weights do not mean the same. Train both on the same columns and values, or both from one model with --init.`,
+      );
+    return { ...part, ...own };
+  });
+  return described.filter(({ share }) => share > 0);
+}
+
+/** Hidden units have no fixed order, so those of networks that began apart do not correspond. */
+function mergedLineage(parts: readonly DescribedPart[], warn: Warn): Lineage {
+  const [first] = parts;
+  const unknown = parts.find(({ lineage }) => lineage?.start === undefined);
+  const other = parts.find(({ lineage }) => lineage?.start !== first.lineage?.start);
+  if (first.architecture.layers.length > 1 && parts.length > 1 && (unknown || other)) {
+    const finding = unknown
+      ? `${unknown.file.path} does not record its starting weights. If the networks did not share a start,`
+      : `${first.file.path} and ${other?.file.path} did not share a start, so`;
+    warn(
+      'TRAINING',
+      `${finding} their hidden units do not correspond, and the average may be no better than chance. Train them from one --seed, or from one --init.`,
+    );
+  }
+  const splits = new Map(
+    parts.flatMap(({ lineage }) => lineage?.splits ?? []).map((split) => [JSON.stringify(split), split]),
+  );
+  return { start: other ? undefined : first.lineage?.start, splits: [...splits.values()] };
+}
+
+/** Each gap's filling is averaged too, since it is a mean of the rows. */
+function mergedTable(parts: readonly DescribedPart[]): Preprocessing['table'] {
+  const { table } = parts[0].preprocessing;
+  const fillAt = ({ preprocessing }: DescribedPart, index: number): number => {
+    const feature = preprocessing.table?.features[index];
+    return feature?.kind === 'number' ? feature.fill : 0;
+  };
+  const features = table?.features.map((feature, index) =>
+    feature.kind === 'number'
+      ? {
+          ...feature,
+          fill: feature.fill + sum(parts.map((part) => part.share * (fillAt(part, index) - feature.fill))),
+        }
+      : feature,
+  );
+  // Each site may have had its own code for a gap.
+  const codes = parts.flatMap(({ preprocessing }) => preprocessing.table?.missingValues ?? []);
+  return table && features && { ...table, features, missingValues: cellRulesOf({}, codes).missingValues };
+}
+
+/** Brings the models to one scaling, a file at a time. Sums in double, and rounds once. */
+export async function averageModels(parts: readonly DescribedPart[], warn: Warn): Promise<ModelContents> {
+  const all = parts.map(({ preprocessing }) => preprocessing);
+  const shares = parts.map(({ share }) => share);
+  const [featureScaling, targetScaling] = (['featureScaling', 'targetScaling'] as const).map((key) =>
+    pooledScaling(
+      all.map((each) => each[key]),
+      shares,
+    ),
+  );
+  const preprocessing = { ...all[0], table: mergedTable(parts), featureScaling, targetScaling };
+  const architecture = withRoomFor(parts[0].architecture, all, preprocessing);
+  let sums: Float64Array | undefined;
+  for (const part of parts) {
+    const model = { ...part, weights: await readWeights(part.file, part.architecture) };
+    const own = rescaled(model, architecture, preprocessing);
+    sums ??= new Float64Array(own.length);
+    for (let i = 0; i < own.length; i++) sums[i] += part.share * own[i];
+  }
+  const weights = Float32Array.from(sums ?? []);
+  if (!weights.every(Number.isFinite))
+    refuseData(`The models' scalings lie too far apart for float32. Train them from one model with --init.`);
+  return { architecture, preprocessing, lineage: mergedLineage(parts, warn), weights };
+}

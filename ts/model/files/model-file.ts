@@ -1,0 +1,212 @@
+// model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { SplitRecord } from '../../data/partition/split.js';
+import { inputsOf, type Preprocessing, type TableEncoding } from '../../data/preprocess/preprocessing.js';
+import type { Scaling } from '../../data/preprocess/scaling.js';
+import { isGap, isLongInteger } from '../../data/store/cells.js';
+import { EDITION } from '../../data/store/edition.js';
+import type { Label } from '../../data/store/examples.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { byteSize, counted, show } from '../../support/wording.js';
+import { type Architecture, endsOf, isWellFormed, parametersOf } from '../architecture.js';
+import { sizeInHeader } from './header-size.js';
+import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile } from './safetensors.js';
+import { readWeights } from './weights.js';
+
+export const MODEL_FILE = 'model.safetensors';
+const FORMAT = 'model';
+const VERSION = 2;
+
+const LINEAGE_KEY = 'localsgd.lineage';
+/** More than the header takes for a tensor beside its name, or for the rest of an entry of metadata. */
+const ENTRY_BYTES = 100;
+
+/** Where a model's weights come from, through every run and average that led to it. */
+export interface Lineage {
+  /** A fingerprint of the weights that the first of those runs began with, if all began alike. */
+  readonly start?: string;
+  readonly splits: readonly SplitRecord[];
+}
+
+export interface ModelDescription {
+  readonly architecture: Architecture;
+  readonly preprocessing: Preprocessing;
+  /** The first release wrote none. */
+  readonly lineage?: Lineage;
+}
+
+export interface ModelContents extends ModelDescription {
+  readonly weights: Float32Array;
+}
+
+/** The metadata by which our files say what they are. */
+export function formatMetadata(format: string, version: number): Record<string, string> {
+  return { 'localsgd.format': format, 'localsgd.version': String(version) };
+}
+
+export function requireFormat(file: SafetensorsFile, format: string, newest: number): void {
+  const found = file.metadata.get('localsgd.format');
+  if (found !== format) {
+    const what = found === undefined ? 'was not written by localsgd' : `is a ${show(found)} file`;
+    throw new LocalSgdError('INVALID_DATA', `${file.path} is not a localsgd ${format}: it ${what}.`);
+  }
+  const version = file.metadata.get('localsgd.version');
+  if (!(Number(version) >= 1 && Number(version) <= newest)) {
+    throw new LocalSgdError(
+      'INVALID_DATA',
+      `${file.path} has format version ${show(version)}, and this release reads up to ${newest}. Update localsgd.`,
+    );
+  }
+}
+
+/** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
+function versionFor({ edition, table, classes = [] }: Preprocessing): number {
+  const isMisread = (label: Label): boolean =>
+    typeof label === 'string' && (isGap(label) || isLongInteger(label));
+  const hasOddLabels =
+    classes.some(isMisread) ||
+    table?.features.some((each) => each.kind === 'category' && each.categories.some(isMisread));
+  return table?.missingValues || (edition && hasOddLabels) ? VERSION : 1;
+}
+
+export function encodeModel({
+  architecture,
+  preprocessing,
+  lineage,
+  weights,
+}: ModelContents): Iterable<Uint8Array> {
+  const tensors = parametersOf(architecture).map(({ name, shape, offset, length }) => ({
+    name,
+    dtype: 'F32' as const,
+    shape,
+    chunks: [weights.subarray(offset, offset + length)],
+  }));
+  const metadata = {
+    ...formatMetadata(FORMAT, versionFor(preprocessing)),
+    'localsgd.architecture': JSON.stringify(architecture),
+    'localsgd.preprocessing': JSON.stringify(preprocessing),
+    ...(lineage && { [LINEAGE_KEY]: JSON.stringify(lineage) }),
+  };
+  return encodeSafetensors(tensors, metadata);
+}
+
+/** For before training, since a file's header has a limit that no later step can get round. */
+export function requireSavable({ architecture, preprocessing, lineage }: ModelDescription): void {
+  const tensorNames = parametersOf(architecture).map(({ name }) => name);
+  const bytes =
+    sizeInHeader([architecture, lineage, tensorNames]) +
+    sizeInHeader(preprocessing) +
+    ENTRY_BYTES * (tensorNames.length + 4);
+  if (bytes <= LONGEST_HEADER) return;
+  throw new LocalSgdError(
+    'TOO_LARGE',
+    `A model of ${counted(endsOf(architecture).inputs, 'input')} could not be saved: its names, categories, classes and scaling take ${byteSize(bytes)}, and a safetensors header holds ${byteSize(LONGEST_HEADER)}. Use fewer columns or shorter names${preprocessing.featureScaling ? ', or --no-standardize' : ''}.`,
+  );
+}
+
+function scalingFits(scaling: Scaling | undefined, width: number): boolean {
+  if (scaling === undefined) return true;
+  const fits = (values: readonly number[]): boolean =>
+    values.length === width && values.every(Number.isFinite);
+  return fits(scaling.mean) && fits(scaling.scale) && !scaling.scale.includes(0);
+}
+
+function areLabels(labels: readonly unknown[]): boolean {
+  return (
+    Array.isArray(labels) && labels.every((label) => typeof label === 'string' || Number.isFinite(label))
+  );
+}
+
+function tableFits(table: TableEncoding | undefined, inputs: number, targetCount: number): boolean {
+  if (table === undefined) return true;
+  const { columns, features, targets, missing, missingValues = [] } = table;
+  const used = [...features.map(({ column }) => column), ...targets];
+  return (
+    columns.every((name) => typeof name === 'string') &&
+    used.every((column) => Number.isInteger(column) && column >= 0 && column < columns.length) &&
+    new Set(used).size === used.length &&
+    features.every((each) =>
+      each.kind === 'number'
+        ? Number.isFinite(each.fill)
+        : each.kind === 'category' && areLabels(each.categories),
+    ) &&
+    inputsOf(features) === inputs &&
+    targets.length === targetCount &&
+    missingValues.every((value) => typeof value === 'string') &&
+    ['impute', 'drop', 'error'].includes(missing)
+  );
+}
+
+function isConsistent(architecture: Architecture, preprocessing: Preprocessing): boolean {
+  const { inputs, outputs, loss } = endsOf(architecture);
+  const { classes, targetNames, table, firstIndex, labelMap, featureScaling, targetScaling } = preprocessing;
+  const answersFit = {
+    squared: classes === undefined && targetNames.length === outputs,
+    logistic: classes?.length === 2 && outputs === 1,
+    softmax: classes?.length === outputs && outputs >= 2,
+  };
+  return (
+    isWellFormed(architecture) &&
+    answersFit[loss] === true &&
+    areLabels(classes ?? []) &&
+    targetNames.every((name) => typeof name === 'string') &&
+    Object.values(labelMap ?? {}).every((name) => typeof name === 'string') &&
+    [undefined, 0, 1].includes(firstIndex) &&
+    [undefined, EDITION].includes(preprocessing.edition) &&
+    tableFits(table, inputs, targetNames.length) &&
+    scalingFits(featureScaling, inputs) &&
+    scalingFits(targetScaling, outputs)
+  );
+}
+
+function splitFits({ rows, first, seed, fraction, heldOut, spared }: SplitRecord): boolean {
+  const areCounts = [rows, first, seed, heldOut, ...spared].every(
+    (count) => Number.isSafeInteger(count) && count >= 0,
+  );
+  const isFraction = typeof fraction === 'number' && fraction >= 0 && fraction < 1;
+  return Array.isArray(spared) && areCounts && rows > 0 && first + heldOut <= rows && isFraction;
+}
+
+function lineageFits(lineage: Lineage | undefined): boolean {
+  return (
+    lineage === undefined || (typeof (lineage.start ?? '') === 'string' && lineage.splits.every(splitFits))
+  );
+}
+
+export function describedBy(file: SafetensorsFile): ModelDescription {
+  requireFormat(file, FORMAT, VERSION);
+  try {
+    const architecture: Architecture = JSON.parse(file.metadata.get('localsgd.architecture') ?? '');
+    const preprocessing: Preprocessing = JSON.parse(file.metadata.get('localsgd.preprocessing') ?? '');
+    const lineage: Lineage | undefined = JSON.parse(file.metadata.get(LINEAGE_KEY) ?? 'null') ?? undefined;
+    if (isConsistent(architecture, preprocessing) && lineageFits(lineage))
+      return { architecture, preprocessing, lineage };
+  } catch {
+    // Metadata of the wrong form is as damaged as metadata that disagrees with itself.
+  }
+  throw new LocalSgdError('INVALID_DATA', `${file.path} is damaged: its metadata does not describe a model.`);
+}
+
+/** The model file that a path stands for: itself, or the one in a run's folder. */
+export async function modelFileOf(path: string): Promise<string> {
+  const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+  return isFolder ? join(path, MODEL_FILE) : path;
+}
+
+/** As opposed to bare weights. */
+export async function isModelFile(path: string): Promise<boolean> {
+  const file = await SafetensorsFile.open(path);
+  await file.close();
+  return file.metadata.get('localsgd.format') === FORMAT;
+}
+
+export async function readModelFile(path: string): Promise<ModelContents> {
+  const file = await SafetensorsFile.open(await modelFileOf(path));
+  try {
+    const description = describedBy(file);
+    return { ...description, weights: await readWeights(file, description.architecture) };
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,87 @@
+// Wrappers that fill in what a layer helper's caller left out. A helper takes one object of arguments.
+import type { Activation } from '../../backend/backend.js';
+
+/** How a layer's weights, or its biases, start and train. */
+export interface ParamAttr {
+  /** Of the starting values; 0 by default. */
+  readonly initialMean?: number | null;
+  /** Draws starting values from a normal distribution, in place of the default start. */
+  readonly initialStd?: number | null;
+  /** Multiplies the learning rate; 1 by default. */
+  readonly learningRate?: number | null;
+  /** In place of `local.weightDecay`. */
+  readonly weightDecay?: number | null;
+  /** Nothing moves it: no step, averaging or compression. */
+  readonly frozen?: boolean | null;
+}
+
+/** An activation, or `model` for whichever `model.activation` is when the model is built. */
+export type Act = Activation | 'model';
+
+/** The arguments, with those under `Key` free to be left out or null. */
+export type WithDefaults<Args, Key extends keyof Args, Extra = never> = Omit<Args, Key> & {
+  readonly [Name in Key]?: Args[Name] | Extra | null;
+};
+
+/** Stands in a name for the count of earlier layers of the same model with that name. */
+export const COUNT_MARK = '{n}';
+
+function isLeftOut(value: unknown): boolean {
+  return value === undefined || value === null;
+}
+
+/**
+ * Wraps `helper` so that each of `keys` that is not set gets a fresh value from `factory`. The
+ * caller's object is left as it was.
+ *
+ * @param isNotSet By default, undefined and null are not set.
+ * @example const wide = withDefault((args: { size: number }) => fc(args), ['size'], () => 512);
+ */
+export function withDefault<Args extends { readonly [Name in Key]?: unknown }, Key extends string, Result>(
+  helper: (args: Args) => Result,
+  keys: readonly Key[],
+  factory: (key: Key) => Args[Key],
+  isNotSet: (value: unknown, key: Key) => boolean = isLeftOut,
+): (args: WithDefaults<Args, Key>) => Result {
+  const wrapped = (given: WithDefaults<Args, Key>): Result => {
+    const args = { ...given } as Args;
+    for (const key of keys) if (isNotSet(args[key], key)) args[key] = factory(key);
+    return helper(args);
+  };
+  // So that withDefaultName finds it, however the wrappers are stacked.
+  return Object.defineProperty(wrapped, 'name', { value: helper.name });
+}
+
+/** Defaults `name` to `__PREFIX_0__`, `__PREFIX_1__` …; the number is filled in when the model is built. */
+export function withDefaultName<Args extends { readonly name: string }, Result>(
+  helper: (args: Args) => Result,
+  prefix: string = helper.name || 'layer',
+): (args: WithDefaults<Args, 'name'>) => Result {
+  return withDefault(helper, ['name'], () => `__${prefix}_${COUNT_MARK}__`);
+}
+
+/** Defaults `paramAttr` to attributes that change nothing, or to what `factory` makes. */
+export function withDefaultParamAttr<Args extends { readonly paramAttr: ParamAttr }, Result>(
+  helper: (args: Args) => Result,
+  factory: () => ParamAttr = () => ({}),
+): (args: WithDefaults<Args, 'paramAttr'>) => Result {
+  return withDefault(helper, ['paramAttr'], factory);
+}
+
+/** Makes `biasAttr: true` a bias that starts at zero. Left out, it is `hasBias`. */
+export function withDefaultBias<Args extends { readonly biasAttr: ParamAttr | false }, Result>(
+  helper: (args: Args) => Result,
+  hasBias: boolean = true,
+): (args: WithDefaults<Args, 'biasAttr', true>) => Result {
+  const zeroed = (): ParamAttr => ({ initialMean: 0, initialStd: 0 });
+  const asked = withDefault(helper, ['biasAttr'], zeroed, (value) => value === true);
+  return withDefault(asked as (args: { biasAttr: unknown }) => Result, ['biasAttr'], () => hasBias);
+}
+
+/** Defaults `act`, to the model's activation unless another is given. */
+export function withDefaultAct<Args extends { readonly act: Act }, Result>(
+  helper: (args: Args) => Result,
+  act: Act = 'model',
+): (args: WithDefaults<Args, 'act'>) => Result {
+  return withDefault(helper, ['act'], () => act);
+}

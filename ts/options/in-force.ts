@@ -1,0 +1,149 @@
+// Settles which of the options that were set have a say, so that none is ever ignored in silence.
+import { isDeepStrictEqual } from 'node:util';
+import { ALGORITHMS } from '../algorithms/presets.js';
+import type { Config } from '../config/config.js';
+import { Rank } from '../config/layer.js';
+import { LocalSgdError } from '../support/errors.js';
+import type { Warn } from '../support/warnings.js';
+import { listed } from '../support/wording.js';
+import type { ProtocolName } from './algorithm-options.js';
+import { optionError, placeOf, type TrainKey } from './place.js';
+import type { TrainConfig } from './train-options.js';
+
+/** The protocols that use each option, where not all do. A key that ends in a dot is a whole section. */
+const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
+  'server.': ['server'],
+  'sync.errorFeedback': ['server'],
+  'sync.controlVariates': ['server'],
+  'sync.aggregate': ['server'],
+  'sync.participants': ['gossip', 'server'],
+  'sync.groups': ['gossip'],
+  'sync.topology': ['gossip', 'mesh'],
+  'sync.matrix': ['gossip', 'mesh'],
+  'sync.rate': ['gossip', 'mesh'],
+};
+
+/** Those of the `data` and `model` sections that a custom model has a use for. */
+const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition|edition))$/;
+
+export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
+  return USED_BY[key] ?? USED_BY[key.slice(0, key.indexOf('.') + 1)];
+}
+
+/** Settings that stand for many runs, and so cannot be blamed for not fitting this one. */
+export function isAmbient(config: TrainConfig, key: TrainKey): boolean {
+  const { rank } = config.setting(key);
+  return rank === Rank.rcFile || rank === Rank.variable;
+}
+
+function precedenceOf(config: TrainConfig, key: TrainKey): number {
+  return config.setting(key).precedence ?? 0;
+}
+
+/** Whether the user set it, and to something other than it would be anyway. */
+function hasSay(config: TrainConfig, key: TrainKey): boolean {
+  return config.isSet(key) && !isDeepStrictEqual(config.get(key), config.without(key).get(key));
+}
+
+function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
+  const [algorithm, protocol] = [config.get('algorithm'), config.get('sync.protocol')];
+  const own = ALGORITHMS[algorithm]['sync.protocol'];
+  if (!config.isGiven('algorithm') || protocol === own) return config;
+  const callersDefault = (['sync.protocol', 'algorithm'] as const).find((key) => !config.isSet(key));
+  if (callersDefault) return config.without(callersDefault);
+  const problem = `${placeOf(config, 'sync.protocol')} is ${protocol}, but ${placeOf(config, 'algorithm')} is ${algorithm}, which uses ${own}.`;
+  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => isAmbient(config, key));
+  if (ambient.length === 0) throw new LocalSgdError('INVALID_OPTION', `${problem} Leave one out.`);
+  const [loser] = ambient.sort((a, b) => precedenceOf(config, a) - precedenceOf(config, b));
+  warn('OPTION', `${problem} ${loser} is ignored.`);
+  return config.without(loser);
+}
+
+/** Of two options that say the same thing, the one from the higher layer is meant. */
+function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, subject: string): TrainConfig {
+  if (!config.isGiven(usual) || !config.isGiven(other)) return config;
+  const lead = precedenceOf(config, usual) - precedenceOf(config, other);
+  if (lead === 0 && hasSay(config, usual)) {
+    throw new LocalSgdError(
+      'INVALID_OPTION',
+      `${placeOf(config, usual)} and ${placeOf(config, other)} both say ${subject}. Give one of them.`,
+    );
+  }
+  return config.without(lead > 0 ? other : usual);
+}
+
+/** Why another option's value leaves this one with no effect, if it does. */
+function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
+  const [section, name] = key.split('.');
+  if (
+    (section === 'model' || section === 'data') &&
+    config.get('model.custom') &&
+    !FOR_CUSTOM_MODEL.test(key)
+  )
+    return 'the model is a custom one';
+  if (section === 'local' || section === 'server') {
+    const optimizer = config.get(`${section}.optimizer`);
+    const idle = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
+    if (idle.includes(name)) return `${section}.optimizer is ${optimizer}`;
+    if (name === 'nesterov' && config.get(`${section}.momentum`) === 0) return `${section}.momentum is 0`;
+  }
+  if (key === 'sync.errorFeedback' && config.get('sync.compress') === 'none')
+    return 'nothing is compressed; see --compress';
+  if (key === 'baseline.repeat' && !config.get('baseline.enabled')) return 'the baseline is off';
+  if (key === 'eval.nodes' && config.get(key) !== 0 && config.get('sync.protocol') === 'server')
+    return 'under the server protocol, nodes keep no models to score';
+  const hasInit = config.get('model.init') !== undefined;
+  if (key === 'model.initWeightsOnly' && !hasInit) return 'there are no starting weights; see --init';
+  // A saved model may bring hidden layers.
+  if (key === 'model.activation' && !config.get('model.hidden')?.length && !hasInit)
+    return 'the model has no hidden layers; see --hidden';
+  if (key === 'network.rowSeconds' && config.get('network.bandwidth') === undefined)
+    return 'network.bandwidth is not set';
+  return undefined;
+}
+
+function checkProcesses(config: TrainConfig): void {
+  const nprocs = config.get('nprocs');
+  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  if (inCode && config.get('backend') === 'cuda')
+    throw optionError(
+      config,
+      inCode,
+      'runs in JavaScript, which the cuda backend cannot call. Use the cpu backend.',
+    );
+  if (nprocs === 0 && config.get('backend') === 'cuda') {
+    throw optionError(
+      config,
+      'nprocs',
+      `is 0, which uses no GPU, but ${placeOf(config, 'backend')} is cuda. Leave one out.`,
+    );
+  }
+}
+
+/** The config without what has no effect, after a warning or an error for each such option. */
+export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
+  checkProcesses(given);
+  let config = settleProtocol(given, warn);
+  const protocol = config.get('sync.protocol');
+  for (const key of (config as Config).schema.options.keys() as Iterable<TrainKey>) {
+    if (!config.isGiven(key)) continue;
+    const users = protocolsUsing(key);
+    const isForeign = users !== undefined && !users.includes(protocol);
+    const reason = isForeign
+      ? `it is for ${listed(users)}, and this run's protocol is ${protocol}`
+      : whyIdle(config, key);
+    if (reason === undefined) continue;
+    if (hasSay(config, key)) {
+      if (isForeign && !isAmbient(config, key)) {
+        throw new LocalSgdError(
+          'INVALID_OPTION',
+          `${placeOf(config, key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
+        );
+      }
+      warn('OPTION', `${placeOf(config, key)} is ignored: ${reason}.`);
+    }
+    config = config.without(key);
+  }
+  config = settleRivals(config, 'local.steps', 'local.epochs', 'how long a node trains');
+  return settleRivals(config, 'sync.topology', 'sync.matrix', 'who contacts whom');
+}

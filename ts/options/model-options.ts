@@ -1,0 +1,118 @@
+// The `model` section of the training options.
+import { ACTIVATIONS } from '../backend/backend.js';
+import { option } from '../config/option.js';
+import { type OptionType, types } from '../config/types.js';
+import { MODEL_TYPES } from '../model/architecture.js';
+import type { ParamAttr } from '../model/layers/defaults.js';
+import { type FcArguments, LayerProblem, MAX_WIDTH, readAttributes, readLayer } from '../model/layers/fc.js';
+import { isRecord } from '../support/numbers.js';
+import { grouped } from '../support/wording.js';
+
+const { boolean, choice, either, integer, list, path, string } = types;
+
+const MOST_HIDDEN_LAYERS = 10_000;
+
+/** Where only text can be written, an object or a list of them is written as JSON. */
+function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value, Input> {
+  return {
+    expects: type.expects,
+    parse(raw: unknown): Value | undefined {
+      if (typeof raw !== 'string' || !/^\s*[[{]/.test(raw)) return type.parse(raw);
+      try {
+        return type.parse(JSON.parse(raw));
+      } catch {
+        return undefined;
+      }
+    },
+  };
+}
+
+/** A copy without nulls, which TOML cannot hold. `check` looks inside, where it can name the field. */
+function record<Value>(expects: string): OptionType<Value> {
+  const withoutNulls = (_: string, value: unknown): unknown =>
+    typeof value === 'number' && !Number.isFinite(value) ? String(value) : (value ?? undefined);
+  return {
+    expects,
+    parse: (raw) => (isRecord(raw) ? JSON.parse(JSON.stringify(raw, withoutNulls)) : undefined),
+  };
+}
+
+function problemOf(read: () => unknown): string | undefined {
+  try {
+    read();
+    return undefined;
+  } catch (problem) {
+    if (problem instanceof LayerProblem) return problem.message;
+    throw problem;
+  }
+}
+
+function checkLayers(layers: readonly (number | FcArguments)[]): string | undefined {
+  if (layers.length > MOST_HIDDEN_LAYERS)
+    return `has ${grouped(layers.length)} layers, and a model takes at most ${grouped(MOST_HIDDEN_LAYERS)}`;
+  const problems = layers.map((layer) =>
+    typeof layer === 'number' ? undefined : problemOf(() => readLayer(layer)),
+  );
+  const index = problems.findIndex(Boolean);
+  return index < 0 ? undefined : `is wrong at layer ${index + 1}, which ${problems[index]}`;
+}
+
+const attributes = orJson(record<ParamAttr>('an object of attributes'));
+const checkAttributes = (value: ParamAttr | boolean): string | undefined =>
+  typeof value === 'boolean' ? undefined : problemOf(() => readAttributes(value, ''));
+
+export const modelOptions = {
+  'model.type': option(choice('auto', ...MODEL_TYPES), {
+    help: 'linear, logistic, softmax or mlp; auto goes by the target and the hidden layers',
+    default: 'auto',
+    flags: ['--model'],
+    valueName: 'type',
+  }),
+  'model.hidden': option(
+    orJson(list(either(integer({ min: 1, max: MAX_WIDTH }), record<FcArguments>('a layer object')))),
+    {
+      help: 'The hidden layers of an mlp: widths, such as 200,200, or layer objects',
+      check: checkLayers,
+      flags: ['--hidden'],
+      valueName: 'widths',
+    },
+  ),
+  'model.activation': option(choice(...ACTIVATIONS), {
+    help: 'Of the hidden layers: tanh, relu, sigmoid or linear',
+    default: 'tanh',
+    flags: ['--activation'],
+    valueName: 'name',
+  }),
+  'model.bias': option(boolean(), {
+    help: 'Whether layers have a bias; a layer object says so itself',
+    default: true,
+    flags: ['--with-bias', '-bias'],
+    valueName: 'y/n',
+  }),
+  'model.init': option(path(), {
+    help: "A saved model or a run's folder, to go on from with its layers, columns, scaling and split; or a safetensors file of bare weights",
+    defaultText: 'zeros for one layer, else Glorot-uniform',
+    flags: ['--init'],
+    valueName: 'file',
+  }),
+  'model.initWeightsOnly': option(boolean(), {
+    help: "Take only the weights of a saved model, and fit the rest to this run's options and rows",
+    default: false,
+    switches: { '--init-weights-only': true },
+    formerly: (saved) => Boolean(saved('model.init')) && !saved('model.custom'),
+  }),
+  'model.output.name': option(string(), {
+    help: "The output layer's name",
+    defaultText: 'the next __fc_N__',
+    check: (name) => (name === '' ? 'must not be empty' : undefined),
+  }),
+  'model.output.paramAttr': option(attributes, {
+    help: "The attributes of the output layer's weights",
+    check: checkAttributes,
+  }),
+  'model.output.biasAttr': option(either(boolean(), attributes), {
+    help: "The attributes of the output layer's bias, or whether it has one",
+    defaultText: 'model.bias',
+    check: checkAttributes,
+  }),
+};

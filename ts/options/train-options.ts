@@ -1,0 +1,159 @@
+// Every training option, declared once. Types, flags, help and docs/options.md derive from this.
+
+import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
+import { BACKEND_CHOICES } from '../backend/select.js';
+import type { Config } from '../config/config.js';
+import { type Inputs, option } from '../config/option.js';
+import { defineOptions, type Schema } from '../config/schema.js';
+import { types } from '../config/types.js';
+import { MAX_COUNT } from '../plan/plan.js';
+import { algorithmOptions } from './algorithm-options.js';
+import { codeOptions } from './code-options.js';
+import { dataOptions } from './data-options.js';
+import { modelOptions } from './model-options.js';
+import { count, outputFolder, threadCount } from './types.js';
+
+const { boolean, choice, either, float, integer, path, string } = types;
+
+const MOST_NODES = 50_000_000;
+
+/** The command is for experiments, so a few of its defaults do more than the API's. */
+function declare(isCommand: boolean) {
+  return defineOptions({
+    algorithm: option(choice(...(Object.keys(ALGORITHMS) as Algorithm[])), {
+      help: `A named set of defaults: ${Object.keys(ALGORITHMS).join(', ')}`,
+      default: 'distfedpaq',
+      flags: ['--algorithm'],
+      valueName: 'name',
+      implies: (name) => ALGORITHMS[name],
+    }),
+    nodes: option(integer({ min: 1, max: MOST_NODES }), {
+      help: 'How many nodes train; required unless a column partition decides it',
+      flags: ['--nodes', '-n'],
+      valueName: 'count',
+    }),
+    rounds: option(integer({ min: 0, max: MAX_COUNT }), {
+      help: 'Rounds to run; a round is local steps, then one averaging',
+      default: 100,
+      flags: ['--rounds', '--external-update', '-ext'],
+      valueName: 'count',
+    }),
+    seed: option(integer({ min: 0 }), {
+      help: 'Decides every random draw; 0 draws a seed, or takes that of the run being resumed',
+      default: 0,
+      flags: ['--seed'],
+      valueName: 'number',
+    }),
+    output: option(outputFolder, {
+      help: 'The folder for the run; a run that is already there is resumed',
+      defaultText: isCommand ? 'a new folder under runs/' : 'none',
+      affectsResults: false,
+      flags: ['--output', '-o'],
+      valueName: 'folder',
+      switches: { '--no-output': false },
+    }),
+    overwrite: option(boolean(), {
+      help: 'Start again, replacing the files of the run in the output folder',
+      default: false,
+      affectsResults: false,
+      switches: { '--overwrite': true },
+    }),
+    backend: option(choice(...BACKEND_CHOICES), {
+      help: 'cpu is the native engine, cuda a GPU and js the slower fallback; auto takes cpu where it loads',
+      default: 'auto',
+      affectsResults: false,
+      flags: ['--backend'],
+      valueName: 'name',
+    }),
+    threads: option(threadCount, {
+      help: 'Threads of the cpu backend; seq is 1, and auto or par is all cores',
+      default: 'auto',
+      affectsResults: false,
+      flags: ['--threads', '--trainer', '-tr'],
+      valueName: 'count',
+    }),
+    nprocs: option(integer({ min: 0 }), {
+      help: 'Processes that share the run, through MPI; 0 is one that never touches a GPU',
+      default: 1,
+      affectsResults: false,
+      flags: ['--nprocs'],
+      valueName: 'count',
+    }),
+    profiler: option(string(), {
+      help: 'Times the phases of some rounds, such as "batch_range=[10,20];profile_path=trace.json"',
+      affectsResults: false,
+      flags: ['--profiler-options'],
+      valueName: 'settings',
+    }),
+
+    ...dataOptions(isCommand),
+
+    ...modelOptions,
+    ...algorithmOptions,
+    ...codeOptions,
+
+    'baseline.enabled': option(boolean(), {
+      help: 'Also train one node on all training rows, for comparison',
+      default: (get) =>
+        (isCommand && get('algorithm') === 'distfedpaq') || get<number>('baseline.repeat') > 1,
+      defaultText: isCommand ? 'on for distfedpaq' : 'off',
+      switches: { '--baseline': true, '--no-baseline': false },
+    }),
+    'baseline.repeat': option(integer({ min: 1, max: 1_000_000 }), {
+      help: 'Rounds of local steps that the baseline takes for each round of the run',
+      default: 1,
+      flags: ['--repeat-single', '-rs'],
+      valueName: 'count',
+    }),
+
+    'eval.every': option(either(integer({ min: 0 }), choice('auto')), {
+      help: 'Rounds between evaluations; 0 is the first and last only',
+      default: 'auto',
+      affectsResults: (get) => get('eval.stopAt') !== undefined,
+      flags: ['--eval-every'],
+      valueName: 'rounds',
+    }),
+    'eval.nodes': option(either(integer({ min: 0 }), choice('auto', 'all')), {
+      help: 'How many nodes, evenly spaced, get curves of their own; auto is up to 8',
+      default: 'auto',
+      affectsResults: false,
+    }),
+    'eval.stopAt': option(float({ min: 0 }), {
+      help: 'Stop at this test accuracy, from 0 to 1, or at this test loss of a regression',
+      flags: ['--stop-at'],
+      valueName: 'score',
+    }),
+
+    'checkpoint.path': option(path(), {
+      help: "Go on from this checkpoint, or from that in this run's folder",
+      affectsResults: false,
+      flags: ['--checkpoint-path', '--checkpoint_path'],
+      valueName: 'path',
+    }),
+    'checkpoint.seconds': option(float({ min: 0 }), {
+      help: 'Seconds between checkpoints; one is also written at the end and on a signal',
+      default: 60,
+      affectsResults: false,
+    }),
+
+    'benchmark.batchSize': option(count, {
+      help: 'Overrides the batch size, and reports throughput',
+      flags: ['--benchmark-batch-size'],
+      valueName: 'rows',
+    }),
+    'benchmark.maxStep': option(count, {
+      help: 'Stop after this many local steps of each node, and report throughput',
+      flags: ['--benchmark-max-step'],
+      valueName: 'steps',
+    }),
+  });
+}
+
+export type TrainTable = ReturnType<typeof declare> extends Schema<infer Table> ? Table : never;
+/** The options of a run, as `train` takes them. */
+export type TrainOptions = Inputs<TrainTable>;
+export type TrainConfig = Config<TrainTable>;
+
+/** The training options, with the API's defaults. */
+export const trainOptions: Schema<TrainTable> = declare(false);
+export const commandOptions: Schema<TrainTable> = declare(true);

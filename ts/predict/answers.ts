@@ -1,0 +1,81 @@
+// From raw rows to a model's outputs, and from those to answers and scores.
+import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
+import { encoderFor } from '../data/preprocess/encoder.js';
+import type { Preprocessing } from '../data/preprocess/preprocessing.js';
+import { isMostlyZeros } from '../data/preprocess/table-encoder.js';
+import { encodeKnownTargets, UNSEEN } from '../data/preprocess/targets.js';
+import type { Examples, Label } from '../data/store/examples.js';
+import type { ModelContents } from '../model/files/model-file.js';
+import { range, sum } from '../support/numbers.js';
+import type { Warn } from '../support/warnings.js';
+import { Predictor } from './predictor.js';
+
+/** A label, a value, or the values of a regression with several targets. */
+export type Prediction = Label | number[];
+
+const ROWS_AT_ONCE = 256;
+const VALUES_AT_ONCE = 1 << 22;
+
+/** Each row's logits, or its scaled values. The rows are checked before this returns. */
+export function outputsOf(
+  { architecture, weights, preprocessing }: ModelContents,
+  examples: Examples,
+  warn: Warn,
+): Iterable<Float64Array> {
+  const predictor = new Predictor(architecture, weights);
+  const { inputs, outputs } = predictor;
+  const isSparse = isMostlyZeros(preprocessing, inputs);
+  const encode = encoderFor(examples, preprocessing, inputs, isSparse, warn);
+  const units = sum(architecture.layers.map((layer) => layer.outputs));
+  const valuesEach = units + (isSparse || examples.features.kind === 'sparse' ? 0 : inputs);
+  const step = Math.min(ROWS_AT_ONCE, Math.ceil(VALUES_AT_ONCE / valuesEach));
+  function* rows(): Generator<Float64Array> {
+    for (let first = 0; first < examples.rowCount; first += step) {
+      const values = predictor.run(encode(range(Math.min(step, examples.rowCount - first), first)));
+      for (let at = 0; at < values.length; at += outputs) yield values.subarray(at, at + outputs);
+    }
+  }
+  return rows();
+}
+
+function valuesOf({ targetScaling }: Preprocessing, outputs: Float64Array): number[] {
+  return Array.from(outputs, (value, o) =>
+    targetScaling ? value * targetScaling.scale[o] + targetScaling.mean[o] : value,
+  );
+}
+
+export function answerOf(preprocessing: Preprocessing, outputs: Float64Array): Prediction {
+  if (preprocessing.classes) return preprocessing.classes[leadingClass(outputs, 0, outputs.length)];
+  const values = valuesOf(preprocessing, outputs);
+  return values.length === 1 ? values[0] : values;
+}
+
+export function probabilitiesOf(logits: Float64Array): number[] {
+  if (logits.length === 1) return [sigmoid(-logits[0]), sigmoid(logits[0])];
+  const probabilities = logits.slice();
+  softmax(probabilities, 0, probabilities.length);
+  return [...probabilities];
+}
+
+/** The mean loss, in the target's own units, and for classes the accuracy. */
+export function score(
+  model: ModelContents,
+  examples: Examples,
+  warn: Warn,
+): { rows: number; loss: number; accuracy?: number } {
+  const { targetNames, classes } = model.preprocessing;
+  const targets = encodeKnownTargets(examples, targetNames, classes, warn);
+  let [rows, unseen, loss, right] = [0, 0, 0, 0];
+  for (const outputs of outputsOf(model, examples, warn)) {
+    if (classes && targets[rows] === UNSEEN) unseen++;
+    else if (classes) {
+      loss += crossEntropy(outputs, 0, outputs.length, targets[rows]);
+      right += Number(leadingClass(outputs, 0, outputs.length) === targets[rows]);
+    } else {
+      for (const [o, value] of valuesOf(model.preprocessing, outputs).entries())
+        loss += (value - targets[rows * outputs.length + o]) ** 2;
+    }
+    rows++;
+  }
+  return { rows, loss: loss / (rows - unseen), ...(classes && { accuracy: right / rows }) };
+}

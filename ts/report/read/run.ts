@@ -1,0 +1,155 @@
+// Reads a run's folder back. People copy, trim and edit these, so every file is checked.
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { MOST_PAIRS } from '../../algorithms/contacts.js';
+import { refuseData } from '../../data/store/problems.js';
+import { SafetensorsFile } from '../../model/files/safetensors.js';
+import { Checkpoint } from '../../run/persistence/checkpoint.js';
+import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
+import { isIndex, readObject, refuseDamaged } from '../../run/persistence/saved-json.js';
+import { readFailure, readText } from '../../support/files.js';
+import { parseDecimal } from '../../support/numbers.js';
+import { type Arc, MOST_ARCS, MOST_VERTICES, type NodesFile } from '../content.js';
+import { CurveBuilder } from '../curves.js';
+import type { SavedRun } from '../saved.js';
+import { bytesTotalIn, readRecord } from './record.js';
+
+function readBytes(path: string): Promise<Buffer> {
+  return readFile(path).catch((cause) => Promise.reject(readFailure(path, cause)));
+}
+
+function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBuilder {
+  let line = 0;
+  const refuse = (problem: string): never => refuseDamaged(`${path}, line ${line},`, problem);
+  const builder = new CurveBuilder(refuse);
+  for (let at = 0, end = 0; at < bytes.length; at = end + 1) {
+    line++;
+    end = bytes.indexOf('\n', at);
+    if (end < 0) end = bytes.length;
+    const text = bytes.toString('utf8', at, end).trim();
+    if (text === '') continue;
+    let parsed: unknown;
+    try {
+      parsed = JSON.parse(text);
+    } catch {
+      // A run that is alive, or was killed, may be in the middle of its last line.
+      if (end === bytes.length && line > 1 && !isFinished) break;
+      refuse('it is not JSON in UTF-8');
+    }
+    builder.add(parsed);
+  }
+  return builder;
+}
+
+/** A spreadsheet may have saved it again, with quotes and a separator of its own. */
+async function readContacts(path: string, nodes: number): Promise<Arc[]> {
+  const [head, ...lines] = (await readText(path))
+    .split(/\r\n?|\n/)
+    .map((line) => line.match(/[^\s",;]+/g) ?? []);
+  if (head.join().toLowerCase() !== 'initiator,partner,count')
+    refuseDamaged(path, 'it does not start with initiator,partner,count');
+  return lines.flatMap((cells, index): Arc[] => {
+    if (cells.length === 0) return [];
+    const [from, to, count] = cells.map(parseDecimal);
+    if (cells.length !== 3 || !isIndex(from, nodes) || !isIndex(to, nodes) || !isIndex(count, Infinity))
+      refuseDamaged(`${path}, line ${index + 2},`, 'it is not two nodes of the run and a count');
+    return [[from, to, count]];
+  });
+}
+
+/** For a folder that was cut down to what it takes to go on. */
+async function readCheckpoint(path: string): Promise<{ metrics: Buffer; contacts: Arc[] }> {
+  await (await Checkpoint.open(path)).close();
+  const file = await SafetensorsFile.open(path);
+  try {
+    const read = (name: string): Promise<ArrayBuffer> =>
+      file.readTensor(file.tensors.get(name) ?? refuseDamaged(path, `it has no ${name}`));
+    const cells = new Float64Array(await read('contacts'));
+    return {
+      metrics: Buffer.from(await read('metrics')),
+      contacts: Array.from({ length: cells.length / 3 }, (_, i) => [
+        cells[3 * i],
+        cells[3 * i + 1],
+        cells[3 * i + 2],
+      ]),
+    };
+  } finally {
+    await file.close();
+  }
+}
+
+async function readNodes(path: string, nodes: number): Promise<NodesFile> {
+  const file = (await readObject(path)) as Partial<NodesFile>;
+  if (typeof file.version === 'number' && file.version > 1)
+    refuseData(
+      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
+    );
+  const { labels, shards, graph } = file;
+  const isList = <Item>(list: readonly Item[] | undefined, most: number, test: (item: Item) => boolean) =>
+    Array.isArray(list) && list.length <= most && list.every(test);
+  const isCount = (value: unknown): boolean => isIndex(value, Infinity);
+  const blocks = graph?.blocks ?? 0;
+  const isWhole =
+    file.nodes === nodes &&
+    isIndex(blocks - 1, Math.min(nodes, MOST_VERTICES)) &&
+    isList(labels ?? [], MOST_VERTICES, (label) => typeof label === 'string') &&
+    isList(
+      shards,
+      2 * MOST_VERTICES,
+      (shard) =>
+        isIndex(shard?.node, nodes) &&
+        isCount(shard.rows) &&
+        shard.counts?.length === labels?.length &&
+        isList(shard.counts ?? [], Infinity, isCount),
+    ) &&
+    isList(
+      graph?.arcs,
+      MOST_ARCS,
+      (arc) => isIndex(arc?.[0], blocks + 1) && isIndex(arc[1], blocks) && arc[2] > 0,
+    );
+  return isWhole ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
+}
+
+export async function readRun(folder: string): Promise<SavedRun> {
+  await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
+  const record = await readRecord(folder);
+  const { resolved, summary } = record;
+  const nodes = Number(resolved.nodes);
+  const present = runFilesIn(folder);
+  const pathOf = (file: RunFile): string | undefined =>
+    present.includes(file) ? join(folder, file) : undefined;
+  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
+    present.includes(file) ? read(join(folder, file)) : undefined;
+  const metricsPath =
+    pathOf(RunFile.metrics) ??
+    pathOf(RunFile.checkpoint) ??
+    refuseData(
+      `${folder} holds no run: it has no ${RunFile.metrics}. Name the folder that a run was saved in.`,
+    );
+
+  const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath);
+  const bytes = kept ? kept.metrics : await readBytes(metricsPath);
+  const builder = readMetrics(bytes, metricsPath, summary !== undefined);
+  const curves = builder.finish();
+  const lastRound = curves.round?.values.at(-1);
+  if (lastRound === undefined)
+    refuseData(`${metricsPath} holds no evaluation yet, so there is nothing to show.`);
+  if (summary && summary.round !== lastRound)
+    refuseDamaged(folder, `its metrics end at round ${lastRound}, and ${RunFile.summary} does not`);
+
+  if (curves.bytesSent && !curves.bytesTotal) {
+    const values = curves.bytesSent.values.map((sent) =>
+      sent === null ? null : (bytesTotalIn(record, sent) ?? null),
+    );
+    curves.bytesTotal = { values };
+  }
+  const contacts = (await optional(RunFile.contacts, (path) => readContacts(path, nodes))) ?? kept?.contacts;
+  return {
+    ...record,
+    curves,
+    scoredNodes: builder.scoredNodes,
+    nodes: await optional(RunFile.nodes, (path) => readNodes(path, nodes)),
+    contacts: resolved['sync.protocol'] === 'gossip' ? contacts : undefined,
+    areContactsCut: contacts?.length === MOST_PAIRS,
+  };
+}

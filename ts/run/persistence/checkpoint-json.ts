@@ -1,0 +1,83 @@
+// The JSON in a checkpoint. Its checksum tells only that the file is as it was written, not by whom.
+import { isRecord } from '../../support/numbers.js';
+import type { Metrics } from '../session/metrics.js';
+import type { CheckpointState } from './checkpoint.js';
+import { isIndex } from './saved-json.js';
+
+type Test = (value: unknown) => boolean;
+
+const isText: Test = (value) => typeof value === 'string';
+const isCount: Test = (value) => isIndex(value, Infinity);
+const isNumber: Test = Number.isFinite;
+/** JSON writes a sum that has overflowed as null. */
+const isSum: Test = (value) => value === null || isNumber(value);
+
+function optional(test: Test): Test {
+  return (value) => value === undefined || test(value);
+}
+
+function listOf(test: Test): Test {
+  return (value) => Array.isArray(value) && value.every(test);
+}
+
+function recordOf(fields: Readonly<Record<string, Test>>): Test {
+  const tests = Object.entries(fields);
+  return (value) => isRecord(value) && tests.every(([name, test]) => test(value[name]));
+}
+
+const isState = recordOf({
+  round: isCount,
+  samples: isCount,
+  bytesSent: isCount,
+  simulatedSeconds: isSum,
+  skipped: isCount,
+  trainSeconds: isNumber,
+  seed: isCount,
+  backend: isText,
+  instructionSet: optional(isText),
+  options: (value) => isRecord(value) && Object.keys(value).every((key) => /^[\w.-]+$/.test(key)),
+  fingerprints: recordOf({ data: isText, matrix: isText, init: isText }),
+  targetsChecksum: optional(isText),
+  warnings: optional(listOf(isText)),
+  callbacks: optional(recordOf({ source: isText, start: isText, engine: isText })),
+});
+
+const SCORES = {
+  trainLoss: isNumber,
+  testLoss: optional(isNumber),
+  trainAccuracy: optional(isNumber),
+  testAccuracy: optional(isNumber),
+};
+
+const isLine = recordOf({
+  ...SCORES,
+  round: isCount,
+  nodeTestLoss: optional(isSum),
+  nodeTestAccuracy: optional(isNumber),
+  disagreement: isNumber,
+  samples: isCount,
+  bytesSent: isCount,
+  bytesTotal: optional(isNumber),
+  simulatedSeconds: optional(isSum),
+  skipped: optional(isCount),
+  nodes: optional(listOf(recordOf({ ...SCORES, node: isCount }))),
+  baseline: optional(recordOf(SCORES)),
+});
+
+function parsed<Value>(json: string | Buffer | undefined, test: Test): Value | undefined {
+  try {
+    const value = JSON.parse(String(json));
+    return test(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined if the text is no such thing; so too below. */
+export function stateIn(json: string | undefined): CheckpointState | undefined {
+  return parsed(json, isState);
+}
+
+export function lineIn(json: Buffer): Metrics | undefined {
+  return parsed(json, isLine);
+}

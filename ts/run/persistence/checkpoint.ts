@@ -1,0 +1,241 @@
+// checkpoint.safetensors; docs/formats.md describes it. Every version ever written must stay readable.
+import { createHash } from 'node:crypto';
+import { ContactCounts } from '../../algorithms/contacts.js';
+import { bytesTotalOf, type Traffic } from '../../algorithms/costs.js';
+import type { SlotBlock } from '../../algorithms/round/slots.js';
+import { formatMetadata, requireFormat } from '../../model/files/model-file.js';
+import {
+  byteLength,
+  type Dtype,
+  encodeHeader,
+  SafetensorsFile,
+  type StoredTensor,
+  type TensorInfo,
+} from '../../model/files/safetensors.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { sum } from '../../support/numbers.js';
+import { History } from '../session/history.js';
+import type { Metrics } from '../session/metrics.js';
+import type { Progress, Session } from '../session/session.js';
+import { lineIn, stateIn } from './checkpoint-json.js';
+import type { Identity } from './identity.js';
+import type { CallbackPrint } from './replay.js';
+import { isIndex } from './saved-json.js';
+
+const FORMAT = 'checkpoint';
+const VERSION = 1;
+const STATE_KEY = 'localsgd.state';
+export const CHECKSUM_BYTES = 32;
+const CHUNK_BYTES = 1 << 21;
+
+/** What a run carries from one attempt to the next, beside its numbers. */
+export interface CheckpointNotes {
+  readonly warnings?: readonly string[];
+  readonly callbacks?: CallbackPrint;
+}
+
+export interface CheckpointState extends Progress, Identity, CheckpointNotes {
+  readonly seed: number;
+  /** Tells whether runs of other seeds or partitions had the same rows. */
+  readonly targetsChecksum?: string;
+  readonly backend: string;
+  readonly instructionSet?: string;
+}
+
+/** Visits a block's slots in runs of a bounded size, so that no copy of them all is ever made. */
+function* runsOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
+  const most = Math.ceil(CHUNK_BYTES / (4 * parameters));
+  for (let offset = 0; offset < block.count; offset += most)
+    yield { offset, count: Math.min(most, block.count - offset) };
+}
+
+async function* slotChunks({ driver, job }: Session, block: SlotBlock): AsyncGenerator<Float32Array> {
+  for (const { offset, count } of runsOf(block, job.parameters))
+    yield driver.readSlots(block.first + offset, count);
+}
+
+interface Tensor extends TensorInfo {
+  readonly chunks: Iterable<ArrayBufferView> | AsyncIterable<ArrayBufferView>;
+}
+
+/** The file's bytes, with the history's text as `metrics`. The session must rest until they have all been taken. */
+export async function* encodeCheckpoint(
+  session: Session,
+  identity: Identity,
+  metrics: readonly Uint8Array[],
+  notes: CheckpointNotes = {},
+): AsyncGenerator<Uint8Array> {
+  const { backend, driver, job } = session;
+  const state: CheckpointState = {
+    ...session.progress,
+    ...identity,
+    ...notes,
+    seed: job.seed,
+    targetsChecksum: job.data.targetsChecksum,
+    backend: backend.name,
+    instructionSet: backend.instructionSet,
+  };
+  const counters = await driver.readCounters();
+  const contacts = Float64Array.from(
+    session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
+  );
+  // Widest first, so that each tensor is aligned. The checksum covers every byte before it.
+  const tensors: Tensor[] = [
+    { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
+    { name: 'contacts', dtype: 'F64', shape: [contacts.length / 3, 3], chunks: [contacts] },
+    ...session.slots.state.map((block) => ({
+      name: block.name,
+      dtype: 'F32' as const,
+      shape: [block.count, job.parameters],
+      chunks: slotChunks(session, block),
+    })),
+    { name: 'metrics', dtype: 'U8', shape: [sum(metrics.map(({ length }) => length))], chunks: metrics },
+    { name: 'checksum', dtype: 'U8', shape: [CHECKSUM_BYTES], chunks: [] },
+  ];
+  const header = encodeHeader(tensors, {
+    ...formatMetadata(FORMAT, VERSION),
+    [STATE_KEY]: JSON.stringify(state),
+  });
+  const hash = createHash('sha256').update(header);
+  yield header;
+  for (const { chunks } of tensors) {
+    for await (const { buffer, byteOffset, byteLength: length } of chunks) {
+      const bytes = new Uint8Array(buffer, byteOffset, length);
+      hash.update(bytes);
+      yield bytes;
+    }
+  }
+  yield hash.digest();
+}
+
+/** The file is cut short or altered, as opposed to whole but of no use to this run. */
+export class DamagedCheckpoint extends LocalSgdError {}
+
+async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
+  const end = file.size - CHECKSUM_BYTES;
+  if (end < 0) return false;
+  const hash = createHash('sha256');
+  for (let at = 0; at < end; at += CHUNK_BYTES)
+    hash.update(new Uint8Array(await file.read(at, Math.min(CHUNK_BYTES, end - at))));
+  return hash.digest().equals(new Uint8Array(await file.read(end, CHECKSUM_BYTES)));
+}
+
+/** The first release did not count it. */
+function withBytesTotal(line: Metrics, sync: Traffic): Metrics {
+  return { ...line, bytesTotal: line.bytesTotal ?? bytesTotalOf(line.bytesSent, sync) };
+}
+
+/** The header's word, with no look at the checksum. Undefined if there is none to read. */
+export async function peekAtState(path: string): Promise<CheckpointState | undefined> {
+  try {
+    const file = await SafetensorsFile.open(path);
+    await file.close();
+    return stateIn(file.metadata.get(STATE_KEY));
+  } catch {
+    return undefined;
+  }
+}
+
+/** An open checkpoint whose checksum holds. */
+export class Checkpoint {
+  readonly state: CheckpointState;
+  private readonly file: SafetensorsFile;
+
+  private constructor(file: SafetensorsFile) {
+    this.file = file;
+    this.state = stateIn(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
+  }
+
+  static async open(path: string): Promise<Checkpoint> {
+    const file = await SafetensorsFile.open(path).catch((problem: LocalSgdError) => {
+      throw problem.code === 'INVALID_DATA' ? new DamagedCheckpoint(problem.code, problem.message) : problem;
+    });
+    try {
+      const claimsToBeOne = file.tensors.has('checksum') || file.metadata.has(STATE_KEY);
+      // Before the version is read, since one flipped bit can make that look newer.
+      if (claimsToBeOne && !(await checksumHolds(file))) {
+        throw new DamagedCheckpoint('INVALID_DATA', `${path} is damaged: its checksum does not match.`);
+      }
+      requireFormat(file, FORMAT, VERSION);
+      return new Checkpoint(file);
+    } catch (problem) {
+      await file.close();
+      throw problem;
+    }
+  }
+
+  get path(): string {
+    return this.file.path;
+  }
+
+  /** Puts the saved state into a session of the same run. */
+  async restore(session: Session): Promise<void> {
+    const { backend, driver, job } = session;
+    const slotBytes = 4 * job.parameters;
+    for (const block of session.slots.state) {
+      const tensor = this.tensor(block.name, 'F32', block.count * slotBytes);
+      for (const { offset, count } of runsOf(block, job.parameters)) {
+        const bytes = await this.file.read(tensor.offset + offset * slotBytes, count * slotBytes);
+        await driver.writeSlots(block.first + offset, new Float32Array(bytes));
+      }
+    }
+    const counters = await this.readCounts('counters', backend.readCounters().byteLength);
+    await driver.writeCounters(counters);
+    const contacts = await this.readCounts('contacts');
+    session.contacts = new ContactCounts(job.nodes);
+    for (let i = 0; i < contacts.length; i += 3) {
+      if (i + 3 > contacts.length || Math.max(contacts[i], contacts[i + 1]) >= job.nodes)
+        this.refuse("its contacts are not between this run's nodes");
+      session.contacts.add(contacts[i], contacts[i + 1], contacts[i + 2]);
+    }
+    const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds } = this.state;
+    Object.assign(session.progress, { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds });
+  }
+
+  /** The metrics so far. */
+  async readHistory({ job }: Session): Promise<History> {
+    const tensor = this.tensor('metrics', 'U8');
+    const size = byteLength(tensor);
+    const history = new History();
+    let unfinished: Buffer[] = [];
+    for (let start = 0; start < size; start += CHUNK_BYTES) {
+      const text = Buffer.from(
+        await this.file.read(tensor.offset + start, Math.min(CHUNK_BYTES, size - start)),
+      );
+      let at = 0;
+      for (let end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
+        const line = lineIn(Buffer.concat([...unfinished, text.subarray(at, end)]));
+        if (!line || line.round <= (history.last?.round ?? -1) || line.round > this.state.round)
+          this.refuse(`line ${history.length + 1} of its metrics is not the run's next evaluation`);
+        history.add(withBytesTotal(line, job.sync));
+        unfinished = [];
+      }
+      if (at < text.length) unfinished.push(text.subarray(at));
+    }
+    if (unfinished.length > 0) this.refuse('its metrics end within a line');
+    return history;
+  }
+
+  close(): Promise<void> {
+    return this.file.close();
+  }
+
+  private refuse(problem: string): never {
+    throw new DamagedCheckpoint('INVALID_DATA', `${this.path} is damaged: ${problem}.`);
+  }
+
+  private async readCounts(name: string, bytes?: number): Promise<Float64Array> {
+    const counts = new Float64Array(await this.file.readTensor(this.tensor(name, 'F64', bytes)));
+    if (!counts.every((count) => isIndex(count, 2 ** 53))) this.refuse(`its ${name} are not all counts`);
+    return counts;
+  }
+
+  private tensor(name: string, dtype: Dtype, bytes?: number): StoredTensor {
+    const tensor = this.file.tensors.get(name);
+    if (tensor?.dtype === dtype && (bytes === undefined || byteLength(tensor) === bytes)) return tensor;
+    throw new LocalSgdError(
+      'INVALID_DATA',
+      `${this.path} has no tensor ${name} of the type and size that this run needs.`,
+    );
+  }
+}

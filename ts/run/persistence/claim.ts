@@ -1,0 +1,69 @@
+// Settles, before any work, that a run can write all its files and lose nobody's.
+import { join } from 'node:path';
+import type { TrainConfig } from '../../options/train-options.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { FileKinds } from '../../support/file-kinds.js';
+import {
+  haveOneDestination,
+  holdsOtherKind,
+  type Output,
+  requireNoInput,
+  requireReplaceable,
+  statusOf,
+} from '../../support/output.js';
+import { listed } from '../../support/wording.js';
+import { inputFilesOf } from './inputs.js';
+import { START_AGAIN } from './resume.js';
+import { CHECKPOINT_FILES, RUN_FILE_KINDS, RUN_FILES, RunFile, runFilesIn } from './run-files.js';
+
+/** A crash or a bad disk can leave these past recognizing, and that must not keep a run from going on. */
+const VITAL_FILES: readonly RunFile[] = [...CHECKPOINT_FILES, RunFile.config, RunFile.metrics];
+
+/**
+ * @param isOwnRun The folder has a checkpoint that the run goes on from.
+ * @returns The run's own files that cannot be recognized, and so must be set aside rather than replaced.
+ */
+export function claimFolder(
+  config: TrainConfig,
+  folder: string,
+  isOwnRun: boolean,
+  inputs: readonly string[] = inputFilesOf(config, folder),
+): RunFile[] {
+  const outputOf = (file: RunFile): Output => ({
+    path: join(folder, file),
+    kind: RUN_FILE_KINDS[file],
+    inputs,
+  });
+  for (const file of RUN_FILES) requireNoInput(outputOf(file));
+  const present = runFilesIn(folder);
+  const unknown = present.filter((file) => holdsOtherKind(outputOf(file)));
+  if (present.length > 0 && !isOwnRun && !config.get('overwrite')) {
+    const cure = unknown.length > 0 ? 'or choose another --output.' : START_AGAIN;
+    throw new LocalSgdError(
+      'OUTPUT_UNAVAILABLE',
+      `${folder} holds ${listed(present)} but no checkpoint to go on from. Move them, ${cure}`,
+    );
+  }
+  const excused = isOwnRun ? VITAL_FILES : unknown.length < present.length ? CHECKPOINT_FILES : [];
+  for (const file of unknown) if (!excused.includes(file)) requireReplaceable(outputOf(file));
+  return unknown;
+}
+
+/** For a file that an option puts anywhere, such as a trace. */
+export function claimFile(config: TrainConfig, path: string, kind: Output['kind']): Output {
+  const output = { path, kind, inputs: inputFilesOf(config) };
+  requireReplaceable(output);
+  const folder = config.get('output');
+  const isTaken = (file: RunFile): boolean =>
+    RUN_FILE_KINDS[file] !== kind && haveOneDestination(path, join(folder as string, file));
+  if (folder && statusOf(path)?.isFile() !== false && RUN_FILES.some(isTaken))
+    throw new LocalSgdError(
+      'OUTPUT_UNAVAILABLE',
+      `${path} is one of the run's own files. Choose another name.`,
+    );
+  return output;
+}
+
+export function claimTrace(config: TrainConfig, path: string | undefined, folder: string): Output {
+  return claimFile(config, path ?? join(folder, 'trace.json'), FileKinds.trace);
+}

@@ -1,0 +1,99 @@
+import { createHash, type Hash } from 'node:crypto';
+import type { Features } from '../../backend/backend.js';
+import type { PreparedData } from '../../data/prepare.js';
+
+const OF_SHADES = 'shades:';
+/** Fewer than Node has threads, which the host's files need too. */
+const PIECES_AT_ONCE = 3;
+
+/** Row by row, so that the result does not depend on the chunks. */
+function addFeatures(hash: Hash, features: Features): void {
+  if (features instanceof Float32Array) {
+    hash.update(features);
+    return;
+  }
+  const { starts, indices, values } = features;
+  for (let r = 0; r + 1 < starts.length; r++) {
+    const [begin, end] = [starts[r], starts[r + 1]];
+    hash
+      .update(Int32Array.of(end - begin))
+      .update(indices.subarray(begin, end))
+      .update(values.subarray(begin, end));
+  }
+}
+
+/** The hash of the hashes of a stream's mebibytes, which other threads work out meanwhile. */
+class PieceHash {
+  private readonly piece = new Uint8Array(1 << 20);
+  private readonly digests: Promise<ArrayBuffer>[] = [];
+  private filled = 0;
+
+  async add(bytes: Uint8Array): Promise<void> {
+    for (let at = 0; at < bytes.length; ) {
+      const part = bytes.subarray(at, at + this.piece.length - this.filled);
+      this.piece.set(part, this.filled);
+      this.filled += part.length;
+      at += part.length;
+      if (this.filled === this.piece.length) await this.handOver();
+    }
+  }
+
+  async finish(into: Hash): Promise<void> {
+    if (this.filled > 0) await this.handOver();
+    for (const digest of this.digests) into.update(new Uint8Array(await digest));
+  }
+
+  private async handOver(): Promise<void> {
+    // It takes a copy at once.
+    this.digests.push(globalThis.crypto.subtle.digest('SHA-256', this.piece.subarray(0, this.filled)));
+    this.filled = 0;
+    await this.digests.at(-PIECES_AT_ONCE);
+  }
+}
+
+/**
+ * The fingerprint of a run's rows. It covers what training sees, so a file may move or be saved another
+ * way. Checkpoints hold it: neither of its two forms may change.
+ */
+export class RowPrint {
+  /** Images are hashed as bytes, which is a quarter of the work. */
+  readonly isOfShades: boolean;
+  private readonly data: PreparedData;
+  private readonly hashes = [createHash('sha256'), createHash('sha256')];
+  private shades: PieceHash | undefined;
+
+  constructor(data: PreparedData, isOfShades: boolean) {
+    this.data = data;
+    this.isOfShades = isOfShades;
+  }
+
+  add(features: Features, targets: Float32Array): void {
+    addFeatures(this.hashes[0], features);
+    this.hashes[1].update(targets);
+  }
+
+  addShades(shades: Uint8Array, targets: Float32Array): Promise<void> {
+    this.hashes[1].update(targets);
+    this.shades ??= new PieceHash();
+    return this.shades.add(shades);
+  }
+
+  async finish(): Promise<string> {
+    await this.shades?.finish(this.hashes[0]);
+    const { featureScaling, targetScaling, classes } = this.data.preprocessing;
+    const parts = [this.hashes.map((hash) => hash.digest('hex')), featureScaling, targetScaling, classes];
+    if (this.data.unseenRows > 0) parts.push([this.data.unseenRows]);
+    const digest = createHash('sha256')
+      .update(JSON.stringify(parts))
+      .update(this.data.shardSizes)
+      .digest('hex');
+    return this.isOfShades ? OF_SHADES + digest : digest;
+  }
+}
+
+/** First the one to save; then the other form, if one of the `saved` fingerprints has that. */
+export function printsFor(data: PreparedData, saved: readonly string[]): RowPrint[] {
+  const own = new RowPrint(data, data.images !== undefined);
+  const needsFloats = data.images && saved.some((print) => !print.startsWith(OF_SHADES));
+  return needsFloats ? [own, new RowPrint(data, false)] : [own];
+}

@@ -1,0 +1,84 @@
+// nodes.json: what the nodes hold and whom they meet, in a size that does not grow with their count.
+import {
+  type Arc,
+  arcsOf,
+  BLOCKS,
+  blockOf,
+  evenlySpaced,
+  firstNodeOf,
+  MOST_ARCS,
+  MOST_VERTICES,
+  type NodesFile,
+  type Shard,
+  shortened,
+} from '../../report/content.js';
+import { sum } from '../../support/numbers.js';
+import type { Job } from '../setup/prepare-job.js';
+
+/** A sample, since sums over neighbouring nodes would hide how unlike they are. */
+function sampleShards({ nodes, data: { shardSizes, labelling, nodeNames } }: Job): Shard[] {
+  let [smallest, largest] = [0, 0];
+  for (let node = 0; node < nodes; node++) {
+    if (shardSizes[node] < shardSizes[smallest]) smallest = node;
+    if (shardSizes[node] > shardSizes[largest]) largest = node;
+  }
+  const chosen = [...new Set([...evenlySpaced(nodes, MOST_VERTICES), smallest, largest])];
+  let [passed, first] = [0, 0];
+  return chosen
+    .sort((a, b) => a - b)
+    .map((node) => {
+      while (passed < node) first += shardSizes[passed++];
+      const rows = shardSizes[node];
+      const counts = labelling?.names.map(() => 0);
+      if (labelling && counts) for (let at = first; at < first + rows; at++) counts[labelling.kinds[at]]++;
+      return { node, name: nodeNames && shortened(String(nodeNames[node])), rows, counts };
+    });
+}
+
+function blockCount({ nodes, sync: { protocol, graph } }: Job): number {
+  if (nodes > MOST_VERTICES) return BLOCKS;
+  let arcs = 0;
+  for (let node = 0; protocol !== 'server' && node < nodes; node++) arcs += graph.degree(node);
+  return arcs > MOST_ARCS ? BLOCKS : nodes;
+}
+
+/** What a node gives to the nodes of another block in all, as a mean over its own block. */
+function peerArcs({ nodes, sync: { protocol, graph, mixing, shares } }: Job, blocks: number): Arc[] {
+  const firstOf = (block: number): number => firstNodeOf(block, nodes, blocks);
+  const sizeOf = (block: number): number => firstOf(block + 1) - firstOf(block);
+  const matrix = new Float64Array(blocks * blocks);
+  for (let to = 0; graph.isComplete && nodes > 1 && to < blocks; to++) {
+    const total =
+      protocol === 'mesh' ? sum(shares.subarray(firstOf(to), firstOf(to + 1))) : sizeOf(to) / (nodes - 1);
+    for (let from = 0; from < blocks; from++)
+      matrix[from * blocks + to] = from === to ? total * (1 - 1 / sizeOf(to)) : total;
+  }
+  const weightOf = protocol === 'mesh' ? mixing : (graph.weight ?? (() => 1));
+  for (let node = 0; !graph.isComplete && node < nodes; node++) {
+    const [from, degree] = [blockOf(node, nodes, blocks), graph.degree(node)];
+    // Gossip ignores a matrix's diagonal, so the odds of the others need not sum to 1.
+    let total = protocol === 'mesh' ? 1 : 0;
+    for (let index = 0; protocol !== 'mesh' && index < degree; index++) total += weightOf(node, index);
+    for (let index = 0; index < degree; index++) {
+      const to = blockOf(graph.neighbour(node, index), nodes, blocks);
+      matrix[from * blocks + to] += weightOf(node, index) / total / sizeOf(from);
+    }
+  }
+  return arcsOf(matrix, blocks);
+}
+
+export function describeNodes(job: Job): NodesFile {
+  const { nodes, sync } = job;
+  const blocks = blockCount(job);
+  const arcs =
+    sync.protocol === 'server'
+      ? Array.from({ length: blocks }, (_, block): Arc => [blocks, block, sync.participants / nodes])
+      : peerArcs(job, blocks);
+  return {
+    version: 1,
+    nodes,
+    labels: job.data.labelling?.names.map((name) => shortened(name)),
+    shards: sampleShards(job),
+    graph: { blocks, arcs: arcs.map(([from, to, value]) => [from, to, Number(value.toPrecision(6))]) },
+  };
+}

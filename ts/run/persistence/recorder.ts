@@ -1,0 +1,156 @@
+import type { CustomWeights } from '../../model/files/custom-weights.js';
+import { loadModel, type Model } from '../../predict/model.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { Log, setAside } from '../../support/output.js';
+import type { Warn } from '../../support/warnings.js';
+import type { History } from '../session/history.js';
+import { type Metrics, metricsLine, type Summary } from '../session/metrics.js';
+import { now, type Session } from '../session/session.js';
+import type { Ready } from '../setup/ready.js';
+import { type CheckpointNotes, encodeCheckpoint } from './checkpoint.js';
+import { contradictionIn, optionsIn, readConfigFile } from './config-file.js';
+import type { RunFolder } from './folder.js';
+import type { Identity } from './identity.js';
+import { describeNodes } from './nodes-file.js';
+import { RunFile, runFilesIn } from './run-files.js';
+import { savedConfig } from './saved-config.js';
+
+function asJson(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+/** Writes that wait for the disk side by side. All have ended when it fails. */
+async function together(...writes: (Promise<unknown> | false)[]): Promise<void> {
+  await Promise.allSettled(writes);
+  await Promise.all(writes);
+}
+
+/** Keeps a run's folder in step with its session. The checkpoint is the truth; all else follows from it. */
+export class Recorder {
+  private readonly folder: RunFolder;
+  private readonly ready: Ready;
+  private readonly session: Session;
+  private readonly history: History;
+  private readonly notes: () => CheckpointNotes;
+  private metrics: Log | undefined;
+  /** The run had finished before this attempt. */
+  private isOnRecord = false;
+  /** The config that was found is this run's, and has as many rounds. */
+  private isConfigCurrent = false;
+  private saved = { round: -1, lines: 0, at: now() };
+
+  constructor(folder: RunFolder, ready: Ready, notes: () => CheckpointNotes) {
+    this.folder = folder;
+    this.ready = ready;
+    ({ session: this.session, history: this.history } = ready);
+    this.notes = notes;
+  }
+
+  get isCheckpointDue(): boolean {
+    return now() - this.saved.at >= this.session.job.config.get('checkpoint.seconds');
+  }
+
+  /** @param hasEnded No round is left to run. */
+  async begin(hasEnded: boolean, warn: Warn): Promise<void> {
+    const { folder, session } = this;
+    const { isOwnRun, resumed, unrecognized } = this.ready;
+    const config = savedConfig(session);
+    const keepAside = async (file: RunFile, problem: string): Promise<void> => {
+      const kept = await setAside(folder.outputOf(file));
+      warn('CHECKPOINT', `${folder.pathOf(file)} ${problem}. It is kept as ${kept}, and written again.`);
+    };
+    for (const file of unrecognized) await keepAside(file, "is damaged, or is not this run's");
+    if (!isOwnRun) await folder.remove(...runFilesIn(folder.path));
+    const problem = runFilesIn(folder.path).includes(RunFile.config) && (await this.problemOfConfig(config));
+    if (problem) await keepAside(RunFile.config, problem);
+
+    if (isOwnRun && resumed?.path === folder.pathOf(RunFile.checkpoint)) {
+      folder.trustCheckpoint();
+      this.noteSaved();
+    }
+    if (!hasEnded) {
+      await folder.requireRoom(4 * session.job.parameters * session.slots.count);
+      // These tell of an earlier ending.
+      await folder.remove(RunFile.summary, RunFile.stopped, RunFile.contacts, RunFile.report);
+    }
+    this.isOnRecord = runFilesIn(folder.path).includes(RunFile.summary);
+    // Saving now finds a full disk before training, and keeps a drawn seed whatever happens next.
+    await this.checkpoint();
+    await together(
+      // A finished run's config says how it ran, not how it was opened.
+      !(this.isOnRecord && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
+      folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
+      // Lines written after the checkpoint go, since their rounds will be run again.
+      Log.open(folder.outputOf(RunFile.metrics), this.history.text()).then((log) => {
+        this.metrics = log;
+      }),
+    );
+  }
+
+  /** The model of a run that had finished already, if its file is still whole. */
+  async recordedModel(): Promise<Model | undefined> {
+    return this.isOnRecord ? loadModel(this.folder.pathOf(RunFile.model)).catch(() => undefined) : undefined;
+  }
+
+  addMetrics(metrics: Metrics): void {
+    this.metrics?.append(metricsLine(metrics));
+  }
+
+  async checkpoint(): Promise<void> {
+    const { session, history, saved } = this;
+    if (saved.round === session.progress.round && saved.lines === history.length) return;
+    const identity = this.ready.identity as Identity;
+    await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history.text(), this.notes()));
+    this.noteSaved();
+  }
+
+  /** After a last checkpoint. With no summary, the run was stopped before its end. */
+  async end(model: Model | CustomWeights, summary: Summary | undefined): Promise<void> {
+    const { folder } = this;
+    await together(folder.write(RunFile.model, model.encode()), this.writeContacts());
+    if (!summary) return;
+    await folder.remove(RunFile.stopped);
+    await folder.write(RunFile.summary, asJson(summary));
+  }
+
+  /** Says why the run has no result. */
+  async recordStop({ code, message }: LocalSgdError): Promise<void> {
+    const { round } = this.session.progress;
+    const stop = code === 'DIVERGED' ? { reason: 'diverged', round, message } : { reason: 'signal', round };
+    await together(
+      this.folder.write(RunFile.stopped, `${JSON.stringify({ ...stop, warnings: this.notes().warnings })}\n`),
+      code === 'DIVERGED' && this.writeContacts(),
+    );
+  }
+
+  async close(): Promise<void> {
+    await this.metrics?.close();
+  }
+
+  private async problemOfConfig(current: Record<string, unknown>): Promise<string | undefined> {
+    try {
+      const found = await readConfigFile(this.folder.pathOf(RunFile.config));
+      const options = optionsIn(current);
+      const truth = { ...this.ready.resumed?.state.options };
+      const contradiction = contradictionIn(found, truth, options);
+      this.isConfigCurrent = !contradiction && found.resolved.rounds === options.resolved.rounds;
+      return contradiction && `is not this run's: ${contradiction}`;
+    } catch (problem) {
+      if (problem instanceof LocalSgdError && problem.code === 'INVALID_DATA') return 'is damaged';
+      throw problem;
+    }
+  }
+
+  private async writeContacts(): Promise<void> {
+    const { contacts, job } = this.session;
+    if (job.sync.protocol !== 'gossip') return;
+    const lines = contacts
+      .list()
+      .map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
+    await this.folder.write(RunFile.contacts, `initiator,partner,count\n${lines.join('')}`);
+  }
+
+  private noteSaved(): void {
+    this.saved = { round: this.session.progress.round, lines: this.history.length, at: now() };
+  }
+}

@@ -1,0 +1,173 @@
+// Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
+// of what they close over, so a finished run's start is played again and compared.
+import { sourceOf } from '../../options/code-options.js';
+import { LocalSgdError } from '../../support/errors.js';
+import type { Warn } from '../../support/warnings.js';
+import { listed } from '../../support/wording.js';
+import type { Metrics } from '../session/metrics.js';
+import type { Session } from '../session/session.js';
+import { readWeights } from '../session/weights.js';
+import type { Job } from '../setup/prepare-job.js';
+import type { CheckpointState } from './checkpoint.js';
+import { fingerprint } from './identity.js';
+import type { Candidate } from './resume.js';
+
+/** What a checkpoint keeps of the functions. */
+export interface CallbackPrint {
+  /** Fingerprints of their text, and of the weights before and after the first round. */
+  readonly source: string;
+  readonly start: string;
+  readonly firstRound?: string;
+  /** That played the first round. Another rounds otherwise. */
+  readonly engine: string;
+  /** They took the run over from other functions, or from unknown ones, so its start is not theirs. */
+  readonly hasTakenOver?: boolean;
+}
+
+/** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
+const SCORE_TOLERANCE = 1e-5;
+
+export function engineOf(ran: { readonly backend: string; readonly instructionSet?: string }): string {
+  return ran.instructionSet ?? ran.backend;
+}
+
+export function engineIn({ backend }: Session): string {
+  return engineOf({ backend: backend.name, instructionSet: backend.instructionSet });
+}
+
+function callbackNames({ host }: Job): string[] {
+  return [...(host.model ? ['model.custom'] : []), ...(host.aggregate ? ['sync.aggregate'] : [])];
+}
+
+/** Undefined if the run has no callbacks. */
+function callbackPrintOf(session: Session): CallbackPrint | undefined {
+  const { job } = session;
+  if (callbackNames(job).length === 0) return undefined;
+  const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
+  return {
+    source: fingerprint([Buffer.from(JSON.stringify(texts))]),
+    start: fingerprint([job.startingWeights()]),
+    engine: engineIn(session),
+  };
+}
+
+function changeBetween(saved: CallbackPrint, current: CallbackPrint, job: Job): string | undefined {
+  if (saved.start !== current.start) return 'model.custom.initialWeights have changed';
+  return saved.source === current.source ? undefined : `${listed(callbackNames(job), 'or')} has changed`;
+}
+
+/** For the checkpoints of this attempt. */
+export function callbackPrintFor(
+  session: Session,
+  resumed: CheckpointState | undefined,
+): CallbackPrint | undefined {
+  const [saved, current] = [resumed?.callbacks, callbackPrintOf(session)];
+  if (!current || !resumed) return current;
+  if (!saved || changeBetween(saved, current, session.job)) return { ...current, hasTakenOver: true };
+  return resumed.round === 0 ? { ...saved, engine: current.engine } : saved;
+}
+
+/**
+ * A run with rounds left is not played again, since that would disturb functions that keep state. Nor is it
+ * refused: its owner may have mended the function that stopped it, or may draw the start afresh.
+ */
+export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Candidate, warn: Warn): void {
+  const [saved, current] = [checkpoint.state.callbacks, callbackPrintOf(session)];
+  const change = saved && current && changeBetween(saved, current, session.job);
+  if (change) warn('CHECKPOINT', `${where} goes on from its checkpoint, although ${change}.`);
+}
+
+export function weightsPrintOf(session: Session): string {
+  return fingerprint([readWeights(session, undefined)]);
+}
+
+function haveLikeScores(a: Metrics, b: Metrics): boolean {
+  return (['trainLoss', 'testLoss', 'trainAccuracy', 'testAccuracy'] as const).every(
+    (field) => a[field] === b[field] || Math.abs(Number(a[field]) / Number(b[field]) - 1) <= SCORE_TOLERANCE,
+  );
+}
+
+/** What the functions give now. Each part is absent where the checkpoint has nothing to hold it against. */
+interface Replay {
+  readonly lines: readonly Metrics[];
+  readonly firstRound?: string;
+}
+
+export class CallbackCheck {
+  private readonly session: Session;
+  private readonly candidate: Candidate;
+  private readonly state: CheckpointState;
+  private readonly history: readonly Metrics[];
+  private readonly signal: AbortSignal | undefined;
+
+  constructor(session: Session, candidate: Candidate, history: readonly Metrics[], signal?: AbortSignal) {
+    this.session = session;
+    this.candidate = candidate;
+    this.state = candidate.checkpoint.state;
+    this.history = history;
+    this.signal = signal;
+  }
+
+  /** Refuses functions that have changed, and leaves the session in any state. */
+  async run(warn: Warn): Promise<void> {
+    const { job } = this.session;
+    const [saved, current] = [this.state.callbacks, callbackPrintOf(this.session)];
+    if (!current) return;
+    const names = listed(callbackNames(job), 'or');
+    const { where, cure } = this.candidate;
+    const refuse = (problem: string): never => {
+      throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${cure}`);
+    };
+    // Other text alone proves nothing, since a minifier or a comment changes it.
+    const change = saved && changeBetween(saved, current, job);
+    if (change && (saved.hasTakenOver || saved.start !== current.start)) refuse(change);
+    if (saved?.hasTakenOver) return;
+
+    const isSameEngine = current.engine === (saved?.engine ?? engineOf(this.state));
+    const first = await this.replay(isSameEngine);
+    if (first && this.agree(first, { lines: this.history, firstRound: saved?.firstRound })) return;
+    const second = first && (await this.replay(isSameEngine));
+    if (!second || this.agree(first, second))
+      refuse(
+        `${names} has changed, since it no longer gives what it gave${saved ? '' : ', or initialWeights have'}`,
+      );
+    if (change) refuse(change);
+    warn(
+      'CHECKPOINT',
+      `${names} answers differently each time, so ${where} cannot tell whether it has changed.`,
+    );
+  }
+
+  private agree(own: Replay, other: Replay): boolean {
+    const isLike = (line: Metrics): boolean =>
+      other.lines.some((each) => each.round === line.round && haveLikeScores(line, each));
+    return own.lines.every(isLike) && (own.firstRound === undefined || own.firstRound === other.firstRound);
+  }
+
+  /** Undefined if the numbers stop being finite, as they did not before. */
+  private async replay(isSameEngine: boolean): Promise<Replay | undefined> {
+    const { session, state, history, signal } = this;
+    const lines: Metrics[] = [];
+    const isOnRecord = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
+    let firstRound: string | undefined;
+    try {
+      await session.restart();
+      if (isOnRecord(0)) lines.push(await session.evaluate());
+      const hasPrint = state.callbacks?.firstRound !== undefined;
+      if (isSameEngine && (hasPrint || isOnRecord(1))) {
+        await session.advance(1, { signal });
+        signal?.throwIfAborted();
+        if (hasPrint) firstRound = weightsPrintOf(session);
+        else lines.push(await session.evaluate());
+      }
+      if (isSameEngine && history.at(-1)?.round === state.round) {
+        await this.candidate.checkpoint.restore(session);
+        lines.push(await session.evaluate());
+      }
+    } catch (problem) {
+      if (problem instanceof LocalSgdError && problem.code === 'DIVERGED') return undefined;
+      throw problem;
+    }
+    return { lines, firstRound };
+  }
+}

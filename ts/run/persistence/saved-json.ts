@@ -1,0 +1,28 @@
+// The JSON files of a run or a sweep, read back.
+import { refuseData } from '../../data/store/problems.js';
+import { readText } from '../../support/files.js';
+import { isRecord } from '../../support/numbers.js';
+
+export function refuseDamaged(place: string, problem: string): never {
+  return refuseData(`${place} is damaged: ${problem}. Restore it, or run the command that made it again.`);
+}
+
+export async function readObject(path: string): Promise<Record<string, unknown>> {
+  const text = await readText(path);
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    refuseDamaged(path, 'it is not JSON');
+  }
+  return isRecord(value) ? value : refuseDamaged(path, 'it holds no object');
+}
+
+export function isIndex(value: unknown, count: number): value is number {
+  return Number.isInteger(value) && (value as number) >= 0 && (value as number) < count;
+}
+
+/** A list of texts, less whatever else an edit has put there. */
+export function textsIn(list: unknown): string[] {
+  return Array.isArray(list) ? list.filter((item) => typeof item === 'string') : [];
+}

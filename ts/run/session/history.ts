@@ -1,0 +1,127 @@
+// A run's evaluations, and the limit on them.
+import { placeOf } from '../../options/place.js';
+import { LocalSgdError } from '../../support/errors.js';
+import { requireHeap } from '../../support/machine/heap.js';
+import { requireMemory } from '../../support/machine/memory.js';
+import { counted, grouped } from '../../support/wording.js';
+import type { Job } from '../setup/prepare-job.js';
+import { type Metrics, metricsLine } from './metrics.js';
+
+/** A score is one model's part in one evaluation. Every checkpoint holds them all. */
+const MOST_SCORES = 12_000_000;
+/** An evaluation must fit in one string. */
+const MOST_CURVES = 2_000_000;
+/** Of text, about. */
+const [LINE_BYTES, SCORE_BYTES] = [120, 130];
+/** How many scores become text at a time, and how many stay objects while no checkpoint needs text. */
+const [PACKED_AT_ONCE, MOST_HELD] = [20_000, 500_000];
+/** A replay looks at the first two lines, and a trainer may take the last one back. */
+const HELD_AT_EACH_END = 2;
+
+function scoresEach({ curveNodes, baselineRepeat }: Job): number {
+  return 1 + curveNodes.length + Number(baselineRepeat > 0);
+}
+
+/**
+ * Gives the bytes that the job's history takes.
+ *
+ * @param isOpenEnded It may end before its last round, or has begun already. It is stopped once the history is full.
+ */
+export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
+  const { config, rounds, evalEvery, curveNodes } = job;
+  if (curveNodes.length > MOST_CURVES) {
+    throw new LocalSgdError(
+      'TOO_LARGE',
+      `${placeOf(config, 'eval.nodes')} asks for ${grouped(curveNodes.length)} curves, and a run keeps at most ${grouped(MOST_CURVES)}.`,
+    );
+  }
+  const each = scoresEach(job);
+  const evaluations = 1 + Math.ceil(rounds / (evalEvery || rounds || 1));
+  const bytes = Math.min(evaluations, MOST_SCORES / each) * (LINE_BYTES + each * SCORE_BYTES);
+  if (isOpenEnded || config.get('eval.stopAt') !== undefined || evaluations * each <= MOST_HELD) return bytes;
+  const what = `${counted(evaluations, 'evaluation')} of ${counted(each, 'model')}`;
+  const cure = `Raise ${placeOf(config, 'eval.every')}${curveNodes.length > 0 ? `, or lower ${placeOf(config, 'eval.nodes')}` : ''}.`;
+  if (evaluations * each > MOST_SCORES) {
+    throw new LocalSgdError(
+      'TOO_LARGE',
+      `${what} come to ${grouped(evaluations * each)} scores, and a run keeps at most ${grouped(MOST_SCORES)}. ${cure}`,
+    );
+  }
+  requireMemory(bytes, what, cure);
+  return bytes;
+}
+
+export function historyFull(round: number, cure: string): LocalSgdError {
+  return new LocalSgdError(
+    'TOO_LARGE',
+    `The history is full after ${counted(round, 'round')}: a run keeps at most ${grouped(MOST_SCORES)} scores. ${cure}`,
+  );
+}
+
+function scoresIn({ nodes, baseline }: Metrics): number {
+  return 1 + (nodes?.length ?? 0) + Number(baseline !== undefined);
+}
+
+function textOf(lines: readonly Metrics[]): Buffer {
+  return Buffer.from(lines.map(metricsLine).join(''));
+}
+
+/** The middle of a long history is kept as text, which takes no heap and is encoded once for all checkpoints. */
+export class History {
+  /** The first two evaluations, and the latest ones. */
+  readonly ends: Metrics[] = [];
+  length = 0;
+  private readonly middle: Buffer[] = [];
+  private scores = 0;
+  private packedScores = 0;
+
+  get last(): Metrics | undefined {
+    return this.ends.at(-1);
+  }
+
+  add(metrics: Metrics): void {
+    this.ends.push(metrics);
+    this.length++;
+    this.scores += scoresIn(metrics);
+    this.packDownTo(MOST_HELD);
+  }
+
+  /** A round has at most one line. */
+  forget(round: number): void {
+    if (this.last?.round !== round) return;
+    this.scores -= scoresIn(this.ends.pop() as Metrics);
+    this.length--;
+  }
+
+  /** Whether one more evaluation would pass the limit. */
+  isFull(job: Job): boolean {
+    return this.scores + scoresEach(job) > MOST_SCORES;
+  }
+
+  /** As metrics.jsonl, in pieces. `without` is a round whose line, if it is the last, is left out. */
+  text(without?: number): Buffer[] {
+    this.packDownTo(PACKED_AT_ONCE);
+    const lines = this.last?.round === without ? this.ends.slice(0, -1) : this.ends;
+    return [textOf(lines.slice(0, HELD_AT_EACH_END)), ...this.middle, textOf(lines.slice(HELD_AT_EACH_END))];
+  }
+
+  /** Every evaluation. */
+  list(): Metrics[] {
+    const all = this.ends.slice(0, HELD_AT_EACH_END);
+    for (const text of this.middle) {
+      for (const line of text.toString().split('\n').slice(0, -1)) all.push(JSON.parse(line));
+      requireHeap(`A history of ${counted(this.length, 'evaluation')}`, all.length / this.length);
+    }
+    return all.concat(this.ends.slice(HELD_AT_EACH_END));
+  }
+
+  private packDownTo(mostHeld: number): void {
+    const { ends } = this;
+    while (this.scores - this.packedScores > mostHeld && ends.length > 2 * HELD_AT_EACH_END) {
+      const wanted = Math.ceil(PACKED_AT_ONCE / scoresIn(ends[HELD_AT_EACH_END]));
+      const lines = ends.splice(HELD_AT_EACH_END, Math.min(wanted, ends.length - 2 * HELD_AT_EACH_END));
+      this.middle.push(textOf(lines));
+      for (const line of lines) this.packedScores += scoresIn(line);
+    }
+  }
+}

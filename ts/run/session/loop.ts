@@ -1,0 +1,96 @@
+import type { Recorder } from '../persistence/recorder.js';
+import { type History, historyFull } from './history.js';
+import { copyOf, type Metrics, reachesGoal } from './metrics.js';
+import type { Profiler } from './profiler.js';
+import { now, type Session, type Span } from './session.js';
+
+export interface LoopParts {
+  readonly session: Session;
+  /** The loop adds to it. */
+  readonly history: History;
+  readonly recorder?: Recorder;
+  /** If given, training rests after the first round to call it. */
+  readonly onFirstRound?: () => void;
+  readonly profiler?: Profiler;
+  readonly signal?: AbortSignal;
+  readonly onMetrics?: (metrics: Metrics) => unknown;
+  readonly onRound?: (round: number) => void;
+}
+
+function lastRoundOf({ session: { job, progress }, profiler }: LoopParts): number {
+  return profiler?.stopsRun && profiler.end >= progress.round
+    ? Math.min(job.rounds, profiler.end)
+    : job.rounds;
+}
+
+export function hasEnded(parts: LoopParts): boolean {
+  const { job, progress } = parts.session;
+  const last = parts.history.last;
+  return (
+    progress.round >= lastRoundOf(parts) ||
+    (last?.round === progress.round && reachesGoal(last, job.config.get('eval.stopAt')))
+  );
+}
+
+/** On the cadence, at the end, and at the first round that meets a goal which is watched. */
+export async function isEvaluationDue(parts: LoopParts): Promise<boolean> {
+  const { session, history } = parts;
+  const { job, progress } = session;
+  const { round } = progress;
+  const lastRound = lastRoundOf(parts);
+  if (history.last?.round === round || round > lastRound) return false;
+  if (round === lastRound || round % (job.evalEvery || Infinity) === 0) return true;
+  return job.watchesGoal && reachesGoal(await session.testScores(), job.config.get('eval.stopAt'));
+}
+
+/** The next round after which an evaluation may be due. */
+export function nextEvaluation(parts: LoopParts): number {
+  const { job, progress } = parts.session;
+  const spacing = job.watchesGoal ? 1 : job.evalEvery || Infinity;
+  return Math.min(progress.round - (progress.round % spacing) + spacing, lastRoundOf(parts));
+}
+
+/**
+ * Trains, evaluates and saves until the run ends (true) or the signal stops it (false). A round's
+ * evaluation comes before its checkpoint, and a stop adds none, so stopping leaves no trace.
+ */
+export async function runRounds(parts: LoopParts): Promise<boolean> {
+  const { session, history, recorder, profiler, signal, onMetrics, onRound, onFirstRound } = parts;
+  const { progress } = session;
+  const timed = async <Result>(phase: Span['phase'], work: () => Promise<Result>): Promise<Result> => {
+    const [round, start] = [progress.round - 1, now()];
+    const result = await work();
+    profiler?.recorderFor(round)?.({ phase, round, start, seconds: now() - start });
+    return result;
+  };
+
+  while (true) {
+    const { round } = progress;
+    if (await isEvaluationDue(parts)) {
+      if (history.isFull(session.job) && round < lastRoundOf(parts)) {
+        await recorder?.checkpoint();
+        throw historyFull(round, 'Set rounds to that to end the run, or eval.every to 0 to go on.');
+      }
+      const metrics = await timed('evaluation', () => session.evaluate());
+      history.add(metrics);
+      recorder?.addMetrics(metrics);
+      // A copy, since the history goes into checkpoints.
+      await onMetrics?.(copyOf(metrics));
+    }
+    if (hasEnded(parts)) return true;
+    if (signal?.aborted) return false;
+    if (recorder?.isCheckpointDue) await timed('checkpoint', () => recorder.checkpoint());
+
+    const restsEarly = round === 0 && onFirstRound;
+    const target = restsEarly
+      ? 1
+      : Math.min(nextEvaluation(parts), profiler?.boundaryAfter(round) ?? Infinity);
+    await session.advance(target, {
+      signal,
+      shouldBreak: () => recorder?.isCheckpointDue ?? false,
+      onRound,
+      onSpan: profiler?.recorderFor(round),
+    });
+    if (restsEarly && progress.round === 1) onFirstRound();
+  }
+}

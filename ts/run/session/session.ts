@@ -1,0 +1,253 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { ContactCounts } from '../../algorithms/contacts.js';
+import type { Phase, Protocol } from '../../algorithms/round/protocol.js';
+import type { SlotTable } from '../../algorithms/round/slots.js';
+import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../../backend/backend.js';
+import { HostedBackend } from '../../backend/hosted/backend.js';
+import { allFinite } from '../../backend/js/vectors.js';
+import { createBackend } from '../../backend/select.js';
+import { CustomWeights } from '../../model/files/custom-weights.js';
+import type { Plan } from '../../plan/plan.js';
+import type { Model } from '../../predict/model.js';
+import type { Warn } from '../../support/warnings.js';
+import { type Job, modelOf } from '../setup/prepare-job.js';
+import { backendSpecOf } from './backend-spec.js';
+import type { Driver, Team } from './driver.js';
+import { Evaluator } from './evaluator.js';
+import { divergence, requireFiniteResults, serverDivergence } from './health.js';
+import type { Metrics } from './metrics.js';
+import { type Draft, Planner } from './planner.js';
+import { planningWork } from './work.js';
+
+/** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
+const PLAN_WORK = 3e8;
+/** A GPU rests between plans, so its plans are longer, as far as the time to make them allows. */
+const GPU_PLAN_FACTOR = 1000;
+/** Ranks meet between plans, which takes longer than a hand-over. */
+const RANK_PLAN_FACTOR = 30;
+/** Of a round's messages, at least. It keeps a signal from waiting for a thousand of them. */
+const EXCHANGE_WORK = 3e6;
+/** Bounds the time that making one plan takes from the event loop. */
+const MOST_PLAN_ROUNDS = 1024;
+/** One runs while the next is made. */
+const PLANS_AHEAD = 2;
+
+/** The part of a run's state that lives outside the backend. */
+export interface Progress {
+  round: number;
+  samples: number;
+  bytesSent: number;
+  simulatedSeconds: number;
+  /** Rounds of single nodes that were undone. */
+  skipped: number;
+  trainSeconds: number;
+}
+
+const NO_PROGRESS: Readonly<Progress> = {
+  round: 0,
+  samples: 0,
+  bytesSent: 0,
+  simulatedSeconds: 0,
+  skipped: 0,
+  trainSeconds: 0,
+};
+
+export interface Span {
+  readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
+  readonly round: number;
+  /** In seconds, on the clock of `performance.now`. */
+  readonly start: number;
+  readonly seconds: number;
+}
+
+export interface AdvanceControls {
+  /** Pauses at the end of the round under way. */
+  readonly signal?: AbortSignal;
+  /** Asked between plans; true stops after those already handed over. */
+  readonly shouldBreak?: () => boolean;
+  readonly onRound?: (round: number) => void;
+  /** If given, every phase of every round is timed. */
+  readonly onSpan?: (span: Span) => void;
+}
+
+interface Submitted {
+  readonly draft: Draft;
+  readonly rounds: number;
+  readonly submittedAt: number;
+  readonly outcome: Promise<Outcome>;
+}
+
+export function now(): number {
+  return performance.now() / 1000;
+}
+
+function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
+  const spec = backendSpecOf(job, slots.count);
+  const open = (own: BackendSpec): Backend =>
+    createBackend(own, job.config.get('backend'), job.threads, warn);
+  return job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
+}
+
+/** A job on a backend. Between calls it rests at the end of a round. */
+export class Session {
+  readonly job: Job;
+  /** On several ranks, this one's part of it. */
+  readonly backend: Backend;
+  /** The backend, or else the team that reaches all its parts. */
+  readonly driver: Driver;
+  readonly team: Team | undefined;
+  readonly slots: SlotTable;
+  readonly progress: Progress = { ...NO_PROGRESS };
+  contacts: ContactCounts;
+  readonly protocol: Protocol;
+  /** The slot that holds the run's model, while no weights have changed since it was filled. */
+  currentModelSlot: number | undefined;
+  private readonly planner: Planner;
+  private readonly evaluator: Evaluator;
+
+  /** The backend still needs its rows, and then `start` or a checkpoint. */
+  constructor(job: Job, warn: Warn, team?: Team) {
+    this.job = job;
+    this.contacts = new ContactCounts(job.nodes);
+    this.planner = new Planner(job);
+    this.slots = this.planner.slots;
+    this.evaluator = new Evaluator(job, this.planner);
+    this.protocol = this.planner.protocol;
+    this.backend = team?.open(job, this.planner, warn) ?? openBackend(job, this.slots, warn);
+    this.driver = team ?? this.backend;
+    this.team = team;
+  }
+
+  async start(): Promise<void> {
+    this.backend.writeSlots(this.planner.modelSlot, this.job.startingWeights());
+    await this.driver.run(this.planner.start().finish(), { kind: 'start' });
+  }
+
+  /** As `start`, for a session in one process that may have trained. */
+  async restart(): Promise<void> {
+    const { backend, job } = this;
+    const zeros = new Float32Array(job.parameters);
+    for (const { first, count } of this.slots.state)
+      for (let slot = first; slot < first + count; slot++) backend.writeSlots(slot, zeros);
+    backend.writeCounters(backend.readCounters().fill(0));
+    Object.assign(this.progress, NO_PROGRESS);
+    this.contacts = new ContactCounts(job.nodes);
+    this.currentModelSlot = undefined;
+    await this.start();
+  }
+
+  /** Trains until `target` rounds are done, unless the controls stop it sooner. */
+  async advance(target: number, controls: AdvanceControls = {}): Promise<void> {
+    const { signal, shouldBreak } = controls;
+    const planRounds = this.planRounds();
+    const pause = (): void => this.driver.pause();
+    const underWay: Submitted[] = [];
+    let planned = this.progress.round;
+    let isBreaking = false;
+    this.currentModelSlot = undefined;
+    signal?.addEventListener('abort', pause);
+    const started = now();
+    try {
+      do {
+        while (planned < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
+          const rounds = Math.min(planRounds, target - planned);
+          underWay.push(this.submit(planned, rounds, controls));
+          planned += rounds;
+          isBreaking = shouldBreak?.() ?? false;
+        }
+        const oldest = underWay.shift();
+        if (oldest) this.account(oldest, await oldest.outcome, controls);
+        // Outcomes come back to back while they keep coming, which would starve timers and I/O.
+        if (underWay.length > 0 || this.backend.name === 'js') await nextTurn();
+      } while (underWay.length > 0);
+    } finally {
+      signal?.removeEventListener('abort', pause);
+      this.progress.trainSeconds += now() - started;
+    }
+  }
+
+  async evaluate(): Promise<Metrics> {
+    const { results } = await this.driver.run(this.evaluator.plan, { kind: 'evaluation' });
+    requireFiniteResults(this.job, this.progress.round, results);
+    this.currentModelSlot = this.planner.modelSlot;
+    return this.evaluator.read(results, this.progress);
+  }
+
+  /** For a job that watches its goal. Far cheaper than an evaluation. */
+  async testScores(): Promise<Partial<Metrics>> {
+    const { results } = await this.driver.run(this.evaluator.goalPlan as Plan, { kind: 'goal' });
+    return this.evaluator.readGoal(results);
+  }
+
+  async model(): Promise<Model | CustomWeights> {
+    await this.driver.run(this.planner.model().finish(), { kind: 'model' });
+    const weights = this.backend.readSlots(this.planner.modelSlot, 1);
+    if (!allFinite(weights))
+      throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
+    if (this.job.host.model) return new CustomWeights(weights);
+    return modelOf(this.job, weights);
+  }
+
+  private planRounds(): number {
+    const { roundWork, sync, parameters } = this.job;
+    const work =
+      this.backend.name === 'cuda'
+        ? Math.max(roundWork / GPU_PLAN_FACTOR, planningWork(sync, parameters))
+        : roundWork;
+    const { team } = this;
+    // Every rank writes and reads the whole plan, but does only its share of the work.
+    const own = team
+      ? work / (RANK_PLAN_FACTOR * team.ranks) + planningWork(sync, parameters) + EXCHANGE_WORK
+      : work;
+    return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
+  }
+
+  private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
+    const start = now();
+    const timesAll = onSpan !== undefined;
+    const draft = this.planner.rounds(firstRound, rounds, timesAll);
+    const submittedAt = now();
+    onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
+    const outcome = this.driver.run(draft.plan.finish(), {
+      kind: 'rounds',
+      first: firstRound,
+      count: rounds,
+      timesAll,
+    });
+    // If an earlier plan fails, nobody waits for this one.
+    outcome.catch(() => {});
+    return { draft, rounds, submittedAt, outcome };
+  }
+
+  private account(
+    submitted: Submitted,
+    { rounds, faultyNode, results }: Outcome,
+    controls: AdvanceControls,
+  ): void {
+    const { progress } = this;
+    if (faultyNode === NO_NODE) throw serverDivergence(this.job, progress.round + rounds + 1);
+    if (faultyNode !== undefined) {
+      const who =
+        faultyNode === this.planner.baseline?.node ? 'the single-node baseline' : `node ${faultyNode}`;
+      throw divergence(this.job, progress.round + rounds + 1, `the weights of ${who} are no longer finite`);
+    }
+    // Planning is pure, so the counts of a paused plan come from planning its finished rounds again.
+    const done =
+      rounds === submitted.rounds
+        ? submitted.draft
+        : this.planner.rounds(progress.round, rounds, controls.onSpan !== undefined);
+    progress.round += rounds;
+    progress.samples += done.samples;
+    progress.bytesSent += done.bytesSent;
+    for (const seconds of done.simulatedSeconds) progress.simulatedSeconds += seconds;
+    for (const index of done.skipResults) progress.skipped += results[index];
+    for (let i = 0; i < done.contacts.length; i += 2)
+      this.contacts.add(done.contacts[i], done.contacts[i + 1]);
+    for (const { phase, round, start, end } of done.timings) {
+      const seconds = results[end] - results[start];
+      if (phase === 'baseline') progress.trainSeconds -= seconds;
+      controls.onSpan?.({ phase, round, start: submitted.submittedAt + results[start], seconds });
+    }
+    controls.onRound?.(progress.round);
+  }
+}

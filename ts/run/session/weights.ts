@@ -1,0 +1,45 @@
+// Reads and sets the weights of a session that rests, with no plan, so that it can be synchronous.
+import { refuseArgument, requireWhole } from '../../support/arguments.js';
+import type { Session } from './session.js';
+
+const VALUES_AT_ONCE = 1 << 19;
+
+function slotOf({ protocol, job }: Session, node: number): number {
+  requireWhole('node', node, 0, job.nodes - 1);
+  return (
+    protocol.nodeSlots?.[node] ??
+    refuseArgument('Under the server protocol, nodes keep no weights of their own. Leave the node out.')
+  );
+}
+
+/** Summed in double and in the nodes' order, as a backend does. */
+function meanOfNodes(
+  { backend, job: { nodes, parameters, sync } }: Session,
+  firstSlot: number,
+): Float32Array {
+  const sums = new Float64Array(parameters);
+  const most = Math.ceil(VALUES_AT_ONCE / parameters);
+  for (let node = 0; node < nodes; ) {
+    const vectors = backend.readSlots(firstSlot + node, Math.min(most, nodes - node));
+    for (let at = 0; at < vectors.length; at += parameters, node++) {
+      const share = sync.shares[node];
+      for (let i = 0; i < parameters; i++) sums[i] += share * vectors[at + i];
+    }
+  }
+  return new Float32Array(sums);
+}
+
+export function readWeights(session: Session, node: number | undefined): Float32Array {
+  const { backend, protocol, currentModelSlot } = session;
+  if (node !== undefined) return backend.readSlots(slotOf(session, node), 1);
+  if (!protocol.nodeSlots) return backend.readSlots(protocol.startSlots[0], 1);
+  return currentModelSlot === undefined
+    ? meanOfNodes(session, protocol.nodeSlots[0])
+    : backend.readSlots(currentModelSlot, 1);
+}
+
+export function writeWeights(session: Session, weights: Float32Array, node: number | undefined): void {
+  for (const slot of node === undefined ? session.protocol.startSlots : [slotOf(session, node)])
+    session.backend.writeSlots(slot, weights);
+  session.currentModelSlot = undefined;
+}

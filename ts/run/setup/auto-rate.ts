@@ -1,0 +1,99 @@
+// The learning rate `auto`: min(0.1, 0.25 / L), with L an estimate of the loss's curvature.
+import type { Features, Loss, ModelShape, SparseRows } from '../../backend/backend.js';
+import type { PreparedData } from '../../data/prepare.js';
+import type { Optimizer } from '../../plan/plan.js';
+import { sum } from '../../support/numbers.js';
+
+const ADAM_RATE = 0.001;
+const HIGHEST_RATE = 0.1;
+const SAMPLE_ROWS = 2048;
+/** Bounds the time that the estimate takes on wide rows. */
+const SAMPLE_VALUES = 500_000;
+const ITERATIONS = 12;
+
+/** The most that each loss bends in an output. */
+const BEND: Readonly<Record<Loss, number>> = { squared: 2, logistic: 0.25, softmax: 0.5 };
+
+type Row = Pick<SparseRows, 'values'> & { readonly indices?: Int32Array };
+
+function rowOf(features: Features): Row {
+  if (features instanceof Float32Array) return { values: features };
+  const count = features.starts[1];
+  return { values: features.values.subarray(0, count), indices: features.indices.subarray(0, count) };
+}
+
+/** Evenly spaced, so that every part of a sorted partition is seen. */
+function sampleRows(data: PreparedData): Row[] {
+  const valuesEach =
+    data.nonZeros === undefined ? data.featureCount : data.nonZeros / (data.trainRows + data.testRows);
+  const count = Math.min(data.trainRows, SAMPLE_ROWS, Math.max(Math.floor(SAMPLE_VALUES / valuesEach), 64));
+  return Array.from({ length: count }, (_, i) =>
+    rowOf(data.rows(Math.floor((i * data.trainRows) / count), 1).features),
+  );
+}
+
+/** Of the rows' second moment, by power iteration. The constant input comes last. */
+function largestEigenvalue(rows: readonly Row[], width: number, constant: number): number {
+  // Uneven, so that it is not at right angles to the answer in a symmetric data set.
+  let direction = Float64Array.from({ length: width + 1 }, (_, i) => 1.5 + Math.sin(i * i));
+  let size = Math.sqrt(sum(direction.map((value) => value * value)));
+  for (let iteration = 0; iteration < ITERATIONS && size > 0; iteration++) {
+    const next = new Float64Array(width + 1);
+    for (const { values, indices } of rows) {
+      let along = constant * direction[width];
+      for (let i = 0; i < values.length; i++) along += values[i] * direction[indices ? indices[i] : i];
+      along /= size * rows.length;
+      for (let i = 0; i < values.length; i++) next[indices ? indices[i] : i] += along * values[i];
+      next[width] += along * constant;
+    }
+    direction = next;
+    size = Math.sqrt(next.reduce((total, value) => total + value * value, 0));
+  }
+  return size;
+}
+
+interface RowBend {
+  /** Of all rows together, and of one alone. */
+  readonly overall: number;
+  readonly single: number;
+}
+
+/** By the constant input. A sweep asks about the same rows for each of its combinations. */
+const knownBends = new WeakMap<PreparedData, RowBend[]>();
+
+function bendOfRows(data: PreparedData, constant: number): RowBend {
+  const known = knownBends.get(data) ?? [];
+  if (known[constant]) return known[constant];
+  const rows = sampleRows(data);
+  const overall = largestEigenvalue(rows, data.featureCount, constant);
+  // One row bends the loss by its squared length. The long ones do the harm, so they weigh more.
+  const lengths = rows.map(({ values }) => values.reduce((total, value) => total + value * value, constant));
+  known[constant] = { overall, single: sum(lengths.map((length) => length * length)) / (sum(lengths) || 1) };
+  knownBends.set(data, known);
+  return known[constant];
+}
+
+export function autoRate(
+  data: PreparedData,
+  shape: ModelShape,
+  optimizer: Optimizer,
+  batchSize: number,
+  proximal: number,
+): number {
+  if (optimizer.kind === 'adamw') return ADAM_RATE;
+  const { overall, single } = bendOfRows(data, Number(shape.layers[0].bias));
+  const smallestBatch = data.shardSizes.reduce((least, size) => Math.min(least, size), batchSize);
+  const inputs = overall + Math.max(single - overall, 0) / smallestBatch;
+  // A hidden layer is the next one's input. Sigmoids sit around ½, so all of them pull one way.
+  const hidden = sum(
+    shape.layers.slice(0, -1).map(({ outputs, activation }) => outputs / (activation === 'sigmoid' ? 4 : 16)),
+  );
+  const fastest = shape.layers.reduce(
+    (most, { weights, biases }) => Math.max(most, weights.rate, biases.rate),
+    1,
+  );
+  const curvature = fastest * (BEND[shape.loss] * (inputs + hidden) + proximal + optimizer.weightDecay);
+  // Momentum multiplies the steps that noise takes by 1 / (1 − momentum).
+  const rate = Math.min(HIGHEST_RATE, (0.25 * (1 - optimizer.momentum)) / curvature);
+  return Number(rate.toPrecision(2));
+}

@@ -1,0 +1,96 @@
+// The data and the model of a run whose gradients come from the caller.
+import { flatShape } from '../../backend/backend.js';
+import type { CustomModel } from '../../backend/hosted/callbacks.js';
+import { CountedRows } from '../../data/dataset/counted-rows.js';
+import { Dataset } from '../../data/dataset/dataset.js';
+import { type PreparedData, prepareData } from '../../data/prepare.js';
+import type { BuiltModel } from '../../model/build.js';
+import { CUSTOM_LAYER } from '../../model/files/custom-weights.js';
+import { modelFileOf } from '../../model/files/model-file.js';
+import { readStartingWeights } from '../../model/files/weights.js';
+import { optionError } from '../../options/place.js';
+import type { TrainConfig } from '../../options/train-options.js';
+import { isRecord, range } from '../../support/numbers.js';
+import type { Warn } from '../../support/warnings.js';
+
+const BY_LABEL = /^(sorted|dirichlet|labels)/;
+
+function labelsIn(dataset: Dataset<unknown>): CountedRows['labels'] {
+  const labels = Array.from(dataset, (item) => (isRecord(item) ? item.y : undefined));
+  return labels[0] === undefined ? undefined : (labels as CountedRows['labels']);
+}
+
+function countedRows(
+  config: TrainConfig,
+  key: 'data.train' | 'data.test',
+  wantsLabels: boolean,
+): CountedRows {
+  const source = config.get(key);
+  if (source instanceof Dataset)
+    return new CountedRows(source.length, wantsLabels ? labelsIn(source) : undefined);
+  if (source instanceof CountedRows) return wantsLabels ? source : new CountedRows(source.count, undefined);
+  throw optionError(
+    config,
+    key,
+    'must be { rows, labels }, { x, y } or a Dataset, since a custom model reads its rows itself. localsgd/data has readers for files.',
+  );
+}
+
+export async function prepareCustomData(
+  config: TrainConfig,
+  seed: number,
+  warn: Warn,
+): Promise<{ data: PreparedData; rowIndices: Int32Array }> {
+  const rule = config.get('data.partition');
+  const rows = countedRows(config, 'data.train', BY_LABEL.test(rule));
+  if (rule.startsWith('column:') || (BY_LABEL.test(rule) && !rows.labels))
+    throw optionError(
+      config,
+      'data.partition',
+      `is ${rule}, which needs more than data.train holds. Give it a label for each row, and use no column.`,
+    );
+  const further = config.get('data.test') === undefined ? 0 : countedRows(config, 'data.test', false).count;
+  if (further > 0 && config.get('data.testFraction') > 0)
+    throw optionError(
+      config,
+      'data.testFraction',
+      'holds rows out, but data.test gives the test rows. Leave one out.',
+    );
+
+  const dealing = config.without('data.test');
+  dealing.set('data.train', rows);
+  if (!rows.labels) dealing.set('data.task', 'regression');
+  const dealt = await prepareData(dealing, seed, warn);
+  const rowIndices = range(rows.count + further);
+  rowIndices.set(CountedRows.indicesIn(dealt.rows(0, rows.count).features as Float32Array));
+  const data: PreparedData = {
+    ...dealt,
+    featureCount: 0,
+    testRows: dealt.testRows + further,
+    constantLoss: Infinity,
+    // Only for the fingerprint, which thus covers who got which row.
+    rows: (first, count) => ({
+      features: new Float32Array(rowIndices.buffer, 4 * first, count),
+      targets: new Float32Array(),
+    }),
+  };
+  return { data, rowIndices };
+}
+
+export async function buildCustomModel(
+  config: TrainConfig,
+  { initialWeights }: CustomModel,
+): Promise<BuiltModel> {
+  const shape = flatShape(initialWeights.length);
+  const architecture = {
+    type: 'linear',
+    loss: shape.loss,
+    layers: [{ ...shape.layers[0], name: CUSTOM_LAYER }],
+  } as const;
+  const init = config.get('model.init');
+  const weights =
+    init === undefined
+      ? new Float32Array(initialWeights)
+      : await readStartingWeights(architecture, await modelFileOf(init));
+  return { architecture, shape, startingWeights: () => weights };
+}

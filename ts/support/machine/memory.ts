@@ -1,0 +1,24 @@
+import { totalmem } from 'node:os';
+import { LocalSgdError } from '../errors.js';
+import { byteSize } from '../wording.js';
+import { readMemoryLimit } from './cgroup.js';
+
+let known: { readonly askNode: unknown; readonly bytes: number } | undefined;
+
+/** The machine's, or the container's if that is less. It is read once, unless a test replaces Node's answer. */
+export function memoryLimit(): number {
+  const askNode = process.constrainedMemory;
+  if (!known || known.askNode !== askNode)
+    known = { askNode, bytes: Math.min(totalmem(), askNode?.() || Infinity, readMemoryLimit()) };
+  return known.bytes;
+}
+
+/** Refuses up front, since the system would hand out the memory and kill the process on using it. */
+export function requireMemory(bytes: number, what: string, cure: string): void {
+  const available = memoryLimit();
+  if (bytes <= available) return;
+  throw new LocalSgdError(
+    'TOO_LARGE',
+    `${what} would need ${byteSize(bytes)} of memory, and this machine has ${byteSize(available)}. ${cure}`,
+  );
+}
