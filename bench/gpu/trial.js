@@ -3,6 +3,7 @@
 import { train } from 'localsgd';
 import { loadCuda } from '../../dist/backend/cuda.js';
 import { createBackend } from '../../dist/backend/select.js';
+import { flatShape } from '../../dist/model/shape.js';
 import { PlanBuilder } from '../../dist/plan/plan.js';
 import { optionsOf } from '../jobs.js';
 import { mnist } from '../support.js';
@@ -27,18 +28,10 @@ async function timeTraining(request) {
 
 /** Bytes read and written a second over 16 vectors, and by a copy that moves as many. */
 async function timeAveraging({ length, repeats }) {
-  const [plain, key] = [{ rate: 1 }, { low: 0, high: 0 }];
-  const layer = {
-    inputs: length,
-    outputs: 1,
-    bias: false,
-    activation: 'linear',
-    weights: plain,
-    biases: plain,
-  };
+  const key = { low: 0, high: 0 };
   const backend = createBackend(
     {
-      ...{ shape: { layers: [layer], loss: 'squared' }, errorScales: Float64Array.of(1), slotCount: 17 },
+      ...{ shape: flatShape(length), errorScales: Float64Array.of(1), slotCount: 17 },
       ...{ rowCount: 0, shards: new Int32Array(), shuffleKey: key, compressionKey: key },
     },
     'cuda',

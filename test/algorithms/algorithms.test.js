@@ -1,6 +1,6 @@
 import test from 'ava';
 import { train } from 'localsgd';
-import { Attendance } from '../../dist/algorithms/round/participation.js';
+import { Participation } from '../../dist/algorithms/round/participation.js';
 import { scheduleOf } from '../../dist/algorithms/round/schedule.js';
 import { encodingOf } from '../../dist/plan/compressors.js';
 import { assertClose, assertFrequency, indices, relativeError } from '../support/numbers.js';
@@ -82,11 +82,11 @@ test('on unlike shards, scaffold reaches the least-squares optimum where fedavg 
 test('a partial cohort with dropout, epochs and a schedule follows the rule', async (t) => {
   const sizes = indices(20).map((site) => 2 + (site % 5));
   const { rows, data } = unlikeSites(t, sizes);
-  const attendance = new Attendance(5, 20, 0.4);
+  const participation = new Participation(5, 20, 0.4);
   let expected = new Float64Array(3);
   let [reports, samples, emptyRounds] = [0, 0, 0];
   for (let round = 0; round < 40; round++) {
-    const cohort = [...attendance.cohort(round, 3)];
+    const cohort = [...participation.cohort(round, 3)];
     const total = cohort.reduce((sum, node) => sum + sizes[node], 0);
     const next = cohort.length > 0 ? new Float64Array(3) : expected;
     for (const node of cohort) {
@@ -151,9 +151,9 @@ test('a server whose nodes keep no state holds a bounded number of vectors', asy
 
 test('cohorts and dropout have the right frequencies', (t) => {
   const rounds = indices(20_000);
-  const cohorts = rounds.map((round) => new Attendance(1, 10, 0).cohort(round, 3));
+  const cohorts = rounds.map((round) => new Participation(1, 10, 0).cohort(round, 3));
   t.true(cohorts.every(([a, b, c, ...rest]) => a < b && b < c && rest.length === 0));
-  const present = rounds.map((round) => new Attendance(1, 10, 0.25).present(round));
+  const present = rounds.map((round) => new Participation(1, 10, 0.25).present(round));
   for (const node of indices(10)) {
     assertFrequency(t, cohorts.filter((cohort) => cohort.includes(node)).length, rounds.length, 0.3);
     assertFrequency(t, present.filter((nodes) => nodes.includes(node)).length, rounds.length, 0.75);
@@ -182,7 +182,7 @@ test('a node that drops out neither trains nor averages', async (t) => {
     });
     await session.advance(1);
     const moved = indices(12).filter((node) => readNodes()[node].some((value) => value !== 0));
-    t.deepEqual(moved, [...new Attendance(1, 12, 0.5).present(0)]);
+    t.deepEqual(moved, [...new Participation(1, 12, 0.5).present(0)]);
   }
 });
 

@@ -7,7 +7,7 @@ import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.
 import { evaluate } from '../support/reference.js';
 
 for (const engine of addon.instructionSets) {
-  test(`${engine}: shades train as their floats do, whether or not another row is no shade`, async (t) => {
+  test(`${engine}: pixels train as their floats do, whether or not another row is no pixel`, async (t) => {
     const next = randomSource(1);
     const inputs = 301;
     const shape = { layers: [layer(inputs, 1)], loss: 'logistic' };
@@ -46,7 +46,7 @@ for (const engine of addon.instructionSets) {
 
 test('rows written as bytes are the rows written as their floats, however they are kept', async (t) => {
   const [inputs, rowCount] = [301, 500];
-  const shades = Uint8Array.from(indices(inputs * rowCount), (i) => (i % 3 === 0 ? i * 7 : 0));
+  const pixels = Uint8Array.from(indices(inputs * rowCount), (i) => (i % 3 === 0 ? i * 7 : 0));
   const targets = Float32Array.from(indices(rowCount), (row) => row % 2);
   for (const [outputs, scale, skipsZeros, bias] of [
     [1, 255, false, true],
@@ -54,17 +54,17 @@ test('rows written as bytes are the rows written as their floats, however they a
     [5, 255, false, false],
     [5, 255, true, true],
   ]) {
-    const values = Float32Array.from(indices(256), (shade) => shade / scale);
+    const values = Float32Array.from(indices(256), (pixel) => pixel / scale);
     const shape = { layers: [layer(inputs, outputs, { bias })], loss: outputs > 1 ? 'softmax' : 'logistic' };
     const rows = indices(rowCount).map((row) => ({
-      x: Float32Array.from(shades.subarray(row * inputs, (row + 1) * inputs), (shade) => values[shade]),
+      x: Float32Array.from(pixels.subarray(row * inputs, (row + 1) * inputs), (pixel) => values[pixel]),
       y: [targets[row]],
     }));
     const blank = rows.map(() => ({ x: new Float32Array(inputs), y: [0] }));
     const [asFloats, asBytes] = await Promise.all(
       [rows, blank].map((first) =>
         withBackend(addon.instructionSets[0], { shape, rows: first, skipsZeros }, async (backend, run) => {
-          if (first === blank) backend.writeImages(0, shades, values, targets);
+          if (first === blank) backend.writeImages(0, pixels, values, targets);
           await run((plan) => plan.train(FIRST_NODE, training({ steps: same(50), batchSize: 10 })));
           return backend.readSlots(0, 1);
         }),

@@ -5,7 +5,7 @@ import { same } from '../../dist/plan/plan.js';
 import { addon } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';
-import { segmentsOf } from '../support/reference.js';
+import { groupsOf } from '../support/reference.js';
 
 const thinRow = (next, inputs, share) =>
   randomFloats(next, inputs).map((value) => (Math.abs(next()) < share ? value : 0));
@@ -14,10 +14,10 @@ for (const engine of addon.instructionSets) {
   test(`${engine}: compressing, stepping and measuring give the same in both layouts`, async (t) => {
     const next = randomSource(1);
     for (const outputs of [1, 3, 7, 10, 33]) {
-      for (const segments of [{}, { weights: { rate: 0 } }, { biases: { rate: 0 } }, { bias: false }]) {
-        const shape = { layers: [layer(21, outputs, segments), layer(outputs, 2)], loss: 'squared' };
+      for (const groups of [{}, { weights: { rate: 0 } }, { biases: { rate: 0 } }, { bias: false }]) {
+        const shape = { layers: [layer(21, outputs, groups), layer(outputs, 2)], loss: 'squared' };
         const rows = [{ x: thinRow(next, 21, 0.3), y: [1, 2] }];
-        const vectors = randomFloats(next, 2 * segmentsOf(shape).length);
+        const vectors = randomFloats(next, 2 * groupsOf(shape).length);
         const [dense, sparse] = await Promise.all(
           [false, true].map((skipsZeros) =>
             withBackend(engine, { shape, rows, skipsZeros }, async (backend, run) => {

@@ -5,9 +5,9 @@ import { readShuffled } from '../../dist/random/shuffle.js';
 import { backendOf, ENGINES } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource, relativeError } from '../support/numbers.js';
 import { FIRST_NODE, KEY, layer, SGD, training, withBackend } from '../support/plans.js';
-import { evaluate, ReferenceOptimizer, segmentsOf } from '../support/reference.js';
+import { evaluate, groupsOf, ReferenceOptimizer } from '../support/reference.js';
 
-const segment = fc.constantFrom(
+const group = fc.constantFrom(
   { rate: 1 },
   { rate: 0 },
   { rate: 0.5 },
@@ -31,9 +31,9 @@ const problems = fc.record({
     fc.tuple(fc.constantFrom('squared', 'softmax'), fc.constantFrom(2, 3, 5, 6, 7, 10, 13, 25, 70)),
   ),
   bias: fc.boolean(),
-  segments: fc.oneof(
+  groups: fc.oneof(
     { weight: 3, arbitrary: fc.constant(PLAIN) },
-    { weight: 1, arbitrary: fc.tuple(segment, segment) },
+    { weight: 1, arbitrary: fc.tuple(group, group) },
   ),
   rowCount: fc.constantFrom(1, 2, 7, 17, 70, 150),
   batchSize: fc.constantFrom(1, 2, 3, 4, 5, 12, 15, 16, 17, 33, 64, 65, 129, 1000),
@@ -67,16 +67,16 @@ const LARGE = [
   [3, [[70, 'tanh']], 150, 65, 'dense'],
 ].flatMap(([inputs, hidden, outputs, batchSize, storage], seed) =>
   [{}, { optimizer: { ...SGD, momentum: 0.9 }, proximal: 0 }].map((extras) => ({
-    ...{ seed, inputs, hidden, head: ['softmax', outputs], bias: true, segments: PLAIN },
+    ...{ seed, inputs, hidden, head: ['softmax', outputs], bias: true, groups: PLAIN },
     ...{ rowCount: 70, batchSize, storage, extras },
   })),
 );
 
-function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, rowCount, storage }) {
+function build({ seed, inputs, hidden, head: [loss, outputs], bias, groups, rowCount, storage }) {
   const next = randomSource(seed);
   const sizes = [...hidden, [outputs, 'linear']];
   const layers = sizes.map(([size, activation], index) => {
-    const [weights, biases] = index === 0 ? segments : PLAIN;
+    const [weights, biases] = index === 0 ? groups : PLAIN;
     return layer(sizes[index - 1]?.[0] ?? inputs, size, { bias, activation, weights, biases });
   });
   const shape = { layers, loss };
@@ -89,7 +89,7 @@ function build({ seed, inputs, hidden, head: [loss, outputs], bias, segments, ro
         ? randomFloats(next, outputs)
         : [Math.floor(((next() + 1) / 2) * Math.max(outputs, 2))],
   }));
-  const parameters = segmentsOf(shape).length;
+  const parameters = groupsOf(shape).length;
   return {
     shape,
     rows,
@@ -114,7 +114,7 @@ function trainByReference(
   let state;
   let nearestKink = Infinity;
   for (let phase = 0, at = 0; phase < PHASES; phase++) {
-    if (resetsState || phase === 0) state = new ReferenceOptimizer(optimizer, segmentsOf(shape));
+    if (resetsState || phase === 0) state = new ReferenceOptimizer(optimizer, groupsOf(shape));
     const anchor = weights.slice();
     for (let step = 0; step < STEPS; step++, at += batch) {
       const found = evaluate(
@@ -167,7 +167,7 @@ test('local steps and scores match the float64 reference on every engine', async
             weights: relativeError(got, expected.weights),
             loss: relativeError([results[0]], [before.loss]),
           };
-          const frozenStayed = segmentsOf(problem.shape).every(
+          const frozenStayed = groupsOf(problem.shape).every(
             ({ rate }, i) => rate > 0 || got[i] === problem.weights[i],
           );
           const isRight =
@@ -195,7 +195,7 @@ for (const engine of ENGINES) {
         [3, 'relu'],
         [3, 'linear'],
       ];
-      const problem = build({ seed: 3, inputs: 6, hidden, head, bias: true, segments: PLAIN, rowCount: 9 });
+      const problem = build({ seed: 3, inputs: 6, hidden, head, bias: true, groups: PLAIN, rowCount: 9 });
       const lossAt = (index, shift) =>
         evaluate(
           problem.shape,
@@ -263,13 +263,13 @@ for (const engine of ENGINES) {
         hidden: [],
         head: ['squared', 1],
         bias: true,
-        segments: PLAIN,
+        groups: PLAIN,
         rowCount: 301,
       });
       const stream = new Int32Array(90 * batchSize);
       readShuffled(KEY, 0, 301, position, stream);
       const expected = Float64Array.from(problem.weights);
-      const optimizer = new ReferenceOptimizer(SGD, segmentsOf(problem.shape));
+      const optimizer = new ReferenceOptimizer(SGD, groupsOf(problem.shape));
       for (let at = 0; at < stream.length; at += batchSize) {
         optimizer.step(
           expected,
@@ -313,7 +313,7 @@ for (const engine of ENGINES) {
       layers: [layer(17, 3, { weights: { rate: 0.5, decay: 9 }, biases: { rate: 0 } })],
       loss: 'squared',
     };
-    const segments = segmentsOf(shape).map(({ rate }) => ({ rate: Math.sign(rate) }));
+    const groups = groupsOf(shape).map(({ rate }) => ({ rate: Math.sign(rate) }));
     for (const optimizer of [
       { ...SGD, momentum: 0.9, nesterov: true, weightDecay: 0.1 },
       { ...SGD, kind: 'adamw', weightDecay: 0.1 },
@@ -321,7 +321,7 @@ for (const engine of ENGINES) {
       const next = randomSource(2);
       const start = randomFloats(next, 54);
       const expected = Float64Array.from(start);
-      const reference = new ReferenceOptimizer(optimizer, segments);
+      const reference = new ReferenceOptimizer(optimizer, groups);
       await withBackend(engine, { shape }, async (backend, run) => {
         backend.writeSlots(0, start);
         for (let step = 0; step < 4; step++) {

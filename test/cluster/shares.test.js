@@ -1,7 +1,7 @@
 // How ranks divide a run and a machine. None of this needs MPI.
 import test from 'ava';
 import { buildTopology } from '../../dist/algorithms/graphs/topology.js';
-import { Attendance } from '../../dist/algorithms/round/participation.js';
+import { Participation } from '../../dist/algorithms/round/participation.js';
 import { SlotTable } from '../../dist/algorithms/round/slots.js';
 import { gpuFor, shareOfCores } from '../../dist/cluster/mpi/machine.js';
 import { NodeBlocks } from '../../dist/cluster/placement/node-blocks.js';
@@ -50,8 +50,8 @@ test('blocks hold equal work', (t) => {
 });
 
 test('margins even out a cohort of 10 in 100 between two ranks', (t) => {
-  const attendance = new Attendance(1, 100, 0);
-  const cohortIn = (round) => attendance.cohort(round, 10);
+  const participation = new Participation(1, 100, 0);
+  const cohortIn = (round) => participation.cohort(round, 10);
   const efficiencyOf = (blocks) => {
     let longest = 0;
     for (let round = 0; round < 2000; round++) {

@@ -4,7 +4,7 @@ import { train } from 'localsgd';
 import { substituteCudaAddon } from '../../dist/backend/cuda.js';
 import { createBackend } from '../../dist/backend/select.js';
 import { assertRefused, command, commandJson, scratch } from '../support/command.js';
-import { layer } from '../support/plans.js';
+import { layer, modelShape } from '../support/plans.js';
 
 test('without a GPU, info and --backend cuda give the same cause', async (t) => {
   const [cwd, env] = [scratch(t), { CUDA_VISIBLE_DEVICES: '' }];
@@ -38,6 +38,6 @@ test('nprocs 0 rules out cuda', async (t) => {
 });
 
 test('cuda refuses sparse rows by name', (t) => {
-  const spec = { shape: { layers: [layer(2, 1)], loss: 'squared' }, rowCount: 1, nonZeros: 1 };
+  const spec = { shape: modelShape({ layers: [layer(2, 1)], loss: 'squared' }), rowCount: 1, nonZeros: 1 };
   t.throws(() => createBackend(spec, 'cuda', 1), { code: 'INVALID_OPTION', message: /sparse rows/ });
 });

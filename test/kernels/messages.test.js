@@ -1,13 +1,12 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { decode, encode } from 'localsgd';
-import { flatShape } from '../../dist/backend/backend.js';
 import { pack, unpack } from '../../dist/backend/codec.js';
 import { encodingOf } from '../../dist/plan/compressors.js';
 import { same } from '../../dist/plan/plan.js';
 import { ENGINES, selectEngine } from '../support/engines.js';
 import { assertClose, randomFloats, randomSource } from '../support/numbers.js';
-import { FIRST_NODE, KEY, withBackend } from '../support/plans.js';
+import { FIRST_NODE, KEY, layer, withBackend } from '../support/plans.js';
 
 const hex = (bytes) => Buffer.from(bytes).toString('hex');
 const bitsOf = (values) => hex(new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
@@ -30,7 +29,10 @@ for (const engine of ENGINES) {
       async (name, values, feedsBack) => {
         const vector = Float32Array.from(values);
         const { compressor, bytes } = encodingOf(name, vector.length, feedsBack);
-        const problem = { shape: flatShape(vector.length), rows: [{ x: vector, y: [0] }] };
+        const problem = {
+          shape: { layers: [layer(vector.length, 1, { bias: false })], loss: 'squared' },
+          rows: [{ x: vector, y: [0] }],
+        };
         const fused = await withBackend(engine, problem, async (backend, run) => {
           backend.writeSlots(0, vector);
           await run((plan) => plan.compress(FIRST_NODE, same(0), same(1), compressor, 7));

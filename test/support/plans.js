@@ -1,4 +1,5 @@
 // Small problems set up directly on a backend.
+import { shapeOf } from '../../dist/model/shape.js';
 import { byPosition, NONE, PlanBuilder, same } from '../../dist/plan/plan.js';
 import { openBackend } from './engines.js';
 
@@ -25,6 +26,12 @@ export function layer(inputs, outputs, rest = {}) {
     biases: { rate: 1 },
     ...rest,
   };
+}
+
+/** The model of some `layer`s and a loss, as a backend takes it. */
+export function modelShape({ layers, loss }) {
+  const groups = layers.map(({ weights, biases }) => ({ weight: weights, bias: biases }));
+  return shapeOf({ layers, loss }, groups);
 }
 
 export function training(rest) {
@@ -60,7 +67,7 @@ export async function withBackend(
 ) {
   const outputs = shape.layers.at(-1).outputs;
   const spec = {
-    shape,
+    shape: modelShape(shape),
     errorScales: new Float64Array(outputs).fill(1),
     rowCount: rows.length,
     nonZeros: isSparse ? toSparse(rows).values.length : undefined,

@@ -7,8 +7,8 @@ const ACTIVATIONS = {
   sigmoid: [(z) => 1 / (1 + Math.exp(-z)), (z) => 1 / (2 + 2 * Math.cosh(z))],
 };
 
-/** The segment of each parameter, in the flat order. */
-export function segmentsOf({ layers }) {
+/** The group of each parameter, in the flat order. */
+export function groupsOf({ layers }) {
   return layers.flatMap(({ inputs, outputs, bias, weights, biases }) => [
     ...Array(inputs * outputs).fill(weights),
     ...Array(bias ? outputs : 0).fill(biases),
@@ -76,11 +76,11 @@ export function evaluate(shape, weights, rows) {
 }
 
 export class ReferenceOptimizer {
-  constructor(settings, segments) {
+  constructor(settings, groups) {
     this.settings = settings;
-    this.segments = segments;
-    this.first = new Float64Array(segments.length);
-    this.second = new Float64Array(segments.length);
+    this.groups = groups;
+    this.first = new Float64Array(groups.length);
+    this.second = new Float64Array(groups.length);
     this.steps = 0;
   }
 
@@ -88,7 +88,7 @@ export class ReferenceOptimizer {
     const { kind, learningRate, momentum, nesterov, weightDecay, beta1, beta2, epsilon } = this.settings;
     const { first, second } = this;
     this.steps++;
-    for (const [i, { rate: factor, decay = weightDecay }] of this.segments.entries()) {
+    for (const [i, { rate: factor, decay = weightDecay }] of this.groups.entries()) {
       const rate = learningRate * factor;
       if (kind === 'adamw') {
         weights[i] *= 1 - rate * decay;

@@ -28,7 +28,7 @@ export class Gossip extends Peers implements Protocol {
 
   planRound(context: RoundContext, round: number): RoundReport {
     const { plan, contacts } = context;
-    const present = this.attendance.present(round);
+    const present = this.participation.present(round);
     this.training.planPhase(context, round, present, { weights: byNode(this.weights) });
 
     const groups: number[][] = [];

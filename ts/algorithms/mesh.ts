@@ -50,7 +50,7 @@ export class Mesh extends Peers implements Protocol {
 
   planRound(context: RoundContext, round: number): RoundReport {
     const { graph, encoding } = this.sync;
-    const present = this.attendance.present(round);
+    const present = this.participation.present(round);
     this.training.planPhase(context, round, present, {
       from: byNode(this.weights),
       weights: byNode(this.trained),

@@ -2,7 +2,7 @@ import type { PlanBuilder } from '../plan/plan.js';
 import { range } from '../support/numbers.js';
 import type { SyncSettings } from './resolve-sync.js';
 import { LocalTraining } from './round/local.js';
-import { Attendance } from './round/participation.js';
+import { Participation } from './round/participation.js';
 import type { ProtocolSettings } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';
 
@@ -13,7 +13,7 @@ export class Peers {
   readonly nodeSlots: Int32Array;
   protected readonly sync: SyncSettings;
   protected readonly training: LocalTraining;
-  protected readonly attendance: Attendance;
+  protected readonly participation: Participation;
 
   constructor({ seed, shardSizes, local, sync }: ProtocolSettings, slots: SlotTable) {
     const nodes = shardSizes.length;
@@ -25,7 +25,7 @@ export class Peers {
       { name: 'nodes', firstNode: 0, shardSizes, mostAtOnce: nodes },
       slots,
     );
-    this.attendance = new Attendance(seed, nodes, sync.dropout);
+    this.participation = new Participation(seed, nodes, sync.dropout);
   }
 
   get startSlots(): Int32Array {

@@ -1,5 +1,5 @@
-import { type ModelShape, parameterCount, trainableCount } from '../backend/backend.js';
 import { readGraphFile } from '../data/formats/graphs/graph-file.js';
+import type { ModelShape } from '../model/shape.js';
 import type { ProtocolName } from '../options/algorithm-options.js';
 import { optionError, placeOf } from '../options/place.js';
 import type { TrainConfig } from '../options/train-options.js';
@@ -109,7 +109,7 @@ function checkCompression(config: TrainConfig): void {
 }
 
 function checkControlVariates(config: TrainConfig, shape: ModelShape): void {
-  const rates = shape.layers.flatMap(({ weights, biases }) => [weights.rate, biases.rate]);
+  const rates = shape.parameters.tensors.map(({ rate }) => rate);
   const culprit = config.get('local.optimizer') === 'sgd' ? 'local.momentum' : 'local.optimizer';
   const problem =
     momentCount(optimizerOf(config, 'local', 1)) > 0
@@ -151,7 +151,7 @@ export async function resolveSync(
   const rows = sum(shardSizes);
   const isUniform = config.get('sync.weighting') === 'uniform';
   const shares = Float64Array.from(shardSizes, (size) => (isUniform ? 1 / nodes : size / rows));
-  const trainable = trainableCount(shape);
+  const trainable = shape.parameters.trainableCount;
   const encoding = encodingOf(config.get('sync.compress'), trainable, protocol === 'mesh' || errorFeedback);
   const rate = config.get('sync.rate') ?? (protocol === 'mesh' ? encoding.safeRate : 1);
   const wiring = await wire(config, shares, rate, seed, warn);
@@ -170,7 +170,7 @@ export async function resolveSync(
     hasOwnAggregate: config.get('sync.aggregate') !== undefined,
     optimizer: optimizerOf(config, 'server', config.get('server.learningRate')),
     trainable,
-    hasFrozen: trainable < parameterCount(shape),
+    hasFrozen: trainable < shape.parameters.count,
     spectralGap: protocol === 'mesh' ? spectralGap(wiring.graph, wiring.mixing) : undefined,
   };
 }

@@ -6,9 +6,9 @@
 import { byNode, listed, momentCount, type PlanBuilder, same } from '../plan/plan.js';
 import { ControlVariates } from './control-variates.js';
 import type { SyncSettings } from './resolve-sync.js';
-import { Handover } from './round/custom-aggregation.js';
+import { CustomAggregation } from './round/custom-aggregation.js';
 import { LocalTraining } from './round/local.js';
-import { Attendance } from './round/participation.js';
+import { Participation } from './round/participation.js';
 import {
   cohortOf,
   type Protocol,
@@ -27,7 +27,7 @@ export class Server implements Protocol {
   private readonly moments: number[];
   private readonly errors: number | undefined;
   private readonly training: LocalTraining;
-  private readonly attendance: Attendance;
+  private readonly participation: Participation;
   private readonly updates: Reduction;
   private readonly variates: ControlVariates | undefined;
   /** The new model is just the mean of the nodes' weights, so no update need be formed. */
@@ -50,9 +50,9 @@ export class Server implements Protocol {
       { name: 'nodes', firstNode: 0, shardSizes, mostAtOnce: this.window },
       slots,
     );
-    this.attendance = new Attendance(seed, nodes, sync.dropout);
+    this.participation = new Participation(seed, nodes, sync.dropout);
     this.updates = sync.hasOwnAggregate
-      ? new Handover(this.window, slots)
+      ? new CustomAggregation(this.window, slots)
       : new TreeSum(nodes, participants, this.window, slots);
     this.variates = sync.controlVariates ? new ControlVariates(settings, this.window, slots) : undefined;
     const isUnitStep =
@@ -72,7 +72,7 @@ export class Server implements Protocol {
   planRound(context: RoundContext, round: number): RoundReport {
     const { plan } = context;
     const { shares, participants, optimizer, encoding } = this.sync;
-    const cohort = this.attendance.cohort(round, participants);
+    const cohort = this.participation.cohort(round, participants);
     const bytesSent = cohort.length * (encoding.bytes + (this.variates?.bytes ?? 0));
     const report = { trained: cohort, bytesSent, busiestBytes: bytesSent };
     if (cohort.length === 0) return report;

@@ -30,7 +30,7 @@ export type NativeOutcome = Outcome & { readonly error?: string };
 /** native/binding/engine_handle.h. Rows and slots are in their padded layout. */
 export interface NativeEngine {
   writeRows(firstRow: number, features: Float32Array, targets: Float32Array): void;
-  writeImages(firstRow: number, shades: Uint8Array, values: Float32Array, targets: Float32Array): void;
+  writeImages(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void;
   writeSparseRows(
     firstRow: number,
     starts: Int32Array,

@@ -1,79 +1,7 @@
+import type { Features } from '../data/store/features.js';
+import type { ModelShape } from '../model/shape.js';
 import type { Plan } from '../plan/plan.js';
 import type { RandomKey } from '../random/generator.js';
-import { sum } from '../support/numbers.js';
-
-/** In the order of `Loss` in native/kernels/kernels.h. */
-export const LOSSES = ['squared', 'logistic', 'softmax'] as const;
-export type Loss = (typeof LOSSES)[number];
-
-/** In the order of `Activation` there. */
-export const ACTIVATIONS = ['linear', 'tanh', 'relu', 'sigmoid'] as const;
-export type Activation = (typeof ACTIVATIONS)[number];
-
-/** How training treats a layer's weights, or its biases. */
-export interface Segment {
-  /** Multiplies the learning rate; 0 is frozen. */
-  readonly rate: number;
-  /** In place of the optimizer's weight decay. */
-  readonly decay?: number;
-}
-
-export interface LayerShape {
-  readonly inputs: number;
-  readonly outputs: number;
-  readonly bias: boolean;
-  /** The last layer's is always linear. */
-  readonly activation: Activation;
-  readonly weights: Segment;
-  readonly biases: Segment;
-}
-
-/** A stack of dense layers. Its flat vector holds each one's weight `[outputs, inputs]`, then its bias. */
-export interface ModelShape {
-  readonly layers: readonly LayerShape[];
-  readonly loss: Loss;
-}
-
-/** For a vector whose layers are not ours to know. */
-export function flatShape(length: number): ModelShape {
-  const alike = { rate: 1 };
-  return {
-    layers: [
-      { inputs: length, outputs: 1, bias: false, activation: 'linear', weights: alike, biases: alike },
-    ],
-    loss: 'squared',
-  };
-}
-
-export function parameterCount({ layers }: ModelShape): number {
-  return sum(layers.map(({ inputs, outputs, bias }) => outputs * (inputs + Number(bias))));
-}
-
-export function trainableCount({ layers }: ModelShape): number {
-  const perOutput = ({ inputs, bias, weights, biases }: LayerShape): number =>
-    (weights.rate === 0 ? 0 : inputs) + Number(bias && biases.rate !== 0);
-  return sum(layers.map((layer) => layer.outputs * perOutput(layer)));
-}
-
-export function outputCount({ layers }: ModelShape): number {
-  return layers[layers.length - 1].outputs;
-}
-
-/** A value for each output of a regression, else one class index. */
-export function targetsPerRow(shape: ModelShape): number {
-  return shape.loss === 'squared' ? outputCount(shape) : 1;
-}
-
-/** Row r holds `values` at the ascending `indices`, both from `starts[r]` up to `starts[r + 1]`. */
-export interface SparseRows {
-  /** One more than there are rows; the first is 0. */
-  readonly starts: Int32Array;
-  readonly indices: Int32Array;
-  readonly values: Float32Array;
-}
-
-/** Dense rows end to end, or sparse ones. */
-export type Features = Float32Array | SparseRows;
 
 export interface BackendSpec {
   readonly shape: ModelShape;
@@ -125,7 +53,7 @@ export interface Backend {
   readonly threads: number;
   writeRows(firstRow: number, features: Features, targets: Float32Array): void;
   /** The same for rows of bytes, each of which stands for one of 256 `values`. */
-  writeImages?(firstRow: number, shades: Uint8Array, values: Float32Array, targets: Float32Array): void;
+  writeImages?(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void;
   /** Flat vectors, end to end. */
   readSlots(first: number, count: number): Float32Array;
   writeSlots(first: number, vectors: Float32Array): void;

@@ -1,4 +1,5 @@
-import { type LayerShape, type ModelShape, parameterCount, type Segment } from './backend.js';
+import type { ParameterGroup } from '../model/parameters.js';
+import type { LayerShape, ModelShape } from '../model/shape.js';
 
 type Floats = Float32Array | Float64Array;
 
@@ -34,7 +35,7 @@ export class Layout {
     let end = 0;
     this.shape = shape;
     this.layers = shape.layers.map((layer, index) => {
-      const [stride, offset] = [padded(layer.inputs + Number(layer.bias)), end];
+      const [stride, offset] = [padded(layer.inputs + (layer.bias ? 1 : 0)), end];
       const pitch =
         isFirstByInput && index === 0
           ? ([1, 4, 8].find((size) => size >= layer.outputs) ?? padded(layer.outputs))
@@ -43,7 +44,7 @@ export class Layout {
       return { ...layer, stride, offset, pitch };
     });
     this.slotSize = end;
-    this.parameters = parameterCount(shape);
+    this.parameters = shape.parameters.count;
   }
 
   /** `into` must hold zeros where the padding goes. */
@@ -80,11 +81,11 @@ export class Layout {
   }
 
   /** Visits the stretches of a slot that hold parameters, in the flat vector's order. Only a pitch makes `step` more than 1. */
-  forEachRun(visit: (at: number, length: number, segment: Segment, step: number) => void): void {
-    for (const { inputs, outputs, bias, stride, offset, pitch, weights, biases } of this.layers) {
+  forEachRun(visit: (at: number, length: number, group: ParameterGroup, step: number) => void): void {
+    for (const { inputs, outputs, stride, offset, pitch, weight, bias: biases } of this.layers) {
       const [perOutput, perInput] = pitch ? [1, pitch] : [stride, 1];
-      for (let o = 0; o < outputs; o++) visit(offset + o * perOutput, inputs, weights, perInput);
-      for (let o = 0; bias && o < outputs; o++)
+      for (let o = 0; o < outputs; o++) visit(offset + o * perOutput, inputs, weight, perInput);
+      for (let o = 0; biases && o < outputs; o++)
         visit(offset + o * perOutput + inputs * perInput, 1, biases, 1);
     }
   }

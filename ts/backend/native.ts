@@ -1,16 +1,9 @@
+import type { Features } from '../data/store/features.js';
+import { ACTIVATIONS, LOSSES } from '../model/architecture.js';
 import type { Plan } from '../plan/plan.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Addon, NATIVE_PADDING, type NativeEngine, type NativeOutcome } from './addon.js';
-import {
-  ACTIVATIONS,
-  type BackendSpec,
-  counterCount,
-  type Features,
-  keepsSparse,
-  LOSSES,
-  type Outcome,
-  type StoringBackend,
-} from './backend.js';
+import { type BackendSpec, counterCount, keepsSparse, type Outcome, type StoringBackend } from './backend.js';
 import { Layout } from './layout.js';
 
 type Waiter = (outcome: NativeOutcome) => void;
@@ -62,9 +55,9 @@ export class NativeBackend implements StoringBackend {
     const isSparse = processor.name === 'cpu' && keepsSparse(spec);
     this.layout = new Layout(spec.shape, NATIVE_PADDING, isSparse);
     this.counterCount = counterCount(spec);
-    const layers = spec.shape.layers.flatMap(({ inputs, outputs, bias, activation, weights, biases }) => [
-      ...[inputs, outputs, Number(bias), ACTIVATIONS.indexOf(activation)],
-      ...[weights.rate, weights.decay ?? -1, biases.rate, biases.decay ?? -1],
+    const layers = spec.shape.layers.flatMap(({ inputs, outputs, activation, weight, bias }) => [
+      ...[inputs, outputs, bias ? 1 : 0, ACTIVATIONS.indexOf(activation)],
+      ...[weight.rate, weight.decay ?? -1, bias?.rate ?? 1, bias?.decay ?? -1],
     ]);
     const nativeSpec = {
       ...spec,
@@ -95,8 +88,8 @@ export class NativeBackend implements StoringBackend {
     this.access(() => this.engine.writeRows(firstRow, packed, targets));
   }
 
-  writeImages(firstRow: number, shades: Uint8Array, values: Float32Array, targets: Float32Array): void {
-    this.access(() => this.engine.writeImages(firstRow, shades, values, targets));
+  writeImages(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void {
+    this.access(() => this.engine.writeImages(firstRow, pixels, values, targets));
   }
 
   readSlots(first: number, count: number): Float32Array {

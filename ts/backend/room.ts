@@ -7,7 +7,7 @@ import { requireMemory } from '../support/machine/memory.js';
 import { sum } from '../support/numbers.js';
 import { counted, grouped } from '../support/wording.js';
 import { NATIVE_PADDING } from './addon.js';
-import { type Backend, type BackendSpec, keepsSparse, outputCount, parameterCount } from './backend.js';
+import { type Backend, type BackendSpec, keepsSparse } from './backend.js';
 import { Layout } from './layout.js';
 
 /** A thread keeps every unit's output and error for this many rows. */
@@ -35,7 +35,7 @@ export function requireRoom(spec: BackendSpec, name: Backend['name'], threads: n
   const layout = new Layout(shape, padding, name === 'cpu' && keepsSparse(spec));
   const { layers, slotSize } = layout;
   requireWithinLimits(spec, layout);
-  const parameters = parameterCount(shape);
+  const parameters = shape.parameters.count;
   // The starting weights, and a slot on its way in or out.
   const copyBytes = 4 * (parameters + slotSize);
   if (name === 'cuda') return copyBytes;
@@ -43,7 +43,7 @@ export function requireRoom(spec: BackendSpec, name: Backend['name'], threads: n
   const rowBytes = nonZeros === undefined ? rowCount * layers[0].stride * valueBytes : 8 * nonZeros;
   const busyThreads =
     name === 'js' ? 1 : Math.min(threads, slotCount * Math.ceil(rowCount / SCORE_PIECE_ROWS));
-  const units = sum(layers.slice(1).map(({ stride }) => stride + padding)) + outputCount(shape);
+  const units = sum(layers.slice(1).map(({ stride }) => stride + padding)) + shape.outputs;
   const workingBytes = busyThreads * 2 * Math.min(BLOCK_ROWS, rowCount) * units * valueBytes;
   const heldBytes = rowBytes + 4 * slotCount * slotSize + copyBytes;
   const isWide = busyThreads > 1 && workingBytes > heldBytes;

@@ -1,8 +1,8 @@
 // One optimizer step on flat vectors that live in JavaScript, with no copy.
 
+import { flatShape } from '../model/shape.js';
 import type { Optimizer } from '../plan/plan.js';
 import { nativeKernels } from './addon.js';
-import { flatShape } from './backend.js';
 import { applyStep } from './js/optimizer.js';
 import { allFinite } from './js/vectors.js';
 import { Layout } from './layout.js';

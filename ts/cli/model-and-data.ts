@@ -1,12 +1,13 @@
 // What `evaluate` and `predict` share: a saved model, and rows read as it needs them.
+
 import type { Command } from 'commander';
 import { addFlags, defineOptions, loadConfig } from '../api/config.js';
 import { readSource } from '../data/dataset/sources.js';
 import { allRows, labelledRows, planFor } from '../data/preprocess/further.js';
 import { cellRulesOf } from '../data/preprocess/preprocessing.js';
 import type { Examples } from '../data/store/examples.js';
-import { endsOf } from '../model/architecture.js';
 import { type ModelContents, readModelFile } from '../model/files/model-file.js';
+import { shapeOf } from '../model/shape.js';
 import { READING_OPTIONS, readingOptions, sourceOption } from '../options/data-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
@@ -47,7 +48,7 @@ export function addModelAndData(
       onDownload: downloadDisplay(),
       warn,
       needsTargets,
-      plan: planFor(preprocessing, endsOf(model.architecture).inputs, needsTargets, warn),
+      plan: planFor(preprocessing, shapeOf(model.architecture).inputs, needsTargets, warn),
     });
     const labelMap = { ...preprocessing.labelMap, ...config.get('data.labelMap') };
     const rows = test ?? train;

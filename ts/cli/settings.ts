@@ -1,10 +1,11 @@
 // The settings summary: what is about to happen, in plain words.
 
 import { stepsFor } from '../algorithms/round/local.js';
+import { describeArchitecture } from '../model/architecture.js';
 import { MAX_COUNT, type Optimizer } from '../plan/plan.js';
 import type { Session } from '../run/session/session.js';
 import type { Job } from '../run/setup/prepare-job.js';
-import { counted, grouped, listed, rounded } from '../support/wording.js';
+import { counted, grouped, rounded } from '../support/wording.js';
 import { dataLine, nodesLine, targetLine } from './data-settings.js';
 import { labelled } from './terminal.js';
 
@@ -20,14 +21,12 @@ function present(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(', ');
 }
 
-function modelLine({ architecture: { type, layers }, parameters, sync }: Job): string {
-  const widths = [layers[0].inputs, ...layers.map(({ outputs }) => outputs)].join('-');
-  const activations = [...new Set(layers.slice(0, -1).map(({ activation }) => activation))];
-  const frozen = sync.hasFrozen && `${grouped(parameters - sync.trainable)} of them frozen`;
+function modelLine({ architecture, shape: { parameters } }: Job): string {
+  const frozen = parameters.count - parameters.trainableCount;
   return present(
-    type === 'mlp' ? `mlp ${widths} with ${listed(activations)}` : type,
-    counted(parameters, 'parameter'),
-    frozen,
+    describeArchitecture(architecture),
+    counted(parameters.count, 'parameter'),
+    frozen > 0 && `${grouped(frozen)} of them frozen`,
   );
 }
 
@@ -97,7 +96,7 @@ function averagingLines(job: Job): string[] {
   return [headline[protocol](), detail, ...(protocol === 'server' && hasOwnStep ? [step] : [])];
 }
 
-export function describeSettings({ job, backend, team, progress }: Session, output?: string): string {
+export function describeSettings({ job, backend, group, progress }: Session, output?: string): string {
   const [averaging, ...details] = averagingLines(job);
   const engine = backend.instructionSet
     ? `${backend.name} (${backend.instructionSet}, ${counted(backend.threads, 'thread')})`
@@ -118,9 +117,9 @@ export function describeSettings({ job, backend, team, progress }: Session, outp
       `one node with all training rows, ${counted(job.baselineRepeat * stepsFor(job.local, job.data.trainRows), 'step')} a round`,
     ],
     ['Backend', engine],
-    team !== undefined && [
+    group !== undefined && [
       'Ranks',
-      `${grouped(team.ranks)} on ${counted(team.machines, 'machine')}, through MPI`,
+      `${grouped(group.ranks)} on ${counted(group.machines, 'machine')}, through MPI`,
     ],
     [
       'Seed',

@@ -1,14 +1,13 @@
 import type { SyncSettings } from '../algorithms/resolve-sync.js';
-import type { HomedBlock } from '../algorithms/round/slots.js';
+import type { PlacedBlock } from '../algorithms/round/slots.js';
 import {
   type Backend,
   type BackendSpec,
-  type Features,
   NO_NODE,
   type Outcome,
-  parameterCount,
   type StoringBackend,
 } from '../backend/backend.js';
+import type { Features } from '../data/store/features.js';
 import type { Plan } from '../plan/plan.js';
 import { range, sum } from '../support/numbers.js';
 import type { World } from './mpi/world.js';
@@ -29,7 +28,7 @@ const FEWEST_GUESTS = Math.max(10, RELAY_GUESTS);
 /** The run that ranks divide. */
 export interface Whole {
   readonly spec: BackendSpec;
-  readonly slots: readonly HomedBlock[];
+  readonly slots: readonly PlacedBlock[];
   readonly sync: SyncSettings;
   readonly blocks: NodeBlocks;
   /** For sparse rows. */
@@ -47,7 +46,7 @@ function guestCount({ spec, sync: { protocol, participants, graph } }: Whole): n
   let widest = protocol === 'gossip' ? participants : 0;
   for (let node = 0; protocol === 'mesh' && !graph.isComplete && node < graph.nodes; node++)
     widest = Math.max(widest, graph.degree(node));
-  const affordable = Math.floor(GUEST_BYTES / (4 * parameterCount(spec.shape) + 64));
+  const affordable = Math.floor(GUEST_BYTES / (4 * spec.shape.parameters.count + 64));
   return Math.max(widest, FEWEST_GUESTS, Math.min(affordable, graph.nodes));
 }
 
@@ -96,7 +95,7 @@ export class Part implements Backend {
     ({ name: this.name, instructionSet: this.instructionSet, threads: this.threads } = backend);
     this.world = world;
     this.site = { rank, spec, blocks, rows, slots, guests, backend, courier, readElsewhere: new Map() };
-    this.parameters = parameterCount(spec.shape);
+    this.parameters = spec.shape.parameters.count;
     this.stopper = stopper;
   }
 

@@ -1,4 +1,3 @@
-import type { Features, SparseRows } from '../backend/backend.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
@@ -15,7 +14,7 @@ import {
   type Encoder,
   encoderFor,
   joinFeatures,
-  shadeValues,
+  pixelValues,
 } from './preprocess/encoder.js';
 import {
   type FeatureEncoding,
@@ -28,6 +27,7 @@ import { fitScaling } from './preprocess/scaling.js';
 import { isMostlyZeros } from './preprocess/table-encoder.js';
 import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './preprocess/targets.js';
 import { type Examples, imagesOf, type Label } from './store/examples.js';
+import type { Features, SparseRows } from './store/features.js';
 import { Grid } from './store/grid.js';
 import {
   cellRulesFor,
@@ -78,9 +78,9 @@ interface Commonest {
 
 /** The same rows as their bytes. */
 export interface Images {
-  /** The feature that each shade becomes, where all pixels are scaled alike. */
+  /** The feature that each pixel becomes, where all pixels are scaled alike. */
   readonly values?: Float32Array;
-  rows(first: number, count: number): { shades: Uint8Array; targets: Float32Array };
+  rows(first: number, count: number): { pixels: Uint8Array; targets: Float32Array };
 }
 
 function countClasses(labels: Float64Array, classes: number, rows: Int32Array): number[] {
@@ -255,16 +255,16 @@ export async function prepareData(
         entropy(trainCounts ?? [], train.length) || Math.LN2,
     images: ownImages &&
       heldImages && {
-        values: shadeValues(inputs, preprocessing.featureScaling),
+        values: pixelValues(inputs, preprocessing.featureScaling),
         rows(first: number, count: number) {
           const { ownRows, heldRows, targets } = stretchOf(first, count);
-          const shades = new Uint8Array(count * inputs);
+          const pixels = new Uint8Array(count * inputs);
           for (let r = 0; r < count; r++) {
             const row =
               r < ownRows.length ? ownImages.row(ownRows[r]) : heldImages.row(heldRows[r - ownRows.length]);
-            shades.set(row, r * inputs);
+            pixels.set(row, r * inputs);
           }
-          return { shades, targets };
+          return { pixels, targets };
         },
       },
     rows(first: number, count: number) {

@@ -1,11 +1,13 @@
-import {
-  ACTIVATIONS,
-  type Activation,
-  LOSSES,
-  type Loss,
-  type ModelShape,
-  outputCount,
-} from '../backend/backend.js';
+// What a model is, as its file describes it.
+import { listed } from '../support/wording.js';
+
+/** In the order of `Loss` in native/kernels/kernels.h. */
+export const LOSSES = ['squared', 'logistic', 'softmax'] as const;
+export type Loss = (typeof LOSSES)[number];
+
+/** In the order of `Activation` there. */
+export const ACTIVATIONS = ['linear', 'tanh', 'relu', 'sigmoid'] as const;
+export type Activation = (typeof ACTIVATIONS)[number];
 
 export const MODEL_TYPES = ['linear', 'logistic', 'softmax', 'mlp'] as const;
 export type ModelType = (typeof MODEL_TYPES)[number];
@@ -15,6 +17,7 @@ export interface LayerInfo {
   readonly inputs: number;
   readonly outputs: number;
   readonly bias: boolean;
+  /** The last layer's is always linear. */
   readonly activation: Activation;
 }
 
@@ -25,38 +28,11 @@ export interface Architecture {
   readonly layers: readonly LayerInfo[];
 }
 
-/** A named part of the flat weight vector. */
-export interface Parameter {
-  readonly name: string;
-  readonly shape: readonly number[];
-  readonly offset: number;
-  readonly length: number;
-}
-
-/** With every parameter trained alike. */
-export function shapeOf({ layers, loss }: Architecture): ModelShape {
-  return { layers: layers.map((layer) => ({ ...layer, weights: { rate: 1 }, biases: { rate: 1 } })), loss };
-}
-
-export function parametersOf({ layers }: Architecture): Parameter[] {
-  const parameters: Parameter[] = [];
-  let offset = 0;
-  const add = (name: string, shape: number[]): void => {
-    const length = shape.reduce((product, size) => product * size);
-    parameters.push({ name, shape, offset, length });
-    offset += length;
-  };
-  for (const { name, inputs, outputs, bias } of layers) {
-    add(`${name}.weight`, [outputs, inputs]);
-    if (bias) add(`${name}.bias`, [outputs]);
-  }
-  return parameters;
-}
-
-/** What a model takes, what it gives, and how its outputs are to be read. */
-export function endsOf(architecture: Architecture): { inputs: number; outputs: number; loss: Loss } {
-  const { layers, loss } = architecture;
-  return { inputs: layers[0].inputs, outputs: outputCount(shapeOf(architecture)), loss };
+/** Such as "mlp 64-32-10 with tanh". */
+export function describeArchitecture({ type, layers }: Architecture): string {
+  const widths = [layers[0].inputs, ...layers.map(({ outputs }) => outputs)].join('-');
+  const activations = [...new Set(layers.slice(0, -1).map(({ activation }) => activation))];
+  return type === 'mlp' ? `mlp ${widths} with ${listed(activations)}` : type;
 }
 
 /** For an architecture that was read from a file. */

@@ -1,11 +1,5 @@
 // From options and data to a model: its layers' names and sizes, how they train and how they start.
-import {
-  type Loss,
-  type ModelShape,
-  parameterCount,
-  type Segment,
-  trainableCount,
-} from '../backend/backend.js';
+
 import type { PreparedData } from '../data/prepare.js';
 import { optionError, placeOf } from '../options/place.js';
 import type { TrainConfig } from '../options/train-options.js';
@@ -13,11 +7,14 @@ import { Draws, keyFor, Purpose } from '../random/generator.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
-import type { Architecture, ModelType } from './architecture.js';
+import type { Architecture, Loss, ModelType } from './architecture.js';
 import { type ModelContents, modelFileOf } from './files/model-file.js';
 import { readStartingWeights } from './files/weights.js';
 import { COUNT_MARK, type ParamAttr } from './layers/defaults.js';
 import { type FcArguments, type Layer, readLayer } from './layers/fc.js';
+import type { Parameter } from './parameters.js';
+import { type ParameterGroup, viewOf } from './parameters.js';
+import { type ModelShape, shapeOf } from './shape.js';
 
 export interface BuiltModel {
   readonly architecture: Architecture;
@@ -70,35 +67,34 @@ function settleNames(config: TrainConfig, layers: readonly Layer[]): string[] {
   return names;
 }
 
-function segmentOf(attributes: ParamAttr | false): Segment {
+function groupOf(attributes: ParamAttr | false): ParameterGroup {
   const { frozen, learningRate, weightDecay } = attributes || {};
   // As a float, so that every backend agrees on which rates are 0.
   return { rate: frozen ? 0 : Math.fround(learningRate ?? 1), decay: weightDecay ?? undefined };
 }
 
 function drawWeights(shape: ModelShape, layers: readonly Layer[], seed: number): Float32Array {
-  const weights = new Float32Array(parameterCount(shape));
+  const weights = new Float32Array(shape.parameters.count);
   const key = keyFor(seed, Purpose.init);
-  let end = 0;
   const fill = (
-    count: number,
+    tensor: Parameter,
     { initialMean, initialStd }: ParamAttr,
     limit: number,
-    occasion: number,
+    stream: number,
   ): void => {
-    const draws = new Draws(key, occasion);
+    const draws = new Draws(key, stream);
     const spread = initialStd ?? limit;
     const draw =
       typeof initialStd === 'number' ? (): number => draws.normal() : (): number => 2 * draws.uniform() - 1;
-    for (let i = end; i < end + count; i++)
-      weights[i] = (initialMean ?? 0) + (spread > 0 ? spread * draw() : 0);
-    end += count;
+    const values = viewOf(tensor, weights);
+    for (let i = 0; i < values.length; i++)
+      values[i] = (initialMean ?? 0) + (spread > 0 ? spread * draw() : 0);
   };
-  for (const [index, { inputs, outputs }] of shape.layers.entries()) {
+  for (const [index, { inputs, outputs, weight, bias }] of shape.layers.entries()) {
     const { paramAttr, biasAttr } = layers[index];
     // Glorot and Bengio, 2010. A single layer is convex, and has no symmetry to break.
-    fill(inputs * outputs, paramAttr, layers.length > 1 ? Math.sqrt(6 / (inputs + outputs)) : 0, 2 * index);
-    if (biasAttr) fill(outputs, biasAttr, 0, 2 * index + 1);
+    fill(weight, paramAttr, layers.length > 1 ? Math.sqrt(6 / (inputs + outputs)) : 0, 2 * index);
+    if (bias && biasAttr) fill(bias, biasAttr, 0, 2 * index + 1);
   }
   return weights;
 }
@@ -152,15 +148,11 @@ export async function buildModel(
   saved?: ModelContents,
 ): Promise<BuiltModel> {
   const { architecture, layers } = saved ? adopt(config, saved) : design(config, data);
-  const shape: ModelShape = {
-    loss: architecture.loss,
-    layers: architecture.layers.map((layer, index) => ({
-      ...layer,
-      weights: segmentOf(layers[index].paramAttr),
-      biases: segmentOf(layers[index].biasAttr),
-    })),
-  };
-  if (trainableCount(shape) === 0) {
+  const shape = shapeOf(
+    architecture,
+    layers.map(({ paramAttr, biasAttr }) => ({ weight: groupOf(paramAttr), bias: groupOf(biasAttr) })),
+  );
+  if (shape.parameters.trainableCount === 0) {
     throw new LocalSgdError(
       'INVALID_OPTION',
       'Every parameter of the model is frozen, so there is nothing to train.',
@@ -168,14 +160,14 @@ export async function buildModel(
   }
   // The starting weights, the run's model and one node's at the least.
   requireMemory(
-    12 * parameterCount(shape),
-    `A model of ${counted(parameterCount(shape), 'parameter')}`,
+    12 * shape.parameters.count,
+    `A model of ${counted(shape.parameters.count, 'parameter')}`,
     'Use narrower layers.',
   );
   const init = config.get('model.init');
   let weights =
     saved?.weights ??
-    (init === undefined ? undefined : await readStartingWeights(architecture, await modelFileOf(init)));
+    (init === undefined ? undefined : await readStartingWeights(shape.parameters, await modelFileOf(init)));
   const startingWeights = (): Float32Array => (weights ??= drawWeights(shape, layers, seed));
   return { architecture, shape, startingWeights };
 }

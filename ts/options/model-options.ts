@@ -1,8 +1,8 @@
 // The `model` section of the training options.
-import { ACTIVATIONS } from '../backend/backend.js';
+
 import { option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
-import { MODEL_TYPES } from '../model/architecture.js';
+import { ACTIVATIONS, MODEL_TYPES } from '../model/architecture.js';
 import type { ParamAttr } from '../model/layers/defaults.js';
 import { type FcArguments, LayerProblem, MAX_WIDTH, readAttributes, readLayer } from '../model/layers/fc.js';
 import { isRecord } from '../support/numbers.js';

@@ -1,12 +1,15 @@
 // From raw rows to a model's outputs, and from those to answers and scores.
+
 import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
 import type { Preprocessing } from '../data/preprocess/preprocessing.js';
 import { isMostlyZeros } from '../data/preprocess/table-encoder.js';
 import { encodeKnownTargets, UNSEEN } from '../data/preprocess/targets.js';
 import type { Examples, Label } from '../data/store/examples.js';
+import { activationCount } from '../model/estimates.js';
 import type { ModelContents } from '../model/files/model-file.js';
-import { range, sum } from '../support/numbers.js';
+import { shapeOf } from '../model/shape.js';
+import { range } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { Predictor } from './predictor.js';
 
@@ -22,12 +25,12 @@ export function outputsOf(
   examples: Examples,
   warn: Warn,
 ): Iterable<Float64Array> {
-  const predictor = new Predictor(architecture, weights);
-  const { inputs, outputs } = predictor;
+  const shape = shapeOf(architecture);
+  const predictor = new Predictor(shape, weights);
+  const { inputs, outputs } = shape;
   const isSparse = isMostlyZeros(preprocessing, inputs);
   const encode = encoderFor(examples, preprocessing, inputs, isSparse, warn);
-  const units = sum(architecture.layers.map((layer) => layer.outputs));
-  const valuesEach = units + (isSparse || examples.features.kind === 'sparse' ? 0 : inputs);
+  const valuesEach = activationCount(shape) + (isSparse || examples.features.kind === 'sparse' ? 0 : inputs);
   const step = Math.min(ROWS_AT_ONCE, Math.ceil(VALUES_AT_ONCE / valuesEach));
   function* rows(): Generator<Float64Array> {
     for (let first = 0; first < examples.rowCount; first += step) {

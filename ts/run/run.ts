@@ -14,7 +14,7 @@ import { freshFolderUnder, RunFolder } from './persistence/folder.js';
 import { inputFilesOf } from './persistence/inputs.js';
 import { Recorder } from './persistence/recorder.js';
 import { callbackPrintFor, weightsPrintOf } from './persistence/replay.js';
-import type { Team } from './session/driver.js';
+import type { ProcessGroup } from './session/driver.js';
 import { requireNoBlowUp, warnOfPoorEnding } from './session/health.js';
 import type { History } from './session/history.js';
 import { hasEnded, runRounds } from './session/loop.js';
@@ -44,7 +44,7 @@ export interface RunHooks extends ReadingHooks {
   /** What the caller has warned of already, for the summary. */
   readonly earlierWarnings?: readonly string[];
   /** The other ranks, on rank 0 of several. */
-  readonly team?: Team;
+  readonly group?: ProcessGroup;
   /** The caller may mean to stop it, so `rounds` does not tell how long it is. */
   readonly isOpenEnded?: boolean;
   /** Where to make a folder when `output` is not set. */
@@ -226,7 +226,7 @@ export async function run<Result extends Model | CustomWeights = Model>(
 }
 
 /** Checks and loads all that `run` would, and writes nothing. */
-export async function rehearse(config: TrainConfig, hooks: RunHooks): Promise<undefined> {
+export async function dryRun(config: TrainConfig, hooks: RunHooks): Promise<undefined> {
   const { session } = await makeReady(config, 'run', hooks);
   try {
     await hooks.onReady?.(session);

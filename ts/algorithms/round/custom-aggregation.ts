@@ -3,7 +3,7 @@ import type { SlotTable } from './slots.js';
 import type { Reduction, Term } from './tree-sum.js';
 
 /** In place of the server's sum: each window of updates is offered to the caller's aggregation. */
-export class Handover implements Reduction {
+export class CustomAggregation implements Reduction {
   readonly total: Term;
   private readonly firstSlot: number;
 

@@ -3,7 +3,7 @@ import { range } from '../../support/numbers.js';
 import type { Nodes } from './protocol.js';
 
 /** Who takes part in a round, as a pure function of the seed and the round. */
-export class Attendance {
+export class Participation {
   private readonly nodes: number;
   private readonly dropout: number;
   private readonly cohortKey: RandomKey;

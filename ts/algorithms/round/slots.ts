@@ -15,26 +15,26 @@ export interface SlotBlock {
  * - `writer`: for a round, with the node that wrote it, or with the first term of its sum.
  * - `sources`: for a round, on each rank that has a term of its sum, and it is read only there.
  */
-export type Home = 'everywhere' | 'node' | 'neighbours' | 'baseline' | 'writer' | 'sources';
+export type Placement = 'everywhere' | 'node' | 'neighbours' | 'baseline' | 'writer' | 'sources';
 
-export interface HomedBlock extends Omit<SlotBlock, 'name'> {
-  readonly home: Home;
+export interface PlacedBlock extends Omit<SlotBlock, 'name'> {
+  readonly placement: Placement;
 }
 
 /** Hands out a backend's slots, and remembers which of them a checkpoint must hold. */
 export class SlotTable {
   readonly state: SlotBlock[] = [];
-  readonly blocks: HomedBlock[] = [];
+  readonly blocks: PlacedBlock[] = [];
   count = 0;
 
   /** Slots whose values last from round to round. Returns the first. */
-  addState(name: string, count: number, home: Home): number {
+  addState(name: string, count: number, placement: Placement): number {
     this.state.push({ name, first: this.count, count });
-    return this.addScratch(count, home);
+    return this.addScratch(count, placement);
   }
 
-  addScratch(count: number, home: Home = 'writer'): number {
-    this.blocks.push({ first: this.count, count, home });
+  addScratch(count: number, placement: Placement = 'writer'): number {
+    this.blocks.push({ first: this.count, count, placement });
     this.count += count;
     return this.count - count;
   }

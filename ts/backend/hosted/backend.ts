@@ -1,5 +1,6 @@
+import type { Features } from '../../data/store/features.js';
 import type { Plan } from '../../plan/plan.js';
-import { type Backend, type BackendSpec, type Features, type Outcome, parameterCount } from '../backend.js';
+import type { Backend, BackendSpec, Outcome } from '../backend.js';
 import { PlanQueue } from '../plan-queue.js';
 import type { HostCalls } from './callbacks.js';
 import { CustomLearner } from './custom-learner.js';
@@ -24,7 +25,7 @@ export class HostedBackend implements Backend {
     this.instructionSet = inner.instructionSet;
     this.threads = inner.threads;
     const learner = model && new CustomLearner(spec, model, inner, queue);
-    this.host = { inner, queue, learner, aggregate, parameters: parameterCount(spec.shape) };
+    this.host = { inner, queue, learner, aggregate, parameters: spec.shape.parameters.count };
   }
 
   writeRows(firstRow: number, features: Features, targets: Float32Array): void {

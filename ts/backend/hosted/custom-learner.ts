@@ -5,7 +5,7 @@ import { readShuffled } from '../../random/shuffle.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { range } from '../../support/numbers.js';
 import { show } from '../../support/wording.js';
-import { type Backend, type BackendSpec, counterCount, NO_ACCURACY, parameterCount } from '../backend.js';
+import { type Backend, type BackendSpec, counterCount, NO_ACCURACY } from '../backend.js';
 import type { PlanQueue } from '../plan-queue.js';
 import { stepFlat } from '../stepping.js';
 import type { CustomScores, HostCalls, StepContext } from './callbacks.js';
@@ -46,7 +46,7 @@ export class CustomLearner {
     this.slots = slots;
     this.queue = queue;
     this.counters = new Float64Array(counterCount(spec) - 1);
-    this.gradient = new Float32Array(parameterCount(spec.shape));
+    this.gradient = new Float32Array(spec.shape.parameters.count);
   }
 
   /** Returns whether the loss and the weights stayed finite. If not, the node is as it began. */

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Features } from '../../data/store/features.js';
 import { MAX_COUNT, type Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
-import type { BackendSpec, Features, Outcome, StoringBackend } from '../backend.js';
+import type { BackendSpec, Outcome, StoringBackend } from '../backend.js';
 import { Layout } from '../layout.js';
 import { PlanQueue } from '../plan-queue.js';
 import { Executor } from './executor.js';

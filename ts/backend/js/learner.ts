@@ -1,6 +1,7 @@
+import type { ParameterGroup } from '../../model/parameters.js';
 import { momentCount, type Optimizer } from '../../plan/plan.js';
 import { readShuffled } from '../../random/shuffle.js';
-import type { BackendSpec, Segment } from '../backend.js';
+import type { BackendSpec } from '../backend.js';
 import type { Layout } from '../layout.js';
 import { layerViews, Network } from './network.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
@@ -34,13 +35,13 @@ export class Learner implements OptimizerState {
   private readonly store: RowStore;
   private readonly weightViews: Float64Array[];
   private readonly gradientViews: Float64Array[];
-  private readonly hasPlainSegments: boolean;
+  private readonly hasPlainGroups: boolean;
   private readonly rows = new Int32Array(BLOCK_ROWS);
   private network: Network;
   private stream = new Int32Array();
 
   constructor(spec: BackendSpec, layout: Layout, store: RowStore) {
-    const isPlain = ({ rate, decay }: Segment): boolean => rate === 1 && decay === undefined;
+    const isPlain = ({ rate, decay }: ParameterGroup): boolean => rate === 1 && decay === undefined;
     this.spec = spec;
     this.layout = layout;
     this.store = store;
@@ -50,7 +51,7 @@ export class Learner implements OptimizerState {
     this.gradient = new Float64Array(layout.slotSize);
     this.weightViews = layerViews(layout, this.weights);
     this.gradientViews = layerViews(layout, this.gradient);
-    this.hasPlainSegments = layout.layers.every(({ weights, biases }) => isPlain(weights) && isPlain(biases));
+    this.hasPlainGroups = spec.shape.parameters.tensors.every(isPlain);
     this.network = new Network(layout, store.features, BLOCK_ROWS);
   }
 
@@ -61,7 +62,7 @@ export class Learner implements OptimizerState {
     correction,
   }: Pick<Stretch, 'optimizer' | 'proximal' | 'correction'>): boolean {
     return (
-      this.hasPlainSegments &&
+      this.hasPlainGroups &&
       momentCount(optimizer) === 0 &&
       optimizer.weightDecay === 0 &&
       proximal === 0 &&

@@ -1,4 +1,5 @@
-import type { Activation, SparseRows } from '../backend.js';
+import type { SparseRows } from '../../data/store/features.js';
+import type { Activation } from '../../model/architecture.js';
 import type { Layout } from '../layout.js';
 import { addProducts, type Block, forward, passErrorsDown } from './dense.js';
 import { sigmoid } from './loss.js';

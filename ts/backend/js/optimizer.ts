@@ -10,20 +10,20 @@ export interface OptimizerState<Floats = Float64Array> {
   readonly secondMoment: Floats;
 }
 
-/** Step `number`, counted from 1. Unless `heedsSegments`, it heeds only which parameters are frozen. */
+/** Step `number`, counted from 1. Unless `usesGroups`, it heeds only which parameters are frozen. */
 export function applyStep(
   layout: Layout,
   optimizer: Optimizer,
   { weights, firstMoment, secondMoment }: OptimizerState<Float32Array | Float64Array>,
   gradient: Float64Array,
   number: number,
-  heedsSegments: boolean,
+  usesGroups: boolean,
 ): void {
   const { momentum, nesterov, beta1, beta2, epsilon } = optimizer;
-  layout.forEachRun((at, length, segment) => {
-    if (segment.rate === 0) return;
-    const rate = optimizer.learningRate * (heedsSegments ? segment.rate : 1);
-    const decay = (heedsSegments ? segment.decay : undefined) ?? optimizer.weightDecay;
+  layout.forEachRun((at, length, group) => {
+    if (group.rate === 0) return;
+    const rate = optimizer.learningRate * (usesGroups ? group.rate : 1);
+    const decay = (usesGroups ? group.decay : undefined) ?? optimizer.weightDecay;
     if (optimizer.kind === 'adamw') {
       const firstCorrection = 1 / (1 - beta1 ** number);
       const secondCorrection = 1 / (1 - beta2 ** number);

@@ -1,4 +1,7 @@
-import { type BackendSpec, type Features, type Loss, targetsPerRow } from '../backend.js';
+import type { Features } from '../../data/store/features.js';
+import type { Loss } from '../../model/architecture.js';
+import { targetsPerRow } from '../../model/shape.js';
+import type { BackendSpec } from '../backend.js';
 import type { Layout } from '../layout.js';
 import type { Block } from './dense.js';
 import { crossEntropy, leadingClass, sigmoid, softmax } from './loss.js';

@@ -3,7 +3,7 @@ import type { TrainConfig } from '../../options/train-options.js';
 import { runAndReport } from '../../report/run-and-report.js';
 import { claimFile } from '../../run/persistence/claim.js';
 import { savedConfig } from '../../run/persistence/saved-config.js';
-import { type RunHooks, rehearse } from '../../run/run.js';
+import { dryRun, type RunHooks } from '../../run/run.js';
 import type { Session } from '../../run/session/session.js';
 import type { Job } from '../../run/setup/prepare-job.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -78,7 +78,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
   if (own.dryRun) {
     await perform(config, hooks, (_, all) => {
       claimDump();
-      return rehearse(config, all);
+      return dryRun(config, all);
     });
     return 0;
   }

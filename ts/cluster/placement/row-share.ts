@@ -1,4 +1,6 @@
-import { type BackendSpec, type Features, targetsPerRow } from '../../backend/backend.js';
+import type { BackendSpec } from '../../backend/backend.js';
+import type { Features } from '../../data/store/features.js';
+import { targetsPerRow } from '../../model/shape.js';
 import { SCORE_PIECE_ROWS } from '../../plan/plan.js';
 import type { NodeBlocks, Stretch } from './node-blocks.js';
 
@@ -83,7 +85,7 @@ export class RowShare {
       if (first >= end) continue;
       yield [
         this.localOf(firstRow + first),
-        sliceOf(features, shape.layers[0].inputs, first, end),
+        sliceOf(features, shape.inputs, first, end),
         targets.subarray(first * width, end * width),
       ];
     }

@@ -1,5 +1,5 @@
 import type { Graph } from '../../algorithms/graphs/graph.js';
-import type { HomedBlock } from '../../algorithms/round/slots.js';
+import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import type { NodeBlocks } from './node-blocks.js';
 
 /** The home of a slot that is at hand on every rank that reads it. */
@@ -22,7 +22,7 @@ function readersOf(graph: Graph, blocks: NodeBlocks): Map<number, number[]> {
   return readers;
 }
 
-interface Placed extends HomedBlock {
+interface Placed extends PlacedBlock {
   /** Where this rank's slots of it start. */
   readonly localFirst: number;
 }
@@ -46,25 +46,27 @@ export class SlotMap {
   private readonly writers = new Map<number, number>();
   private readonly roaming = new Map<number, number>();
 
-  constructor(table: readonly HomedBlock[], graph: Graph, blocks: NodeBlocks, rank: number) {
+  constructor(table: readonly PlacedBlock[], graph: Graph, blocks: NodeBlocks, rank: number) {
     const [owned, held] = [blocks.ownedBy(rank), blocks.heldBy(rank)];
     const own = owned.end - owned.first;
     this.rank = rank;
     this.blocks = blocks;
     this.firstNode = owned.first;
-    this.readers = table.some(({ home }) => home === 'neighbours') ? readersOf(graph, blocks) : new Map();
+    this.readers = table.some(({ placement }) => placement === 'neighbours')
+      ? readersOf(graph, blocks)
+      : new Map();
     for (const [node, ranks] of this.readers)
       if (ranks.includes(rank)) this.copies.set(node, own + this.copies.size);
 
     let [fixed, roaming] = [0, 0];
     for (const block of table.filter(({ count }) => count > 0)) {
-      const { home, count } = block;
+      const { placement, count } = block;
       this.placed.push({ ...block, localFirst: fixed });
-      if (home === 'everywhere' || (home === 'baseline' && rank === 0)) fixed += count;
-      else if (home === 'node') fixed += own;
-      else if (home === 'neighbours') fixed += own + this.copies.size;
+      if (placement === 'everywhere' || (placement === 'baseline' && rank === 0)) fixed += count;
+      else if (placement === 'node') fixed += own;
+      else if (placement === 'neighbours') fixed += own + this.copies.size;
       // In a round, each of a block's slots that is written here serves another node of this rank.
-      else if (home !== 'baseline') roaming += Math.min(count, held.end - held.first + 1);
+      else if (placement !== 'baseline') roaming += Math.min(count, held.end - held.first + 1);
     }
     this.firstRoaming = fixed;
     this.count = fixed + roaming;
@@ -75,27 +77,27 @@ export class SlotMap {
     this.roaming.clear();
   }
 
-  kindOf(slot: number): HomedBlock['home'] {
-    return this.blockOf(slot).home;
+  kindOf(slot: number): PlacedBlock['placement'] {
+    return this.blockOf(slot).placement;
   }
 
   /** The rank that sends it to those that lack it. */
   homeOf(slot: number): number {
-    const { home, first } = this.blockOf(slot);
-    if (home === 'node' || home === 'neighbours') return this.blocks.rankOf(slot - first);
-    if (home === 'baseline') return 0;
-    return home === 'writer' ? (this.writers.get(slot) as number) : AT_HAND;
+    const { placement, first } = this.blockOf(slot);
+    if (placement === 'node' || placement === 'neighbours') return this.blocks.rankOf(slot - first);
+    if (placement === 'baseline') return 0;
+    return placement === 'writer' ? (this.writers.get(slot) as number) : AT_HAND;
   }
 
   /** The ranks beside its home that keep it, by making every write to it themselves. */
   copiesOf(slot: number): readonly number[] {
-    const { home, first } = this.blockOf(slot);
-    return (home === 'neighbours' && this.readers.get(slot - first)) || NO_RANKS;
+    const { placement, first } = this.blockOf(slot);
+    return (placement === 'neighbours' && this.readers.get(slot - first)) || NO_RANKS;
   }
 
   isOn(rank: number, slot: number): boolean {
-    const home = this.homeOf(slot);
-    return home === rank || home === AT_HAND || this.copiesOf(slot).includes(rank);
+    const placement = this.homeOf(slot);
+    return placement === rank || placement === AT_HAND || this.copiesOf(slot).includes(rank);
   }
 
   noteWrite(slot: number, rank: number): void {
@@ -104,9 +106,9 @@ export class SlotMap {
 
   /** Of a slot that is on this rank, or is about to be written here. */
   localOf(slot: number): number {
-    const { home, first, localFirst } = this.blockOf(slot);
-    if (home === 'everywhere' || home === 'baseline') return localFirst + slot - first;
-    if (home === 'node' || home === 'neighbours') {
+    const { placement, first, localFirst } = this.blockOf(slot);
+    if (placement === 'everywhere' || placement === 'baseline') return localFirst + slot - first;
+    if (placement === 'node' || placement === 'neighbours') {
       const node = slot - first;
       return (
         localFirst +

@@ -16,7 +16,7 @@ export interface ArrayData {
   readonly columns?: number;
 }
 
-/** An image's shades, from 0 to 255. The type tells training to scale them, as it does an image file's. */
+/** An image's pixels, from 0 to 255. The type tells training to scale them, as it does an image file's. */
 export class Pixels extends Uint8Array {}
 
 function refuse(problem: string): never {

@@ -1,9 +1,10 @@
 // Applies a model's preprocessing to raw rows. Training, testing and predicting all come through here.
-import type { Features, SparseRows } from '../../backend/backend.js';
+
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped } from '../../support/wording.js';
 import { type Examples, imagesOf, type SparseFeatures } from '../store/examples.js';
+import type { Features, SparseRows } from '../store/features.js';
 import type { Grid } from '../store/grid.js';
 import { refuseData } from '../store/problems.js';
 import { scaledNumbers } from './number-encoder.js';
@@ -32,16 +33,16 @@ export function arrayEncoder(
 }
 
 /** Images are bytes under one scale, so a table stands in for the arithmetic. */
-export function shadeValues(width: number, scaling: Scaling | undefined): Float32Array | undefined {
+export function pixelValues(width: number, scaling: Scaling | undefined): Float32Array | undefined {
   const { mean, scale } = scaling ?? uniformScaling(width, 1);
   if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
     return undefined;
-  return Float32Array.from({ length: BRIGHTEST + 1 }, (_, shade) => shade / scale[0]);
+  return Float32Array.from({ length: BRIGHTEST + 1 }, (_, pixel) => pixel / scale[0]);
 }
 
 function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
   const { width } = grid;
-  const values = shadeValues(width, scaling);
+  const values = pixelValues(width, scaling);
   if (!values) return undefined;
   return (rows) => {
     const encoded = new Float32Array(rows.length * width);
@@ -51,10 +52,10 @@ function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undef
 }
 
 /** Four at a time, since most of an image is often black, and `into` starts as zeros. */
-function lookUp(values: Float32Array, shades: Uint8Array, into: Float32Array, at: number): void {
-  const words = new DataView(shades.buffer, shades.byteOffset, shades.length);
+function lookUp(values: Float32Array, pixels: Uint8Array, into: Float32Array, at: number): void {
+  const words = new DataView(pixels.buffer, pixels.byteOffset, pixels.length);
   let c = 0;
-  for (; c + 4 <= shades.length; c += 4) {
+  for (; c + 4 <= pixels.length; c += 4) {
     const word = words.getInt32(c, true);
     if (word === 0) continue;
     into[at + c] = values[word & 255];
@@ -62,7 +63,7 @@ function lookUp(values: Float32Array, shades: Uint8Array, into: Float32Array, at
     into[at + c + 2] = values[(word >> 16) & 255];
     into[at + c + 3] = values[word >>> 24];
   }
-  for (; c < shades.length; c++) into[at + c] = values[shades[c]];
+  for (; c < pixels.length; c++) into[at + c] = values[pixels[c]];
 }
 
 function sparseEncoder(
@@ -105,7 +106,7 @@ function sparseEncoder(
   };
 }
 
-/** A model of images takes their bytes, and would see shades from 0 to 1 as all but black. */
+/** A model of images takes their bytes, and would see pixels from 0 to 1 as all but black. */
 function warnOfScaledShades(
   { name, rowCount }: Examples,
   grid: Grid,
@@ -113,10 +114,10 @@ function warnOfScaledShades(
   warn: Warn,
 ): void {
   if (!scaling?.scale.every((scale) => scale === BRIGHTEST)) return;
-  const shades = Array.from(range(Math.min(rowCount, 10)), (row) => [
+  const pixels = Array.from(range(Math.min(rowCount, 10)), (row) => [
     ...grid.row(row).subarray(0, scaling.scale.length),
   ]).flat();
-  if (shades.every((shade) => shade <= 1) && !shades.every(Number.isInteger))
+  if (pixels.every((pixel) => pixel <= 1) && !pixels.every(Number.isInteger))
     warn(
       'DATA',
       `${name} seems to be scaled to [0, 1] already, but the model takes shades from 0 to ${BRIGHTEST}.`,

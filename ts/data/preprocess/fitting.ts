@@ -115,11 +115,11 @@ export function fitFeatures(
     return fitSparse(test ? [train, test] : [train]);
   }
   const { width } = features.grid;
-  const shades = features.kind === 'array' && features.isImage ? uniformScaling(width, BRIGHTEST) : undefined;
+  const pixels = features.kind === 'array' && features.isImage ? uniformScaling(width, BRIGHTEST) : undefined;
   return features.kind === 'table' && table
     ? fitTable(features, table, rows, standardize, warn)
     : {
         inputs: width,
-        featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : shades,
+        featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : pixels,
       };
 }

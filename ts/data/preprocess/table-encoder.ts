@@ -1,10 +1,11 @@
 // A table's rows as numbers and one-hot categories, in full or as their non-zeros.
-import type { Features, SparseRows } from '../../backend/backend.js';
+
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, listed, show } from '../../support/wording.js';
 import { isWord } from '../store/cells.js';
 import type { Examples, Label, TableColumn } from '../store/examples.js';
+import type { Features, SparseRows } from '../store/features.js';
 import type { Grid } from '../store/grid.js';
 import { labelFinder } from '../store/labels.js';
 import { labelAt, refuseStrayWord } from './column-kinds.js';

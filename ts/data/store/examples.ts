@@ -1,4 +1,4 @@
-import type { SparseRows } from '../../backend/backend.js';
+import type { SparseRows } from './features.js';
 import { Grid, type Values } from './grid.js';
 
 export type Label = string | number;
@@ -44,7 +44,7 @@ export interface TableLayout {
 export interface ArrayFeatures {
   readonly kind: 'array';
   readonly grid: Grid;
-  /** Its values are bytes that stand for shades. */
+  /** Its values are bytes that stand for pixels. */
   readonly isImage?: boolean;
   /** A row has several dimensions, as an image or a recording has, so its values share one unit. */
   readonly isSignal?: boolean;

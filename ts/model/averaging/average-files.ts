@@ -1,4 +1,5 @@
 // The weighted average of safetensors files, a piece of a tensor at a time.
+
 import { refuseData } from '../../data/store/problems.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { BFLOAT16, FLOAT16 } from '../../support/half.js';
@@ -6,7 +7,6 @@ import { sum } from '../../support/numbers.js';
 import { requireWritable, writeOutput } from '../../support/output.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, listed, show } from '../../support/wording.js';
-import { parametersOf } from '../architecture.js';
 import { encodeModel, modelFileOf } from '../files/model-file.js';
 import {
   byteLength,
@@ -15,6 +15,7 @@ import {
   SafetensorsFile,
   type StoredTensor,
 } from '../files/safetensors.js';
+import { shapeOf } from '../shape.js';
 import { averageModels, describeParts, type Part } from './average-models.js';
 
 const PIECE_BYTES = 1 << 21;
@@ -181,7 +182,7 @@ export async function averageFiles(
       requireWritable(own);
       const model = await averageModels(models, warn);
       await writeOutput(own, encodeModel(model));
-      return { averaged: parametersOf(model.architecture).length, copied: 0 };
+      return { averaged: shapeOf(model.architecture).parameters.tensors.length, copied: 0 };
     }
 
     for (const other of files.slice(1)) requireSameTensors(files[0], other);

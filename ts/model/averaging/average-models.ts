@@ -1,4 +1,5 @@
 // What averaging means for our own models, whose weights make sense only with their preprocessing.
+
 import { isDeepStrictEqual } from 'node:util';
 import { cellRulesOf, type Preprocessing } from '../../data/preprocess/preprocessing.js';
 import { refuseData } from '../../data/store/problems.js';
@@ -7,6 +8,7 @@ import type { Warn } from '../../support/warnings.js';
 import { describedBy, type Lineage, type ModelContents, type ModelDescription } from '../files/model-file.js';
 import type { SafetensorsFile } from '../files/safetensors.js';
 import { readWeights } from '../files/weights.js';
+import { shapeOf } from '../shape.js';
 import { pooledScaling, rescaled, withRoomFor } from './rescaling.js';
 
 export interface Part {
@@ -108,7 +110,7 @@ export async function averageModels(parts: readonly DescribedPart[], warn: Warn)
   const architecture = withRoomFor(parts[0].architecture, all, preprocessing);
   let sums: Float64Array | undefined;
   for (const part of parts) {
-    const model = { ...part, weights: await readWeights(part.file, part.architecture) };
+    const model = { ...part, weights: await readWeights(part.file, shapeOf(part.architecture).parameters) };
     const own = rescaled(model, architecture, preprocessing);
     sums ??= new Float64Array(own.length);
     for (let i = 0; i < own.length; i++) sums[i] += part.share * own[i];

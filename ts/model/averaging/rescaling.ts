@@ -1,9 +1,13 @@
 // Moves a model from one scaling of its rows to another, with no change to what it computes.
+
 import type { Preprocessing } from '../../data/preprocess/preprocessing.js';
 import { type Scaling, uniformScaling } from '../../data/preprocess/scaling.js';
 import { sum } from '../../support/numbers.js';
-import { type Architecture, endsOf, parametersOf } from '../architecture.js';
+import type { Architecture } from '../architecture.js';
 import type { ModelContents } from '../files/model-file.js';
+import { viewOf } from '../parameters.js';
+import type { LayerShape } from '../shape.js';
+import { shapeOf } from '../shape.js';
 
 export type Scalings = Pick<Preprocessing, 'featureScaling' | 'targetScaling'>;
 
@@ -49,24 +53,21 @@ export function withRoomFor(
 
 /** The weights, laid out for `architecture`, that give the same answers under the scalings `to`. */
 export function rescaled(model: ModelContents, architecture: Architecture, to: Scalings): Float64Array {
-  const parameters = parametersOf(architecture);
-  const weights = new Float64Array(sum(parameters.map(({ length }) => length)));
-  const tensors = new Map(
-    parameters.map(({ name, offset, length }) => [name, weights.subarray(offset, offset + length)]),
-  );
-  for (const { name, offset, length } of parametersOf(model.architecture))
-    tensors.get(name)?.set(model.weights.subarray(offset, offset + length));
+  const shape = shapeOf(architecture);
+  const weights = new Float64Array(shape.parameters.count);
+  const offsets = new Map(shape.parameters.tensors.map(({ name, offset }) => [name, offset]));
+  for (const tensor of shapeOf(model.architecture).parameters.tensors)
+    weights.set(viewOf(tensor, model.weights), offsets.get(tensor.name));
   const layerAt = (index: number) => {
-    const { name, inputs, outputs } = architecture.layers.at(index) as Architecture['layers'][number];
-    const bias = tensors.get(`${name}.bias`) ?? new Float64Array(outputs);
-    return { inputs, outputs, weight: tensors.get(`${name}.weight`) as Float64Array, bias };
+    const { inputs, outputs, weight, bias } = shape.layers.at(index) as LayerShape;
+    const biases = bias ? viewOf(bias, weights) : new Float64Array(outputs);
+    return { inputs, outputs, weight: viewOf(weight, weights), bias: biases };
   };
-  const ends = endsOf(architecture);
   const both = (key: keyof Scalings, width: number): Scaling[] =>
     [model.preprocessing, to].map((each) => each[key] ?? uniformScaling(width, 1));
 
   // An old input is (new · newScale + newMean − oldMean) / oldScale.
-  const [first, [oldIn, newIn]] = [layerAt(0), both('featureScaling', ends.inputs)];
+  const [first, [oldIn, newIn]] = [layerAt(0), both('featureScaling', shape.inputs)];
   for (let o = 0, at = 0; o < first.outputs; o++) {
     for (let i = 0; i < first.inputs; i++, at++) {
       first.bias[o] += (first.weight[at] * (newIn.mean[i] - oldIn.mean[i])) / oldIn.scale[i];
@@ -74,7 +75,7 @@ export function rescaled(model: ModelContents, architecture: Architecture, to: S
     }
   }
   // A new output is (old · oldScale + oldMean − newMean) / newScale.
-  const [last, [oldOut, newOut]] = [layerAt(-1), both('targetScaling', ends.outputs)];
+  const [last, [oldOut, newOut]] = [layerAt(-1), both('targetScaling', shape.outputs)];
   for (let o = 0, at = 0; o < last.outputs; o++) {
     const factor = oldOut.scale[o] / newOut.scale[o];
     last.bias[o] = last.bias[o] * factor + (oldOut.mean[o] - newOut.mean[o]) / newOut.scale[o];

@@ -1,11 +1,9 @@
 import { requirePath } from '../../support/arguments.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { writeOutput } from '../../support/output.js';
-import { formatMetadata } from './model-file.js';
+import { flatShape } from '../shape.js';
+import { formatMetadata, tensorsIn } from './model-file.js';
 import { encodeSafetensors } from './safetensors.js';
-
-/** To the rest of a run, a custom model is one layer of this name. */
-export const CUSTOM_LAYER = 'custom';
 
 /** What training makes of a custom model. Only its owner knows how to predict with it. */
 export class CustomWeights {
@@ -30,8 +28,7 @@ export class CustomWeights {
 
   /** @internal */
   encode(): Iterable<Uint8Array> {
-    const shape = [1, this.#weights.length];
-    const tensor = { name: `${CUSTOM_LAYER}.weight`, dtype: 'F32' as const, shape, chunks: [this.#weights] };
-    return encodeSafetensors([tensor], formatMetadata('custom model', 1));
+    const { parameters } = flatShape(this.#weights.length);
+    return encodeSafetensors(tensorsIn(this.#weights, parameters), formatMetadata('custom model', 1));
   }
 }

@@ -1,4 +1,5 @@
 // model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
+
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SplitRecord } from '../../data/partition/split.js';
@@ -9,8 +10,11 @@ import { EDITION } from '../../data/store/edition.js';
 import type { Label } from '../../data/store/examples.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { byteSize, counted, show } from '../../support/wording.js';
-import { type Architecture, endsOf, isWellFormed, parametersOf } from '../architecture.js';
+import { type Architecture, isWellFormed } from '../architecture.js';
+import { type ParameterTable, viewOf } from '../parameters.js';
+import { shapeOf } from '../shape.js';
 import { sizeInHeader } from './header-size.js';
+import type { TensorSource } from './safetensors.js';
 import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile } from './safetensors.js';
 import { readWeights } from './weights.js';
 
@@ -70,30 +74,30 @@ function versionFor({ edition, table, classes = [] }: Preprocessing): number {
   return table?.missingValues || (edition && hasOddLabels) ? VERSION : 1;
 }
 
+/** A flat vector as the tensors of a file. */
+export function tensorsIn(weights: Float32Array, { tensors }: ParameterTable): TensorSource[] {
+  return tensors.map((tensor) => ({ ...tensor, dtype: 'F32', chunks: [viewOf(tensor, weights)] }));
+}
+
 export function encodeModel({
   architecture,
   preprocessing,
   lineage,
   weights,
 }: ModelContents): Iterable<Uint8Array> {
-  const tensors = parametersOf(architecture).map(({ name, shape, offset, length }) => ({
-    name,
-    dtype: 'F32' as const,
-    shape,
-    chunks: [weights.subarray(offset, offset + length)],
-  }));
   const metadata = {
     ...formatMetadata(FORMAT, versionFor(preprocessing)),
     'localsgd.architecture': JSON.stringify(architecture),
     'localsgd.preprocessing': JSON.stringify(preprocessing),
     ...(lineage && { [LINEAGE_KEY]: JSON.stringify(lineage) }),
   };
-  return encodeSafetensors(tensors, metadata);
+  return encodeSafetensors(tensorsIn(weights, shapeOf(architecture).parameters), metadata);
 }
 
 /** For before training, since a file's header has a limit that no later step can get round. */
 export function requireSavable({ architecture, preprocessing, lineage }: ModelDescription): void {
-  const tensorNames = parametersOf(architecture).map(({ name }) => name);
+  const { inputs, parameters } = shapeOf(architecture);
+  const tensorNames = parameters.tensors.map(({ name }) => name);
   const bytes =
     sizeInHeader([architecture, lineage, tensorNames]) +
     sizeInHeader(preprocessing) +
@@ -101,7 +105,7 @@ export function requireSavable({ architecture, preprocessing, lineage }: ModelDe
   if (bytes <= LONGEST_HEADER) return;
   throw new LocalSgdError(
     'TOO_LARGE',
-    `A model of ${counted(endsOf(architecture).inputs, 'input')} could not be saved: its names, categories, classes and scaling take ${byteSize(bytes)}, and a safetensors header holds ${byteSize(LONGEST_HEADER)}. Use fewer columns or shorter names${preprocessing.featureScaling ? ', or --no-standardize' : ''}.`,
+    `A model of ${counted(inputs, 'input')} could not be saved: its names, categories, classes and scaling take ${byteSize(bytes)}, and a safetensors header holds ${byteSize(LONGEST_HEADER)}. Use fewer columns or shorter names${preprocessing.featureScaling ? ', or --no-standardize' : ''}.`,
   );
 }
 
@@ -139,7 +143,7 @@ function tableFits(table: TableEncoding | undefined, inputs: number, targetCount
 }
 
 function isConsistent(architecture: Architecture, preprocessing: Preprocessing): boolean {
-  const { inputs, outputs, loss } = endsOf(architecture);
+  const { inputs, outputs, loss } = shapeOf(architecture);
   const { classes, targetNames, table, firstIndex, labelMap, featureScaling, targetScaling } = preprocessing;
   const answersFit = {
     squared: classes === undefined && targetNames.length === outputs,
@@ -205,7 +209,7 @@ export async function readModelFile(path: string): Promise<ModelContents> {
   const file = await SafetensorsFile.open(await modelFileOf(path));
   try {
     const description = describedBy(file);
-    return { ...description, weights: await readWeights(file, description.architecture) };
+    return { ...description, weights: await readWeights(file, shapeOf(description.architecture).parameters) };
   } finally {
     await file.close();
   }

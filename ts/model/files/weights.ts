@@ -1,17 +1,15 @@
-import { parameterCount } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { listed, show } from '../../support/wording.js';
-import { type Architecture, parametersOf, shapeOf } from '../architecture.js';
+import type { ParameterTable } from '../parameters.js';
 import { SafetensorsFile } from './safetensors.js';
 
 /** The flat vector of a file that holds exactly the model's tensors. */
-export async function readWeights(file: SafetensorsFile, architecture: Architecture): Promise<Float32Array> {
+export async function readWeights(file: SafetensorsFile, parameters: ParameterTable): Promise<Float32Array> {
   const refuse = (problem: string): never => {
     throw new LocalSgdError('INVALID_DATA', `${file.path} does not fit the model: ${problem}.`);
   };
-  const parameters = parametersOf(architecture);
   const present = [...file.tensors.keys()];
-  const tensors = parameters.map(({ name, shape }) => {
+  const tensors = parameters.tensors.map(({ name, shape }) => {
     const tensor =
       file.tensors.get(name) ??
       refuse(`it has no tensor ${show(name)}; it holds ${listed(present.map(show)) || 'none'}`);
@@ -21,12 +19,12 @@ export async function readWeights(file: SafetensorsFile, architecture: Architect
       refuse(`${show(name)} is ${tensor.dtype}, and must be F32 or F64`);
     return tensor;
   });
-  const names = new Set(parameters.map(({ name }) => name));
+  const names = new Set(parameters.tensors.map(({ name }) => name));
   const extra = present.filter((name) => !names.has(name));
   if (extra.length > 0) refuse(`the model has no place for ${listed(extra.map(show))}`);
 
-  const weights = new Float32Array(parameterCount(shapeOf(architecture)));
-  for (const [index, { name, offset, length }] of parameters.entries()) {
+  const weights = new Float32Array(parameters.count);
+  for (const [index, { name, offset, length }] of parameters.tensors.entries()) {
     const bytes = await file.readTensor(tensors[index]);
     weights.set(tensors[index].dtype === 'F32' ? new Float32Array(bytes) : new Float64Array(bytes), offset);
     if (!weights.subarray(offset, offset + length).every(Number.isFinite))
@@ -35,10 +33,10 @@ export async function readWeights(file: SafetensorsFile, architecture: Architect
   return weights;
 }
 
-export async function readStartingWeights(architecture: Architecture, path: string): Promise<Float32Array> {
+export async function readStartingWeights(parameters: ParameterTable, path: string): Promise<Float32Array> {
   const file = await SafetensorsFile.open(path);
   try {
-    return await readWeights(file, architecture);
+    return await readWeights(file, parameters);
   } finally {
     await file.close();
   }

@@ -1,5 +1,5 @@
 // Wrappers that fill in what a layer helper's caller left out. A helper takes one object of arguments.
-import type { Activation } from '../../backend/backend.js';
+import type { Activation } from '../architecture.js';
 
 /** How a layer's weights, or its biases, start and train. */
 export interface ParamAttr {

@@ -1,8 +1,8 @@
-import { ACTIVATIONS } from '../../backend/backend.js';
 import { type OptionType, types } from '../../config/types.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { isRecord } from '../../support/numbers.js';
 import { didYouMean, listed, show } from '../../support/wording.js';
+import { ACTIVATIONS } from '../architecture.js';
 import {
   type Act,
   type ParamAttr,

@@ -1,6 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
-import type { Features } from '../../backend/backend.js';
 import type { PreparedData } from '../../data/prepare.js';
+import type { Features } from '../../data/store/features.js';
 
 const OF_SHADES = 'shades:';
 /** Fewer than Node has threads, which the host's files need too. */
@@ -60,7 +60,7 @@ export class RowPrint {
   readonly isOfShades: boolean;
   private readonly data: PreparedData;
   private readonly hashes = [createHash('sha256'), createHash('sha256')];
-  private shades: PieceHash | undefined;
+  private pixels: PieceHash | undefined;
 
   constructor(data: PreparedData, isOfShades: boolean) {
     this.data = data;
@@ -72,14 +72,14 @@ export class RowPrint {
     this.hashes[1].update(targets);
   }
 
-  addShades(shades: Uint8Array, targets: Float32Array): Promise<void> {
+  addShades(pixels: Uint8Array, targets: Float32Array): Promise<void> {
     this.hashes[1].update(targets);
-    this.shades ??= new PieceHash();
-    return this.shades.add(shades);
+    this.pixels ??= new PieceHash();
+    return this.pixels.add(pixels);
   }
 
   async finish(): Promise<string> {
-    await this.shades?.finish(this.hashes[0]);
+    await this.pixels?.finish(this.hashes[0]);
     const { featureScaling, targetScaling, classes } = this.data.preprocessing;
     const parts = [this.hashes.map((hash) => hash.digest('hex')), featureScaling, targetScaling, classes];
     if (this.data.unseenRows > 0) parts.push([this.data.unseenRows]);

@@ -70,7 +70,7 @@ export function resolvedOptions(job: Job): FlatOptions {
   );
 }
 
-export function savedConfig({ job, backend, team }: Session): Record<string, unknown> {
+export function savedConfig({ job, backend, group }: Session): Record<string, unknown> {
   const isWritten = (key: TrainKey): boolean =>
     ALWAYS_WRITTEN.includes(key) ||
     (job.config.isGiven(key) && !NOT_REPEATED.includes(key) && !isRankCount(job, key));
@@ -81,7 +81,7 @@ export function savedConfig({ job, backend, team }: Session): Record<string, unk
         ...resolvedOptions(job),
         backend: backend.name,
         threads: backend.threads,
-        ...(team && { nprocs: team.ranks }),
+        ...(group && { nprocs: group.ranks }),
       }),
     ),
   };

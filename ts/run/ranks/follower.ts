@@ -8,7 +8,7 @@ import { printsFor } from '../persistence/data-fingerprint.js';
 import { identityOf } from '../persistence/identity.js';
 import type { TrainResult } from '../run.js';
 import { loadRows } from '../session/backend-spec.js';
-import type { Recipe } from '../session/driver.js';
+import type { PlanRequest } from '../session/driver.js';
 import { Evaluator } from '../session/evaluator.js';
 import { Planner } from '../session/planner.js';
 import { withKept } from '../setup/kept-options.js';
@@ -27,11 +27,11 @@ interface Prepared {
   readonly part: Part;
 }
 
-function planOf({ planner, evaluator }: Prepared, recipe: Recipe): Plan {
-  if (recipe.kind === 'rounds')
-    return planner.rounds(recipe.first, recipe.count, recipe.timesAll).plan.finish();
-  if (recipe.kind === 'goal') return evaluator.goalPlan as Plan;
-  return recipe.kind === 'evaluation' ? evaluator.plan : planner[recipe.kind]().finish();
+function planOf({ planner, evaluator }: Prepared, request: PlanRequest): Plan {
+  if (request.kind === 'rounds')
+    return planner.rounds(request.first, request.count, request.timesAll).plan.finish();
+  if (request.kind === 'goal') return evaluator.goalPlan as Plan;
+  return request.kind === 'evaluation' ? evaluator.plan : planner[request.kind]().finish();
 }
 
 async function obey(world: World, prepared: Prepared, order: Order): Promise<void> {
@@ -48,7 +48,7 @@ async function obey(world: World, prepared: Prepared, order: Order): Promise<voi
     part.writeCounters(counters);
   } else {
     if (order.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights());
-    await part.run(planOf(prepared, order as Recipe), order.kind === 'rounds' ? order.first : 0);
+    await part.run(planOf(prepared, order as PlanRequest), order.kind === 'rounds' ? order.first : 0);
   }
 }
 

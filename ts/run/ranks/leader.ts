@@ -7,7 +7,7 @@ import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted } from '../../support/wording.js';
 import type { Identity } from '../persistence/identity.js';
-import type { Recipe, Team } from '../session/driver.js';
+import type { PlanRequest, ProcessGroup } from '../session/driver.js';
 import type { Planner } from '../session/planner.js';
 import type { Kept } from '../setup/kept-options.js';
 import type { Job } from '../setup/prepare-job.js';
@@ -18,7 +18,7 @@ import { openPart } from './part.js';
 const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
 
 /** Rank 0's hold on the others. It gives one order at a time, in the order of its own calls. */
-export class Leader implements Team {
+export class Leader implements ProcessGroup {
   readonly ranks: number;
   readonly machines: number;
   readonly cores: number;
@@ -69,14 +69,14 @@ export class Leader implements Team {
     requireAgreement(await this.world.gatherAttempts<Description>('train', { value }));
   }
 
-  run(plan: Plan, recipe: Recipe): Promise<Outcome> {
+  run(plan: Plan, request: PlanRequest): Promise<Outcome> {
     const ticket = ++this.submitted;
     const handedOverAt = performance.now();
     return this.enqueue(async () => {
       if (this.fault) return { ...this.fault, rounds: 0 };
-      if (ticket <= this.pausedThrough && recipe.kind === 'rounds') return NOTHING_RUN;
-      const outcome = await this.together(recipe, (part) =>
-        part.run(plan, recipe.kind === 'rounds' ? recipe.first : 0, handedOverAt),
+      if (ticket <= this.pausedThrough && request.kind === 'rounds') return NOTHING_RUN;
+      const outcome = await this.together(request, (part) =>
+        part.run(plan, request.kind === 'rounds' ? request.first : 0, handedOverAt),
       );
       if (outcome.faultyNode !== undefined) this.fault = outcome;
       return outcome;

@@ -1,14 +1,14 @@
 // Rank 0 runs the run as one process would, and tells the others each thing that takes them all.
 import type { Failure } from '../../cluster/mpi/world.js';
 import type { TrainResult } from '../run.js';
-import type { Recipe } from '../session/driver.js';
+import type { PlanRequest } from '../session/driver.js';
 import type { Kept } from '../setup/kept-options.js';
 
 /** A TrainResult as it travels. */
 export type Ending = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
 
 export type Order =
-  | Recipe
+  | PlanRequest
   /** The server's window, and so its plans, depend on `threads`. */
   | {
       readonly kind: 'prepare';
@@ -18,7 +18,7 @@ export type Order =
     }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
   | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
-  /** A rehearsal that goes well has neither. */
+  /** A dry run that goes well has neither. */
   | { readonly kind: 'end'; readonly ending?: Ending; readonly failure?: Failure };
 
 /** What each rank says in the gather that carries an order. */

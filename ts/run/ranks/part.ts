@@ -1,12 +1,12 @@
 import { rowsIn } from '../../algorithms/round/local.js';
-import { Attendance } from '../../algorithms/round/participation.js';
-import type { HomedBlock } from '../../algorithms/round/slots.js';
-import type { SparseRows } from '../../backend/backend.js';
+import { Participation } from '../../algorithms/round/participation.js';
+import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import { createBackend } from '../../backend/select.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import { gpuFor } from '../../cluster/mpi/machine.js';
 import { NodeBlocks, type Stretch } from '../../cluster/placement/node-blocks.js';
 import { Part } from '../../cluster/rank-backend.js';
+import type { SparseRows } from '../../data/store/features.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from '../session/backend-spec.js';
 import type { Planner } from '../session/planner.js';
@@ -16,14 +16,14 @@ const ROWS_AT_ONCE = 4096;
 
 function blocksOf(
   { seed, nodes, data, local, sync }: Job,
-  slots: readonly HomedBlock[],
+  slots: readonly PlacedBlock[],
   ranks: number,
 ): NodeBlocks {
   const work = Float64Array.from(data.shardSizes, (rows) => rowsIn(local, rows, 0));
-  const nodesKeepVectors = slots.some(({ home }) => home === 'node');
+  const nodesKeepVectors = slots.some(({ placement }) => placement === 'node');
   if (nodesKeepVectors || sync.participants === nodes) return new NodeBlocks(work, ranks);
-  const attendance = new Attendance(seed, nodes, sync.dropout);
-  return new NodeBlocks(work, ranks, (round) => attendance.cohort(round, sync.participants));
+  const participation = new Participation(seed, nodes, sync.dropout);
+  return new NodeBlocks(work, ranks, (round) => participation.cohort(round, sync.participants));
 }
 
 function nonZerosIn({ data }: Job, { first, end }: Stretch): number {

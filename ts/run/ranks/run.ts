@@ -10,7 +10,7 @@ import { threadsFor } from '../setup/prepare-job.js';
 import { follow } from './follower.js';
 import { Leader } from './leader.js';
 
-/** What one process would do with the config; a rehearsal gives no result. */
+/** What one process would do with the config; a dry run gives no result. */
 type Work<Result> = (config: TrainConfig, hooks: RunHooks) => Promise<Result>;
 
 export interface RankHooks extends RunHooks {
@@ -52,13 +52,13 @@ async function lead<Result extends TrainResult | undefined>(
   stopper: AbortController,
   work: Work<Result>,
 ): Promise<Result> {
-  const team = new Leader(membership, threadsFor(config, membership.cores), stopper);
+  const group = new Leader(membership, threadsFor(config, membership.cores), stopper);
   let result: Result;
   try {
-    result = await work(config, { ...hooks, signal: stopper.signal, team });
+    result = await work(config, { ...hooks, signal: stopper.signal, group });
   } catch (problem) {
     // If the others cannot be told, that is because of this very problem.
-    await team.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
+    await group.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
     throw problem;
   }
   const ending = result && {
@@ -67,8 +67,8 @@ async function lead<Result extends TrainResult | undefined>(
     contacts: result.contacts,
     weights: result.model.weights,
   };
-  await team.end({ kind: 'end', ending });
-  if (result) hooks.onTraffic?.(team.bytesSent);
+  await group.end({ kind: 'end', ending });
+  if (result) hooks.onTraffic?.(group.bytesSent);
   return result;
 }
 

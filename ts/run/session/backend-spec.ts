@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Backend, type BackendSpec, outputCount } from '../../backend/backend.js';
+import type { Backend, BackendSpec } from '../../backend/backend.js';
 import { keyFor, Purpose } from '../../random/generator.js';
 import type { RowPrint } from '../persistence/data-fingerprint.js';
 import type { Job } from '../setup/prepare-job.js';
@@ -21,10 +21,7 @@ export function backendSpecOf(
   const scales = data.preprocessing.targetScaling?.scale;
   return {
     shape,
-    errorScales: Float64Array.from(
-      { length: outputCount(shape) },
-      (_, output) => (scales?.[output] ?? 1) ** 2,
-    ),
+    errorScales: Float64Array.from({ length: shape.outputs }, (_, output) => (scales?.[output] ?? 1) ** 2),
     rowCount: data.trainRows + data.testRows,
     nonZeros: data.nonZeros,
     skipsZeros: paysToSkipZeros(data, shape),
@@ -54,10 +51,10 @@ export async function loadRows({ data }: Job, backend: Backend, prints: readonly
     let floats: ReturnType<typeof data.rows> | undefined;
     const encoded = (): ReturnType<typeof data.rows> => (floats ??= data.rows(first, count));
     if (images && values && backend.writeImages)
-      backend.writeImages(first, images.shades, values, images.targets);
+      backend.writeImages(first, images.pixels, values, images.targets);
     else backend.writeRows(first, encoded().features, encoded().targets);
     for (const print of prints) {
-      if (images && print.isOfShades) await print.addShades(images.shades, images.targets);
+      if (images && print.isOfShades) await print.addShades(images.pixels, images.targets);
       else print.add(encoded().features, encoded().targets);
     }
   }

@@ -8,20 +8,20 @@ import type { Job } from '../setup/prepare-job.js';
 import type { Planner } from './planner.js';
 
 /** All that another rank needs to write the same plan. */
-export type Recipe =
+export type PlanRequest =
   | { readonly kind: 'start' | 'model' | 'evaluation' | 'goal' }
   | { readonly kind: 'rounds'; readonly first: number; readonly count: number; readonly timesAll: boolean };
 
 /** A backend as a session uses it. Its state may lie on other ranks, and so take time to reach. */
 export interface Driver extends Pick<Backend, 'pause' | 'close'> {
-  run(plan: Plan, recipe: Recipe): Promise<Outcome>;
+  run(plan: Plan, request: PlanRequest): Promise<Outcome>;
   readSlots(first: number, count: number): Float32Array | Promise<Float32Array>;
   writeSlots(first: number, vectors: Float32Array): void | Promise<void>;
   readCounters(): Float64Array | Promise<Float64Array>;
   writeCounters(counters: Float64Array): void | Promise<void>;
 }
 
-export interface Team extends Driver {
+export interface ProcessGroup extends Driver {
   readonly ranks: number;
   readonly machines: number;
   /** This rank's share of its machine's. */

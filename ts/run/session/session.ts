@@ -12,7 +12,7 @@ import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
 import { type Job, modelOf } from '../setup/prepare-job.js';
 import { backendSpecOf } from './backend-spec.js';
-import type { Driver, Team } from './driver.js';
+import type { Driver, ProcessGroup } from './driver.js';
 import { Evaluator } from './evaluator.js';
 import { divergence, requireFiniteResults, serverDivergence } from './health.js';
 import type { Metrics } from './metrics.js';
@@ -93,9 +93,9 @@ export class Session {
   readonly job: Job;
   /** On several ranks, this one's part of it. */
   readonly backend: Backend;
-  /** The backend, or else the team that reaches all its parts. */
+  /** The backend, or else the group that reaches all its parts. */
   readonly driver: Driver;
-  readonly team: Team | undefined;
+  readonly group: ProcessGroup | undefined;
   readonly slots: SlotTable;
   readonly progress: Progress = { ...NO_PROGRESS };
   contacts: ContactCounts;
@@ -106,16 +106,16 @@ export class Session {
   private readonly evaluator: Evaluator;
 
   /** The backend still needs its rows, and then `start` or a checkpoint. */
-  constructor(job: Job, warn: Warn, team?: Team) {
+  constructor(job: Job, warn: Warn, group?: ProcessGroup) {
     this.job = job;
     this.contacts = new ContactCounts(job.nodes);
     this.planner = new Planner(job);
     this.slots = this.planner.slots;
     this.evaluator = new Evaluator(job, this.planner);
     this.protocol = this.planner.protocol;
-    this.backend = team?.open(job, this.planner, warn) ?? openBackend(job, this.slots, warn);
-    this.driver = team ?? this.backend;
-    this.team = team;
+    this.backend = group?.open(job, this.planner, warn) ?? openBackend(job, this.slots, warn);
+    this.driver = group ?? this.backend;
+    this.group = group;
   }
 
   async start(): Promise<void> {
@@ -194,10 +194,10 @@ export class Session {
       this.backend.name === 'cuda'
         ? Math.max(roundWork / GPU_PLAN_FACTOR, planningWork(sync, parameters))
         : roundWork;
-    const { team } = this;
+    const { group } = this;
     // Every rank writes and reads the whole plan, but does only its share of the work.
-    const own = team
-      ? work / (RANK_PLAN_FACTOR * team.ranks) + planningWork(sync, parameters) + EXCHANGE_WORK
+    const own = group
+      ? work / (RANK_PLAN_FACTOR * group.ranks) + planningWork(sync, parameters) + EXCHANGE_WORK
       : work;
     return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
   }

@@ -1,5 +1,6 @@
-import type { ModelShape } from '../../backend/backend.js';
 import type { PreparedData } from '../../data/prepare.js';
+import { inputFanOut } from '../../model/estimates.js';
+import type { ModelShape } from '../../model/shape.js';
 
 const FEWEST_INPUTS = 64;
 const SAMPLE_ROWS = 128;
@@ -24,11 +25,12 @@ function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
  * Whether dense rows train faster as their non-zeros. That changes the order of sums, so it depends on
  * nothing but the data and the model.
  */
-export function paysToSkipZeros(data: PreparedData, { layers: [{ outputs }] }: ModelShape): boolean {
+export function paysToSkipZeros(data: PreparedData, shape: ModelShape): boolean {
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
   // About where both ways took the same time, with AVX-512. With few outputs, an entry fills little of a vector.
   const isDistant = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
   const density = densities.get(data) ?? densityOf(data);
   densities.set(data, density);
+  const outputs = inputFanOut(shape);
   return density <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : isDistant ? 0.1 : 0.04);
 }

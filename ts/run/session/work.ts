@@ -2,8 +2,9 @@
 // and space evaluations, and never read a clock, so a run does the same on every machine.
 
 import type { SyncSettings } from '../../algorithms/resolve-sync.js';
-import { type ModelShape, parameterCount } from '../../backend/backend.js';
 import type { PreparedData } from '../../data/prepare.js';
+import { inputFanOut } from '../../model/estimates.js';
+import type { ModelShape } from '../../model/shape.js';
 
 const ROW_OVERHEAD = 100;
 const STEP_OVERHEAD = 1000;
@@ -18,10 +19,11 @@ const MOST_EVALUATIONS = 1000;
 
 /** Of one row's forward pass. */
 export function rowWork(shape: ModelShape, { nonZeros, trainRows, testRows }: PreparedData): number {
-  const [{ inputs, outputs }] = shape.layers;
   const sparseSaving =
-    nonZeros === undefined ? 0 : outputs * (inputs - (SCATTER_COST * nonZeros) / (trainRows + testRows));
-  return parameterCount(shape) - sparseSaving + ROW_OVERHEAD;
+    nonZeros === undefined
+      ? 0
+      : inputFanOut(shape) * (shape.inputs - (SCATTER_COST * nonZeros) / (trainRows + testRows));
+  return shape.parameters.count - sparseSaving + ROW_OVERHEAD;
 }
 
 export function trainingWork(steps: number, batchSize: number, workPerRow: number): number {

@@ -1,6 +1,9 @@
 // The learning rate `auto`: min(0.1, 0.25 / L), with L an estimate of the loss's curvature.
-import type { Features, Loss, ModelShape, SparseRows } from '../../backend/backend.js';
+
 import type { PreparedData } from '../../data/prepare.js';
+import type { Features, SparseRows } from '../../data/store/features.js';
+import { curvatureOf, hasConstantInput } from '../../model/estimates.js';
+import type { ModelShape } from '../../model/shape.js';
 import type { Optimizer } from '../../plan/plan.js';
 import { sum } from '../../support/numbers.js';
 
@@ -10,9 +13,6 @@ const SAMPLE_ROWS = 2048;
 /** Bounds the time that the estimate takes on wide rows. */
 const SAMPLE_VALUES = 500_000;
 const ITERATIONS = 12;
-
-/** The most that each loss bends in an output. */
-const BEND: Readonly<Record<Loss, number>> = { squared: 2, logistic: 0.25, softmax: 0.5 };
 
 type Row = Pick<SparseRows, 'values'> & { readonly indices?: Int32Array };
 
@@ -81,18 +81,11 @@ export function autoRate(
   proximal: number,
 ): number {
   if (optimizer.kind === 'adamw') return ADAM_RATE;
-  const { overall, single } = bendOfRows(data, Number(shape.layers[0].bias));
+  const { overall, single } = bendOfRows(data, Number(hasConstantInput(shape)));
   const smallestBatch = data.shardSizes.reduce((least, size) => Math.min(least, size), batchSize);
   const inputs = overall + Math.max(single - overall, 0) / smallestBatch;
-  // A hidden layer is the next one's input. Sigmoids sit around ½, so all of them pull one way.
-  const hidden = sum(
-    shape.layers.slice(0, -1).map(({ outputs, activation }) => outputs / (activation === 'sigmoid' ? 4 : 16)),
-  );
-  const fastest = shape.layers.reduce(
-    (most, { weights, biases }) => Math.max(most, weights.rate, biases.rate),
-    1,
-  );
-  const curvature = fastest * (BEND[shape.loss] * (inputs + hidden) + proximal + optimizer.weightDecay);
+  const fastest = shape.parameters.tensors.reduce((most, { rate }) => Math.max(most, rate), 1);
+  const curvature = fastest * (curvatureOf(shape, inputs) + proximal + optimizer.weightDecay);
   // Momentum multiplies the steps that noise takes by 1 / (1 − momentum).
   const rate = Math.min(HIGHEST_RATE, (0.25 * (1 - optimizer.momentum)) / curvature);
   return Number(rate.toPrecision(2));

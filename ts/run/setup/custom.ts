@@ -1,13 +1,13 @@
 // The data and the model of a run whose gradients come from the caller.
-import { flatShape } from '../../backend/backend.js';
+
 import type { CustomModel } from '../../backend/hosted/callbacks.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
 import { Dataset } from '../../data/dataset/dataset.js';
 import { type PreparedData, prepareData } from '../../data/prepare.js';
 import type { BuiltModel } from '../../model/build.js';
-import { CUSTOM_LAYER } from '../../model/files/custom-weights.js';
 import { modelFileOf } from '../../model/files/model-file.js';
 import { readStartingWeights } from '../../model/files/weights.js';
+import { flatArchitecture, shapeOf } from '../../model/shape.js';
 import { optionError } from '../../options/place.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { isRecord, range } from '../../support/numbers.js';
@@ -81,16 +81,12 @@ export async function buildCustomModel(
   config: TrainConfig,
   { initialWeights }: CustomModel,
 ): Promise<BuiltModel> {
-  const shape = flatShape(initialWeights.length);
-  const architecture = {
-    type: 'linear',
-    loss: shape.loss,
-    layers: [{ ...shape.layers[0], name: CUSTOM_LAYER }],
-  } as const;
+  const architecture = flatArchitecture(initialWeights.length);
+  const shape = shapeOf(architecture);
   const init = config.get('model.init');
   const weights =
     init === undefined
       ? new Float32Array(initialWeights)
-      : await readStartingWeights(architecture, await modelFileOf(init));
+      : await readStartingWeights(shape.parameters, await modelFileOf(init));
   return { architecture, shape, startingWeights: () => weights };
 }

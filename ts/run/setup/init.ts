@@ -1,9 +1,10 @@
 // model.init, where it names one of our own models: the run takes all of it, and no option may say otherwise.
+
 import { basename, dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { contradict, type Inheritance } from '../../data/inherited.js';
 import { cellRulesOf, isStandardized } from '../../data/preprocess/preprocessing.js';
-import { endsOf, type LayerInfo } from '../../model/architecture.js';
+import type { LayerInfo } from '../../model/architecture.js';
 import {
   isModelFile,
   type Lineage,
@@ -13,6 +14,7 @@ import {
 } from '../../model/files/model-file.js';
 import { COUNT_MARK } from '../../model/layers/defaults.js';
 import type { FcArguments } from '../../model/layers/fc.js';
+import { shapeOf } from '../../model/shape.js';
 import { placeOf, type TrainKey } from '../../options/place.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Warn } from '../../support/warnings.js';
@@ -143,5 +145,5 @@ export async function readInit(given: TrainConfig, warn: Warn): Promise<Start> {
     if (given.isSet(key)) contradict(given, key, `is ${show(given.get(key))}`, fact, warn);
     config = config.without(key);
   }
-  return { config, init: { ...model, ...past, path, inputs: endsOf(model.architecture).inputs } };
+  return { config, init: { ...model, ...past, path, inputs: shapeOf(model.architecture).inputs } };
 }

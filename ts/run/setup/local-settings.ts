@@ -1,8 +1,8 @@
 import { optimizerOf } from '../../algorithms/resolve-sync.js';
 import { type LocalSettings, stepsFor } from '../../algorithms/round/local.js';
 import { scheduleOf } from '../../algorithms/round/schedule.js';
-import type { ModelShape } from '../../backend/backend.js';
 import type { PreparedData } from '../../data/prepare.js';
+import type { ModelShape } from '../../model/shape.js';
 import { optionError } from '../../options/place.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { MAX_COUNT } from '../../plan/plan.js';

@@ -1,7 +1,6 @@
 import type { NetworkSettings } from '../../algorithms/costs.js';
 import { resolveSync, type SyncSettings } from '../../algorithms/resolve-sync.js';
 import { type LocalSettings, stepsFor } from '../../algorithms/round/local.js';
-import { parameterCount } from '../../backend/backend.js';
 import type { HostCalls } from '../../backend/hosted/callbacks.js';
 import { MAX_THREADS } from '../../backend/select.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
@@ -143,7 +142,7 @@ export async function prepareJob(
       lineage: { splits: splitsOf(data, borrowed) },
     });
   const nodes = data.shardSizes.length;
-  const parameters = parameterCount(model.shape);
+  const parameters = model.shape.parameters.count;
   const sync = await resolveSync(config, data.shardSizes, model.shape, seed, warn);
   const { local, rounds } = resolveLocal(config, data, model.shape, warn);
   const baselineRepeat = config.get('baseline.enabled') ? config.get('baseline.repeat') : 0;

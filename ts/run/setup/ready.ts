@@ -13,7 +13,7 @@ import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../pers
 import { type Candidate, findCheckpoints } from '../persistence/resume.js';
 import type { RunFile } from '../persistence/run-files.js';
 import { loadRows } from '../session/backend-spec.js';
-import type { Team } from '../session/driver.js';
+import type { ProcessGroup } from '../session/driver.js';
 import { History, requireHistoryFits } from '../session/history.js';
 import { hasEnded } from '../session/loop.js';
 import { reachesGoal } from '../session/metrics.js';
@@ -61,10 +61,14 @@ function chooseCheckpoint(
 export async function makeReady(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
-  hooks: ReadingHooks & { readonly warn: Warn; readonly team?: Team; readonly isOpenEnded?: boolean },
+  hooks: ReadingHooks & {
+    readonly warn: Warn;
+    readonly group?: ProcessGroup;
+    readonly isOpenEnded?: boolean;
+  },
 ): Promise<Ready> {
-  const { warn, signal, team } = hooks;
-  if (!team && config.get('nprocs') > 1) {
+  const { warn, signal, group } = hooks;
+  if (!group && config.get('nprocs') > 1) {
     throw optionError(
       config,
       'nprocs',
@@ -82,14 +86,14 @@ export async function makeReady(
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
     const kept = keptFrom(config, earlier?.options);
-    await team?.prepare(seed, kept);
+    await group?.prepare(seed, kept);
     // Rows that were read under other options would not serve.
     const reading = kept ? { ...hooks, trainingRows: undefined } : hooks;
-    const job = await prepareJob(withKept(config, kept), seed, warn, reading, team?.cores);
+    const job = await prepareJob(withKept(config, kept), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
-    session = new Session(job, warn, team);
-    const needsIdentity = use !== 'run' || candidates.length > 0 || team !== undefined;
+    session = new Session(job, warn, group);
+    const needsIdentity = use !== 'run' || candidates.length > 0 || group !== undefined;
     const prints = needsIdentity
       ? printsFor(
           job.data,
@@ -99,7 +103,7 @@ export async function makeReady(
     await loadRows(job, session.backend, prints);
     const identities = await Promise.all(prints.map(async (print) => identityOf(job, await print.finish())));
     const identity = identities.at(0);
-    if (identity) await team?.requireSame(job, identity);
+    if (identity) await group?.requireSame(job, identity);
     const chosen =
       identity && chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds);
     const checkpoint = chosen?.checkpoint;

@@ -1,0 +1,72 @@
+// The parameter table: one row for each tensor of a model. A model's weights are one flat vector with the
+// tensors end to end. Optimizers, compressors, byte counts, MPI and files go by this table, and know no layer.
+import { sum } from '../support/numbers.js';
+
+/** How training treats a tensor, as in one of PyTorch's parameter groups. */
+export interface ParameterGroup {
+  /** Multiplies the learning rate. At 0 the tensor is frozen: nothing steps, compresses or sends it. */
+  readonly rate: number;
+  /** Replaces the optimizer's weight decay. */
+  readonly decay?: number;
+}
+
+/** A tensor, as the layer that owns it declares it. */
+export interface DeclaredParameter extends ParameterGroup {
+  /** Its name in a model file, such as `fc1.weight`. */
+  readonly name: string;
+  /** As PyTorch has it, with the last axis varying fastest. */
+  readonly shape: readonly number[];
+}
+
+export interface Parameter extends DeclaredParameter {
+  /** Where it starts in the flat vector. */
+  readonly offset: number;
+  readonly length: number;
+}
+
+export class ParameterTable {
+  readonly tensors: readonly Parameter[];
+  /** The length of the flat vector. */
+  readonly count: number;
+  /** The tensors that are not frozen. */
+  readonly trainable: readonly Parameter[];
+  readonly trainableCount: number;
+
+  constructor(declared: readonly DeclaredParameter[]) {
+    let end = 0;
+    this.tensors = declared.map((tensor) => {
+      const length = tensor.shape.reduce((product, size) => product * size, 1);
+      end += length;
+      return { ...tensor, offset: end - length, length };
+    });
+    this.count = end;
+    this.trainable = this.tensors.filter(({ rate }) => rate !== 0);
+    this.trainableCount = sum(this.trainable.map(({ length }) => length));
+  }
+
+  /** Copies the trainable values of a flat vector into `values`, end to end. That is the order in which they are sent. */
+  gatherTrainable(flat: Float32Array, values: Float32Array): void {
+    let at = 0;
+    for (const tensor of this.trainable) {
+      values.set(viewOf(tensor, flat), at);
+      at += tensor.length;
+    }
+  }
+
+  /** The reverse of `gatherTrainable`. Frozen tensors are left as they are. */
+  scatterTrainable(values: Float32Array, flat: Float32Array): void {
+    let at = 0;
+    for (const { offset, length } of this.trainable) {
+      flat.set(values.subarray(at, at + length), offset);
+      at += length;
+    }
+  }
+}
+
+/** A tensor's values within a flat vector, with no copy. */
+export function viewOf<Floats extends Float32Array | Float64Array>(
+  { offset, length }: Parameter,
+  flat: Floats,
+): Floats {
+  return flat.subarray(offset, offset + length) as Floats;
+}
