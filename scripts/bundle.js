@@ -27,6 +27,20 @@ for (const name of readdirSync(dist, { recursive: true })
   if (name.endsWith('.js')) hash.update(readFileSync(join(dist, name)));
 writeFileSync(join(dist, 'support/build-id.js'), `export const BUILD_ID = '${hash.digest('hex')}';\n`);
 
+// A report's page is one script, which follows uPlot's. What it does not call is left out, with its imports.
+const uplotAsGlobal = {
+  name: 'uplot-as-global',
+  resolveId: (id) => (id === 'uplot' ? '\0uplot' : id.startsWith('.') || isAbsolute(id) ? null : false),
+  load: (id) => (id === '\0uplot' ? 'export default globalThis.uPlot;' : null),
+};
+const page = await rollup({
+  input: join(dist, 'report/page/main.js'),
+  plugins: [uplotAsGlobal],
+  treeshake: { moduleSideEffects: false },
+});
+const [{ imports }] = (await page.write({ file: join(dist, 'report/page.js') })).output;
+if (imports.length > 0) throw new Error(`A report's page cannot import ${imports.join(', ')}.`);
+
 /** Each module goes on finding files from where it lay. */
 const keepPlaces = {
   name: 'keep-places',

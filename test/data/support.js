@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { LocalSgdError } from 'localsgd';
 import { trainOptions } from 'localsgd/config';
 import { prepareData } from '../../dist/data/prepare.js';
+import { resolveSpec } from '../../dist/options/spec.js';
 import { root, scratch } from '../support/command.js';
 
 export const fixture = (name) => join(root, 'test/fixtures/data', name);
@@ -34,7 +35,7 @@ export async function load(train, data = {}, { seed = 1, ...options } = { nodes:
     ...options,
     data: { train, standardize: false, partition: 'modulo', ...data },
   });
-  const prepared = await prepareData(config, seed, (_, message) => warnings.push(message));
+  const prepared = await prepareData(resolveSpec(config).data, seed, (_, message) => warnings.push(message));
   const { features, targets } = prepared.rows(0, prepared.trainRows + prepared.testRows);
   const { classes } = prepared.preprocessing;
   const y = Array.from(targets, (value) => (classes ? classes[value] : value));

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import test from 'ava';
 import { Trainer, train } from 'localsgd';
 import { trainOptions } from 'localsgd/config';
+import { resolveSpec } from '../../dist/options/spec.js';
 import { History, requireHistoryFits } from '../../dist/run/session/history.js';
 import { cappedProgram } from '../support/capped.js';
 import { scratch } from '../support/command.js';
@@ -57,7 +58,11 @@ test('a long history does not fill the heap, and asking for it then is an error 
 });
 
 test('the limits are as the manual gives them', (t) => {
-  const jobOf = (length) => ({ config: trainOptions.resolve(), curveNodes: { length }, baselineRepeat: 1 });
+  const jobOf = (length) => ({
+    spec: resolveSpec(trainOptions.resolve()),
+    curveNodes: { length },
+    baselineRepeat: 1,
+  });
   const history = new History();
   history.add({ round: 0, nodes: indices(8), baseline: {} });
   t.deepEqual(

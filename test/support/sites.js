@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { trainOptions } from 'localsgd/config';
-import { loadRows } from '../../dist/run/session/backend-spec.js';
 import { Planner } from '../../dist/run/session/planner.js';
 import { Session } from '../../dist/run/session/session.js';
+import { loadRows } from '../../dist/run/setup/load-rows.js';
 import { prepareJob } from '../../dist/run/setup/prepare-job.js';
 import { scratch } from './command.js';
 import { indices, randomSource } from './numbers.js';
@@ -50,7 +50,7 @@ export async function sessionOf(t, options, change = (job) => job) {
   const job = change(await jobOf(options));
   const session = new Session(job, t.fail);
   t.teardown(() => session.backend.close());
-  await loadRows(job, session.backend, []);
+  await loadRows(job, session.backend);
   await session.start();
   const first = new Planner(job).protocol.nodeSlots?.[0];
   const readNodes = () => indices(job.nodes).map((node) => session.backend.readSlots(first + node, 1));

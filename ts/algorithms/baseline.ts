@@ -1,6 +1,7 @@
 import { type PlanBuilder, same } from '../plan/plan.js';
-import { type LocalSettings, LocalTraining } from './round/local.js';
+import { LocalTraining } from './round/local.js';
 import { planCopy, type RoundContext } from './round/protocol.js';
+import type { LocalSettings } from './round/settings.js';
 import type { SlotTable } from './round/slots.js';
 
 /** One more node, which holds all training rows and never averages. */

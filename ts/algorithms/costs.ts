@@ -1,7 +1,7 @@
 import { keyFor, Purpose, type RandomKey, uniformAt } from '../random/generator.js';
-import type { SyncSettings } from './resolve-sync.js';
 import { rowsIn } from './round/local.js';
 import type { Nodes, ProtocolSettings, RoundReport } from './round/protocol.js';
+import type { SyncSettings } from './round/settings.js';
 
 export interface NetworkSettings {
   /** Bytes a second. */

@@ -1,9 +1,9 @@
 import type { PlanBuilder } from '../plan/plan.js';
 import { range } from '../support/numbers.js';
-import type { SyncSettings } from './resolve-sync.js';
 import { LocalTraining } from './round/local.js';
 import { Participation } from './round/participation.js';
 import type { ProtocolSettings } from './round/protocol.js';
+import type { SyncSettings } from './round/settings.js';
 import type { SlotTable } from './round/slots.js';
 
 /** What gossip and mesh share: every node keeps weights of its own, and the run's model is their mean. */

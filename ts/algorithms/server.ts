@@ -5,7 +5,6 @@
 //   x = one step of the server's optimizer on the gradient Σ a_i q_i
 import { byNode, listed, momentCount, type PlanBuilder, same } from '../plan/plan.js';
 import { ControlVariates } from './control-variates.js';
-import type { SyncSettings } from './resolve-sync.js';
 import { CustomAggregation } from './round/custom-aggregation.js';
 import { LocalTraining } from './round/local.js';
 import { Participation } from './round/participation.js';
@@ -17,6 +16,7 @@ import {
   type RoundContext,
   type RoundReport,
 } from './round/protocol.js';
+import type { SyncSettings } from './round/settings.js';
 import type { SlotTable } from './round/slots.js';
 import { type Reduction, TreeSum } from './round/tree-sum.js';
 

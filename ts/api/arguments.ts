@@ -23,7 +23,8 @@ export function checkCallbacks(caller: string, callbacks: object, names: readonl
 
 /** A config that nothing the caller does after this call can change. */
 export function ownConfig<Table extends TrainTable>(options: TrainOptions | Config<Table>): TrainConfig {
-  const config = options instanceof Config ? options.snapshot(trainOptions) : trainOptions.resolve(options);
+  const config =
+    options instanceof Config ? options.snapshot<TrainTable>(trainOptions) : trainOptions.resolve(options);
   for (const key of ['data.train', 'data.test'] as const) {
     const source = config.get(key);
     if (!isRecord(source) || !('y' in source) || source instanceof CountedRows) continue;

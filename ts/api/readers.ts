@@ -6,14 +6,13 @@ import { Dataset, type Indexed } from '../data/dataset/dataset.js';
 import type { DownloadOptions } from '../data/dataset/download.js';
 import { type ReadingOptions, readSource } from '../data/dataset/sources.js';
 import { labelAt } from '../data/preprocess/column-kinds.js';
-import { firstRepeat } from '../data/preprocess/column-roles.js';
 import { EDITION } from '../data/store/edition.js';
 import type { Examples, Label, Splits } from '../data/store/examples.js';
 import { refuseData } from '../data/store/problems.js';
 import type { TableHead } from '../data/store/table.js';
-import { READING_OPTIONS, readingOptions, sourceOption } from '../options/data-options.js';
+import { READING_OPTIONS, sourceOption } from '../options/data-options.js';
 import { refuseArgument, requireKnownKeys } from '../support/arguments.js';
-import { isRecord } from '../support/numbers.js';
+import { firstRepeat, isRecord } from '../support/numbers.js';
 import { type Warning, warnThrough } from '../support/warnings.js';
 import { didYouMean, listed, show } from '../support/wording.js';
 
@@ -49,7 +48,7 @@ async function read(source: unknown, options: TableOptions & DownloadOptions): P
     sourceOption.parse(source) ??
       refuseArgument(`The source must be a path or a built-in name; got ${show(source)}.`),
     {
-      ...readingOptions(config),
+      ...config.values.data,
       signal,
       onDownload,
       warn: warnThrough(onWarning),

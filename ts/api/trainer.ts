@@ -3,7 +3,7 @@
 import type { Config } from '../config/config.js';
 import { requireFinite, requireVector } from '../kernels/vectors.js';
 import type { CustomWeights } from '../model/files/custom-weights.js';
-import { optionError } from '../options/place.js';
+import { originsOf } from '../options/origins.js';
 import type { TrainOptions, TrainTable } from '../options/train-options.js';
 import { MAX_COUNT } from '../plan/plan.js';
 import type { Model } from '../predict/model.js';
@@ -87,7 +87,10 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const config = ownConfig(options);
     const unused = (['output', 'profiler'] as const).find((key) => config.get(key));
     if (unused)
-      throw optionError(config, unused, 'is for train(). A Trainer writes only what you ask for, by save().');
+      throw originsOf(config).error(
+        unused,
+        'is for train(). A Trainer writes only what you ask for, by save().',
+      );
     requireNotAborted(signal);
     const warn = warnThrough(onWarning);
     const ready = await makeReady(config, 'steps', { signal, onDownload, warn });
@@ -253,10 +256,10 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 }
 
 /** Past their ends, a cosine would rise again and a step limit would leave no steps. */
-function requireScheduled({ job: { config, rounds } }: Session, target: number): void {
+function requireScheduled({ job: { spec, rounds } }: Session, target: number): void {
   if (target <= rounds) return;
   const problem = `ends at round ${grouped(rounds)}, so there is no round ${grouped(target)}.`;
-  if (config.get('local.schedule') === 'cosine')
-    throw optionError(config, 'local.schedule', `is cosine, which ${problem}`);
-  if (config.get('benchmark.maxStep') !== undefined) throw optionError(config, 'benchmark.maxStep', problem);
+  if (spec.local.schedule === 'cosine')
+    throw spec.origins.error('local.schedule', `is cosine, which ${problem}`);
+  if (spec.benchmark.maxStep !== undefined) throw spec.origins.error('benchmark.maxStep', problem);
 }

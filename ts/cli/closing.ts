@@ -1,9 +1,9 @@
 // What the command prints when a run ends.
 import { MOST_PAIRS } from '../algorithms/contacts.js';
 import type { TrainResult } from '../run/run.js';
+import type { Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
-import type { Job } from '../run/setup/prepare-job.js';
 import { duration, loss, percent } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded } from '../support/wording.js';
 import { tableOf } from './terminal.js';

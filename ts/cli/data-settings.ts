@@ -1,6 +1,6 @@
 // The lines of the settings summary that are about the data.
 import { categoryColumns } from '../data/preprocess/preprocessing.js';
-import type { Job } from '../run/setup/prepare-job.js';
+import type { Job } from '../run/session/job.js';
 import { counted, grouped, listed, show } from '../support/wording.js';
 
 export function dataLine({ data }: Job): string {

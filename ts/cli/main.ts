@@ -3,10 +3,8 @@ import { completionsOf } from '../config/flag-prefixes.js';
 import { type ErrorCode, LocalSgdError, messageOf } from '../support/errors.js';
 import { packageVersion } from '../support/package.js';
 import { didYouMean, listed, show } from '../support/wording.js';
+import type { Define } from './define.js';
 import { printError, tableOf } from './terminal.js';
-
-/** Adds a command's flags, and returns what to run once they are parsed; that gives the exit code. */
-export type Define = (command: Command) => () => Promise<number>;
 
 interface Listing {
   readonly help: string;

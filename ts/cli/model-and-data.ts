@@ -8,7 +8,7 @@ import { cellRulesOf } from '../data/preprocess/preprocessing.js';
 import type { Examples } from '../data/store/examples.js';
 import { type ModelContents, readModelFile } from '../model/files/model-file.js';
 import { shapeOf } from '../model/shape.js';
-import { READING_OPTIONS, readingOptions, sourceOption } from '../options/data-options.js';
+import { READING_OPTIONS, sourceOption } from '../options/data-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
 import type { Warn } from '../support/warnings.js';
@@ -33,7 +33,7 @@ export function addModelAndData(
   });
 
   return async () => {
-    const config = await loadConfig({ schema, flags });
+    const { missingValues, labelMap, ...reading } = (await loadConfig({ schema, flags })).values.data;
     const model = await readModelFile(absolutePath(command.args[0]));
     const { preprocessing } = model;
     const source = sourceOption.parse(command.args[1]);
@@ -43,19 +43,18 @@ export function addModelAndData(
         `The data must be a file, a folder or a built-in name; got ${show(command.args[1])}.`,
       );
     const { train, test } = await readSource(source, {
-      ...readingOptions(config),
-      ...cellRulesOf(preprocessing, config.get('data.missingValues')),
+      ...reading,
+      ...cellRulesOf(preprocessing, missingValues),
       onDownload: downloadDisplay(),
       warn,
       needsTargets,
       plan: planFor(preprocessing, shapeOf(model.architecture).inputs, needsTargets, warn),
     });
-    const labelMap = { ...preprocessing.labelMap, ...config.get('data.labelMap') };
     const rows = test ?? train;
     return {
       model,
       examples: needsTargets
-        ? labelledRows(rows, { ...preprocessing, labelMap }, warn)
+        ? labelledRows(rows, { ...preprocessing, labelMap: { ...preprocessing.labelMap, ...labelMap } }, warn)
         : allRows(rows, preprocessing, warn),
     };
   };

@@ -3,8 +3,8 @@
 import { stepsFor } from '../algorithms/round/local.js';
 import { describeArchitecture } from '../model/architecture.js';
 import { MAX_COUNT, type Optimizer } from '../plan/plan.js';
+import type { Job } from '../run/session/job.js';
 import type { Session } from '../run/session/session.js';
-import type { Job } from '../run/setup/prepare-job.js';
 import { counted, grouped, rounded } from '../support/wording.js';
 import { dataLine, nodesLine, targetLine } from './data-settings.js';
 import { labelled } from './terminal.js';
@@ -43,11 +43,11 @@ function roundsLine({ rounds, local }: Job): string {
   );
 }
 
-function optimizerLine({ local, config }: Job): string {
+function optimizerLine({ local, spec }: Job): string {
   const { kind, learningRate } = local.optimizer;
-  const schedule = config.get('local.schedule');
+  const schedule = spec.local.schedule;
   return present(
-    `${kind} at learning rate ${learningRate}${config.get('local.learningRate') === 'auto' ? ' (auto)' : ''}`,
+    `${kind} at learning rate ${learningRate}${spec.local.learningRate === 'auto' ? ' (auto)' : ''}`,
     schedule !== 'constant' && `schedule ${schedule}`,
     ...optimizerWords(local.optimizer),
     local.proximal > 0 && `proximal term ${local.proximal}`,
@@ -65,12 +65,12 @@ function gossipLine({ nodes, sync: { participants, groups, graph, dropout } }: J
 }
 
 function averagingLines(job: Job): string[] {
-  const { nodes, sync, config } = job;
+  const { nodes, sync, spec } = job;
   const { protocol, matrix, encoding, optimizer } = sync;
   if (nodes === 1 && protocol !== 'server') return ['none, with one node'];
   const over = matrix
     ? `by the ${!sync.graph.weight ? 'edges' : protocol === 'mesh' ? 'weights' : 'probabilities'} in ${matrix.path}`
-    : `over the ${config.get('sync.topology')} topology`;
+    : `over the ${spec.sync.topology} topology`;
   const headline = {
     gossip: () => gossipLine(job),
     mesh: () => 'every node mixes with all its neighbours each round',
@@ -81,7 +81,7 @@ function averagingLines(job: Job): string[] {
     optimizer.kind !== 'sgd' || optimizer.learningRate !== 1 || optimizerWords(optimizer).length > 0;
   const detail = present(
     protocol !== 'server' && `${protocol} ${over}`,
-    config.get('sync.weighting') === 'size' ? 'weighted by shard size' : 'weighted alike',
+    spec.sync.weighting === 'size' ? 'weighted by shard size' : 'weighted alike',
     sync.spectralGap !== undefined && `spectral gap ${rounded(sync.spectralGap, 3)}`,
     encoding.compressor &&
       `compressed by ${encoding.name}${sync.errorFeedback ? ' with error feedback' : ''}`,
@@ -121,10 +121,7 @@ export function describeSettings({ job, backend, group, progress }: Session, out
       'Ranks',
       `${grouped(group.ranks)} on ${counted(group.machines, 'machine')}, through MPI`,
     ],
-    [
-      'Seed',
-      job.config.get('seed') === 0 ? `${job.seed} (--seed ${job.seed} repeats this run)` : String(job.seed),
-    ],
+    ['Seed', job.spec.seed === 0 ? `${job.seed} (--seed ${job.seed} repeats this run)` : String(job.seed)],
     output !== undefined && ['Output', output],
     progress.round > 0 && ['Resuming', resumed],
   ];

@@ -1,4 +1,4 @@
-import type { SyncSettings } from '../algorithms/resolve-sync.js';
+import type { SyncSettings } from '../algorithms/round/settings.js';
 import type { PlacedBlock } from '../algorithms/round/slots.js';
 import {
   type Backend,

@@ -2,9 +2,18 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
+import type { Entry } from './layer.js';
 import { type Layer, lastName, Rank, type Setting, sectionOf } from './layer.js';
 import type { InputOf, Inputs, Lookup, Option, Options, ValueOf, Values } from './option.js';
-import type { Schema } from './schema.js';
+
+/** What a config needs of its schema. */
+export interface Declarations {
+  readonly options: ReadonlyMap<string, Option>;
+  readonly implying: readonly (readonly [string, Option])[];
+  entriesOf(tree: unknown, origin: Omit<Entry, 'key' | 'raw'>): Entry[];
+  optionFor(entry: Entry): Option;
+  settingFor(entry: Entry, rank: Rank, earlier?: Setting): Setting;
+}
 
 type Settings = ReadonlyMap<string, Setting>;
 
@@ -36,7 +45,7 @@ function freezeSections(tree: Record<string, unknown>, key: string): void {
 /** The value of each option of a schema, and where it came from. */
 export class Config<Table extends Options = Options> {
   /** @internal */
-  readonly schema: Schema<Table>;
+  readonly schema: Declarations;
   /** @internal The files that it was read from. */
   readonly files: string[];
   private readonly settings = new Map<string, Setting>();
@@ -47,7 +56,7 @@ export class Config<Table extends Options = Options> {
   private tree: Values<Table> | undefined;
 
   /** @internal Checks every entry, also one that a higher layer hides. */
-  constructor(schema: Schema<Table>, layers: readonly Layer[]) {
+  constructor(schema: Declarations, layers: readonly Layer[]) {
     this.schema = schema;
     this.files = layers.flatMap(({ files = [] }) => files);
     for (const { rank, entries } of layers.toSorted((a, b) => a.rank - b.rank)) {
@@ -140,14 +149,14 @@ export class Config<Table extends Options = Options> {
 
   /** @internal A copy, as if `omitted` had never been given. */
   without(omitted: string): Config<Table> {
-    const copy = this.snapshot(this.schema);
+    const copy = this.snapshot();
     copy.settings.delete(omitted);
     return copy;
   }
 
   /** @internal The values that are given now, for the options of `schema`. Later changes do not reach it. */
-  snapshot<Part extends Options>(schema: Schema<Part>): Config<Part> {
-    const copy = new Config(schema, []);
+  snapshot<Part extends Options = Table>(schema: Declarations = this.schema): Config<Part> {
+    const copy = new Config<Part>(schema, []);
     copy.files.push(...this.files);
     for (const key of schema.options.keys()) {
       this.option(key);

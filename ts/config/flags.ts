@@ -1,7 +1,7 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Command, ParseOptionsResult } from 'commander';
-import { LocalSgdError } from '../support/errors.js';
+import { LocalSgdError, refuse } from '../support/errors.js';
 import { absolutePath, decodeText, readFailure } from '../support/files.js';
 import { didYouMean, show } from '../support/wording.js';
 import { completionsOf, flagsOf } from './flag-prefixes.js';
@@ -20,10 +20,6 @@ export class Flags {
   readonly configFiles: string[] = [];
   /** @internal Those of `--conf`, which have been read already. */
   readonly flagFiles: string[] = [];
-}
-
-function refuse(problem: string): never {
-  throw new LocalSgdError('INVALID_OPTION', problem);
 }
 
 /** Commander takes only `-x` and `--word`, so `-loc` goes by a long name that no one would type. */
@@ -84,7 +80,7 @@ class FlagReader {
     );
     this.add('--opts', '<key value>', heading, 'Sets any option by its key; wins over all else', (pair) => {
       const equals = pair.indexOf('=');
-      if (equals < 0) refuse(`--opts ${show(pair)} needs a value: write --opts KEY VALUE.`);
+      if (equals < 0) refuse('INVALID_OPTION', `--opts ${show(pair)} needs a value: write --opts KEY VALUE.`);
       this.flags.opts.push({
         key: pair.slice(0, equals),
         raw: pair.slice(equals + 1),
@@ -142,11 +138,15 @@ class FlagReader {
       }
       const next = (): string => {
         if (at + 1 === words.length || this.isRegistered(registeredName(words[at + 1]))) {
-          refuse(`${this.origin(flag).source} needs ${flag === '--opts' ? 'a key and a value' : 'a value'}.`);
+          refuse(
+            'INVALID_OPTION',
+            `${this.origin(flag).source} needs ${flag === '--opts' ? 'a key and a value' : 'a value'}.`,
+          );
         }
         const shortened = words[at + 1].startsWith('--') && completionsOf(words[at + 1], this.command);
         if (shortened)
           refuse(
+            'INVALID_OPTION',
             `${this.origin(flag).source} needs a value, and ${words[at + 1]} looks like a flag.${shortened}`,
           );
         return words[++at];
@@ -199,6 +199,7 @@ class FlagReader {
     }
     if (this.files.some((file) => file.identity === identity)) {
       refuse(
+        'INVALID_OPTION',
         `--conf files include each other in a cycle: ${[...this.files.map((file) => file.path), path].join(' → ')}.`,
       );
     }
@@ -212,7 +213,7 @@ class FlagReader {
         const line = words.find((word) => word.text === stray)?.line;
         const others = flagsOf(this.command).filter((flag) => flag !== stray);
         const suggestion = completionsOf(stray, this.command) || didYouMean(stray, others);
-        refuse(`${path}, line ${line}: ${show(stray)} is not a known flag.${suggestion}`);
+        refuse('INVALID_OPTION', `${path}, line ${line}: ${show(stray)} is not a known flag.${suggestion}`);
       }
     } finally {
       this.files.pop();

@@ -1,7 +1,6 @@
 // Keeps the rows that a saved model was trained on out of the test rows, and says where that cannot be done.
+
 import { isDeepStrictEqual } from 'node:util';
-import { isAmbient } from '../options/in-force.js';
-import type { TrainConfig } from '../options/train-options.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
 import { contradict, type Inheritance } from './inherited.js';
@@ -14,6 +13,7 @@ import {
   splitRows,
   unseenRows,
 } from './partition/split.js';
+import type { DataSpec } from './spec.js';
 import type { Examples } from './store/examples.js';
 import type { Categories } from './store/labels.js';
 
@@ -36,29 +36,24 @@ function findSplits(splits: readonly SplitRecord[], examples: Examples, targets:
 }
 
 /** The rows that are known keep their share. New ones take it too, unless the user has chosen another. */
-function fractionFor(
-  config: TrainConfig,
-  found: readonly FoundSplit[],
-  rowCount: number,
-  warn: Warn,
-): number {
-  const [asked, last] = [config.get(KEY), found.at(-1)];
-  const isChosen = config.isSet(KEY) && !isAmbient(config, KEY);
+function fractionFor(spec: DataSpec, found: readonly FoundSplit[], rowCount: number, warn: Warn): number {
+  const [asked, last] = [spec.testFraction, found.at(-1)];
+  const isChosen = spec.origins.isSet(KEY) && !spec.origins.isAmbient(KEY);
   if (!last || (isChosen && asked === 0)) return asked;
   if (rowsCoveredBy(found) < rowCount) return isChosen ? asked : last.fraction || asked;
-  if (config.isSet(KEY) && asked !== last.fraction) {
+  if (spec.origins.isSet(KEY) && asked !== last.fraction) {
     const fact =
       last.fraction === 0
         ? 'was trained on all these rows'
         : `held out ${last.fraction} of these rows, and was trained on the rest`;
-    contradict(config, KEY, `is ${asked}`, fact, warn);
+    contradict(spec.origins, KEY, `is ${asked}`, fact, warn);
   }
   return last.fraction;
 }
 
 /** As `splitRows`. `earlier` is the model's records, each with a checksum if it could be given one. */
 export function inheritedSplit(
-  config: TrainConfig,
+  spec: DataSpec,
   { splits, path, source }: Inheritance,
   rows: { examples: Examples; targets: Float64Array; seed: number; groups?: Categories },
   warn: Warn,
@@ -70,7 +65,7 @@ export function inheritedSplit(
     isGuess(split) ? { ...split, checksum: rowsChecksum(examples, targets, rowCount) } : split,
   );
   const found = findSplits(earlier, examples, targets);
-  const fraction = fractionFor(config, found, rowCount, warn);
+  const fraction = fractionFor(spec, found, rowCount, warn);
   const split = splitRows(rowCount, fraction, seed, groups, found);
   if (fraction === 0) return { ...split, earlier };
 
@@ -84,7 +79,7 @@ export function inheritedSplit(
       'DATA',
       `${path} has no record of training on ${part}, so test rows are drawn from them anew. ${risk}`,
     );
-  } else if (splits.some(isGuess) && !isDeepStrictEqual(source, config.get('data.train'))) {
+  } else if (splits.some(isGuess) && !isDeepStrictEqual(source, spec.train)) {
     warn(
       'DATA',
       `${path} knows its rows only by their count, and ${name} is taken to have them in their order. If not, the test scores flatter it.`,

@@ -1,20 +1,17 @@
 // Rows for a run that goes on from a saved model, whose weights fit only its own columns and scaling.
-import { isAmbient } from '../options/in-force.js';
-import { optionError, placeOf, type TrainKey } from '../options/place.js';
-import type { TrainConfig } from '../options/train-options.js';
+
+import type { Origins } from '../support/origins.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
 import type { TablePlan } from './dataset/sources.js';
 import type { SplitRecord } from './partition/split.js';
-import {
-  columnNamed,
-  columnsNamed,
-  type ListKey,
-  matchColumns,
-  partitionColumn,
-} from './preprocess/column-roles.js';
+import type { ColumnList } from './preprocess/column-roles.js';
+import { columnNamed, columnsNamed } from './preprocess/column-roles.js';
 import { planFor } from './preprocess/further.js';
 import type { Preprocessing } from './preprocess/preprocessing.js';
+import type { DataSpec } from './spec.js';
+import { partitionColumn } from './spec.js';
+import { matchColumns } from './store/column-names.js';
 import type { TableHead } from './store/table.js';
 
 /** What the model of `model.init` brings to the data. */
@@ -27,22 +24,22 @@ export interface Inheritance {
   readonly source?: unknown;
 }
 
-/** An error, or for a setting that stands for many runs a warning. `fact` completes "but the model …". */
-export function contradict(
-  config: TrainConfig,
-  key: TrainKey,
+/**
+ * Refuses an option that the saved model contradicts, or only warns if the option is ambient.
+ *
+ * @param fact Completes "but the model …".
+ */
+export function contradict<Key extends string>(
+  origins: Origins<Key | 'model.init'>,
+  key: Key,
   claim: string,
   fact: string,
   warn: Warn,
 ): void {
-  const problem = `${claim}, but the model of ${placeOf(config, 'model.init')} ${fact}.`;
-  if (!isAmbient(config, key))
-    throw optionError(
-      config,
-      key,
-      `${problem} Leave it out, or take only the weights with --init-weights-only.`,
-    );
-  warn('OPTION', `${placeOf(config, key)} ${problem} It is ignored.`);
+  const problem = `${claim}, but the model of ${origins.place('model.init')} ${fact}.`;
+  if (!origins.isAmbient(key))
+    throw origins.error(key, `${problem} Leave it out, or take only the weights with --init-weights-only.`);
+  warn('OPTION', `${origins.place(key)} ${problem} It is ignored.`);
 }
 
 function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, warn: Warn): TablePlan {
@@ -69,7 +66,7 @@ function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, war
 
 /** Finds the model's columns in the training table, and holds the column options against them. */
 export function inheritedPlan(
-  config: TrainConfig,
+  spec: DataSpec,
   head: TableHead,
   inherited: Inheritance,
   warn: Warn,
@@ -77,32 +74,30 @@ export function inheritedPlan(
   const { layout, categorical } = modelsPlan(head, inherited, warn);
   const { names, hasHeader } = head;
   const { features, targets } = layout;
-  const named = columnsNamed(config, head);
+  const named = columnsNamed(spec, head);
   const namesOf = (columns: readonly number[]): string =>
     listed(columns.map((column) => show(names[column])));
-  const check = (key: ListKey, isWrong: (columns: number[]) => boolean, fact: string): void => {
-    const columns = named(key);
+  const check = (list: ColumnList, isWrong: (columns: number[]) => boolean, fact: string): void => {
+    const columns = named(list);
     if (columns.length > 0 && isWrong(columns))
-      contradict(config, key, `names ${namesOf(columns)}`, fact, warn);
+      contradict(spec.origins, `data.${list}`, `names ${namesOf(columns)}`, fact, warn);
   };
-  const [isFeature, isCategory, isIgnored] = [features, categorical, named('data.ignore')].map(
+  const [isFeature, isCategory, isIgnored] = [features, categorical, named('ignore')].map(
     (list) => new Set(list),
   );
   const chosen = (columns: number[]): number[] => columns.filter((column) => !isIgnored.has(column));
   const needed = [...features, ...targets].filter((column) => isIgnored.has(column));
-  const numeric = named('data.categorical').filter(
-    (column) => isFeature.has(column) && !isCategory.has(column),
-  );
-  check('data.target', (columns) => String(columns) !== String(targets), `predicts ${namesOf(targets)}`);
-  check('data.ignore', () => needed.length > 0, `uses ${namesOf(needed)}`);
+  const numeric = named('categorical').filter((column) => isFeature.has(column) && !isCategory.has(column));
+  check('target', (columns) => String(columns) !== String(targets), `predicts ${namesOf(targets)}`);
+  check('ignore', () => needed.length > 0, `uses ${namesOf(needed)}`);
   check(
-    'data.features',
+    'features',
     (columns) =>
       chosen(columns).length !== features.length || !chosen(columns).every((column) => isFeature.has(column)),
     `learns from ${namesOf(features)}`,
   );
-  check('data.categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
-  const groupName = partitionColumn(config);
-  const group = groupName === undefined ? undefined : columnNamed(config, head)('data.partition', groupName);
+  check('categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
+  const groupName = partitionColumn(spec);
+  const group = groupName === undefined ? undefined : columnNamed(spec, head)('data.partition', groupName);
   return { layout: { names, hasHeader, features, targets, group }, categorical };
 }

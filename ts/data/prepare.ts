@@ -1,10 +1,9 @@
-import type { TrainConfig } from '../options/train-options.js';
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
+import { checkDealing, dealingOf, partitionRows } from './assign-rows.js';
 import { isSynthetic } from './dataset/bundled.js';
 import type { Inheritance } from './inherited.js';
 import { inheritedSplit, warnOfSeenTestData } from './inherited-split.js';
-import { checkDealing, dealingOf, partitionRows } from './partition/assign.js';
 import { checksumOf, rowsChecksum } from './partition/checksums.js';
 import { type Labelling, labellingByClass, labellingByRange } from './partition/labelling.js';
 import { type SplitRecord, splitRows } from './partition/split.js';
@@ -26,6 +25,7 @@ import { isStandardized, type Preprocessing } from './preprocess/preprocessing.j
 import { fitScaling } from './preprocess/scaling.js';
 import { isMostlyZeros } from './preprocess/table-encoder.js';
 import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './preprocess/targets.js';
+import type { DataSpec } from './spec.js';
 import { type Examples, imagesOf, type Label } from './store/examples.js';
 import type { Features, SparseRows } from './store/features.js';
 import { Grid } from './store/grid.js';
@@ -131,22 +131,22 @@ function inheritedEncoding({ table }: TrainingRows, { inputs, preprocessing }: I
 
 /** @param inherited What a saved model has settled, which is then not fitted to these rows. */
 export async function prepareData(
-  config: TrainConfig,
+  spec: DataSpec,
   seed: number,
   warn: Warn,
   hooks: ReadingHooks = {},
   inherited?: Inheritance,
 ): Promise<PreparedData> {
-  checkDealing(config);
-  const found = hooks.trainingRows ?? (await readTrainingRows(config, seed, warn, hooks, inherited));
+  checkDealing(spec);
+  const found = hooks.trainingRows ?? (await readTrainingRows(spec, seed, warn, hooks, inherited));
   const { train: examples, test: further } = found;
-  const { rule, groups } = dealingOf(config, examples);
+  const { rule, groups } = dealingOf(spec, examples);
   const { names, classes, values } = inherited
     ? inheritedTargets(examples, inherited)
-    : encodeTargets(examples, config, warn);
+    : encodeTargets(examples, spec, warn);
   const { train, test, record, earlier } =
     inherited && !further
-      ? inheritedSplit(config, inherited, { examples, targets: values, seed, groups }, warn)
+      ? inheritedSplit(spec, inherited, { examples, targets: values, seed, groups }, warn)
       : {
           ...splitRows(examples.rowCount, found.testFraction, seed, groups),
           earlier: inherited?.splits ?? [],
@@ -156,7 +156,7 @@ export async function prepareData(
   const split = { ...record, checksum: rowsChecksum(examples, values, examples.rowCount) };
   const keyOf = (row: number): number => values[row * names.length];
   const partition = partitionRows(
-    config,
+    spec,
     examples,
     { rows: train, seed, keyOf, classCount: classes?.length },
     { rule, groups },
@@ -166,24 +166,23 @@ export async function prepareData(
   const { features } = examples;
   const standardize = inherited
     ? isStandardized(inherited.preprocessing)
-    : (config.get('data.standardize') ?? standardizesByDefault(examples, config, warn));
+    : (spec.standardize ?? standardizesByDefault(examples, spec, warn));
   const { inputs, ...encoding } = inherited
     ? inheritedEncoding(found, inherited)
-    : fitFeatures(found, train, standardize, config, warn);
+    : fitFeatures(found, train, standardize, spec, warn);
   const spread = classes ? undefined : fitScaling(new Grid(names.length, values), range(names.length), train);
   const targetScaling = inherited ? inherited.preprocessing.targetScaling : standardize ? spread : undefined;
-  const { edition } = cellRulesFor(config, inherited);
+  const { edition } = cellRulesFor(spec, inherited);
   const preprocessing = {
     ...(edition > 1 && { edition }),
     ...encoding,
     targetNames: names,
-    labelMap: labelMapOf(config, inherited),
+    labelMap: labelMapOf(spec, inherited),
     targetScaling,
     classes,
   };
 
-  // The cuda backend takes no sparse rows.
-  const isSparseTable = edition >= 2 && isMostlyZeros(encoding, inputs) && config.get('backend') !== 'cuda';
+  const isSparseTable = edition >= 2 && isMostlyZeros(encoding, inputs) && spec.allowsSparse;
   if (features.kind !== 'sparse' && !isSparseTable)
     requireDenseRoom({ inputs, ...encoding }, examples.rowCount + (further?.rowCount ?? 0));
   const encoderOf = (source: Examples): Encoder => {
@@ -230,7 +229,7 @@ export async function prepareData(
     testRows: held.rows.length,
     unseenRows,
     shardSizes: partition.sizes,
-    nodeNames: isSynthetic(config.get('data.train')) ? undefined : groups?.labels,
+    nodeNames: isSynthetic(spec.train) ? undefined : groups?.labels,
     classCounts: testCounts?.map((count, label) => count + (trainCounts?.[label] ?? 0)),
     commonest: trainCounts && testCounts && commonestOf(trainCounts, testCounts, unseenRows),
     labelling:

@@ -1,8 +1,5 @@
 // Reads a run's training and test data, and settles which rows and columns are used.
-import { readingOptions } from '../options/data-options.js';
-import { isAmbient } from '../options/in-force.js';
-import { optionError, placeOf } from '../options/place.js';
-import type { TrainConfig } from '../options/train-options.js';
+
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { isSynthetic } from './dataset/bundled.js';
@@ -10,20 +7,18 @@ import type { DownloadOptions } from './dataset/download.js';
 import { readSource, type TablePlan } from './dataset/sources.js';
 import { type Inheritance, inheritedPlan } from './inherited.js';
 import { chooseColumns } from './preprocess/column-kinds.js';
-import { assignRoles, COLUMN_KEYS, partitionColumn } from './preprocess/column-roles.js';
+import { assignRoles, COLUMN_LISTS } from './preprocess/column-roles.js';
 import { warnOfSentinels } from './preprocess/column-stats.js';
 import { labelledRows, missingRule, planFor } from './preprocess/further.js';
 import { dropUnlabelled, settleGaps } from './preprocess/gaps.js';
-import {
-  cellRulesOf,
-  type FeatureColumn,
-  type LabelMap,
-  type TableEncoding,
-} from './preprocess/preprocessing.js';
+import { cellRulesOf, type FeatureColumn, type TableEncoding } from './preprocess/preprocessing.js';
 import { renameLabels } from './preprocess/targets.js';
 import { firstText } from './preprocess/task.js';
+import type { DataSpec } from './spec.js';
+import { partitionColumn } from './spec.js';
 import type { CellRules } from './store/edition.js';
 import type { Examples, Splits } from './store/examples.js';
+import type { LabelMap } from './store/labels.js';
 import { refuseData } from './store/problems.js';
 import type { TableHead } from './store/table.js';
 
@@ -38,18 +33,16 @@ export interface TrainingRows extends Splits {
   readonly testFraction: number;
 }
 
-export function cellRulesFor(config: TrainConfig, inherited: Inheritance | undefined): CellRules {
-  const own = inherited?.preprocessing ?? { edition: config.get('data.edition') };
-  return cellRulesOf(own, config.get('data.missingValues'));
+export function cellRulesFor(spec: DataSpec, inherited: Inheritance | undefined): CellRules {
+  const own = inherited?.preprocessing ?? { edition: spec.edition };
+  return cellRulesOf(own, spec.missingValues);
 }
 
-function requireTable(config: TrainConfig, { name }: Examples): void {
-  const key =
-    [...COLUMN_KEYS, 'data.missingValues' as const].find((each) => config.get(each)?.length) ??
-    (partitionColumn(config) && 'data.partition');
+function requireTable(spec: DataSpec, { name }: Examples): void {
+  const list = [...COLUMN_LISTS, 'missingValues' as const].find((each) => spec[each]?.length);
+  const key = list ? (`data.${list}` as const) : partitionColumn(spec) && 'data.partition';
   if (key)
-    throw optionError(
-      config,
+    throw spec.origins.error(
       key,
       `${key === 'data.missingValues' ? 'is for' : 'picks columns of'} a table, but ${name === 'arrays' ? 'the data is { x, y }' : `${name} is none`}.`,
     );
@@ -58,14 +51,14 @@ function requireTable(config: TrainConfig, { name }: Examples): void {
 function withUsableColumns(
   examples: Examples,
   categorical: readonly number[],
-  config: TrainConfig,
+  spec: DataSpec,
   warn: Warn,
 ): { train: Examples; table?: TableEncoding } {
   const { features } = examples;
   if (features.kind !== 'table') return { train: examples };
   const { layout } = features;
-  const { edition, missingValues } = cellRulesFor(config, undefined);
-  const isListed = Boolean(config.get('data.features')?.length);
+  const { edition, missingValues } = cellRulesFor(spec, undefined);
+  const isListed = Boolean(spec.features?.length);
   const chosen = chooseColumns(
     examples,
     features,
@@ -73,7 +66,7 @@ function withUsableColumns(
     warn,
   );
   const columns = chosen.map(({ feature }) => features.columns[feature]);
-  const missing = config.get('data.missing');
+  const missing = spec.missing;
   const unfitted = chosen.map(({ feature, kind }): FeatureColumn => {
     const column = layout.features[feature];
     return kind === 'number' ? { kind, column, fill: 0 } : { kind, column, categories: [] };
@@ -96,34 +89,33 @@ function withUsableColumns(
 function withInheritedColumns(
   examples: Examples,
   inherited: Inheritance,
-  config: TrainConfig,
+  spec: DataSpec,
   warn: Warn,
 ): { train: Examples; table?: TableEncoding } {
   const own = inherited.preprocessing.table;
   const table = own && {
     ...own,
-    missing: config.isSet('data.missing') ? config.get('data.missing') : own.missing,
-    missingValues: cellRulesFor(config, inherited).missingValues,
+    missing: spec.origins.isSet('data.missing') ? spec.missing : own.missing,
+    missingValues: cellRulesFor(spec, inherited).missingValues,
   };
   return { train: settleGaps(examples, missingRule({ table }), warn), table };
 }
 
-export function labelMapOf(config: TrainConfig, inherited: Inheritance | undefined): LabelMap | undefined {
-  const [own, given] = [inherited?.preprocessing.labelMap, config.get('data.labelMap')];
+export function labelMapOf(spec: DataSpec, inherited: Inheritance | undefined): LabelMap | undefined {
+  const [own, given] = [inherited?.preprocessing.labelMap, spec.labelMap];
   return own ? { ...own, ...given } : given;
 }
 
 /** Whether the user asked for rows to be held out, though there is test data. */
-function holdsOutInstead(config: TrainConfig, hasOwnTest: boolean, name: string, warn: Warn): boolean {
-  if (!config.isSet('data.testFraction') || config.get('data.testFraction') === 0) return false;
-  const place = placeOf(config, 'data.testFraction');
-  if (isAmbient(config, 'data.testFraction')) {
+function holdsOutInstead(spec: DataSpec, hasOwnTest: boolean, name: string, warn: Warn): boolean {
+  if (!spec.origins.isSet('data.testFraction') || spec.testFraction === 0) return false;
+  const place = spec.origins.place('data.testFraction');
+  if (spec.origins.isAmbient('data.testFraction')) {
     warn('OPTION', `${place} is ignored, since there is test data.`);
     return false;
   }
   if (!hasOwnTest)
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'data.testFraction',
       'holds rows out, but data.test gives the test rows. Leave one out.',
     );
@@ -132,22 +124,22 @@ function holdsOutInstead(config: TrainConfig, hasOwnTest: boolean, name: string,
 }
 
 export async function readTrainingRows(
-  config: TrainConfig,
+  spec: DataSpec,
   seed: number,
   warn: Warn,
   hooks: ReadingHooks,
   inherited?: Inheritance,
 ): Promise<TrainingRows> {
-  const [source, testSource] = [config.get('data.train'), config.get('data.test')];
+  const [source, testSource] = [spec.train, spec.test];
   if (source === undefined)
     throw new LocalSgdError(
       'INVALID_OPTION',
       "data.train is required: give a file, { x, y }, 'diabetes' or 'digits'.",
     );
-  if (testSource !== undefined) holdsOutInstead(config, false, '', warn);
+  if (testSource !== undefined) holdsOutInstead(spec, false, '', warn);
   const request = {
-    ...readingOptions(config),
-    ...cellRulesFor(config, inherited),
+    ...spec,
+    ...cellRulesFor(spec, inherited),
     signal: hooks.signal,
     onDownload: hooks.onDownload,
     warn,
@@ -155,25 +147,21 @@ export async function readTrainingRows(
   };
   let plan: TablePlan | undefined;
   const makePlan = (head: TableHead): TablePlan => {
-    plan = inherited ? inheritedPlan(config, head, inherited, warn) : assignRoles(config, head, warn);
+    plan = inherited ? inheritedPlan(spec, head, inherited, warn) : assignRoles(spec, head, warn);
     return plan;
   };
   const splits: Splits = isSynthetic(source)
     ? {
-        train: (await import('./dataset/synthetic.js')).syntheticExamples(
-          source,
-          config.get('nodes') ?? 1,
-          seed,
-        ),
+        train: (await import('./dataset/synthetic.js')).syntheticExamples(source, spec.nodes ?? 1, seed),
       }
     : await readSource(source, { ...request, plan: makePlan });
-  if (!plan) requireTable(config, splits.train);
+  if (!plan) requireTable(spec, splits.train);
 
-  const labelMap = labelMapOf(config, inherited);
+  const labelMap = labelMapOf(spec, inherited);
   const labelled = dropUnlabelled(renameLabels(splits.train, labelMap), warn);
   const { train, table } = inherited
-    ? withInheritedColumns(labelled, inherited, config, warn)
-    : withUsableColumns(labelled, plan?.categorical ?? [], config, warn);
+    ? withInheritedColumns(labelled, inherited, spec, warn)
+    : withUsableColumns(labelled, plan?.categorical ?? [], spec, warn);
   let test = splits.test;
   if (testSource !== undefined) {
     const targetNames = train.targets.map(({ name }) => name);
@@ -198,11 +186,11 @@ export async function readTrainingRows(
     });
     test = found.test ?? found.train;
     if ((test.features.kind === 'sparse') !== (train.features.kind === 'sparse')) mismatch();
-  } else if (test && holdsOutInstead(config, true, train.name, warn)) test = undefined;
+  } else if (test && holdsOutInstead(spec, true, train.name, warn)) test = undefined;
   return {
     train,
     table,
     test: test && labelledRows(test, { table, labelMap }, warn),
-    testFraction: test ? 0 : config.get('data.testFraction'),
+    testFraction: test ? 0 : spec.testFraction,
   };
 }

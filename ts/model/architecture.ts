@@ -28,6 +28,10 @@ export interface Architecture {
   readonly layers: readonly LayerInfo[];
 }
 
+export function hasHiddenLayers({ layers }: Architecture): boolean {
+  return layers.length > 1;
+}
+
 /** Such as "mlp 64-32-10 with tanh". */
 export function describeArchitecture({ type, layers }: Architecture): string {
   const widths = [layers[0].inputs, ...layers.map(({ outputs }) => outputs)].join('-');

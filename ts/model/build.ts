@@ -1,8 +1,6 @@
 // From options and data to a model: its layers' names and sizes, how they train and how they start.
 
 import type { PreparedData } from '../data/prepare.js';
-import { optionError, placeOf } from '../options/place.js';
-import type { TrainConfig } from '../options/train-options.js';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
@@ -15,6 +13,10 @@ import { type FcArguments, type Layer, readLayer } from './layers/fc.js';
 import type { Parameter } from './parameters.js';
 import { type ParameterGroup, viewOf } from './parameters.js';
 import { type ModelShape, shapeOf } from './shape.js';
+import type { ModelSpec } from './spec.js';
+
+/** What the data settles about a model. */
+type ModelData = Pick<PreparedData, 'featureCount' | 'preprocessing'>;
 
 export interface BuiltModel {
   readonly architecture: Architecture;
@@ -23,23 +25,21 @@ export interface BuiltModel {
   readonly startingWeights: () => Float32Array;
 }
 
-function chooseType(config: TrainConfig, data: PreparedData): { type: ModelType; loss: Loss } {
+function chooseType(spec: ModelSpec, data: ModelData): { type: ModelType; loss: Loss } {
   const { classes, targetNames } = data.preprocessing;
-  const chosen = config.get('model.type');
-  const isDeep = (config.get('model.hidden')?.length ?? 0) > 0;
+  const chosen = spec.type;
+  const isDeep = (spec.hidden?.length ?? 0) > 0;
   if (chosen === 'mlp' && !isDeep)
-    throw optionError(config, 'model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
+    throw spec.origins.error('model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
   if (isDeep && chosen !== 'auto' && chosen !== 'mlp') {
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'model.type',
-      `is ${chosen}, a single layer, but ${placeOf(config, 'model.hidden')} asks for more. Leave one out.`,
+      `is ${chosen}, a single layer, but ${spec.origins.place('model.hidden')} asks for more. Leave one out.`,
     );
   }
   if (chosen === 'logistic' && classes?.length !== 2) {
     const count = grouped(classes?.length ?? 0);
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'model.type',
       `is logistic, which needs two classes, but ${show(targetNames[0])} has ${count}. Use softmax for classes, or linear for values.`,
     );
@@ -49,7 +49,7 @@ function chooseType(config: TrainConfig, data: PreparedData): { type: ModelType;
 }
 
 /** Numbers the default names, from 0 for each prefix. */
-function settleNames(config: TrainConfig, layers: readonly Layer[]): string[] {
+function settleNames(spec: ModelSpec, layers: readonly Layer[]): string[] {
   const counts = new Map<string, number>();
   const names = layers.map(({ name }) => {
     const count = counts.get(name) ?? 0;
@@ -59,8 +59,7 @@ function settleNames(config: TrainConfig, layers: readonly Layer[]): string[] {
   const lastPlaces = new Map(names.map((name, index) => [name, index]));
   const repeated = names.find((name, index) => lastPlaces.get(name) !== index);
   if (repeated !== undefined)
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'model.hidden',
       `gives two layers the name ${show(repeated)}. Each needs its own.`,
     );
@@ -99,55 +98,51 @@ function drawWeights(shape: ModelShape, layers: readonly Layer[], seed: number):
   return weights;
 }
 
-function layersOf(config: TrainConfig, hidden: readonly (number | FcArguments)[], outputs: number): Layer[] {
-  const biasAttr = config.get('model.bias');
+function layersOf(spec: ModelSpec, hidden: readonly (number | FcArguments)[], outputs: number): Layer[] {
+  const biasAttr = spec.bias;
   return [
     ...hidden.map((layer) => readLayer(typeof layer === 'number' ? { size: layer, biasAttr } : layer)),
     readLayer({
       size: outputs,
-      name: config.get('model.output.name'),
+      name: spec.output.name,
       act: 'linear',
-      paramAttr: config.get('model.output.paramAttr'),
-      biasAttr: config.get('model.output.biasAttr') ?? biasAttr,
+      paramAttr: spec.output.paramAttr,
+      biasAttr: spec.output.biasAttr ?? biasAttr,
     }),
   ];
 }
 
-function design(config: TrainConfig, data: PreparedData): { architecture: Architecture; layers: Layer[] } {
-  const { type, loss } = chooseType(config, data);
+function design(spec: ModelSpec, data: ModelData): { architecture: Architecture; layers: Layer[] } {
+  const { type, loss } = chooseType(spec, data);
   const { classes, targetNames } = data.preprocessing;
   const outputs = loss === 'logistic' ? 1 : (classes ?? targetNames).length;
-  const layers = layersOf(config, config.get('model.hidden') ?? [], outputs);
-  const names = settleNames(config, layers);
+  const layers = layersOf(spec, spec.hidden ?? [], outputs);
+  const names = settleNames(spec, layers);
   const described = layers.map((layer, index) => ({
     name: names[index],
     inputs: layers[index - 1]?.size ?? data.featureCount,
     outputs: layer.size,
     bias: layer.biasAttr !== false,
-    activation: layer.act === 'model' ? config.get('model.activation') : layer.act,
+    activation: layer.act === 'model' ? spec.activation : layer.act,
   }));
   return { architecture: { type, loss, layers: described }, layers };
 }
 
 /** The options add only how its layers train. */
-function adopt(config: TrainConfig, { architecture }: ModelContents): ReturnType<typeof design> {
+function adopt(spec: ModelSpec, { architecture }: ModelContents): ReturnType<typeof design> {
   const widths = architecture.layers.map(({ outputs }) => outputs);
-  const layers = layersOf(
-    config,
-    config.get('model.hidden') ?? widths.slice(0, -1),
-    widths[widths.length - 1],
-  );
+  const layers = layersOf(spec, spec.hidden ?? widths.slice(0, -1), widths[widths.length - 1]);
   return { architecture, layers };
 }
 
 /** @param saved The model to go on from, which the options have been held against. */
 export async function buildModel(
-  config: TrainConfig,
-  data: PreparedData,
+  spec: ModelSpec,
+  data: ModelData,
   seed: number,
   saved?: ModelContents,
 ): Promise<BuiltModel> {
-  const { architecture, layers } = saved ? adopt(config, saved) : design(config, data);
+  const { architecture, layers } = saved ? adopt(spec, saved) : design(spec, data);
   const shape = shapeOf(
     architecture,
     layers.map(({ paramAttr, biasAttr }) => ({ weight: groupOf(paramAttr), bias: groupOf(biasAttr) })),
@@ -164,7 +159,7 @@ export async function buildModel(
     `A model of ${counted(shape.parameters.count, 'parameter')}`,
     'Use narrower layers.',
   );
-  const init = config.get('model.init');
+  const init = spec.init;
   let weights =
     saved?.weights ??
     (init === undefined ? undefined : await readStartingWeights(shape.parameters, await modelFileOf(init)));

@@ -2,6 +2,7 @@
 
 import { FIXED_TOPOLOGIES, type Topology } from '../algorithms/graphs/topology.js';
 import type { Schedule } from '../algorithms/round/schedule.js';
+import { PROTOCOLS } from '../algorithms/round/settings.js';
 import { type Option, option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
 import type { CompressorName } from '../plan/compressors.js';
@@ -9,9 +10,6 @@ import { OPTIMIZERS } from '../plan/plan.js';
 import { count, variant } from './types.js';
 
 const { boolean, choice, either, float, integer, path } = types;
-
-export const PROTOCOLS = ['gossip', 'server', 'mesh'] as const;
-export type ProtocolName = (typeof PROTOCOLS)[number];
 
 const factor = float({ min: 0, below: 1 });
 const share = float({ above: 0, max: 1 });

@@ -1,20 +1,19 @@
 // The `data` section of the training options.
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { Config } from '../config/config.js';
 import { option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
 import { CapturedArrays } from '../data/dataset/arrays.js';
 import { BUNDLED, DOWNLOADED, isSynthetic } from '../data/dataset/bundled.js';
 import { CountedRows, type RowCount } from '../data/dataset/counted-rows.js';
 import { Dataset } from '../data/dataset/dataset.js';
-import type { DataSource, ReadingOptions } from '../data/dataset/sources.js';
+import type { DataSource } from '../data/dataset/sources.js';
 import { FORMATS } from '../data/formats/detect.js';
 import { isList } from '../data/formats/records.js';
 import { encodingNamed } from '../data/formats/text.js';
 import type { PartitionRule } from '../data/partition/partition.js';
-import type { LabelMap } from '../data/preprocess/preprocessing.js';
 import { EDITION } from '../data/store/edition.js';
+import type { LabelMap } from '../data/store/labels.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { isRecord } from '../support/numbers.js';
 import { listed } from '../support/wording.js';
@@ -187,20 +186,6 @@ export const READING_OPTIONS = {
     valueName: 'folder',
   }),
 };
-
-export type ReadingConfig = Pick<Config<typeof READING_OPTIONS>, 'get'>;
-
-export function readingOptions(config: ReadingConfig): ReadingOptions {
-  return {
-    format: config.get('data.format'),
-    encoding: config.get('data.encoding'),
-    delimiter: config.get('data.delimiter'),
-    header: config.get('data.header'),
-    skipRows: config.get('data.skipRows'),
-    mirror: config.get('data.mirror'),
-    cache: config.get('data.cache'),
-  };
-}
 
 export function dataOptions(isCommand: boolean) {
   return {

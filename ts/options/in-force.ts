@@ -1,14 +1,14 @@
 // Settles which of the options that were set have a say, so that none is ever ignored in silence.
+
 import { isDeepStrictEqual } from 'node:util';
 import { ALGORITHMS } from '../algorithms/presets.js';
-import type { Config } from '../config/config.js';
-import { Rank } from '../config/layer.js';
+import type { ProtocolName } from '../algorithms/round/settings.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
-import type { ProtocolName } from './algorithm-options.js';
-import { optionError, placeOf, type TrainKey } from './place.js';
+import { originsOf } from './origins.js';
 import type { TrainConfig } from './train-options.js';
+import { TRAIN_KEYS, type TrainKey } from './train-options.js';
 
 /** The protocols that use each option, where not all do. A key that ends in a dot is a whole section. */
 const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
@@ -30,12 +30,6 @@ export function protocolsUsing(key: string): readonly ProtocolName[] | undefined
   return USED_BY[key] ?? USED_BY[key.slice(0, key.indexOf('.') + 1)];
 }
 
-/** Settings that stand for many runs, and so cannot be blamed for not fitting this one. */
-export function isAmbient(config: TrainConfig, key: TrainKey): boolean {
-  const { rank } = config.setting(key);
-  return rank === Rank.rcFile || rank === Rank.variable;
-}
-
 function precedenceOf(config: TrainConfig, key: TrainKey): number {
   return config.setting(key).precedence ?? 0;
 }
@@ -51,8 +45,8 @@ function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
   if (!config.isGiven('algorithm') || protocol === own) return config;
   const callersDefault = (['sync.protocol', 'algorithm'] as const).find((key) => !config.isSet(key));
   if (callersDefault) return config.without(callersDefault);
-  const problem = `${placeOf(config, 'sync.protocol')} is ${protocol}, but ${placeOf(config, 'algorithm')} is ${algorithm}, which uses ${own}.`;
-  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => isAmbient(config, key));
+  const problem = `${originsOf(config).place('sync.protocol')} is ${protocol}, but ${originsOf(config).place('algorithm')} is ${algorithm}, which uses ${own}.`;
+  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => originsOf(config).isAmbient(key));
   if (ambient.length === 0) throw new LocalSgdError('INVALID_OPTION', `${problem} Leave one out.`);
   const [loser] = ambient.sort((a, b) => precedenceOf(config, a) - precedenceOf(config, b));
   warn('OPTION', `${problem} ${loser} is ignored.`);
@@ -66,7 +60,7 @@ function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, sub
   if (lead === 0 && hasSay(config, usual)) {
     throw new LocalSgdError(
       'INVALID_OPTION',
-      `${placeOf(config, usual)} and ${placeOf(config, other)} both say ${subject}. Give one of them.`,
+      `${originsOf(config).place(usual)} and ${originsOf(config).place(other)} both say ${subject}. Give one of them.`,
     );
   }
   return config.without(lead > 0 ? other : usual);
@@ -106,16 +100,14 @@ function checkProcesses(config: TrainConfig): void {
   const nprocs = config.get('nprocs');
   const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
   if (inCode && config.get('backend') === 'cuda')
-    throw optionError(
-      config,
+    throw originsOf(config).error(
       inCode,
       'runs in JavaScript, which the cuda backend cannot call. Use the cpu backend.',
     );
   if (nprocs === 0 && config.get('backend') === 'cuda') {
-    throw optionError(
-      config,
+    throw originsOf(config).error(
       'nprocs',
-      `is 0, which uses no GPU, but ${placeOf(config, 'backend')} is cuda. Leave one out.`,
+      `is 0, which uses no GPU, but ${originsOf(config).place('backend')} is cuda. Leave one out.`,
     );
   }
 }
@@ -125,7 +117,7 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
   checkProcesses(given);
   let config = settleProtocol(given, warn);
   const protocol = config.get('sync.protocol');
-  for (const key of (config as Config).schema.options.keys() as Iterable<TrainKey>) {
+  for (const key of TRAIN_KEYS) {
     if (!config.isGiven(key)) continue;
     const users = protocolsUsing(key);
     const isForeign = users !== undefined && !users.includes(protocol);
@@ -134,13 +126,13 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
       : whyIdle(config, key);
     if (reason === undefined) continue;
     if (hasSay(config, key)) {
-      if (isForeign && !isAmbient(config, key)) {
+      if (isForeign && !originsOf(config).isAmbient(key)) {
         throw new LocalSgdError(
           'INVALID_OPTION',
-          `${placeOf(config, key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
+          `${originsOf(config).place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
         );
       }
-      warn('OPTION', `${placeOf(config, key)} is ignored: ${reason}.`);
+      warn('OPTION', `${originsOf(config).place(key)} is ignored: ${reason}.`);
     }
     config = config.without(key);
   }

@@ -152,8 +152,11 @@ function declare(isCommand: boolean) {
 export type TrainTable = ReturnType<typeof declare> extends Schema<infer Table> ? Table : never;
 /** The options of a run, as `train` takes them. */
 export type TrainOptions = Inputs<TrainTable>;
+export type TrainKey = keyof TrainTable & string;
 export type TrainConfig = Config<TrainTable>;
 
 /** The training options, with the API's defaults. */
 export const trainOptions: Schema<TrainTable> = declare(false);
 export const commandOptions: Schema<TrainTable> = declare(true);
+
+export const TRAIN_KEYS = [...trainOptions.options.keys()] as readonly TrainKey[];

@@ -1,6 +1,5 @@
 import { flattenRows, type Rows } from '../data/dataset/arrays.js';
 import { RecordColumns } from '../data/formats/records.js';
-import { matchColumns } from '../data/preprocess/column-roles.js';
 import { allRows } from '../data/preprocess/further.js';
 import {
   categoryColumns,
@@ -8,6 +7,7 @@ import {
   layoutOf,
   type TableEncoding,
 } from '../data/preprocess/preprocessing.js';
+import { matchColumns } from '../data/store/column-names.js';
 import type { CellRules } from '../data/store/edition.js';
 import { arrayExamples, type Examples, type Label } from '../data/store/examples.js';
 import { TableBuilder } from '../data/store/table.js';

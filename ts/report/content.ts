@@ -1,5 +1,7 @@
 // What a report shows: all that passes from Node to the page, as JSON.
+import type { Arc, NodesFile } from '../run/persistence/nodes-format.js';
 import type { CsvValue } from '../support/csv.js';
+import { shortened } from '../support/wording.js';
 
 export const SCORES = ['testAccuracy', 'testLoss', 'trainAccuracy', 'trainLoss'] as const;
 export type Score = (typeof SCORES)[number];
@@ -27,27 +29,6 @@ export interface Trace {
   readonly hasDiverged?: boolean;
   /** Such as "8 of 100", where the nodes' mean is over only some. */
   readonly sample?: string;
-}
-
-export interface Shard {
-  readonly node: number;
-  /** Its value in the partition column. */
-  readonly name?: string;
-  readonly rows: number;
-  /** Rows for each of the labels. */
-  readonly counts?: readonly number[];
-}
-
-export type Arc = readonly [from: number, to: number, value: number];
-
-/** nodes.json, as docs/formats.md describes it. */
-export interface NodesFile {
-  readonly version: 1;
-  readonly nodes: number;
-  readonly labels?: readonly string[];
-  readonly shards: readonly Shard[];
-  /** Each vertex is a block of consecutive nodes. The server is vertex `blocks`. */
-  readonly graph: { readonly blocks: number; readonly arcs: readonly Arc[] };
 }
 
 export interface Network {
@@ -99,38 +80,6 @@ export interface Content {
   readonly holdings?: Pick<NodesFile, 'nodes' | 'labels' | 'shards'>;
   readonly options: Table;
   readonly commands: readonly string[];
-}
-
-export const MOST_VERTICES = 200;
-export const MOST_ARCS = 2500;
-/** Of a graph that passes either limit. */
-export const BLOCKS = 40;
-
-export function blockOf(node: number, nodes: number, blocks: number): number {
-  return Math.floor((node * blocks) / nodes);
-}
-
-export function firstNodeOf(block: number, nodes: number, blocks: number): number {
-  return Math.ceil((block * nodes) / blocks);
-}
-
-/** The cells of a square matrix that are not 0. */
-export function arcsOf(matrix: Float64Array, size: number): Arc[] {
-  const arcs: Arc[] = [];
-  for (let at = 0; at < matrix.length; at++)
-    if (matrix[at] > 0) arcs.push([Math.floor(at / size), at % size, matrix[at]]);
-  return arcs;
-}
-
-/** Up to `most` indices below `count`, the first and the last among them. */
-export function evenlySpaced(count: number, most: number): number[] {
-  const length = Math.min(count, most);
-  return Array.from({ length }, (_, index) => Math.round((index * (count - 1)) / Math.max(length - 1, 1)));
-}
-
-/** Bounds what a user's text adds to the page's size. */
-export function shortened(text: string, most: number = 120): string {
-  return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
 }
 
 const MOST_TEXTS = 30;

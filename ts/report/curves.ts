@@ -1,6 +1,6 @@
 // Evaluations as columns, and the summarizing that keeps a page small.
-import { isRecord, sum } from '../support/numbers.js';
-import { type Column, type Curves, evenlySpaced, SCORES, type Values, X_FIELDS } from './content.js';
+import { evenlySpaced, isRecord, sum } from '../support/numbers.js';
+import { type Column, type Curves, SCORES, type Values, X_FIELDS } from './content.js';
 
 export const MOST_NODE_CURVES = 32;
 /** In all of a page's curves. One takes at most 25 characters, which leaves the rest of the page 600 kB. */

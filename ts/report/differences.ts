@@ -2,10 +2,11 @@
 import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
 import { isSynthetic } from '../data/dataset/bundled.js';
 import { protocolsUsing } from '../options/in-force.js';
+import type { FlatOptions, SavedOptions } from '../options/stored.js';
 import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
 import { optionText } from './options.js';
-import type { FlatOptions, RunRecord, SavedOptions } from './saved.js';
+import type { RunRecord } from './saved.js';
 
 export const RATE = 'local.learningRate';
 /** Every algorithm has them, and they are tuned. So they get columns of their own. */

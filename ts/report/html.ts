@@ -1,7 +1,7 @@
 // Puts the content, the chart library and the page's own code into one file that needs no other.
+// scripts/bundle.js has joined the modules of page/ into dist/report/page.js.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { sum } from '../support/numbers.js';
 import { dependencyFolder, packageFile, requireBuiltIn } from '../support/package.js';
 import { grouped } from '../support/wording.js';
@@ -14,23 +14,6 @@ const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsaf
 const MOST_BYTES = 2e6;
 /** More never pack into a page. */
 const MOST_PACKED_NUMBERS = 1e6;
-const IMPORT = /^import [^;]* from '([^']+)';\r?\n/gm;
-
-/**
- * A compiled module after those that it imports, all in one scope. So their top-level names must
- * differ, and the page must call nothing that needs a package other than uPlot.
- */
-function joinModules(url: URL, seen: Set<string>): string {
-  if (seen.has(url.href)) return '';
-  seen.add(url.href);
-  let imported = '';
-  const own = readFileSync(url, 'utf8').replace(IMPORT, (_, specifier: string) => {
-    if (specifier.startsWith('.')) imported += joinModules(new URL(specifier, url), seen);
-    return '';
-  });
-  return imported + own;
-}
-
 function escaped(text: string): string {
   return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
@@ -57,7 +40,7 @@ function htmlOf(content: Content): string {
 ${fromUplot('dist/uPlot.iife.min.js')}
 </script>
 <script type="module">
-${joinModules(pathToFileURL(packageFile('dist/report/page/main.js')), new Set())}
+${readFileSync(packageFile('dist/report/page.js'), 'utf8')}
 </script>
 </body>
 </html>

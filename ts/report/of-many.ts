@@ -1,13 +1,13 @@
 // What the reports of several runs and of a sweep have in common.
 import { isDeepStrictEqual } from 'node:util';
-import { grouped, listed } from '../support/wording.js';
-import { type Content, fewTexts, type Ranking, shortened, type Trace } from './content.js';
+import type { FlatOptions } from '../options/stored.js';
+import { grouped, listed, shortened } from '../support/wording.js';
+import { type Content, fewTexts, type Ranking, type Trace } from './content.js';
 import { withoutColumn } from './curves.js';
 import { RATE, settingsText, settingText, TUNED_KEYS, withChanges } from './differences.js';
 import { BASELINE_NOTE, TOTAL_BYTES_NOTE } from './of-run.js';
 import { type Departure, optionsTable, optionText } from './options.js';
 import { mixesProtocols, type Placing } from './ranking.js';
-import type { FlatOptions } from './saved.js';
 
 export const MOST_TRACES = 40;
 const MOST_TABLE_ROWS = 200;

@@ -1,21 +1,9 @@
 // The content of one run's report.
 import { basename } from 'node:path';
+import { arcsOf, BLOCKS, blockOf, MOST_ARCS, MOST_VERTICES } from '../run/persistence/nodes-format.js';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
-import { byteSize, counted, grouped, rounded } from '../support/wording.js';
-import {
-  arcsOf,
-  BLOCKS,
-  blockOf,
-  type Content,
-  type Figure,
-  fewTexts,
-  MOST_ARCS,
-  MOST_VERTICES,
-  meanName,
-  type Network,
-  SCORES,
-  shortened,
-} from './content.js';
+import { byteSize, counted, grouped, rounded, shortened } from '../support/wording.js';
+import { type Content, type Figure, fewTexts, meanName, type Network, SCORES } from './content.js';
 import { MOST_NODE_CURVES, withoutColumn } from './curves.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
 import { departuresOf, optionsTable, repeatCommand } from './options.js';

@@ -1,7 +1,8 @@
 // The content of a comparison of runs.
 import { basename, dirname, relative } from 'node:path';
-import { counted } from '../support/wording.js';
-import { type Content, shortened } from './content.js';
+import type { FlatOptions } from '../options/stored.js';
+import { counted, shortened } from '../support/wording.js';
+import type { Content } from './content.js';
 import { withoutSingleNodes } from './curves.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
 import { columnsFor, MEASURE_NAMES, type Measure, mainScore, measureText } from './measures.js';
@@ -18,7 +19,7 @@ import {
 import { lastOf, sampleOf } from './of-run.js';
 import { departuresOf, optionText, repeatCommand } from './options.js';
 import { mixesProtocols, type Placing, placingText, rank, type Verdict, whyNoWinner } from './ranking.js';
-import { type FlatOptions, hasDiverged, type SavedRun } from './saved.js';
+import { hasDiverged, type SavedRun } from './saved.js';
 
 /** In the opening sentence. */
 const LONGEST_NAME = 60;

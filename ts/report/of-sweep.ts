@@ -1,16 +1,8 @@
 // The content of a sweep's report.
 import { basename } from 'node:path';
 import { sum } from '../support/numbers.js';
-import { counted, grouped } from '../support/wording.js';
-import {
-  type Column,
-  type Content,
-  type Curves,
-  type Figure,
-  shortened,
-  type Trace,
-  X_FIELDS,
-} from './content.js';
+import { counted, grouped, shortened } from '../support/wording.js';
+import { type Column, type Content, type Curves, type Figure, type Trace, X_FIELDS } from './content.js';
 import { extremeOf } from './curves.js';
 import { columnsFor, MEASURE_NAMES, type Measure } from './measures.js';
 import { asItem, overlayOf, warningsOf } from './of-many.js';

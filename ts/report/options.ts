@@ -7,7 +7,8 @@ import { Rank } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
 import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
-import { shortened, type Table } from './content.js';
+import { shortened } from '../support/wording.js';
+import type { Table } from './content.js';
 import type { RunRecord } from './saved.js';
 
 const schema = commandOptions as Schema;

@@ -1,12 +1,14 @@
 // Ranks experiments, each made of one or more seeds, and says whether there is a winner. Sweeps and
 // comparisons both come through here.
+
+import type { FlatOptions } from '../options/stored.js';
 import { reachesGoal } from '../run/session/metrics.js';
 import { scoreText } from '../support/figures.js';
 import { sum } from '../support/numbers.js';
 import { grouped, listed, rounded } from '../support/wording.js';
 import { differencesInData, hasAutoRate, settingsOf } from './differences.js';
 import { compareBy, MEASURE_NAMES, MEASURES, type Measure, mainScore, measureText } from './measures.js';
-import { type FlatOptions, hasDiverged, isServed, type RunRecord } from './saved.js';
+import { hasDiverged, isServed, type RunRecord } from './saved.js';
 
 /** Losses this close differ by float32's rounding; other measures only by that of a mean. */
 const [LOSS_TIE, COUNT_TIE] = [1e-6, 1e-12];

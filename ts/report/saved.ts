@@ -1,13 +1,6 @@
-import type { Arc, Curves, NodesFile } from './content.js';
-
-/** Options by dotted key. */
-export type FlatOptions = Readonly<Record<string, unknown>>;
-
-/** A run's config.json. */
-export interface SavedOptions {
-  readonly given: FlatOptions;
-  readonly resolved: FlatOptions;
-}
+import type { SavedOptions } from '../options/stored.js';
+import type { Arc, NodesFile } from '../run/persistence/nodes-format.js';
+import type { Curves } from './content.js';
 
 /** What a run was and how it ended: all that a ranking needs of its folder. */
 export interface RunRecord extends SavedOptions {

@@ -1,4 +1,6 @@
 // A sweep's results, as sweep.json holds them, and as tables.
+
+import type { FlatOptions } from '../options/stored.js';
 import type { CsvValue } from '../support/csv.js';
 import { counted } from '../support/wording.js';
 import type { Ranking } from './content.js';
@@ -7,7 +9,6 @@ import { columnsFor, MEASURE_NAMES, MEASURES, type Measure } from './measures.js
 import { labelOf, settingCell, settingColumns, settingNotes } from './of-many.js';
 import { optionText } from './options.js';
 import { mixesProtocols, type Placing, placingText, type Verdict } from './ranking.js';
-import type { FlatOptions } from './saved.js';
 
 export const RUN_STATES = ['finished', 'diverged', 'pending'] as const;
 

@@ -1,8 +1,10 @@
 // One attempt at a run, from its options to its files. `train` and the command are both this.
+
 import { resolve } from 'node:path';
 import { type Contact, MOST_PAIRS } from '../algorithms/contacts.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import type { CustomWeights } from '../model/files/custom-weights.js';
+import { filesOf } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import type { Model } from '../predict/model.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
@@ -13,14 +15,14 @@ import { claimTrace } from './persistence/claim.js';
 import { freshFolderUnder, RunFolder } from './persistence/folder.js';
 import { inputFilesOf } from './persistence/inputs.js';
 import { Recorder } from './persistence/recorder.js';
-import { callbackPrintFor, weightsPrintOf } from './persistence/replay.js';
-import type { ProcessGroup } from './session/driver.js';
+import { callbackFingerprintFor, weightsFingerprintOf } from './persistence/replay.js';
 import { requireNoBlowUp, warnOfPoorEnding } from './session/health.js';
 import type { History } from './session/history.js';
 import { hasEnded, runRounds } from './session/loop.js';
 import type { Metrics, Summary } from './session/metrics.js';
 import type { PhaseTimes } from './session/profiler.js';
 import type { Session } from './session/session.js';
+import type { ProcessGroup } from './setup/process-group.js';
 import {
   aborted,
   changeOfEngine,
@@ -70,8 +72,7 @@ function summarize(
     resumed?.state.round === progress.round
       ? resumed.state
       : { backend: backend.name, instructionSet: backend.instructionSet };
-  const isBenchmark =
-    (job.config.get('benchmark.batchSize') ?? job.config.get('benchmark.maxStep')) !== undefined;
+  const isBenchmark = (job.spec.benchmark.batchSize ?? job.spec.benchmark.maxStep) !== undefined;
   return {
     ...(history.last as Metrics),
     seed: job.seed,
@@ -112,7 +113,7 @@ function resultOf<Result>(
 
 function traceOutputOf({ session, profiler }: Ready, folder: RunFolder | undefined): Output | undefined {
   if (!profiler) return undefined;
-  const trace = claimTrace(session.job.config, profiler.path, folder?.path ?? resolve());
+  const trace = claimTrace(session.job.spec.files, profiler.path, folder?.path ?? resolve());
   requireWritable(trace);
   return { ...trace, requireOwned: () => folder?.requireOwned() };
 }
@@ -132,9 +133,9 @@ async function trainReady(
   const stored = resumed?.state.warnings;
   // A finished run keeps the warnings of how it ran, not of how it was opened.
   const warnings = (): readonly string[] => (wasOver && stored) || [...new Set([...(stored ?? []), ...told])];
-  let callbacks = folder && callbackPrintFor(session, resumed?.state);
+  let callbacks = folder && callbackFingerprintFor(session, resumed?.state);
   const onFirstRound = (): void => {
-    callbacks &&= { ...callbacks, firstRound: weightsPrintOf(session) };
+    callbacks &&= { ...callbacks, firstRound: weightsFingerprintOf(session) };
   };
   const recorder = folder && new Recorder(folder, ready, () => ({ warnings: warnings(), callbacks }));
 
@@ -206,11 +207,12 @@ export async function run<Result extends Model | CustomWeights = Model>(
   const hooks = { ...given, warn };
   const { signal } = hooks;
   requireNotAborted(signal);
-  const output = config.get('output');
+  const files = filesOf(config);
+  const { output } = files;
   const parent = output === undefined ? hooks.defaultParent : undefined;
   // Locked first, so that the checkpoint cannot change under the reading of it.
   const open = (path: string): Promise<RunFolder> =>
-    RunFolder.open(path, inputFilesOf(config, path), warn, signal);
+    RunFolder.open(path, inputFilesOf(files, path), warn, signal);
   let folder = output ? await open(output) : undefined;
   let ready: Ready | undefined;
   try {

@@ -37,3 +37,8 @@ export class LocalSgdError extends Error {
 export function messageOf(problem: unknown): string {
   return problem instanceof Error ? problem.message : String(problem);
 }
+
+/** Throws. As an expression it fits after `??`, and TypeScript knows that nothing follows it. */
+export function refuse(code: ErrorCode, message: string): never {
+  throw new LocalSgdError(code, message);
+}

@@ -21,3 +21,15 @@ export function range(count: number, first: number = 0): Int32Array {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
+
+/** The first item that an earlier one equals. */
+export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
+  const seen = new Set<Item>();
+  return items.find((item) => seen.has(item) || !seen.add(item));
+}
+
+/** Up to `most` indices below `count`, the first and the last among them. */
+export function evenlySpaced(count: number, most: number): number[] {
+  const length = Math.min(count, most);
+  return Array.from({ length }, (_, index) => Math.round((index * (count - 1)) / Math.max(length - 1, 1)));
+}

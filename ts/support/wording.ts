@@ -49,3 +49,8 @@ export function didYouMean(word: string, candidates: readonly string[]): string 
   const isClose = distance(word.toLowerCase(), best) <= Math.max(word.length > 4 ? 2 : 1, word.length / 3);
   return isClose ? ` Did you mean ${show(candidates[lowered.indexOf(best)])}?` : '';
 }
+
+/** Cuts out the middle of a long text, so that a user's names cannot swell a file. */
+export function shortened(text: string, most: number = 120): string {
+  return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
+}

@@ -1,21 +1,21 @@
 // From the axes of a grid to the options of each combination.
+
 import { createHash } from 'node:crypto';
 import { Config } from '../config/config.js';
 import { type Layer, Rank } from '../config/layer.js';
 import { optionsInForce, protocolsUsing } from '../options/in-force.js';
-import { optionError, placeOf, type TrainKey } from '../options/place.js';
-import { commandOptions, type TrainConfig } from '../options/train-options.js';
+import { originsOf } from '../options/origins.js';
+import type { FlatOptions } from '../options/stored.js';
+import { commandOptions, TRAIN_KEYS, type TrainConfig, type TrainKey } from '../options/train-options.js';
 import { optionText } from '../report/options.js';
-import type { FlatOptions } from '../report/saved.js';
 import { nameOf } from '../report/standings.js';
-import { LocalSgdError } from '../support/errors.js';
+import { LocalSgdError, refuse } from '../support/errors.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 
 export const MOST_RUNS = 10_000;
 const GRID_SOURCE = '--grid';
 const LONGEST_NAME = 120;
-const KEYS = [...commandOptions.options.keys()] as TrainKey[];
 
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
@@ -28,17 +28,13 @@ export interface Point {
   readonly warnings: readonly string[];
 }
 
-function refuse(problem: string): never {
-  throw new LocalSgdError('INVALID_OPTION', problem);
-}
-
 export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
   return config.setting(key).rank >= Rank.flag;
 }
 
 /** What was given, as plain data that another thread can make the config from. */
 export function layersOf(config: TrainConfig): Layer[] {
-  const layers = KEYS.filter((key) => config.isGiven(key))
+  const layers = TRAIN_KEYS.filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
     .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
     .map(({ key, value, source, rank }) => ({ rank, entries: [{ key, raw: value, source }] }));
@@ -55,7 +51,7 @@ function parseValue(key: string, raw: string): unknown {
     return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Rank.program).value;
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && raw.includes(','))) throw problem;
-    return refuse(`${problem.message} Put spaces between a grid's values.`);
+    return refuse('INVALID_OPTION', `${problem.message} Put spaces between a grid's values.`);
   }
 }
 
@@ -63,15 +59,22 @@ function parseValue(key: string, raw: string): unknown {
 export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfig, seeds: number): Grid {
   const grid: Partial<Record<TrainKey, unknown[]>> = {};
   for (const [name, ...written] of axes) {
-    if (name === undefined) refuse('--grid needs a key and its values, as in --grid local.steps 1 10.');
+    if (name === undefined)
+      refuse('INVALID_OPTION', '--grid needs a key and its values, as in --grid local.steps 1 10.');
     commandOptions.optionFor({ key: name, raw: written[0], source: GRID_SOURCE });
     const key = name as TrainKey;
-    if (written.length === 0) refuse(`--grid ${key} needs values after it, with spaces between.`);
-    if (key in grid) refuse(`--grid ${key} is given twice. List all its values after one.`);
-    if (key === 'seed') refuse('--grid cannot vary the seed. Use --seeds N, which runs the seeds 1 to N.');
+    if (written.length === 0)
+      refuse('INVALID_OPTION', `--grid ${key} needs values after it, with spaces between.`);
+    if (key in grid) refuse('INVALID_OPTION', `--grid ${key} is given twice. List all its values after one.`);
+    if (key === 'seed')
+      refuse('INVALID_OPTION', '--grid cannot vary the seed. Use --seeds N, which runs the seeds 1 to N.');
     if (!base.resultKeys().includes(key))
-      refuse(`--grid ${key} would repeat one run, since that option does not affect results.`);
-    if (isOnCommandLine(base, key)) throw optionError(base, key, 'is also varied by --grid. Leave one out.');
+      refuse(
+        'INVALID_OPTION',
+        `--grid ${key} would repeat one run, since that option does not affect results.`,
+      );
+    if (isOnCommandLine(base, key))
+      throw originsOf(base).error(key, 'is also varied by --grid. Leave one out.');
     const values = written.map((raw) => parseValue(key, raw));
     grid[key] = [...new Map(values.map((value) => [optionText(value), value])).values()];
   }
@@ -99,7 +102,9 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
 /** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
 export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
   const layers = layersOf(base);
-  const keys = KEYS.filter((key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key));
+  const keys = TRAIN_KEYS.filter(
+    (key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key),
+  );
   const all = Object.entries(grid).reduce<FlatOptions[]>(
     (points, [key, values]) => points.flatMap((point) => values.map((value) => ({ ...point, [key]: value }))),
     [{}],
@@ -141,7 +146,8 @@ export function seedsFor(base: TrainConfig, count: number | undefined): number[]
   if (count === undefined) return [base.get('seed') || 1];
   if (isOnCommandLine(base, 'seed'))
     refuse(
-      `${placeOf(base, 'seed')} cannot go with --seeds, which runs the seeds 1 to ${count}. Leave one out.`,
+      'INVALID_OPTION',
+      `${originsOf(base).place('seed')} cannot go with --seeds, which runs the seeds 1 to ${count}. Leave one out.`,
     );
   return Array.from({ length: count }, (_, index) => index + 1);
 }

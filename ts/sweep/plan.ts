@@ -1,19 +1,22 @@
 // Reads the data, and checks every combination against it before any of them trains.
+
 import { join } from 'node:path';
 import { requireRoom } from '../backend/room.js';
 import type { Layer } from '../config/layer.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
+import { resolveSpec } from '../options/spec.js';
+import type { FlatOptions } from '../options/stored.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { changesToAlgorithm } from '../report/differences.js';
-import type { FlatOptions } from '../report/saved.js';
 import { nameOf } from '../report/standings.js';
 import { RunFile } from '../run/persistence/run-files.js';
 import { resolvedOptions } from '../run/persistence/saved-config.js';
 import { backendSpecOf } from '../run/session/backend-spec.js';
 import { requireHistoryFits } from '../run/session/history.js';
+import type { Job } from '../run/session/job.js';
 import { Planner } from '../run/session/planner.js';
-import { readInit } from '../run/setup/init.js';
-import { type Job, prepareJob } from '../run/setup/prepare-job.js';
+import { resolveWithInit } from '../run/setup/init.js';
+import { prepareJob } from '../run/setup/prepare-job.js';
 import { statusOf } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { blamed, folderFor, layersOf, type Point } from './grid.js';
@@ -45,19 +48,19 @@ export interface Plan {
 
 /** Equal for runs that compute the same at every seed. An algorithm is only a name for defaults. */
 function computationOf(job: Job): string {
-  const { config } = job;
+  const { spec } = job;
   const resolved = resolvedOptions(job);
-  const keys = config.resultKeys().filter((key) => key !== 'algorithm');
+  const keys = spec.resultKeys.filter((key) => key !== 'algorithm');
   // What these two come to can depend on the seed.
-  const given = [config.get('local.learningRate'), config.get('rounds')];
+  const given = [spec.local.learningRate, spec.rounds];
   return JSON.stringify([keys.map((key) => resolved[key]), given]);
 }
 
 /** Refuses what a run alone would, and gives the bytes that it needs. */
-function requireFit(job: Job, { options, config }: Point, isOpenEnded: boolean): number {
-  const [output, backend] = [config.get('output'), config.get('backend')];
+function requireFit(job: Job, { options }: Point, isOpenEnded: boolean): number {
+  const { output, overwrite, backend } = job.spec;
   const folder = output && runFolder(output, { folder: folderFor(options) }, job.seed);
-  const hasBegun = folder && !config.get('overwrite') && statusOf(join(folder, RunFile.checkpoint));
+  const hasBegun = folder && !overwrite && statusOf(join(folder, RunFile.checkpoint));
   const spec = backendSpecOf(job, new Planner(job).slots.count);
   return (
     requireHistoryFits(job, isOpenEnded || Boolean(hasBegun)) +
@@ -89,8 +92,8 @@ export async function planSweep(
   const readOnce = async (config: TrainConfig, key: string): Promise<TrainingRows> => {
     if (!readings.has(key)) {
       const warnings: string[] = [];
-      const { init } = await readInit(config, warn);
-      const rows = await readTrainingRows(config, seed, keepingIn(warnings, warn), hooks, init);
+      const { spec, init } = await resolveWithInit(config, warn);
+      const rows = await readTrainingRows(spec.data, seed, keepingIn(warnings, warn), hooks, init);
       readingWarnings.set(key, warnings);
       places.set(key, { train: rows.train.placeOf, test: rows.test?.placeOf });
       readings.set(key, share(rows));
@@ -101,13 +104,13 @@ export async function planSweep(
   const checked = new Map<Point, { reading?: string; computation: string }>();
   let runBytes = 0;
   for (const group of groupedByData(points)) {
-    const reading = readingKey(group[0].config);
+    const reading = readingKey(resolveSpec(group[0].config));
     const trainingRows = reading === undefined ? undefined : await readOnce(group[0].config, reading);
     let job: Job | undefined;
     for (const point of group) {
       try {
         // A copy, since a config keeps each default that is read, and all points stay in memory.
-        const config = point.config.snapshot(point.config.schema);
+        const config = point.config.snapshot();
         job = await prepareJob(config, seed, warn, { ...hooks, trainingRows, data: job?.data });
         runBytes = Math.max(runBytes, requireFit(job, point, isOpenEnded));
       } catch (problem) {

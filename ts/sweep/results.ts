@@ -1,5 +1,6 @@
 // From the folders of a sweep's runs to its ranking and its report.
 import { join } from 'node:path';
+import type { FlatOptions } from '../options/stored.js';
 import type { Content, Trace } from '../report/content.js';
 import { withoutSingleNodes } from '../report/curves.js';
 import { areRepeats, changesToAlgorithm, differingOptions } from '../report/differences.js';
@@ -10,7 +11,7 @@ import { type Departure, departuresOf } from '../report/options.js';
 import { rank } from '../report/ranking.js';
 import { readRecord } from '../report/read/record.js';
 import { readRun } from '../report/read/run.js';
-import { type FlatOptions, hasDiverged, type RunRecord } from '../report/saved.js';
+import { hasDiverged, type RunRecord } from '../report/saved.js';
 import { type Combination, nameOf, type SweepResult, type SweptRun } from '../report/standings.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Ledger, ListedCombination, ListedRun } from './ledger.js';

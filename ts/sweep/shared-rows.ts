@@ -1,11 +1,11 @@
 // Rows that were read once, in memory that all of a sweep's threads see.
 
 import { isSynthetic } from '../data/dataset/bundled.js';
-import { partitionColumn } from '../data/preprocess/column-roles.js';
+import { partitionColumn } from '../data/spec.js';
 import type { Examples, SparseFeatures } from '../data/store/examples.js';
 import { Grid, type Values } from '../data/store/grid.js';
 import type { TrainingRows } from '../data/training-rows.js';
-import { isAmbient } from '../options/in-force.js';
+import type { Spec } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { grouped } from '../support/wording.js';
 
@@ -23,16 +23,12 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
 }
 
 /** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
-export function readingKey(config: TrainConfig): string | undefined {
-  if (isSynthetic(config.get('data.train'))) return undefined;
-  const keys = config
-    .resultKeys()
-    .filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
+export function readingKey({ data, origins, byKey, resultKeys }: Spec): string | undefined {
+  if (isSynthetic(data.train)) return undefined;
+  const keys = resultKeys.filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
   const holdsOut =
-    config.isSet('data.testFraction') &&
-    config.get('data.testFraction') > 0 &&
-    !isAmbient(config, 'data.testFraction');
-  return JSON.stringify([keys.map((key) => config.get(key)), partitionColumn(config), holdsOut]);
+    origins.isSet('data.testFraction') && data.testFraction > 0 && !origins.isAmbient('data.testFraction');
+  return JSON.stringify([keys.map((key) => byKey[key]), partitionColumn(data), holdsOut]);
 }
 
 function sharedLike<List extends Values>(list: List, length: number): List {

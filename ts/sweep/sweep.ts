@@ -1,9 +1,11 @@
 // One attempt at a sweep, from its options to its files.
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ReadingHooks } from '../data/training-rows.js';
-import { optionError } from '../options/place.js';
+import { originsOf } from '../options/origins.js';
+import { filesOf } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
@@ -14,8 +16,8 @@ import { claimFolder, claimTrace } from '../run/persistence/claim.js';
 import { freshFolderUnder, RunFolder } from '../run/persistence/folder.js';
 import { inputFilesOf } from '../run/persistence/inputs.js';
 import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/persistence/run-files.js';
-import { Profiler } from '../run/session/profiler.js';
 import { keptFrom, withKept } from '../run/setup/kept-options.js';
+import { profilerOf } from '../run/setup/profiler-options.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type FileKind, FileKinds } from '../support/file-kinds.js';
@@ -85,13 +87,13 @@ function claimSweep(
   for (const [name, kind] of Object.entries(SWEEP_FILE_KINDS))
     requireReplaceable({ path: join(folder, name), kind, inputs });
   for (const { options, config } of points) {
+    const files = filesOf(config);
     for (const seed of seeds) {
       const path = runFolder(folder, { folder: folderFor(options) }, seed);
       if (!statusOf(path)) continue;
-      const goesOn =
-        !config.get('overwrite') && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
+      const goesOn = !files.overwrite && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
       // One run's files may be another's input.
-      claimFolder(config, path, goesOn, config.get('overwrite') ? inputs : undefined);
+      claimFolder(files, path, goesOn, files.overwrite ? inputs : undefined);
     }
   }
 }
@@ -118,21 +120,20 @@ export async function prepareSweep(
 ): Promise<PreparedSweep> {
   const { base, axes, seedCount } = request;
   if (base.get('checkpoint.path') !== undefined)
-    throw optionError(base, 'checkpoint.path', 'belongs to one run. A sweep goes on from its --output.');
+    throw originsOf(base).error('checkpoint.path', 'belongs to one run. A sweep goes on from its --output.');
   if (base.get('nprocs') > 1)
-    throw optionError(
-      base,
+    throw originsOf(base).error(
       'nprocs',
       'spreads one run over processes, but a sweep uses one. --threads sets its cores.',
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
   const points = await asBegun(expand(grid, base, warn), seeds);
-  const inputs = [...new Set(points.flatMap(({ config }) => inputFilesOf(config)))];
-  const [output, profiler] = [base.get('output'), Profiler.from(base, warn)];
+  const inputs = [...new Set(points.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
+  const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
   const tracePath = profiler?.path;
   if (output) claimSweep(output, points, seeds, inputs);
-  if (tracePath) requireReplaceable({ ...claimTrace(base, tracePath, ''), inputs });
+  if (tracePath) requireReplaceable({ ...claimTrace(filesOf(base), tracePath, ''), inputs });
   const plan = await planSweep(points, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableCores() : threads;

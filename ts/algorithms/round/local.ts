@@ -1,30 +1,7 @@
-import {
-  byNode,
-  byPosition,
-  listed,
-  momentCount,
-  NONE,
-  type Operand,
-  type Optimizer,
-  same,
-} from '../../plan/plan.js';
+import { byNode, byPosition, listed, momentCount, NONE, type Operand, same } from '../../plan/plan.js';
 import { cohortOf, type Nodes, type RoundContext } from './protocol.js';
+import type { LocalSettings } from './settings.js';
 import type { SlotTable } from './slots.js';
-
-export interface LocalSettings {
-  readonly steps: number;
-  /** In place of `steps`. */
-  readonly epochs?: number;
-  /** No node takes more steps than this in all rounds together. */
-  readonly maxSteps: number;
-  readonly batchSize: number;
-  readonly optimizer: Optimizer;
-  /** The factor on the learning rate in a round. */
-  readonly schedule: (round: number) => number;
-  readonly proximal: number;
-  readonly keepsState: boolean;
-  readonly undoesFaults: boolean;
-}
 
 type Length = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
 

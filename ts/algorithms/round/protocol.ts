@@ -1,6 +1,5 @@
 import { byPosition, type Cohort, listed, type PlanBuilder } from '../../plan/plan.js';
-import type { SyncSettings } from '../resolve-sync.js';
-import type { LocalSettings } from './local.js';
+import type { LocalSettings, SyncSettings } from './settings.js';
 
 export type Phase = 'local steps' | 'averaging' | 'baseline';
 

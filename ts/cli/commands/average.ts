@@ -3,7 +3,7 @@ import { averageFiles } from '../../model/averaging/average-files.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { absolutePath } from '../../support/files.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { printNote, printWarning } from '../terminal.js';
 
 export const define: Define = (command) => {

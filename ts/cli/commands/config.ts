@@ -1,10 +1,9 @@
 import { defaultTextOf } from '../../config/flags.js';
 import { optionsInForce } from '../../options/in-force.js';
-import type { TrainKey } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
+import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { isRecord } from '../../support/numbers.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { addTrainingFlags } from '../options.js';
 import { printJson, printResult, printWarning, tableOf } from '../terminal.js';
 

@@ -1,7 +1,7 @@
 import { score } from '../../predict/answers.js';
 import { loss, percent } from '../../support/figures.js';
 import { grouped } from '../../support/wording.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { addModelAndData, warn } from '../model-and-data.js';
 import { printJson, printResult, tableOf } from '../terminal.js';
 

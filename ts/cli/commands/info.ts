@@ -4,7 +4,7 @@ import { loadMpi } from '../../cluster/mpi/addon.js';
 import { availableCores } from '../../support/machine/cores.js';
 import { packageVersion } from '../../support/package.js';
 import { byteSize } from '../../support/wording.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { printJson, printResult, tableOf } from '../terminal.js';
 
 export const define: Define = (command) => {

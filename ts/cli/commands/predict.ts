@@ -1,7 +1,7 @@
 import type { Label } from '../../data/store/examples.js';
 import { answerOf, outputsOf, probabilitiesOf } from '../../predict/answers.js';
 import { csvCell } from '../../support/csv.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { addModelAndData, warn } from '../model-and-data.js';
 import { printable, writeResult } from '../terminal.js';
 

@@ -14,7 +14,7 @@ import { absolutePath } from '../../support/files.js';
 import { requireReplaceable, requireWritable, standardStreamOf, writeOutput } from '../../support/output.js';
 import { readLedger, SweepFile } from '../../sweep/ledger.js';
 import { reportOf, resultOf } from '../../sweep/results.js';
-import type { Define } from '../main.js';
+import type { Define } from '../define.js';
 import { printNote, printResult } from '../terminal.js';
 
 const COMPARISON_FILE = 'comparison.html';

@@ -1,18 +1,19 @@
 import { formatOf, stringifyTree } from '../../config/files/formats.js';
+import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { runAndReport } from '../../report/run-and-report.js';
 import { claimFile } from '../../run/persistence/claim.js';
 import { savedConfig } from '../../run/persistence/saved-config.js';
 import { dryRun, type RunHooks } from '../../run/run.js';
+import type { Job } from '../../run/session/job.js';
 import type { Session } from '../../run/session/session.js';
-import type { Job } from '../../run/setup/prepare-job.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { absolutePath } from '../../support/files.js';
 import { requireWritable, writeOutput } from '../../support/output.js';
 import { describeProfile, describeResult } from '../closing.js';
+import type { Define } from '../define.js';
 import { downloadDisplay } from '../downloads.js';
-import type { Define } from '../main.js';
 import { ALONE, isOneOfSeveral, type Role } from '../mpi/launched.js';
 import { addTrainingFlags } from '../options.js';
 import { ProgressDisplay } from '../progress.js';
@@ -36,7 +37,7 @@ function configDumper(config: TrainConfig, destination: string): (session: Sessi
       'INVALID_OPTION',
       `--dump-config writes .json, .yaml or .toml files; got ${destination}.`,
     );
-  const output = claimFile(config, path, FileKinds.config);
+  const output = claimFile(filesOf(config), path, FileKinds.config);
   return async (session) => {
     // Its folder may be the run's, which is made by now.
     requireWritable(output);

@@ -1,9 +1,9 @@
-import { LocalSgdError } from '../../support/errors.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
 import { arrayExamples, type Column, type Examples, type Label } from '../store/examples.js';
 import type { Values } from '../store/grid.js';
+import { refuseData } from '../store/problems.js';
 
 /** An array of rows, or all rows end to end. */
 export type Rows = readonly ArrayLike<number>[] | Float32Array | Float64Array;
@@ -19,23 +19,21 @@ export interface ArrayData {
 /** An image's pixels, from 0 to 255. The type tells training to scale them, as it does an image file's. */
 export class Pixels extends Uint8Array {}
 
-function refuse(problem: string): never {
-  throw new LocalSgdError('INVALID_DATA', `${problem}.`);
-}
-
 /** A checked copy of the rows, end to end, so that the caller may go on to change its own. */
 export function flattenRows(rows: Rows, width: number, name: string): Values {
-  if (!isList(rows)) refuse(`${name} must be an array of rows or a Float32Array; got ${show(rows)}`);
+  if (!isList(rows)) refuseData(`${name} must be an array of rows or a Float32Array; got ${show(rows)}.`);
   const checked = (value: unknown, row: number, column: number): number =>
     typeof value === 'number' && Number.isFinite(Math.fround(value))
       ? value
-      : refuse(
-          `${name}, row ${row}, column ${column} must be a finite number within float32's range; got ${show(value)}`,
+      : refuseData(
+          `${name}, row ${row}, column ${column} must be a finite number within float32's range; got ${show(value)}.`,
         );
 
   if (!Array.isArray(rows)) {
     if (rows.length % width !== 0)
-      refuse(`${name} has ${counted(rows.length, 'value')}, which is not a whole number of rows of ${width}`);
+      refuseData(
+        `${name} has ${counted(rows.length, 'value')}, which is not a whole number of rows of ${width}.`,
+      );
     const flat =
       rows instanceof Float32Array ? new Float32Array(rows) : Float64Array.from(rows as Float64Array);
     for (let i = 0; i < flat.length; i++) {
@@ -52,7 +50,7 @@ export function flattenRows(rows: Rows, width: number, name: string): Values {
   for (let r = 0; r < rows.length; r++) {
     const row: unknown = rows[r];
     if (!isList(row) || row.length !== width)
-      refuse(`${name}, row ${r} must be an array of ${counted(width, 'number')}; got ${show(row)}`);
+      refuseData(`${name}, row ${r} must be an array of ${counted(width, 'number')}; got ${show(row)}.`);
     for (let c = 0; c < width; c++) flat[r * width + c] = checked(row[c], r, c);
   }
   return flat;
@@ -62,14 +60,14 @@ function targetColumns(y: ArrayLike<unknown>): Column[] {
   const checked = (value: unknown, row: number): Label => {
     if (typeof value === 'boolean') return String(value);
     if ((typeof value === 'string' && value !== '') || Number.isFinite(value)) return value as Label;
-    return refuse(`y, row ${row} must be a label or a finite number; got ${show(value)}`);
+    return refuseData(`y, row ${row} must be a label or a finite number; got ${show(value)}.`);
   };
   if (!isList(y[0])) return [{ name: 'y', cells: Array.from(y, checked) }];
   const width = y[0].length;
   const rows = Array.from(y, (row, r) =>
     isList(row) && row.length === width && width > 0
       ? row
-      : refuse(`y, row ${r} must be an array of ${counted(width || 1, 'number')}; got ${show(row)}`),
+      : refuseData(`y, row ${r} must be an array of ${counted(width || 1, 'number')}; got ${show(row)}.`),
   );
   return Array.from({ length: width }, (_, c) => ({
     name: `y${c}`,
@@ -79,20 +77,20 @@ function targetColumns(y: ArrayLike<unknown>): Column[] {
 
 export function examplesFromArrays({ x, y, columns }: ArrayData): Examples {
   if (!isList(x) || x.length === 0)
-    refuse(`x must be an array of rows or a Float32Array, with at least one row; got ${show(x)}`);
-  if (!isList(y)) refuse(`y must be an array with an entry for each row; got ${show(y)}`);
+    refuseData(`x must be an array of rows or a Float32Array, with at least one row; got ${show(x)}.`);
+  if (!isList(y)) refuseData(`y must be an array with an entry for each row; got ${show(y)}.`);
   const featureCount = columns ?? (isList(x[0]) ? x[0].length : undefined);
   if (featureCount === undefined && Array.isArray(x))
-    refuse(`x, row 0 must be an array of numbers; got ${show(x[0])}`);
+    refuseData(`x, row 0 must be an array of numbers; got ${show(x[0])}.`);
   if (featureCount === undefined || !Number.isSafeInteger(featureCount) || featureCount < 1) {
-    refuse(
-      `Each row needs at least one feature, and a flat x needs their count as \`columns\` beside it; got ${show(featureCount)}`,
+    refuseData(
+      `Each row needs at least one feature, and a flat x needs their count as \`columns\` beside it; got ${show(featureCount)}.`,
     );
   }
   const features = flattenRows(x, featureCount, 'x');
   const rowCount = features.length / featureCount;
   if (y.length !== rowCount)
-    refuse(`x has ${counted(rowCount, 'row')} but y has ${y.length}; they must be equal`);
+    refuseData(`x has ${counted(rowCount, 'row')} but y has ${y.length}; they must be equal.`);
   const isImage = x[0] instanceof Pixels;
   return arrayExamples('arrays', features, featureCount, targetColumns(y), { isImage, isSignal: isImage });
 }

@@ -10,7 +10,7 @@ import { type Input, withInput } from '../formats/input.js';
 import type { LeafBuilder } from '../formats/leaf.js';
 import type { SparseBuilder } from '../formats/libsvm.js';
 import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from '../formats/records.js';
-import { matchColumns } from '../preprocess/column-roles.js';
+import { matchColumns } from '../store/column-names.js';
 import type { Examples, Splits, TableLayout } from '../store/examples.js';
 import { refuseData } from '../store/problems.js';
 import {

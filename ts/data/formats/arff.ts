@@ -1,7 +1,8 @@
 // Weka's ARFF: a line that declares each attribute, and then the rows, in full or as their non-zeros.
+
+import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { firstRepeat } from '../preprocess/column-roles.js';
 import { normalLabel } from '../store/cells.js';
 import type { Declared, Label } from '../store/examples.js';
 import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
@@ -35,7 +36,7 @@ const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 /** A line's trouble, before its place is known. */
 class LineProblem extends Error {}
 
-function refuse(problem: string): never {
+function refuseLine(problem: string): never {
   throw new LineProblem(problem);
 }
 
@@ -43,7 +44,7 @@ function refuse(problem: string): never {
 function quoteEnd(text: string, start: number): number {
   for (let at = start + 1; at < text.length; at += text[at] === '\\' ? 2 : 1)
     if (text[at] === text[start]) return at;
-  return refuse(`the quote before ${show(text.slice(start + 1))} is never closed.`);
+  return refuseLine(`the quote before ${show(text.slice(start + 1))} is never closed.`);
 }
 
 /** Cuts at each `mark` outside quotes, and drops a comment. A quote or a % within a word is a letter. */
@@ -58,7 +59,7 @@ function cut(text: string, mark: RegExp): string[] {
     else if (opens) at = quoteEnd(text, at);
     else if (mark.test(character)) {
       if (parts.push(text.slice(start, at).trim()) > MOST_COLUMNS)
-        refuse(`it has more than ${grouped(MOST_COLUMNS)} values, which is the limit.`);
+        refuseLine(`it has more than ${grouped(MOST_COLUMNS)} values, which is the limit.`);
       start = at + 1;
     }
   }
@@ -82,7 +83,7 @@ function fieldsOf(text: string): string[] {
 
 function unquoted(field: string): string {
   if (field[0] !== '"' && field[0] !== "'") return field;
-  if (quoteEnd(field, 0) < field.length - 1) refuse(`${show(field)} goes on after its closing quote.`);
+  if (quoteEnd(field, 0) < field.length - 1) refuseLine(`${show(field)} goes on after its closing quote.`);
   return field.slice(1, -1).replace(/\\(.)/g, (_, letter) => ESCAPES[letter] ?? letter);
 }
 
@@ -97,7 +98,7 @@ function attributeOf(declaration: string): Attribute {
   if (type.startsWith('{') && type.endsWith('}')) {
     const values = fieldsOf(type.slice(1, -1)).flatMap((field) => cellOf(field) ?? []);
     if (values.length > MOST_CATEGORIES)
-      refuse(
+      refuseLine(
         `the attribute ${show(name)} has more than ${grouped(MOST_CATEGORIES)} values, which is the limit.`,
       );
     const twin = firstRepeat(
@@ -114,7 +115,7 @@ function attributeOf(declaration: string): Attribute {
   const word = /^[a-z]*/i.exec(type)?.[0].toLowerCase() ?? '';
   return Object.hasOwn(TYPES, word)
     ? { name, ...TYPES[word] }
-    : refuse(
+    : refuseLine(
         `the attribute ${show(name)} has the type ${show(type)}. It must be ${Object.keys(TYPES).join(', ')} or a list in braces.`,
       );
 }
@@ -125,8 +126,8 @@ function sparseCells(inner: string, attributes: readonly Attribute[]): (string |
   for (const field of cut(inner, /,/).filter(Boolean)) {
     const [, index, value] = /^(\d+)\s+(\S.*)$/.exec(field) ?? [];
     if (!(Number(index) < cells.length))
-      refuse(`${show(field)} must be an index below ${cells.length}, a space and a value.`);
-    if (given.has(Number(index))) refuse(`the index ${index} is given twice. Keep one.`);
+      refuseLine(`${show(field)} must be an index below ${cells.length}, a space and a value.`);
+    if (given.has(Number(index))) refuseLine(`the index ${index} is given twice. Keep one.`);
     given.add(Number(index));
     cells[Number(index)] = cellOf(value);
   }
@@ -141,13 +142,13 @@ function rowOf(
   const weighted = whole.endsWith('}') ? /,\s{0,9}\{([\d.eE+-]{1,30})\}$/.exec(whole) : null;
   const [text, weight] = weighted ? [whole.slice(0, weighted.index).trim(), weighted[1]] : [whole];
   if (text.startsWith('{')) {
-    if (!text.endsWith('}')) refuse('the brace that starts the row is never closed.');
+    if (!text.endsWith('}')) refuseLine('the brace that starts the row is never closed.');
     return { cells: sparseCells(text.slice(1, -1), attributes), weight };
   }
   const fields = fieldsOf(text);
   while (fields.length > attributes.length && fields.at(-1) === '') fields.pop();
   if (fields.length !== attributes.length)
-    refuse(
+    refuseLine(
       `the row has ${counted(fields.length, 'value')} for ${counted(attributes.length, 'attribute')}. A value that holds a comma must be in quotes, and a missing one is ?.`,
     );
   return { cells: fields.map(cellOf), weight };
@@ -212,7 +213,7 @@ export async function arffTable(
         input.path,
       );
     else if (keyword !== '@relation' && !(keyword === '@data' && wordsOf(text).length === 1))
-      refuse(`${show(text)} is none of @relation, @attribute and @data.`);
+      refuseLine(`${show(text)} is none of @relation, @attribute and @data.`);
     return keyword === '@data';
   });
   const attributes = declarations.map(({ line, text }) => lines.read(line, text, attributeOf));
@@ -247,7 +248,7 @@ export async function arffTable(
           const { name, values } = attributes[columns[slot]];
           if (values && cell && !values.has(cell) && !values.has(normalLabel(cell))) {
             const known = [...values].filter((value) => typeof value === 'string').map(show);
-            refuse(
+            refuseLine(
               `${show(cell)} is not declared for the attribute ${show(name)}, which may be ${listed(known, 'or', 6)}.`,
             );
           }

@@ -73,7 +73,7 @@ export async function allBytes(input: Input): Promise<Buffer> {
 }
 
 /** Words a library's failure on a damaged file as our own. */
-export function refuseDamaged(path: string, format: string, problem: unknown): never {
+export function refuseUnreadable(path: string, format: string, problem: unknown): never {
   if (problem instanceof LocalSgdError) throw problem;
   return refuseData(
     `${path} is not a whole ${format} file: ${reasonOf(problem)

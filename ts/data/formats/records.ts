@@ -1,7 +1,7 @@
 // Objects and arrays as the rows of a table. Nested values become columns such as "size.width".
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { indexNames } from '../preprocess/column-roles.js';
+import { indexNames } from '../store/column-names.js';
 import { requireFewColumns } from '../store/limits.js';
 import { refuseData } from '../store/problems.js';
 import type { TableBuilder, TableSource } from '../store/table.js';

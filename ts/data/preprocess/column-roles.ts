@@ -1,21 +1,18 @@
-// Which of a table's columns is which: by the options in the training file, and by name in all others.
-import { optionError, type TrainKey } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
+// Which columns of the training table are features, targets and the partition column, as the options say.
+
+import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
-import { counted, didYouMean, grouped, listed, show } from '../../support/wording.js';
+import { didYouMean, listed, show } from '../../support/wording.js';
+import type { DataKey, DataSpec } from '../spec.js';
+import { partitionColumn } from '../spec.js';
+import { columnFinder, looseName } from '../store/column-names.js';
 import type { TableLayout } from '../store/examples.js';
 import { refuseData } from '../store/problems.js';
-import { slotColumns, type TableHead } from '../store/table.js';
+import type { TableHead } from '../store/table.js';
 
-export type ListKey = 'data.target' | 'data.features' | 'data.ignore' | 'data.categorical';
-
-export const COLUMN_KEYS: readonly ListKey[] = [
-  'data.target',
-  'data.features',
-  'data.ignore',
-  'data.categorical',
-];
-
+/** The options that list columns. */
+export const COLUMN_LISTS = ['target', 'features', 'ignore', 'categorical'] as const;
+export type ColumnList = (typeof COLUMN_LISTS)[number];
 /** Of one kind, so that a wide table cannot bury the rest. */
 export const MOST_COLUMN_WARNINGS = 20;
 
@@ -23,68 +20,38 @@ const INDEX_NAME = /^(|Unnamed: 0(\.\d+)?|__index_level_\d+__)$/;
 
 const TARGET_NAME = /^(y|labels?|target|class|outcome|response)$/i;
 
-export function partitionColumn(config: TrainConfig): string | undefined {
-  return /^column:(.*)$/s.exec(config.get('data.partition'))?.[1];
-}
-
-export function indexNames(count: number): string[] {
-  return Array.from({ length: count }, (_, column) => String(column));
-}
-
-export function looseName(name: string): string {
-  return name.normalize().toLowerCase().replace(/\s+/g, ' ').trim();
-}
-
-function columnsBy(names: readonly string[]): Map<string, number[]> {
-  const columns = new Map<string, number[]>();
-  for (const [column, name] of names.entries())
-    if (!columns.get(name)?.push(column)) columns.set(name, [column]);
-  return columns;
-}
-
-/** Gives the columns with a name: exactly, or else in another letter case or spacing. */
-export function columnFinder(names: readonly string[]): (wanted: string) => number[] {
-  const exact = columnsBy(names);
-  let loose: Map<string, number[]> | undefined;
-  return (wanted) => {
-    if (!exact.has(wanted)) loose ??= columnsBy(names.map(looseName));
-    return exact.get(wanted) ?? loose?.get(looseName(wanted)) ?? [];
-  };
-}
-
 /** Gives the column that an option names, by its name or its index. */
 export function columnNamed(
-  config: TrainConfig,
+  spec: DataSpec,
   { name: path, names }: TableHead,
-): (key: TrainKey, wanted: string) => number {
+): (key: DataKey, wanted: string) => number {
   let named: ReturnType<typeof columnFinder> | undefined;
   return (key, wanted) => {
     named ??= columnFinder(names);
     const matches = named(wanted);
     if (matches.length === 1) return matches[0];
     if (matches.length > 1) {
-      throw optionError(
-        config,
+      throw spec.origins.error(
         key,
         `names ${show(wanted)}, which ${path} has more than once. Give its index: ${listed(matches, 'or')}.`,
       );
     }
     if (/^\d+$/.test(wanted) && Number(wanted) < names.length) return Number(wanted);
     const hint = didYouMean(wanted, names) || ` It has ${listed(names.map(show))}.`;
-    throw optionError(config, key, `names ${show(wanted)}, which is no column of ${path}.${hint}`);
+    throw spec.origins.error(key, `names ${show(wanted)}, which is no column of ${path}.${hint}`);
   };
 }
 
 /** Gives the columns that a list names. It was cut at commas, which may have been part of a name. */
-export function columnsNamed(config: TrainConfig, head: TableHead): (key: ListKey) => number[] {
-  const find = columnNamed(config, head);
+export function columnsNamed(spec: DataSpec, head: TableHead): (list: ColumnList) => number[] {
+  const find = columnNamed(spec, head);
   const partsOf = (name: string): string[] => name.split(',').map(looseName);
   const withCommas = head.names.filter((name) => name.includes(','));
   const byParts = new Map(withCommas.map((name) => [String(partsOf(name)), name]));
   const mostParts = withCommas.reduce((most, name) => Math.max(most, partsOf(name).length), 1);
   const plain = new Set(mostParts > 1 ? head.names.map(looseName) : []);
-  return (key) => {
-    const parts = config.get(key) ?? [];
+  return (list) => {
+    const parts = spec[list] ?? [];
     const wanted = new Set<string>();
     for (let at = 0, count = 1; at < parts.length; at += count) {
       const joined = (): string | undefined => {
@@ -95,14 +62,8 @@ export function columnsNamed(config: TrainConfig, head: TableHead): (key: ListKe
       while (count > 1 && !joined()) count--;
       wanted.add(count > 1 ? (joined() as string) : parts[at]);
     }
-    return Array.from(wanted, (name) => find(key, name));
+    return Array.from(wanted, (name) => find(`data.${list}`, name));
   };
-}
-
-/** The first item that an earlier one equals. */
-export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
-  const seen = new Set<Item>();
-  return items.find((item) => seen.has(item) || !seen.add(item));
 }
 
 function warnOfOtherTarget({ name, names }: TableHead, { features, targets }: TableLayout, warn: Warn): void {
@@ -121,40 +82,38 @@ function warnOfOtherTarget({ name, names }: TableHead, { features, targets }: Ta
 
 /** The training table's layout, and the columns that the user declared to be categories. */
 export function assignRoles(
-  config: TrainConfig,
+  spec: DataSpec,
   head: TableHead,
   warn: Warn,
 ): { layout: TableLayout; categorical: number[] } {
   const { name: path, names, hasHeader } = head;
-  const named = columnsNamed(config, head);
-  const findAll = (key: ListKey): number[] | undefined => {
-    const found = named(key);
+  const named = columnsNamed(spec, head);
+  const findAll = (list: ColumnList): number[] | undefined => {
+    const found = named(list);
     const repeated = firstRepeat(found);
     if (repeated !== undefined)
-      throw optionError(config, key, `names the column ${show(names[repeated])} twice.`);
+      throw spec.origins.error(`data.${list}`, `names the column ${show(names[repeated])} twice.`);
     return found.length > 0 ? found : undefined;
   };
 
-  const groupName = partitionColumn(config);
-  const group = groupName === undefined ? undefined : columnNamed(config, head)('data.partition', groupName);
-  const ignored = new Set(findAll('data.ignore'));
+  const groupName = partitionColumn(spec);
+  const group = groupName === undefined ? undefined : columnNamed(spec, head)('data.partition', groupName);
+  const ignored = new Set(findAll('ignore'));
   const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>
     INDEX_NAME.test(names[column]) && (names[column] !== '' || firstNamed < 0 || column < firstNamed);
   const remaining = [...names.keys()].filter((column) => !ignored.has(column));
-  const targets = findAll('data.target') ?? remaining.filter((column) => !isIndex(column)).slice(-1);
-  const chosen = findAll('data.features');
+  const targets = findAll('target') ?? remaining.filter((column) => !isIndex(column)).slice(-1);
+  const chosen = findAll('features');
   const isTarget = new Set(targets);
   const leaked = chosen?.find((column) => isTarget.has(column));
   if (leaked !== undefined)
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'data.features',
       `includes the target, ${show(names[leaked])}. Leave it out, or choose another --target.`,
     );
-  if (group !== undefined && targets.includes(group) && !config.isSet('data.target')) {
-    throw optionError(
-      config,
+  if (group !== undefined && targets.includes(group) && !spec.origins.isSet('data.target')) {
+    throw spec.origins.error(
       'data.partition',
       `names the last column, which is also the target by default. Name the target with --target.`,
     );
@@ -172,52 +131,6 @@ export function assignRoles(
       `${path} has no column to learn from, besides its target. Its columns are ${listed(names.map(show))}.`,
     );
   const layout = { names, hasHeader, features, targets, group };
-  if (!config.get('data.target')?.length && !chosen) warnOfOtherTarget(head, layout, warn);
-  return { layout, categorical: findAll('data.categorical') ?? [] };
-}
-
-function matchByPosition(layout: TableLayout, { name, names }: TableHead): number[] {
-  const wanted = slotColumns(layout);
-  if (names.length === layout.names.length) return wanted;
-  const needsOnlyFeatures = wanted.length === layout.features.length;
-  if (needsOnlyFeatures && names.length === wanted.length) return [...wanted.keys()];
-  return refuseData(
-    `${name} has ${counted(names.length, 'column')} and no names to match them by, so it needs the ${grouped(layout.names.length)} of the training data${needsOnlyFeatures ? `, or just its ${counted(wanted.length, 'feature')}` : ''}.`,
-  );
-}
-
-/** For each of the layout's slots, the column of another table that holds it. */
-export function matchColumns(layout: TableLayout, source: TableHead, warn: Warn): number[] {
-  const { name: path, names } = source;
-  const isSameHeader =
-    names.length === layout.names.length && names.every((name, i) => name === layout.names[i]);
-  if (isSameHeader || !source.hasHeader) return matchByPosition(layout, source);
-  if (!layout.hasHeader) {
-    const columns = matchByPosition(layout, source);
-    warn('DATA', `The training data had no column names, so the columns of ${path} are matched by position.`);
-    return columns;
-  }
-  const named = columnFinder(names);
-  const wanted = slotColumns(layout).map((column) => layout.names[column]);
-  const absent = wanted.filter((name) => named(name).length === 0);
-  if (absent.length > 0) {
-    const known = new Set(layout.names);
-    const unused = names.filter((name) => !known.has(name));
-    const hint = didYouMean(absent[0], unused) || ` It has ${listed(names.map(show))}.`;
-    const cure = absent.length === wanted.length ? ' If those are data, pass --no-header.' : '';
-    refuseData(
-      `${path} has no column ${listed(absent.map(show), 'or')}, as the training data had.${hint}${cure}`,
-    );
-  }
-  const columns = wanted.map((name) => named(name)[0]);
-  const namedInTraining = columnFinder(layout.names);
-  const shared = firstRepeat(columns);
-  const twice =
-    wanted.find((name) => named(name).length > 1 || namedInTraining(name).length > 1) ??
-    (shared === undefined ? undefined : wanted[columns.lastIndexOf(shared)]);
-  if (twice !== undefined)
-    refuseData(
-      `More than one column is called ${show(twice)}, so those of ${path} cannot be matched by name. Rename one.`,
-    );
-  return columns;
+  if (!spec.target?.length && !chosen) warnOfOtherTarget(head, layout, warn);
+  return { layout, categorical: findAll('categorical') ?? [] };
 }

@@ -1,16 +1,15 @@
 // Learns from the training rows how features are to be encoded.
-import { optionError } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
+
 import { requireMemory } from '../../support/machine/memory.js';
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, listed, show } from '../../support/wording.js';
 import { isSynthetic } from '../dataset/bundled.js';
 import { CountedRows } from '../dataset/counted-rows.js';
-import type { Examples, SparseFeatures, TableFeatures } from '../store/examples.js';
+import type { DataSpec } from '../spec.js';
+import type { Examples, SparseFeatures, Splits, TableFeatures } from '../store/examples.js';
 import { findTwins } from '../store/labels.js';
 import { refuseData } from '../store/problems.js';
-import type { TrainingRows } from '../training-rows.js';
 import { categoriesOf } from './column-kinds.js';
 import { isUnscaled } from './column-stats.js';
 import { type FeatureColumn, inputsOf, type Preprocessing, type TableEncoding } from './preprocessing.js';
@@ -81,15 +80,15 @@ export function requireDenseRoom({ inputs, table }: FeatureEncoding, rowCount: n
   requireMemory(4 * inputs * rowCount, `${counted(rowCount, 'row')} of ${counted(inputs, 'feature')}`, cure);
 }
 
-export function standardizesByDefault(examples: Examples, config: TrainConfig, warn: Warn): boolean {
+export function standardizesByDefault(examples: Examples, spec: DataSpec, warn: Warn): boolean {
   const { features, name } = examples;
   if (features.kind === 'table' && !features.isArray) return true;
-  const source = config.get('data.train');
+  const source = spec.train;
   if (isSynthetic(source) || source instanceof CountedRows || !isUnscaled(examples)) return false;
   const fact = `The columns of ${name} differ widely in scale or centre`;
   // A program's own arrays stay in its own units, since it may go on to use the weights.
   const isFile = typeof source === 'string' || Array.isArray(source);
-  if (isFile && features.kind !== 'sparse' && config.get('data.edition') >= 2) {
+  if (isFile && features.kind !== 'sparse' && spec.edition >= 2) {
     warn('DATA', `${fact}, so they are standardized. To keep them as they are, pass --no-standardize.`);
     return true;
   }
@@ -102,16 +101,16 @@ export function standardizesByDefault(examples: Examples, config: TrainConfig, w
 }
 
 export function fitFeatures(
-  { train, test, table }: TrainingRows,
+  { train, test, table }: Splits & Pick<Preprocessing, 'table'>,
   rows: Int32Array,
   standardize: boolean,
-  config: TrainConfig,
+  spec: DataSpec,
   warn: Warn,
 ): FeatureEncoding {
   const { features } = train;
   if (features.kind === 'sparse') {
     if (standardize)
-      throw optionError(config, 'data.standardize', 'would fill in the zeros of sparse rows. Leave it out.');
+      throw spec.origins.error('data.standardize', 'would fill in the zeros of sparse rows. Leave it out.');
     return fitSparse(test ? [train, test] : [train]);
   }
   const { width } = features.grid;

@@ -3,12 +3,13 @@ import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
 import type { ReadRequest, TablePlan } from '../dataset/sources.js';
+import { looseName } from '../store/column-names.js';
 import type { Examples } from '../store/examples.js';
+import type { MissingRule } from '../store/missing.js';
 import { refuseData } from '../store/problems.js';
 import type { TableHead } from '../store/table.js';
-import { looseName } from './column-roles.js';
 import { dropUnlabelled, settleGaps } from './gaps.js';
-import { categoryColumns, layoutOf, type MissingRule, type Preprocessing } from './preprocessing.js';
+import { categoryColumns, layoutOf, type Preprocessing } from './preprocessing.js';
 import { renameLabels } from './targets.js';
 import { isText } from './task.js';
 

@@ -3,8 +3,8 @@ import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import { type Examples, keepRows, type TableColumn } from '../store/examples.js';
+import type { MissingRule } from '../store/missing.js';
 import { refuseData } from '../store/problems.js';
-import type { MissingRule } from './preprocessing.js';
 
 function oddGapsNote({ features }: Examples): string {
   const odd = features.kind === 'table' ? features.oddGaps : [];

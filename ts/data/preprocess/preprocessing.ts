@@ -1,6 +1,9 @@
 // Saved in a model's metadata, as docs/predict.md describes. Whatever was ever written must stay readable.
+
 import type { CellRules } from '../store/edition.js';
 import type { Label, TableLayout } from '../store/examples.js';
+import type { LabelMap } from '../store/labels.js';
+import type { MissingRule } from '../store/missing.js';
 import { BRIGHTEST, type Scaling } from './scaling.js';
 
 /** One input, which is `fill` where the cell is a gap. */
@@ -18,9 +21,6 @@ export interface CategoryColumn {
 }
 
 export type FeatureColumn = NumberColumn | CategoryColumn;
-export type MissingRule = 'impute' | 'drop' | 'error';
-export type LabelMap = Readonly<Record<string, string>>;
-
 export interface TableEncoding {
   /** All columns of the training table. The other fields index them. */
   readonly columns: readonly string[];

@@ -1,13 +1,12 @@
-import { optionError } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
+import type { DataSpec } from '../spec.js';
 import { normalLabel } from '../store/cells.js';
 import type { Examples, Label } from '../store/examples.js';
+import type { LabelMap } from '../store/labels.js';
 import { categorize, findTwins, labelFinder, twinFinder } from '../store/labels.js';
 import { refuseData } from '../store/problems.js';
-import type { LabelMap } from './preprocessing.js';
 import { firstText, isClassification, isText, MOST_NUMERIC_CLASSES } from './task.js';
 
 /** The class of a test row whose label no training row has. */
@@ -55,14 +54,14 @@ function renaming(from: Label, to: Label): string {
   return `data.labelMap, as in --label-map ${show(`${from}=${to}`)}`;
 }
 
-export function encodeTargets(examples: Examples, config: TrainConfig, warn: Warn): Targets {
+export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): Targets {
   const names = examples.targets.map(({ name }) => name);
   const cure = 'Correct it or, if the column holds classes, pass --task classification.';
-  if (!isClassification(config, examples, warn)) return { names, values: regressionValues(examples, cure) };
+  if (!isClassification(spec, examples, warn)) return { names, values: regressionValues(examples, cure) };
   if (names.length > 1) {
-    throw optionError(config, 'data.target', `has ${names.length} columns, but classification takes one.`);
+    throw spec.origins.error('data.target', `has ${names.length} columns, but classification takes one.`);
   }
-  if (config.get('data.task') === 'auto') refuseStrayLabel(examples);
+  if (spec.task === 'auto') refuseStrayLabel(examples);
   const { labels, indices } = categorize(examples.targets[0].cells);
   const target = `The target ${show(names[0])} of ${examples.name}`;
   if (labels.length < 2) {

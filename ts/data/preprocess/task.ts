@@ -1,8 +1,8 @@
 // Whether a target holds classes or amounts.
-import { optionError } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
+
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
+import type { DataSpec } from '../spec.js';
 import { isLongInteger } from '../store/cells.js';
 import type { Column, Examples, Label } from '../store/examples.js';
 
@@ -54,18 +54,17 @@ function holdsClasses({ name, targets: [column] }: Examples, edition: number, wa
   return isNumbered && tell(false);
 }
 
-export function isClassification(config: TrainConfig, examples: Examples, warn: Warn): boolean {
-  const type = config.get('model.type');
-  const task = config.get('data.task');
+export function isClassification(spec: DataSpec, examples: Examples, warn: Warn): boolean {
+  const type = spec.modelType;
+  const task = spec.task;
   const taskOfType =
     type === 'auto' || type === 'mlp' ? undefined : type === 'linear' ? 'regression' : 'classification';
   if (task !== 'auto' && taskOfType && task !== taskOfType) {
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'model.type',
       `is ${type}, which is for ${taskOfType}, but data.task is ${task}.`,
     );
   }
   if (task !== 'auto' || taskOfType) return (taskOfType ?? task) === 'classification';
-  return examples.targets.length === 1 && holdsClasses(examples, config.get('data.edition'), warn);
+  return examples.targets.length === 1 && holdsClasses(examples, spec.edition, warn);
 }

@@ -94,3 +94,5 @@ export function findTwins(labels: readonly Label[], counts?: Int32Array): [Label
   }
   return undefined;
 }
+
+export type LabelMap = Readonly<Record<string, string>>;

@@ -83,3 +83,5 @@ export class GapFinder {
     return lead > 0;
   }
 }
+
+export type MissingRule = 'impute' | 'drop' | 'error';

@@ -5,6 +5,7 @@ import { cellRulesOf, type Preprocessing } from '../../data/preprocess/preproces
 import { refuseData } from '../../data/store/problems.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
+import { hasHiddenLayers } from '../architecture.js';
 import { describedBy, type Lineage, type ModelContents, type ModelDescription } from '../files/model-file.js';
 import type { SafetensorsFile } from '../files/safetensors.js';
 import { readWeights } from '../files/weights.js';
@@ -61,7 +62,7 @@ function mergedLineage(parts: readonly DescribedPart[], warn: Warn): Lineage {
   const [first] = parts;
   const unknown = parts.find(({ lineage }) => lineage?.start === undefined);
   const other = parts.find(({ lineage }) => lineage?.start !== first.lineage?.start);
-  if (first.architecture.layers.length > 1 && parts.length > 1 && (unknown || other)) {
+  if (hasHiddenLayers(first.architecture) && parts.length > 1 && (unknown || other)) {
     const finding = unknown
       ? `${unknown.file.path} does not record its starting weights. If the networks did not share a start,`
       : `${first.file.path} and ${other?.file.path} did not share a start, so`;

@@ -1,7 +1,9 @@
 // Who meets whom: vertices on a circle, around a hub if there is one.
+
+import { firstNodeOf } from '../../run/persistence/nodes-format.js';
 import type { CsvValue } from '../../support/csv.js';
 import { grouped, rounded } from '../../support/wording.js';
-import { firstNodeOf, type Network } from '../content.js';
+import type { Network } from '../content.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { svg } from './dom.js';
 import { colours, FONT } from './theme.js';

@@ -1,8 +1,10 @@
 // A column for each node: its rows as a bar, and below that the share of each label among them.
+
+import type { Shard } from '../../run/persistence/nodes-format.js';
 import type { CsvValue } from '../../support/csv.js';
 import { percent } from '../../support/figures.js';
-import { counted, grouped } from '../../support/wording.js';
-import { type Content, type Shard, shortened } from '../content.js';
+import { counted, grouped, shortened } from '../../support/wording.js';
+import type { Content } from '../content.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { svg } from './dom.js';
 import { colours, FONT } from './theme.js';

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
 import { refuseData } from '../../data/store/problems.js';
 import { compressorName } from '../../options/algorithm-options.js';
+import type { SavedOptions } from '../../options/stored.js';
 import { encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint.js';
 import { contradictionIn, readConfigFile } from '../../run/persistence/config-file.js';
@@ -11,7 +12,7 @@ import { isIndex, readObject, refuseDamaged, textsIn } from '../../run/persisten
 import { DIVERGENCE } from '../../run/session/health.js';
 import { readBytesAt } from '../../support/output.js';
 import { rounded } from '../../support/wording.js';
-import { isServed, type RunRecord, type SavedOptions } from '../saved.js';
+import { isServed, type RunRecord } from '../saved.js';
 
 /** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
 export function bytesTotalIn(

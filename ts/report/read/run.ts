@@ -1,15 +1,16 @@
 // Reads a run's folder back. People copy, trim and edit these, so every file is checked.
+
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Contact } from '../../algorithms/contacts.js';
 import { MOST_PAIRS } from '../../algorithms/contacts.js';
 import { refuseData } from '../../data/store/problems.js';
-import { SafetensorsFile } from '../../model/files/safetensors.js';
 import { Checkpoint } from '../../run/persistence/checkpoint.js';
+import { readContactsFile } from '../../run/persistence/contacts-file.js';
+import { MOST_ARCS, MOST_VERTICES, type NodesFile } from '../../run/persistence/nodes-format.js';
 import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
 import { isIndex, readObject, refuseDamaged } from '../../run/persistence/saved-json.js';
-import { readFailure, readText } from '../../support/files.js';
-import { parseDecimal } from '../../support/numbers.js';
-import { type Arc, MOST_ARCS, MOST_VERTICES, type NodesFile } from '../content.js';
+import { readFailure } from '../../support/files.js';
 import { CurveBuilder } from '../curves.js';
 import type { SavedRun } from '../saved.js';
 import { bytesTotalIn, readRecord } from './record.js';
@@ -41,40 +42,16 @@ function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBui
   return builder;
 }
 
-/** A spreadsheet may have saved it again, with quotes and a separator of its own. */
-async function readContacts(path: string, nodes: number): Promise<Arc[]> {
-  const [head, ...lines] = (await readText(path))
-    .split(/\r\n?|\n/)
-    .map((line) => line.match(/[^\s",;]+/g) ?? []);
-  if (head.join().toLowerCase() !== 'initiator,partner,count')
-    refuseDamaged(path, 'it does not start with initiator,partner,count');
-  return lines.flatMap((cells, index): Arc[] => {
-    if (cells.length === 0) return [];
-    const [from, to, count] = cells.map(parseDecimal);
-    if (cells.length !== 3 || !isIndex(from, nodes) || !isIndex(to, nodes) || !isIndex(count, Infinity))
-      refuseDamaged(`${path}, line ${index + 2},`, 'it is not two nodes of the run and a count');
-    return [[from, to, count]];
-  });
-}
-
 /** For a folder that was cut down to what it takes to go on. */
-async function readCheckpoint(path: string): Promise<{ metrics: Buffer; contacts: Arc[] }> {
-  await (await Checkpoint.open(path)).close();
-  const file = await SafetensorsFile.open(path);
+async function readCheckpoint(
+  path: string,
+  nodes: number,
+): Promise<{ metrics: Buffer; contacts: Contact[] }> {
+  const checkpoint = await Checkpoint.open(path);
   try {
-    const read = (name: string): Promise<ArrayBuffer> =>
-      file.readTensor(file.tensors.get(name) ?? refuseDamaged(path, `it has no ${name}`));
-    const cells = new Float64Array(await read('contacts'));
-    return {
-      metrics: Buffer.from(await read('metrics')),
-      contacts: Array.from({ length: cells.length / 3 }, (_, i) => [
-        cells[3 * i],
-        cells[3 * i + 1],
-        cells[3 * i + 2],
-      ]),
-    };
+    return { metrics: await checkpoint.readMetricsText(), contacts: await checkpoint.readContacts(nodes) };
   } finally {
-    await file.close();
+    await checkpoint.close();
   }
 }
 
@@ -127,7 +104,7 @@ export async function readRun(folder: string): Promise<SavedRun> {
       `${folder} holds no run: it has no ${RunFile.metrics}. Name the folder that a run was saved in.`,
     );
 
-  const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath);
+  const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath, nodes);
   const bytes = kept ? kept.metrics : await readBytes(metricsPath);
   const builder = readMetrics(bytes, metricsPath, summary !== undefined);
   const curves = builder.finish();
@@ -143,13 +120,17 @@ export async function readRun(folder: string): Promise<SavedRun> {
     );
     curves.bytesTotal = { values };
   }
-  const contacts = (await optional(RunFile.contacts, (path) => readContacts(path, nodes))) ?? kept?.contacts;
+  const contacts =
+    (await optional(RunFile.contacts, (path) => readContactsFile(path, nodes))) ?? kept?.contacts;
   return {
     ...record,
     curves,
     scoredNodes: builder.scoredNodes,
     nodes: await optional(RunFile.nodes, (path) => readNodes(path, nodes)),
-    contacts: resolved['sync.protocol'] === 'gossip' ? contacts : undefined,
+    contacts:
+      resolved['sync.protocol'] === 'gossip'
+        ? contacts?.map(({ initiator, partner, count }) => [initiator, partner, count])
+        : undefined,
     areContactsCut: contacts?.length === MOST_PAIRS,
   };
 }

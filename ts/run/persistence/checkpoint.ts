@@ -1,5 +1,7 @@
 // checkpoint.safetensors; docs/formats.md describes it. Every version ever written must stay readable.
+
 import { createHash } from 'node:crypto';
+import type { Contact } from '../../algorithms/contacts.js';
 import { ContactCounts } from '../../algorithms/contacts.js';
 import { bytesTotalOf, type Traffic } from '../../algorithms/costs.js';
 import type { SlotBlock } from '../../algorithms/round/slots.js';
@@ -16,10 +18,10 @@ import { LocalSgdError } from '../../support/errors.js';
 import { sum } from '../../support/numbers.js';
 import { History } from '../session/history.js';
 import type { Metrics } from '../session/metrics.js';
-import type { Progress, Session } from '../session/session.js';
-import { lineIn, stateIn } from './checkpoint-json.js';
+import type { Session } from '../session/session.js';
+import type { CheckpointNotes, CheckpointState } from './checkpoint-state.js';
+import { lineIn, stateIn } from './checkpoint-state.js';
 import type { Identity } from './identity.js';
-import type { CallbackPrint } from './replay.js';
 import { isIndex } from './saved-json.js';
 
 const FORMAT = 'checkpoint';
@@ -27,20 +29,6 @@ const VERSION = 1;
 const STATE_KEY = 'localsgd.state';
 export const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1 << 21;
-
-/** What a run carries from one attempt to the next, beside its numbers. */
-export interface CheckpointNotes {
-  readonly warnings?: readonly string[];
-  readonly callbacks?: CallbackPrint;
-}
-
-export interface CheckpointState extends Progress, Identity, CheckpointNotes {
-  readonly seed: number;
-  /** Tells whether runs of other seeds or partitions had the same rows. */
-  readonly targetsChecksum?: string;
-  readonly backend: string;
-  readonly instructionSet?: string;
-}
 
 /** Visits a block's slots in runs of a bounded size, so that no copy of them all is ever made. */
 function* runsOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
@@ -181,15 +169,27 @@ export class Checkpoint {
     }
     const counters = await this.readCounts('counters', backend.readCounters().byteLength);
     await driver.writeCounters(counters);
-    const contacts = await this.readCounts('contacts');
     session.contacts = new ContactCounts(job.nodes);
-    for (let i = 0; i < contacts.length; i += 3) {
-      if (i + 3 > contacts.length || Math.max(contacts[i], contacts[i + 1]) >= job.nodes)
-        this.refuse("its contacts are not between this run's nodes");
-      session.contacts.add(contacts[i], contacts[i + 1], contacts[i + 2]);
-    }
+    for (const { initiator, partner, count } of await this.readContacts(job.nodes))
+      session.contacts.add(initiator, partner, count);
     const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds } = this.state;
     Object.assign(session.progress, { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds });
+  }
+
+  async readContacts(nodes: number): Promise<Contact[]> {
+    const cells = await this.readCounts('contacts');
+    const contacts: Contact[] = [];
+    for (let i = 0; i < cells.length; i += 3) {
+      if (i + 3 > cells.length || Math.max(cells[i], cells[i + 1]) >= nodes)
+        this.refuse("its contacts are not between this run's nodes");
+      contacts.push({ initiator: cells[i], partner: cells[i + 1], count: cells[i + 2] });
+    }
+    return contacts;
+  }
+
+  /** The lines of metrics.jsonl, unchecked. */
+  async readMetricsText(): Promise<Buffer> {
+    return Buffer.from(await this.file.readTensor(this.tensor('metrics', 'U8')));
   }
 
   /** The metrics so far. */

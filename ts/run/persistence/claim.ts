@@ -1,6 +1,7 @@
 // Settles, before any work, that a run can write all its files and lose nobody's.
+
 import { join } from 'node:path';
-import type { TrainConfig } from '../../options/train-options.js';
+import type { FileSpec } from '../../options/spec.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import {
@@ -24,10 +25,10 @@ const VITAL_FILES: readonly RunFile[] = [...CHECKPOINT_FILES, RunFile.config, Ru
  * @returns The run's own files that cannot be recognized, and so must be set aside rather than replaced.
  */
 export function claimFolder(
-  config: TrainConfig,
+  files: FileSpec,
   folder: string,
   isOwnRun: boolean,
-  inputs: readonly string[] = inputFilesOf(config, folder),
+  inputs: readonly string[] = inputFilesOf(files, folder),
 ): RunFile[] {
   const outputOf = (file: RunFile): Output => ({
     path: join(folder, file),
@@ -37,7 +38,7 @@ export function claimFolder(
   for (const file of RUN_FILES) requireNoInput(outputOf(file));
   const present = runFilesIn(folder);
   const unknown = present.filter((file) => holdsOtherKind(outputOf(file)));
-  if (present.length > 0 && !isOwnRun && !config.get('overwrite')) {
+  if (present.length > 0 && !isOwnRun && !files.overwrite) {
     const cure = unknown.length > 0 ? 'or choose another --output.' : START_AGAIN;
     throw new LocalSgdError(
       'OUTPUT_UNAVAILABLE',
@@ -50,10 +51,10 @@ export function claimFolder(
 }
 
 /** For a file that an option puts anywhere, such as a trace. */
-export function claimFile(config: TrainConfig, path: string, kind: Output['kind']): Output {
-  const output = { path, kind, inputs: inputFilesOf(config) };
+export function claimFile(files: FileSpec, path: string, kind: Output['kind']): Output {
+  const output = { path, kind, inputs: inputFilesOf(files) };
   requireReplaceable(output);
-  const folder = config.get('output');
+  const folder = files.output;
   const isTaken = (file: RunFile): boolean =>
     RUN_FILE_KINDS[file] !== kind && haveOneDestination(path, join(folder as string, file));
   if (folder && statusOf(path)?.isFile() !== false && RUN_FILES.some(isTaken))
@@ -64,6 +65,6 @@ export function claimFile(config: TrainConfig, path: string, kind: Output['kind'
   return output;
 }
 
-export function claimTrace(config: TrainConfig, path: string | undefined, folder: string): Output {
-  return claimFile(config, path ?? join(folder, 'trace.json'), FileKinds.trace);
+export function claimTrace(files: FileSpec, path: string | undefined, folder: string): Output {
+  return claimFile(files, path ?? join(folder, 'trace.json'), FileKinds.trace);
 }

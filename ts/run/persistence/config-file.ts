@@ -2,10 +2,10 @@
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { formerEntries } from '../../config/former.js';
 import type { Schema } from '../../config/schema.js';
+import type { FlatOptions, SavedOptions } from '../../options/stored.js';
+import { withFormerValues } from '../../options/stored.js';
 import { commandOptions } from '../../options/train-options.js';
-import type { FlatOptions, SavedOptions } from '../../report/saved.js';
 import { isRecord } from '../../support/numbers.js';
-import { withFormerValues } from '../setup/kept-options.js';
 import { isInputKey, written } from './identity.js';
 import { isIndex, readObject, refuseDamaged } from './saved-json.js';
 

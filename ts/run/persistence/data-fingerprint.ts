@@ -2,7 +2,8 @@ import { createHash, type Hash } from 'node:crypto';
 import type { PreparedData } from '../../data/prepare.js';
 import type { Features } from '../../data/store/features.js';
 
-const OF_SHADES = 'shades:';
+/** Checkpoints store this word, so it stays. */
+const IMAGE_PREFIX = 'shades:';
 /** Fewer than Node has threads, which the host's files need too. */
 const PIECES_AT_ONCE = 3;
 
@@ -55,16 +56,13 @@ class PieceHash {
  * The fingerprint of a run's rows. It covers what training sees, so a file may move or be saved another
  * way. Checkpoints hold it: neither of its two forms may change.
  */
-export class RowPrint {
-  /** Images are hashed as bytes, which is a quarter of the work. */
-  readonly isOfShades: boolean;
+export class DataFingerprint {
   private readonly data: PreparedData;
   private readonly hashes = [createHash('sha256'), createHash('sha256')];
   private pixels: PieceHash | undefined;
 
-  constructor(data: PreparedData, isOfShades: boolean) {
+  constructor(data: PreparedData) {
     this.data = data;
-    this.isOfShades = isOfShades;
   }
 
   add(features: Features, targets: Float32Array): void {
@@ -72,7 +70,8 @@ export class RowPrint {
     this.hashes[1].update(targets);
   }
 
-  addShades(pixels: Uint8Array, targets: Float32Array): Promise<void> {
+  /** Images are hashed as their bytes, which is a quarter of the work. */
+  addImages(pixels: Uint8Array, targets: Float32Array): Promise<void> {
     this.hashes[1].update(targets);
     this.pixels ??= new PieceHash();
     return this.pixels.add(pixels);
@@ -87,13 +86,6 @@ export class RowPrint {
       .update(JSON.stringify(parts))
       .update(this.data.shardSizes)
       .digest('hex');
-    return this.isOfShades ? OF_SHADES + digest : digest;
+    return this.pixels ? IMAGE_PREFIX + digest : digest;
   }
-}
-
-/** First the one to save; then the other form, if one of the `saved` fingerprints has that. */
-export function printsFor(data: PreparedData, saved: readonly string[]): RowPrint[] {
-  const own = new RowPrint(data, data.images !== undefined);
-  const needsFloats = data.images && saved.some((print) => !print.startsWith(OF_SHADES));
-  return needsFloats ? [own, new RowPrint(data, false)] : [own];
 }

@@ -1,11 +1,11 @@
 // What makes two attempts the same run, so that one may go on from the other's checkpoint.
 import { createHash } from 'node:crypto';
-import type { TrainKey } from '../../options/place.js';
+import { type FlatOptions, withFormerValues } from '../../options/stored.js';
+import type { TrainKey } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { grouped, listed } from '../../support/wording.js';
-import { withFormerValues } from '../setup/kept-options.js';
-import type { Job } from '../setup/prepare-job.js';
-import { type FlatOptions, resolvedOptions } from './saved-config.js';
+import type { Job } from '../session/job.js';
+import { resolvedOptions } from './saved-config.js';
 
 export interface Identity {
   readonly options: FlatOptions;
@@ -44,10 +44,10 @@ export function fingerprint(parts: readonly (Uint8Array | Float32Array | Float64
 
 export function identityOf(job: Job, dataFingerprint: string): Identity {
   // The cadence stays as it was given, since what `auto` comes to depends on `rounds`, which may grow.
-  const resolved: FlatOptions = { ...resolvedOptions(job), 'eval.every': job.config.get('eval.every') };
+  const resolved: FlatOptions = { ...resolvedOptions(job), 'eval.every': job.spec.eval.every };
   // Under that schedule, the rate of every round depends on how many there are.
-  const isCosine = job.config.get('local.schedule') === 'cosine';
-  const keys = job.config.resultKeys().filter((key) => key in resolved && (key !== 'rounds' || isCosine));
+  const isCosine = job.spec.local.schedule === 'cosine';
+  const keys = job.spec.resultKeys.filter((key) => key in resolved && (key !== 'rounds' || isCosine));
   return {
     options: Object.fromEntries(keys.map((key) => [key, resolved[key] ?? null])),
     fingerprints: {
@@ -55,9 +55,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
       // A caller's model may draw its start afresh in each process; replay.ts sees to that.
       init: fingerprint([
-        job.host.model && !job.config.get('model.init')
-          ? Float64Array.of(job.parameters)
-          : job.startingWeights(),
+        job.host.model && !job.spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
     },
   };
@@ -90,7 +88,7 @@ export function changedOptions(current: Identity, saved: Identity): Change[] {
 function differences(job: Job, current: Identity, saved: Identity): string[] {
   const options = changedOptions(current, { ...saved, options: withFormerValues(saved.options) })
     // An option that came after the checkpoint's release defaults to what that release did.
-    .filter(({ key }) => key in saved.options || job.config.isGiven(key as TrainKey))
+    .filter(({ key }) => key in saved.options || job.spec.origins.isGiven(key as TrainKey))
     .map(({ key, before, now }) => `${key} was ${before} and is now ${now}`);
   if (options.length === 1 && options[0].startsWith('rounds '))
     return [`${options[0]}, which a cosine schedule cannot follow`];

@@ -1,19 +1,19 @@
 // nodes.json: what the nodes hold and whom they meet, in a size that does not grow with their count.
+
+import { evenlySpaced, sum } from '../../support/numbers.js';
+import { shortened } from '../../support/wording.js';
+import type { Job } from '../session/job.js';
 import {
   type Arc,
   arcsOf,
   BLOCKS,
   blockOf,
-  evenlySpaced,
   firstNodeOf,
   MOST_ARCS,
   MOST_VERTICES,
   type NodesFile,
   type Shard,
-  shortened,
-} from '../../report/content.js';
-import { sum } from '../../support/numbers.js';
-import type { Job } from '../setup/prepare-job.js';
+} from './nodes-format.js';
 
 /** A sample, since sums over neighbouring nodes would hide how unlike they are. */
 function sampleShards({ nodes, data: { shardSizes, labelling, nodeNames } }: Job): Shard[] {

@@ -4,16 +4,31 @@ import { LocalSgdError } from '../../support/errors.js';
 import { Log, setAside } from '../../support/output.js';
 import type { Warn } from '../../support/warnings.js';
 import type { History } from '../session/history.js';
+import type { RunLog } from '../session/loop.js';
 import { type Metrics, metricsLine, type Summary } from '../session/metrics.js';
 import { now, type Session } from '../session/session.js';
-import type { Ready } from '../setup/ready.js';
-import { type CheckpointNotes, encodeCheckpoint } from './checkpoint.js';
+import { encodeCheckpoint } from './checkpoint.js';
+import type { CheckpointNotes, CheckpointState } from './checkpoint-state.js';
 import { contradictionIn, optionsIn, readConfigFile } from './config-file.js';
+import { contactsText } from './contacts-file.js';
 import type { RunFolder } from './folder.js';
 import type { Identity } from './identity.js';
 import { describeNodes } from './nodes-file.js';
 import { RunFile, runFilesIn } from './run-files.js';
 import { savedConfig } from './saved-config.js';
+
+/** A run that is about to go on, and what its folder was found to hold. */
+export interface OpenRun {
+  readonly session: Session;
+  readonly history: History;
+  /** Absent where nothing is saved, restored or compared. */
+  readonly identity?: Identity;
+  readonly resumed?: { readonly path: string; readonly state: CheckpointState };
+  /** Whether the output folder already holds this run. */
+  readonly isOwnRun: boolean;
+  /** The folder's files that are damaged past recognizing. */
+  readonly unrecognized: readonly RunFile[];
+}
 
 function asJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
@@ -26,9 +41,9 @@ async function together(...writes: (Promise<unknown> | false)[]): Promise<void> 
 }
 
 /** Keeps a run's folder in step with its session. The checkpoint is the truth; all else follows from it. */
-export class Recorder {
+export class Recorder implements RunLog {
   private readonly folder: RunFolder;
-  private readonly ready: Ready;
+  private readonly run: OpenRun;
   private readonly session: Session;
   private readonly history: History;
   private readonly notes: () => CheckpointNotes;
@@ -39,21 +54,21 @@ export class Recorder {
   private isConfigCurrent = false;
   private saved = { round: -1, lines: 0, at: now() };
 
-  constructor(folder: RunFolder, ready: Ready, notes: () => CheckpointNotes) {
+  constructor(folder: RunFolder, run: OpenRun, notes: () => CheckpointNotes) {
     this.folder = folder;
-    this.ready = ready;
-    ({ session: this.session, history: this.history } = ready);
+    this.run = run;
+    ({ session: this.session, history: this.history } = run);
     this.notes = notes;
   }
 
   get isCheckpointDue(): boolean {
-    return now() - this.saved.at >= this.session.job.config.get('checkpoint.seconds');
+    return now() - this.saved.at >= this.session.job.spec.checkpoint.seconds;
   }
 
   /** @param hasEnded No round is left to run. */
   async begin(hasEnded: boolean, warn: Warn): Promise<void> {
     const { folder, session } = this;
-    const { isOwnRun, resumed, unrecognized } = this.ready;
+    const { isOwnRun, resumed, unrecognized } = this.run;
     const config = savedConfig(session);
     const keepAside = async (file: RunFile, problem: string): Promise<void> => {
       const kept = await setAside(folder.outputOf(file));
@@ -99,7 +114,7 @@ export class Recorder {
   async checkpoint(): Promise<void> {
     const { session, history, saved } = this;
     if (saved.round === session.progress.round && saved.lines === history.length) return;
-    const identity = this.ready.identity as Identity;
+    const identity = this.run.identity as Identity;
     await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history.text(), this.notes()));
     this.noteSaved();
   }
@@ -131,7 +146,7 @@ export class Recorder {
     try {
       const found = await readConfigFile(this.folder.pathOf(RunFile.config));
       const options = optionsIn(current);
-      const truth = { ...this.ready.resumed?.state.options };
+      const truth = { ...this.run.resumed?.state.options };
       const contradiction = contradictionIn(found, truth, options);
       this.isConfigCurrent = !contradiction && found.resolved.rounds === options.resolved.rounds;
       return contradiction && `is not this run's: ${contradiction}`;
@@ -144,10 +159,7 @@ export class Recorder {
   private async writeContacts(): Promise<void> {
     const { contacts, job } = this.session;
     if (job.sync.protocol !== 'gossip') return;
-    const lines = contacts
-      .list()
-      .map(({ initiator, partner, count }) => `${initiator},${partner},${count}\n`);
-    await this.folder.write(RunFile.contacts, `initiator,partner,count\n${lines.join('')}`);
+    await this.folder.write(RunFile.contacts, contactsText(contacts.list()));
   }
 
   private noteSaved(): void {

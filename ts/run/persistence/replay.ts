@@ -1,28 +1,17 @@
 // Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
 // of what they close over, so a finished run's start is played again and compared.
+
 import { sourceOf } from '../../options/code-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed } from '../../support/wording.js';
+import type { Job } from '../session/job.js';
 import type { Metrics } from '../session/metrics.js';
 import type { Session } from '../session/session.js';
 import { readWeights } from '../session/weights.js';
-import type { Job } from '../setup/prepare-job.js';
-import type { CheckpointState } from './checkpoint.js';
+import type { CallbackFingerprint, CheckpointState } from './checkpoint-state.js';
 import { fingerprint } from './identity.js';
 import type { Candidate } from './resume.js';
-
-/** What a checkpoint keeps of the functions. */
-export interface CallbackPrint {
-  /** Fingerprints of their text, and of the weights before and after the first round. */
-  readonly source: string;
-  readonly start: string;
-  readonly firstRound?: string;
-  /** That played the first round. Another rounds otherwise. */
-  readonly engine: string;
-  /** They took the run over from other functions, or from unknown ones, so its start is not theirs. */
-  readonly hasTakenOver?: boolean;
-}
 
 /** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
 const SCORE_TOLERANCE = 1e-5;
@@ -40,7 +29,7 @@ function callbackNames({ host }: Job): string[] {
 }
 
 /** Undefined if the run has no callbacks. */
-function callbackPrintOf(session: Session): CallbackPrint | undefined {
+function callbackFingerprintOf(session: Session): CallbackFingerprint | undefined {
   const { job } = session;
   if (callbackNames(job).length === 0) return undefined;
   const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
@@ -51,17 +40,21 @@ function callbackPrintOf(session: Session): CallbackPrint | undefined {
   };
 }
 
-function changeBetween(saved: CallbackPrint, current: CallbackPrint, job: Job): string | undefined {
+function changeBetween(
+  saved: CallbackFingerprint,
+  current: CallbackFingerprint,
+  job: Job,
+): string | undefined {
   if (saved.start !== current.start) return 'model.custom.initialWeights have changed';
   return saved.source === current.source ? undefined : `${listed(callbackNames(job), 'or')} has changed`;
 }
 
 /** For the checkpoints of this attempt. */
-export function callbackPrintFor(
+export function callbackFingerprintFor(
   session: Session,
   resumed: CheckpointState | undefined,
-): CallbackPrint | undefined {
-  const [saved, current] = [resumed?.callbacks, callbackPrintOf(session)];
+): CallbackFingerprint | undefined {
+  const [saved, current] = [resumed?.callbacks, callbackFingerprintOf(session)];
   if (!current || !resumed) return current;
   if (!saved || changeBetween(saved, current, session.job)) return { ...current, hasTakenOver: true };
   return resumed.round === 0 ? { ...saved, engine: current.engine } : saved;
@@ -72,12 +65,12 @@ export function callbackPrintFor(
  * refused: its owner may have mended the function that stopped it, or may draw the start afresh.
  */
 export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Candidate, warn: Warn): void {
-  const [saved, current] = [checkpoint.state.callbacks, callbackPrintOf(session)];
+  const [saved, current] = [checkpoint.state.callbacks, callbackFingerprintOf(session)];
   const change = saved && current && changeBetween(saved, current, session.job);
   if (change) warn('CHECKPOINT', `${where} goes on from its checkpoint, although ${change}.`);
 }
 
-export function weightsPrintOf(session: Session): string {
+export function weightsFingerprintOf(session: Session): string {
   return fingerprint([readWeights(session, undefined)]);
 }
 
@@ -111,7 +104,7 @@ export class CallbackCheck {
   /** Refuses functions that have changed, and leaves the session in any state. */
   async run(warn: Warn): Promise<void> {
     const { job } = this.session;
-    const [saved, current] = [this.state.callbacks, callbackPrintOf(this.session)];
+    const [saved, current] = [this.state.callbacks, callbackFingerprintOf(this.session)];
     if (!current) return;
     const names = listed(callbackNames(job), 'or');
     const { where, cure } = this.candidate;
@@ -153,11 +146,11 @@ export class CallbackCheck {
     try {
       await session.restart();
       if (isOnRecord(0)) lines.push(await session.evaluate());
-      const hasPrint = state.callbacks?.firstRound !== undefined;
-      if (isSameEngine && (hasPrint || isOnRecord(1))) {
+      const hasFingerprint = state.callbacks?.firstRound !== undefined;
+      if (isSameEngine && (hasFingerprint || isOnRecord(1))) {
         await session.advance(1, { signal });
         signal?.throwIfAborted();
-        if (hasPrint) firstRound = weightsPrintOf(session);
+        if (hasFingerprint) firstRound = weightsFingerprintOf(session);
         else lines.push(await session.evaluate());
       }
       if (isSameEngine && history.at(-1)?.round === state.round) {

@@ -1,7 +1,8 @@
 // Finds the checkpoints that a run could go on from.
+
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import type { TrainConfig } from '../../options/train-options.js';
+import type { FileSpec } from '../../options/spec.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { errnoOf } from '../../support/files.js';
 import type { Warn } from '../../support/warnings.js';
@@ -54,15 +55,15 @@ async function openNamed(path: string, warn: Warn): Promise<Checkpoint> {
 }
 
 /** The one that `checkpoint.path` names, and the output folder's own. The caller closes them. */
-export async function findCheckpoints(config: TrainConfig, warn: Warn): Promise<Candidate[]> {
-  const [named, output] = [config.get('checkpoint.path'), config.get('output')];
+export async function findCheckpoints(files: FileSpec, warn: Warn): Promise<Candidate[]> {
+  const [named, output] = [files.checkpointPath, files.output];
   const candidates: Candidate[] = [];
   if (named !== undefined) {
     const cure =
       'To go on from it, give the options that it had, as with --config and the config.json beside it.';
     candidates.push({ checkpoint: await openNamed(named, warn), where: named, cure });
   }
-  if (!output || config.get('overwrite')) return candidates;
+  if (!output || files.overwrite) return candidates;
   try {
     const own = await newestIn(output, START_AGAIN, warn);
     if (own) candidates.push({ checkpoint: own, where: output, cure: `Restore that, ${START_AGAIN}` });

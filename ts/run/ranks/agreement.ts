@@ -5,7 +5,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
 import { changedInputs, changedOptions, type Identity } from '../persistence/identity.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from '../session/job.js';
 
 const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
   data: 'the rows of data.train or data.test differ',
@@ -22,10 +22,10 @@ export interface Description extends Identity {
 export function describeRun(job: Job, identity: Identity, backend: Backend): Description {
   const settings = {
     "localsgd's version": packageVersion(),
-    seed: job.config.get('seed'),
+    seed: job.spec.seed,
     rounds: job.rounds,
-    'eval.every': job.config.get('eval.every'),
-    'eval.nodes': job.config.get('eval.nodes'),
+    'eval.every': job.spec.eval.every,
+    'eval.nodes': job.spec.eval.nodes,
     'the backend': backend.name,
     // Each rank keeps a copy of the server, and other rounding would make the copies drift apart.
     'the instruction set (LOCALSGD_ISA chooses it)': backend.instructionSet,

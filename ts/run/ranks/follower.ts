@@ -4,18 +4,19 @@ import type { Part } from '../../cluster/rank-backend.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { printsFor } from '../persistence/data-fingerprint.js';
+import { DataFingerprint } from '../persistence/data-fingerprint.js';
 import { identityOf } from '../persistence/identity.js';
 import type { TrainResult } from '../run.js';
-import { loadRows } from '../session/backend-spec.js';
 import type { PlanRequest } from '../session/driver.js';
 import { Evaluator } from '../session/evaluator.js';
+import { type Job, modelOf } from '../session/job.js';
 import { Planner } from '../session/planner.js';
 import { withKept } from '../setup/kept-options.js';
-import { type Job, modelOf, prepareJob, windowFor } from '../setup/prepare-job.js';
+import { loadRows } from '../setup/load-rows.js';
+import { prepareJob, windowFor } from '../setup/prepare-job.js';
 import { type Description, describeRun } from './agreement.js';
 import type { Order, Word } from './orders.js';
-import { openPart } from './part.js';
+import { openPart } from './rank-backend.js';
 
 /** Rank 0 has the same to say. */
 function keepQuiet(): void {}
@@ -69,9 +70,9 @@ export async function follow(
     const planner = new Planner(job);
     const evaluator = new Evaluator(job, planner);
     prepared = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
-    const prints = printsFor(job.data, []);
-    await loadRows(job, prepared.part, prints);
-    return describeRun(job, identityOf(job, await prints[0].finish()), prepared.part);
+    const fingerprint = new DataFingerprint(job.data);
+    await loadRows(job, prepared.part, fingerprint);
+    return describeRun(job, identityOf(job, await fingerprint.finish()), prepared.part);
   };
 
   try {

@@ -7,13 +7,14 @@ import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted } from '../../support/wording.js';
 import type { Identity } from '../persistence/identity.js';
-import type { PlanRequest, ProcessGroup } from '../session/driver.js';
+import type { PlanRequest } from '../session/driver.js';
+import type { Job } from '../session/job.js';
 import type { Planner } from '../session/planner.js';
 import type { Kept } from '../setup/kept-options.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { ProcessGroup } from '../setup/process-group.js';
 import { type Description, describeRun, requireAgreement } from './agreement.js';
 import type { Order, Word } from './orders.js';
-import { openPart } from './part.js';
+import { openPart } from './rank-backend.js';
 
 const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
 

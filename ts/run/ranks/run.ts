@@ -1,7 +1,8 @@
 // One run on all the ranks that a launcher started.
+
 import { joinWorld, type Membership } from '../../cluster/mpi/join.js';
 import { failureOf } from '../../cluster/mpi/world.js';
-import { optionError } from '../../options/place.js';
+import { originsOf } from '../../options/origins.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { launchOf } from '../../support/machine/rank.js';
@@ -28,16 +29,14 @@ async function sizeByMpi(): Promise<number> {
 export async function requireLaunchOf(config: TrainConfig): Promise<void> {
   const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
   if (inCode) {
-    throw optionError(
-      config,
+    throw originsOf(config).error(
       inCode,
       'runs in one process, so it cannot go with nprocs. For code of your own on several ranks, use localsgd/cluster.',
     );
   }
   const [wanted, size] = [config.get('nprocs'), launchOf().size ?? (await sizeByMpi())];
   if (wanted === size) return;
-  throw optionError(
-    config,
+  throw originsOf(config).error(
     'nprocs',
     size === 1
       ? `is ${wanted}, but this process was started alone. Start it with \`mpiexec -n ${wanted} node …\`, or leave nprocs out.`
@@ -52,7 +51,7 @@ async function lead<Result extends TrainResult | undefined>(
   stopper: AbortController,
   work: Work<Result>,
 ): Promise<Result> {
-  const group = new Leader(membership, threadsFor(config, membership.cores), stopper);
+  const group = new Leader(membership, threadsFor(config.get('threads'), membership.cores), stopper);
   let result: Result;
   try {
     result = await work(config, { ...hooks, signal: stopper.signal, group });

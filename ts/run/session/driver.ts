@@ -1,10 +1,8 @@
-// What a run on rank 0 needs of the other ranks. ranks/ provides it, and loads only then.
+// How a session reaches its backend, which may span several ranks.
 import type { Backend, Outcome } from '../../backend/backend.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Warn } from '../../support/warnings.js';
-import type { Identity } from '../persistence/identity.js';
-import type { Kept } from '../setup/kept-options.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from './job.js';
 import type { Planner } from './planner.js';
 
 /** All that another rank needs to write the same plan. */
@@ -21,15 +19,10 @@ export interface Driver extends Pick<Backend, 'pause' | 'close'> {
   writeCounters(counters: Float64Array): void | Promise<void>;
 }
 
-export interface ProcessGroup extends Driver {
+/** Rank 0's driver for a backend that spans all ranks. */
+export interface RankDriver extends Driver {
   readonly ranks: number;
   readonly machines: number;
-  /** This rank's share of its machine's. */
-  readonly cores: number;
-  /** The others start to read the data, with what a checkpoint has settled. */
-  prepare(seed: number, kept: Kept | undefined): Promise<void>;
-  /** This rank's part, which takes all rows and keeps its own. */
+  /** Opens this rank's own part of the backend, which is given all rows and keeps its share. */
   open(job: Job, planner: Planner, warn: Warn): Backend;
-  /** Waits for the others, and refuses any that failed or that has another run. */
-  requireSame(job: Job, identity: Identity): Promise<void>;
 }

@@ -2,10 +2,10 @@ import { bytesTotalOf } from '../../algorithms/costs.js';
 import { NO_ACCURACY } from '../../backend/backend.js';
 import type { Plan } from '../../plan/plan.js';
 import { sum } from '../../support/numbers.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from './job.js';
 import type { Metrics, Scores } from './metrics.js';
 import type { Planner } from './planner.js';
-import type { Progress } from './session.js';
+import type { Progress } from './progress.js';
 
 /** The plan that measures a run, and the reading of its results. It changes no state but the model's slot. */
 export class Evaluator {

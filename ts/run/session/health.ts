@@ -4,7 +4,7 @@ import { percent } from '../../support/figures.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, rounded, show } from '../../support/wording.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from './job.js';
 import type { Metrics } from './metrics.js';
 
 /** How many times too large a disagreement or a loss is before it counts as exploded. */
@@ -53,10 +53,10 @@ export function requireFiniteResults(job: Job, round: number, results: Float64Ar
 }
 
 /** How the last evaluation shows that training has diverged, if it does. */
-function blowUpIn({ data, host, config }: Job, history: readonly Metrics[]): string | undefined {
+function blowUpIn({ data, host, spec }: Job, history: readonly Metrics[]): string | undefined {
   const [first, last] = [history[0], history[history.length - 1]];
   // A Trainer that was only stepped has no score of round 0. Drawn weights begin near a constant prediction.
-  const isDrawn = !host.model && config.get('model.init') === undefined;
+  const isDrawn = !host.model && spec.model.init === undefined;
   const start = first.round > 0 && isDrawn ? data.constantLoss : first.trainLoss;
   // A caller's loss has no constant prediction to go by, and its start may be 0.
   const usual = host.model ? Math.max(Math.abs(start), 1) : data.constantLoss;

@@ -1,10 +1,9 @@
 // A run's evaluations, and the limit on them.
-import { placeOf } from '../../options/place.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { requireHeap } from '../../support/machine/heap.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted, grouped } from '../../support/wording.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from './job.js';
 import { type Metrics, metricsLine } from './metrics.js';
 
 /** A score is one model's part in one evaluation. Every checkpoint holds them all. */
@@ -28,19 +27,19 @@ function scoresEach({ curveNodes, baselineRepeat }: Job): number {
  * @param isOpenEnded It may end before its last round, or has begun already. It is stopped once the history is full.
  */
 export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
-  const { config, rounds, evalEvery, curveNodes } = job;
+  const { spec, rounds, evalEvery, curveNodes } = job;
   if (curveNodes.length > MOST_CURVES) {
     throw new LocalSgdError(
       'TOO_LARGE',
-      `${placeOf(config, 'eval.nodes')} asks for ${grouped(curveNodes.length)} curves, and a run keeps at most ${grouped(MOST_CURVES)}.`,
+      `${spec.origins.place('eval.nodes')} asks for ${grouped(curveNodes.length)} curves, and a run keeps at most ${grouped(MOST_CURVES)}.`,
     );
   }
   const each = scoresEach(job);
   const evaluations = 1 + Math.ceil(rounds / (evalEvery || rounds || 1));
   const bytes = Math.min(evaluations, MOST_SCORES / each) * (LINE_BYTES + each * SCORE_BYTES);
-  if (isOpenEnded || config.get('eval.stopAt') !== undefined || evaluations * each <= MOST_HELD) return bytes;
+  if (isOpenEnded || spec.eval.stopAt !== undefined || evaluations * each <= MOST_HELD) return bytes;
   const what = `${counted(evaluations, 'evaluation')} of ${counted(each, 'model')}`;
-  const cure = `Raise ${placeOf(config, 'eval.every')}${curveNodes.length > 0 ? `, or lower ${placeOf(config, 'eval.nodes')}` : ''}.`;
+  const cure = `Raise ${spec.origins.place('eval.every')}${curveNodes.length > 0 ? `, or lower ${spec.origins.place('eval.nodes')}` : ''}.`;
   if (evaluations * each > MOST_SCORES) {
     throw new LocalSgdError(
       'TOO_LARGE',

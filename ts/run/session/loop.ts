@@ -1,14 +1,20 @@
-import type { Recorder } from '../persistence/recorder.js';
 import { type History, historyFull } from './history.js';
 import { copyOf, type Metrics, reachesGoal } from './metrics.js';
 import type { Profiler } from './profiler.js';
 import { now, type Session, type Span } from './session.js';
 
+/** Where a saved run's evaluations and checkpoints go. */
+export interface RunLog {
+  readonly isCheckpointDue: boolean;
+  addMetrics(metrics: Metrics): void;
+  checkpoint(): Promise<void>;
+}
+
 export interface LoopParts {
   readonly session: Session;
   /** The loop adds to it. */
   readonly history: History;
-  readonly recorder?: Recorder;
+  readonly recorder?: RunLog;
   /** If given, training rests after the first round to call it. */
   readonly onFirstRound?: () => void;
   readonly profiler?: Profiler;
@@ -28,7 +34,7 @@ export function hasEnded(parts: LoopParts): boolean {
   const last = parts.history.last;
   return (
     progress.round >= lastRoundOf(parts) ||
-    (last?.round === progress.round && reachesGoal(last, job.config.get('eval.stopAt')))
+    (last?.round === progress.round && reachesGoal(last, job.spec.eval.stopAt))
   );
 }
 
@@ -40,7 +46,7 @@ export async function isEvaluationDue(parts: LoopParts): Promise<boolean> {
   const lastRound = lastRoundOf(parts);
   if (history.last?.round === round || round > lastRound) return false;
   if (round === lastRound || round % (job.evalEvery || Infinity) === 0) return true;
-  return job.watchesGoal && reachesGoal(await session.testScores(), job.config.get('eval.stopAt'));
+  return job.watchesGoal && reachesGoal(await session.testScores(), job.spec.eval.stopAt);
 }
 
 /** The next round after which an evaluation may be due. */

@@ -6,7 +6,7 @@ import { type Phase, type Protocol, planCopy, type RoundContext } from '../../al
 import { SlotTable } from '../../algorithms/round/slots.js';
 import { Server } from '../../algorithms/server.js';
 import { PlanBuilder } from '../../plan/plan.js';
-import type { Job } from '../setup/prepare-job.js';
+import type { Job } from './job.js';
 
 const PROTOCOLS = { gossip: Gossip, server: Server, mesh: Mesh };
 

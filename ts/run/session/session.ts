@@ -10,13 +10,15 @@ import { CustomWeights } from '../../model/files/custom-weights.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
-import { type Job, modelOf } from '../setup/prepare-job.js';
 import { backendSpecOf } from './backend-spec.js';
-import type { Driver, ProcessGroup } from './driver.js';
+import type { Driver, RankDriver } from './driver.js';
 import { Evaluator } from './evaluator.js';
 import { divergence, requireFiniteResults, serverDivergence } from './health.js';
+import { type Job, modelOf } from './job.js';
 import type { Metrics } from './metrics.js';
 import { type Draft, Planner } from './planner.js';
+import type { Progress } from './progress.js';
+import { NO_PROGRESS } from './progress.js';
 import { planningWork } from './work.js';
 
 /** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
@@ -31,26 +33,6 @@ const EXCHANGE_WORK = 3e6;
 const MOST_PLAN_ROUNDS = 1024;
 /** One runs while the next is made. */
 const PLANS_AHEAD = 2;
-
-/** The part of a run's state that lives outside the backend. */
-export interface Progress {
-  round: number;
-  samples: number;
-  bytesSent: number;
-  simulatedSeconds: number;
-  /** Rounds of single nodes that were undone. */
-  skipped: number;
-  trainSeconds: number;
-}
-
-const NO_PROGRESS: Readonly<Progress> = {
-  round: 0,
-  samples: 0,
-  bytesSent: 0,
-  simulatedSeconds: 0,
-  skipped: 0,
-  trainSeconds: 0,
-};
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
@@ -83,8 +65,7 @@ export function now(): number {
 
 function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
   const spec = backendSpecOf(job, slots.count);
-  const open = (own: BackendSpec): Backend =>
-    createBackend(own, job.config.get('backend'), job.threads, warn);
+  const open = (own: BackendSpec): Backend => createBackend(own, job.spec.backend, job.threads, warn);
   return job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
 }
 
@@ -95,7 +76,7 @@ export class Session {
   readonly backend: Backend;
   /** The backend, or else the group that reaches all its parts. */
   readonly driver: Driver;
-  readonly group: ProcessGroup | undefined;
+  readonly group: RankDriver | undefined;
   readonly slots: SlotTable;
   readonly progress: Progress = { ...NO_PROGRESS };
   contacts: ContactCounts;
@@ -106,7 +87,7 @@ export class Session {
   private readonly evaluator: Evaluator;
 
   /** The backend still needs its rows, and then `start` or a checkpoint. */
-  constructor(job: Job, warn: Warn, group?: ProcessGroup) {
+  constructor(job: Job, warn: Warn, group?: RankDriver) {
     this.job = job;
     this.contacts = new ContactCounts(job.nodes);
     this.planner = new Planner(job);

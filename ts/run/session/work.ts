@@ -1,7 +1,7 @@
 // Operation counts, in multiply-adds of the native engine (about 30 to a nanosecond). They size plans
 // and space evaluations, and never read a clock, so a run does the same on every machine.
 
-import type { SyncSettings } from '../../algorithms/resolve-sync.js';
+import type { SyncSettings } from '../../algorithms/round/settings.js';
 import type { PreparedData } from '../../data/prepare.js';
 import { inputFanOut } from '../../model/estimates.js';
 import type { ModelShape } from '../../model/shape.js';

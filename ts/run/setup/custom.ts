@@ -4,12 +4,11 @@ import type { CustomModel } from '../../backend/hosted/callbacks.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
 import { Dataset } from '../../data/dataset/dataset.js';
 import { type PreparedData, prepareData } from '../../data/prepare.js';
+import type { DataSpec } from '../../data/spec.js';
 import type { BuiltModel } from '../../model/build.js';
 import { modelFileOf } from '../../model/files/model-file.js';
 import { readStartingWeights } from '../../model/files/weights.js';
 import { flatArchitecture, shapeOf } from '../../model/shape.js';
-import { optionError } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
 import { isRecord, range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 
@@ -20,47 +19,38 @@ function labelsIn(dataset: Dataset<unknown>): CountedRows['labels'] {
   return labels[0] === undefined ? undefined : (labels as CountedRows['labels']);
 }
 
-function countedRows(
-  config: TrainConfig,
-  key: 'data.train' | 'data.test',
-  wantsLabels: boolean,
-): CountedRows {
-  const source = config.get(key);
+function countedRows(spec: DataSpec, part: 'train' | 'test', wantsLabels: boolean): CountedRows {
+  const source = spec[part];
   if (source instanceof Dataset)
     return new CountedRows(source.length, wantsLabels ? labelsIn(source) : undefined);
   if (source instanceof CountedRows) return wantsLabels ? source : new CountedRows(source.count, undefined);
-  throw optionError(
-    config,
-    key,
+  throw spec.origins.error(
+    `data.${part}`,
     'must be { rows, labels }, { x, y } or a Dataset, since a custom model reads its rows itself. localsgd/data has readers for files.',
   );
 }
 
 export async function prepareCustomData(
-  config: TrainConfig,
+  spec: DataSpec,
   seed: number,
   warn: Warn,
 ): Promise<{ data: PreparedData; rowIndices: Int32Array }> {
-  const rule = config.get('data.partition');
-  const rows = countedRows(config, 'data.train', BY_LABEL.test(rule));
+  const rule = spec.partition;
+  const rows = countedRows(spec, 'train', BY_LABEL.test(rule));
   if (rule.startsWith('column:') || (BY_LABEL.test(rule) && !rows.labels))
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'data.partition',
       `is ${rule}, which needs more than data.train holds. Give it a label for each row, and use no column.`,
     );
-  const further = config.get('data.test') === undefined ? 0 : countedRows(config, 'data.test', false).count;
-  if (further > 0 && config.get('data.testFraction') > 0)
-    throw optionError(
-      config,
+  const further = spec.test === undefined ? 0 : countedRows(spec, 'test', false).count;
+  if (further > 0 && spec.testFraction > 0)
+    throw spec.origins.error(
       'data.testFraction',
       'holds rows out, but data.test gives the test rows. Leave one out.',
     );
 
-  const dealing = config.without('data.test');
-  dealing.set('data.train', rows);
-  if (!rows.labels) dealing.set('data.task', 'regression');
-  const dealt = await prepareData(dealing, seed, warn);
+  const task = rows.labels ? spec.task : 'regression';
+  const dealt = await prepareData({ ...spec, train: rows, test: undefined, task }, seed, warn);
   const rowIndices = range(rows.count + further);
   rowIndices.set(CountedRows.indicesIn(dealt.rows(0, rows.count).features as Float32Array));
   const data: PreparedData = {
@@ -78,12 +68,11 @@ export async function prepareCustomData(
 }
 
 export async function buildCustomModel(
-  config: TrainConfig,
   { initialWeights }: CustomModel,
+  init: string | undefined,
 ): Promise<BuiltModel> {
   const architecture = flatArchitecture(initialWeights.length);
   const shape = shapeOf(architecture);
-  const init = config.get('model.init');
   const weights =
     init === undefined
       ? new Float32Array(initialWeights)

@@ -1,37 +1,32 @@
 // From options to a session that holds its rows and its state, fresh or from a checkpoint.
+
 import { randomInt } from 'node:crypto';
 import type { ReadingHooks } from '../../data/training-rows.js';
-import { optionError } from '../../options/place.js';
+import { originsOf } from '../../options/origins.js';
+import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
-import type { CheckpointState } from '../persistence/checkpoint.js';
 import { claimFolder, claimTrace } from '../persistence/claim.js';
-import { printsFor } from '../persistence/data-fingerprint.js';
+import { DataFingerprint } from '../persistence/data-fingerprint.js';
 import { type Identity, identityOf, requireSameRun } from '../persistence/identity.js';
+import type { OpenRun } from '../persistence/recorder.js';
 import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/replay.js';
 import { type Candidate, findCheckpoints } from '../persistence/resume.js';
-import type { RunFile } from '../persistence/run-files.js';
-import { loadRows } from '../session/backend-spec.js';
-import type { ProcessGroup } from '../session/driver.js';
 import { History, requireHistoryFits } from '../session/history.js';
+import type { Job } from '../session/job.js';
 import { hasEnded } from '../session/loop.js';
 import { reachesGoal } from '../session/metrics.js';
-import { Profiler } from '../session/profiler.js';
+import type { Profiler } from '../session/profiler.js';
 import { Session } from '../session/session.js';
 import { keptFrom, withKept } from './kept-options.js';
-import { type Job, prepareJob } from './prepare-job.js';
+import { loadRows } from './load-rows.js';
+import { prepareJob } from './prepare-job.js';
+import type { ProcessGroup } from './process-group.js';
+import { profilerOf } from './profiler-options.js';
 
-export interface Ready {
-  readonly session: Session;
-  readonly history: History;
+export interface Ready extends OpenRun {
   readonly profiler?: Profiler;
-  readonly identity?: Identity;
-  readonly resumed?: { readonly path: string; readonly state: CheckpointState };
-  /** Whether the output folder already holds this run. */
-  readonly isOwnRun: boolean;
-  /** Its files that are damaged past recognizing. */
-  readonly unrecognized: readonly RunFile[];
 }
 
 export function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
@@ -45,15 +40,12 @@ export function requireNotAborted(signal: AbortSignal | undefined): void {
 /** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
 function chooseCheckpoint(
   job: Job,
-  identities: readonly Identity[],
+  identity: Identity,
   candidates: readonly Candidate[],
   lastRound: number,
 ): Candidate | undefined {
-  for (const { checkpoint, where, cure } of candidates) {
-    const { state } = checkpoint;
-    const identity = identities.find(({ fingerprints }) => fingerprints.data === state.fingerprints.data);
-    requireSameRun(job, identity ?? identities[0], state, lastRound, where, cure);
-  }
+  for (const { checkpoint, where, cure } of candidates)
+    requireSameRun(job, identity, checkpoint.state, lastRound, where, cure);
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
@@ -69,20 +61,20 @@ export async function makeReady(
 ): Promise<Ready> {
   const { warn, signal, group } = hooks;
   if (!group && config.get('nprocs') > 1) {
-    throw optionError(
-      config,
+    throw originsOf(config).error(
       'nprocs',
       `is ${config.get('nprocs')}, but a sweep or a Trainer runs in one process. Leave it out; localsgd train and train() can use several.`,
     );
   }
-  const profiler = Profiler.from(config, warn);
-  const candidates = await findCheckpoints(config, warn);
+  const profiler = profilerOf(config, warn);
+  const files = filesOf(config);
+  const candidates = await findCheckpoints(files, warn);
   let session: Session | undefined;
   try {
-    const output = config.get('output') || undefined;
-    const isOwnRun = !config.get('overwrite') && candidates.some(({ where }) => where === output);
-    const unrecognized = output ? claimFolder(config, output, isOwnRun) : [];
-    if (profiler && (profiler.path || output)) claimTrace(config, profiler.path, output ?? '');
+    const output = files.output || undefined;
+    const isOwnRun = !files.overwrite && candidates.some(({ where }) => where === output);
+    const unrecognized = output ? claimFolder(files, output, isOwnRun) : [];
+    if (profiler && (profiler.path || output)) claimTrace(files, profiler.path, output ?? '');
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
     const kept = keptFrom(config, earlier?.options);
@@ -94,25 +86,18 @@ export async function makeReady(
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
     session = new Session(job, warn, group);
     const needsIdentity = use !== 'run' || candidates.length > 0 || group !== undefined;
-    const prints = needsIdentity
-      ? printsFor(
-          job.data,
-          candidates.map(({ checkpoint }) => checkpoint.state.fingerprints.data),
-        )
-      : [];
-    await loadRows(job, session.backend, prints);
-    const identities = await Promise.all(prints.map(async (print) => identityOf(job, await print.finish())));
-    const identity = identities.at(0);
+    const fingerprint = needsIdentity ? new DataFingerprint(job.data) : undefined;
+    await loadRows(job, session.backend, fingerprint);
+    const identity = fingerprint && identityOf(job, await fingerprint.finish());
     if (identity) await group?.requireSame(job, identity);
     const chosen =
-      identity && chooseCheckpoint(job, identities, candidates, use === 'steps' ? Infinity : job.rounds);
+      identity && chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds);
     const checkpoint = chosen?.checkpoint;
     const history = (await checkpoint?.readHistory(session)) ?? new History();
     // A trainer's owner steers it, and may mean to go on with other functions.
     if (chosen && use !== 'steps') {
       const isFinished =
-        chosen.checkpoint.state.round >= job.rounds ||
-        reachesGoal(history.last, job.config.get('eval.stopAt'));
+        chosen.checkpoint.state.round >= job.rounds || reachesGoal(history.last, job.spec.eval.stopAt);
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
       // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
       else if (chosen.checkpoint.state.callbacks || chosen.where === output)

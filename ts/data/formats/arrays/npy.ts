@@ -2,7 +2,7 @@
 
 import { requireHeap } from '../../../support/machine/heap.js';
 import { show } from '../../../support/wording.js';
-import { indexNames } from '../../preprocess/column-roles.js';
+import { indexNames } from '../../store/column-names.js';
 import type { Values } from '../../store/grid.js';
 import { requireFewColumns } from '../../store/limits.js';
 import { refuseData } from '../../store/problems.js';

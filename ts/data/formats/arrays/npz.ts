@@ -9,7 +9,7 @@ import type { Examples, Splits } from '../../store/examples.js';
 import { MOST_DEFLATE_RATIO, requireNoBomb } from '../../store/limits.js';
 import { refuseData, refuseSize } from '../../store/problems.js';
 import { ByteStream } from '../byte-stream.js';
-import { allBytes, type Input, refuseDamaged } from '../input.js';
+import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
 import { type NamedArray, namesakeOf, splitOf, splitsIn } from './npz-names.js';
 import { requireRowForRow, tensorExamples } from './tensor.js';
@@ -146,7 +146,7 @@ export async function readNpz(input: Input, request: NpzRequest): Promise<Splits
       : zip.openPromise(input.path, options));
     return await readArchive(input.path, archive, request);
   } catch (problem) {
-    return refuseDamaged(input.path, '.npz', problem);
+    return refuseUnreadable(input.path, '.npz', problem);
   } finally {
     archive?.close();
   }

@@ -1,7 +1,7 @@
 import type { Warn } from '../../../support/warnings.js';
 import { listed, show } from '../../../support/wording.js';
-import { indexNames, looseName } from '../../preprocess/column-roles.js';
 import { isGap, isSheetError, isUnbounded } from '../../store/cells.js';
+import { indexNames, looseName } from '../../store/column-names.js';
 import type { TableLayout } from '../../store/examples.js';
 import { looksNumeric } from '../../store/numerals.js';
 import { refuseData } from '../../store/problems.js';

@@ -8,7 +8,7 @@ import { show } from '../../../support/wording.js';
 import type { Declared } from '../../store/examples.js';
 import { requireFewColumns } from '../../store/limits.js';
 import type { TableBuilder, TableSource } from '../../store/table.js';
-import { allBytes, type Input, refuseDamaged } from '../input.js';
+import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { leafCount, type Path, pathsOf, SAMPLE_RECORDS, valueAt } from '../records.js';
 import { ParquetColumns, type RandomAccess } from './columns.js';
 
@@ -99,7 +99,7 @@ async function open(
 
 export async function parquetTable(input: Input, edition: number, warn: Warn): Promise<TableSource> {
   const name = input.path;
-  const damaged = (problem: unknown): never => refuseDamaged(name, 'Parquet', problem);
+  const damaged = (problem: unknown): never => refuseUnreadable(name, 'Parquet', problem);
   const { reader, groupSizes, fields } = await open(input, edition).catch(damaged);
 
   // A column of a row group at a time, since its values are boxed until they are in the table.

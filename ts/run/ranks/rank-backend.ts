@@ -9,8 +9,8 @@ import { Part } from '../../cluster/rank-backend.js';
 import type { SparseRows } from '../../data/store/features.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from '../session/backend-spec.js';
+import type { Job } from '../session/job.js';
 import type { Planner } from '../session/planner.js';
-import type { Job } from '../setup/prepare-job.js';
 
 const ROWS_AT_ONCE = 4096;
 
@@ -40,7 +40,7 @@ export function openPart(
   stopper: AbortController,
   warn: Warn,
 ): Part {
-  const choice = job.config.get('backend');
+  const choice = job.spec.backend;
   // The driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
   if (choice === 'cuda')
     process.env.CUDA_VISIBLE_DEVICES = gpuFor(localRank, process.env.CUDA_VISIBLE_DEVICES);

@@ -1,13 +1,9 @@
 // Which partition a run's options and its data come to.
+
 import { isAbsolute } from 'node:path';
-import { optionError } from '../../options/place.js';
-import type { TrainConfig } from '../../options/train-options.js';
-import { LocalSgdError } from '../../support/errors.js';
-import type { Warn } from '../../support/warnings.js';
-import { counted, grouped, show } from '../../support/wording.js';
-import { partitionColumn } from '../preprocess/column-roles.js';
-import type { Examples } from '../store/examples.js';
-import { type Categories, categorize } from '../store/labels.js';
+import { LocalSgdError } from '../support/errors.js';
+import type { Warn } from '../support/warnings.js';
+import { counted, grouped, show } from '../support/wording.js';
 import {
   type Dealing,
   deal,
@@ -15,17 +11,21 @@ import {
   type PartitionRule,
   partitionByGroup,
   shortage,
-} from './partition.js';
+} from './partition/partition.js';
+import type { DataSpec } from './spec.js';
+import { partitionColumn } from './spec.js';
+import type { Examples } from './store/examples.js';
+import { type Categories, categorize } from './store/labels.js';
 
 function refuseWithoutNodes(): never {
   throw new LocalSgdError('INVALID_OPTION', 'nodes is required: say how many nodes train, as in -n 5.');
 }
 
 /** Before any download. Only files can bring their own nodes. */
-export function checkDealing(config: TrainConfig): void {
-  const [source] = [config.get('data.train')].flat();
+export function checkDealing(spec: DataSpec): void {
+  const [source] = [spec.train].flat();
   const isFile = typeof source === 'string' && isAbsolute(source);
-  if (config.get('nodes') === undefined && !partitionColumn(config) && !isFile) refuseWithoutNodes();
+  if (spec.nodes === undefined && !partitionColumn(spec) && !isFile) refuseWithoutNodes();
 }
 
 interface RuleInForce {
@@ -34,17 +34,16 @@ interface RuleInForce {
   readonly groups?: Categories;
 }
 
-export function dealingOf(config: TrainConfig, { groups }: Examples): RuleInForce {
-  const rule = groups && !config.isGiven('data.partition') ? 'natural' : config.get('data.partition');
+export function dealingOf(spec: DataSpec, { groups }: Examples): RuleInForce {
+  const rule = groups && !spec.origins.isGiven('data.partition') ? 'natural' : spec.partition;
   if (rule === 'natural' && !groups)
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'data.partition',
       'is natural, which only synthetic and LEAF data have. For a table, use column:NAME.',
     );
-  if (groups && (rule === 'natural' || partitionColumn(config)))
+  if (groups && (rule === 'natural' || partitionColumn(spec)))
     return { rule, groups: categorize(groups.cells) };
-  return config.get('nodes') === undefined ? refuseWithoutNodes() : { rule };
+  return spec.nodes === undefined ? refuseWithoutNodes() : { rule };
 }
 
 function warnOfTinyNodes({ sizes }: Partition, rule: string, warn: Warn): void {
@@ -59,33 +58,32 @@ function warnOfTinyNodes({ sizes }: Partition, rule: string, warn: Warn): void {
 }
 
 export function partitionRows(
-  config: TrainConfig,
+  spec: DataSpec,
   examples: Examples,
   dealing: Omit<Dealing, 'nodes'>,
   { rule, groups }: RuleInForce,
   warn: Warn,
 ): Partition {
   const { rows } = dealing;
-  const nodes = config.get('nodes') ?? groups?.labels.length ?? 1;
+  const nodes = spec.nodes ?? groups?.labels.length ?? 1;
   if (groups && nodes !== groups.labels.length) {
     const count = groups.labels.length;
     const problem =
       rule !== 'natural'
         ? `the column ${show(examples.groups?.name)} has ${counted(count, 'value')}, each of which is a node. Leave nodes out`
         : `${examples.name} has ${counted(count, 'user')}, each of whom is a node. Leave nodes out, or deal the rows anew with --partition iid`;
-    throw optionError(config, 'nodes', `is ${grouped(nodes)}, but ${problem}.`);
+    throw spec.origins.error('nodes', `is ${grouped(nodes)}, but ${problem}.`);
   }
   if (nodes > rows.length) {
     const held = examples.rowCount - rows.length;
-    throw optionError(
-      config,
+    throw spec.origins.error(
       'nodes',
       `is ${grouped(nodes)}, but ${examples.name} has only ${counted(rows.length, 'training row')}${held > 0 ? ` (and ${grouped(held)} for testing)` : ''}. Every node needs a row, so use at most ${grouped(rows.length)}.`,
     );
   }
   const problem = !groups && shortage(rule as PartitionRule, nodes, rows.length);
   if (problem)
-    throw optionError(config, 'data.partition', `cannot be followed: ${problem}. Use fewer pieces or nodes.`);
+    throw spec.origins.error('data.partition', `cannot be followed: ${problem}. Use fewer pieces or nodes.`);
   const partition = groups
     ? partitionByGroup(rows, groups)
     : deal(rule as PartitionRule, { ...dealing, nodes });

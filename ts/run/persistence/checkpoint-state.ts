@@ -1,8 +1,36 @@
 // The JSON in a checkpoint. Its checksum tells only that the file is as it was written, not by whom.
+
 import { isRecord } from '../../support/numbers.js';
 import type { Metrics } from '../session/metrics.js';
-import type { CheckpointState } from './checkpoint.js';
+import type { Progress } from '../session/progress.js';
+import type { Identity } from './identity.js';
 import { isIndex } from './saved-json.js';
+
+/** What a checkpoint keeps of the functions. */
+export interface CallbackFingerprint {
+  /** Fingerprints of their text, and of the weights before and after the first round. */
+  readonly source: string;
+  readonly start: string;
+  readonly firstRound?: string;
+  /** That played the first round. Another rounds otherwise. */
+  readonly engine: string;
+  /** They took the run over from other functions, or from unknown ones, so its start is not theirs. */
+  readonly hasTakenOver?: boolean;
+}
+
+/** What a run carries from one attempt to the next, beside its numbers. */
+export interface CheckpointNotes {
+  readonly warnings?: readonly string[];
+  readonly callbacks?: CallbackFingerprint;
+}
+
+export interface CheckpointState extends Progress, Identity, CheckpointNotes {
+  readonly seed: number;
+  /** Tells whether runs of other seeds or partitions had the same rows. */
+  readonly targetsChecksum?: string;
+  readonly backend: string;
+  readonly instructionSet?: string;
+}
 
 type Test = (value: unknown) => boolean;
 

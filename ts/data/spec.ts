@@ -1,0 +1,42 @@
+// All that ts/data knows of a run's options. ts/options/data-options.ts declares them, with their help.
+
+import type { KeysOf, Origins } from '../support/origins.js';
+import type { DataSource, ReadingOptions } from './dataset/sources.js';
+import type { PartitionRule } from './partition/partition.js';
+import type { LabelMap } from './store/labels.js';
+import type { MissingRule } from './store/missing.js';
+
+/** The `data` section. */
+interface DataOptions extends Omit<ReadingOptions, 'signal' | 'onDownload'> {
+  readonly train?: DataSource;
+  readonly test?: DataSource;
+  readonly testFraction: number;
+  readonly target?: readonly string[];
+  readonly features?: readonly string[];
+  readonly ignore?: readonly string[];
+  readonly categorical?: readonly string[];
+  readonly task: 'auto' | 'regression' | 'classification';
+  readonly standardize?: boolean;
+  readonly missing: MissingRule;
+  readonly missingValues?: readonly string[];
+  readonly labelMap?: LabelMap;
+  readonly edition: number;
+  readonly partition: PartitionRule | 'natural' | `column:${string}`;
+}
+
+export type DataKey = KeysOf<'data', DataOptions> | 'nodes' | 'model.type' | 'model.init';
+
+export interface DataSpec extends DataOptions {
+  /** Absent where the data is to say how many there are. */
+  readonly nodes?: number;
+  /** `model.type`, which may settle the task. */
+  readonly modelType: string;
+  /** Whether the backend can train on sparse rows. */
+  readonly allowsSparse: boolean;
+  readonly origins: Origins<DataKey>;
+}
+
+/** The column that says which node a row belongs to, if the partition names one. */
+export function partitionColumn({ partition }: DataSpec): string | undefined {
+  return /^column:(.*)$/s.exec(partition)?.[1];
+}

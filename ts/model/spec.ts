@@ -1,0 +1,27 @@
+// All that ts/model knows of a run's options. ts/options/model-options.ts declares them, with their help.
+import type { KeysOf, Origins } from '../support/origins.js';
+import type { Activation, ModelType } from './architecture.js';
+import type { ParamAttr } from './layers/defaults.js';
+import type { FcArguments } from './layers/fc.js';
+
+interface OutputOptions {
+  readonly name?: string;
+  readonly paramAttr?: ParamAttr;
+  readonly biasAttr?: ParamAttr | boolean;
+}
+
+/** The `model` section. */
+interface ModelOptions {
+  readonly type: ModelType | 'auto';
+  readonly hidden?: readonly (number | FcArguments)[];
+  readonly activation: Activation;
+  readonly bias: boolean;
+  readonly init?: string;
+}
+
+export type ModelKey = KeysOf<'model', ModelOptions> | KeysOf<'model.output', OutputOptions>;
+
+export interface ModelSpec extends ModelOptions {
+  readonly output: OutputOptions;
+  readonly origins: Origins<ModelKey>;
+}

@@ -1,0 +1,18 @@
+// Options as a run's files store them.
+import { formerValues } from '../config/former.js';
+import type { Schema } from '../config/schema.js';
+import { trainOptions } from './train-options.js';
+
+/** Options by dotted key. */
+export type FlatOptions = Readonly<Record<string, unknown>>;
+
+/** A run's config.json: the options that were given, and every value that was in force. */
+export interface SavedOptions {
+  readonly given: FlatOptions;
+  readonly resolved: FlatOptions;
+}
+
+/** A stored run's values, with those of the options that were added after its release. */
+export function withFormerValues(saved: FlatOptions): FlatOptions {
+  return { ...saved, ...formerValues(trainOptions as Schema, (key) => saved[key]) };
+}

@@ -1,0 +1,43 @@
+// The form of nodes.json, which a report's page reads too.
+
+export interface Shard {
+  readonly node: number;
+  /** Its value in the partition column. */
+  readonly name?: string;
+  readonly rows: number;
+  /** Rows for each of the labels. */
+  readonly counts?: readonly number[];
+}
+
+export type Arc = readonly [from: number, to: number, value: number];
+
+/** nodes.json, as docs/formats.md describes it. */
+export interface NodesFile {
+  readonly version: 1;
+  readonly nodes: number;
+  readonly labels?: readonly string[];
+  readonly shards: readonly Shard[];
+  /** Each vertex is a block of consecutive nodes. The server is vertex `blocks`. */
+  readonly graph: { readonly blocks: number; readonly arcs: readonly Arc[] };
+}
+
+export const MOST_VERTICES = 200;
+export const MOST_ARCS = 2500;
+/** Of a graph that passes either limit. */
+export const BLOCKS = 40;
+
+export function blockOf(node: number, nodes: number, blocks: number): number {
+  return Math.floor((node * blocks) / nodes);
+}
+
+export function firstNodeOf(block: number, nodes: number, blocks: number): number {
+  return Math.ceil((block * nodes) / blocks);
+}
+
+/** The cells of a square matrix that are not 0. */
+export function arcsOf(matrix: Float64Array, size: number): Arc[] {
+  const arcs: Arc[] = [];
+  for (let at = 0; at < matrix.length; at++)
+    if (matrix[at] > 0) arcs.push([Math.floor(at / size), at % size, matrix[at]]);
+  return arcs;
+}

@@ -1,0 +1,53 @@
+// The second stage of a run's options: the spec, with all that the data and the model settle. ../setup makes it.
+
+import type { NetworkSettings } from '../../algorithms/costs.js';
+import type { LocalSettings, SyncSettings } from '../../algorithms/round/settings.js';
+import type { HostCalls } from '../../backend/hosted/callbacks.js';
+import { checksumOf } from '../../data/partition/checksums.js';
+import type { PreparedData } from '../../data/prepare.js';
+import type { BuiltModel } from '../../model/build.js';
+import type { Lineage } from '../../model/files/model-file.js';
+import type { Spec } from '../../options/spec.js';
+import { Model } from '../../predict/model.js';
+
+/** Everything about a run that is settled before its first step, with no `auto` left. */
+export interface Job extends BuiltModel {
+  /** The options as they were given. Where a field below has the same name, it is the settled value. */
+  readonly spec: Spec;
+  readonly seed: number;
+  readonly nodes: number;
+  readonly rounds: number;
+  readonly threads: number;
+  readonly data: PreparedData;
+  /** Whether the architecture is that of the saved model in `model.init`. */
+  readonly inheritsModel: boolean;
+  /** For the model's file. It has a `start` only if a saved model brought one. */
+  readonly lineage: Lineage;
+  readonly parameters: number;
+  readonly local: LocalSettings;
+  readonly sync: SyncSettings;
+  /** Present when the clock is simulated. */
+  readonly network?: NetworkSettings;
+  /** How many of the server's cohort train at once. */
+  readonly window: number;
+  /** 0 for no baseline. */
+  readonly baselineRepeat: number;
+  /** 0 for the first and last round only. */
+  readonly evalEvery: number;
+  /** Whether `eval.stopAt` is looked at between evaluations too, after every round. */
+  readonly watchesGoal: boolean;
+  /** The nodes that get curves of their own. */
+  readonly curveNodes: readonly number[];
+  readonly roundWork: number;
+  readonly host: HostCalls;
+}
+
+/** The run's model, with these weights. */
+export function modelOf({ architecture, data, lineage, startingWeights }: Job, weights: Float32Array): Model {
+  return new Model({
+    architecture,
+    preprocessing: data.preprocessing,
+    lineage: { start: lineage.start ?? checksumOf(startingWeights()), splits: lineage.splits },
+    weights,
+  });
+}
