@@ -1,4 +1,4 @@
-// `npm run reproduce [-- NAME …]`: experiments from the papers. docs/papers.md has the results.
+// `npm run reproduce [-- NAME …]`: experiments from the papers. docs/results/papers.md has the results.
 import { train } from '../dist/index.js';
 import { MNIST_FOLDER, median, mnist, printTable } from './support.js';
 

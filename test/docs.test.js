@@ -7,12 +7,12 @@ import { root, scratch } from './support/command.js';
 
 const PAGES = [
   'README.md',
-  'docs/api.md',
-  'docs/cluster.md',
-  'docs/configuration.md',
-  'docs/models.md',
-  'docs/embedding.md',
-  'docs/kernels.md',
+  'docs/reference/api.md',
+  'docs/guides/cluster.md',
+  'docs/guides/configuration.md',
+  'docs/guides/models.md',
+  'docs/guides/embedding.md',
+  'docs/reference/kernels.md',
 ];
 
 for (const page of PAGES) {
@@ -44,7 +44,9 @@ test('every link between pages leads to a page, and to a heading on it', (t) => 
   for (const page of [
     'README.md',
     'CHANGELOG.md',
-    ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`),
+    ...readdirSync(join(root, 'docs'), { recursive: true })
+      .filter((name) => name.endsWith('.md'))
+      .map((name) => `docs/${name}`),
   ]) {
     for (const [, file, heading] of readFileSync(join(root, page), 'utf8').matchAll(
       /\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)/g,
