@@ -35,8 +35,12 @@ const page = `<!-- Generated from the option table by \`npm run docs\`. -->
 
 # Options
 
-The key \`local.steps\` is \`{ local: { steps } }\` in code and config files. Any key can be set on the command line with
-\`--opts KEY VALUE\`, and lists are comma-separated there. [Configuration](../guides/configuration.md) explains the layers and the hash.
+These are all the options of a run. Each has a key, and the common ones also have flags. For example, you can set \`local.steps\` to 5 with
+\`--local-steps 5\`, with \`--opts local.steps 5\`, or as \`{ local: { steps: 5 } }\` in code and config files. \`--opts\` works for any key, and
+lists are comma-separated on the command line.
+
+[Configuration](../guides/configuration.md) explains how these sources combine. "Not in the hash" marks an option that is left out of
+[the hash of the options that affect results](../guides/configuration.md#the-hash).
 ${[...sections].map(([name, rows]) => `\n## ${name}\n\n| Key | Flags | Default | Values | Meaning |\n|---|---|---|---|---|\n${rows.join('\n')}\n`).join('')}`;
 
 if (process.argv.includes('--write')) {
