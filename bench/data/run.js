@@ -1,4 +1,4 @@
-// How fast, and in how much memory, large files load. `npm run bench:data`; see docs/guides/data.md.
+// How fast, and in how much memory, large files load. `npm run bench:data`; see docs/results/performance.md.
 import { execFileSync } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, rmSync, statSync, writeSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
