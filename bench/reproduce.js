@@ -1,4 +1,4 @@
-// `npm run reproduce [-- NAME …]`: experiments from the papers. docs/papers.md has the results.
+// `npm run reproduce [-- NAME …]`: experiments from the papers. docs/results/papers.md has the results.
 import { train } from 'localsgd';
 import { MNIST_FOLDER, median, mnist, printTable } from './support.js';
 

@@ -1,10 +1,10 @@
-// Makes docs/options.md from the option table. Without --write it only checks that the page is current.
+// Makes docs/reference/options.md from the option table. Without --write it only checks that the page is current.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { defaultTextOf } from '../dist/config/flags.js';
 import { protocolsUsing } from '../dist/options/in-force.js';
 import { commandOptions, trainOptions } from '../dist/options/train-options.js';
 
-const path = new URL('../docs/options.md', import.meta.url);
+const path = new URL('../docs/reference/options.md', import.meta.url);
 
 function row(key, option) {
   const flags = [...(option.flags ?? []), ...Object.keys(option.switches ?? {})].map((flag) => `\`${flag}\``);
@@ -35,13 +35,17 @@ const page = `<!-- Generated from the option table by \`npm run docs\`. -->
 
 # Options
 
-The key \`local.steps\` is \`{ local: { steps } }\` in code and config files. Any key can be set on the command line with
-\`--opts KEY VALUE\`, and lists are comma-separated there. [Configuration](configuration.md) explains the layers and the hash.
+These are all the options of a run. Each has a key, and the common ones also have flags. For example, you can set \`local.steps\` to 5 with
+\`--local-steps 5\`, with \`--opts local.steps 5\`, or as \`{ local: { steps: 5 } }\` in code and config files. \`--opts\` works for any key, and
+lists are comma-separated on the command line.
+
+[Configuration](../guides/configuration.md) explains how these sources combine. "Not in the hash" marks an option that is left out of
+[the hash of the options that affect results](../guides/configuration.md#the-hash).
 ${[...sections].map(([name, rows]) => `\n## ${name}\n\n| Key | Flags | Default | Values | Meaning |\n|---|---|---|---|---|\n${rows.join('\n')}\n`).join('')}`;
 
 if (process.argv.includes('--write')) {
   writeFileSync(path, page);
 } else if (readFileSync(path, 'utf8') !== page) {
-  console.error('docs/options.md is out of date. Run `npm run docs`.');
+  console.error('docs/reference/options.md is out of date. Run `npm run docs`.');
   process.exit(1);
 }

@@ -1,4 +1,4 @@
-// Every training option, declared once. Types, flags, help and docs/options.md derive from this.
+// Every training option, declared once. Types, flags, help and docs/reference/options.md derive from this.
 
 import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
 import { BACKEND_CHOICES } from '../backend/select.js';

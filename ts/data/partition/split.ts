@@ -6,7 +6,7 @@ import type { Categories } from '../store/labels.js';
 /** A model file has no room for more. Its record then says that every row was trained on. */
 const MOST_SPARED = 100_000;
 
-/** Which rows of a data set a model was trained on. Model files hold it, as docs/formats.md describes. */
+/** Which rows of a data set a model was trained on. Model files hold it, as docs/reference/formats.md describes. */
 export interface SplitRecord {
   /** It is about this many rows, and `checksum` tells them from others. */
   readonly rows: number;

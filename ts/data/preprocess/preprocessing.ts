@@ -1,4 +1,4 @@
-// Saved in a model's metadata, as docs/predict.md describes. Whatever was ever written must stay readable.
+// Saved in a model's metadata, as docs/reference/formats.md describes. Whatever was ever written must stay readable.
 
 import type { CellRules } from '../store/edition.js';
 import type { Label, TableLayout } from '../store/examples.js';

@@ -1,5 +1,5 @@
 // A stored run or model must find the rows that it had. So the defaults that decide what a file's
-// rows are come in numbered editions, and each run and model records its own. docs/data.md lists them.
+// rows are come in numbered editions, and each run and model records its own. docs/reference/data.md lists them.
 
 export const EDITION = 2;
 

@@ -1,4 +1,4 @@
-// Limits that several formats share. docs/data.md states them.
+// Limits that several formats share. docs/reference/limits.md states them.
 import { byteSize, grouped } from '../../support/wording.js';
 import { refuseSize } from './problems.js';
 

@@ -1,4 +1,4 @@
-// model.safetensors; docs/formats.md and docs/predict.md describe it. Every version ever written must stay readable.
+// model.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';

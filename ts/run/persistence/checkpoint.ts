@@ -1,4 +1,4 @@
-// checkpoint.safetensors; docs/formats.md describes it. Every version ever written must stay readable.
+// checkpoint.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { createHash } from 'node:crypto';
 import type { Contact } from '../../algorithms/contacts.js';

@@ -11,7 +11,7 @@ export interface Shard {
 
 export type Arc = readonly [from: number, to: number, value: number];
 
-/** nodes.json, as docs/formats.md describes it. */
+/** nodes.json, as docs/reference/formats.md describes it. */
 export interface NodesFile {
   readonly version: 1;
   readonly nodes: number;
