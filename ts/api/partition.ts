@@ -1,5 +1,5 @@
 import { isList } from '../data/formats/records.js';
-import { deal, type PartitionRule, shortage } from '../data/partition/partition.js';
+import { type PartitionRule, partitionByRule, shortage } from '../data/partition/partition.js';
 import type { Label } from '../data/store/examples.js';
 import { categorize } from '../data/store/labels.js';
 import { partitionRule } from '../options/data-options.js';
@@ -33,7 +33,7 @@ export function partition(
   const problem = shortage(checked, nodes, labels.length);
   if (problem) refuseArgument(`${problem}. Use fewer.`);
   const { labels: classes, indices } = categorize(labels);
-  const { rows, sizes } = deal(checked, {
+  const { rows, sizes } = partitionByRule(checked, {
     rows: range(labels.length),
     nodes,
     seed,

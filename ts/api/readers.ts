@@ -7,9 +7,9 @@ import type { DownloadOptions } from '../data/dataset/download.js';
 import { type ReadingOptions, readSource } from '../data/dataset/sources.js';
 import { labelAt } from '../data/preprocess/column-kinds.js';
 import { EDITION } from '../data/store/edition.js';
+import { refuseData } from '../data/store/errors.js';
 import type { Examples, Label, Splits } from '../data/store/examples.js';
-import { refuseData } from '../data/store/problems.js';
-import type { TableHead } from '../data/store/table.js';
+import type { TableInfo } from '../data/store/table.js';
 import { READING_OPTIONS, sourceOption } from '../options/data-options.js';
 import { refuseArgument, requireKnownKeys } from '../support/arguments.js';
 import { firstRepeat, isRecord } from '../support/numbers.js';
@@ -38,7 +38,7 @@ export interface SplitSource<Item, Name extends string = string> {
 async function read(source: unknown, options: TableOptions & DownloadOptions): Promise<Splits> {
   const { signal, onDownload, onWarning, ...data } = options;
   const config = defineOptions(READING_OPTIONS).resolve({ data });
-  const everyColumn = ({ name, names, hasHeader }: TableHead) => {
+  const everyColumn = ({ name, names, hasHeader }: TableInfo) => {
     const twice = firstRepeat(names);
     if (twice !== undefined)
       refuseData(`${name} has more than one column called ${show(twice)}. Rename one.`);
@@ -55,7 +55,7 @@ async function read(source: unknown, options: TableOptions & DownloadOptions): P
       needsTargets: true,
       edition: EDITION,
       keepsEveryWord: true,
-      plan: everyColumn,
+      roles: everyColumn,
     },
   );
 }
@@ -84,7 +84,7 @@ export async function readTable(
   const get = (row: number): TableRow =>
     Object.fromEntries(
       features.columns.map((column) => {
-        const cell = features.grid.at(row, column.slot);
+        const cell = features.matrix.at(row, column.offset);
         return [column.name, Number.isNaN(cell) ? null : labelAt(column, cell)];
       }),
     );
@@ -96,7 +96,7 @@ function examplesOf({ name, features, targets, rowCount }: Examples): Indexed<Ex
     return refuseData(`${name} has no splits. Read a table with readTable, and split that.`);
 
   const get = (row: number): Example => ({
-    x: features.isImage ? new Pixels(features.grid.row(row)) : new Float32Array(features.grid.row(row)),
+    x: features.isImage ? new Pixels(features.matrix.row(row)) : new Float32Array(features.matrix.row(row)),
     y: targets.length === 1 ? targets[0].cells[row] : targets.map(({ cells }) => cells[row] as number),
   });
   return { length: rowCount, get };

@@ -3,7 +3,7 @@
 import type { Command } from 'commander';
 import { addFlags, defineOptions, loadConfig } from '../api/config.js';
 import { readSource } from '../data/dataset/sources.js';
-import { allRows, labelledRows, planFor } from '../data/preprocess/further.js';
+import { allRows, labelledRows, rolesForModel } from '../data/preprocess/evaluation-rows.js';
 import { cellRulesOf } from '../data/preprocess/preprocessing.js';
 import type { Examples } from '../data/store/examples.js';
 import { type ModelContents, readModelFile } from '../model/files/model-file.js';
@@ -48,7 +48,7 @@ export function addModelAndData(
       onDownload: downloadDisplay(),
       warn,
       needsTargets,
-      plan: planFor(preprocessing, shapeOf(model.architecture).inputs, needsTargets, warn),
+      roles: rolesForModel(preprocessing, shapeOf(model.architecture).inputs, needsTargets, warn),
     });
     const rows = test ?? train;
     return {

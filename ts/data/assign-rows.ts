@@ -5,11 +5,11 @@ import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
 import {
-  type Dealing,
-  deal,
   type Partition,
+  type PartitionInput,
   type PartitionRule,
   partitionByGroup,
+  partitionByRule,
   shortage,
 } from './partition/partition.js';
 import type { DataSpec } from './spec.js';
@@ -22,19 +22,19 @@ function refuseWithoutNodes(): never {
 }
 
 /** Before any download. Only files can bring their own nodes. */
-export function checkDealing(spec: DataSpec): void {
+export function requireNodeCount(spec: DataSpec): void {
   const [source] = [spec.train].flat();
   const isFile = typeof source === 'string' && isAbsolute(source);
   if (spec.nodes === undefined && !partitionColumn(spec) && !isFile) refuseWithoutNodes();
 }
 
-interface RuleInForce {
+interface ResolvedRule {
   readonly rule: string;
   /** Where the data says which node a row belongs to. */
   readonly groups?: Categories;
 }
 
-export function dealingOf(spec: DataSpec, { groups }: Examples): RuleInForce {
+export function resolveRule(spec: DataSpec, { groups }: Examples): ResolvedRule {
   const rule = groups && !spec.origins.isGiven('data.partition') ? 'natural' : spec.partition;
   if (rule === 'natural' && !groups)
     throw spec.origins.error(
@@ -60,11 +60,11 @@ function warnOfTinyNodes({ sizes }: Partition, rule: string, warn: Warn): void {
 export function partitionRows(
   spec: DataSpec,
   examples: Examples,
-  dealing: Omit<Dealing, 'nodes'>,
-  { rule, groups }: RuleInForce,
+  input: Omit<PartitionInput, 'nodes'>,
+  { rule, groups }: ResolvedRule,
   warn: Warn,
 ): Partition {
-  const { rows } = dealing;
+  const { rows } = input;
   const nodes = spec.nodes ?? groups?.labels.length ?? 1;
   if (groups && nodes !== groups.labels.length) {
     const count = groups.labels.length;
@@ -86,7 +86,7 @@ export function partitionRows(
     throw spec.origins.error('data.partition', `cannot be followed: ${problem}. Use fewer pieces or nodes.`);
   const partition = groups
     ? partitionByGroup(rows, groups)
-    : deal(rule as PartitionRule, { ...dealing, nodes });
+    : partitionByRule(rule as PartitionRule, { ...input, nodes });
   warnOfTinyNodes(partition, rule, warn);
   return partition;
 }

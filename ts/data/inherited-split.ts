@@ -11,7 +11,7 @@ import {
   type Split,
   type SplitRecord,
   splitRows,
-  unseenRows,
+  untrainedRows,
 } from './partition/split.js';
 import type { DataSpec } from './spec.js';
 import type { Examples } from './store/examples.js';
@@ -101,7 +101,7 @@ export function warnOfSeenTestData(
   warn: Warn,
 ): void {
   const found = findSplits(splits, test, targets);
-  const seen = rowsCoveredBy(found) - unseenRows(found).length;
+  const seen = rowsCoveredBy(found) - untrainedRows(found).length;
   if (seen > 0)
     warn(
       'DATA',

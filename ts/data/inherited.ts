@@ -3,16 +3,16 @@
 import type { Origins } from '../support/origins.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
-import type { TablePlan } from './dataset/sources.js';
+import type { ColumnRoles } from './dataset/sources.js';
 import type { SplitRecord } from './partition/split.js';
 import type { ColumnList } from './preprocess/column-roles.js';
 import { columnNamed, columnsNamed } from './preprocess/column-roles.js';
-import { planFor } from './preprocess/further.js';
+import { rolesForModel } from './preprocess/evaluation-rows.js';
 import type { Preprocessing } from './preprocess/preprocessing.js';
 import type { DataSpec } from './spec.js';
 import { partitionColumn } from './spec.js';
 import { matchColumns } from './store/column-names.js';
-import type { TableHead } from './store/table.js';
+import type { TableInfo } from './store/table.js';
 
 /** What the model of `model.init` brings to the data. */
 export interface Inheritance {
@@ -42,39 +42,39 @@ export function contradict<Key extends string>(
   warn('OPTION', `${origins.place(key)} ${problem} It is ignored.`);
 }
 
-function modelsPlan(head: TableHead, { preprocessing, inputs }: Inheritance, warn: Warn): TablePlan {
-  const plan = planFor(preprocessing, inputs, true, warn);
-  if (typeof plan === 'function') return plan(head);
-  const { features, targets, names: known } = plan.layout;
-  const found = matchColumns(plan.layout, head, warn);
-  const categorical = new Set(plan.categorical);
+function matchModelRoles(info: TableInfo, { preprocessing, inputs }: Inheritance, warn: Warn): ColumnRoles {
+  const roles = rolesForModel(preprocessing, inputs, true, warn);
+  if (typeof roles === 'function') return roles(info);
+  const { features, targets, names: known } = roles.layout;
+  const found = matchColumns(roles.layout, info, warn);
+  const categorical = new Set(roles.categorical);
   const layout = {
-    ...head,
+    ...info,
     features: found.slice(0, features.length),
     targets: found.slice(features.length),
   };
   const [used, familiar] = [new Set(found), new Set(known)];
-  const unknown = head.names.filter((name, column) => !used.has(column) && !familiar.has(name));
+  const unknown = info.names.filter((name, column) => !used.has(column) && !familiar.has(name));
   if (unknown.length > 0)
     warn(
       'DATA',
-      `The model to start from has no input for ${listed(unknown.map(show), 'or')} of ${head.name}.`,
+      `The model to start from has no input for ${listed(unknown.map(show), 'or')} of ${info.name}.`,
     );
-  const slots = [...features, ...targets];
-  return { layout, categorical: found.filter((_, slot) => categorical.has(slots[slot])) };
+  const offsets = [...features, ...targets];
+  return { layout, categorical: found.filter((_, offset) => categorical.has(offsets[offset])) };
 }
 
 /** Finds the model's columns in the training table, and holds the column options against them. */
-export function inheritedPlan(
+export function inheritedRoles(
   spec: DataSpec,
-  head: TableHead,
+  info: TableInfo,
   inherited: Inheritance,
   warn: Warn,
-): TablePlan {
-  const { layout, categorical } = modelsPlan(head, inherited, warn);
-  const { names, hasHeader } = head;
+): ColumnRoles {
+  const { layout, categorical } = matchModelRoles(info, inherited, warn);
+  const { names, hasHeader } = info;
   const { features, targets } = layout;
-  const named = columnsNamed(spec, head);
+  const named = columnsNamed(spec, info);
   const namesOf = (columns: readonly number[]): string =>
     listed(columns.map((column) => show(names[column])));
   const check = (list: ColumnList, isWrong: (columns: number[]) => boolean, fact: string): void => {
@@ -98,6 +98,6 @@ export function inheritedPlan(
   );
   check('categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
   const groupName = partitionColumn(spec);
-  const group = groupName === undefined ? undefined : columnNamed(spec, head)('data.partition', groupName);
+  const group = groupName === undefined ? undefined : columnNamed(spec, info)('data.partition', groupName);
   return { layout: { names, hasHeader, features, targets, group }, categorical };
 }

@@ -1,16 +1,16 @@
 import { range, sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
-import { checkDealing, dealingOf, partitionRows } from './assign-rows.js';
+import { partitionRows, requireNodeCount, resolveRule } from './assign-rows.js';
 import { isSynthetic } from './dataset/bundled.js';
 import type { Inheritance } from './inherited.js';
 import { inheritedSplit, warnOfSeenTestData } from './inherited-split.js';
 import { checksumOf, rowsChecksum } from './partition/checksums.js';
-import { type Labelling, labellingByClass, labellingByRange } from './partition/labelling.js';
+import { binByClass, binByRange, type LabelBins } from './partition/label-bins.js';
 import { type SplitRecord, splitRows } from './partition/split.js';
 import {
   arrayEncoder,
-  compacted,
   type Encoder,
+  encodeEagerly,
   encoderFor,
   joinFeatures,
   pixelValues,
@@ -28,7 +28,7 @@ import { encodeKnownTargets, encodeTargets, type Targets, UNSEEN } from './prepr
 import type { DataSpec } from './spec.js';
 import { type Examples, imagesOf, type Label } from './store/examples.js';
 import type { Features, SparseRows } from './store/features.js';
-import { Grid } from './store/grid.js';
+import { RowMatrix } from './store/row-matrix.js';
 import {
   cellRulesFor,
   labelMapOf,
@@ -56,7 +56,7 @@ export interface PreparedData {
   readonly classCounts?: readonly number[];
   readonly commonest?: Commonest;
   /** Of the training rows, for the report. */
-  readonly labelling?: Labelling;
+  readonly labelBins?: LabelBins;
   readonly preprocessing: Preprocessing;
   /** Which rows the run's model is trained on: those of the model that it starts from, and then these. */
   readonly splits: readonly SplitRecord[];
@@ -137,10 +137,10 @@ export async function prepareData(
   hooks: ReadingHooks = {},
   inherited?: Inheritance,
 ): Promise<PreparedData> {
-  checkDealing(spec);
+  requireNodeCount(spec);
   const found = hooks.trainingRows ?? (await readTrainingRows(spec, seed, warn, hooks, inherited));
   const { train: examples, test: further } = found;
-  const { rule, groups } = dealingOf(spec, examples);
+  const { rule, groups } = resolveRule(spec, examples);
   const { names, classes, values } = inherited
     ? inheritedTargets(examples, inherited)
     : encodeTargets(examples, spec, warn);
@@ -170,7 +170,9 @@ export async function prepareData(
   const { inputs, ...encoding } = inherited
     ? inheritedEncoding(found, inherited)
     : fitFeatures(found, train, standardize, spec, warn);
-  const spread = classes ? undefined : fitScaling(new Grid(names.length, values), range(names.length), train);
+  const spread = classes
+    ? undefined
+    : fitScaling(new RowMatrix(names.length, values), range(names.length), train);
   const targetScaling = inherited ? inherited.preprocessing.targetScaling : standardize ? spread : undefined;
   const { edition } = cellRulesFor(spec, inherited);
   const preprocessing = {
@@ -187,13 +189,13 @@ export async function prepareData(
     requireDenseRoom({ inputs, ...encoding }, examples.rowCount + (further?.rowCount ?? 0));
   const encoderOf = (source: Examples): Encoder => {
     const encode = encoderFor(source, preprocessing, inputs, isSparseTable, warn);
-    return isSparseTable ? encode : compacted(source, encode, inputs);
+    return isSparseTable ? encode : encodeEagerly(source, encode, inputs);
   };
   const partOf = (source: Examples, targets: Float64Array, rows: Int32Array) => ({
     rows,
     targets,
     encodeFeatures: encoderOf(source),
-    encodeTargets: arrayEncoder(new Grid(names.length, targets), targetScaling, source.placeOf),
+    encodeTargets: arrayEncoder(new RowMatrix(names.length, targets), targetScaling, source.placeOf),
   });
   const own = partOf(examples, values, partition.rows);
   const held =
@@ -232,10 +234,10 @@ export async function prepareData(
     nodeNames: isSynthetic(spec.train) ? undefined : groups?.labels,
     classCounts: testCounts?.map((count, label) => count + (trainCounts?.[label] ?? 0)),
     commonest: trainCounts && testCounts && commonestOf(trainCounts, testCounts, unseenRows),
-    labelling:
+    labelBins:
       classes && trainCounts
-        ? labellingByClass(partition.rows, keyOf, classes, trainCounts)
-        : labellingByRange(partition.rows, keyOf),
+        ? binByClass(partition.rows, keyOf, classes, trainCounts)
+        : binByRange(partition.rows, keyOf),
     preprocessing,
     splits: [...earlier, split],
     targetsChecksum: checksumOf(JSON.stringify(classes ?? []), values, further ? held.targets : ''),

@@ -4,23 +4,23 @@ import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { isSynthetic } from './dataset/bundled.js';
 import type { DownloadOptions } from './dataset/download.js';
-import { readSource, type TablePlan } from './dataset/sources.js';
-import { type Inheritance, inheritedPlan } from './inherited.js';
+import { type ColumnRoles, readSource } from './dataset/sources.js';
+import { type Inheritance, inheritedRoles } from './inherited.js';
 import { chooseColumns } from './preprocess/column-kinds.js';
+import { warnOfSentinels } from './preprocess/column-ranges.js';
 import { assignRoles, COLUMN_LISTS } from './preprocess/column-roles.js';
-import { warnOfSentinels } from './preprocess/column-stats.js';
-import { labelledRows, missingRule, planFor } from './preprocess/further.js';
-import { dropUnlabelled, settleGaps } from './preprocess/gaps.js';
+import { labelledRows, missingRule, rolesForModel } from './preprocess/evaluation-rows.js';
+import { applyMissingRule, dropUnlabelled } from './preprocess/missing-values.js';
 import { cellRulesOf, type FeatureColumn, type TableEncoding } from './preprocess/preprocessing.js';
 import { renameLabels } from './preprocess/targets.js';
 import { firstText } from './preprocess/task.js';
 import type { DataSpec } from './spec.js';
 import { partitionColumn } from './spec.js';
 import type { CellRules } from './store/edition.js';
+import { refuseData } from './store/errors.js';
 import type { Examples, Splits } from './store/examples.js';
 import type { LabelMap } from './store/labels.js';
-import { refuseData } from './store/problems.js';
-import type { TableHead } from './store/table.js';
+import type { TableInfo } from './store/table.js';
 
 export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
   /** What `readTrainingRows` gave for the same options, from a caller that makes many runs. */
@@ -74,7 +74,7 @@ function withUsableColumns(
   const usable = { ...examples, features: { ...features, columns } };
   warnOfSentinels(usable, (feature) => chosen[feature].kind === 'number', warn);
   return {
-    train: settleGaps(usable, missing, warn),
+    train: applyMissingRule(usable, missing, warn),
     table: {
       columns: layout.names,
       hasHeader: layout.hasHeader,
@@ -98,7 +98,7 @@ function withInheritedColumns(
     missing: spec.origins.isSet('data.missing') ? spec.missing : own.missing,
     missingValues: cellRulesFor(spec, inherited).missingValues,
   };
-  return { train: settleGaps(examples, missingRule({ table }), warn), table };
+  return { train: applyMissingRule(examples, missingRule({ table }), warn), table };
 }
 
 export function labelMapOf(spec: DataSpec, inherited: Inheritance | undefined): LabelMap | undefined {
@@ -145,23 +145,23 @@ export async function readTrainingRows(
     warn,
     needsTargets: true,
   };
-  let plan: TablePlan | undefined;
-  const makePlan = (head: TableHead): TablePlan => {
-    plan = inherited ? inheritedPlan(spec, head, inherited, warn) : assignRoles(spec, head, warn);
-    return plan;
+  let roles: ColumnRoles | undefined;
+  const chooseRoles = (info: TableInfo): ColumnRoles => {
+    roles = inherited ? inheritedRoles(spec, info, inherited, warn) : assignRoles(spec, info, warn);
+    return roles;
   };
   const splits: Splits = isSynthetic(source)
     ? {
         train: (await import('./dataset/synthetic.js')).syntheticExamples(source, spec.nodes ?? 1, seed),
       }
-    : await readSource(source, { ...request, plan: makePlan });
-  if (!plan) requireTable(spec, splits.train);
+    : await readSource(source, { ...request, roles: chooseRoles });
+  if (!roles) requireTable(spec, splits.train);
 
   const labelMap = labelMapOf(spec, inherited);
   const labelled = dropUnlabelled(renameLabels(splits.train, labelMap), warn);
   const { train, table } = inherited
     ? withInheritedColumns(labelled, inherited, spec, warn)
-    : withUsableColumns(labelled, plan?.categorical ?? [], spec, warn);
+    : withUsableColumns(labelled, roles?.categorical ?? [], spec, warn);
   let test = splits.test;
   if (testSource !== undefined) {
     const targetNames = train.targets.map(({ name }) => name);
@@ -174,12 +174,12 @@ export async function readTrainingRows(
       );
     const found = await readSource(testSource, {
       ...request,
-      plan:
+      roles:
         train.features.kind === 'sparse'
           ? mismatch
-          : planFor(
+          : rolesForModel(
               { table, targetNames, classes },
-              inherited?.inputs ?? train.features.grid.width,
+              inherited?.inputs ?? train.features.matrix.width,
               true,
               warn,
             ),

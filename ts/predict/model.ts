@@ -1,6 +1,6 @@
 import { flattenRows, type Rows } from '../data/dataset/arrays.js';
 import { RecordColumns } from '../data/formats/records.js';
-import { allRows } from '../data/preprocess/further.js';
+import { allRows } from '../data/preprocess/evaluation-rows.js';
 import {
   categoryColumns,
   cellRulesOf,
@@ -38,7 +38,7 @@ function tableOf(rows: readonly unknown[], encoding: TableEncoding, rules: CellR
     hasHeader: found.hasHeader,
     hasNulls: true,
     unit: 'row',
-    share: () => 1,
+    progress: () => 1,
   } as const;
   const layout = layoutOf(encoding, false);
   const table = new TableBuilder(layout, categoryColumns(encoding), rules);

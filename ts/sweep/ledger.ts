@@ -1,6 +1,6 @@
 // Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
 import { join } from 'node:path';
-import { refuseData } from '../data/store/problems.js';
+import { refuseData } from '../data/store/errors.js';
 import { MEASURES, type Measure } from '../report/measures.js';
 import { optionText } from '../report/options.js';
 import { type Combination, RUN_STATES, type SweepResult, type SweptRun } from '../report/standings.js';

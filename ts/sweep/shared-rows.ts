@@ -3,7 +3,7 @@
 import { isSynthetic } from '../data/dataset/bundled.js';
 import { partitionColumn } from '../data/spec.js';
 import type { Examples, SparseFeatures } from '../data/store/examples.js';
-import { Grid, type Values } from '../data/store/grid.js';
+import { RowMatrix, type Values } from '../data/store/row-matrix.js';
 import type { TrainingRows } from '../data/training-rows.js';
 import type { Spec } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
@@ -49,13 +49,13 @@ function shareExamples({ name, rowCount, targets, groups, features }: Examples):
     const copies = { starts: sharedCopy(starts), indices: sharedCopy(indices), values: sharedCopy(values) };
     return { ...rest, features: { ...features, ...copies } };
   }
-  const { grid } = features;
-  const values = sharedLike(grid.blockOf(0), rowCount * grid.width);
+  const { matrix } = features;
+  const values = sharedLike(matrix.blockOf(0), rowCount * matrix.width);
   for (let row = 0; row < rowCount; row++) {
-    grid.release(row);
-    values.set(grid.row(row), row * grid.width);
+    matrix.release(row);
+    values.set(matrix.row(row), row * matrix.width);
   }
-  return { ...rest, features: { ...features, grid: new Grid(grid.width, values), values } };
+  return { ...rest, features: { ...features, matrix: new RowMatrix(matrix.width, values), values } };
 }
 
 /** Spends `rows`. */
@@ -69,7 +69,7 @@ function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['p
     features:
       features.kind === 'sparse'
         ? features
-        : { ...features, grid: new Grid(features.grid.width, features.values) },
+        : { ...features, matrix: new RowMatrix(features.matrix.width, features.values) },
     placeOf: placeOf ?? ((row) => `${rest.name}, row ${grouped(row + 1)} of those in use`),
   };
 }

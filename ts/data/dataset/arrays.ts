@@ -1,9 +1,9 @@
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
+import { refuseData } from '../store/errors.js';
 import { arrayExamples, type Column, type Examples, type Label } from '../store/examples.js';
-import type { Values } from '../store/grid.js';
-import { refuseData } from '../store/problems.js';
+import type { Values } from '../store/row-matrix.js';
 
 /** An array of rows, or all rows end to end. */
 export type Rows = readonly ArrayLike<number>[] | Float32Array | Float64Array;

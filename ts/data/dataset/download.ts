@@ -64,7 +64,7 @@ export interface DownloadOptions {
 /** Asking again would get the same answer. */
 class Refusal extends Error {}
 
-function checksumOf(chunks: readonly Uint8Array[]): string {
+function sha256Of(chunks: readonly Uint8Array[]): string {
   return chunks.reduce((hash, chunk) => hash.update(chunk), createHash('sha256')).digest('hex');
 }
 
@@ -117,7 +117,7 @@ async function fetchChecked(
   for (let attempt = 1; ; attempt++) {
     try {
       const chunks = await fetchOnce(url, size, options);
-      if (checksumOf(chunks) === checksum) return chunks;
+      if (sha256Of(chunks) === checksum) return chunks;
       throw new Error('its checksum is wrong');
     } catch (cause) {
       if (options.signal?.aborted)
@@ -146,7 +146,7 @@ export async function download(dataSet: DownloadedName, options: DownloadOptions
   for (const [index, { name, size }] of FILES.entries()) {
     const path = join(folder, name);
     const cached = await readFile(path).catch(() => undefined);
-    if (cached && checksumOf([cached]) === checksums[index]) continue;
+    if (cached && sha256Of([cached]) === checksums[index]) continue;
     await mkdir(folder, { recursive: true }).catch((cause) => Promise.reject(writeFailure(folder, cause)));
     const url = `${(options.mirror ?? mirror).replace(/\/+$/, '')}/${name}.gz`;
     await writeOutput(

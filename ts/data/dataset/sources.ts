@@ -11,12 +11,12 @@ import type { LeafBuilder } from '../formats/leaf.js';
 import type { SparseBuilder } from '../formats/libsvm.js';
 import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from '../formats/records.js';
 import { matchColumns } from '../store/column-names.js';
+import { refuseData } from '../store/errors.js';
 import type { Examples, Splits, TableLayout } from '../store/examples.js';
-import { refuseData } from '../store/problems.js';
 import {
-  slotColumns,
+  storedColumns,
   TableBuilder,
-  type TableHead,
+  type TableInfo,
   type TableRules,
   type TableSource,
 } from '../store/table.js';
@@ -33,7 +33,7 @@ export interface ReadingOptions extends Omit<CsvOptions, 'edition'>, DownloadOpt
   readonly header?: boolean;
 }
 
-export interface TablePlan {
+export interface ColumnRoles {
   readonly layout: TableLayout;
   /** The layout's columns that are known to hold categories. */
   readonly categorical: readonly number[];
@@ -44,26 +44,26 @@ export interface ReadRequest extends ReadingOptions, TableRules {
   /** Without targets, every row of the input counts, also an empty one. */
   readonly needsTargets: boolean;
   /** The plan of an earlier table, whose columns are to be found again; or how to make one. */
-  readonly plan: TablePlan | ((first: TableHead) => TablePlan);
+  readonly roles: ColumnRoles | ((first: TableInfo) => ColumnRoles);
 }
 
 /** Joins tables, by the names of the first one's columns. */
-class Tables {
+class TableJoiner {
   private readonly request: ReadRequest;
-  plan: TablePlan | undefined;
+  roles: ColumnRoles | undefined;
   builder: TableBuilder | undefined;
 
   constructor(request: ReadRequest) {
     this.request = request;
-    this.plan = typeof request.plan === 'function' ? undefined : request.plan;
+    this.roles = typeof request.roles === 'function' ? undefined : request.roles;
   }
 
   async add(source: TableSource): Promise<void> {
-    const { plan, warn } = this.request;
-    const matched = this.plan && matchColumns(this.plan.layout, source, warn);
-    this.plan ??= typeof plan === 'function' ? plan(source) : plan;
-    this.builder ??= new TableBuilder(this.plan.layout, this.plan.categorical, this.request);
-    const columns = matched ?? slotColumns(this.plan.layout);
+    const { roles, warn } = this.request;
+    const matched = this.roles && matchColumns(this.roles.layout, source, warn);
+    this.roles ??= typeof roles === 'function' ? roles(source) : roles;
+    this.builder ??= new TableBuilder(this.roles.layout, this.roles.categorical, this.request);
+    const columns = matched ?? storedColumns(this.roles.layout);
     this.builder.begin(source, columns);
     await source.read(this.builder, columns);
   }
@@ -72,7 +72,7 @@ class Tables {
 async function tableIn(
   input: Input,
   format: Format,
-  head: string,
+  prefix: string,
   request: ReadRequest,
   expected: TableLayout | undefined,
 ): Promise<TableSource> {
@@ -82,7 +82,7 @@ async function tableIn(
     return (await import('../formats/arff.js')).arffTable(input, request.encoding, request.warn);
   if (format === 'npy') return (await import('../formats/arrays/npy.js')).npyTable(input, request.edition);
   if (format === 'json' || format === 'jsonl')
-    return (await import('../formats/json.js')).jsonTable(input, head, request);
+    return (await import('../formats/json.js')).jsonTable(input, prefix, request);
   const delimiter = request.delimiter ?? (format === 'tsv' ? '\t' : undefined);
   return csvTable(
     input,
@@ -96,12 +96,12 @@ async function readFiles(
   request: ReadRequest,
   name: string = listed(sources, 'and', 3),
 ): Promise<Splits> {
-  const tables = new Tables(request);
+  const tables = new TableJoiner(request);
   let sparse: SparseBuilder | undefined;
   let leaf: LeafBuilder | undefined;
   let firstKind: string | undefined;
   const read = async (input: Input): Promise<Splits | undefined> => {
-    const { format, head } = await detectFormat(input, request.format, request.encoding);
+    const { format, prefix } = await detectFormat(input, request.format, request.encoding);
     if (format === 'npz' || format === 'idx') {
       if (sources.length > 1)
         refuseData(
@@ -124,7 +124,7 @@ async function readFiles(
     } else if (format === 'leaf') {
       leaf ??= new (await import('../formats/leaf.js')).LeafBuilder();
       await leaf.add(input, request.encoding, request.warn);
-    } else await tables.add(await tableIn(input, format, head, request, tables.plan?.layout));
+    } else await tables.add(await tableIn(input, format, prefix, request, tables.roles?.layout));
     return undefined;
   };
   for (const source of sources) {
@@ -158,8 +158,8 @@ async function readDataset(dataset: Dataset<unknown>, request: ReadRequest): Pro
       yield Array.from({ length }, () => ({ value: itemAt(done), place: done++ }));
     }
   }
-  const stream = { name, unit: 'row', batches: batches(), share: () => done / dataset.length } as const;
-  const tables = new Tables(request);
+  const stream = { name, unit: 'row', batches: batches(), progress: () => done / dataset.length } as const;
+  const tables = new TableJoiner(request);
   await tables.add(recordTable(stream, await sampleOf(stream), request.warn));
   return { train: (tables.builder as TableBuilder).finish(name) };
 }

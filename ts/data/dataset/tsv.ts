@@ -6,7 +6,7 @@ import { type Warning, warnThrough } from '../../support/warnings.js';
 import { byteSize, counted, show } from '../../support/wording.js';
 import { type Input, withInput } from '../formats/input.js';
 import { encodingNamed, lineChunks, textChunks } from '../formats/text.js';
-import { refuseData, refuseSize } from '../store/problems.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import { Dataset } from './dataset.js';
 
 export type Splitter = string | RegExp | ((text: string) => readonly string[]);
@@ -108,7 +108,7 @@ export async function readTsv(
         options.encoding && encodingNamed(options.encoding),
         sampleSplitter,
       )) {
-        requireHeap(`The samples of ${input.path}`, input.share());
+        requireHeap(`The samples of ${input.path}`, input.progress());
         for (const sample of samples) {
           if ((++number <= skipRows && file === 0) || sample.trim() === '') continue;
           const found = fieldSplitter === null ? sample : cut(sample, fieldSplitter);

@@ -4,9 +4,9 @@ import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import { normalLabel } from '../store/cells.js';
-import type { Declared, Label } from '../store/examples.js';
+import { refuseData } from '../store/errors.js';
+import type { DeclaredType, Label } from '../store/examples.js';
 import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
-import { refuseData } from '../store/problems.js';
 import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../store/table.js';
 import { requireFewCells } from './csv/delimiters.js';
 import type { Input } from './input.js';
@@ -15,11 +15,11 @@ import { lineChunks } from './text.js';
 interface Attribute {
   readonly name: string;
   /** A string has none. */
-  readonly declared?: Declared;
+  readonly declared?: DeclaredType;
   /** Of a nominal attribute. */
   readonly values?: ReadonlySet<Label>;
   /** Two of those that read as one number. */
-  readonly twins?: readonly string[];
+  readonly collisions?: readonly string[];
   /** What a sparse row means by leaving it out. */
   readonly zero: string | null;
 }
@@ -34,10 +34,10 @@ const TYPES: Readonly<Record<string, Omit<Attribute, 'name'>>> = {
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 
 /** A line's trouble, before its place is known. */
-class LineProblem extends Error {}
+class LineError extends Error {}
 
 function refuseLine(problem: string): never {
-  throw new LineProblem(problem);
+  throw new LineError(problem);
 }
 
 /** Where the quote that opens at `start` closes. */
@@ -101,12 +101,13 @@ function attributeOf(declaration: string): Attribute {
       refuseLine(
         `the attribute ${show(name)} has more than ${grouped(MOST_CATEGORIES)} values, which is the limit.`,
       );
-    const twin = firstRepeat(
+    const repeated = firstRepeat(
       [...new Set(values)].map(normalLabel).filter((label) => typeof label === 'number'),
     );
     return {
       name,
-      twins: twin === undefined ? undefined : values.filter((value) => normalLabel(value) === twin),
+      collisions:
+        repeated === undefined ? undefined : values.filter((value) => normalLabel(value) === repeated),
       declared: 'category',
       values: new Set(values.flatMap((value) => [value, normalLabel(value)])),
       zero: values[0] ?? null,
@@ -183,9 +184,9 @@ class Lines {
   read<Result>(number: number, text: string, visit: (text: string) => Result): Result {
     try {
       return visit(text);
-    } catch (problem) {
-      if (problem instanceof LineProblem) refuseData(`${this.path}, line ${number}: ${problem.message}`);
-      throw problem;
+    } catch (error) {
+      if (error instanceof LineError) refuseData(`${this.path}, line ${number}: ${error.message}`);
+      throw error;
     }
   }
 
@@ -220,7 +221,7 @@ export async function arffTable(
   if (!hasData || attributes.length === 0)
     refuseData(`${input.path} is not a whole ARFF file: it has no ${hasData ? '@attribute' : '@data'} line.`);
 
-  const headLength = lines.characters;
+  const headerLength = lines.characters;
   return {
     name: input.path,
     names: attributes.map(({ name }) => name),
@@ -229,13 +230,15 @@ export async function arffTable(
     hasNulls: true,
     unit: 'line',
     // A sparse file's header may be most of it, and a few of its bytes make a whole row.
-    share: () =>
-      input.size ? Math.min((lines.characters - headLength) / (input.size - headLength), 1) : input.share(),
+    progress: () =>
+      input.size
+        ? Math.min((lines.characters - headerLength) / (input.size - headerLength), 1)
+        : input.progress(),
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
-      for (const { name, twins } of columns.map((column) => attributes[column])) {
-        if (twins)
+      for (const { name, collisions } of columns.map((column) => attributes[column])) {
+        if (collisions)
           refuseData(
-            `${input.path} declares ${listed(twins.map(show))} for the attribute ${show(name)}, which read as one number. Put a letter before each, or leave it out with --ignore.`,
+            `${input.path} declares ${listed(collisions.map(show))} for the attribute ${show(name)}, which read as one number. Put a letter before each, or leave it out with --ignore.`,
           );
       }
       let hasWeights = false;
@@ -243,17 +246,17 @@ export async function arffTable(
         const { cells, weight = 1 } = rowOf(text, attributes);
         hasWeights ||= Number(weight) !== 1;
         table.addRow(lines.number);
-        for (let slot = 0; slot < columns.length; slot++) {
-          const cell = cells[columns[slot]];
-          const { name, values } = attributes[columns[slot]];
+        for (let offset = 0; offset < columns.length; offset++) {
+          const cell = cells[columns[offset]];
+          const { name, values } = attributes[columns[offset]];
           if (values && cell && !values.has(cell) && !values.has(normalLabel(cell))) {
             const known = [...values].filter((value) => typeof value === 'string').map(show);
             refuseLine(
               `${show(cell)} is not declared for the attribute ${show(name)}, which may be ${listed(known, 'or', 6)}.`,
             );
           }
-          if (cell === '0') table.put(slot, 0);
-          else table.putText(slot, cell ?? '');
+          if (cell === '0') table.put(offset, 0);
+          else table.putText(offset, cell ?? '');
         }
       });
       if (hasWeights)

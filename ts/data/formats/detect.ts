@@ -1,5 +1,5 @@
 import { TextDecoder } from 'node:util';
-import { refuseData } from '../store/problems.js';
+import { refuseData } from '../store/errors.js';
 import type { Input } from './input.js';
 import { encodingOf } from './text.js';
 
@@ -18,7 +18,7 @@ export const FORMATS = [
 ] as const;
 export type Format = (typeof FORMATS)[number];
 
-const HEAD_BYTES = 1 << 16;
+const PREFIX_BYTES = 1 << 16;
 
 const UNREADABLE: readonly (readonly [RegExp, string])[] = [
   [/^425a683.314159/, 'is packed with bzip2. Unpack it first, or use gzip'],
@@ -30,8 +30,8 @@ const UNREADABLE: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** Whether text starts as LIBSVM does. A table's times of day, such as 12:30, do not. */
-function looksLikeLibsvm(head: string): boolean {
-  const lines = head.split(/[\r\n]+/, 200).map((line) => line.replace(/#.*/, '').trim());
+function looksLikeLibsvm(prefix: string): boolean {
+  const lines = prefix.split(/[\r\n]+/, 200).map((line) => line.replace(/#.*/, '').trim());
   const words = lines
     .filter(Boolean)
     .slice(0, 5)
@@ -45,16 +45,16 @@ function looksLikeLibsvm(head: string): boolean {
 }
 
 /** Its list of users may be longer than the head. A record that starts alike would have ended by then. */
-function looksLikeLeaf(head: string, isWhole: boolean): boolean {
-  if (!/^\s*\{\s*"/.test(head)) return false;
-  if (/"user_data"\s*:\s*\{\s*"(?:[^"\\]|\\.){0,200}"\s*:\s*\{\s*"[xy]"\s*:\s*\[/.test(head)) return true;
+function looksLikeLeaf(prefix: string, isWhole: boolean): boolean {
+  if (!/^\s*\{\s*"/.test(prefix)) return false;
+  if (/"user_data"\s*:\s*\{\s*"(?:[^"\\]|\\.){0,200}"\s*:\s*\{\s*"[xy]"\s*:\s*\[/.test(prefix)) return true;
   return (
-    !isWhole && /^\s*\{\s*"(users|num_samples|hierarchies)"\s*:\s*\[/.test(head) && !/\}\s*\{/.test(head)
+    !isWhole && /^\s*\{\s*"(users|num_samples|hierarchies)"\s*:\s*\[/.test(prefix) && !/\}\s*\{/.test(prefix)
   );
 }
 
-function looksLikeArff(head: string): boolean {
-  return /^\s*@relation\s+\S/i.test(head.split(/[\r\n]+/).find((line) => /^\s*[^\s%]/.test(line)) ?? '');
+function looksLikeArff(prefix: string): boolean {
+  return /^\s*@relation\s+\S/i.test(prefix.split(/[\r\n]+/).find((line) => /^\s*[^\s%]/.test(line)) ?? '');
 }
 
 function binaryFormatOf(bytes: Buffer): Format | undefined {
@@ -65,32 +65,32 @@ function binaryFormatOf(bytes: Buffer): Format | undefined {
   return /^00000[89b-e]0[1-9]/.test(bytes.toString('hex', 0, 4)) ? 'idx' : undefined;
 }
 
-/** By the first bytes, and for text by the name too. `head` is the start of a text file. */
+/** By the first bytes, and for text by the name too. `prefix` is the start of a text file. */
 export async function detectFormat(
   input: Input,
   given: Format | undefined,
   encoding: string | undefined,
-): Promise<{ format: Format; head: string }> {
-  const bytes = await input.bytes.peek(HEAD_BYTES);
+): Promise<{ format: Format; prefix: string }> {
+  const bytes = await input.bytes.peek(PREFIX_BYTES);
   const binary = binaryFormatOf(bytes);
   // Looking for an encoding would take longer than reading a small file does.
-  if (binary) return { format: given ?? binary, head: '' };
-  const head = new TextDecoder(encodingOf(bytes, encoding)).decode(bytes);
-  const found = (format: Format): { format: Format; head: string } => ({ format, head });
+  if (binary) return { format: given ?? binary, prefix: '' };
+  const prefix = new TextDecoder(encodingOf(bytes, encoding)).decode(bytes);
+  const found = (format: Format): { format: Format; prefix: string } => ({ format, prefix });
   if (given) return found(given);
   if (bytes.length === 0) refuseData(`${input.path} is empty.`);
 
   const extension = /\.(\w+)(?:\.gz)?$/i.exec(input.path)?.[1].toLowerCase() ?? '';
   const unreadable = UNREADABLE.find(([pattern]) => pattern.test(bytes.toString('hex', 0, 8)));
   if (unreadable) refuseData(`${input.path} ${unreadable[1]}.`);
-  if (head.startsWith('version https://git-lfs'))
+  if (prefix.startsWith('version https://git-lfs'))
     refuseData(`${input.path} is only a Git LFS pointer. Fetch the file with git lfs pull.`);
 
-  if (extension === 'arff' || looksLikeArff(head)) return found('arff');
-  if (looksLikeLeaf(head, bytes.length < HEAD_BYTES)) return found('leaf');
+  if (extension === 'arff' || looksLikeArff(prefix)) return found('arff');
+  if (looksLikeLeaf(prefix, bytes.length < PREFIX_BYTES)) return found('leaf');
   if (['csv', 'tsv'].includes(extension)) return found('csv');
-  if (['json', 'jsonl', 'ndjson'].includes(extension) || /^\s*(\[\s*)?\{\s*"/.test(head))
+  if (['json', 'jsonl', 'ndjson'].includes(extension) || /^\s*(\[\s*)?\{\s*"/.test(prefix))
     return found('json');
-  if (['libsvm', 'svm', 'svmlight'].includes(extension) || looksLikeLibsvm(head)) return found('libsvm');
+  if (['libsvm', 'svm', 'svmlight'].includes(extension) || looksLikeLibsvm(prefix)) return found('libsvm');
   return found('csv');
 }

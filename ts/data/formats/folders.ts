@@ -15,8 +15,8 @@ export async function filesIn(folder: string): Promise<string[]> {
 }
 
 async function jsonFilesIn(folder: string): Promise<string[]> {
-  const names = await filesIn(folder).catch((problem) =>
-    ['ENOENT', 'ENOTDIR'].includes(problem.cause?.code) ? [] : Promise.reject(problem),
+  const names = await filesIn(folder).catch((error) =>
+    ['ENOENT', 'ENOTDIR'].includes(error.cause?.code) ? [] : Promise.reject(error),
   );
   // Where a file lies both packed and unpacked, either serves.
   const plain = new Set(names);

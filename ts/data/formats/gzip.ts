@@ -2,14 +2,14 @@
 import type { Gunzip } from 'node:zlib';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import { MOST_DEFLATE_RATIO } from '../store/limits.js';
-import { refuseData, refuseSize } from '../store/problems.js';
 import { type ByteStream, CHUNK_BYTES } from './byte-stream.js';
 
 const ALWAYS_UNPACKED_BYTES = 32e6;
 
-export function isGzip(head: Uint8Array): boolean {
-  return head[0] === 0x1f && head[1] === 0x8b;
+export function isGzip(prefix: Uint8Array): boolean {
+  return prefix[0] === 0x1f && prefix[1] === 0x8b;
 }
 
 /** Node's unpacker ends at the first padding. What it has not taken goes back to `packed`. */
@@ -42,7 +42,7 @@ export async function* gunzip(packed: ByteStream, name: string, packedSize: numb
   try {
     do {
       const unpacker = createGunzip({ chunkSize: CHUNK_BYTES });
-      const feeding = feed(unpacker, packed).catch((problem) => unpacker.destroy(problem));
+      const feeding = feed(unpacker, packed).catch((error) => unpacker.destroy(error));
       for await (const chunk of unpacker) {
         unpacked += chunk.length;
         const ratio = unpacked / (taken + unpacker.bytesWritten);
@@ -56,8 +56,8 @@ export async function* gunzip(packed: ByteStream, name: string, packedSize: numb
       await feeding;
       taken += unpacker.bytesWritten;
     } while (await skipPadding(packed));
-  } catch (problem) {
-    if (!errnoOf(problem)?.startsWith('Z_')) throw problem;
-    refuseData(`${name} is not a whole gzip file: ${(problem as Error).message}. Fetch it again.`, problem);
+  } catch (error) {
+    if (!errnoOf(error)?.startsWith('Z_')) throw error;
+    refuseData(`${name} is not a whole gzip file: ${(error as Error).message}. Fetch it again.`, error);
   }
 }

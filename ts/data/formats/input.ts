@@ -3,7 +3,7 @@ import { open } from 'node:fs/promises';
 import { LocalSgdError } from '../../support/errors.js';
 import { readFailure, reasonOf } from '../../support/files.js';
 import { requireMemory } from '../../support/machine/memory.js';
-import { refuseData, refuseSize } from '../store/problems.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import { ByteStream, CHUNK_BYTES } from './byte-stream.js';
 import { gunzip, isGzip } from './gzip.js';
 
@@ -15,7 +15,7 @@ export interface Input {
   /** No more than this can come. */
   readonly mostBytes: number;
   /** How much of the file has been read, from 0 to 1; 1 where its size is not known. */
-  share(): number;
+  progress(): number;
 }
 
 /** Opens a file for as long as `use` runs. */
@@ -52,7 +52,7 @@ export async function withInput<Result>(
       bytes: isPacked ? new ByteStream(gunzip(raw, path, size)) : raw,
       size: isPacked || size === 0 ? undefined : size,
       mostBytes: (isPacked ? 1032 * size : size) || Infinity,
-      share: () => (size > 0 ? Math.min(position / size, 1) : 1),
+      progress: () => (size > 0 ? Math.min(position / size, 1) : 1),
     });
   } finally {
     await handle.close();
@@ -66,20 +66,20 @@ export async function allBytes(input: Input): Promise<Buffer> {
   for await (const chunk of input.bytes.chunks()) {
     length += chunk.length;
     if (chunks.push(chunk) % 256 > 0) continue;
-    requireMemory((2 * length) / input.share(), `Unpacking ${input.path}`, 'Unpack it first.');
+    requireMemory((2 * length) / input.progress(), `Unpacking ${input.path}`, 'Unpack it first.');
     if (length >= 2 ** 31) refuseSize(`${input.path} holds more than 2 GB. Unpack it into a file first.`);
   }
   return Buffer.concat(chunks);
 }
 
 /** Words a library's failure on a damaged file as our own. */
-export function refuseUnreadable(path: string, format: string, problem: unknown): never {
-  if (problem instanceof LocalSgdError) throw problem;
+export function refuseUnreadable(path: string, format: string, error: unknown): never {
+  if (error instanceof LocalSgdError) throw error;
   return refuseData(
-    `${path} is not a whole ${format} file: ${reasonOf(problem)
+    `${path} is not a whole ${format} file: ${reasonOf(error)
       .replace(/\p{Cc}/gu, ' ')
       .slice(0, 300)
       .replace(/\.$/, '')}.`,
-    problem,
+    error,
   );
 }

@@ -4,8 +4,8 @@ import { requireHeap } from '../../support/machine/heap.js';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
+import { refuseData } from '../store/errors.js';
 import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
-import { refuseData } from '../store/problems.js';
 import type { TableSource } from '../store/table.js';
 import type { Input } from './input.js';
 import { type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from './records.js';
@@ -29,7 +29,7 @@ const LONG_INTEGER = /(?<![\w.+-])-?\d{16,39}(?![\w.])/;
 export function parseJson(
   text: string,
   keepsDigits: boolean,
-  otherwise: (problem: unknown) => unknown,
+  otherwise: (error: unknown) => unknown,
 ): unknown {
   const exact =
     keepsDigits && /[:,[\s]-?\d{16}/.test(text)
@@ -37,14 +37,14 @@ export function parseJson(
       : text;
   try {
     return JSON.parse(exact);
-  } catch (problem) {
+  } catch (error) {
     try {
       // Python writes these, though JSON has no such words.
       return JSON.parse(
         outsideStrings(exact, /NaN|-?Infinity/, (found) => (found === 'NaN' ? 'null' : `"${found}"`)),
       );
     } catch {
-      return otherwise(problem);
+      return otherwise(error);
     }
   }
 }
@@ -61,7 +61,7 @@ function writtenKeys(value: unknown, text: string): string[] | undefined {
 }
 
 /** Finds where each record ends, by its brackets. */
-class Splitter {
+class RecordSplitter {
   private readonly path: string;
   private line = 1;
   private recordLine = 1;
@@ -134,8 +134,8 @@ class Splitter {
     this.requireFewValues();
     this.commas = 0;
     if (text.length > MOST_COLUMNS) requireHeap(`The records of ${this.path}`, 1);
-    const value = parseJson(text, this.keepsDigits, (problem) =>
-      refuseData(`${this.place()}: the record that starts here is not valid JSON: ${show(text)}.`, problem),
+    const value = parseJson(text, this.keepsDigits, (error) =>
+      refuseData(`${this.place()}: the record that starts here is not valid JSON: ${show(text)}.`, error),
     );
     const keys = this.count++ < SAMPLE_RECORDS ? writtenKeys(value, text) : undefined;
     // Where all records share a line, their numbers say more.
@@ -145,12 +145,12 @@ class Splitter {
 
 export async function jsonTable(
   input: Input,
-  head: string,
+  prefix: string,
   { encoding, edition, warn }: { encoding?: string; edition: number; warn: Warn },
 ): Promise<TableSource> {
-  const isWrapped = /^\s*\[\s*[[\]{]/.test(head) && !/^\s*\[ *\[.*[^\],\s] *\]\r?\n\s*\[/.test(head);
+  const isWrapped = /^\s*\[\s*[[\]{]/.test(prefix) && !/^\s*\[ *\[.*[^\],\s] *\]\r?\n\s*\[/.test(prefix);
   async function* batches(): AsyncGenerator<PlacedRecord[]> {
-    const splitter = new Splitter(input.path, isWrapped, edition >= 2);
+    const splitter = new RecordSplitter(input.path, isWrapped, edition >= 2);
     for await (const text of textChunks(input, encoding)) yield splitter.take(text);
     splitter.end();
   }
@@ -158,7 +158,7 @@ export async function jsonTable(
     name: input.path,
     unit: isWrapped ? 'record' : 'line',
     batches: batches(),
-    share: input.share,
+    progress: input.progress,
   } as const;
   const sample = await sampleOf(stream);
   const values = sample.length === 1 && !isWrapped ? Object.values(sample[0].value as object) : [];

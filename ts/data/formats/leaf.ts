@@ -6,10 +6,10 @@ import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import { LARGEST_NUMBER, normalLabel } from '../store/cells.js';
+import { refuseData } from '../store/errors.js';
 import type { Examples, Label } from '../store/examples.js';
-import { Grid } from '../store/grid.js';
 import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../store/limits.js';
-import { refuseData } from '../store/problems.js';
+import { RowMatrix } from '../store/row-matrix.js';
 import type { Input } from './input.js';
 import { parseJson } from './json.js';
 import { requireShortLine, textChunks } from './text.js';
@@ -20,21 +20,21 @@ const [QUOTE, COMMA, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT
   34, 44, 92, 91, 93, 123, 125,
 ];
 /** Of the text that is left once the rows are cut out. */
-const LONGEST_OUTLINE = 1 << 28;
+const LONGEST_SKELETON = 1 << 28;
 
 /**
  * A file is one value of up to gigabytes. This cuts out each row for `takeRow`, and gives the rest, with
  * what that returned in each row's place.
  */
-async function outlineOf(
+async function skeletonOf(
   input: Input,
   encoding: string | undefined,
   takeRow: (text: string) => number,
 ): Promise<string> {
-  let [outline, row, recent] = ['', '', ''];
+  let [skeleton, row, recent] = ['', '', ''];
   let [depth, commas, isInString, isEscaped, isInX] = [0, 0, false, false, false];
   const keep = (text: string): void => {
-    outline += text;
+    skeleton += text;
     recent = (recent + text.trimEnd()).slice(-20);
   };
   for await (const text of textChunks(input, encoding)) {
@@ -63,15 +63,15 @@ async function outlineOf(
       if (commas > MOST_COLUMNS) requireFewColumns(commas, `A row of ${input.path}`);
       requireShortLine(row.length, input.path);
     } else keep(text.slice(start));
-    if (outline.length > LONGEST_OUTLINE)
+    if (skeleton.length > LONGEST_SKELETON)
       refuseData(`${input.path} holds too much beside its rows of numbers.`);
   }
-  return outline;
+  return skeleton;
 }
 
 /** Collects the users of one or more files. */
 export class LeafBuilder {
-  private grid: Grid | undefined;
+  private matrix: RowMatrix | undefined;
   private isSignal = false;
   private rowCount = 0;
   private readonly labels: Label[] = [];
@@ -82,18 +82,18 @@ export class LeafBuilder {
     const { path } = input;
     const firstRow = this.rowCount;
     /** By row. They are told once it is known whose row it is. */
-    const problems = new Map<number, string>();
-    const outline = await outlineOf(input, encoding, (text) => {
-      const problem = problems.size === 0 && this.addRow(text, input, firstRow);
-      if (problem) problems.set(this.rowCount, problem);
+    const rowErrors = new Map<number, string>();
+    const skeleton = await skeletonOf(input, encoding, (text) => {
+      const problem = rowErrors.size === 0 && this.addRow(text, input, firstRow);
+      if (problem) rowErrors.set(this.rowCount, problem);
       return this.rowCount++;
     });
     requireHeap(`The labels of ${path}`, 1);
-    const file = parseJson(outline, true, (problem) =>
+    const file = parseJson(skeleton, true, (error) =>
       // The parser's position would be one in the outline.
       refuseData(
-        `${path} is not a whole JSON file: ${messageOf(problem).split(/ in JSON|, \.*"|\p{Cc}/u)[0]}. Save or fetch it again.`,
-        problem,
+        `${path} is not a whole JSON file: ${messageOf(error).split(/ in JSON|, \.*"|\p{Cc}/u)[0]}. Save or fetch it again.`,
+        error,
       ),
     );
     if (!isRecord(file) || !isRecord(file.user_data))
@@ -101,7 +101,7 @@ export class LeafBuilder {
     // An object lists names such as "17" first, whatever their order in the file.
     const firstOf = (user: unknown): number => Number((user as { x?: number[][] })?.x?.[0]?.[0] ?? -1);
     for (const [name, user] of Object.entries(file.user_data).sort(([, a], [, b]) => firstOf(a) - firstOf(b)))
-      this.addUser(name, user, `${path}, user ${show(name)}`, problems);
+      this.addUser(name, user, `${path}, user ${show(name)}`, rowErrors);
     if (this.labels.length !== this.rowCount)
       refuseData(`${path} has a user twice, or rows outside "user_data". Give each user one entry.`);
     const absent = [file.users ?? []]
@@ -115,11 +115,11 @@ export class LeafBuilder {
   }
 
   finish(name: string): Examples {
-    const { grid = new Grid(1), isSignal, labels, owners, rowCount, users } = this;
+    const { matrix = new RowMatrix(1), isSignal, labels, owners, rowCount, users } = this;
     return {
       name,
       rowCount,
-      features: { kind: 'array', grid, isSignal },
+      features: { kind: 'array', matrix, isSignal },
       targets: [{ name: 'y', cells: labels, declared: 'label' }],
       groups: { name: 'user', cells: owners },
       placeOf(row: number): string {
@@ -139,24 +139,24 @@ export class LeafBuilder {
     if (bad >= 0 || values.length === 0)
       return `must be a list of finite numbers; got ${show(bad >= 0 ? values[bad] : values)}. LEAF data may hold no gaps or text`;
     this.isSignal ||= isNested;
-    this.grid ??= new Grid(values.length, undefined, 4);
-    const { grid, rowCount } = this;
-    if (values.length !== grid.width)
-      return `has ${counted(values.length, 'number')}, but the first row has ${grouped(grid.width)}`;
-    if (rowCount === grid.capacity) {
-      const expected = firstRow + (rowCount - firstRow) / input.share();
+    this.matrix ??= new RowMatrix(values.length, undefined, 4);
+    const { matrix, rowCount } = this;
+    if (values.length !== matrix.width)
+      return `has ${counted(values.length, 'number')}, but the first row has ${grouped(matrix.width)}`;
+    if (rowCount === matrix.capacity) {
+      const expected = firstRow + (rowCount - firstRow) / input.progress();
       requireMemory(
-        expected * (8 * grid.width + ROW_BYTES),
+        expected * (8 * matrix.width + ROW_BYTES),
         `About ${grouped(expected)} rows of ${input.path}`,
         'Use fewer users.',
       );
-      grid.grow();
+      matrix.grow();
     }
-    grid.row(rowCount).set(values as number[]);
+    matrix.row(rowCount).set(values as number[]);
     return undefined;
   }
 
-  private addUser(name: string, user: unknown, place: string, problems: ReadonlyMap<number, string>): void {
+  private addUser(name: string, user: unknown, place: string, rowErrors: ReadonlyMap<number, string>): void {
     const { x, y } = isRecord(user) ? user : ({} as Record<string, unknown>);
     if (!Array.isArray(x) || !Array.isArray(y)) refuseData(`${place} must have the lists "x" and "y".`);
     if (x.length !== y.length)
@@ -169,7 +169,7 @@ export class LeafBuilder {
         refuseData(
           `${place}, row ${row} must be a list of numbers; got ${show(marker)}. Turn text and file names into numbers first.`,
         );
-      if (problems.has(marker[0])) refuseData(`${place}, row ${row} ${problems.get(marker[0])}.`);
+      if (rowErrors.has(marker[0])) refuseData(`${place}, row ${row} ${rowErrors.get(marker[0])}.`);
       // Rows that no user owns lie before this one; `add` refuses that.
       if (marker[0] !== this.labels.length) return;
       const label: unknown = Array.isArray(y[row]) && y[row].length === 1 ? y[row][0] : y[row];

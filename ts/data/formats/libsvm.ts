@@ -2,10 +2,10 @@
 import { requireMemory } from '../../support/machine/memory.js';
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { isGap, isLongInteger, LARGEST_NUMBER, normalLabel, normalWord } from '../store/cells.js';
+import { isLongInteger, isMissing, LARGEST_NUMBER, normalLabel, normalWord } from '../store/cells.js';
 import { decimalAt } from '../store/decimals.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import type { Examples, Label } from '../store/examples.js';
-import { refuseData, refuseSize } from '../store/problems.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';
 
@@ -93,7 +93,7 @@ export class SparseBuilder {
     if (word.includes(',')) this.refuse(`${show(word)} is several labels, and a row can have only one.`);
     if (this.keepsDigits && isLongInteger(word)) return normalLabel(word);
     const value = decimalAt(word, 0, word.length);
-    return !Number.isNaN(value) || isGap(word) ? value : normalWord(word);
+    return !Number.isNaN(value) || isMissing(word) ? value : normalWord(word);
   }
 
   private addLine(text: string, line: number): void {
@@ -164,7 +164,7 @@ export class SparseBuilder {
 
   private grow(): void {
     const { input, firstEntry } = this.files[this.files.length - 1];
-    const expected = firstEntry + (this.count - firstEntry) / input.share();
+    const expected = firstEntry + (this.count - firstEntry) / input.progress();
     const what = `About ${grouped(expected)} non-zeros of ${input.path}`;
     requireMemory(expected * ENTRY_BYTES, what, 'Use fewer rows.');
     if (this.count === MOST_ENTRIES)

@@ -2,8 +2,8 @@
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
 import { indexNames } from '../store/column-names.js';
+import { refuseData } from '../store/errors.js';
 import { requireFewColumns } from '../store/limits.js';
-import { refuseData } from '../store/problems.js';
 import type { TableBuilder, TableSource } from '../store/table.js';
 
 /** Columns are found in this many records. */
@@ -34,8 +34,8 @@ export function valueAt(record: unknown, path: Path): unknown {
 }
 
 /** The keys of all records at one level. One that a later record brings goes after its neighbour there. */
-class Shape {
-  private readonly inner = new Map<string, Shape>();
+class KeyTree {
+  private readonly inner = new Map<string, KeyTree>();
   /** The keys' order, as a chain from undefined on. */
   private readonly after = new Map<string | undefined, string | undefined>();
 
@@ -47,7 +47,7 @@ class Shape {
     for (const key of keys ?? Object.keys(value)) {
       if (!this.inner.has(key)) {
         if (this.inner.size > 0) added++;
-        this.inner.set(key, new Shape());
+        this.inner.set(key, new KeyTree());
         this.after.set(key, this.after.get(previous)).set(previous, key);
       }
       added += this.inner.get(key)?.add(value[key], depth + 1) ?? 0;
@@ -66,14 +66,14 @@ class Shape {
 
 /** Where the single values of these records lie; one empty path if they are single values themselves. */
 export function pathsOf(records: readonly Omit<PlacedRecord, 'place'>[], name: string): Path[] {
-  const shape = new Shape();
+  const tree = new KeyTree();
   let count = 1;
   for (const { value, keys } of records) {
     if (isList(value)) requireFewColumns(value.length, name);
-    count += shape.add(value, 0, keys);
+    count += tree.add(value, 0, keys);
     requireFewColumns(count, name);
   }
-  return shape.paths([]);
+  return tree.paths([]);
 }
 
 export function leafCount(value: unknown, depth: number = 0): number {
@@ -88,7 +88,7 @@ export interface RecordStream {
   readonly name: string;
   readonly unit: TableSource['unit'];
   readonly batches: AsyncIterator<readonly PlacedRecord[]> | Iterator<readonly PlacedRecord[]>;
-  share(): number;
+  progress(): number;
 }
 
 export async function sampleOf({ batches }: RecordStream): Promise<PlacedRecord[]> {
@@ -125,9 +125,9 @@ export class RecordColumns {
     for (const record of records) {
       this.check(record);
       table.addRow(record.place);
-      for (let slot = 0; slot < paths.length; slot++) {
-        const value = valueAt(record.value, paths[slot]);
-        table.put(slot, isNested(value) && leafCount(value) === 0 ? undefined : value);
+      for (let offset = 0; offset < paths.length; offset++) {
+        const value = valueAt(record.value, paths[offset]);
+        table.put(offset, isNested(value) && leafCount(value) === 0 ? undefined : value);
       }
       if (this.firstWithMore === undefined && this.hasMore(record.value))
         this.firstWithMore = this.placeOf(record);
@@ -172,7 +172,7 @@ export function recordTable(stream: RecordStream, sample: readonly PlacedRecord[
     unit,
     isArray: !found.hasHeader,
     hasNulls: true,
-    share: stream.share,
+    progress: stream.progress,
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
       found.addTo(table, columns, sample);
       for (let next = await batches.next(); !next.done; next = await batches.next())

@@ -4,7 +4,7 @@ import { TextDecoder } from 'node:util';
 import { detectEncoding, ENCODING_SAMPLE_BYTES } from '../../support/encoding.js';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
-import { refuseData, refuseSize } from '../store/problems.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import type { Input } from './input.js';
 
 /** In characters, of one line or record. */
@@ -40,11 +40,11 @@ async function* decoded({ path, bytes }: Input, given: string | undefined): Asyn
       yield decoder?.decode(chunk, { stream: true }) ?? chunk.toString('latin1');
     }
     yield decoder?.decode() ?? '';
-  } catch (problem) {
-    if (errnoOf(problem) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw problem;
+  } catch (error) {
+    if (errnoOf(error) !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
     refuseData(
       `${path} is not all valid ${decoder?.encoding.toUpperCase()}. Save it as UTF-8, or name its encoding (data.encoding).`,
-      problem,
+      error,
     );
   }
 }

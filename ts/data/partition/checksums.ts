@@ -17,11 +17,11 @@ export function checksumOf(...parts: readonly (string | Float32Array | Float64Ar
 function valuesIn({ features }: Examples, row: number): Float32Array {
   if (features.kind === 'sparse')
     return features.values.subarray(features.starts[row], features.starts[row + 1]);
-  const { grid } = features;
+  const { matrix } = features;
   const values =
     features.kind === 'table'
-      ? Float32Array.from(features.columns, ({ slot }) => grid.at(row, slot))
-      : new Float32Array(grid.row(row));
+      ? Float32Array.from(features.columns, ({ offset }) => matrix.at(row, offset))
+      : new Float32Array(matrix.row(row));
   let count = 0;
   for (let at = 0; at < values.length; at++) if (Number.isFinite(values[at])) values[count++] = values[at];
   return values.subarray(0, count);

@@ -14,7 +14,7 @@ export interface Partition {
 export type PartitionRule =
   'iid' | 'modulo' | 'sorted' | `dirichlet:${number}` | `labels:${number}` | `sizes:${number}`;
 
-export interface Dealing {
+export interface PartitionInput {
   readonly rows: Int32Array;
   readonly nodes: number;
   readonly seed: number;
@@ -28,12 +28,12 @@ const TARGET_BANDS = 10;
 /** The gamma sampler accepts over 95% of its tries, so this bound is never met. */
 const MOST_TRIES = 100;
 
-function shuffled({ rows, seed }: Dealing): Int32Array {
+function shuffled({ rows, seed }: PartitionInput): Int32Array {
   return shuffledRange(keyFor(seed, Purpose.partition), rows.length).map((index) => rows[index]);
 }
 
 /** Occasion 0 is the shuffle's. */
-function drawsFor({ seed }: Dealing, occasion: number): Draws {
+function drawsFor({ seed }: PartitionInput, occasion: number): Draws {
   return new Draws(keyFor(seed, Purpose.partition), 1 + occasion);
 }
 
@@ -43,7 +43,7 @@ function evenSizes(total: number, parts: number): Int32Array {
 }
 
 /** Keeps the order of equal rows. */
-function sortedByKey(rows: Int32Array, { keyOf }: Dealing): Int32Array {
+function sortedByKey(rows: Int32Array, { keyOf }: PartitionInput): Int32Array {
   return Int32Array.from(Array.from(rows).sort((a, b) => keyOf(a) - keyOf(b)));
 }
 
@@ -96,21 +96,21 @@ function logGamma(shape: number, draws: Draws): number {
 }
 
 /** Each class is shared out by its own draw from a Dirichlet distribution. */
-function byDirichlet(dealing: Dealing, concentration: number): Partition {
-  const { nodes, classCount, keyOf } = dealing;
-  const rows = sortedByKey(shuffled(dealing), dealing);
+function byDirichlet(input: PartitionInput, concentration: number): Partition {
+  const { nodes, classCount, keyOf } = input;
+  const rows = sortedByKey(shuffled(input), input);
   const classSizes = classCount ? new Int32Array(classCount) : evenSizes(rows.length, TARGET_BANDS);
   if (classCount) for (const row of rows) classSizes[keyOf(row)]++;
   const owners = new Int32Array(rows.length);
   for (let label = 0, at = 0; label < classSizes.length; at += classSizes[label++]) {
-    const draws = drawsFor(dealing, label);
+    const draws = drawsFor(input, label);
     const logWeights = Float64Array.from({ length: nodes }, () => logGamma(concentration, draws));
     owners.set(runsOf(apportion(classSizes[label], logWeights, draws)), at);
   }
   // Each node that drew nothing takes one row, at random, from the nodes that can spare one.
   const { sizes } = collect(rows, owners, nodes);
   const empty = [...range(nodes).filter((node) => sizes[node] === 0)];
-  for (const i of shuffledRange(keyFor(dealing.seed, Purpose.partition), rows.length)) {
+  for (const i of shuffledRange(keyFor(input.seed, Purpose.partition), rows.length)) {
     if (empty.length === 0) break;
     if (sizes[owners[i]] < 2) continue;
     sizes[owners[i]]--;
@@ -120,21 +120,21 @@ function byDirichlet(dealing: Dealing, concentration: number): Partition {
 }
 
 /** Sorts by label, cuts pieces and deals some to each node (McMahan et al., 2017). */
-function byLabelPieces(dealing: Dealing, each: number): Partition {
-  const { nodes, seed } = dealing;
-  const rows = sortedByKey(shuffled(dealing), dealing);
+function byLabelPieces(input: PartitionInput, each: number): Partition {
+  const { nodes, seed } = input;
+  const rows = sortedByKey(shuffled(input), input);
   const pieceOwners = shuffledRange(keyFor(seed, Purpose.partition), nodes * each).map(
     (place) => place % nodes,
   );
   return collect(rows, runsOf(evenSizes(rows.length, nodes * each), pieceOwners), nodes);
 }
 
-function byLogNormalSizes(dealing: Dealing, sigma: number): Partition {
-  const { rows, nodes } = dealing;
-  const draws = drawsFor(dealing, 0);
+function byLogNormalSizes(input: PartitionInput, sigma: number): Partition {
+  const { rows, nodes } = input;
+  const draws = drawsFor(input, 0);
   const logWeights = Float64Array.from({ length: nodes }, () => sigma * draws.normal());
   return {
-    rows: shuffled(dealing),
+    rows: shuffled(input),
     sizes: apportion(rows.length - nodes, logWeights, draws).map((size) => size + 1),
   };
 }
@@ -146,12 +146,12 @@ export function shortage(rule: PartitionRule, nodes: number, rowCount: number): 
   return `${rule} cuts ${grouped(pieces)} pieces for ${counted(nodes, 'node')}, out of only ${counted(rowCount, 'row')}`;
 }
 
-export function deal(rule: PartitionRule, dealing: Dealing): Partition {
-  const { rows, nodes } = dealing;
+export function partitionByRule(rule: PartitionRule, input: PartitionInput): Partition {
+  const { rows, nodes } = input;
   const [name, argument] = rule.split(':');
-  if (name === 'dirichlet') return byDirichlet(dealing, Number(argument));
-  if (name === 'labels') return byLabelPieces(dealing, Number(argument));
-  if (name === 'sizes') return byLogNormalSizes(dealing, Number(argument));
+  if (name === 'dirichlet') return byDirichlet(input, Number(argument));
+  if (name === 'labels') return byLabelPieces(input, Number(argument));
+  if (name === 'sizes') return byLogNormalSizes(input, Number(argument));
   if (name === 'modulo')
     return collect(
       rows,
@@ -159,7 +159,7 @@ export function deal(rule: PartitionRule, dealing: Dealing): Partition {
       nodes,
     );
   return {
-    rows: name === 'sorted' ? sortedByKey(rows, dealing) : shuffled(dealing),
+    rows: name === 'sorted' ? sortedByKey(rows, input) : shuffled(input),
     sizes: evenSizes(rows.length, nodes),
   };
 }

@@ -44,7 +44,7 @@ export function rowsCoveredBy(records: readonly FoundSplit[]): number {
 }
 
 /** Of the rows that the records cover, those that none was trained on. */
-export function unseenRows(records: readonly FoundSplit[]): Int32Array {
+export function untrainedRows(records: readonly FoundSplit[]): Int32Array {
   const isSeen = new Uint8Array(rowsCoveredBy(records));
   for (const { offset, first, rows, seed, heldOut, spared } of records) {
     const isSpared = new Set(spared);
@@ -92,7 +92,7 @@ export function splitRows(
     return taken;
   };
   const first = rowsCoveredBy(earlier);
-  holdOut(unseenRows(earlier), Infinity);
+  holdOut(untrainedRows(earlier), Infinity);
   const wanted = Math.max(Math.round(fraction * (rowCount - first)), 1);
   const heldOut = first < rowCount ? holdOut(drawingOrder(seed, first, rowCount), wanted) : 0;
   return {

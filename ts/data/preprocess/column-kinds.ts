@@ -2,9 +2,9 @@
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
 import { codeOf, isWord } from '../store/cells.js';
+import { refuseData, refuseSize } from '../store/errors.js';
 import type { Examples, Label, TableColumn, TableFeatures } from '../store/examples.js';
 import { sortedLabels } from '../store/labels.js';
-import { refuseData, refuseSize } from '../store/problems.js';
 import { MOST_CATEGORIES } from '../store/table.js';
 import { MOST_COLUMN_WARNINGS } from './column-roles.js';
 import type { FeatureColumn } from './preprocessing.js';
@@ -25,7 +25,7 @@ export interface ChosenColumn {
   readonly kind: FeatureColumn['kind'];
 }
 
-interface Census {
+interface ColumnStats {
   readonly numbers: number;
   readonly words: number;
   readonly distinctNumbers: number;
@@ -34,11 +34,15 @@ interface Census {
   readonly hasLongNumbers: boolean;
 }
 
-function takeCensus({ grid }: TableFeatures, { slot, words: all }: TableColumn, rowCount: number): Census {
+function statsOf(
+  { matrix }: TableFeatures,
+  { offset, words: all }: TableColumn,
+  rowCount: number,
+): ColumnStats {
   const [distinctNumbers, distinctWords] = [new Set<number>(), new Set<number>()];
   let [numbers, words, firstWordRow] = [0, 0, -1];
   for (let row = 0; row < rowCount; row++) {
-    const cell = grid.at(row, slot);
+    const cell = matrix.at(row, offset);
     if (isWord(cell)) {
       if (words++ === 0) firstWordRow = row;
       distinctWords.add(cell);
@@ -81,9 +85,9 @@ export function refuseStrayWord(
   );
 }
 
-function uselessness(
+function reasonToDrop(
   column: TableColumn,
-  { numbers, words, distinctNumbers, distinctWords }: Census,
+  { numbers, words, distinctNumbers, distinctWords }: ColumnStats,
 ): string | undefined {
   if (words <= numbers && (distinctWords <= FEW_VALUES || 10 * words < numbers)) return undefined;
   const some = column.words.slice(0, 100);
@@ -97,13 +101,17 @@ function uselessness(
 const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
 
 /** Whole numbers that mostly go up, or down, by 1. A few may be lost, repeated or swapped, and each file may start again. */
-function countsRows({ grid, fileCount }: TableFeatures, { slot }: TableColumn, rowCount: number): boolean {
+function countsRows(
+  { matrix, fileCount }: TableFeatures,
+  { offset }: TableColumn,
+  rowCount: number,
+): boolean {
   const countsBy = (step: number): boolean => {
-    let [restarts, slips, climb] = [0, 0, 0];
+    let [restarts, irregular, climb] = [0, 0, 0];
     for (let row = 1; row < rowCount; row++) {
-      const rise = step * (grid.at(row, slot) - grid.at(row - 1, slot));
-      if (grid.at(row, slot) % 1 || (rise < -2 && ++restarts >= fileCount)) return false;
-      if (rise !== 1 && 4 * ++slips > rowCount) return false;
+      const rise = step * (matrix.at(row, offset) - matrix.at(row - 1, offset));
+      if (matrix.at(row, offset) % 1 || (rise < -2 && ++restarts >= fileCount)) return false;
+      if (rise !== 1 && 4 * ++irregular > rowCount) return false;
       if (rise >= -2) climb += rise;
     }
     // Codes that go round, as 0, 1, 2 do, get nowhere.
@@ -113,9 +121,9 @@ function countsRows({ grid, fileCount }: TableFeatures, { slot }: TableColumn, r
 }
 
 /** A counter that was shuffled with its rows tells as much of their first order. */
-function isNumberedId({ grid }: TableFeatures, { name, slot }: TableColumn, rowCount: number): boolean {
+function isNumberedId({ matrix }: TableFeatures, { name, offset }: TableColumn, rowCount: number): boolean {
   if (rowCount < FEWEST_IDS || !(ID_NAME.test(name) || ID_NAME.test(name.toLowerCase()))) return false;
-  const ids = Float64Array.from({ length: rowCount }, (_, row) => grid.at(row, slot)).sort();
+  const ids = Float64Array.from({ length: rowCount }, (_, row) => matrix.at(row, offset)).sort();
   return ids.every((id, at) => Number.isInteger(id) && id !== ids[at - 1]);
 }
 
@@ -153,42 +161,42 @@ function kindOf(
     warn('DATA', `${name()} holds dates or times, so it is left out. To keep it, name it in --features.`);
     return undefined;
   }
-  const census = column.words.length > 0 || column.hasGaps ? takeCensus(table, column, rowCount) : undefined;
-  if (census?.numbers === 0 && census.words === 0) {
+  const stats = column.words.length > 0 || column.hasMissing ? statsOf(table, column, rowCount) : undefined;
+  if (stats?.numbers === 0 && stats.words === 0) {
     warn('DATA', `${name()} is empty, so it is left out.`);
     return undefined;
   }
-  if (!census?.words) {
+  if (!stats?.words) {
     // A table with a row for each year counts them too, and means something by it.
     if (isListed || /^(year|age)$/i.test(column.name)) return 'number';
     if (countsRows(table, column, rowCount) || isNumberedId(table, column, rowCount)) return 'counter';
-    if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.grid.at(0, column.slot)))
+    if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.matrix.at(0, column.offset)))
       warn(
         'DATA',
         `${name()} seems to hold a spreadsheet's dates as numbers, and is used as a feature. Leave it out with --ignore.`,
       );
     return 'number';
   }
-  const reason = uselessness(column, census);
+  const reason = reasonToDrop(column, stats);
   if (reason && !isListed) {
     // No cell is quoted: warnings go into reports, and these cells are often names.
     warn('DATA', `${name()} looks like ${reason}, so it is left out. To keep it, name it in --categorical.`);
     return undefined;
   }
-  if (!reason && (census.numbers >= census.words || census.distinctNumbers > census.distinctWords)) {
-    const row = census.firstWordRow;
+  if (!reason && (stats.numbers >= stats.words || stats.distinctNumbers > stats.distinctWords)) {
+    const row = stats.firstWordRow;
     const cure =
       'Correct the cell, or name it in --missing-values, or the column in --ignore or --categorical.';
-    refuseStrayWord(examples, column, row, table.grid.at(row, column.slot), cure);
+    refuseStrayWord(examples, column, row, table.matrix.at(row, column.offset), cure);
   }
-  if (census.hasLongNumbers && edition >= 2)
+  if (stats.hasLongNumbers && edition >= 2)
     refuseData(
       `${name()} has words, and numbers too long to tell apart. Name it in --categorical, which keeps their digits.`,
     );
-  if (census.numbers > 0)
+  if (stats.numbers > 0)
     warn(
       'DATA',
-      `${name()} has ${counted(census.numbers, 'number')} among its words, and is taken as categories.`,
+      `${name()} has ${counted(stats.numbers, 'number')} among its words, and is taken as categories.`,
     );
   return 'category';
 }
@@ -199,8 +207,8 @@ export function chooseColumns(
   rules: ColumnRules,
   warn: Warn,
 ): ChosenColumn[] {
-  let told = 0;
-  const warnOfFew: Warn = (code, message) => ++told <= MOST_COLUMN_WARNINGS && warn(code, message);
+  let warningCount = 0;
+  const warnOfFew: Warn = (code, message) => ++warningCount <= MOST_COLUMN_WARNINGS && warn(code, message);
   const kinds = table.columns.map((_, feature) => kindOf(examples, table, feature, rules, warnOfFew));
   const hasOthers = kinds.some((kind) => kind && kind !== 'counter');
   const dropsCounters = hasOthers && rules.edition >= 2;
@@ -213,10 +221,10 @@ export function chooseColumns(
       warnOfFew('DATA', `${columnText(examples, table.columns[feature])} only counts the rows, ${fate}.`);
     return dropsCounters ? [] : [{ feature, kind: 'number' }];
   });
-  if (told > MOST_COLUMN_WARNINGS)
+  if (warningCount > MOST_COLUMN_WARNINGS)
     warn(
       'DATA',
-      `${counted(told - MOST_COLUMN_WARNINGS, 'more column')} of ${examples.name} had such warnings.`,
+      `${counted(warningCount - MOST_COLUMN_WARNINGS, 'more column')} of ${examples.name} had such warnings.`,
     );
   if (chosen.length === 0)
     refuseData(`${examples.name} has no column left to learn from. Name those to use in --features.`);
@@ -224,10 +232,10 @@ export function chooseColumns(
 }
 
 /** The sorted values that a column has in `rows`. */
-export function categoriesOf({ grid }: TableFeatures, column: TableColumn, rows: Int32Array): Label[] {
+export function categoriesOf({ matrix }: TableFeatures, column: TableColumn, rows: Int32Array): Label[] {
   const cells = new Set<number>();
   for (const row of rows) {
-    if (cells.add(grid.at(row, column.slot)).size > MOST_CATEGORIES)
+    if (cells.add(matrix.at(row, column.offset)).size > MOST_CATEGORIES)
       refuseSize(
         `The column ${show(column.name)} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
       );

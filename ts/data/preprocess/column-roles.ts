@@ -6,9 +6,9 @@ import { didYouMean, listed, show } from '../../support/wording.js';
 import type { DataKey, DataSpec } from '../spec.js';
 import { partitionColumn } from '../spec.js';
 import { columnFinder, looseName } from '../store/column-names.js';
+import { refuseData } from '../store/errors.js';
 import type { TableLayout } from '../store/examples.js';
-import { refuseData } from '../store/problems.js';
-import type { TableHead } from '../store/table.js';
+import type { TableInfo } from '../store/table.js';
 
 /** The options that list columns. */
 export const COLUMN_LISTS = ['target', 'features', 'ignore', 'categorical'] as const;
@@ -23,7 +23,7 @@ const TARGET_NAME = /^(y|labels?|target|class|outcome|response)$/i;
 /** Gives the column that an option names, by its name or its index. */
 export function columnNamed(
   spec: DataSpec,
-  { name: path, names }: TableHead,
+  { name: path, names }: TableInfo,
 ): (key: DataKey, wanted: string) => number {
   let named: ReturnType<typeof columnFinder> | undefined;
   return (key, wanted) => {
@@ -43,13 +43,13 @@ export function columnNamed(
 }
 
 /** Gives the columns that a list names. It was cut at commas, which may have been part of a name. */
-export function columnsNamed(spec: DataSpec, head: TableHead): (list: ColumnList) => number[] {
-  const find = columnNamed(spec, head);
+export function columnsNamed(spec: DataSpec, info: TableInfo): (list: ColumnList) => number[] {
+  const find = columnNamed(spec, info);
   const partsOf = (name: string): string[] => name.split(',').map(looseName);
-  const withCommas = head.names.filter((name) => name.includes(','));
+  const withCommas = info.names.filter((name) => name.includes(','));
   const byParts = new Map(withCommas.map((name) => [String(partsOf(name)), name]));
   const mostParts = withCommas.reduce((most, name) => Math.max(most, partsOf(name).length), 1);
-  const plain = new Set(mostParts > 1 ? head.names.map(looseName) : []);
+  const plain = new Set(mostParts > 1 ? info.names.map(looseName) : []);
   return (list) => {
     const parts = spec[list] ?? [];
     const wanted = new Set<string>();
@@ -66,7 +66,7 @@ export function columnsNamed(spec: DataSpec, head: TableHead): (list: ColumnList
   };
 }
 
-function warnOfOtherTarget({ name, names }: TableHead, { features, targets }: TableLayout, warn: Warn): void {
+function warnOfOtherTarget({ name, names }: TableInfo, { features, targets }: TableLayout, warn: Warn): void {
   // Beside x, y is a coordinate.
   const isCoordinate = (each: string): boolean =>
     /^y$/i.test(each) && names.some((other) => /^x$/i.test(other));
@@ -83,11 +83,11 @@ function warnOfOtherTarget({ name, names }: TableHead, { features, targets }: Ta
 /** The training table's layout, and the columns that the user declared to be categories. */
 export function assignRoles(
   spec: DataSpec,
-  head: TableHead,
+  info: TableInfo,
   warn: Warn,
 ): { layout: TableLayout; categorical: number[] } {
-  const { name: path, names, hasHeader } = head;
-  const named = columnsNamed(spec, head);
+  const { name: path, names, hasHeader } = info;
+  const named = columnsNamed(spec, info);
   const findAll = (list: ColumnList): number[] | undefined => {
     const found = named(list);
     const repeated = firstRepeat(found);
@@ -97,7 +97,7 @@ export function assignRoles(
   };
 
   const groupName = partitionColumn(spec);
-  const group = groupName === undefined ? undefined : columnNamed(spec, head)('data.partition', groupName);
+  const group = groupName === undefined ? undefined : columnNamed(spec, info)('data.partition', groupName);
   const ignored = new Set(findAll('ignore'));
   const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>
@@ -131,6 +131,6 @@ export function assignRoles(
       `${path} has no column to learn from, besides its target. Its columns are ${listed(names.map(show))}.`,
     );
   const layout = { names, hasHeader, features, targets, group };
-  if (!spec.target?.length && !chosen) warnOfOtherTarget(head, layout, warn);
+  if (!spec.target?.length && !chosen) warnOfOtherTarget(info, layout, warn);
   return { layout, categorical: findAll('categorical') ?? [] };
 }

@@ -3,13 +3,13 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped } from '../../support/wording.js';
+import { refuseData } from '../store/errors.js';
 import { type Examples, imagesOf, type SparseFeatures } from '../store/examples.js';
 import type { Features, SparseRows } from '../store/features.js';
-import type { Grid } from '../store/grid.js';
-import { refuseData } from '../store/problems.js';
+import type { RowMatrix } from '../store/row-matrix.js';
 import { scaledNumbers } from './number-encoder.js';
 import type { FeatureColumn, Preprocessing } from './preprocessing.js';
-import { BRIGHTEST, type Scaling, uniformScaling } from './scaling.js';
+import { MAX_PIXEL, type Scaling, uniformScaling } from './scaling.js';
 import { tableEncoder } from './table-encoder.js';
 
 export type Encoder = (rows: Int32Array) => Features;
@@ -18,15 +18,15 @@ const VALUES_AT_ONCE = 1 << 14;
 
 /** For rows of finite numbers, all of which are used. */
 export function arrayEncoder(
-  grid: Grid,
+  matrix: RowMatrix,
   scaling: Scaling | undefined,
   placeOf: (row: number) => string,
 ): (rows: Int32Array) => Float32Array {
-  const all = range(grid.width);
+  const all = range(matrix.width);
   return scaledNumbers(
-    grid,
-    { slots: all, inputs: all, fills: new Float64Array(grid.width) },
-    grid.width,
+    matrix,
+    { offsets: all, inputs: all, fills: new Float64Array(matrix.width) },
+    matrix.width,
     scaling,
     placeOf,
   );
@@ -37,16 +37,17 @@ export function pixelValues(width: number, scaling: Scaling | undefined): Float3
   const { mean, scale } = scaling ?? uniformScaling(width, 1);
   if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
     return undefined;
-  return Float32Array.from({ length: BRIGHTEST + 1 }, (_, pixel) => pixel / scale[0]);
+  return Float32Array.from({ length: MAX_PIXEL + 1 }, (_, pixel) => pixel / scale[0]);
 }
 
-function imageEncoder(grid: Grid, scaling: Scaling | undefined): Encoder | undefined {
-  const { width } = grid;
+function imageEncoder(matrix: RowMatrix, scaling: Scaling | undefined): Encoder | undefined {
+  const { width } = matrix;
   const values = pixelValues(width, scaling);
   if (!values) return undefined;
   return (rows) => {
     const encoded = new Float32Array(rows.length * width);
-    for (let r = 0; r < rows.length; r++) lookUp(values, grid.row(rows[r]) as Uint8Array, encoded, r * width);
+    for (let r = 0; r < rows.length; r++)
+      lookUp(values, matrix.row(rows[r]) as Uint8Array, encoded, r * width);
     return encoded;
   };
 }
@@ -107,20 +108,20 @@ function sparseEncoder(
 }
 
 /** A model of images takes their bytes, and would see pixels from 0 to 1 as all but black. */
-function warnOfScaledShades(
+function warnOfScaledPixels(
   { name, rowCount }: Examples,
-  grid: Grid,
+  matrix: RowMatrix,
   scaling: Scaling | undefined,
   warn: Warn,
 ): void {
-  if (!scaling?.scale.every((scale) => scale === BRIGHTEST)) return;
+  if (!scaling?.scale.every((scale) => scale === MAX_PIXEL)) return;
   const pixels = Array.from(range(Math.min(rowCount, 10)), (row) => [
-    ...grid.row(row).subarray(0, scaling.scale.length),
+    ...matrix.row(row).subarray(0, scaling.scale.length),
   ]).flat();
   if (pixels.every((pixel) => pixel <= 1) && !pixels.every(Number.isInteger))
     warn(
       'DATA',
-      `${name} seems to be scaled to [0, 1] already, but the model takes shades from 0 to ${BRIGHTEST}.`,
+      `${name} seems to be scaled to [0, 1] already, but the model takes shades from 0 to ${MAX_PIXEL}.`,
     );
 }
 
@@ -143,34 +144,34 @@ export function encoderFor(
       refuseData(`${name} holds sparse rows, but the training data did not. Save both in one format.`);
     return sparseEncoder(name, features, firstIndex, inputs, warn);
   }
-  const { grid } = features;
+  const { matrix } = features;
   const [found, needed] = [
-    features.kind === 'table' ? features.columns.length : grid.width,
+    features.kind === 'table' ? features.columns.length : matrix.width,
     table?.features.length ?? inputs,
   ];
   if (found !== needed)
     refuseData(
       `${name} has ${counted(found, 'feature')} in a row, but the training data had ${grouped(needed)}.`,
     );
-  warnOfScaledShades(examples, grid, featureScaling, warn);
+  warnOfScaledPixels(examples, matrix, featureScaling, warn);
   if (features.kind === 'array' && !table) {
-    const byTable = imagesOf(examples) && imageEncoder(grid, featureScaling);
-    return byTable ?? arrayEncoder(grid, featureScaling, examples.placeOf);
+    const byTable = imagesOf(examples) && imageEncoder(matrix, featureScaling);
+    return byTable ?? arrayEncoder(matrix, featureScaling, examples.placeOf);
   }
   const columns =
     features.kind === 'table'
       ? features.columns
-      : Array.from(range(found), (slot) => ({
-          name: String(slot),
-          slot,
+      : Array.from(range(found), (offset) => ({
+          name: String(offset),
+          offset,
           words: [],
           overflows: false,
-          hasGaps: false,
+          hasMissing: false,
         }));
   const asNumbers = (): FeatureColumn[] => columns.map((_, column) => ({ kind: 'number', column, fill: 0 }));
   return tableEncoder(
     examples,
-    grid,
+    matrix,
     columns,
     table?.features ?? asNumbers(),
     featureScaling,
@@ -183,13 +184,13 @@ export function encoderFor(
  * Where a table's encoded floats take less room than its doubles, encodes it now and lets the doubles
  * go, so that they are gone before a backend makes its own copy. That spends `examples`.
  */
-export function compacted({ features, rowCount }: Examples, encode: Encoder, inputs: number): Encoder {
-  if (features.kind !== 'table' || inputs >= 2 * features.grid.width || rowCount * inputs >= 2 ** 31)
+export function encodeEagerly({ features, rowCount }: Examples, encode: Encoder, inputs: number): Encoder {
+  if (features.kind !== 'table' || inputs >= 2 * features.matrix.width || rowCount * inputs >= 2 ** 31)
     return encode;
   const all = new Float32Array(rowCount * inputs);
   const step = Math.ceil(VALUES_AT_ONCE / inputs);
   for (let first = 0; first < rowCount; first += step) {
-    features.grid.release(first);
+    features.matrix.release(first);
     all.set(encode(range(Math.min(step, rowCount - first), first)) as Float32Array, first * inputs);
   }
   return (rows) => {

@@ -7,13 +7,13 @@ import { counted, listed, show } from '../../support/wording.js';
 import { isSynthetic } from '../dataset/bundled.js';
 import { CountedRows } from '../dataset/counted-rows.js';
 import type { DataSpec } from '../spec.js';
+import { refuseData } from '../store/errors.js';
 import type { Examples, SparseFeatures, Splits, TableFeatures } from '../store/examples.js';
-import { findTwins } from '../store/labels.js';
-import { refuseData } from '../store/problems.js';
+import { findNearDuplicates } from '../store/labels.js';
 import { categoriesOf } from './column-kinds.js';
-import { isUnscaled } from './column-stats.js';
+import { isUnscaled } from './column-ranges.js';
 import { type FeatureColumn, inputsOf, type Preprocessing, type TableEncoding } from './preprocessing.js';
-import { BRIGHTEST, fitScaling, uniformScaling } from './scaling.js';
+import { fitScaling, MAX_PIXEL, uniformScaling } from './scaling.js';
 
 export interface FeatureEncoding extends Pick<Preprocessing, 'table' | 'firstIndex' | 'featureScaling'> {
   readonly inputs: number;
@@ -37,8 +37,8 @@ function fitTable(
 ): FeatureEncoding {
   const numeric = found.columns.filter((_, index) => table.features[index].kind === 'number');
   const moments = fitScaling(
-    found.grid,
-    Int32Array.from(numeric, ({ slot }) => slot),
+    found.matrix,
+    Int32Array.from(numeric, ({ offset }) => offset),
     rows,
   );
   const [mean, scale]: number[][] = [[], []];
@@ -50,11 +50,11 @@ function fitTable(
       return { ...feature, fill: moments.mean[number++] };
     }
     const categories = categoriesOf(found, found.columns[index], rows);
-    const twins = findTwins(categories);
-    if (twins)
+    const similar = findNearDuplicates(categories);
+    if (similar)
       warn(
         'DATA',
-        `The column ${show(found.columns[index].name)} has both ${listed(twins.map(show))}, which are taken as two categories.`,
+        `The column ${show(found.columns[index].name)} has both ${listed(similar.map(show))}, which are taken as two categories.`,
       );
     for (const _ of categories) {
       mean.push(0);
@@ -113,12 +113,12 @@ export function fitFeatures(
       throw spec.origins.error('data.standardize', 'would fill in the zeros of sparse rows. Leave it out.');
     return fitSparse(test ? [train, test] : [train]);
   }
-  const { width } = features.grid;
-  const pixels = features.kind === 'array' && features.isImage ? uniformScaling(width, BRIGHTEST) : undefined;
+  const { width } = features.matrix;
+  const pixels = features.kind === 'array' && features.isImage ? uniformScaling(width, MAX_PIXEL) : undefined;
   return features.kind === 'table' && table
     ? fitTable(features, table, rows, standardize, warn)
     : {
         inputs: width,
-        featureScaling: standardize ? fitScaling(features.grid, range(width), rows) : pixels,
+        featureScaling: standardize ? fitScaling(features.matrix, range(width), rows) : pixels,
       };
 }

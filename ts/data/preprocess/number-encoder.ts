@@ -1,19 +1,19 @@
 // Fills in and scales the numbers of a row.
 import { LARGEST_NUMBER } from '../store/cells.js';
-import type { Grid } from '../store/grid.js';
-import { refuseData } from '../store/problems.js';
+import { refuseData } from '../store/errors.js';
+import type { RowMatrix } from '../store/row-matrix.js';
 import { type Scaling, uniformScaling } from './scaling.js';
 
 /** Where each number of a row comes from and goes to. */
-export interface NumberPlan {
-  readonly slots: Int32Array;
+export interface NumericColumns {
+  readonly offsets: Int32Array;
   readonly inputs: Int32Array;
   readonly fills: Float64Array;
 }
 
 export function scaledNumbers(
-  grid: Grid,
-  { slots, inputs, fills }: NumberPlan,
+  matrix: RowMatrix,
+  { offsets, inputs, fills }: NumericColumns,
   width: number,
   scaling: Scaling | undefined,
   placeOf: (row: number) => string,
@@ -24,10 +24,10 @@ export function scaledNumbers(
   return (rows) => {
     const encoded = new Float32Array(rows.length * width);
     for (let r = 0; r < rows.length; r++) {
-      const block = grid.blockOf(rows[r]);
-      const start = grid.startOf(rows[r]);
-      for (let c = 0; c < slots.length; c++) {
-        const cell = block[start + slots[c]];
+      const block = matrix.blockOf(rows[r]);
+      const start = matrix.startOf(rows[r]);
+      for (let c = 0; c < offsets.length; c++) {
+        const cell = block[start + offsets[c]];
         const value = ((Number.isNaN(cell) ? fills[c] : cell) - means[c]) / scales[c];
         if (Math.abs(value) > LARGEST_NUMBER)
           refuseData(

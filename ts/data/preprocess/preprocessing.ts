@@ -4,7 +4,7 @@ import type { CellRules } from '../store/edition.js';
 import type { Label, TableLayout } from '../store/examples.js';
 import type { LabelMap } from '../store/labels.js';
 import type { MissingRule } from '../store/missing.js';
-import { BRIGHTEST, type Scaling } from './scaling.js';
+import { MAX_PIXEL, type Scaling } from './scaling.js';
 
 /** One input, which is `fill` where the cell is a gap. */
 export interface NumberColumn {
@@ -50,7 +50,7 @@ export interface Preprocessing {
 /** As opposed to unscaled, or scaled as images are. */
 export function isStandardized({ featureScaling }: Preprocessing): boolean {
   return (
-    featureScaling?.scale.some((scale, c) => scale !== BRIGHTEST || featureScaling.mean[c] !== 0) ?? false
+    featureScaling?.scale.some((scale, c) => scale !== MAX_PIXEL || featureScaling.mean[c] !== 0) ?? false
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Grid } from '../store/grid.js';
+import type { RowMatrix } from '../store/row-matrix.js';
 
 /** Per column: a value is stored as (value − mean) / scale. */
 export interface Scaling {
@@ -7,23 +7,23 @@ export interface Scaling {
 }
 
 /**
- * The mean and the population deviation over `rows` of each of `slots`; a constant one scales by 1.
+ * The mean and the population deviation over `rows` of each of `offsets`; a constant one scales by 1.
  * A gap counts as the mean, which is what it will be filled with.
  */
-export function fitScaling(grid: Grid, slots: Int32Array, rows: Int32Array): Scaling {
-  const width = slots.length;
+export function fitScaling(matrix: RowMatrix, offsets: Int32Array, rows: Int32Array): Scaling {
+  const width = offsets.length;
   // Measured from the first value, so that a constant column's mean is exact and its deviation 0.
-  const origin = Float64Array.from(slots, (slot) => {
-    const row = rows.find((each) => !Number.isNaN(grid.at(each, slot)));
-    return row === undefined ? 0 : grid.at(row, slot);
+  const origin = Float64Array.from(offsets, (offset) => {
+    const row = rows.find((each) => !Number.isNaN(matrix.at(each, offset)));
+    return row === undefined ? 0 : matrix.at(row, offset);
   });
   const sums = new Float64Array(width);
   const counts = new Float64Array(width).fill(rows.length);
   for (let r = 0; r < rows.length; r++) {
-    const block = grid.blockOf(rows[r]);
-    const start = grid.startOf(rows[r]);
+    const block = matrix.blockOf(rows[r]);
+    const start = matrix.startOf(rows[r]);
     for (let c = 0; c < width; c++) {
-      const value = block[start + slots[c]];
+      const value = block[start + offsets[c]];
       if (Number.isNaN(value)) counts[c]--;
       else sums[c] += value - origin[c];
     }
@@ -31,10 +31,10 @@ export function fitScaling(grid: Grid, slots: Int32Array, rows: Int32Array): Sca
   const mean = sums.map((total, c) => origin[c] + total / (counts[c] || 1));
   const squares = new Float64Array(width);
   for (let r = 0; r < rows.length; r++) {
-    const block = grid.blockOf(rows[r]);
-    const start = grid.startOf(rows[r]);
+    const block = matrix.blockOf(rows[r]);
+    const start = matrix.startOf(rows[r]);
     for (let c = 0; c < width; c++) {
-      const deviation = block[start + slots[c]] - mean[c];
+      const deviation = block[start + offsets[c]] - mean[c];
       if (!Number.isNaN(deviation)) squares[c] += deviation * deviation;
     }
   }
@@ -42,7 +42,7 @@ export function fitScaling(grid: Grid, slots: Int32Array, rows: Int32Array): Sca
 }
 
 /** What an image's bytes are divided by. */
-export const BRIGHTEST = 255;
+export const MAX_PIXEL = 255;
 
 export function uniformScaling(width: number, scale: number): Scaling {
   return { mean: new Array(width).fill(0), scale: new Array(width).fill(scale) };

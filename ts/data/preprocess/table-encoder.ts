@@ -6,17 +6,17 @@ import { counted, listed, show } from '../../support/wording.js';
 import { isWord } from '../store/cells.js';
 import type { Examples, Label, TableColumn } from '../store/examples.js';
 import type { Features, SparseRows } from '../store/features.js';
-import type { Grid } from '../store/grid.js';
 import { labelFinder } from '../store/labels.js';
+import type { RowMatrix } from '../store/row-matrix.js';
 import { labelAt, refuseStrayWord } from './column-kinds.js';
-import { type NumberPlan, scaledNumbers } from './number-encoder.js';
+import { type NumericColumns, scaledNumbers } from './number-encoder.js';
 import type { FeatureColumn, Preprocessing } from './preprocessing.js';
 import type { Scaling } from './scaling.js';
 
 const FEWEST_SPARSE_INPUTS = 1000;
 
 interface OneHot {
-  readonly slot: number;
+  readonly offset: number;
   /** That of its first category. */
   readonly input: number;
   readonly matches: ReadonlyMap<number, number>;
@@ -30,7 +30,7 @@ export function isMostlyZeros({ table }: Pick<Preprocessing, 'table'>, inputs: n
 /** Each cell's category, with −1 for none. */
 function matchCategories(
   examples: Examples,
-  grid: Grid,
+  matrix: RowMatrix,
   column: TableColumn,
   categories: readonly Label[],
   warn: Warn,
@@ -40,7 +40,7 @@ function matchCategories(
   const unseen: Label[] = [];
   let unseenRows = 0;
   for (let row = 0; row < examples.rowCount; row++) {
-    const cell = grid.at(row, column.slot);
+    const cell = matrix.at(row, column.offset);
     if (!matches.has(cell)) {
       const category = find(labelAt(column, cell));
       if (category === undefined) unseen.push(labelAt(column, cell));
@@ -58,17 +58,17 @@ function matchCategories(
 }
 
 function sparseTableEncoder(
-  grid: Grid,
-  plan: NumberPlan,
+  matrix: RowMatrix,
+  numeric: NumericColumns,
   oneHots: readonly OneHot[],
   scaling: Scaling | undefined,
   placeOf: (row: number) => string,
 ): (rows: Int32Array) => Features {
-  const { inputs } = plan;
+  const { inputs } = numeric;
   const own = (values: readonly number[]): number[] => Array.from(inputs, (input) => values[input]);
   const encodeNumbers = scaledNumbers(
-    grid,
-    { ...plan, inputs: range(inputs.length) },
+    matrix,
+    { ...numeric, inputs: range(inputs.length) },
     inputs.length,
     scaling && { mean: own(scaling.mean), scale: own(scaling.scale) },
     placeOf,
@@ -93,8 +93,8 @@ function sparseTableEncoder(
         if (h === oneHots.length || inputs[n] < oneHots[h].input)
           add(inputs[n], numbers[r * inputs.length + n++]);
         else {
-          const { slot, input, matches } = oneHots[h++];
-          const category = matches.get(grid.at(rows[r], slot)) ?? -1;
+          const { offset, input, matches } = oneHots[h++];
+          const category = matches.get(matrix.at(rows[r], offset)) ?? -1;
           add(input + category, Number(category >= 0));
         }
       }
@@ -106,45 +106,47 @@ function sparseTableEncoder(
 
 export function tableEncoder(
   examples: Examples,
-  grid: Grid,
+  matrix: RowMatrix,
   columns: readonly TableColumn[],
   features: readonly FeatureColumn[],
   scaling: Scaling | undefined,
   isSparse: boolean,
   warn: Warn,
 ): (rows: Int32Array) => Features {
-  const numbers: { slot: number; input: number; fill: number }[] = [];
+  const numbers: { offset: number; input: number; fill: number }[] = [];
   const oneHots: OneHot[] = [];
   let width = 0;
   for (const [index, feature] of features.entries()) {
     const column = columns[index];
-    const { slot } = column;
+    const { offset } = column;
     if (feature.kind === 'category') {
       oneHots.push({
-        slot,
+        offset,
         input: width,
-        matches: matchCategories(examples, grid, column, feature.categories, warn),
+        matches: matchCategories(examples, matrix, column, feature.categories, warn),
       });
       width += feature.categories.length;
       continue;
     }
     const stray =
-      column.words.length > 0 ? range(examples.rowCount).findIndex((row) => isWord(grid.at(row, slot))) : -1;
-    if (stray >= 0) refuseStrayWord(examples, column, stray, grid.at(stray, slot), 'Correct the cell.');
-    numbers.push({ slot, input: width++, fill: feature.fill });
+      column.words.length > 0
+        ? range(examples.rowCount).findIndex((row) => isWord(matrix.at(row, offset)))
+        : -1;
+    if (stray >= 0) refuseStrayWord(examples, column, stray, matrix.at(stray, offset), 'Correct the cell.');
+    numbers.push({ offset, input: width++, fill: feature.fill });
   }
-  const plan = {
-    slots: Int32Array.from(numbers, ({ slot }) => slot),
+  const numeric = {
+    offsets: Int32Array.from(numbers, ({ offset }) => offset),
     inputs: Int32Array.from(numbers, ({ input }) => input),
     fills: Float64Array.from(numbers, ({ fill }) => fill),
   };
-  if (isSparse) return sparseTableEncoder(grid, plan, oneHots, scaling, examples.placeOf);
-  const encodeNumbers = scaledNumbers(grid, plan, width, scaling, examples.placeOf);
+  if (isSparse) return sparseTableEncoder(matrix, numeric, oneHots, scaling, examples.placeOf);
+  const encodeNumbers = scaledNumbers(matrix, numeric, width, scaling, examples.placeOf);
   return (rows) => {
     const encoded = encodeNumbers(rows);
-    for (const { slot, input, matches } of oneHots) {
+    for (const { offset, input, matches } of oneHots) {
       for (let r = 0; r < rows.length; r++) {
-        const category = matches.get(grid.at(rows[r], slot)) ?? -1;
+        const category = matches.get(matrix.at(rows[r], offset)) ?? -1;
         if (category >= 0) encoded[r * width + input + category] = 1;
       }
     }

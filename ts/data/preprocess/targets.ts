@@ -3,10 +3,10 @@ import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import type { DataSpec } from '../spec.js';
 import { normalLabel } from '../store/cells.js';
+import { refuseData } from '../store/errors.js';
 import type { Examples, Label } from '../store/examples.js';
 import type { LabelMap } from '../store/labels.js';
-import { categorize, findTwins, labelFinder, twinFinder } from '../store/labels.js';
-import { refuseData } from '../store/problems.js';
+import { categorize, findNearDuplicates, labelFinder, nearMatchFinder } from '../store/labels.js';
 import { firstText, isClassification, isText, MOST_NUMERIC_CLASSES } from './task.js';
 
 /** The class of a test row whose label no training row has. */
@@ -74,11 +74,11 @@ export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): T
     refuseData(`${target} has labels too long to tell apart as numbers. Put a letter before each.`);
   const counts = new Int32Array(labels.length);
   for (const index of indices) counts[index]++;
-  const twins = findTwins(labels, counts);
-  if (twins)
+  const similar = findNearDuplicates(labels, counts);
+  if (similar)
     warn(
       'DATA',
-      `${target} has the classes ${listed(twins.map(show))}. If they are one, join them with ${renaming(twins[1], twins[0])}.`,
+      `${target} has the classes ${listed(similar.map(show))}. If they are one, join them with ${renaming(similar[1], similar[0])}.`,
     );
   if (labels.length > MOST_NUMERIC_CLASSES && 2 * labels.length > examples.rowCount) {
     warn(
@@ -100,12 +100,12 @@ function checkUnseen(examples: Examples, values: Float64Array, classes: readonly
     if (!firstRows.has(cells[row])) firstRows.set(cells[row], row);
   }
   if (count === 0) return;
-  const twinOf = twinFinder(classes);
+  const nearMatchOf = nearMatchFinder(classes);
   for (const [label, row] of firstRows) {
-    const twin = twinOf(label);
-    if (twin !== undefined || !warn || 2 * count > values.length)
+    const nearMatch = nearMatchOf(label);
+    if (nearMatch !== undefined || !warn || 2 * count > values.length)
       refuseData(
-        `${examples.placeOf(row)} has the label ${show(label)}, which training never saw; its classes are ${listed(classes.map(show))}. If it is one of them, rename it with ${renaming(label, twin ?? classes[0])}.`,
+        `${examples.placeOf(row)} has the label ${show(label)}, which training never saw; its classes are ${listed(classes.map(show))}. If it is one of them, rename it with ${renaming(label, nearMatch ?? classes[0])}.`,
       );
   }
   warn?.(

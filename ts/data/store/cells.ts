@@ -4,11 +4,11 @@ import type { Label } from './examples.js';
 
 export const LARGEST_NUMBER = 3.4028234663852886e38;
 const WORD_STEP = 2 ** 140;
-const GAP = /^(|na|n\/a|#n\/a|<na>|nan|null|\?|\\n)$/i;
+const MISSING = /^(|na|n\/a|#n\/a|<na>|nan|null|\?|\\n)$/i;
 /** As in #DIV/0!, #VALUE! and #NAME?, in any language, and LibreOffice's Err:502. */
 const SHEET_ERROR = /^(#[¡¿]?[\p{Lu}/0]{3,}[!?]|#(NV|N\/[DB])|Err:\d{3})$/u;
 /** With what C's libraries print for a NaN. */
-const UNBOUNDED = /^[+-]?(inf|infinity|∞|nan|1\.#(inf|ind|qnan)0*)$/i;
+const NON_FINITE = /^[+-]?(inf|infinity|∞|nan|1\.#(inf|ind|qnan)0*)$/i;
 
 export function wordCell(code: number): number {
   return (code + 1) * WORD_STEP;
@@ -22,16 +22,16 @@ export function codeOf(cell: number): number {
   return cell / WORD_STEP - 1;
 }
 
-export function isGap(text: string): boolean {
-  return GAP.test(text);
+export function isMissing(text: string): boolean {
+  return MISSING.test(text);
 }
 
 export function isSheetError(text: string): boolean {
   return SHEET_ERROR.test(text);
 }
 
-export function isUnbounded(text: string): boolean {
-  return UNBOUNDED.test(text);
+export function isNonFinite(text: string): boolean {
+  return NON_FINITE.test(text);
 }
 
 /** A whole number that a double cannot tell from its neighbours. As a label, it stays text. */

@@ -3,10 +3,10 @@
 import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, didYouMean, grouped, listed, show } from '../../support/wording.js';
+import { refuseData } from './errors.js';
 import type { TableLayout } from './examples.js';
-import { refuseData } from './problems.js';
-import type { TableHead } from './table.js';
-import { slotColumns } from './table.js';
+import type { TableInfo } from './table.js';
+import { storedColumns } from './table.js';
 
 export function indexNames(count: number): string[] {
   return Array.from({ length: count }, (_, column) => String(column));
@@ -33,8 +33,8 @@ export function columnFinder(names: readonly string[]): (wanted: string) => numb
   };
 }
 
-function matchByPosition(layout: TableLayout, { name, names }: TableHead): number[] {
-  const wanted = slotColumns(layout);
+function matchByPosition(layout: TableLayout, { name, names }: TableInfo): number[] {
+  const wanted = storedColumns(layout);
   if (names.length === layout.names.length) return wanted;
   const needsOnlyFeatures = wanted.length === layout.features.length;
   if (needsOnlyFeatures && names.length === wanted.length) return [...wanted.keys()];
@@ -44,7 +44,7 @@ function matchByPosition(layout: TableLayout, { name, names }: TableHead): numbe
 }
 
 /** For each of the layout's slots, the column of another table that holds it. */
-export function matchColumns(layout: TableLayout, source: TableHead, warn: Warn): number[] {
+export function matchColumns(layout: TableLayout, source: TableInfo, warn: Warn): number[] {
   const { name: path, names } = source;
   const isSameHeader =
     names.length === layout.names.length && names.every((name, i) => name === layout.names[i]);
@@ -55,7 +55,7 @@ export function matchColumns(layout: TableLayout, source: TableHead, warn: Warn)
     return columns;
   }
   const named = columnFinder(names);
-  const wanted = slotColumns(layout).map((column) => layout.names[column]);
+  const wanted = storedColumns(layout).map((column) => layout.names[column]);
   const absent = wanted.filter((name) => named(name).length === 0);
   if (absent.length > 0) {
     const known = new Set(layout.names);

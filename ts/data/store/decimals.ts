@@ -14,13 +14,17 @@ function productError(a: number, b: number): number {
 }
 
 /** (head · shift + tail) / divisor, rounded once; NaN where twice a double's precision cannot tell which way. */
-function longQuotient(head: number, shift: number, tail: number, divisor: number): number {
-  const rough = (head * shift) / divisor;
+function longQuotient(leading: number, shift: number, trailing: number, divisor: number): number {
+  const rough = (leading * shift) / divisor;
   const rest =
-    head * shift - rough * divisor - productError(rough, divisor) + productError(head, shift) + tail;
-  const doubt = rough * 2 ** -85;
-  const low = rough + (rest / divisor - doubt);
-  return low === rough + (rest / divisor + doubt) ? low : Number.NaN;
+    leading * shift -
+    rough * divisor -
+    productError(rough, divisor) +
+    productError(leading, shift) +
+    trailing;
+  const errorBound = rough * 2 ** -85;
+  const low = rough + (rest / divisor - errorBound);
+  return low === rough + (rest / divisor + errorBound) ? low : Number.NaN;
 }
 
 function endOfSigned(text: string, from: number): number {
@@ -45,18 +49,18 @@ function endOfSigned(text: string, from: number): number {
 export function scanDecimal(text: string, start: number, out: Float64Array, index: number): number {
   const isNegative = start < text.length && text.charCodeAt(start) === MINUS;
   const first = isNegative ? start + 1 : start;
-  let head = 0;
-  let tail = 0;
-  let tailDigits = 0;
+  let leading = 0;
+  let trailing = 0;
+  let trailingDigits = 0;
   let point = -1;
   let at = first;
   for (; at < text.length; at++) {
     const digit = text.charCodeAt(at) - ZERO;
     if (digit >= 0 && digit <= 9) {
-      if (head < ROOM_FOR_A_DIGIT) head = head * 10 + digit;
+      if (leading < ROOM_FOR_A_DIGIT) leading = leading * 10 + digit;
       else {
-        tail = tail * 10 + digit;
-        tailDigits++;
+        trailing = trailing * 10 + digit;
+        trailingDigits++;
       }
     } else if (digit === POINT - ZERO && point < 0) point = at;
     else if (((digit + ZERO) | 32) === LOWER_E || digit === PLUS - ZERO) {
@@ -67,12 +71,12 @@ export function scanDecimal(text: string, start: number, out: Float64Array, inde
   }
   const decimals = point < 0 ? 0 : at - point - 1;
   let value = Number.NaN;
-  if (decimals <= 22 && tailDigits <= 6 && at - first > (point < 0 ? 0 : 1)) {
+  if (decimals <= 22 && trailingDigits <= 6 && at - first > (point < 0 ? 0 : 1)) {
     // Both sides of the short quotient are exact, so it is rounded as the decimal itself would be.
     value =
-      tailDigits === 0
-        ? head / POWERS_OF_TEN[decimals]
-        : longQuotient(head, POWERS_OF_TEN[tailDigits], tail, POWERS_OF_TEN[decimals]);
+      trailingDigits === 0
+        ? leading / POWERS_OF_TEN[decimals]
+        : longQuotient(leading, POWERS_OF_TEN[trailingDigits], trailing, POWERS_OF_TEN[decimals]);
   }
   if (Number.isNaN(value) && at > first) out[index] = parseDecimal(text.slice(start, at));
   else out[index] = isNegative ? -value : value;

@@ -1,5 +1,5 @@
 import type { SparseRows } from './features.js';
-import { Grid, type Values } from './grid.js';
+import { RowMatrix, type Values } from './row-matrix.js';
 
 export type Label = string | number;
 
@@ -7,27 +7,27 @@ export type Label = string | number;
  * What a file's own types say of a column. `label` is whole numbers in the place that a format keeps for
  * labels, and `time` a date or a time of day.
  */
-export type Declared = 'number' | 'integer' | 'label' | 'category' | 'time';
+export type DeclaredType = 'number' | 'integer' | 'label' | 'category' | 'time';
 
 /** A target or partition column, as it was written. */
 export interface Column {
   readonly name: string;
   /** A cell that reads as a number is one, and a gap is NaN. */
   readonly cells: ArrayLike<Label>;
-  readonly declared?: Declared;
+  readonly declared?: DeclaredType;
 }
 
 /** A table's column that may become a feature. Its cells are those of cells.ts. */
 export interface TableColumn {
   readonly name: string;
   /** Its place in a row of the grid. */
-  readonly slot: number;
+  readonly offset: number;
   /** By code. */
   readonly words: readonly string[];
   /** It has more different words than are kept, and the last code stands for all the others. */
   readonly overflows: boolean;
-  readonly hasGaps: boolean;
-  readonly declared?: Declared;
+  readonly hasMissing: boolean;
+  readonly declared?: DeclaredType;
 }
 
 /** What a table's columns are called and, by index, what they are for. */
@@ -43,7 +43,7 @@ export interface TableLayout {
 /** Finite numbers, with no names. */
 export interface ArrayFeatures {
   readonly kind: 'array';
-  readonly grid: Grid;
+  readonly matrix: RowMatrix;
   /** Its values are bytes that stand for pixels. */
   readonly isImage?: boolean;
   /** A row has several dimensions, as an image or a recording has, so its values share one unit. */
@@ -52,7 +52,7 @@ export interface ArrayFeatures {
 
 export interface TableFeatures {
   readonly kind: 'table';
-  readonly grid: Grid;
+  readonly matrix: RowMatrix;
   /** One for each of the layout's features. */
   readonly columns: readonly TableColumn[];
   readonly layout: TableLayout;
@@ -61,7 +61,7 @@ export interface TableFeatures {
   /** How many files were joined. */
   readonly fileCount: number;
   /** Some of the gaps that were spelled as no gap usually is. */
-  readonly oddGaps: readonly string[];
+  readonly unusualMissing: readonly string[];
 }
 
 /** With the indices as they were written, which may count from 0 or from 1. */
@@ -100,17 +100,17 @@ export function arrayExamples(
   return {
     name,
     rowCount: values.length / width,
-    features: { kind: 'array', grid: new Grid(width, values), ...layout },
+    features: { kind: 'array', matrix: new RowMatrix(width, values), ...layout },
     targets,
     placeOf: (row) => `${name}, row ${row}`,
   };
 }
 
 /** The grid of bytes, if the rows are images. */
-export function imagesOf({ features }: Examples): Grid | undefined {
+export function imagesOf({ features }: Examples): RowMatrix | undefined {
   const isImage =
-    features.kind === 'array' && features.isImage && features.grid.blockOf(0) instanceof Uint8Array;
-  return isImage ? features.grid : undefined;
+    features.kind === 'array' && features.isImage && features.matrix.blockOf(0) instanceof Uint8Array;
+  return isImage ? features.matrix : undefined;
 }
 
 function keepSparseRows({ starts, indices, values }: SparseRows, rows: Int32Array): void {
@@ -129,7 +129,7 @@ function keepSparseRows({ starts, indices, values }: SparseRows, rows: Int32Arra
 export function keepRows(examples: Examples, rows: Int32Array): Examples {
   const { features, targets, groups, placeOf } = examples;
   if (features.kind === 'sparse') keepSparseRows(features, rows);
-  else features.grid.keep(rows);
+  else features.matrix.keep(rows);
   const kept = (column: Column): Column => ({
     ...column,
     cells: Array.from(rows, (row) => column.cells[row]),

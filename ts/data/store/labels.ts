@@ -42,7 +42,7 @@ export function labelFinder(labels: readonly Label[]): (label: Label) => number 
 }
 
 /** Without what a slip adds or changes: the letters' case and width, marks between words, and quotes or a stop around them. */
-function coreOf(label: Label): string {
+function canonicalForm(label: Label): string {
   return String(label)
     .normalize('NFKC')
     .toLowerCase()
@@ -69,28 +69,34 @@ function isMisspelling(a: Label, b: Label): boolean {
 }
 
 /** With more labels than this, some are a letter apart by chance. */
-const MOST_SPELLED = 200;
+const MOST_SPELL_CHECKED = 200;
 
 /** Finds the one of `labels` that another label is probably a slip for. */
-export function twinFinder(labels: readonly Label[]): (label: Label) => Label | undefined {
-  const byCore = new Map(labels.map((label) => [coreOf(label), label]));
-  const spelled = labels.length <= MOST_SPELLED ? labels : [];
-  return (label) => byCore.get(coreOf(label)) ?? spelled.find((known) => isMisspelling(known, label));
+export function nearMatchFinder(labels: readonly Label[]): (label: Label) => Label | undefined {
+  const byCanonical = new Map(labels.map((label) => [canonicalForm(label), label]));
+  const spellChecked = labels.length <= MOST_SPELL_CHECKED ? labels : [];
+  return (label) =>
+    byCanonical.get(canonicalForm(label)) ?? spellChecked.find((known) => isMisspelling(known, label));
 }
 
 /** Two labels that are probably one. Given how often each comes, a rare misspelling counts too. */
-export function findTwins(labels: readonly Label[], counts?: Int32Array): [Label, Label] | undefined {
+export function findNearDuplicates(
+  labels: readonly Label[],
+  counts?: Int32Array,
+): [Label, Label] | undefined {
   const seen = new Map<string, Label>();
   for (const label of labels) {
-    const core = coreOf(label);
-    const twin = seen.get(core);
-    if (twin !== undefined) return [twin, label];
-    seen.set(core, label);
+    const canonical = canonicalForm(label);
+    const similar = seen.get(canonical);
+    if (similar !== undefined) return [similar, label];
+    seen.set(canonical, label);
   }
-  if (!counts || labels.length > MOST_SPELLED) return undefined;
+  if (!counts || labels.length > MOST_SPELL_CHECKED) return undefined;
   for (const [rare, label] of labels.entries()) {
-    const twin = labels.find((other, at) => counts[at] >= 10 * counts[rare] && isMisspelling(other, label));
-    if (twin !== undefined) return [twin, label];
+    const similar = labels.find(
+      (other, at) => counts[at] >= 10 * counts[rare] && isMisspelling(other, label),
+    );
+    if (similar !== undefined) return [similar, label];
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 // Limits that several formats share. docs/reference/limits.md states them.
 import { byteSize, grouped } from '../../support/wording.js';
-import { refuseSize } from './problems.js';
+import { refuseSize } from './errors.js';
 
 export const MOST_COLUMNS = 500_000;
 export const MOST_ROWS: number = 2 ** 31 - 2;

@@ -1,36 +1,36 @@
 // Which cells stand for a gap. That depends on the rest of the column, so it is settled once all is read.
 import { parseDecimal } from '../../support/numbers.js';
-import { isGap, isSheetError, isUnbounded, isWord, normalWord, wordCell } from './cells.js';
+import { isMissing, isNonFinite, isSheetError, isWord, normalWord, wordCell } from './cells.js';
 import type { CellRules } from './edition.js';
-import type { Grid } from './grid.js';
+import type { RowMatrix } from './row-matrix.js';
 
 interface ReadColumn {
-  readonly slot: number;
+  readonly offset: number;
   readonly words: readonly string[];
   /** Known to hold categories. */
   readonly isText: boolean;
 }
 
 /** "NA" is a fine region and "INF" a fine regiment, but among numbers both are gaps. */
-function isGapAmongNumbers(word: string): boolean {
-  return isGap(word) || isUnbounded(word);
+function isMissingAmongNumbers(word: string): boolean {
+  return isMissing(word) || isNonFinite(word);
 }
 
 function isPlainText(word: string): boolean {
-  return !isGapAmongNumbers(word) && !isSheetError(word) && !/^(true|false|-?\d+)$/.test(word);
+  return !isMissingAmongNumbers(word) && !isSheetError(word) && !/^(true|false|-?\d+)$/.test(word);
 }
 
-export class GapFinder {
+export class MissingValueFinder {
   /** The first few spellings that it found, for a message. */
   readonly spellings = new Set<string>();
-  private readonly grid: Grid;
+  private readonly matrix: RowMatrix;
   private readonly rowCount: number;
   private readonly edition: number;
   private readonly givenWords: ReadonlySet<string>;
   private readonly givenNumbers: readonly number[];
 
-  constructor(grid: Grid, rowCount: number, { edition, missingValues = [] }: CellRules) {
-    this.grid = grid;
+  constructor(matrix: RowMatrix, rowCount: number, { edition, missingValues = [] }: CellRules) {
+    this.matrix = matrix;
     this.rowCount = rowCount;
     this.edition = edition;
     this.givenWords = new Set(missingValues.map((value) => normalWord(value).toLowerCase()));
@@ -43,44 +43,45 @@ export class GapFinder {
 
   /** Turns the column's gaps into NaN, and says whether it had any. */
   clear(column: ReadColumn): boolean {
-    const { grid, rowCount } = this;
+    const { matrix, rowCount } = this;
     if (column.words.length === 0 && this.givenNumbers.length === 0) return false;
-    const gaps = new Set([...this.givenNumbers, ...this.gapWordsOf(column)]);
+    const missingCells = new Set([...this.givenNumbers, ...this.missingWordsOf(column)]);
     let hasAny = false;
-    for (let row = 0; row < rowCount && gaps.size > 0; row++) {
-      if (!gaps.has(grid.at(row, column.slot))) continue;
-      grid.blockOf(row)[grid.startOf(row) + column.slot] = Number.NaN;
+    for (let row = 0; row < rowCount && missingCells.size > 0; row++) {
+      if (!missingCells.has(matrix.at(row, column.offset))) continue;
+      matrix.blockOf(row)[matrix.startOf(row) + column.offset] = Number.NaN;
       hasAny = true;
     }
     return hasAny;
   }
 
-  private gapWordsOf(column: ReadColumn): number[] {
+  private missingWordsOf(column: ReadColumn): number[] {
     const { words } = column;
-    const readsMore = this.edition >= 2;
-    const isNumeric = readsMore && !column.isText && words.some(isGapAmongNumbers) && !this.isText(column);
+    const hasWiderRules = this.edition >= 2;
+    const isNumeric =
+      hasWiderRules && !column.isText && words.some(isMissingAmongNumbers) && !this.isText(column);
     return words.flatMap((word, code) => {
-      const isOdd = (readsMore && isSheetError(word)) || (isNumeric && isUnbounded(word));
-      if (isOdd && this.spellings.size < 3) this.spellings.add(word);
-      return isOdd || (isNumeric && isGap(word)) || this.givenWords.has(word.toLowerCase())
+      const isUnusual = (hasWiderRules && isSheetError(word)) || (isNumeric && isNonFinite(word));
+      if (isUnusual && this.spellings.size < 3) this.spellings.add(word);
+      return isUnusual || (isNumeric && isMissing(word)) || this.givenWords.has(word.toLowerCase())
         ? wordCell(code)
         : [];
     });
   }
 
   /** By the majority, so that one slip among numbers does not make words of their gaps. */
-  private isText({ slot, words }: ReadColumn): boolean {
+  private isText({ offset, words }: ReadColumn): boolean {
     const texts = new Set(
       words.flatMap((word, code) =>
         isPlainText(word) && !this.givenWords.has(word.toLowerCase()) ? wordCell(code) : [],
       ),
     );
-    let lead = 0;
+    let textLead = 0;
     for (let row = 0; row < this.rowCount && texts.size > 0; row++) {
-      const cell = this.grid.at(row, slot);
-      lead += isWord(cell) ? Number(texts.has(cell)) : Number.isNaN(cell) ? 0 : -1;
+      const cell = this.matrix.at(row, offset);
+      textLead += isWord(cell) ? Number(texts.has(cell)) : Number.isNaN(cell) ? 0 : -1;
     }
-    return lead > 0;
+    return textLead > 0;
   }
 }
 

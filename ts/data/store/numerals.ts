@@ -2,7 +2,7 @@
 import { parseDecimal } from '../../support/numbers.js';
 import { show } from '../../support/wording.js';
 import { decimalAt } from './decimals.js';
-import { refuseData } from './problems.js';
+import { refuseData } from './errors.js';
 
 type Mark = '.' | ',';
 

@@ -2,14 +2,14 @@
 import { requireHeap } from '../../support/machine/heap.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { grouped, show } from '../../support/wording.js';
-import { codeOf, isGap, isLongInteger, isWord, LARGEST_NUMBER, normalWord, wordCell } from './cells.js';
+import { codeOf, isLongInteger, isMissing, isWord, LARGEST_NUMBER, normalWord, wordCell } from './cells.js';
 import type { CellRules } from './edition.js';
-import type { Column, Declared, Examples, Label, TableLayout } from './examples.js';
-import { Grid, type Values } from './grid.js';
+import { refuseData, refuseSize } from './errors.js';
+import type { Column, DeclaredType, Examples, Label, TableLayout } from './examples.js';
 import { MOST_ROWS, ROW_BYTES } from './limits.js';
-import { GapFinder } from './missing.js';
+import { MissingValueFinder } from './missing.js';
 import { Numerals } from './numerals.js';
-import { refuseData, refuseSize } from './problems.js';
+import { RowMatrix, type Values } from './row-matrix.js';
 
 export const MOST_CATEGORIES = 100_000;
 const MOST_WORDS = 1_000_000;
@@ -17,7 +17,7 @@ const MOST_WORDS = 1_000_000;
 const CELL_BYTES = 12;
 
 /** One file, or one array in memory, that holds a table. */
-export interface TableHead {
+export interface TableInfo {
   readonly name: string;
   readonly names: readonly string[];
   readonly hasHeader: boolean;
@@ -26,13 +26,13 @@ export interface TableHead {
   readonly isArray?: boolean;
   /** Its format has a way to say that a value is missing, so that no word has to. */
   readonly hasNulls?: boolean;
-  readonly declared?: readonly (Declared | undefined)[];
+  readonly declared?: readonly (DeclaredType | undefined)[];
   readonly numerals?: Numerals;
   /** How much of it has been read, from 0 to 1. */
-  share(): number;
+  progress(): number;
 }
 
-export interface TableSource extends TableHead {
+export interface TableSource extends TableInfo {
   /** Adds its rows to `table`, with column `columns[slot]` in each slot. */
   read(table: TableBuilder, columns: readonly number[]): Promise<void>;
 }
@@ -42,22 +42,22 @@ export interface TableRules extends CellRules {
   readonly keepsEveryWord?: boolean;
 }
 
-interface Slot {
+interface ColumnState {
   readonly name: string;
   /** `group` keeps cells as they are written: "NA" is a fine region, and a long id would lose digits. */
   readonly role: 'feature' | 'target' | 'group';
   /** Known to hold categories, so a cell need not be a proper number to look like one. */
   isText: boolean;
-  declared?: Declared;
+  declared?: DeclaredType;
   readonly mayOverflow: boolean;
   readonly cells: Map<string, number>;
   readonly words: string[];
   overflows: boolean;
-  hasGaps: boolean;
+  hasMissing: boolean;
 }
 
 /** The layout's columns in the order of the slots. */
-export function slotColumns({ features, targets, group }: TableLayout): number[] {
+export function storedColumns({ features, targets, group }: TableLayout): number[] {
   return [...features, ...targets, ...(group === undefined ? [] : [group])];
 }
 
@@ -68,14 +68,14 @@ export class TableBuilder {
   start = 0;
   private readonly layout: TableLayout;
   private readonly rules: TableRules;
-  private readonly slots: Slot[];
-  private readonly grid: Grid;
-  private readonly places = new Grid(1);
-  private readonly sources: { source: TableHead; firstRow: number }[] = [];
+  private readonly states: ColumnState[];
+  private readonly matrix: RowMatrix;
+  private readonly places = new RowMatrix(1);
+  private readonly sources: { source: TableInfo; firstRow: number }[] = [];
   private numerals = new Numerals('');
-  private keepsGapWords = false;
+  private keepsMissingWords = false;
   private row = 0;
-  private slot = 0;
+  private offset = 0;
   private wordCount = 0;
 
   /** `textColumns` are those of the layout that are known to hold categories. */
@@ -84,17 +84,18 @@ export class TableBuilder {
     const texts = new Set(textColumns);
     this.layout = layout;
     this.rules = rules;
-    this.slots = slotColumns(layout).map((column, slot) => ({
+    this.states = storedColumns(layout).map((column, offset) => ({
       name: names[column],
-      role: slot < features.length ? 'feature' : slot < features.length + targets.length ? 'target' : 'group',
-      mayOverflow: slot < features.length && !rules.keepsEveryWord,
+      role:
+        offset < features.length ? 'feature' : offset < features.length + targets.length ? 'target' : 'group',
+      mayOverflow: offset < features.length && !rules.keepsEveryWord,
       isText: texts.has(column),
       cells: new Map(),
       words: [],
       overflows: false,
-      hasGaps: false,
+      hasMissing: false,
     }));
-    this.grid = new Grid(this.slots.length);
+    this.matrix = new RowMatrix(this.states.length);
   }
 
   /** Whether a number may be written straight into every slot. */
@@ -104,20 +105,20 @@ export class TableBuilder {
 
   /** By slot: how large a number may be written straight into it. */
   plainLimits(): Float64Array {
-    return Float64Array.from(this.slots, (slot) =>
-      this.keepsDigits(slot) ? Number.MAX_SAFE_INTEGER : LARGEST_NUMBER,
+    return Float64Array.from(this.states, (state) =>
+      this.keepsDigits(state) ? Number.MAX_SAFE_INTEGER : LARGEST_NUMBER,
     );
   }
 
   /** The rows that follow come from `source`, with its column `columns[slot]` in each slot. */
-  begin(source: TableHead, columns: readonly number[]): void {
+  begin(source: TableInfo, columns: readonly number[]): void {
     this.sources.push({ source, firstRow: this.rowCount });
     this.numerals = source.numerals ?? new Numerals(source.name);
-    this.keepsGapWords = Boolean(source.hasNulls) && this.rules.edition >= 2;
+    this.keepsMissingWords = Boolean(source.hasNulls) && this.rules.edition >= 2;
     if (!source.declared) return;
-    for (const [index, slot] of this.slots.entries()) {
-      slot.declared ??= source.declared[columns[index]];
-      slot.isText ||= slot.declared === 'category';
+    for (const [offset, state] of this.states.entries()) {
+      state.declared ??= source.declared[columns[offset]];
+      state.isText ||= state.declared === 'category';
     }
   }
 
@@ -126,7 +127,7 @@ export class TableBuilder {
     const rows = this.rowCount + count;
     const what = `About ${grouped(rows)} rows of ${this.sources.at(-1)?.source.name}`;
     requireMemory(
-      rows * (this.slots.length * CELL_BYTES + ROW_BYTES),
+      rows * (this.states.length * CELL_BYTES + ROW_BYTES),
       what,
       'Use fewer rows, or fewer columns with --features.',
     );
@@ -136,11 +137,11 @@ export class TableBuilder {
   /** Starts a row, each of whose slots must then be filled. `place` is its line or number. */
   addRow(place: number): void {
     const row = this.rowCount;
-    if (row === this.grid.capacity) {
+    if (row === this.matrix.capacity) {
       const { source, firstRow } = this.sources[this.sources.length - 1];
-      if (row > firstRow) this.expectRows((row - firstRow) * (1 / source.share() - 1));
+      if (row > firstRow) this.expectRows((row - firstRow) * (1 / source.progress() - 1));
 
-      this.grid.grow();
+      this.matrix.grow();
     }
     if (row === this.places.capacity) this.places.grow();
     this.places.blockOf(row)[this.places.startOf(row)] = place;
@@ -150,25 +151,29 @@ export class TableBuilder {
 
   moveTo(row: number): void {
     this.row = row;
-    this.block = this.grid.blockOf(row);
-    this.start = this.grid.startOf(row);
+    this.block = this.matrix.blockOf(row);
+    this.start = this.matrix.startOf(row);
   }
 
   /** Takes a trimmed cell of a text file. */
-  putText(slot: number, text: string): void {
-    this.block[this.start + slot] = this.cellOf(slot, text);
+  putText(offset: number, text: string): void {
+    this.block[this.start + offset] = this.cellOf(offset, text);
   }
 
   /** Takes a value of a format that has types. */
-  put(slot: number, value: unknown): void {
-    if (typeof value === 'number' && Math.abs(value) <= LARGEST_NUMBER && this.slots[slot].role !== 'group') {
-      this.block[this.start + slot] = value;
-    } else if (value === null || value === undefined || Number.isNaN(value)) this.putText(slot, '');
-    else if (value instanceof Date) this.putText(slot, value.toJSON() ?? '');
+  put(offset: number, value: unknown): void {
+    if (
+      typeof value === 'number' &&
+      Math.abs(value) <= LARGEST_NUMBER &&
+      this.states[offset].role !== 'group'
+    ) {
+      this.block[this.start + offset] = value;
+    } else if (value === null || value === undefined || Number.isNaN(value)) this.putText(offset, '');
+    else if (value instanceof Date) this.putText(offset, value.toJSON() ?? '');
     else if (['string', 'number', 'bigint', 'boolean'].includes(typeof value))
-      this.putText(slot, String(value).trim());
+      this.putText(offset, String(value).trim());
     else {
-      this.slot = slot;
+      this.offset = offset;
       refuseData(
         `${this.place()}: a cell must be a number, text or a boolean; got ${show(value)}. Leave the column out with --ignore.`,
       );
@@ -176,22 +181,22 @@ export class TableBuilder {
   }
 
   finish(name: string): Examples {
-    const { layout, slots, grid, rowCount } = this;
-    const gaps = new GapFinder(grid, rowCount, this.rules);
-    for (const [slot, each] of slots.entries())
-      if (each.role !== 'group' && gaps.clear({ slot, words: each.words, isText: each.isText }))
-        each.hasGaps = true;
-    const labelled = slots
+    const { layout, states, matrix, rowCount } = this;
+    const missing = new MissingValueFinder(matrix, rowCount, this.rules);
+    for (const [offset, state] of states.entries())
+      if (state.role !== 'group' && missing.clear({ offset, words: state.words, isText: state.isText }))
+        state.hasMissing = true;
+    const labelColumns = states
       .slice(layout.features.length)
-      .map((_, index) => this.labels(layout.features.length + index));
-    const columns = slots
+      .map((_, index) => this.labelColumn(layout.features.length + index));
+    const columns = states
       .slice(0, layout.features.length)
-      .map(({ name, words, overflows, hasGaps, declared }, slot) => ({
+      .map(({ name, words, overflows, hasMissing, declared }, offset) => ({
         name,
-        slot,
+        offset,
         words,
         overflows,
-        hasGaps,
+        hasMissing,
         declared,
       }));
     return {
@@ -199,15 +204,15 @@ export class TableBuilder {
       rowCount,
       features: {
         kind: 'table',
-        grid,
+        matrix,
         columns,
         layout,
         isArray: this.sources.every(({ source }) => source.isArray),
         fileCount: this.sources.length,
-        oddGaps: [...gaps.spellings],
+        unusualMissing: [...missing.spellings],
       },
-      targets: labelled.slice(0, layout.targets.length),
-      groups: labelled[layout.targets.length],
+      targets: labelColumns.slice(0, layout.targets.length),
+      groups: labelColumns[layout.targets.length],
       placeOf: (row) => this.placeOf(row),
     };
   }
@@ -218,66 +223,66 @@ export class TableBuilder {
   }
 
   private readonly place = (): string =>
-    `${this.placeOf(this.row)}, column ${show(this.slots[this.slot].name)}`;
+    `${this.placeOf(this.row)}, column ${show(this.states[this.offset].name)}`;
 
-  private cellOf(index: number, text: string): number {
-    const slot = this.slots[index];
-    this.slot = index;
-    const known = slot.cells.size > 0 ? slot.cells.get(text) : undefined;
+  private cellOf(offset: number, text: string): number {
+    const state = this.states[offset];
+    this.offset = offset;
+    const known = state.cells.size > 0 ? state.cells.get(text) : undefined;
     if (known !== undefined) return known;
-    if (slot.role === 'group') {
+    if (state.role === 'group') {
       if (text === '')
         refuseData(`${this.place()}: the row belongs to no node. Fill the cell in, or remove the row.`);
-      return this.addWord(slot, text);
+      return this.addWord(state, text);
     }
     let value = Number.NaN;
     try {
       value = this.numerals.read(text, this.place);
-    } catch (problem) {
-      if (!slot.isText) throw problem;
+    } catch (error) {
+      if (!state.isText) throw error;
     }
-    if (Math.abs(value) > Number.MAX_SAFE_INTEGER && this.keepsDigits(slot) && isLongInteger(text))
-      return this.addWord(slot, String(BigInt(text)));
+    if (Math.abs(value) > Number.MAX_SAFE_INTEGER && this.keepsDigits(state) && isLongInteger(text))
+      return this.addWord(state, String(BigInt(text)));
     if (Math.abs(value) <= LARGEST_NUMBER) return value;
-    if (!isGap(text) || (this.keepsGapWords && text !== '')) return this.addWord(slot, text);
-    slot.hasGaps = true;
+    if (!isMissing(text) || (this.keepsMissingWords && text !== '')) return this.addWord(state, text);
+    state.hasMissing = true;
     return Number.NaN;
   }
 
   /** Where numbers may be names, a long one must not be rounded. */
-  private keepsDigits({ isText, role }: Slot): boolean {
+  private keepsDigits({ isText, role }: ColumnState): boolean {
     const { edition, keepsEveryWord = false } = this.rules;
     return edition >= 2 && (isText || role === 'target' || keepsEveryWord);
   }
 
-  private addWord(slot: Slot, text: string): number {
-    const { cells, words } = slot;
-    if (words.length === (slot.mayOverflow ? MOST_CATEGORIES : MOST_WORDS)) {
-      if (!slot.mayOverflow)
+  private addWord(state: ColumnState, text: string): number {
+    const { cells, words } = state;
+    if (words.length === (state.mayOverflow ? MOST_CATEGORIES : MOST_WORDS)) {
+      if (!state.mayOverflow)
         refuseSize(
           `${this.place()}: the column has more than ${grouped(MOST_WORDS)} different words, which is the limit.`,
         );
-      slot.overflows = true;
+      state.overflows = true;
       return wordCell(words.length - 1);
     }
     if (++this.wordCount % MOST_CATEGORIES === 0) {
       const { source } = this.sources[this.sources.length - 1];
-      requireHeap(`The text of ${source.name}`, source.share());
+      requireHeap(`The text of ${source.name}`, source.progress());
     }
     // A copy, since a slice would keep its whole chunk of the file alive.
     const written = Buffer.from(text, 'utf16le').toString('utf16le');
-    const word = slot.role === 'group' ? written.normalize() : normalWord(written);
+    const word = state.role === 'group' ? written.normalize() : normalWord(written);
     const cell = cells.get(word) ?? wordCell(words.push(word) - 1);
     cells.set(word, cell).set(written, cell);
     return cell;
   }
 
-  private labels(slot: number): Column {
-    const { name, words, declared } = this.slots[slot];
+  private labelColumn(offset: number): Column {
+    const { name, words, declared } = this.states[offset];
     const cells: Label[] | Float64Array =
       words.length > 0 ? new Array(this.rowCount) : new Float64Array(this.rowCount);
     for (let row = 0; row < this.rowCount; row++) {
-      const cell = this.grid.at(row, slot);
+      const cell = this.matrix.at(row, offset);
       cells[row] = isWord(cell) ? words[codeOf(cell)] : cell;
     }
     return { name, cells, declared };

@@ -1,6 +1,6 @@
 // The weighted average of safetensors files, a piece of a tensor at a time.
 
-import { refuseData } from '../../data/store/problems.js';
+import { refuseData } from '../../data/store/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { BFLOAT16, FLOAT16 } from '../../support/half.js';
 import { sum } from '../../support/numbers.js';

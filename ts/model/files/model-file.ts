@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { SplitRecord } from '../../data/partition/split.js';
 import { inputsOf, type Preprocessing, type TableEncoding } from '../../data/preprocess/preprocessing.js';
 import type { Scaling } from '../../data/preprocess/scaling.js';
-import { isGap, isLongInteger } from '../../data/store/cells.js';
+import { isLongInteger, isMissing } from '../../data/store/cells.js';
 import { EDITION } from '../../data/store/edition.js';
 import type { Label } from '../../data/store/examples.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -67,7 +67,7 @@ export function requireFormat(file: SafetensorsFile, format: string, newest: num
 /** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
 function versionFor({ edition, table, classes = [] }: Preprocessing): number {
   const isMisread = (label: Label): boolean =>
-    typeof label === 'string' && (isGap(label) || isLongInteger(label));
+    typeof label === 'string' && (isMissing(label) || isLongInteger(label));
   const hasOddLabels =
     classes.some(isMisread) ||
     table?.features.some((each) => each.kind === 'category' && each.categories.some(isMisread));

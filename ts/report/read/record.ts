@@ -1,7 +1,7 @@
 // Reads what a run was and how it ended, without its curves.
 import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
-import { refuseData } from '../../data/store/problems.js';
+import { refuseData } from '../../data/store/errors.js';
 import { compressorName } from '../../options/algorithm-options.js';
 import type { SavedOptions } from '../../options/stored.js';
 import { encodingOf } from '../../plan/compressors.js';

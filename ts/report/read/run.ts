@@ -4,7 +4,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Contact } from '../../algorithms/contacts.js';
 import { MOST_PAIRS } from '../../algorithms/contacts.js';
-import { refuseData } from '../../data/store/problems.js';
+import { refuseData } from '../../data/store/errors.js';
 import { Checkpoint } from '../../run/persistence/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';
 import { MOST_ARCS, MOST_VERTICES, type NodesFile } from '../../run/persistence/nodes-format.js';

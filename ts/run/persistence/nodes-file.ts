@@ -16,7 +16,7 @@ import {
 } from './nodes-format.js';
 
 /** A sample, since sums over neighbouring nodes would hide how unlike they are. */
-function sampleShards({ nodes, data: { shardSizes, labelling, nodeNames } }: Job): Shard[] {
+function sampleShards({ nodes, data: { shardSizes, labelBins, nodeNames } }: Job): Shard[] {
   let [smallest, largest] = [0, 0];
   for (let node = 0; node < nodes; node++) {
     if (shardSizes[node] < shardSizes[smallest]) smallest = node;
@@ -29,8 +29,8 @@ function sampleShards({ nodes, data: { shardSizes, labelling, nodeNames } }: Job
     .map((node) => {
       while (passed < node) first += shardSizes[passed++];
       const rows = shardSizes[node];
-      const counts = labelling?.names.map(() => 0);
-      if (labelling && counts) for (let at = first; at < first + rows; at++) counts[labelling.kinds[at]]++;
+      const counts = labelBins?.names.map(() => 0);
+      if (labelBins && counts) for (let at = first; at < first + rows; at++) counts[labelBins.binOfRow[at]]++;
       return { node, name: nodeNames && shortened(String(nodeNames[node])), rows, counts };
     });
 }
@@ -77,7 +77,7 @@ export function describeNodes(job: Job): NodesFile {
   return {
     version: 1,
     nodes,
-    labels: job.data.labelling?.names.map((name) => shortened(name)),
+    labels: job.data.labelBins?.names.map((name) => shortened(name)),
     shards: sampleShards(job),
     graph: { blocks, arcs: arcs.map(([from, to, value]) => [from, to, Number(value.toPrecision(6))]) },
   };

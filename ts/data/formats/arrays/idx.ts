@@ -1,16 +1,16 @@
 // MNIST's format: two zero bytes, a type, a count of dimensions, their sizes and the values, all big-endian.
 import { join } from 'node:path';
 import { listed, show } from '../../../support/wording.js';
+import { refuseData } from '../../store/errors.js';
 import type { Examples, Splits } from '../../store/examples.js';
-import { refuseData } from '../../store/problems.js';
 import { filesIn } from '../folders.js';
 import { withInput } from '../input.js';
 import { type Bytes, NUMBER_TYPES, type Tensor, takeBody, tensorExamples } from './tensor.js';
 
 const TYPES: Readonly<Record<number, string>> = { 8: 'u1', 9: 'i1', 11: 'i2', 12: 'i4', 13: 'f4', 14: 'f8' };
 
-function looksLikeIdx(head: Uint8Array): boolean {
-  return head[0] === 0 && head[1] === 0 && head[2] in TYPES && head[3] > 0;
+function looksLikeIdx(prefix: Uint8Array): boolean {
+  return prefix[0] === 0 && prefix[1] === 0 && prefix[2] in TYPES && prefix[3] > 0;
 }
 
 async function readIdx(input: Bytes): Promise<Tensor> {

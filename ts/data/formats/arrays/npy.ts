@@ -3,9 +3,9 @@
 import { requireHeap } from '../../../support/machine/heap.js';
 import { show } from '../../../support/wording.js';
 import { indexNames } from '../../store/column-names.js';
-import type { Values } from '../../store/grid.js';
+import { refuseData } from '../../store/errors.js';
 import { requireFewColumns } from '../../store/limits.js';
-import { refuseData } from '../../store/problems.js';
+import type { Values } from '../../store/row-matrix.js';
 import type { TableBuilder, TableSource } from '../../store/table.js';
 import { type Bytes, NUMBER_TYPES, numbersOf, product, type Tensor, takeBody } from './tensor.js';
 
@@ -134,14 +134,14 @@ export async function npyTable(input: Bytes, edition: number): Promise<TableSour
     unit: 'row',
     isArray: true,
     declared: /^[iu]/.test(tensor.type) ? new Array(width).fill('integer') : undefined,
-    share: () => 1,
+    progress: () => 1,
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
       const values = tensor.integers ?? numbersOf(tensor);
       table.expectRows(rowCount);
       for (let row = 0; row < rowCount; row++) {
         table.addRow(row);
-        for (let slot = 0; slot < columns.length; slot++)
-          table.put(slot, values[row * width + columns[slot]]);
+        for (let offset = 0; offset < columns.length; offset++)
+          table.put(offset, values[row * width + columns[offset]]);
       }
       // The table keeps its sources, for messages, and has its own copy now.
       tensor = { ...tensor, values: [], integers: undefined };

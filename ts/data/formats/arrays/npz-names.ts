@@ -15,7 +15,7 @@ export interface Pair<Item> {
   readonly isGuess?: boolean;
 }
 
-type Split = 'train' | 'test' | 'validation' | 'all';
+type SplitName = 'train' | 'test' | 'validation' | 'all';
 
 /** The surest first. */
 const ROWS = ['x', 'images', 'image', 'imgs', 'features', 'inputs', 'input', 'data'];
@@ -34,14 +34,14 @@ const SPLITS = (
 }));
 
 /** "x_train", "train_images", "trainX" and "Xtrain" alike. */
-function partsOf(name: string): { split: Split; role: string } {
+function partsOf(name: string): { split: SplitName; role: string } {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])|[-. /]/g, '_').toLowerCase();
   const found = SPLITS.find(({ pattern }) => pattern.test(words));
   if (!found) return { split: 'all', role: words };
   return { split: found.split, role: words.replace(found.pattern, '').replace(/^_|_$/g, '') };
 }
 
-export function splitOf({ name }: NamedArray): Split {
+export function splitOf({ name }: NamedArray): SplitName {
   return partsOf(name).split;
 }
 
@@ -54,7 +54,11 @@ function byShape<Item extends NamedArray>(arrays: readonly Item[]): Pair<Item> {
 }
 
 /** @param edition The first took the last of two names that differ only in case. */
-function pairIn<Item extends NamedArray>(all: readonly Item[], split: Split, edition: number): Pair<Item> {
+function pairIn<Item extends NamedArray>(
+  all: readonly Item[],
+  split: SplitName,
+  edition: number,
+): Pair<Item> {
   const arrays = all.filter(({ name, shape }) => shape.length > 0 && partsOf(name).split === split);
   const named = (roles: readonly string[]): Item | undefined => {
     const found = roles
@@ -90,6 +94,6 @@ export function splitsIn<Item extends NamedArray>(
 }
 
 /** An array that differs from a chosen one in letter case alone. */
-export function namesakeOf<Item extends NamedArray>(all: readonly Item[], chosen: Item): Item | undefined {
+export function caseVariantOf<Item extends NamedArray>(all: readonly Item[], chosen: Item): Item | undefined {
   return all.find((other) => other !== chosen && other.name.toLowerCase() === chosen.name.toLowerCase());
 }

@@ -5,13 +5,13 @@ import { sum } from '../../../support/numbers.js';
 import { requireDependency } from '../../../support/package.js';
 import type { Warn } from '../../../support/warnings.js';
 import { grouped, listed, show } from '../../../support/wording.js';
+import { refuseData, refuseSize } from '../../store/errors.js';
 import type { Examples, Splits } from '../../store/examples.js';
 import { MOST_DEFLATE_RATIO, requireNoBomb } from '../../store/limits.js';
-import { refuseData, refuseSize } from '../../store/problems.js';
 import { ByteStream } from '../byte-stream.js';
 import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
-import { type NamedArray, namesakeOf, splitOf, splitsIn } from './npz-names.js';
+import { caseVariantOf, type NamedArray, splitOf, splitsIn } from './npz-names.js';
 import { requireRowForRow, tensorExamples } from './tensor.js';
 
 const MOST_ARRAYS = 1000;
@@ -123,11 +123,11 @@ async function readArchive(
       `In ${path}, it is not clear which of ${listed(unpaired.map(({ name }) => show(name)))} are test rows and labels, so none is used. Save them as x_test and y_test.`,
     );
   for (const member of used) {
-    const namesake = namesakeOf(members, member);
-    if (namesake)
+    const variant = caseVariantOf(members, member);
+    if (variant)
       warn(
         'DATA',
-        `${path} holds both ${show(member.name)} and ${show(namesake.name)}. The first is used; to use the other, save it alone.`,
+        `${path} holds both ${show(member.name)} and ${show(variant.name)}. The first is used; to use the other, save it alone.`,
       );
   }
 
@@ -145,8 +145,8 @@ export async function readNpz(input: Input, request: NpzRequest): Promise<Splits
       ? zip.fromBufferPromise(await allBytes(input), options)
       : zip.openPromise(input.path, options));
     return await readArchive(input.path, archive, request);
-  } catch (problem) {
-    return refuseUnreadable(input.path, '.npz', problem);
+  } catch (error) {
+    return refuseUnreadable(input.path, '.npz', error);
   } finally {
     archive?.close();
   }

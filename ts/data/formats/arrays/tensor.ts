@@ -3,10 +3,10 @@ import { FLOAT16 } from '../../../support/half.js';
 import { requireMemory } from '../../../support/machine/memory.js';
 import { byteSize, counted, grouped, show } from '../../../support/wording.js';
 import { LARGEST_NUMBER, normalLabel } from '../../store/cells.js';
+import { refuseData, refuseSize } from '../../store/errors.js';
 import { arrayExamples, type Column, type Examples } from '../../store/examples.js';
-import type { Values } from '../../store/grid.js';
 import { ROW_BYTES, requireFewColumns } from '../../store/limits.js';
-import { refuseData, refuseSize } from '../../store/problems.js';
+import type { Values } from '../../store/row-matrix.js';
 import type { Input } from '../input.js';
 
 const LONGEST_ROW = 10_000_000;

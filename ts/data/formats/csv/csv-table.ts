@@ -1,12 +1,12 @@
 import type { Warn } from '../../../support/warnings.js';
 import { counted, show } from '../../../support/wording.js';
 import { scanDecimal } from '../../store/decimals.js';
-import { refuseData } from '../../store/problems.js';
+import { refuseData } from '../../store/errors.js';
 import type { TableBuilder, TableSource } from '../../store/table.js';
 import type { Input } from '../input.js';
 import { CsvFile, type CsvOptions } from './csv.js';
 import { filledWidth } from './delimiters.js';
-import { type Head, type HeadOptions, readHead } from './header.js';
+import { type CsvHeader, findHeader, type HeaderOptions } from './header.js';
 
 const NEWLINE = 10;
 
@@ -17,24 +17,24 @@ const NEWLINE = 10;
  */
 function takeNumbers(
   table: TableBuilder,
-  slots: Int32Array,
+  offsets: Int32Array,
   limits: Float64Array,
   file: CsvFile,
   text: string,
   firstLine: number,
 ): number {
   const delimiter = file.delimiter.charCodeAt(0);
-  const last = slots.length - 1;
-  const row = new Float64Array(slots.length);
+  const last = offsets.length - 1;
+  const row = new Float64Array(offsets.length);
   const wanted = limits.length;
   let lineStart = 0;
   for (let line = firstLine; lineStart < text.length; line++) {
     let at = lineStart;
     for (let column = 0; column <= last; column++) {
-      const slot = slots[column];
-      if (slot >= 0) {
-        at = scanDecimal(text, at, row, slot);
-        if (!(Math.abs(row[slot]) <= limits[slot])) return lineStart;
+      const offset = offsets[column];
+      if (offset >= 0) {
+        at = scanDecimal(text, at, row, offset);
+        if (!(Math.abs(row[offset]) <= limits[offset])) return lineStart;
       } else
         while (at < text.length && text.charCodeAt(at) !== delimiter && text.charCodeAt(at) !== NEWLINE) at++;
       if ((at < text.length ? text.charCodeAt(at) : NEWLINE) !== (column < last ? delimiter : NEWLINE))
@@ -43,7 +43,7 @@ function takeNumbers(
     }
     table.addRow(line);
     const { block, start } = table;
-    for (let slot = 0; slot < wanted; slot++) block[start + slot] = row[slot];
+    for (let offset = 0; offset < wanted; offset++) block[start + offset] = row[offset];
     lineStart = at;
   }
   return lineStart;
@@ -58,18 +58,19 @@ function cureOfLongRow({ delimiter, isSpaced }: CsvFile): string {
 
 async function readRows(
   file: CsvFile,
-  { names, hasHeader, firstDataLine }: Head,
+  { names, hasHeader, firstDataLine }: CsvHeader,
   keepsEmptyRows: boolean,
   table: TableBuilder,
   columns: readonly number[],
 ): Promise<string[]> {
   const width = names.length;
-  const slots = new Int32Array(width).fill(-1);
-  for (const [slot, column] of columns.entries()) slots[column] = slot;
+  const offsets = new Int32Array(width).fill(-1);
+  for (const [offset, column] of columns.entries()) offsets[column] = offset;
   const limits = table.plainLimits();
   const add = (cells: readonly string[], line: number): void => {
     table.addRow(line);
-    for (let slot = 0; slot < columns.length; slot++) table.putText(slot, cells[columns[slot]] ?? '');
+    for (let offset = 0; offset < columns.length; offset++)
+      table.putText(offset, cells[columns[offset]] ?? '');
   };
   const isHeaderAgain = (cells: readonly string[]): boolean =>
     hasHeader &&
@@ -88,7 +89,7 @@ async function readRows(
         !/[\d.e+-]/i.test(file.delimiter);
       // Until a decimal point has been seen, the first one must be noted.
       if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
-      return takeNumbers(table, slots, limits, file, text, line);
+      return takeNumbers(table, offsets, limits, file, text, line);
     },
     row(cells: string[], line: number): void {
       if (line < firstDataLine || isHeaderAgain(cells)) return;
@@ -118,20 +119,20 @@ async function readRows(
 
 export async function csvTable(
   input: Input,
-  options: CsvOptions & HeadOptions,
+  options: CsvOptions & HeaderOptions,
   warn: Warn,
 ): Promise<TableSource> {
   const file = await CsvFile.open(input, options);
-  const head = readHead(file, options, warn);
+  const header = findHeader(file, options, warn);
   return {
     name: file.path,
-    names: head.names,
-    hasHeader: head.hasHeader,
+    names: header.names,
+    hasHeader: header.hasHeader,
     unit: 'line',
     numerals: file.numerals,
-    share: input.share,
+    progress: input.progress,
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
-      const lastCells = await readRows(file, head, options.keepsEmptyRows ?? false, table, columns);
+      const lastCells = await readRows(file, header, options.keepsEmptyRows ?? false, table, columns);
       const total = lastCells.find((cell) => /^(grand )?totals?:?$/i.test(cell));
       if (total && !file.sample.slice(0, -1).some(({ cells }) => cells.includes(total)))
         warn(

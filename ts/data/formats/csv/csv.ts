@@ -2,8 +2,8 @@
 import type * as PapaParse from 'papaparse';
 import { requireDependency } from '../../../support/package.js';
 import { EDITION } from '../../store/edition.js';
+import { refuseData } from '../../store/errors.js';
 import { Numerals } from '../../store/numerals.js';
-import { refuseData } from '../../store/problems.js';
 import type { Input } from '../input.js';
 import { countBreaks, LONGEST_LINE, lineChunks } from '../text.js';
 import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
@@ -50,37 +50,37 @@ export class CsvFile {
   /** Runs of blanks separate the cells, and are turned into the delimiter. */
   readonly isSpaced: boolean;
   private readonly firstLine: number;
-  private readonly head: string;
+  private readonly prefix: string;
   private readonly rest: AsyncIterable<string>;
 
   static async open(input: Input, options: CsvOptions = {}): Promise<CsvFile> {
     const chunks = afterLines(lineChunks(input, options.encoding), options.skipRows ?? 0);
-    const head: string[] = [];
+    const prefix: string[] = [];
     for (let lines = 0, length = 0; lines < SAMPLE_ROWS && (lines < 5 || length < SAMPLE_CHARACTERS); ) {
       const { done, value } = await chunks.next();
       if (done) break;
       requireFewCells(value, options.delimiter, input.path);
-      head.push(value);
+      prefix.push(value);
       lines += countBreaks(value) + 1;
       length += value.length;
     }
-    return new CsvFile(input.path, head.join('\n'), chunks, options);
+    return new CsvFile(input.path, prefix.join('\n'), chunks, options);
   }
 
-  private constructor(path: string, head: string, rest: AsyncIterable<string>, options: CsvOptions) {
+  private constructor(path: string, prefix: string, rest: AsyncIterable<string>, options: CsvOptions) {
     this.path = path;
     this.rest = rest;
     this.firstLine = 1 + (options.skipRows ?? 0);
     // Excel's first line, "sep=;", becomes an empty one, which keeps the line numbers.
-    const declared = /^sep=(.)\n/i.exec(head)?.[1];
-    this.head = declared ? head.slice(5) : head;
+    const declared = /^sep=(.)\n/i.exec(prefix)?.[1];
+    this.prefix = declared ? prefix.slice(5) : prefix;
     const preview = (delimiter: string): string[][] =>
-      papa().parse<string[]>(this.head, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
+      papa().parse<string[]>(this.prefix, { delimiter, newline: '\n', preview: SAMPLE_ROWS }).data;
     const found =
-      options.delimiter ?? declared ?? detectDelimiter(this.head, preview, options.edition ?? EDITION);
+      options.delimiter ?? declared ?? detectDelimiter(this.prefix, preview, options.edition ?? EDITION);
     this.isSpaced = found === BLANKS;
     this.delimiter = this.isSpaced ? '\t' : found;
-    this.parse(this.head, this.firstLine, (cells, line) => {
+    this.parse(this.prefix, this.firstLine, (cells, line) => {
       if (cells.some((cell) => cell !== '')) this.sample.push({ cells, line });
       return this.sample.length < SAMPLE_ROWS;
     });
@@ -113,7 +113,7 @@ export class CsvFile {
         : '';
       parsedLength = open.length;
     };
-    take(this.head);
+    take(this.prefix);
     for await (const chunk of this.rest) {
       requireFewCells(chunk, this.isSpaced ? BLANKS : this.delimiter, this.path);
       if (open === '') take(chunk);
@@ -138,7 +138,7 @@ export class CsvFile {
     if (this.isSpaced)
       return padded.replace(
         /("[^"]*")|^[ \t]+|([ \t]+)(\n|$)?/gm,
-        (_, quoted, gap, end) => quoted ?? end ?? (gap ? '\t' : ''),
+        (_, quoted, blanks, end) => quoted ?? end ?? (blanks ? '\t' : ''),
       );
     // Nor does it take padding after the last quote of all.
     const text =

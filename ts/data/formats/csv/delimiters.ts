@@ -1,5 +1,5 @@
 // What separates the cells of a text file.
-import { isGap } from '../../store/cells.js';
+import { isMissing } from '../../store/cells.js';
 import { MOST_COLUMNS, requireFewColumns } from '../../store/limits.js';
 import { looksNumeric } from '../../store/numerals.js';
 
@@ -58,7 +58,7 @@ function isRunOfNumbers(cell: string): boolean {
     words.length > 1 &&
     /\S {2}|\./.test(cell) &&
     !looksNumeric(cell.trim()) &&
-    words.every((word) => looksNumeric(word) || isGap(word))
+    words.every((word) => looksNumeric(word) || isMissing(word))
   );
 }
 

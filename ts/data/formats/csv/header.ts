@@ -1,15 +1,15 @@
 import type { Warn } from '../../../support/warnings.js';
 import { listed, show } from '../../../support/wording.js';
-import { isGap, isSheetError, isUnbounded } from '../../store/cells.js';
+import { isMissing, isNonFinite, isSheetError } from '../../store/cells.js';
 import { indexNames, looseName } from '../../store/column-names.js';
+import { refuseData } from '../../store/errors.js';
 import type { TableLayout } from '../../store/examples.js';
 import { looksNumeric } from '../../store/numerals.js';
-import { refuseData } from '../../store/problems.js';
-import { slotColumns } from '../../store/table.js';
+import { storedColumns } from '../../store/table.js';
 import type { CsvFile, CsvRow } from './csv.js';
 import { filledWidth, mostCommon } from './delimiters.js';
 
-export interface Head {
+export interface CsvHeader {
   /** From the header, or else each column's 0-based index. */
   readonly names: readonly string[];
   readonly hasHeader: boolean;
@@ -20,7 +20,7 @@ export interface Head {
 function judgeHeader(
   first: readonly string[],
   rest: readonly CsvRow[],
-  { expected, missingValues = [] }: HeadOptions,
+  { expected, missingValues = [] }: HeaderOptions,
 ): { isHeader: boolean; sure: boolean } {
   const numbers = first.filter(looksNumeric);
   const holdsNumbers = (column: number): boolean =>
@@ -31,9 +31,9 @@ function judgeHeader(
   const recurs = (column: number): boolean => others.some(({ cells }) => cells[column] === first[column]);
   // Beside numbers only: "inf" may well name a column.
   const standsForNumber = (cell: string): boolean =>
-    numbers.length > 0 && (isUnbounded(cell) || isSheetError(cell) || missingValues.includes(cell));
+    numbers.length > 0 && (isNonFinite(cell) || isSheetError(cell) || missingValues.includes(cell));
   const textColumns = [...first.keys()].filter(
-    (column) => !isGap(first[column]) && !looksNumeric(first[column]) && !standsForNumber(first[column]),
+    (column) => !isMissing(first[column]) && !looksNumeric(first[column]) && !standsForNumber(first[column]),
   );
   if (textColumns.some(holdsNumbers)) return { isHeader: true, sure: numbers.length === 0 };
   if (numbers.length === 0) {
@@ -68,7 +68,7 @@ function findStart(sample: readonly CsvRow[]): number {
   );
 }
 
-function headerOf(path: string, first: CsvRow, rest: readonly CsvRow[], warn: Warn): Head {
+function headerOf(path: string, first: CsvRow, rest: readonly CsvRow[], warn: Warn): CsvHeader {
   const [named, usual] = [filledWidth(first.cells), mostCommon(rest.map(({ cells }) => filledWidth(cells)))];
   const isNumbered = rest.every(({ cells }, row) => cells[0] === String(row + 1));
   // R gives the column of row names no cell in the header, and pandas reads it so.
@@ -91,7 +91,7 @@ function headerOf(path: string, first: CsvRow, rest: readonly CsvRow[], warn: Wa
   return { names, hasHeader: true, firstDataLine: first.line + 1 };
 }
 
-export interface HeadOptions {
+export interface HeaderOptions {
   readonly header?: boolean;
   readonly missingValues?: readonly string[];
   /** The layout of an earlier table, whose columns this one should have. */
@@ -103,9 +103,9 @@ export interface HeadOptions {
 function withoutHeader(
   { path, sample }: CsvFile,
   start: number,
-  { expected, keepsEmptyRows }: HeadOptions,
+  { expected, keepsEmptyRows }: HeaderOptions,
   warn: Warn,
-): Head {
+): CsvHeader {
   const rows = sample.slice(start).map(({ cells }) => cells);
   const written = mostCommon(rows.map((cells) => cells.length));
   const width =
@@ -126,12 +126,12 @@ function withoutHeader(
 }
 
 /** Finds where the table starts, below any title, and what its columns are called. */
-export function readHead(file: CsvFile, options: HeadOptions, warn: Warn): Head {
+export function findHeader(file: CsvFile, options: HeaderOptions, warn: Warn): CsvHeader {
   const { path, sample } = file;
   const { header, expected } = options;
   if (sample.length === 0) refuseData(`${path} is empty.`);
   const wanted = new Set(
-    expected?.hasHeader ? slotColumns(expected).map((column) => looseName(expected.names[column])) : [],
+    expected?.hasHeader ? storedColumns(expected).map((column) => looseName(expected.names[column])) : [],
   );
   const holdsNames = ({ cells }: CsvRow): boolean =>
     2 * cells.filter((cell) => wanted.has(looseName(cell))).length > wanted.size;

@@ -3,9 +3,9 @@
 import { parseDecimal } from '../../../support/numbers.js';
 import type { Warn } from '../../../support/warnings.js';
 import { counted, grouped, show } from '../../../support/wording.js';
-import { isGap, isSheetError } from '../../store/cells.js';
+import { isMissing, isSheetError } from '../../store/cells.js';
+import { refuseData } from '../../store/errors.js';
 import { looksNumeric } from '../../store/numerals.js';
-import { refuseData } from '../../store/problems.js';
 import type { CsvRow } from '../csv/csv.js';
 import { filledWidth } from '../csv/delimiters.js';
 
@@ -16,7 +16,7 @@ function nodeOf(cell: string = ''): number {
 }
 
 function isComment(cell: string): boolean {
-  return /^[#%]/.test(cell) && !isSheetError(cell) && !isGap(cell);
+  return /^[#%]/.test(cell) && !isSheetError(cell) && !isMissing(cell);
 }
 
 /** The rows below any comments, title and header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
@@ -41,15 +41,15 @@ export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | 
 
 /** Each node's neighbours, in order. An edge goes both ways, and counts once however often it is listed. */
 export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: number, warn: Warn): Int32Array[] {
-  const [head] = rows;
+  const [firstRow] = rows;
   const countsEdges =
-    filledWidth(head.cells) === 2 &&
-    nodeOf(head.cells[0]) === nodes &&
-    nodeOf(head.cells[1]) === rows.length - 1;
-  const hasCount = countsEdges || (filledWidth(head.cells) === 1 && nodeOf(head.cells[0]) >= 0);
-  if (hasCount && Number(head.cells[0]) !== nodes)
+    filledWidth(firstRow.cells) === 2 &&
+    nodeOf(firstRow.cells[0]) === nodes &&
+    nodeOf(firstRow.cells[1]) === rows.length - 1;
+  const hasCount = countsEdges || (filledWidth(firstRow.cells) === 1 && nodeOf(firstRow.cells[0]) >= 0);
+  if (hasCount && Number(firstRow.cells[0]) !== nodes)
     refuseData(
-      `${path} says in line ${head.line} that it has ${counted(Number(head.cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
+      `${path} says in line ${firstRow.line} that it has ${counted(Number(firstRow.cells[0]), 'node')}, but the run has ${grouped(nodes)}.`,
     );
   const edges = rows.slice(Number(hasCount));
   const has = (node: number): boolean =>
@@ -76,7 +76,7 @@ export function neighboursOf(rows: readonly CsvRow[], path: string, nodes: numbe
   if (first === 1 && countsEdges)
     warn(
       'GRAPH',
-      `Line ${head.line} of ${path} is taken to count its nodes and edges. If it is an edge, move it down.`,
+      `Line ${firstRow.line} of ${path} is taken to count its nodes and edges. If it is an edge, move it down.`,
     );
   if (first === 1) warn('GRAPH', `${path} counts its nodes from 1, so its node 1 is the run's node 0.`);
   return neighbours.map((list) => Int32Array.from(new Set(list)).sort());

@@ -87,7 +87,7 @@ export class ParquetColumns {
     const counts = this.chunks.flatMap((group) =>
       Array.from(group.values(), (meta) => Math.abs(Number(meta?.num_values ?? 0))),
     );
-    this.spend(VALUE_BYTES * Math.max(sum(counts), Number(metadata.num_rows)));
+    this.countUnpacked(VALUE_BYTES * Math.max(sum(counts), Number(metadata.num_rows)));
   }
 
   /** The column's values in the first `count` rows of a row group, in pieces. */
@@ -101,14 +101,14 @@ export class ParquetColumns {
       if (leaves.some(([, { numRows = 0 }]) => numRows < count))
         throw new Error('it lacks rows that the file claims');
       return [assembleColumn(column, new Map(leaves), DEFAULT_PARSERS, 0, count)];
-    } catch (problem) {
-      if (problem instanceof Error && !('code' in problem && problem.code === 'TOO_LARGE'))
-        throw new Error(`in the column ${show(column.element.name)}, ${problem.message}`, { cause: problem });
-      throw problem;
+    } catch (error) {
+      if (error instanceof Error && !('code' in error && error.code === 'TOO_LARGE'))
+        throw new Error(`in the column ${show(column.element.name)}, ${error.message}`, { cause: error });
+      throw error;
     }
   }
 
-  private readonly spend = (bytes: number): void => {
+  private readonly countUnpacked = (bytes: number): void => {
     this.unpacked += bytes;
     requireNoBomb(this.path, this.file.byteLength, this.unpacked, MOST_RATIO, 'save it as CSV or .npy');
   };
@@ -125,7 +125,7 @@ export class ParquetColumns {
     if (!meta) throw new Error('a row group has no values');
     const start = Number(meta.dictionary_page_offset || meta.data_page_offset);
     const bytes = new Uint8Array(this.file.slice(start, start + Number(meta.total_compressed_size)));
-    const chunk = new ColumnChunk(bytes, meta, schemaPath, this.spend);
+    const chunk = new ColumnChunk(bytes, meta, schemaPath, this.countUnpacked);
     const { element, ...parsers } =
       this.edition >= 2 ? exactDecoding(leaf.element) : { element: leaf.element };
     const pages = readColumn(
@@ -156,6 +156,6 @@ export class ParquetColumns {
       if (typeof value === 'string') characters += value.length;
       else if (value === undefined) throw new Error('a page points past its dictionary');
     }
-    this.spend(characters);
+    this.countUnpacked(characters);
   }
 }

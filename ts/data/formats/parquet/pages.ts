@@ -55,9 +55,9 @@ function countRuns(bytes: Uint8Array, bits: number, most: number): number {
   return seen;
 }
 
-function checkLevels(bytes: Uint8Array, deepest: number, count: number): void {
-  if (deepest > 0)
-    insist(countRuns(bytes, 32 - Math.clz32(deepest), count) >= count, 'lacks values that it claims');
+function checkLevels(bytes: Uint8Array, maxLevel: number, count: number): void {
+  if (maxLevel > 0)
+    insist(countRuns(bytes, 32 - Math.clz32(maxLevel), count) >= count, 'lacks values that it claims');
 }
 
 /** The count of the values in a delta-encoded list. */
@@ -90,17 +90,22 @@ export class ColumnChunk {
   private readonly unpacked = new Map<number, Uint8Array>();
   private readonly meta: ColumnMetaData;
   /** Of repetition and of definition, in the order of a page. */
-  private readonly deepest: readonly number[];
-  private readonly spend: (bytes: number) => void;
+  private readonly maxLevels: readonly number[];
+  private readonly countUnpacked: (bytes: number) => void;
   private valuesLeft: number;
   /** Up to the end of the last page. */
   readonly pages: Uint8Array;
 
   /** @param spend Is told of bytes before they are unpacked. */
-  constructor(bytes: Uint8Array, meta: ColumnMetaData, path: SchemaTree[], spend: (bytes: number) => void) {
+  constructor(
+    bytes: Uint8Array,
+    meta: ColumnMetaData,
+    path: SchemaTree[],
+    countUnpacked: (bytes: number) => void,
+  ) {
     this.meta = meta;
-    this.deepest = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)];
-    this.spend = spend;
+    this.maxLevels = [getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)];
+    this.countUnpacked = countUnpacked;
     this.valuesLeft = Number(meta.num_values);
     const cursor = cursorOver(bytes);
     while (this.valuesLeft > 0) {
@@ -121,7 +126,7 @@ export class ColumnChunk {
   }
 
   private unpack(packed: Uint8Array, size: number): Uint8Array {
-    this.spend(size);
+    this.countUnpacked(size);
     // The LZ4 decoder fails on the empty dictionary of a column of nulls.
     const bytes = size === 0 ? new Uint8Array() : decompressPage(packed, size, this.meta.codec, BOUNDED);
     // A Buffer may lie within a pool, where a damaged length could reach other bytes.
@@ -130,42 +135,35 @@ export class ColumnChunk {
   }
 
   private check(header: PageHeader, page: Uint8Array): void {
-    const {
-      type,
-      uncompressed_page_size: size,
-      data_page_header: first,
-      data_page_header_v2: second,
-    } = header;
+    const { type, uncompressed_page_size: size, data_page_header: v1, data_page_header_v2: v2 } = header;
     if (type === 'DICTIONARY_PAGE') {
       const count = header.dictionary_page_header?.num_values ?? -1;
       insist(count >= 0 && count <= this.unpack(page, size).length + 2, 'claims more values than it holds');
       return;
     }
-    const own = type === 'DATA_PAGE' ? first : type === 'DATA_PAGE_V2' ? second : undefined;
+    const own = type === 'DATA_PAGE' ? v1 : type === 'DATA_PAGE_V2' ? v2 : undefined;
     if (!own) throw new Error('a page is of no known kind');
     const count = own.num_values;
     insist(count >= 0 && count <= this.valuesLeft, 'claims more values than its column');
     this.valuesLeft -= count;
     const values =
-      'num_nulls' in own
-        ? this.valuesOfSecond(own, page, size)
-        : this.valuesOfFirst(this.unpack(page, size), count);
-    this.spend(checkValues(values, String(own.encoding), this.meta.type, count));
+      'num_nulls' in own ? this.valuesOfV2(own, page, size) : this.valuesOfV1(this.unpack(page, size), count);
+    this.countUnpacked(checkValues(values, String(own.encoding), this.meta.type, count));
   }
 
   /** In a page of the first version, each list of levels comes after its length. */
-  private valuesOfFirst(page: Uint8Array, count: number): Uint8Array {
+  private valuesOfV1(page: Uint8Array, count: number): Uint8Array {
     let rest = page;
-    for (const deepest of this.deepest.filter((each) => each > 0)) {
+    for (const maxLevel of this.maxLevels.filter((each) => each > 0)) {
       const end = 4 + cursorOver(rest).view.getUint32(0, true);
-      checkLevels(rest.subarray(4, end), deepest, count);
+      checkLevels(rest.subarray(4, end), maxLevel, count);
       rest = rest.subarray(end);
     }
     return rest;
   }
 
   /** In one of the second, the header has their lengths, and only the values are packed. */
-  private valuesOfSecond(
+  private valuesOfV2(
     own: NonNullable<PageHeader['data_page_header_v2']>,
     page: Uint8Array,
     size: number,
@@ -178,8 +176,8 @@ export class ColumnChunk {
       areInRange && start <= Math.min(size, page.length) && nulls >= 0 && nulls <= count,
       'has a damaged header',
     );
-    checkLevels(page.subarray(0, lengths[0]), this.deepest[0], count);
-    checkLevels(page.subarray(lengths[0], start), this.deepest[1], count);
+    checkLevels(page.subarray(0, lengths[0]), this.maxLevels[0], count);
+    checkLevels(page.subarray(lengths[0], start), this.maxLevels[1], count);
     const values = page.subarray(start);
     return own.is_compressed === false || size === start ? values : this.unpack(values, size - start);
   }

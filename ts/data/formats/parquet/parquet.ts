@@ -5,7 +5,7 @@ import { requireMemory } from '../../../support/machine/memory.js';
 import { sum } from '../../../support/numbers.js';
 import type { Warn } from '../../../support/warnings.js';
 import { show } from '../../../support/wording.js';
-import type { Declared } from '../../store/examples.js';
+import type { DeclaredType } from '../../store/examples.js';
 import { requireFewColumns } from '../../store/limits.js';
 import type { TableBuilder, TableSource } from '../../store/table.js';
 import { allBytes, type Input, refuseUnreadable } from '../input.js';
@@ -53,7 +53,7 @@ function declaredBy({
   type,
   converted_type: converted,
   logical_type: logical,
-}: SchemaElement): Declared | undefined {
+}: SchemaElement): DeclaredType | undefined {
   const kind = logical?.type ?? converted ?? 'INTEGER';
   if (/^TIME($|_)/.test(kind)) return 'time';
   return (type === 'INT32' || type === 'INT64') && /^U?INT/.test(kind) ? 'integer' : undefined;
@@ -99,28 +99,28 @@ async function open(
 
 export async function parquetTable(input: Input, edition: number, warn: Warn): Promise<TableSource> {
   const name = input.path;
-  const damaged = (problem: unknown): never => refuseUnreadable(name, 'Parquet', problem);
+  const damaged = (error: unknown): never => refuseUnreadable(name, 'Parquet', error);
   const { reader, groupSizes, fields } = await open(input, edition).catch(damaged);
 
   // A column of a row group at a time, since its values are boxed until they are in the table.
   const readInto = async (table: TableBuilder, columns: readonly number[]): Promise<void> => {
     table.expectRows(sum(groupSizes));
-    const slotsOf = new Map<SchemaTree, number[]>();
-    for (const [slot, index] of columns.entries())
-      if (!slotsOf.get(fields[index].column)?.push(slot)) slotsOf.set(fields[index].column, [slot]);
+    const offsetsOf = new Map<SchemaTree, number[]>();
+    for (const [offset, index] of columns.entries())
+      if (!offsetsOf.get(fields[index].column)?.push(offset)) offsetsOf.set(fields[index].column, [offset]);
     const uneven = new Set<SchemaTree>();
     const firstRow = table.rowCount;
     for (const [group, size] of groupSizes.entries()) {
       const start = table.rowCount;
-      for (const [column, slots] of size > 0 ? slotsOf : []) {
+      for (const [column, offsets] of size > 0 ? offsetsOf : []) {
         const pieces = reader.read(column, group, size);
         while (table.rowCount < start + size) table.addRow(table.rowCount - firstRow + 1);
-        const own = slots.map((slot) => fields[columns[slot]]);
+        const own = offsets.map((offset) => fields[columns[offset]]);
         let row = start;
         for (const values of pieces) {
           for (let at = 0; at < values.length; at++) {
             table.moveTo(row++);
-            for (let i = 0; i < slots.length; i++) table.put(slots[i], valueAt(values[at], own[i].path));
+            for (let i = 0; i < offsets.length; i++) table.put(offsets[i], valueAt(values[at], own[i].path));
             if (leafCount(values[at]) > own[0].width) uneven.add(column);
           }
         }
@@ -140,7 +140,7 @@ export async function parquetTable(input: Input, edition: number, warn: Warn): P
     hasHeader: true,
     hasNulls: true,
     unit: 'record',
-    share: () => 1,
+    progress: () => 1,
     read: (table, columns) => readInto(table, columns).catch(damaged),
   };
 }

@@ -2,56 +2,56 @@
 import { grouped, rounded } from '../../support/wording.js';
 import type { Label } from '../store/examples.js';
 
-const MOST_KINDS = 40;
+const MOST_BINS = 40;
 const RANGES = 8;
 
-export interface Labelling {
+export interface LabelBins {
   readonly names: readonly string[];
   /** Each training row's index in `names`, shard after shard. */
-  readonly kinds: Uint8Array;
+  readonly binOfRow: Uint8Array;
 }
 
-function kindsOf(rows: Int32Array, kindOf: (row: number) => number): Uint8Array {
-  const kinds = new Uint8Array(rows.length);
-  for (let at = 0; at < rows.length; at++) kinds[at] = kindOf(rows[at]);
-  return kinds;
+function binsOf(rows: Int32Array, binOf: (row: number) => number): Uint8Array {
+  const binOfRow = new Uint8Array(rows.length);
+  for (let at = 0; at < rows.length; at++) binOfRow[at] = binOf(rows[at]);
+  return binOfRow;
 }
 
 /** Of many classes, the rarest share one kind. */
-export function labellingByClass(
+export function binByClass(
   rows: Int32Array,
   classOf: (row: number) => number,
   classes: readonly Label[],
   counts: readonly number[],
-): Labelling {
-  const others = classes.length > MOST_KINDS ? classes.length - MOST_KINDS + 1 : 0;
+): LabelBins {
+  const others = classes.length > MOST_BINS ? classes.length - MOST_BINS + 1 : 0;
   const named = [...classes.keys()]
     .sort((a, b) => counts[b] - counts[a])
     .slice(0, classes.length - others)
     .sort((a, b) => a - b);
-  const kindOfClass = new Uint8Array(classes.length).fill(named.length);
-  for (const [kind, index] of named.entries()) kindOfClass[index] = kind;
+  const binOfClass = new Uint8Array(classes.length).fill(named.length);
+  for (const [bin, index] of named.entries()) binOfClass[index] = bin;
   const names = named.map((index) => String(classes[index]));
   return {
     names: others > 0 ? [...names, `(${grouped(others)} rarer classes)`] : names,
-    kinds: kindsOf(rows, (row) => kindOfClass[classOf(row)]),
+    binOfRow: binsOf(rows, (row) => binOfClass[classOf(row)]),
   };
 }
 
 /** Equal ranges of a regression's target. */
-export function labellingByRange(rows: Int32Array, targetOf: (row: number) => number): Labelling {
+export function binByRange(rows: Int32Array, targetOf: (row: number) => number): LabelBins {
   let [low, high] = [Infinity, -Infinity];
   for (const row of rows) {
     low = Math.min(low, targetOf(row));
     high = Math.max(high, targetOf(row));
   }
-  if (low === high) return { names: [String(low)], kinds: new Uint8Array(rows.length) };
+  if (low === high) return { names: [String(low)], binOfRow: new Uint8Array(rows.length) };
   const width = (high - low) / RANGES;
   // Enough digits to tell two bounds apart, also far from zero.
   const digits = Math.min(2 + Math.ceil(Math.log10(Math.max(-low, high) / width)), 17);
   const bound = (index: number): string => rounded(low + index * width, digits);
   return {
     names: Array.from({ length: RANGES }, (_, index) => `${bound(index)} to ${bound(index + 1)}`),
-    kinds: kindsOf(rows, (row) => Math.min(Math.floor((targetOf(row) - low) / width), RANGES - 1)),
+    binOfRow: binsOf(rows, (row) => Math.min(Math.floor((targetOf(row) - low) / width), RANGES - 1)),
   };
 }

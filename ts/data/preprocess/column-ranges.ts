@@ -4,7 +4,7 @@ import type { Warn } from '../../support/warnings.js';
 import { grouped, listed, show } from '../../support/wording.js';
 import { LARGEST_NUMBER } from '../store/cells.js';
 import type { Examples, SparseFeatures } from '../store/examples.js';
-import type { Grid } from '../store/grid.js';
+import type { RowMatrix } from '../store/row-matrix.js';
 
 const SAMPLE_CELLS = 1 << 15;
 const FEWEST_SAMPLE_ROWS = 500;
@@ -55,13 +55,13 @@ class Extent {
   }
 }
 
-function extentsOf(grid: Grid, slots: ArrayLike<number>, rows: Int32Array): Extent[] {
-  const extents = Array.from(slots, () => new Extent());
+function extentsOf(matrix: RowMatrix, offsets: ArrayLike<number>, rows: Int32Array): Extent[] {
+  const extents = Array.from(offsets, () => new Extent());
   for (let at = 0; at < rows.length; at++) {
-    const block = grid.blockOf(rows[at]);
-    const start = grid.startOf(rows[at]);
-    for (let column = 0; column < slots.length; column++) {
-      const cell = block[start + slots[column]];
+    const block = matrix.blockOf(rows[at]);
+    const start = matrix.startOf(rows[at]);
+    for (let column = 0; column < offsets.length; column++) {
+      const cell = block[start + offsets[column]];
       // Neither a gap nor a word.
       if (cell <= LARGEST_NUMBER) extents[column].add(cell);
     }
@@ -99,12 +99,12 @@ function sparseExtents({ starts, indices, values }: SparseFeatures, rowCount: nu
 export function isUnscaled({ features, rowCount }: Examples): boolean {
   if (features.kind === 'sparse') return areUneven(sparseExtents(features, rowCount));
   if (features.kind === 'array' && features.isSignal) return false;
-  const { grid } = features;
-  const slots =
+  const { matrix } = features;
+  const offsets =
     features.kind === 'table'
-      ? features.columns.map(({ slot }) => slot)
-      : sample(grid.width, MOST_SAMPLE_COLUMNS);
-  return areUneven(extentsOf(grid, slots, sampleRows(rowCount, slots.length)));
+      ? features.columns.map(({ offset }) => offset)
+      : sample(matrix.width, MOST_SAMPLE_COLUMNS);
+  return areUneven(extentsOf(matrix, offsets, sampleRows(rowCount, offsets.length)));
 }
 
 /** Whether a value lies as far from the others, which run from `low` to `high`, as a code such as -200 or 9999 does. */
@@ -130,19 +130,19 @@ function recursAmongMany(value: number, cells: Float64Array): boolean {
 export function warnOfSentinels(examples: Examples, numeric: (feature: number) => boolean, warn: Warn): void {
   const { features, targets, rowCount } = examples;
   if (features.kind !== 'table') return;
-  const { grid, layout } = features;
+  const { matrix, layout } = features;
   const columns = [
     ...features.columns.filter((_, feature) => numeric(feature)),
-    ...targets.map(({ name }, target) => ({ name, slot: layout.features.length + target })),
+    ...targets.map(({ name }, target) => ({ name, offset: layout.features.length + target })),
   ];
   const rows = sampleRows(rowCount, columns.length);
   const extents = extentsOf(
-    grid,
-    columns.map(({ slot }) => slot),
+    matrix,
+    columns.map(({ offset }) => offset),
     rows,
   );
   const namesOf = new Map<number, string[]>();
-  for (const [column, { name, slot }] of columns.entries()) {
+  for (const [column, { name, offset }] of columns.entries()) {
     const { low, nextLow, nextHigh, high } = extents[column];
     const far = [isFar(low, nextLow, high) && low, isFar(high, low, nextHigh) && high].filter(
       (end) => end !== false,
@@ -150,7 +150,7 @@ export function warnOfSentinels(examples: Examples, numeric: (feature: number) =
     const value = far.find((end) =>
       recursAmongMany(
         end,
-        Float64Array.from(rows, (row) => grid.at(row, slot)),
+        Float64Array.from(rows, (row) => matrix.at(row, offset)),
       ),
     );
     if (value !== undefined && !namesOf.get(value)?.push(name)) namesOf.set(value, [name]);

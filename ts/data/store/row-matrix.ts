@@ -5,7 +5,7 @@ export type Values =
 const BLOCK_VALUES_BITS = 17;
 
 /** Rows of one width. They lie in blocks, so that a table of unknown length grows with no copying. */
-export class Grid {
+export class RowMatrix {
   readonly width: number;
   private readonly blocks: Values[];
   /** A block holds 2 to the power of this many rows. */

@@ -2,26 +2,26 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import type { ReadRequest, TablePlan } from '../dataset/sources.js';
+import type { ColumnRoles, ReadRequest } from '../dataset/sources.js';
 import { looseName } from '../store/column-names.js';
+import { refuseData } from '../store/errors.js';
 import type { Examples } from '../store/examples.js';
 import type { MissingRule } from '../store/missing.js';
-import { refuseData } from '../store/problems.js';
-import type { TableHead } from '../store/table.js';
-import { dropUnlabelled, settleGaps } from './gaps.js';
+import type { TableInfo } from '../store/table.js';
+import { applyMissingRule, dropUnlabelled } from './missing-values.js';
 import { categoryColumns, layoutOf, type Preprocessing } from './preprocessing.js';
 import { renameLabels } from './targets.js';
 import { isText } from './task.js';
 
 /** For a model that was trained on arrays: a table's columns are its inputs in order, and perhaps its targets. */
-function planByWidth(
-  head: TableHead,
+function rolesByWidth(
+  info: TableInfo,
   inputs: number,
   targetCount: number,
   needsTargets: boolean,
   warn: Warn,
-): TablePlan {
-  const { name, names, hasHeader } = head;
+): ColumnRoles {
+  const { name, names, hasHeader } = info;
   const hasTargets = names.length === inputs + targetCount;
   if (!hasTargets && (needsTargets || names.length !== inputs)) {
     refuseData(
@@ -40,13 +40,13 @@ function planByWidth(
   return { layout: { names, hasHeader, features, targets: needsTargets ? targets : [] }, categorical: [] };
 }
 
-export function planFor(
+export function rolesForModel(
   { table, targetNames, classes }: Pick<Preprocessing, 'table' | 'targetNames' | 'classes'>,
   inputs: number,
   needsTargets: boolean,
   warn: Warn,
-): ReadRequest['plan'] {
-  if (!table) return (head) => planByWidth(head, inputs, targetNames.length, needsTargets, warn);
+): ReadRequest['roles'] {
+  if (!table) return (info) => rolesByWidth(info, inputs, targetNames.length, needsTargets, warn);
   const textTargets = classes?.some(isText) ? table.targets : [];
   return { layout: layoutOf(table, needsTargets), categorical: [...categoryColumns(table), ...textTargets] };
 }
@@ -62,10 +62,14 @@ export function labelledRows(
   known: Pick<Preprocessing, 'table' | 'labelMap'>,
   warn: Warn,
 ): Examples {
-  return settleGaps(dropUnlabelled(renameLabels(examples, known.labelMap), warn), missingRule(known), warn);
+  return applyMissingRule(
+    dropUnlabelled(renameLabels(examples, known.labelMap), warn),
+    missingRule(known),
+    warn,
+  );
 }
 
 /** Every row gets an answer, so none is dropped. */
 export function allRows(examples: Examples, known: Preprocessing, warn: Warn): Examples {
-  return settleGaps(examples, missingRule(known) === 'error' ? 'error' : 'impute', warn);
+  return applyMissingRule(examples, missingRule(known) === 'error' ? 'error' : 'impute', warn);
 }

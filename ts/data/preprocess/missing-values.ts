@@ -2,13 +2,13 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
+import { refuseData } from '../store/errors.js';
 import { type Examples, keepRows, type TableColumn } from '../store/examples.js';
 import type { MissingRule } from '../store/missing.js';
-import { refuseData } from '../store/problems.js';
 
-function oddGapsNote({ features }: Examples): string {
-  const odd = features.kind === 'table' ? features.oddGaps : [];
-  return odd.length > 0 ? ` A cell such as ${listed(odd.map(show), 'or')} counts as missing.` : '';
+function unusualMissingNote({ features }: Examples): string {
+  const unusual = features.kind === 'table' ? features.unusualMissing : [];
+  return unusual.length > 0 ? ` A cell such as ${listed(unusual.map(show), 'or')} counts as missing.` : '';
 }
 
 function dropRows(
@@ -24,7 +24,7 @@ function dropRows(
   if (kept.length === 0) refuseData(`Every row of ${examples.name} has ${reason}.`);
   warn(
     'DATA',
-    `Dropped ${counted(rows.length - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.${oddGapsNote(examples)}`,
+    `Dropped ${counted(rows.length - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.${unusualMissingNote(examples)}`,
   );
   return keepRows(examples, kept);
 }
@@ -39,25 +39,26 @@ export function dropUnlabelled(examples: Examples, warn: Warn): Examples {
 }
 
 /** Applies `rule` to the table's gaps, except that filling them in is left to the encoder. */
-export function settleGaps(examples: Examples, rule: MissingRule, warn: Warn): Examples {
+export function applyMissingRule(examples: Examples, rule: MissingRule, warn: Warn): Examples {
   const { features, rowCount } = examples;
   if (features.kind !== 'table') return examples;
-  const columns = features.columns.filter(({ hasGaps }) => hasGaps);
+  const columns = features.columns.filter(({ hasMissing }) => hasMissing);
   if (columns.length === 0) return examples;
-  const gapIn = (row: number): TableColumn | undefined =>
-    columns.find(({ slot }) => Number.isNaN(features.grid.at(row, slot)));
-  if (rule === 'drop') return dropRows(examples, (row) => gapIn(row) !== undefined, 'a missing value', warn);
+  const missingIn = (row: number): TableColumn | undefined =>
+    columns.find(({ offset }) => Number.isNaN(features.matrix.at(row, offset)));
+  if (rule === 'drop')
+    return dropRows(examples, (row) => missingIn(row) !== undefined, 'a missing value', warn);
 
-  const first = range(rowCount).findIndex((row) => gapIn(row) !== undefined);
+  const first = range(rowCount).findIndex((row) => missingIn(row) !== undefined);
   if (first < 0) return examples;
   if (rule === 'error') {
     refuseData(
-      `${examples.placeOf(first)}, column ${show(gapIn(first)?.name)}: the value is missing. Fill it in, or train with data.missing set to impute or drop.${oddGapsNote(examples)}`,
+      `${examples.placeOf(first)}, column ${show(missingIn(first)?.name)}: the value is missing. Fill it in, or train with data.missing set to impute or drop.${unusualMissingNote(examples)}`,
     );
   }
-  const counts = columns.map(({ slot }) => {
+  const counts = columns.map(({ offset }) => {
     let count = 0;
-    for (let row = 0; row < rowCount; row++) if (Number.isNaN(features.grid.at(row, slot))) count++;
+    for (let row = 0; row < rowCount; row++) if (Number.isNaN(features.matrix.at(row, offset))) count++;
     return count;
   });
   const where = columns.flatMap(({ name }, index) =>
@@ -68,7 +69,7 @@ export function settleGaps(examples: Examples, rule: MissingRule, warn: Warn): E
     `Filled in ${counted(
       counts.reduce((a, b) => a + b),
       'missing value',
-    )} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none.${oddGapsNote(examples)} See data.missing.`,
+    )} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none.${unusualMissingNote(examples)} See data.missing.`,
   );
   return examples;
 }
