@@ -7,12 +7,12 @@ import { show } from '../../support/wording.js';
 import { refuseData } from '../store/errors.js';
 import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
 import type { TableSource } from '../store/table.js';
+import { BracketScanner, isOpeningBracket } from './brackets.js';
 import type { Input } from './input.js';
-import { type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from './records.js';
+import { isNested, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from './records.js';
 import { requireShortLine, textChunks } from './text.js';
 
-const [NEWLINE, SPACE, QUOTE, COMMA, BACKSLASH] = [10, 32, 34, 44, 92];
-const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+const [NEWLINE, SPACE, COMMA, OPEN_LIST, CLOSE_LIST] = [10, 32, 44, 91, 93];
 
 /** With each match of `pattern` outside strings replaced. */
 function outsideStrings(text: string, pattern: RegExp, replace: (found: string) => string): string {
@@ -63,15 +63,10 @@ function writtenKeys(value: unknown, text: string): string[] | undefined {
 /** Finds where each record ends, by its brackets. */
 class RecordSplitter {
   private readonly path: string;
-  private line = 1;
+  private readonly scanner = new BracketScanner(true);
   private recordLine = 1;
   private count = 0;
-  /** Of brackets, within the record being read. */
-  private depth = 0;
-  private commas = 0;
   private readonly keepsDigits: boolean;
-  private isInString = false;
-  private isEscaped = false;
   /** `before` the bracket around all records, `inside` it, or with `none`. */
   private outer: 'before' | 'inside' | 'none';
   private pending = '';
@@ -84,31 +79,27 @@ class RecordSplitter {
 
   take(text: string): PlacedRecord[] {
     const records: PlacedRecord[] = [];
+    const { scanner } = this;
     let start = 0;
     for (let at = 0; at < text.length; at++) {
-      const code = text.charCodeAt(at);
-      if (code === NEWLINE) this.line++;
-      if (this.isInString) {
-        this.isInString = code !== NEWLINE && (this.isEscaped || code !== QUOTE);
-        this.isEscaped = !this.isEscaped && code === BACKSLASH;
-      } else if (this.depth === 0) {
-        if (this.startsRecord(code, text, at)) start = at;
-      } else if (code === QUOTE) this.isInString = true;
-      else if (code === COMMA) this.commas++;
-      else if (code === OPEN_LIST || code === OPEN_OBJECT) this.depth++;
-      else if ((code === CLOSE_LIST || code === CLOSE_OBJECT) && --this.depth === 0) {
+      if (scanner.depth === 0) {
+        if (this.startsRecord(text, at)) start = at;
+        continue;
+      }
+      at = scanner.next(text, at);
+      if (scanner.depth === 0) {
         records.push(this.record(this.pending + text.slice(start, at + 1)));
         this.pending = '';
       }
     }
-    if (this.depth > 0) this.pending += text.slice(start);
+    if (scanner.depth > 0) this.pending += text.slice(start);
     this.requireFewValues();
     requireShortLine(this.pending.length, this.place());
     return records;
   }
 
   end(): void {
-    if (this.depth > 0) refuseData(`${this.place()}: the record that starts here is never closed.`);
+    if (this.scanner.depth > 0) refuseData(`${this.place()}: the record that starts here is never closed.`);
     if (this.outer === 'inside')
       refuseData(`${this.path} is cut short: its array of records is never closed.`);
   }
@@ -116,23 +107,27 @@ class RecordSplitter {
   private readonly place = (): string => `${this.path}, line ${this.recordLine}`;
 
   private requireFewValues(): void {
-    if (this.commas >= MOST_COLUMNS) requireFewColumns(this.commas + 1, `${this.place()}: the record`);
+    const { commas } = this.scanner;
+    if (commas >= MOST_COLUMNS) requireFewColumns(commas + 1, `${this.place()}: the record`);
   }
 
-  private startsRecord(code: number, text: string, at: number): boolean {
+  /** Takes one character that lies between records. The brackets around all records do not count as depth. */
+  private startsRecord(text: string, at: number): boolean {
+    const code = text.charCodeAt(at);
+    if (code === NEWLINE) this.scanner.line++;
     if (code <= SPACE || code === COMMA) return false;
-    this.recordLine = this.line;
+    this.recordLine = this.scanner.line;
     if (code === OPEN_LIST && this.outer === 'before') this.outer = 'inside';
     else if (code === CLOSE_LIST && this.outer === 'inside') this.outer = 'before';
-    else if (code === OPEN_LIST || code === OPEN_OBJECT) this.depth = 1;
+    else if (isOpeningBracket(code)) this.scanner.depth = 1;
     else
       refuseData(`${this.place()}: a record must start with { or [; got ${show(text.slice(at, at + 20))}.`);
-    return this.depth > 0;
+    return this.scanner.depth > 0;
   }
 
   private record(text: string): PlacedRecord {
     this.requireFewValues();
-    this.commas = 0;
+    this.scanner.commas = 0;
     if (text.length > MOST_COLUMNS) requireHeap(`The records of ${this.path}`, 1);
     const value = parseJson(text, this.keepsDigits, (error) =>
       refuseData(`${this.place()}: the record that starts here is not valid JSON: ${show(text)}.`, error),
@@ -162,7 +157,6 @@ export async function jsonTable(
   } as const;
   const sample = await sampleOf(stream);
   const values = sample.length === 1 && !isWrapped ? Object.values(sample[0].value as object) : [];
-  const isNested = (value: unknown): boolean => typeof value === 'object' && value !== null;
   const holdsRows = (value: unknown): boolean => Array.isArray(value) && value.some(isNested);
   if (values.some(holdsRows) || (values.length > 1 && values.every(isNested))) {
     refuseData(

@@ -10,15 +10,13 @@ import { refuseData } from '../store/errors.js';
 import type { Examples, Label } from '../store/examples.js';
 import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../store/limits.js';
 import { RowMatrix } from '../store/row-matrix.js';
+import { BracketScanner, isOpeningBracket } from './brackets.js';
 import type { Input } from './input.js';
 import { parseJson } from './json.js';
 import { requireShortLine, textChunks } from './text.js';
 
 /** The file, its user_data, a user and the user's x lie around a row. */
 const ROW_DEPTH = 4;
-const [QUOTE, COMMA, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [
-  34, 44, 92, 91, 93, 123, 125,
-];
 /** Of the text that is left once the rows are cut out. */
 const LONGEST_SKELETON = 1 << 28;
 
@@ -32,35 +30,32 @@ async function skeletonOf(
   takeRow: (text: string) => number,
 ): Promise<string> {
   let [skeleton, row, recent] = ['', '', ''];
-  let [depth, commas, isInString, isEscaped, isInX] = [0, 0, false, false, false];
+  let isInX = false;
+  const scanner = new BracketScanner(false);
   const keep = (text: string): void => {
     skeleton += text;
     recent = (recent + text.trimEnd()).slice(-20);
   };
   for await (const text of textChunks(input, encoding)) {
     let start = 0;
-    for (let at = 0; at < text.length; at++) {
-      const code = text.charCodeAt(at);
-      if (isInString) {
-        isInString = isEscaped || code !== QUOTE;
-        isEscaped = !isEscaped && code === BACKSLASH;
-      } else if (code === QUOTE) isInString = true;
-      else if (code === COMMA) commas++;
-      else if (code === OPEN_LIST || code === OPEN_OBJECT) {
-        if (++depth === ROW_DEPTH || (depth === ROW_DEPTH + 1 && isInX)) {
+    for (let at = scanner.next(text, 0); at < text.length; at = scanner.next(text, at + 1)) {
+      const { depth } = scanner;
+      if (isOpeningBracket(text.charCodeAt(at))) {
+        if (depth === ROW_DEPTH || (depth === ROW_DEPTH + 1 && isInX)) {
           keep(text.slice(start, at));
-          [start, commas] = [at, 0];
+          start = at;
+          scanner.commas = 0;
         }
         if (depth === ROW_DEPTH) isInX = /"x"\s*:$/.test(recent);
-      } else if ((code === CLOSE_LIST || code === CLOSE_OBJECT) && --depth === ROW_DEPTH && isInX) {
-        requireFewColumns(commas + 1, `A row of ${input.path}`);
+      } else if (depth === ROW_DEPTH && isInX) {
+        requireFewColumns(scanner.commas + 1, `A row of ${input.path}`);
         keep(`[${takeRow(row + text.slice(start, at + 1))}]`);
         [row, start] = ['', at + 1];
       }
     }
-    if (depth > ROW_DEPTH && isInX) {
+    if (scanner.depth > ROW_DEPTH && isInX) {
       row += text.slice(start);
-      if (commas > MOST_COLUMNS) requireFewColumns(commas, `A row of ${input.path}`);
+      if (scanner.commas > MOST_COLUMNS) requireFewColumns(scanner.commas, `A row of ${input.path}`);
       requireShortLine(row.length, input.path);
     } else keep(text.slice(start));
     if (skeleton.length > LONGEST_SKELETON)

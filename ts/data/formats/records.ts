@@ -19,7 +19,7 @@ export interface PlacedRecord {
   readonly keys?: readonly string[];
 }
 
-function isNested(value: unknown): value is Record<string, unknown> {
+export function isNested(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !(value instanceof Date);
 }
 
