@@ -12,6 +12,7 @@ const FOLDER = 'command';
 const USUAL = [
   'cli/main.js',
   'cli/commands/train.js',
+  'data/formats/csv/csv-table.js',
   'report/read/run.js',
   'report/of-run.js',
   'report/html.js',

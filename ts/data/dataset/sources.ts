@@ -4,12 +4,10 @@ import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed } from '../../support/wording.js';
 import type { CsvOptions } from '../formats/csv/csv.js';
-import { csvTable } from '../formats/csv/csv-table.js';
-import { detectFormat, type Format } from '../formats/detect.js';
+import { detectFormat } from '../formats/detect.js';
 import { type Input, withInput } from '../formats/input.js';
-import type { LeafBuilder } from '../formats/leaf.js';
-import type { SparseBuilder } from '../formats/libsvm.js';
 import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from '../formats/records.js';
+import { type ExamplesBuilder, FORMAT_TABLE, type Format } from '../formats/registry.js';
 import { matchColumns } from '../store/column-names.js';
 import { refuseData } from '../store/errors.js';
 import type { Examples, Splits, TableLayout } from '../store/examples.js';
@@ -69,69 +67,42 @@ class TableJoiner {
   }
 }
 
-async function tableIn(
-  input: Input,
-  format: Format,
-  prefix: string,
-  request: ReadRequest,
-  expected: TableLayout | undefined,
-): Promise<TableSource> {
-  if (format === 'parquet')
-    return (await import('../formats/parquet/parquet.js')).parquetTable(input, request.edition, request.warn);
-  if (format === 'arff')
-    return (await import('../formats/arff.js')).arffTable(input, request.encoding, request.warn);
-  if (format === 'npy') return (await import('../formats/arrays/npy.js')).npyTable(input, request.edition);
-  if (format === 'json' || format === 'jsonl')
-    return (await import('../formats/json.js')).jsonTable(input, prefix, request);
-  const delimiter = request.delimiter ?? (format === 'tsv' ? '\t' : undefined);
-  return csvTable(
-    input,
-    { ...request, delimiter, expected, keepsEmptyRows: !request.needsTargets },
-    request.warn,
-  );
-}
-
 async function readFiles(
   sources: readonly string[],
   request: ReadRequest,
   name: string = listed(sources, 'and', 3),
 ): Promise<Splits> {
   const tables = new TableJoiner(request);
-  let sparse: SparseBuilder | undefined;
-  let leaf: LeafBuilder | undefined;
+  let builder: ExamplesBuilder | undefined;
   let firstKind: string | undefined;
   const read = async (input: Input): Promise<Splits | undefined> => {
     const { format, prefix } = await detectFormat(input, request.format, request.encoding);
-    if (format === 'npz' || format === 'idx') {
+    const reader = FORMAT_TABLE[format];
+    const options = { ...request, prefix, expected: tables.roles?.layout };
+    if ('readSplits' in reader) {
       if (sources.length > 1)
         refuseData(
           `${input.path} cannot be joined with other files. Only tables, LEAF files and LIBSVM files can.`,
         );
-      if (format === 'npz') return (await import('../formats/arrays/npz.js')).readNpz(input, request);
-      if (request.needsTargets)
-        refuseData(`${input.path} is one IDX file. Name the folder that holds the images and their labels.`);
-      return { train: await (await import('../formats/arrays/idx.js')).readIdxImages(input) };
+      return reader.readSplits(input, options);
     }
-    const kind = format === 'libsvm' ? 'LIBSVM files' : format === 'leaf' ? 'LEAF files' : 'tables';
+    const kind = 'plural' in reader ? reader.plural : 'tables';
     firstKind ??= kind;
     if (kind !== firstKind)
       refuseData(
         `${name} are not all ${[firstKind, kind].sort().reverse().join(', nor all ')}. Save them alike.`,
       );
-    if (format === 'libsvm') {
-      sparse ??= new (await import('../formats/libsvm.js')).SparseBuilder(request.edition);
-      await sparse.add(input, request);
-    } else if (format === 'leaf') {
-      leaf ??= new (await import('../formats/leaf.js')).LeafBuilder();
-      await leaf.add(input, request.encoding, request.warn);
-    } else await tables.add(await tableIn(input, format, prefix, request, tables.roles?.layout));
+    if ('createBuilder' in reader) {
+      builder ??= await reader.createBuilder(options);
+      await builder.add(input, options);
+    } else await tables.add(await reader.openTable(input, options));
     return undefined;
   };
   for (const source of sources) {
     const whole = await withInput(fileOf(source), read, request.signal);
     if (whole) return whole;
   }
-  const train = (sparse ?? leaf ?? tables.builder)?.finish(name, request.warn);
+  const train = (builder ?? tables.builder)?.finish(name, request.warn);
   if (!train || (train.rowCount === 0 && request.needsTargets))
     refuseData(`${name} has ${tables.builder ? 'a header but ' : ''}no rows.`);
   return { train };

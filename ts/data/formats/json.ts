@@ -140,8 +140,7 @@ class RecordSplitter {
 
 export async function jsonTable(
   input: Input,
-  prefix: string,
-  { encoding, edition, warn }: { encoding?: string; edition: number; warn: Warn },
+  { prefix, encoding, edition, warn }: { prefix: string; encoding?: string; edition: number; warn: Warn },
 ): Promise<TableSource> {
   const isWrapped = /^\s*\[\s*[[\]{]/.test(prefix) && !/^\s*\[ *\[.*[^\],\s] *\]\r?\n\s*\[/.test(prefix);
   async function* batches(): AsyncGenerator<PlacedRecord[]> {

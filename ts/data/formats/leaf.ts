@@ -73,7 +73,7 @@ export class LeafBuilder {
   private readonly owners: string[] = [];
   private readonly users: { place: string; firstRow: number }[] = [];
 
-  async add(input: Input, encoding: string | undefined, warn: Warn): Promise<void> {
+  async add(input: Input, { encoding, warn }: { encoding?: string; warn: Warn }): Promise<void> {
     const { path } = input;
     const firstRow = this.rowCount;
     /** By row. They are told once it is known whose row it is. */

@@ -24,8 +24,11 @@ async function readIdx(input: Bytes): Promise<Tensor> {
   return { name: input.path, shape, values: NUMBER_TYPES[type](body), type };
 }
 
-export async function readIdxImages(input: Bytes): Promise<Examples> {
-  return tensorExamples(await readIdx(input), undefined);
+/** One file holds images and no labels, so it can only be predicted. */
+export async function readIdxFile(input: Bytes, needsTargets: boolean): Promise<Splits> {
+  if (needsTargets)
+    refuseData(`${input.path} is one IDX file. Name the folder that holds the images and their labels.`);
+  return { train: tensorExamples(await readIdx(input), undefined) };
 }
 
 /** A folder's `train-images…` and `train-labels…`, and its `t10k-…` or `test-…` if it has them. */
