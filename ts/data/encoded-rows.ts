@@ -74,11 +74,13 @@ export function encodeRows(
   const encodeTrain = encodersOf(train);
   const encodeTest = isHeldOut ? encodeTrain : encodersOf(test);
 
+  // The functions that are returned live as long as the run, so they must not keep all of `examples` alive.
+  const [trainOrder, testOrder] = [train.rows, test.rows];
   const sliceOf = (first: number, count: number) => {
-    const trainRows = train.rows.subarray(first, first + count);
-    const testRows = test.rows.subarray(
-      Math.max(first - train.rows.length, 0),
-      Math.max(first + count - train.rows.length, 0),
+    const trainRows = trainOrder.subarray(first, first + count);
+    const testRows = testOrder.subarray(
+      Math.max(first - trainOrder.length, 0),
+      Math.max(first + count - trainOrder.length, 0),
     );
     const targets = joinFeatures(
       encodeTrain.targets(trainRows),

@@ -6,11 +6,10 @@ import { listed, show } from '../support/wording.js';
 import type { ColumnRoles } from './dataset/sources.js';
 import type { SplitRecord } from './partition/split.js';
 import type { ColumnList } from './preprocess/column-roles.js';
-import { columnNamed, columnsNamed } from './preprocess/column-roles.js';
+import { columnsNamed, groupColumn } from './preprocess/column-roles.js';
 import { rolesForModel } from './preprocess/evaluation-rows.js';
 import type { Preprocessing } from './preprocess/preprocessing.js';
 import type { DataSpec } from './spec.js';
-import { partitionColumn } from './spec.js';
 import { matchColumns } from './store/column-names.js';
 import type { TableInfo } from './store/table.js';
 
@@ -97,7 +96,6 @@ export function inheritedRoles(
     `learns from ${namesOf(features)}`,
   );
   check('categorical', () => numeric.length > 0, `takes ${namesOf(numeric)} as a number`);
-  const groupName = partitionColumn(spec);
-  const group = groupName === undefined ? undefined : columnNamed(spec, info)('data.partition', groupName);
+  const group = groupColumn(spec, info);
   return { layout: { names, hasHeader, features, targets, group }, categorical };
 }

@@ -4,6 +4,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import { readFailure, reasonOf } from '../../support/files.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { refuseData, refuseSize } from '../store/errors.js';
+import { DEFLATE_CEILING } from '../store/limits.js';
 import { ByteStream, CHUNK_BYTES } from './byte-stream.js';
 import { gunzip, isGzip } from './gzip.js';
 
@@ -51,7 +52,7 @@ export async function withInput<Result>(
       path,
       bytes: isPacked ? new ByteStream(gunzip(raw, path, size)) : raw,
       size: isPacked || size === 0 ? undefined : size,
-      mostBytes: (isPacked ? 1032 * size : size) || Infinity,
+      mostBytes: (isPacked ? DEFLATE_CEILING * size : size) || Infinity,
       progress: () => (size > 0 ? Math.min(position / size, 1) : 1),
     });
   } finally {

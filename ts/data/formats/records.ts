@@ -84,7 +84,7 @@ export function leafCount(value: unknown, depth: number = 0): number {
   return count;
 }
 
-export interface RecordStream {
+interface RecordStream {
   readonly name: string;
   readonly unit: TableSource['unit'];
   readonly batches: AsyncIterator<readonly PlacedRecord[]> | Iterator<readonly PlacedRecord[]>;

@@ -24,7 +24,7 @@ export const FORMATS = [
 export type Format = (typeof FORMATS)[number];
 
 /** What a reader is told beside its file. */
-export interface ReaderOptions extends CsvOptions, Pick<HeaderOptions, 'header' | 'missingValues'> {
+interface ReaderOptions extends CsvOptions, Pick<HeaderOptions, 'header' | 'missingValues'> {
   readonly edition: number;
   readonly needsTargets: boolean;
   readonly warn: Warn;
@@ -35,7 +35,7 @@ export interface ReaderOptions extends CsvOptions, Pick<HeaderOptions, 'header' 
 }
 
 /** What detection knows of a file that is not binary. */
-export interface TextSample {
+interface TextSample {
   readonly prefix: string;
   /** Whether `prefix` is the whole file. */
   readonly isWhole: boolean;

@@ -19,7 +19,7 @@ const DATE = new RegExp(
   'i',
 );
 
-export interface ChosenColumn {
+interface ChosenColumn {
   /** Its index among the table's features. */
   readonly feature: number;
   readonly kind: FeatureColumn['kind'];
@@ -59,6 +59,12 @@ function statsOf(
     firstWordRow,
     hasLongNumbers: [...distinctNumbers].some((value) => Math.abs(value) > Number.MAX_SAFE_INTEGER),
   };
+}
+
+function refuseManyCategories(column: string): never {
+  return refuseSize(
+    `${column} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
+  );
 }
 
 function columnText(examples: Examples, { name }: TableColumn): string {
@@ -132,7 +138,7 @@ function isDaySerial(cell: number): boolean {
   return cell > 20_000 && cell < 60_000;
 }
 
-export interface ColumnRules {
+interface ColumnRules {
   /** The table's columns that the user declared to be categories. */
   readonly categorical: ReadonlySet<number>;
   /** The user named the features. */
@@ -152,10 +158,7 @@ function kindOf(
   const column = table.columns[feature];
   const name = (): string => columnText(examples, column);
   const isDeclared = categorical.has(table.layout.features[feature]) || column.declared === 'category';
-  if (column.overflows && (isDeclared || isListed))
-    refuseSize(
-      `${name()} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
-    );
+  if (column.overflows && (isDeclared || isListed)) refuseManyCategories(name());
   if (isDeclared) return 'category';
   if (column.declared === 'time' && !isListed && edition >= 2) {
     warn('DATA', `${name()} holds dates or times, so it is left out. To keep it, name it in --features.`);
@@ -236,9 +239,7 @@ export function categoriesOf({ matrix }: TableFeatures, column: TableColumn, row
   const cells = new Set<number>();
   for (const row of rows) {
     if (cells.add(matrix.at(row, column.offset)).size > MOST_CATEGORIES)
-      refuseSize(
-        `The column ${show(column.name)} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
-      );
+      refuseManyCategories(`The column ${show(column.name)}`);
   }
   cells.delete(Number.NaN);
   return sortedLabels(Array.from(cells, (cell) => labelAt(column, cell)));

@@ -3,6 +3,7 @@
 import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { didYouMean, listed, show } from '../../support/wording.js';
+import type { ColumnRoles } from '../dataset/sources.js';
 import type { DataKey, DataSpec } from '../spec.js';
 import { partitionColumn } from '../spec.js';
 import { columnFinder, looseName } from '../store/column-names.js';
@@ -21,7 +22,7 @@ const INDEX_NAME = /^(|Unnamed: 0(\.\d+)?|__index_level_\d+__)$/;
 const TARGET_NAME = /^(y|labels?|target|class|outcome|response)$/i;
 
 /** Gives the column that an option names, by its name or its index. */
-export function columnNamed(
+function columnNamed(
   spec: DataSpec,
   { name: path, names }: TableInfo,
 ): (key: DataKey, wanted: string) => number {
@@ -66,6 +67,12 @@ export function columnsNamed(spec: DataSpec, info: TableInfo): (list: ColumnList
   };
 }
 
+/** The column that says which node a row belongs to, if the partition names one. */
+export function groupColumn(spec: DataSpec, info: TableInfo): number | undefined {
+  const name = partitionColumn(spec);
+  return name === undefined ? undefined : columnNamed(spec, info)('data.partition', name);
+}
+
 function warnOfOtherTarget({ name, names }: TableInfo, { features, targets }: TableLayout, warn: Warn): void {
   // Beside x, y is a coordinate.
   const isCoordinate = (each: string): boolean =>
@@ -81,11 +88,7 @@ function warnOfOtherTarget({ name, names }: TableInfo, { features, targets }: Ta
 }
 
 /** The training table's layout, and the columns that the user declared to be categories. */
-export function assignRoles(
-  spec: DataSpec,
-  info: TableInfo,
-  warn: Warn,
-): { layout: TableLayout; categorical: number[] } {
+export function assignRoles(spec: DataSpec, info: TableInfo, warn: Warn): ColumnRoles {
   const { name: path, names, hasHeader } = info;
   const named = columnsNamed(spec, info);
   const findAll = (list: ColumnList): number[] | undefined => {
@@ -96,8 +99,7 @@ export function assignRoles(
     return found.length > 0 ? found : undefined;
   };
 
-  const groupName = partitionColumn(spec);
-  const group = groupName === undefined ? undefined : columnNamed(spec, info)('data.partition', groupName);
+  const group = groupColumn(spec, info);
   const ignored = new Set(findAll('ignore'));
   const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>

@@ -1,5 +1,5 @@
 // Missing values: rows with no target, and gaps among the features.
-import { range } from '../../support/numbers.js';
+import { range, sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import { refuseData } from '../store/errors.js';
@@ -66,10 +66,7 @@ export function applyMissingRule(examples: Examples, rule: MissingRule, warn: Wa
   );
   warn(
     'DATA',
-    `Filled in ${counted(
-      counts.reduce((a, b) => a + b),
-      'missing value',
-    )} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none.${unusualMissingNote(examples)} See data.missing.`,
+    `Filled in ${counted(sum(counts), 'missing value')} of ${examples.name}, in ${listed(where, 'and', 6)}: a number by the training mean, a category by none.${unusualMissingNote(examples)} See data.missing.`,
   );
   return examples;
 }

@@ -7,14 +7,14 @@ import type { MissingRule } from '../store/missing.js';
 import { MAX_PIXEL, type Scaling } from './scaling.js';
 
 /** One input, which is `fill` where the cell is a gap. */
-export interface NumberColumn {
+interface NumberColumn {
   readonly kind: 'number';
   readonly column: number;
   readonly fill: number;
 }
 
 /** An input for each category, all 0 for a gap or another value. */
-export interface CategoryColumn {
+interface CategoryColumn {
   readonly kind: 'category';
   readonly column: number;
   readonly categories: readonly Label[];

@@ -1,4 +1,3 @@
-import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import type { DataSpec } from '../spec.js';
@@ -39,8 +38,7 @@ function regressionValues(examples: Examples, cure: string): Float64Array {
     for (let row = 0; row < rowCount; row++) {
       const cell = isText(cells[row]) ? cells[row] : Number(cells[row]);
       if (typeof cell !== 'number' || !Number.isFinite(Math.fround(cell))) {
-        throw new LocalSgdError(
-          'INVALID_DATA',
+        refuseData(
           `${examples.placeOf(row)}, column ${show(name)}: a regression's target must be a number within float32's range; got ${show(cell)}. ${cure}`,
         );
       }
@@ -65,8 +63,7 @@ export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): T
   const { labels, indices } = categorize(examples.targets[0].cells);
   const target = `The target ${show(names[0])} of ${examples.name}`;
   if (labels.length < 2) {
-    throw new LocalSgdError(
-      'INVALID_DATA',
+    refuseData(
       `${target} is ${show(labels[0])} in every row, and classification needs two classes. Choose another column with --target.`,
     );
   }

@@ -41,7 +41,7 @@ export interface TableLayout {
 }
 
 /** Finite numbers, with no names. */
-export interface ArrayFeatures {
+interface ArrayFeatures {
   readonly kind: 'array';
   readonly matrix: RowMatrix;
   /** Its values are bytes that stand for pixels. */

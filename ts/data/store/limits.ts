@@ -7,7 +7,9 @@ export const MOST_ROWS: number = 2 ** 31 - 2;
 /** What a row takes beside its cells: its target, and its places in the split and the partition. */
 export const ROW_BYTES = 40;
 
-/** Deflate's own limit is 1,032 to 1, and real data rarely packs 50 to 1. */
+/** Deflate cannot compress by more than this ratio. */
+export const DEFLATE_CEILING = 1032;
+/** A file that is compressed by more is refused as a bomb. Real data rarely reaches 50 to 1. */
 export const MOST_DEFLATE_RATIO = 500;
 /** So much is unpacked whatever the ratio, where a file says its size beforehand. */
 const ALWAYS_UNPACKED_BYTES = 128e6;

@@ -6,7 +6,7 @@ export interface NamedArray {
   readonly shape: readonly number[];
 }
 
-export interface Pair<Item> {
+interface Pair<Item> {
   readonly x?: Item;
   readonly y?: Item;
   /** The rows are called what rows are called, and were not found by their shape alone. */

@@ -7,7 +7,7 @@ import type { Warn } from '../../../support/warnings.js';
 import { grouped, listed, show } from '../../../support/wording.js';
 import { refuseData, refuseSize } from '../../store/errors.js';
 import type { Examples, Splits } from '../../store/examples.js';
-import { MOST_DEFLATE_RATIO, requireNoBomb } from '../../store/limits.js';
+import { DEFLATE_CEILING, MOST_DEFLATE_RATIO, requireNoBomb } from '../../store/limits.js';
 import { ByteStream } from '../byte-stream.js';
 import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
@@ -52,7 +52,7 @@ async function membersOf(path: string, archive: yauzl.ZipFile, edition: number):
       const stream = await archive.openReadStreamPromise(entry);
       try {
         const bytes = new ByteStream(checked(stream, entry));
-        const input = { path: `${path} (${name})`, bytes, size, mostBytes: 1032 * compressedSize };
+        const input = { path: `${path} (${name})`, bytes, size, mostBytes: DEFLATE_CEILING * compressedSize };
         return await take(await openNpy(input, edition));
       } finally {
         stream.destroy();

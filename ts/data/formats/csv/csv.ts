@@ -25,7 +25,7 @@ export interface CsvRow {
   readonly line: number;
 }
 
-export interface RowVisitor {
+interface RowVisitor {
   /** Gets the trimmed cells of each row; a blank line has one empty cell. */
   row(cells: string[], line: number): void;
   /** May take, more cheaply, lines that hold no quote. Returns how many characters it took. */

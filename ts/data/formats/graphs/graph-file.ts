@@ -1,4 +1,3 @@
-import { LocalSgdError } from '../../../support/errors.js';
 import type { Warn } from '../../../support/warnings.js';
 import { counted, grouped, show } from '../../../support/wording.js';
 import { EDITION } from '../../store/edition.js';
@@ -11,9 +10,7 @@ import { type Input, withInput } from '../input.js';
 import { edgeRows, neighboursOf } from './edge-list.js';
 
 /** A matrix's rows; or, of an edge list, each node's neighbours. */
-export type GraphFile = { readonly rows: Float64Array[] } | { readonly neighbours: Int32Array[] };
-
-type Row = CsvRow;
+type GraphFile = { readonly rows: Float64Array[] } | { readonly neighbours: Int32Array[] };
 
 /** Names, or the numbers that pandas and people give to nodes. */
 function areLabels(cells: readonly string[]): boolean {
@@ -22,10 +19,10 @@ function areLabels(cells: readonly string[]): boolean {
 }
 
 /** Drops what surrounds the numbers: a title, empty rows, a header and a column of labels. */
-function trimToCells(file: CsvFile, written: readonly Row[], size: number): Row[] {
-  const isTitle = ({ cells }: Row): boolean =>
+function trimToCells(file: CsvFile, written: readonly CsvRow[], size: number): CsvRow[] {
+  const isTitle = ({ cells }: CsvRow): boolean =>
     cells[0].startsWith('#') || (filledWidth(cells) === 1 && !looksNumeric(cells[0]));
-  const isEmpty = ({ cells }: Row): boolean => filledWidth(cells) === 0;
+  const isEmpty = ({ cells }: CsvRow): boolean => filledWidth(cells) === 0;
   let rows = [...written];
   // Within the matrix an empty row means zeros, so only rows beyond its size can be padding.
   while (rows.length > size && isTitle(rows[0])) {
@@ -55,8 +52,7 @@ function trimToCells(file: CsvFile, written: readonly Row[], size: number): Row[
     String(columnLabels) !== String(labels) &&
     String(columnLabels.toSorted()) === String(labels.toSorted())
   ) {
-    throw new LocalSgdError(
-      'INVALID_DATA',
+    refuseData(
       `${file.path} lists its columns in another order than its rows. Put both in the order of the nodes.`,
     );
   }
@@ -95,7 +91,7 @@ async function readArray(input: Input, size: number): Promise<Float64Array[]> {
 }
 
 /** In which an empty cell is 0. */
-function matrixOf(file: CsvFile, rows: readonly Row[], size: number): Float64Array[] {
+function matrixOf(file: CsvFile, rows: readonly CsvRow[], size: number): Float64Array[] {
   const { path } = file;
   const needed = matrixNeeded(size);
   if (rows.length !== size) refuseData(`${path} has ${counted(rows.length, 'row')}, but ${needed}.`);
@@ -103,7 +99,7 @@ function matrixOf(file: CsvFile, rows: readonly Row[], size: number): Float64Arr
     const where = `${path}, row ${row + 1}${line === row + 1 ? '' : ` (line ${line})`}`;
     if (cells.length < size || filledWidth(cells) > size) {
       const width = cells.length < size ? cells.length : filledWidth(cells);
-      throw new LocalSgdError('INVALID_DATA', `${where} has ${counted(width, 'column')}, but ${needed}.`);
+      refuseData(`${where} has ${counted(width, 'column')}, but ${needed}.`);
     }
     return Float64Array.from(cells.slice(0, size), (cell, column) => {
       const place = (): string => `${where}, column ${column + 1}`;
@@ -120,7 +116,7 @@ export function readGraphFile(path: string, size: number, warn: Warn): Promise<G
     if (format === 'npy') return { rows: await readArray(input, size) };
     if (format === 'npz' || format === 'parquet')
       refuseData(`${path} is no matrix or edge list. Save one as CSV, or with numpy.save.`);
-    const written: Row[] = [];
+    const written: CsvRow[] = [];
     const file = await CsvFile.open(input);
     await file.forEachRow({
       row(cells: string[], line: number): void {
