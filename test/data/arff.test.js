@@ -22,7 +22,7 @@ const ROWS = `9.5,1,'red oak',20200101,fast
 5.5,?,'o\\'k',20200105,slow
 `;
 
-test('names, declared types, quotes, gaps and comments are read as Weka reads them', async (t) => {
+test('names, declared types, quotes, missing values and comments are read as Weka reads them', async (t) => {
   const { x, y, preprocessing, warnings } = await load(file(t, HEAD + ROWS, 'boats.arff'));
   const { columns, features } = preprocessing.table;
   t.deepEqual(columns, ['hull length', 'masts', 'wood', 'built', 'class']);

@@ -120,7 +120,11 @@ for (const [kind, header, counterOf] of [
   ['with no header', '', (row) => row + 1],
   ['under any name', 'Nr,a,y', (row) => 1000 + row],
   ['that counts down', 'left,a,y', (row) => 60 - row],
-  ['with a gap, a repeat and a swap', 'no,a,y', (row) => ({ 0: 1, 1: 0, 20: '', 40: 39 })[row] ?? row],
+  [
+    'with a missing value, a repeat and a swap',
+    'no,a,y',
+    (row) => ({ 0: 1, 1: 0, 20: '', 40: 39 })[row] ?? row,
+  ],
   ['that lost some rows', 'no,a,y', (row) => row + Math.floor(row / 7)],
   ['that was shuffled, if it is called an id', 'PatientId,a,y', (row) => (row * 37) % 60],
 ]) {
@@ -161,7 +165,7 @@ test('a counter may start again in each file, and stays if it is named or alone;
   );
 });
 
-test('in a format with nulls, NA is a word in a text column and a gap among numbers', async (t) => {
+test('in a format with nulls, NA is a word in a text column and a missing value among numbers', async (t) => {
   const rowOf = (row) => ({
     size: row === 0 ? 'NA' : row % 4,
     land: row === 1 ? null : ['NA', 'null', 'DE'][row % 3],

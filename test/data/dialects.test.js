@@ -36,20 +36,20 @@ test('a name with a comma is found in every list, unless its parts are columns t
   t.is((await commandJson(t, scratch(t, { 'rows.csv': text }), words)).features, 2);
 });
 
-test('tabs that only line columns up are blanks, and tabs around gaps are not', async (t) => {
+test('tabs that only line columns up are blanks, and tabs around empty cells are not', async (t) => {
   await assertRows(
     t,
     csv('', 20, (row) => [rowOf(row).join(row % 7 === 3 ? '\t\t' : '\t')]),
   );
   const named = csv('', 20, (row) => [rowOf(row).join('   '), `"car no. ${row}"`], '\t');
   await assertRows(t, named, { target: 2 });
-  const gaps = await load(
+  const withEmpty = await load(
     file(
       t,
       csv('a\tb\ty', 20, (row) => rowOf(row).with(row % 2, ''), '\t'),
     ),
   );
-  t.regex(gaps.warnings.join(), /Filled in 20 missing values/);
+  t.regex(withEmpty.warnings.join(), /Filled in 20 missing values/);
   const towns = await load(
     file(
       t,
@@ -87,7 +87,7 @@ test('a header that is one short leaves the first column unnamed', async (t) => 
   );
 });
 
-test("infinities and a spreadsheet's errors are gaps, and are counted", async (t) => {
+test("infinities and a spreadsheet's errors are missing values, and are counted", async (t) => {
   const odd = ['Infinity', '-inf', '#DIV/0!', '#NAME?', '#WERT!', 'Err:502', '1.#INF'];
   for (const header of ['a,b,y', '']) {
     const { x, warnings } = await load(

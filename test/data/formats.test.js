@@ -5,7 +5,7 @@ import { train } from 'localsgd';
 import { scratch } from '../support/command.js';
 import { file, fixture, idx, load, mnistFolder, refuses } from './support.js';
 
-// The contents of the fixtures, as make.py has them. The gap in the first column takes the mean.
+// The contents of the fixtures, as make.py has them. The missing value in the first column takes the mean.
 const FRAME = {
   x: [
     [1.5, 3, 0, 0, 1, 0, 1],

@@ -66,7 +66,7 @@ test('a folder brings its training and test files', async (t) => {
   await refuses(t, load(scratch(t, { 'rows.json': '[{"a": 1, "y": 2}]' })), /no IDX files.*no LEAF files/);
 });
 
-test('the command needs no count of nodes, and the rows can be dealt anew', async (t) => {
+test('the command needs no count of nodes, and the rows can be partitioned anew', async (t) => {
   const cwd = scratch(t, { 'rows.json': leaf({ a: user(10), b: user(10) }) });
   const words = '--data rows.json --algorithm fedavg --json';
   t.is((await commandJson(t, cwd, `${words} -o run`)).testAccuracy, 1);

@@ -1,4 +1,4 @@
-// Each runs in a process of its own, whose memory and time are measured.
+// Oversized files. Each test runs in a process of its own, whose memory and time are measured.
 import { readFileSync } from 'node:fs';
 import { constants, deflateRawSync } from 'node:zlib';
 import test from 'ava';
@@ -111,7 +111,7 @@ test.serial('30,000 categories take no more room than their rows', async (t) => 
   t.is(features, 30_001);
 });
 
-// In the square of the columns, either would take minutes.
+// If matching took time quadratic in the columns, either case would take minutes.
 test.serial('100,000 columns are matched by name, also in records and among repeated cells', async (t) => {
   const names = Array.from({ length: 100_000 }, (_, at) => `c${at}`);
   const cellsOf = (row) => names.map((_, at) => (row + at) % 2);

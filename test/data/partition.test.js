@@ -57,7 +57,7 @@ test('the seed decides the random rules', (t) => {
   }
 });
 
-test('modulo deals in turn, and sorted cuts the rows in the order of their labels', (t) => {
+test('modulo assigns rows in turn, and sorted cuts the rows in the order of their labels', (t) => {
   t.deepEqual(plain(partition([9, 8, 7, 6, 5], 'modulo', { nodes: 2, seed: 1 })), [
     [0, 2, 4],
     [1, 3],
@@ -98,7 +98,7 @@ test('the logarithms of the sizes deviate by SIGMA', (t) => {
   t.true(Math.abs(Math.sqrt(variance(logs)) - 0.7) < 0.05);
 });
 
-test('a run deals its rows as partition() does', async (t) => {
+test('a run partitions its rows as partition() does', async (t) => {
   const y = labelsOf(90, 3);
   const { x } = await load(
     { x: y.map((_, row) => [row]), y },

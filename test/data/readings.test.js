@@ -39,7 +39,7 @@ test('two labels that nearly match are named, and codes that differ on purpose a
     );
 });
 
-test('a far value that recurs is named, and --missing-values makes gaps of it', async (t) => {
+test('a far value that recurs is named, and --missing-values makes it a missing value', async (t) => {
   const table = (code) =>
     csv('a,b,level', 40, (row) => [
       row % 10 === 0 ? code : 20 + noise(row),

@@ -28,7 +28,7 @@ function rowsOf(values, width) {
   );
 }
 
-/** What a backend would get: by default unscaled, and in the order of the file. A sparse row is an object. */
+/** Loads the rows as a backend would get them: by default unscaled, and in the order of the file. A sparse row is an object. */
 export async function load(train, data = {}, { seed = 1, ...options } = { nodes: 1 }) {
   const warnings = [];
   const config = trainOptions.resolve({
@@ -48,7 +48,7 @@ export function refuses(t, promise, message, code = 'INVALID_DATA') {
 
 export const python = process.env.LOCALSGD_TEST_PYTHON ?? 'python3';
 
-/** `test`, or where Python lacks the module `test.skip`. CI must have it. */
+/** Returns `test`, or `test.skip` if Python lacks the module. In CI nothing is skipped. */
 export function withPython(test, module) {
   const isThere = spawnSync(python, ['-c', `import ${module}`]).status === 0;
   return isThere || process.env.CI === 'true' ? test : test.skip;
@@ -67,7 +67,7 @@ export function csv(header, count, rowOf, delimiter = ',') {
   return `${[...(header ? [header] : []), ...rows].join('\n')}\n`;
 }
 
-/** From −1 to 1, with no pattern that a reader could take for a counter. */
+/** A number from −1 to 1, with no pattern that a reader could take for a counter. */
 export function noise(seed) {
   return Number(Math.sin(seed * seed * 12.9898 + 1).toFixed(3));
 }

@@ -6,12 +6,12 @@ import { readTable } from 'localsgd/data';
 import { commandJson, readJson, scratch } from '../support/command.js';
 import { file, load, refuses, vega } from './support.js';
 
-const GAPS = 'a,c,y\n1,u,10.5\nNA,v,20\n5,?,30\n9,u,null\n';
+const MISSING = 'a,c,y\n1,u,10.5\nNA,v,20\n5,?,30\n9,u,null\n';
 const table = (count, rowOf, head) =>
   `${head}\n${Array.from({ length: count }, (_, i) => rowOf(i)).join('\n')}\n`;
 
-test('a gap takes the mean or no category, a row with no target goes, and both are counted', async (t) => {
-  const { x, y, warnings } = await load(file(t, GAPS));
+test('a missing value takes the mean or no category, a row with no target goes, and both are counted', async (t) => {
+  const { x, y, warnings } = await load(file(t, MISSING));
   t.deepEqual(
     { x, y },
     {
@@ -27,9 +27,9 @@ test('a gap takes the mean or no category, a row with no target goes, and both a
   t.regex(warnings[1], /Filled in 2 missing values.*"a" \(1\) and "c" \(1\)/);
 });
 
-test('gaps can drop their rows, or be an error', async (t) => {
-  t.deepEqual((await load(file(t, GAPS), { missing: 'drop' })).y, [10.5]);
-  await refuses(t, load(file(t, GAPS), { missing: 'error' }), /line 3, column "a": the value is missing/);
+test('missing values can drop their rows, or be an error', async (t) => {
+  t.deepEqual((await load(file(t, MISSING), { missing: 'drop' })).y, [10.5]);
+  await refuses(t, load(file(t, MISSING), { missing: 'error' }), /line 3, column "a": the value is missing/);
 });
 
 test('standardizing uses training rows only, spares one-hot columns and scales a constant by 1', async (t) => {
@@ -48,7 +48,7 @@ test('standardizing uses training rows only, spares one-hot columns and scales a
   );
 });
 
-test('held-out rows follow the seed, and have no say in the scaling', async (t) => {
+test('held-out rows follow the seed, and do not affect the scaling', async (t) => {
   const path = file(
     t,
     table(50, (i) => `${i},${i + 0.5}`, 'a,y'),
@@ -105,7 +105,7 @@ test('columns are chosen by name, in any letter case, or by index', async (t) =>
 
 const TRAIN = 'a,c,y\n1,u,yes\n2,v,no\n';
 
-test('test files and further files are matched by name, or without a header by position', async (t) => {
+test('test files and later files are matched by name, or without a header by position', async (t) => {
   const [first, turned, bare] = [TRAIN, 'Y;extra; C ;A\nno;z;v;3,5\n', '3.5,v,no\n'].map((text) =>
     file(t, text),
   );

@@ -1,4 +1,4 @@
-// Which partition a run's options and its data come to.
+// Chooses the partition from a run's options and its data, and checks that it can be made.
 
 import { isAbsolute } from 'node:path';
 import { LocalSgdError } from '../support/errors.js';
@@ -21,7 +21,9 @@ function refuseWithoutNodes(): never {
   throw new LocalSgdError('INVALID_OPTION', 'nodes is required: say how many nodes train, as in -n 5.');
 }
 
-/** Before any download. Only files can bring their own nodes. */
+/**
+ * Refuses a missing `nodes` before anything is downloaded. Only a file or a partition column can supply the nodes.
+ */
 export function requireNodeCount(spec: DataSpec): void {
   const [source] = [spec.train].flat();
   const isFile = typeof source === 'string' && isAbsolute(source);
@@ -30,7 +32,7 @@ export function requireNodeCount(spec: DataSpec): void {
 
 interface ResolvedRule {
   readonly rule: string;
-  /** Where the data says which node a row belongs to. */
+  /** Each row's node, if the data decides that. */
   readonly groups?: Categories;
 }
 
@@ -48,7 +50,7 @@ export function resolveRule(spec: DataSpec, { groups }: Examples): ResolvedRule 
 
 function warnOfTinyNodes({ sizes }: Partition, rule: string, warn: Warn): void {
   const tiny = sizes.filter((size) => size === 1).length;
-  // Where all nodes are about as small, that was asked for.
+  // If all nodes are about this small, the user asked for it.
   if (tiny === 0 || sizes.every((size) => size <= 2)) return;
   const cure = rule.startsWith('dirichlet') ? ' Fewer nodes or a larger A even that out.' : '';
   warn(

@@ -33,7 +33,7 @@ export interface EncodedRows {
 
 /** The same rows as unscaled bytes, which are a quarter of the size. */
 interface Images {
-  /** The feature that each pixel becomes, where all pixels are scaled alike. */
+  /** The feature for each value of a byte. It is present only if all pixels are scaled alike. */
   readonly values?: Float32Array;
   rows(first: number, count: number): { pixels: Uint8Array; targets: Float32Array };
 }

@@ -19,7 +19,10 @@ import type { Categories } from './store/labels.js';
 
 const KEY = 'data.testFraction';
 
-/** Looks at the first row, and wherever rows that it knows end, so that files may be joined in any order. */
+/**
+ * Finds the records' rows in `examples`. It looks at row 0 and wherever a match ends, so that files may be
+ * joined in any order.
+ */
 function findSplits(splits: readonly SplitRecord[], examples: Examples, targets: Float64Array): FoundSplit[] {
   const found: FoundSplit[] = [];
   const offsets = new Set([0]);
@@ -35,7 +38,10 @@ function findSplits(splits: readonly SplitRecord[], examples: Examples, targets:
   return found;
 }
 
-/** The rows that are known keep their share. New ones take it too, unless the user has chosen another. */
+/**
+ * The test fraction. Rows that the model has a record of keep theirs, and new rows take it too unless the
+ * user chose another.
+ */
 function fractionFor(spec: DataSpec, found: readonly FoundSplit[], rowCount: number, warn: Warn): number {
   const [asked, last] = [spec.testFraction, found.at(-1)];
   const isChosen = spec.origins.isSet(KEY) && !spec.origins.isAmbient(KEY);
@@ -51,7 +57,10 @@ function fractionFor(spec: DataSpec, found: readonly FoundSplit[], rowCount: num
   return last.fraction;
 }
 
-/** As `splitRows`. `earlier` is the model's records, each with a checksum if it could be given one. */
+/**
+ * Like `splitRows`, for a run that starts from a saved model. `earlier` is the model's records. One with no
+ * checksum is given that of these rows if its count matches.
+ */
 export function inheritedSplit(
   spec: DataSpec,
   { splits, path, source }: Inheritance,
@@ -85,7 +94,7 @@ export function inheritedSplit(
       `${path} knows its rows only by their count, and ${name} is taken to have them in their order. If not, the test scores flatter it.`,
     );
   }
-  // Each record may have rounded its share down.
+  // Each record may have rounded its count of test rows down, so allow one row for each.
   if (split.test.length + found.length < Math.floor(fraction * rowCount))
     warn(
       'DATA',

@@ -1,4 +1,4 @@
-// Rows for a run that goes on from a saved model, whose weights fit only its own columns and scaling.
+// Chooses the columns for a run that starts from a saved model, whose weights fit only its own columns and scaling.
 
 import type { Origins } from '../support/origins.js';
 import type { Warn } from '../support/warnings.js';
@@ -13,18 +13,19 @@ import type { DataSpec } from './spec.js';
 import { matchColumns } from './store/column-names.js';
 import type { TableInfo } from './store/table.js';
 
-/** What the model of `model.init` brings to the data. */
+/** What the saved model of `model.init` fixes about the data. */
 export interface Inheritance {
   readonly path: string;
   readonly inputs: number;
   readonly preprocessing: Preprocessing;
   readonly splits: readonly SplitRecord[];
-  /** For a split with no checksum: the `data.train` that it was of. */
+  /** The `data.train` that the model was trained on, which identifies the rows of a split that has no checksum. */
   readonly source?: unknown;
 }
 
 /**
- * Refuses an option that the saved model contradicts, or only warns if the option is ambient.
+ * Refuses an option that the saved model contradicts, or only warns if the option is ambient (see
+ * `Origins.isAmbient`).
  *
  * @param fact Completes "but the model …".
  */
@@ -63,7 +64,7 @@ function matchModelRoles(info: TableInfo, { preprocessing, inputs }: Inheritance
   return { layout, categorical: found.filter((_, offset) => categorical.has(offsets[offset])) };
 }
 
-/** Finds the model's columns in the training table, and holds the column options against them. */
+/** Finds the model's columns in the training table, and checks the column options against them. */
 export function inheritedRoles(
   spec: DataSpec,
   info: TableInfo,

@@ -27,16 +27,16 @@ interface DataOptions extends Omit<ReadingOptions, 'signal' | 'onDownload'> {
 export type DataKey = KeysOf<'data', DataOptions> | 'nodes' | 'model.type' | 'model.init';
 
 export interface DataSpec extends DataOptions {
-  /** Absent where the data is to say how many there are. */
+  /** Absent if the data decides how many nodes there are. */
   readonly nodes?: number;
-  /** `model.type`, which may settle the task. */
+  /** The option `model.type`, which may decide the task. */
   readonly modelType: string;
   /** Whether the backend can train on sparse rows. */
   readonly allowsSparse: boolean;
   readonly origins: Origins<DataKey>;
 }
 
-/** The column that says which node a row belongs to, if the partition names one. */
+/** The name of the column that says which node a row belongs to, if the partition names one. */
 export function partitionColumn({ partition }: DataSpec): string | undefined {
   return /^column:(.*)$/s.exec(partition)?.[1];
 }

@@ -15,7 +15,7 @@ export interface TargetStats {
   readonly constantLoss: number;
 }
 
-/** The training rows' commonest class, and what always answering it scores: on the test rows, if there are any. */
+/** The commonest training class, and the accuracy of always predicting it: on the test rows, if there are any. */
 interface Commonest {
   readonly index: number;
   readonly accuracy: number;

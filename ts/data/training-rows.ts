@@ -23,12 +23,15 @@ import type { LabelMap } from './store/labels.js';
 import type { TableInfo } from './store/table.js';
 
 export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
-  /** What `readTrainingRows` gave for the same options, from a caller that makes many runs. */
+  /** What `readTrainingRows` returned for the same options, so that a caller with many runs reads the data once. */
   readonly trainingRows?: TrainingRows;
 }
 
 export interface TrainingRows extends Splits {
-  /** For a table: its columns' kinds. Nothing is fitted yet, unless they are a saved model's. */
+  /**
+   * A table's columns and their kinds. Fill values and categories are not fitted yet, unless they are a saved
+   * model's.
+   */
   readonly table?: TableEncoding;
   readonly testFraction: number;
 }
@@ -106,7 +109,10 @@ export function labelMapOf(spec: DataSpec, inherited: Inheritance | undefined): 
   return own ? { ...own, ...given } : given;
 }
 
-/** Whether the user asked for rows to be held out, though there is test data. */
+/**
+ * Whether rows are held out although there is test data. That is allowed only in place of a data set's own
+ * test rows; beside `data.test` it is an error.
+ */
 function holdsOutInstead(spec: DataSpec, hasOwnTest: boolean, name: string, warn: Warn): boolean {
   if (!spec.origins.isSet('data.testFraction') || spec.testFraction === 0) return false;
   const place = spec.origins.place('data.testFraction');

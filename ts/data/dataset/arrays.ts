@@ -1,3 +1,4 @@
+// Checks and copies the rows that a program passes as `{ x, y }`.
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
@@ -5,14 +6,15 @@ import { refuseData } from '../store/errors.js';
 import { arrayExamples, type Column, type Examples, type Label } from '../store/examples.js';
 import type { Values } from '../store/row-matrix.js';
 
-/** An array of rows, or all rows end to end. */
+/** An array of rows, or one typed array with all rows end to end. */
 export type Rows = readonly ArrayLike<number>[] | Float32Array | Float64Array;
 
+/** Rows in memory: features `x` and targets `y`. */
 export interface ArrayData {
   readonly x: Rows;
-  /** For each row: a label, a value, or an array of values. */
+  /** Each row's target: a label, a value, or an array of values. */
   readonly y: ArrayLike<Label | boolean> | readonly ArrayLike<number>[];
-  /** The length of a row, where `x` is flat. */
+  /** The length of a row. It is needed when `x` is one typed array. */
   readonly columns?: number;
 }
 
@@ -95,7 +97,7 @@ export function examplesFromArrays({ x, y, columns }: ArrayData): Examples {
   return arrayExamples('arrays', features, featureCount, targetColumns(y), { isImage, isSignal: isImage });
 }
 
-/** Arrays as they were at one moment, for a run that reads them later. */
+/** A copy of the arrays, taken when a run is created, since the run reads them later. */
 export class CapturedArrays {
   private examples: Examples | undefined;
 
@@ -103,7 +105,7 @@ export class CapturedArrays {
     this.examples = examplesFromArrays(arrays);
   }
 
-  /** Lets go of them, so that they can be freed while the options live on. */
+  /** Hands the rows over, once, so that they can be freed while the options live on. */
   take(): Examples {
     const { examples } = this;
     if (!examples) throw new TypeError('The rows have been taken.');

@@ -1,4 +1,4 @@
-// The names that stand for data, in place of a path.
+// The built-in data sets, whose names can be given in place of a path.
 import { packageFile } from '../../support/package.js';
 
 /** Tables that ship in data/. */

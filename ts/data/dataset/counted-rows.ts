@@ -1,4 +1,4 @@
-// The rows of a custom model: only their number and their labels are ours to know.
+// The rows of a custom model. The model holds the data itself, so only their number and labels are known here.
 
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
@@ -6,17 +6,18 @@ import { refuseData } from '../store/errors.js';
 import type { Label } from '../store/examples.js';
 import type { ArrayData } from './arrays.js';
 
+/** Stands in for the data of a custom model that holds its own rows. */
 export interface RowCount {
-  /** By default, as many as there are labels. */
+  /** How many rows there are. By default, as many as there are labels. */
   readonly rows?: number;
-  /** For the partitions that go by label. */
+  /** Each row's label, for the partitions that go by label. */
   readonly labels?: ArrayLike<Label | boolean>;
 }
 
 /** float32 holds whole numbers only up to 2^24, so an index takes two features. */
 const HALF = 2 ** 15;
 
-/** Rows whose features are their own index, so that they are split and dealt like any others. */
+/** Rows whose features are their own index, so that they are split and partitioned like any others. */
 export class CountedRows implements ArrayData {
   readonly columns = 2;
   readonly count: number;
@@ -31,7 +32,7 @@ export class CountedRows implements ArrayData {
     this.labels = labels && Array.from(labels);
   }
 
-  /** As many as there are targets, which are labels unless each is an array. */
+  /** One row for each entry of `y`. The entries are kept as labels, unless they are arrays. */
   static of({ x, y }: ArrayData): CountedRows {
     if (!isList(y) || y.length === 0)
       refuseData(`y must be an array with an entry for each row; got ${show(y)}.`);

@@ -18,16 +18,18 @@ function readerOf<Item>(source: Indexed<Item>): (index: number) => Item {
   return method ? (index) => method.call(source, index) : (index) => (source as ArrayLike<Item>)[index];
 }
 
-/** What an order that was drawn without a seed has in common with those that other processes drew. */
+/**
+ * After a shuffle with no seed, each process has its own order. This is an order that they all agree on, for `shard`.
+ */
 interface CommonOrder {
-  /** Sorts the items alike in every process. */
+  /** A sort key for the item at `index`, which is the same in every process. */
   rankOf(index: number): number;
-  /** Which items there are depends on the draw too, so the processes have nothing in common. */
+  /** The dataset was split after the shuffle, so each process has other items and no order can be shared. */
   readonly isCut?: boolean;
 }
 
 /**
- * Items by index. Every operation gives a new dataset and leaves this one as it is.
+ * A read-only list of items. Every operation returns a new dataset and leaves this one as it is.
  *
  * @example
  * const mine = new Dataset(rows).filter((row) => row.age > 17).shuffle(1).shard();
@@ -38,7 +40,7 @@ export class Dataset<Item> implements Iterable<Item> {
   readonly length: number;
   readonly #read: (index: number) => Item;
 
-  /** Wraps `source` with no copy. Its length is read now. */
+  /** Wraps `source` without copying it. Its length is read once, now. */
   constructor(source: Indexed<Item>) {
     if (typeof source !== 'object' || source === null)
       refuseArgument(`A Dataset wraps an array, or an object with a length; got ${show(source)}.`);
@@ -48,12 +50,12 @@ export class Dataset<Item> implements Iterable<Item> {
     this.#read = readerOf(source);
   }
 
-  /** What was wrapped, before any operation. */
+  /** The object that the first dataset wrapped, before any operation. */
   get source(): unknown {
     return this.#source;
   }
 
-  /** A negative index counts from the end; one out of range is an error. */
+  /** The item at `index`. A negative index counts from the end, and one out of range is an error. */
   at(index: number): Item {
     if (!Number.isInteger(index) || index < -this.length || index >= this.length)
       refuseArgument(`There is no item ${show(index)} in a dataset of ${counted(this.length, 'item')}.`);
@@ -64,13 +66,16 @@ export class Dataset<Item> implements Iterable<Item> {
     for (let index = 0; index < this.length; index++) yield this.#read(index);
   }
 
-  /** Calls `keep` on every item now. */
+  /** The items for which `keep` is true. It is called on every item now. */
   filter(keep: (item: Item, index: number) => unknown): Dataset<Item> {
     requireFunction('filter', keep);
     return this.#select(range(this.length).filter((index) => keep(this.#read(index), index)));
   }
 
-  /** Calls `change` on every item now or, if `lazy`, on each access. Training reads each item only once. */
+  /**
+   * The results of `change`, which is called on every item now or, if `lazy`, on each access. Training reads
+   * each item only once.
+   */
   map<Changed>(
     change: (item: Item, index: number) => Changed,
     options?: { readonly lazy?: boolean },
@@ -82,7 +87,7 @@ export class Dataset<Item> implements Iterable<Item> {
     return this.#view(this.length, (index) => items[index]);
   }
 
-  /** The same seed gives the same order; with none, it is drawn. */
+  /** The items in a random order. The same seed gives the same order; with no seed, each call gives another. */
   shuffle(seed?: number): Dataset<Item> {
     if (seed !== undefined) requireWhole('seed', seed, 0);
     const orderFor = (each: number): Int32Array => shuffledRange(keyFor(each, Purpose.dataset), this.length);
@@ -98,8 +103,8 @@ export class Dataset<Item> implements Iterable<Item> {
   }
 
   /**
-   * Cuts parts of these shares off the front, in order, and gives the rest as a last part unless the
-   * shares sum to 1.
+   * Splits the items, in order, into parts with these fractions of them. The rest is a last part, unless the
+   * fractions sum to 1.
    *
    * @example const [training, test] = dataset.shuffle(1).split(0.8);
    */
@@ -124,9 +129,11 @@ export class Dataset<Item> implements Iterable<Item> {
   }
 
   /**
-   * Every `count`-th item, from `index` on; by default, this process's share under MPI, Slurm or
-   * RANK and WORLD_SIZE. Unless `pad` is false, a short shard wraps around, so that all have one length.
-   * After a shuffle with no seed, the items are dealt by an order that all processes share, and keep the drawn one.
+   * Every `count`-th item, from `index` on. By default that is this process's shard under MPI, Slurm or RANK
+   * and WORLD_SIZE. Unless `pad` is false, a short shard wraps around, so that all have the same length.
+   *
+   * After a shuffle with no seed, the processes still agree on which items each one gets, and each keeps its
+   * items in its own shuffled order.
    */
   shard(
     count: number = shardCount(),
@@ -151,7 +158,7 @@ export class Dataset<Item> implements Iterable<Item> {
     );
   }
 
-  /** Items are never written out with the options that hold the dataset. */
+  /** A short description, so that the items are never saved with the options that hold the dataset. */
   toJSON(): string {
     return `a dataset of ${counted(this.length, 'item')}`;
   }

@@ -45,23 +45,25 @@ const DATA_SETS: Readonly<Record<DownloadedName, { mirror: string; checksums: re
   },
 };
 
+/** How far the download of one file has come. */
 export interface DownloadProgress {
   readonly url: string;
-  /** Unpacked bytes of this file, so far and in all. */
+  /** How many bytes of the file have come so far, after unpacking. */
   readonly bytes: number;
+  /** The size of the whole file, after unpacking. */
   readonly totalBytes: number;
 }
 
 export interface DownloadOptions {
-  /** The address of a folder that holds the data set's four .gz files. */
+  /** The URL of a folder that holds the data set's four .gz files. */
   readonly mirror?: string;
-  /** The folder that downloads are kept in. */
+  /** The folder that downloads are kept in. By default it is localsgd in $XDG_CACHE_HOME or ~/.cache. */
   readonly cache?: string;
   readonly signal?: AbortSignal;
   readonly onDownload?: (progress: DownloadProgress) => void;
 }
 
-/** Asking again would get the same answer. */
+/** A failure that a retry would not cure. */
 class Refusal extends Error {}
 
 function sha256Of(chunks: readonly Uint8Array[]): string {
@@ -93,7 +95,7 @@ async function fetchOnce(
     const raw = new ByteStream(received());
     const chunks: Buffer[] = [];
     let bytes = 0;
-    // A server that calls gzip the transfer's encoding has its file unpacked on the way.
+    // If the server declares gzip as the content's encoding, fetch has unpacked the file already.
     for await (const chunk of isGzip(await raw.peek(2)) ? gunzip(raw, 'what came', 0) : raw.chunks()) {
       bytes += chunk.length;
       if (bytes > size) throw new Refusal('the file is larger than it should be');
@@ -138,7 +140,7 @@ async function fetchChecked(
   }
 }
 
-/** The folder that holds the data set's IDX files. */
+/** Downloads whatever the cache lacks, and returns the folder that holds the data set's IDX files. */
 export async function download(dataSet: DownloadedName, options: DownloadOptions): Promise<string> {
   const { mirror, checksums } = DATA_SETS[dataSet];
   const cache = options.cache ?? join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'localsgd');

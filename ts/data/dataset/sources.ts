@@ -1,4 +1,4 @@
-// From whatever the user named to its rows. Readers other than CSV's load when needed, to keep the start short.
+// Reads the rows of whatever the user named: files, a folder, a built-in data set or rows in memory.
 import { stat } from 'node:fs/promises';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
@@ -27,10 +27,13 @@ import type { DownloadOptions } from './download.js';
 export type DataSource = string | readonly string[] | ArrayData | Dataset<unknown>;
 
 export interface ReadingOptions extends Omit<CsvOptions, 'edition'>, DownloadOptions {
+  /** The format of the files. It is detected by default. */
   readonly format?: Format;
+  /** Whether the first row of a CSV file names its columns. It is detected by default. */
   readonly header?: boolean;
 }
 
+/** What each column of a table is used for. */
 export interface ColumnRoles {
   readonly layout: TableLayout;
   /** The layout's columns that are known to hold categories. */
@@ -39,9 +42,9 @@ export interface ColumnRoles {
 
 export interface ReadRequest extends ReadingOptions, TableRules {
   readonly warn: Warn;
-  /** Without targets, every row of the input counts, also an empty one. */
+  /** False when predicting. Every row of the input then counts, even an empty one. */
   readonly needsTargets: boolean;
-  /** The plan of an earlier table, whose columns are to be found again; or how to make one. */
+  /** The roles from an earlier table, whose columns are to be found again; or a function that chooses them. */
   readonly roles: ColumnRoles | ((first: TableInfo) => ColumnRoles);
 }
 

@@ -8,7 +8,7 @@ import { arrayExamples, type Examples } from '../store/examples.js';
 const FEATURES = 60;
 const CLASSES = 10;
 const FEWEST_ROWS = 50;
-/** The mean of the log-normal part of a node's row count. */
+/** A node's expected row count: the fewest, plus the mean of the log-normal part. */
 const USUAL_ROWS = FEWEST_ROWS + Math.exp(4 + 2);
 
 function normals(draws: Draws, count: number, mean: number): Float64Array {

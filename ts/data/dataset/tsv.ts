@@ -9,20 +9,21 @@ import { encodingNamed, lineChunks, textChunks } from '../formats/text.js';
 import { refuseData, refuseSize } from '../store/errors.js';
 import { Dataset } from './dataset.js';
 
+/** A separator or pattern to split text at, or a function that splits it. */
 export type Splitter = string | RegExp | ((text: string) => readonly string[]);
 
 export interface TsvOptions {
-  /** Detected by default. */
+  /** The encoding of the files. It is detected by default. */
   readonly encoding?: string;
   /** Cuts a file's text into samples; by default into lines. With null, a file is one sample. */
   readonly sampleSplitter?: Splitter | null;
   /** Cuts a sample into fields; by default at tabs. With null, a sample stays one string. */
   readonly fieldSplitter?: Splitter | null;
-  /** Samples to skip at the head of the first file. */
+  /** How many samples to skip at the start of the first file. */
   readonly skipRows?: number;
   /** The 0-based fields to keep, in this order. */
   readonly fields?: readonly number[];
-  /** What becomes of a sample that lacks one of `fields`. */
+  /** What becomes of a sample that lacks one of `fields`. By default it is an error. */
   readonly shortRows?: 'error' | 'drop';
   readonly onWarning?: (warning: Warning) => void;
 }
@@ -76,8 +77,8 @@ async function* samplesOf(
 }
 
 /**
- * The samples of one or more text files, each an array of fields, as written: quotes mean nothing.
- * Blank samples are skipped.
+ * Reads the samples of one or more text files, each as an array of fields. Fields are kept as written, and
+ * quotes have no special meaning. Blank samples are skipped.
  *
  * @example await readTsv('~/reviews.tsv', { skipRows: 1, fields: [2, 0] })
  */

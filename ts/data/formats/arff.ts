@@ -14,13 +14,13 @@ import { lineChunks } from './text.js';
 
 interface Attribute {
   readonly name: string;
-  /** A string has none. */
+  /** Absent for a string attribute. */
   readonly declared?: DeclaredType;
-  /** Of a nominal attribute. */
+  /** The values that a nominal attribute may take. */
   readonly values?: ReadonlySet<Label>;
-  /** Two of those that read as one number. */
+  /** Declared values that read as the same number, such as 1 and 1.0. */
   readonly collisions?: readonly string[];
-  /** What a sparse row means by leaving it out. */
+  /** The value that it has in a sparse row that leaves it out. */
   readonly zero: string | null;
 }
 
@@ -33,7 +33,7 @@ const TYPES: Readonly<Record<string, Omit<Attribute, 'name'>>> = {
 };
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t' };
 
-/** A line's trouble, before its place is known. */
+/** A fault in a line. `Lines.read` adds the file's name and the line's number. */
 class LineError extends Error {}
 
 function refuseLine(problem: string): never {
@@ -47,7 +47,9 @@ function quoteEnd(text: string, start: number): number {
   return refuseLine(`the quote before ${show(text.slice(start + 1))} is never closed.`);
 }
 
-/** Cuts at each `mark` outside quotes, and drops a comment. A quote or a % within a word is a letter. */
+/**
+ * Splits at each `mark` outside quotes, and drops a comment. A quote or a % within a word is an ordinary character.
+ */
 function cut(text: string, mark: RegExp): string[] {
   const parts: string[] = [];
   let [start, end] = [0, text.length];
@@ -155,7 +157,7 @@ function rowOf(
   return { cells: fields.map(cellOf), weight };
 }
 
-/** The lines that hold anything. */
+/** Iterates over the lines that are neither blank nor comments. */
 class Lines {
   private readonly path: string;
   private readonly chunks: AsyncIterator<string>;
@@ -169,7 +171,7 @@ class Lines {
     this.chunks = lineChunks(input, encoding);
   }
 
-  /** Goes on until `visit` returns true, and says whether it did. */
+  /** Visits lines until `visit` returns true, and returns whether it did. */
   async each(visit: (text: string) => unknown): Promise<boolean> {
     while (this.at < this.held.length || (await this.refill())) {
       this.characters += this.held[this.at].length + 1;
@@ -180,7 +182,7 @@ class Lines {
     return false;
   }
 
-  /** Gives its place to whatever `visit` refuses. */
+  /** Calls `visit`, and adds the line's number to any `LineError` that it throws. */
   read<Result>(number: number, text: string, visit: (text: string) => Result): Result {
     try {
       return visit(text);
@@ -204,7 +206,7 @@ export async function arffTable(
   warn: Warn,
 ): Promise<TableSource> {
   const lines = new Lines(input, encoding);
-  // Counted before they are parsed, so that too many are refused soon.
+  // Attributes are counted before they are parsed, so that a file with too many is refused early.
   const declarations: { line: number; text: string }[] = [];
   const hasData = await lines.each((text) => {
     const keyword = /^@[a-z]+/i.exec(text)?.[0].toLowerCase();
@@ -229,7 +231,7 @@ export async function arffTable(
     hasHeader: true,
     hasNulls: true,
     unit: 'line',
-    // A sparse file's header may be most of it, and a few of its bytes make a whole row.
+    // The header is left out: it may be most of a sparse file, which would spoil the estimate of the row count.
     progress: () =>
       input.size
         ? Math.min((lines.characters - headerLength) / (input.size - headerLength), 1)

@@ -1,7 +1,7 @@
-/** Small enough that what is parsed from one chunk dies young. */
+/** Small enough that the objects parsed from one chunk are collected in V8's young generation. */
 export const CHUNK_BYTES: number = 1 << 16;
 
-/** Chunks of bytes, with a look ahead. */
+/** A stream of bytes that can be peeked at. */
 export class ByteStream {
   private readonly source: AsyncIterator<Buffer>;
   private readonly ahead: Buffer[] = [];
@@ -10,7 +10,7 @@ export class ByteStream {
     this.source = chunks[Symbol.asyncIterator]();
   }
 
-  /** The next `count` bytes, or fewer at the end. They are left to be read. */
+  /** The next `count` bytes, or fewer at the end, without consuming them. */
   async peek(count: number): Promise<Buffer> {
     let held = this.ahead.reduce((total, chunk) => total + chunk.length, 0);
     while (held < count) {

@@ -6,6 +6,7 @@ import { encodingOf } from './text.js';
 
 const PREFIX_BYTES = 1 << 16;
 
+/** Formats that are known but not read: their first bytes in hexadecimal, and what to tell the user. */
 const UNREADABLE: readonly (readonly [RegExp, string])[] = [
   [/^425a683.314159/, 'is packed with bzip2. Unpack it first, or use gzip'],
   [/^fd377a585a00/, 'is packed with xz. Unpack it first, or use gzip'],
@@ -17,7 +18,7 @@ const UNREADABLE: readonly (readonly [RegExp, string])[] = [
 
 const DETECTION_ORDER = Object.keys(FORMAT_TABLE) as Format[];
 
-/** By the first bytes, and for text by the name too. `prefix` is the start of a text file. */
+/** Detects the format from the first bytes and, for text, the file's name. `prefix` is the start of a text file. */
 export async function detectFormat(
   input: Input,
   given: Format | undefined,
@@ -25,7 +26,7 @@ export async function detectFormat(
 ): Promise<{ format: Format; prefix: string }> {
   const bytes = await input.bytes.peek(PREFIX_BYTES);
   const binary = DETECTION_ORDER.find((format) => FORMAT_TABLE[format].matchesBytes?.(bytes));
-  // Looking for an encoding would take longer than reading a small file does.
+  // A binary file skips the detection of an encoding, which takes longer than reading a small file does.
   if (binary) return { format: given ?? binary, prefix: '' };
   const prefix = new TextDecoder(encodingOf(bytes, encoding)).decode(bytes);
   if (given) return { format: given, prefix };

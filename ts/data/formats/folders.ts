@@ -1,4 +1,4 @@
-// The data sets that are a folder of files.
+// Finds the files of a data set that is a folder.
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readFailure } from '../../support/files.js';
@@ -18,14 +18,17 @@ async function jsonFilesIn(folder: string): Promise<string[]> {
   const names = await filesIn(folder).catch((error) =>
     ['ENOENT', 'ENOTDIR'].includes(error.cause?.code) ? [] : Promise.reject(error),
   );
-  // Where a file lies both packed and unpacked, either serves.
+  // If a file is there both gzipped and plain, only the plain one is read.
   const plain = new Set(names);
   return names.filter(
     (name) => /\.json$/i.test(name) || (/\.json\.gz$/i.test(name) && !plain.has(name.slice(0, -3))),
   );
 }
 
-/** LEAF keeps them in train/ and test/, which lie in data/. Others keep them side by side, named for their split. */
+/**
+ * A folder's LEAF files. LEAF itself keeps them in train/ and test/, within data/. Other tools keep them side
+ * by side, named for their split.
+ */
 export async function leafFilesIn(folder: string): Promise<{ train: string[]; test: string[] }> {
   const pathsIn = async (inner: string): Promise<string[]> =>
     (await jsonFilesIn(inner)).map((name) => join(inner, name));

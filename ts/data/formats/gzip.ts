@@ -6,13 +6,19 @@ import { refuseData, refuseSize } from '../store/errors.js';
 import { MOST_DEFLATE_RATIO } from '../store/limits.js';
 import { type ByteStream, CHUNK_BYTES } from './byte-stream.js';
 
+/**
+ * This much is unpacked whatever the ratio. A gzip stream does not state its size, so the check runs as it is read.
+ */
 const ALWAYS_UNPACKED_BYTES = 32e6;
 
 export function isGzip(prefix: Uint8Array): boolean {
   return prefix[0] === 0x1f && prefix[1] === 0x8b;
 }
 
-/** Node's unpacker ends at the first padding. What it has not taken goes back to `packed`. */
+/**
+ * Feeds the unpacker until it ends, which Node's does at the first padding. What it has not taken goes back
+ * to `packed`.
+ */
 async function feed(unpacker: Gunzip, packed: ByteStream): Promise<void> {
   for await (const chunk of packed.chunks()) {
     const before = unpacker.bytesWritten;
@@ -24,7 +30,7 @@ async function feed(unpacker: Gunzip, packed: ByteStream): Promise<void> {
   unpacker.end();
 }
 
-/** Says whether anything follows. */
+/** Skips zero bytes, and returns whether anything follows them. */
 async function skipPadding(packed: ByteStream): Promise<boolean> {
   for await (const chunk of packed.chunks()) {
     const end = chunk.findIndex((byte) => byte !== 0);

@@ -11,11 +11,11 @@ import { gunzip, isGzip } from './gzip.js';
 export interface Input {
   readonly path: string;
   readonly bytes: ByteStream;
-  /** Known for a file that is neither gzipped nor a pipe. */
+  /** The size in bytes, which is known only for a file that is neither gzipped nor a pipe. */
   readonly size?: number;
-  /** No more than this can come. */
+  /** An upper bound on the length of `bytes`. */
   readonly mostBytes: number;
-  /** How much of the file has been read, from 0 to 1; 1 where its size is not known. */
+  /** The fraction of the file that has been read, from 0 to 1. It is 1 if the size is not known. */
   progress(): number;
 }
 
@@ -60,7 +60,7 @@ export async function withInput<Result>(
   }
 }
 
-/** For a format that is read from its end, where the file is gzipped or a pipe. */
+/** Reads everything into memory. A format that needs random access does so when its file is gzipped or a pipe. */
 export async function allBytes(input: Input): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let length = 0;
@@ -73,7 +73,7 @@ export async function allBytes(input: Input): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-/** Words a library's failure on a damaged file as our own. */
+/** Turns a library's failure on a damaged file into an error of this package. */
 export function refuseUnreadable(path: string, format: string, error: unknown): never {
   if (error instanceof LocalSgdError) throw error;
   return refuseData(

@@ -14,7 +14,7 @@ import { requireShortLine, textChunks } from './text.js';
 
 const [NEWLINE, SPACE, COMMA, OPEN_LIST, CLOSE_LIST] = [10, 32, 44, 91, 93];
 
-/** With each match of `pattern` outside strings replaced. */
+/** Replaces each match of `pattern` that is outside JSON's strings. */
 function outsideStrings(text: string, pattern: RegExp, replace: (found: string) => string): string {
   let isInString = false;
   return text.replace(new RegExp(`\\\\.|"|${pattern.source}`, 'g'), (found) => {
@@ -25,7 +25,11 @@ function outsideStrings(text: string, pattern: RegExp, replace: (found: string) 
 
 const LONG_INTEGER = /(?<![\w.+-])-?\d{16,39}(?![\w.])/;
 
-/** @param keepsDigits Whole numbers that a double might round become strings. */
+/**
+ * Parses JSON, also as Python writes it.
+ *
+ * @param keepsDigits Whole numbers that a double might round become strings.
+ */
 export function parseJson(
   text: string,
   keepsDigits: boolean,
@@ -39,7 +43,7 @@ export function parseJson(
     return JSON.parse(exact);
   } catch (error) {
     try {
-      // Python writes these, though JSON has no such words.
+      // Python writes NaN and Infinity, though JSON has no such words.
       return JSON.parse(
         outsideStrings(exact, /NaN|-?Infinity/, (found) => (found === 'NaN' ? 'null' : `"${found}"`)),
       );
@@ -49,7 +53,10 @@ export function parseJson(
   }
 }
 
-/** An object lists keys such as "2024" first, which would change which column is the last. */
+/**
+ * The keys in their written order, if parsing lost it. A JavaScript object lists keys such as "2024" first,
+ * which would change which column is the last.
+ */
 function writtenKeys(value: unknown, text: string): string[] | undefined {
   const keys = isRecord(value) ? Object.keys(value) : [];
   if (!/^\d+$/.test(keys[0] ?? '')) return undefined;
@@ -60,15 +67,18 @@ function writtenKeys(value: unknown, text: string): string[] | undefined {
   return keys.sort((a, b) => (written.get(a) ?? 0) - (written.get(b) ?? 0));
 }
 
-/** Finds where each record ends, by its brackets. */
+/** Cuts the text into records by their brackets, and parses each. */
 class RecordSplitter {
   private readonly path: string;
   private readonly scanner = new BracketScanner(true);
   private recordLine = 1;
   private count = 0;
   private readonly keepsDigits: boolean;
-  /** `before` the bracket around all records, `inside` it, or with `none`. */
+  /**
+   * Whether the text so far is `before` or `inside` the array around all records; `none` if there is no such array.
+   */
   private outer: 'before' | 'inside' | 'none';
+  /** The start of a record that goes on in the next chunk. */
   private pending = '';
 
   constructor(path: string, isWrapped: boolean, keepsDigits: boolean) {
@@ -133,7 +143,7 @@ class RecordSplitter {
       refuseData(`${this.place()}: the record that starts here is not valid JSON: ${show(text)}.`, error),
     );
     const keys = this.count++ < SAMPLE_RECORDS ? writtenKeys(value, text) : undefined;
-    // Where all records share a line, their numbers say more.
+    // Records within an array may all be on one line, so messages give their numbers instead.
     return { value, keys, place: this.outer === 'none' ? this.recordLine : this.count };
   }
 }

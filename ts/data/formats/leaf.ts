@@ -15,14 +15,15 @@ import type { Input } from './input.js';
 import { parseJson } from './json.js';
 import { requireShortLine, textChunks } from './text.js';
 
-/** The file, its user_data, a user and the user's x lie around a row. */
+/** A row lies within four brackets: those of the file, its user_data, a user and the user's x. */
 const ROW_DEPTH = 4;
-/** Of the text that is left once the rows are cut out. */
+/** The most characters that may be left of a file once its rows are cut out. */
 const LONGEST_SKELETON = 1 << 28;
 
 /**
- * A file is one value of up to gigabytes. This cuts out each row for `takeRow`, and gives the rest, with
- * what that returned in each row's place.
+ * A file is one JSON value of up to gigabytes, too large to parse at once. This hands each row's text to
+ * `takeRow`, and returns the rest, the skeleton, in which a row is a list of the number that `takeRow`
+ * returned.
  */
 async function skeletonOf(
   input: Input,
@@ -76,7 +77,7 @@ export class LeafBuilder {
   async add(input: Input, { encoding, warn }: { encoding?: string; warn: Warn }): Promise<void> {
     const { path } = input;
     const firstRow = this.rowCount;
-    /** By row. They are told once it is known whose row it is. */
+    /** Errors by row. They are thrown later, once it is known which user a row belongs to. */
     const rowErrors = new Map<number, string>();
     const skeleton = await skeletonOf(input, encoding, (text) => {
       const problem = rowErrors.size === 0 && this.addRow(text, input, firstRow);
@@ -85,7 +86,7 @@ export class LeafBuilder {
     });
     requireHeap(`The labels of ${path}`, 1);
     const file = parseJson(skeleton, true, (error) =>
-      // The parser's position would be one in the outline.
+      // The parser's position is left out, since it refers to the skeleton and not to the file.
       refuseData(
         `${path} is not a whole JSON file: ${messageOf(error).split(/ in JSON|, \.*"|\p{Cc}/u)[0]}. Save or fetch it again.`,
         error,
@@ -93,7 +94,7 @@ export class LeafBuilder {
     );
     if (!isRecord(file) || !isRecord(file.user_data))
       refuseData(`${path} is not LEAF data, which has an object of users under "user_data".`);
-    // An object lists names such as "17" first, whatever their order in the file.
+    // Users are sorted by their first row, since a JavaScript object lists names such as "17" first.
     const firstOf = (user: unknown): number => Number((user as { x?: number[][] })?.x?.[0]?.[0] ?? -1);
     for (const [name, user] of Object.entries(file.user_data).sort(([, a], [, b]) => firstOf(a) - firstOf(b)))
       this.addUser(name, user, `${path}, user ${show(name)}`, rowErrors);
@@ -124,7 +125,7 @@ export class LeafBuilder {
     };
   }
 
-  /** Gives what is wrong with the row, if anything is. */
+  /** Stores the row, or returns what is wrong with it. */
   private addRow(text: string, input: Input, firstRow: number): string | undefined {
     const nested = parseJson(text, false, () => undefined);
     if (!Array.isArray(nested)) return `must be a list of numbers; got ${show(text)}`;

@@ -10,7 +10,7 @@ import type { Input } from './input.js';
 import { lineChunks } from './text.js';
 
 const MOST_ENTRIES = 2 ** 31 - 2;
-/** An index and a value here, with room to grow, and again in the backend. */
+/** Each non-zero takes an index and a value here, with room to grow, and again in the backend. */
 const ENTRY_BYTES = 24;
 const NINE = 57;
 
@@ -38,7 +38,7 @@ export class SparseBuilder {
   private largestIndex = -1;
   private zeroIndexAt: string | undefined;
 
-  /** The place of the first row that SVMlight would weigh otherwise than by 1. */
+  /** Where the first row with a cost other than 1 is. SVMlight weighs a row by its cost. */
   private costAt: string | undefined;
 
   private readonly keepsDigits: boolean;
@@ -134,7 +134,7 @@ export class SparseBuilder {
     this.starts.push(this.count);
   }
 
-  /** SVMlight's query id, slack id and cost. */
+  /** Whether the word is SVMlight's query id, slack id or cost, none of which is a feature. */
   private skipsNote(word: string): boolean {
     if (word.startsWith('cost:') && Number(word.slice(5)) !== 1)
       this.costAt ??= this.placeOf(this.lines.length - 1);

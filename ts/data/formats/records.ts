@@ -6,14 +6,16 @@ import { refuseData } from '../store/errors.js';
 import { requireFewColumns } from '../store/limits.js';
 import type { TableBuilder, TableSource } from '../store/table.js';
 
-/** Columns are found in this many records. */
+/** The columns are inferred from this many records. */
 export const SAMPLE_RECORDS = 1000;
 const DEEPEST = 8;
 
+/** The keys that lead to a value within a record. */
 export type Path = readonly string[];
 
 export interface PlacedRecord {
   readonly value: unknown;
+  /** The record's line or number, for messages. */
   readonly place: number;
   /** Its own keys in their written order, where an object would not keep that. */
   readonly keys?: readonly string[];
@@ -33,13 +35,16 @@ export function valueAt(record: unknown, path: Path): unknown {
   return value;
 }
 
-/** The keys of all records at one level. One that a later record brings goes after its neighbour there. */
+/**
+ * The keys of all records, nested as their values are. A key that first comes in a later record is placed
+ * after the key that precedes it there.
+ */
 class KeyTree {
   private readonly inner = new Map<string, KeyTree>();
-  /** The keys' order, as a chain from undefined on. */
+  /** The keys' order as a linked list: each key maps to the next, and undefined to the first. */
   private readonly after = new Map<string | undefined, string | undefined>();
 
-  /** Gives how many columns that adds. */
+  /** Merges a value's keys in, and returns how many columns that adds. */
   add(value: unknown, depth: number, keys?: readonly string[]): number {
     if (!isNested(value) || depth === DEEPEST) return 0;
     let previous: string | undefined;
@@ -64,7 +69,7 @@ class KeyTree {
   }
 }
 
-/** Where the single values of these records lie; one empty path if they are single values themselves. */
+/** The path to each scalar of these records. Records that are scalars themselves give one empty path. */
 export function pathsOf(records: readonly Omit<PlacedRecord, 'place'>[], name: string): Path[] {
   const tree = new KeyTree();
   let count = 1;
@@ -108,7 +113,7 @@ export class RecordColumns {
   private readonly paths: readonly Path[];
   private readonly width: number;
   private readonly placeOf: (record: PlacedRecord) => string;
-  /** The first record with a value that the sample had no column for. */
+  /** Where the first record is that has a value for which the sample had no column. */
   private firstWithMore: string | undefined;
 
   constructor(sample: readonly PlacedRecord[], name: string, unit: TableSource['unit']) {

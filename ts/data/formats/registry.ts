@@ -93,7 +93,9 @@ function looksLikeLibsvm(prefix: string): boolean {
   );
 }
 
-/** Its list of users may be longer than the head. A record that starts alike would have ended by then. */
+/**
+ * LEAF's list of users may be longer than the prefix. A JSON record with the same first key would have ended by then.
+ */
 function looksLikeLeaf(prefix: string, isWhole: boolean): boolean {
   if (!/^\s*\{\s*"/.test(prefix)) return false;
   if (/"user_data"\s*:\s*\{\s*"(?:[^"\\]|\\.){0,200}"\s*:\s*\{\s*"[xy]"\s*:\s*\[/.test(prefix)) return true;

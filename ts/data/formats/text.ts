@@ -7,7 +7,7 @@ import { byteSize } from '../../support/wording.js';
 import { refuseData, refuseSize } from '../store/errors.js';
 import type { Input } from './input.js';
 
-/** In characters, of one line or record. */
+/** The most characters that one line or record may have. */
 export const LONGEST_LINE = 1 << 25;
 
 /** The encoding's standard name, if Node knows it. Python's spellings work too. */
@@ -22,7 +22,7 @@ export function encodingNamed(label: string): string | undefined {
   return undefined;
 }
 
-/** A file that is found to be UTF-16 says itself which byte comes first, whatever was given. */
+/** The encoding to decode with. Detected UTF-16 overrides `given`, since the file itself shows its byte order. */
 export function encodingOf(bytes: Uint8Array, given: string | undefined): string {
   const found = detectEncoding(bytes);
   return given === undefined || found.startsWith('UTF-16') ? found : given;
@@ -49,7 +49,7 @@ async function* decoded({ path, bytes }: Input, given: string | undefined): Asyn
   }
 }
 
-/** With every line break as "\n". */
+/** The file's text in chunks, with every line break as "\n". */
 export async function* textChunks(input: Input, encoding: string | undefined): AsyncGenerator<string> {
   let endedInReturn = false;
   for await (const chunk of decoded(input, encoding)) {
@@ -70,7 +70,7 @@ export function requireShortLine(length: number, place: string): void {
     refuseSize(`${place} has a row of more than ${byteSize(LONGEST_LINE)}, which is the limit.`);
 }
 
-/** Runs of whole lines, without the line break after the last of each. */
+/** The file's text in chunks of whole lines, each without its last line break. */
 export async function* lineChunks(input: Input, encoding: string | undefined): AsyncGenerator<string> {
   let rest = '';
   for await (const text of textChunks(input, encoding)) {

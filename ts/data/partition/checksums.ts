@@ -1,9 +1,9 @@
-// Short marks by which the same rows are known again, whatever the seed and the partition.
+// Short checksums by which the same rows are recognized again, whatever the seed and the partition.
 import { createHash } from 'node:crypto';
 import type { Examples } from '../store/examples.js';
 
 const SAMPLED_ROWS = 16;
-/** Few, so that a model file gives next to nothing away about its rows. */
+/** A checksum is short, so that a model file reveals next to nothing about its rows. */
 const DIGITS = 8;
 
 export function checksumOf(...parts: readonly (string | Float32Array | Float64Array)[]): string {
@@ -13,7 +13,7 @@ export function checksumOf(...parts: readonly (string | Float32Array | Float64Ar
     .slice(0, DIGITS);
 }
 
-/** As they were read. Gaps are left out, since NaN has many spellings in bits. */
+/** A row's numbers as they were read. Missing values are left out, since NaN has many bit patterns. */
 function valuesIn({ features }: Examples, row: number): Float32Array {
   if (features.kind === 'sparse')
     return features.values.subarray(features.starts[row], features.starts[row + 1]);
@@ -27,7 +27,10 @@ function valuesIn({ features }: Examples, row: number): Float32Array {
   return values.subarray(0, count);
 }
 
-/** Of `count` rows from `offset` on: all their targets, and the features of a few. Model files hold it. */
+/**
+ * The checksum of `count` rows from `offset` on: of all their targets, and the features of a few. Model files
+ * store it.
+ */
 export function rowsChecksum(
   examples: Examples,
   targets: Float64Array,

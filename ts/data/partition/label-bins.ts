@@ -1,4 +1,4 @@
-// Sorts the training rows into a few named kinds, so that a report can show what each node holds.
+// Sorts the training rows into a few named bins by their target, so that a report can show what each node holds.
 import { grouped, rounded } from '../../support/wording.js';
 import type { Label } from '../store/examples.js';
 
@@ -17,7 +17,7 @@ function binsOf(rows: Int32Array, binOf: (row: number) => number): Uint8Array {
   return binOfRow;
 }
 
-/** Of many classes, the rarest share one kind. */
+/** A bin for each class. If there are too many classes, the rarest share one bin. */
 export function binByClass(
   rows: Int32Array,
   classOf: (row: number) => number,
@@ -38,7 +38,7 @@ export function binByClass(
   };
 }
 
-/** Equal ranges of a regression's target. */
+/** Bins of equal width over a regression's target. */
 export function binByRange(rows: Int32Array, targetOf: (row: number) => number): LabelBins {
   let [low, high] = [Infinity, -Infinity];
   for (const row of rows) {

@@ -1,3 +1,4 @@
+// The rules that partition the training rows among the nodes.
 import { Draws, keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { range, sum } from '../../support/numbers.js';
@@ -11,6 +12,7 @@ export interface Partition {
   readonly sizes: Int32Array;
 }
 
+/** How the training rows are divided among the nodes. */
 export type PartitionRule =
   'iid' | 'modulo' | 'sorted' | `dirichlet:${number}` | `labels:${number}` | `sizes:${number}`;
 
@@ -23,7 +25,7 @@ export interface PartitionInput {
   readonly classCount?: number;
 }
 
-/** A regression's rows are skewed by their target's decile. */
+/** A Dirichlet partition treats the deciles of a regression's target as its classes. */
 const TARGET_BANDS = 10;
 /** The gamma sampler accepts over 95% of its tries, so this bound is never met. */
 const MOST_TRIES = 100;
@@ -32,7 +34,7 @@ function shuffled({ rows, seed }: PartitionInput): Int32Array {
   return shuffledRange(keyFor(seed, Purpose.partition), rows.length).map((index) => rows[index]);
 }
 
-/** Occasion 0 is the shuffle's. */
+/** The random stream for one class, or for the sizes. Stream 0 is taken by the shuffle. */
 function drawsFor({ seed }: PartitionInput, occasion: number): Draws {
   return new Draws(keyFor(seed, Purpose.partition), 1 + occasion);
 }
@@ -42,12 +44,12 @@ function evenSizes(total: number, parts: number): Int32Array {
   return new Int32Array(parts).fill(size).fill(size + 1, 0, total % parts);
 }
 
-/** Keeps the order of equal rows. */
+/** The sort is stable: rows with equal keys keep their order. */
 function sortedByKey(rows: Int32Array, { keyOf }: PartitionInput): Int32Array {
   return Int32Array.from(Array.from(rows).sort((a, b) => keyOf(a) - keyOf(b)));
 }
 
-/** `owners[i]` gets `rows[i]`. */
+/** The partition in which node `owners[i]` gets `rows[i]`. */
 function collect(rows: Int32Array, owners: Int32Array, nodes: number): Partition {
   const sizes = new Int32Array(nodes);
   for (const owner of owners) sizes[owner]++;
@@ -58,7 +60,7 @@ function collect(rows: Int32Array, owners: Int32Array, nodes: number): Partition
   return { rows: ordered, sizes };
 }
 
-/** For each of `sizes`, that many of the matching owner. */
+/** Repeats `owners[i]` `sizes[i]` times, as numpy.repeat does. */
 function runsOf(sizes: Int32Array, owners: ArrayLike<number> = range(sizes.length)): Int32Array {
   const runs = new Int32Array(sum(sizes));
   for (let part = 0, at = 0; part < sizes.length; at += sizes[part++])
@@ -66,7 +68,10 @@ function runsOf(sizes: Int32Array, owners: ArrayLike<number> = range(sizes.lengt
   return runs;
 }
 
-/** Whole shares of `total`, each within 1 of its due. Weights are logarithms, since they may be tiny. */
+/**
+ * Divides `total` into whole parts by weight, each within 1 of its exact part. Weights are logarithms, since
+ * they may be tiny.
+ */
 function apportion(total: number, logWeights: Float64Array, draws: Draws): Int32Array {
   const largest = logWeights.reduce((a, b) => Math.max(a, b));
   const weights = logWeights.map((value) => (value === largest ? 1 : Math.exp(value - largest)));
@@ -81,7 +86,10 @@ function apportion(total: number, logWeights: Float64Array, draws: Draws): Int32
   });
 }
 
-/** The logarithm of a Gamma(shape) draw, by Marsaglia and Tsang (2000), raised by one so that it cannot underflow. */
+/**
+ * The logarithm of a Gamma(shape) draw, by Marsaglia and Tsang (2000). It draws Gamma(shape + 1) and corrects
+ * that in the logarithm, so that a small shape cannot underflow.
+ */
 function logGamma(shape: number, draws: Draws): number {
   const d = shape + 2 / 3;
   let cube = 1;
@@ -95,7 +103,7 @@ function logGamma(shape: number, draws: Draws): number {
   return Math.log(d * cube) + Math.log(1 - draws.uniform()) / shape;
 }
 
-/** Each class is shared out by its own draw from a Dirichlet distribution. */
+/** Each class is divided among the nodes by its own draw from a Dirichlet distribution. */
 function byDirichlet(input: PartitionInput, concentration: number): Partition {
   const { nodes, classCount, keyOf } = input;
   const rows = sortedByKey(shuffled(input), input);
@@ -119,7 +127,7 @@ function byDirichlet(input: PartitionInput, concentration: number): Partition {
   return collect(rows, owners, nodes);
 }
 
-/** Sorts by label, cuts pieces and deals some to each node (McMahan et al., 2017). */
+/** Sorts the rows by label, cuts them into pieces, and assigns `each` pieces to each node (McMahan et al., 2017). */
 function byLabelPieces(input: PartitionInput, each: number): Partition {
   const { nodes, seed } = input;
   const rows = sortedByKey(shuffled(input), input);

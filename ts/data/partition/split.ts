@@ -1,21 +1,22 @@
+// Splits rows into training and test rows, and records the split so that a later run can repeat it.
 import { keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { range } from '../../support/numbers.js';
 import type { Categories } from '../store/labels.js';
 
-/** A model file has no room for more. Its record then says that every row was trained on. */
+/** A model file has room for only this many spared rows. With more, its record says that every row was trained on. */
 const MOST_SPARED = 100_000;
 
 /** Which rows of a data set a model was trained on. Model files hold it, as docs/reference/formats.md describes. */
 export interface SplitRecord {
-  /** It is about this many rows, and `checksum` tells them from others. */
+  /** How many rows the data set had. `checksum` tells them from other rows. */
   readonly rows: number;
   readonly checksum?: string;
-  /** The rows before this one are as earlier records say. */
+  /** The first row that this record splits. Earlier records cover the rows before it. */
   readonly first: number;
   readonly seed: number;
   readonly fraction: number;
-  /** So many rows were held out: the first of the seed's shuffle that are not `spared`. */
+  /** How many rows were held out. They are the first of the seed's shuffle that are not `spared`. */
   readonly heldOut: number;
   /** Rows that were due to be held out, but were trained on, since a node would have had none. */
   readonly spared: readonly number[];
@@ -27,7 +28,7 @@ export interface FoundSplit extends SplitRecord {
 }
 
 export interface Split {
-  /** Row numbers, each in the file's order. */
+  /** Both lists hold row numbers, in the file's order. */
   readonly train: Int32Array;
   readonly test: Int32Array;
   readonly record: SplitRecord;
@@ -38,12 +39,12 @@ function drawingOrder(seed: number, first: number, end: number): Int32Array {
   return first === 0 ? order : order.map((row) => first + row);
 }
 
-/** The records lie end to end from the first row, or over each other. */
+/** How many rows the records cover. They start at row 0, and adjoin or overlap, so they leave no hole. */
 export function rowsCoveredBy(records: readonly FoundSplit[]): number {
   return records.reduce((most, { offset, rows }) => Math.max(most, offset + rows), 0);
 }
 
-/** Of the rows that the records cover, those that none was trained on. */
+/** The rows that the records cover and that no run was trained on. */
 export function untrainedRows(records: readonly FoundSplit[]): Int32Array {
   const isSeen = new Uint8Array(rowsCoveredBy(records));
   for (const { offset, first, rows, seed, heldOut, spared } of records) {
@@ -56,11 +57,11 @@ export function untrainedRows(records: readonly FoundSplit[]): Int32Array {
 }
 
 /**
- * Holds out `fraction` of the rows at random, and at least one if the fraction is not 0. The last
- * training row of a group (or of all) is never taken, so that no node is left empty.
+ * Holds out `fraction` of the rows at random, and at least one if the fraction is not 0. The last training
+ * row of a group (or of all) is never taken, so that no node is left empty.
  *
- * @param earlier The splits that the starting weights were trained under, of these rows or the first of
- * them. There, just the rows that all of them held out are held out again.
+ * @param earlier The splits that the starting weights were trained under. Among the rows that these cover,
+ * only those that all of them held out are held out again.
  */
 export function splitRows(
   rowCount: number,

@@ -1,4 +1,4 @@
-// Whether each column of the training table holds numbers, holds categories, or is of no use.
+// Decides whether each column of the training table holds numbers, holds categories, or is left out.
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
 import { codeOf, isWord } from '../store/cells.js';
@@ -91,6 +91,7 @@ export function refuseStrayWord(
   );
 }
 
+/** What the column seems to hold, if that makes it useless as a feature. */
 function reasonToDrop(
   column: TableColumn,
   { numbers, words, distinctNumbers, distinctWords }: ColumnStats,
@@ -106,7 +107,10 @@ function reasonToDrop(
 
 const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
 
-/** Whole numbers that mostly go up, or down, by 1. A few may be lost, repeated or swapped, and each file may start again. */
+/**
+ * Whether the column is a row counter: whole numbers that mostly go up, or down, by 1. A few may be lost,
+ * repeated or swapped, and each file may start again.
+ */
 function countsRows(
   { matrix, fileCount }: TableFeatures,
   { offset }: TableColumn,
@@ -120,13 +124,16 @@ function countsRows(
       if (rise !== 1 && 4 * ++irregular > rowCount) return false;
       if (rise >= -2) climb += rise;
     }
-    // Codes that go round, as 0, 1, 2 do, get nowhere.
+    // Codes that cycle, such as 0, 1, 2, also rise by 1, but do not climb overall.
     return 2 * climb > rowCount;
   };
   return rowCount >= FEWEST_IDS && (countsBy(1) || countsBy(-1));
 }
 
-/** A counter that was shuffled with its rows tells as much of their first order. */
+/**
+ * Whether the column is distinct whole numbers under a name such as "id". Even shuffled, it leaks the rows'
+ * original order.
+ */
 function isNumberedId({ matrix }: TableFeatures, { name, offset }: TableColumn, rowCount: number): boolean {
   if (rowCount < FEWEST_IDS || !(ID_NAME.test(name) || ID_NAME.test(name.toLowerCase()))) return false;
   const ids = Float64Array.from({ length: rowCount }, (_, row) => matrix.at(row, offset)).sort();
@@ -141,12 +148,12 @@ function isDaySerial(cell: number): boolean {
 interface ColumnRules {
   /** The table's columns that the user declared to be categories. */
   readonly categorical: ReadonlySet<number>;
-  /** The user named the features. */
+  /** Whether the user listed the features. */
   readonly isListed: boolean;
   readonly edition: number;
 }
 
-/** A `counter` is a number, if it is used at all. */
+/** The column's kind, or undefined if it is left out. The caller drops a `counter` or uses it as a number. */
 function kindOf(
   examples: Examples,
   table: TableFeatures,
@@ -170,7 +177,7 @@ function kindOf(
     return undefined;
   }
   if (!stats?.words) {
-    // A table with a row for each year counts them too, and means something by it.
+    // Years and ages can rise by 1 from row to row too, and are real features.
     if (isListed || /^(year|age)$/i.test(column.name)) return 'number';
     if (countsRows(table, column, rowCount) || isNumberedId(table, column, rowCount)) return 'counter';
     if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.matrix.at(0, column.offset)))

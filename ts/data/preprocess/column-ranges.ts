@@ -1,4 +1,4 @@
-// A look at the sizes of the numbers in each column, for the faults that show only there.
+// Samples the range of each column, to find unscaled features and numbers that stand for missing values.
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { grouped, listed, show } from '../../support/wording.js';
@@ -9,16 +9,17 @@ import type { RowMatrix } from '../store/row-matrix.js';
 const SAMPLE_CELLS = 1 << 15;
 const FEWEST_SAMPLE_ROWS = 500;
 const MOST_SAMPLE_COLUMNS = 1 << 16;
-/** Beyond this ratio of the largest column's size to a narrow one's range, SGD all but ignores the narrow one. */
+/** SGD all but ignores a column if the largest column's size is over this many times its range. */
 const WIDEST_RATIO = 4;
-/** Beside the bias's input of 1, columns with no more range than this are ignored too. */
+/** SGD also ignores columns with a smaller range than this, beside the bias's input of 1. */
 const NARROWEST_RANGE = 0.01;
+/** A sentinel is a number, such as -200 or 9999, that stands for a missing value. It must occur this often. */
 const FEWEST_REPEATS = 3;
-/** With fewer other values, a column holds codes, of which none is out of place. */
+/** A column with no more distinct values than this holds codes, none of which is a sentinel. */
 const FEWEST_OTHERS = 8;
 
 function sample(total: number, most: number): Int32Array {
-  // The golden ratio spreads them evenly, and falls in step with no period.
+  // Steps of the golden ratio spread the sample evenly, and do not line up with any period in the rows.
   return total <= most ? range(total) : range(most).map((at) => ((at * 0.6180339887498949) % 1) * total);
 }
 
@@ -26,11 +27,11 @@ function sampleRows(rowCount: number, width: number): Int32Array {
   return sample(rowCount, Math.max(Math.floor(SAMPLE_CELLS / width), FEWEST_SAMPLE_ROWS));
 }
 
-/** Of the numbers in a column. */
+/** The range and the size of the numbers in a column. */
 class Extent {
   low = Infinity;
   high = -Infinity;
-  /** The nearest other values to those two. */
+  /** The second lowest and the second highest distinct value. */
   nextLow = Infinity;
   nextHigh = -Infinity;
   private squares = 0;
@@ -62,14 +63,14 @@ function extentsOf(matrix: RowMatrix, offsets: ArrayLike<number>, rows: Int32Arr
     const start = matrix.startOf(rows[at]);
     for (let column = 0; column < offsets.length; column++) {
       const cell = block[start + offsets[column]];
-      // Neither a gap nor a word.
+      // This skips both missing values and words.
       if (cell <= LARGEST_NUMBER) extents[column].add(cell);
     }
   }
   return extents;
 }
 
-/** Ranges, unlike deviations, are the same for a rare pixel or word as for a common one. */
+/** Compares ranges and not deviations, since a rare pixel or word has the same range as a common one. */
 function areUneven(extents: readonly Extent[]): boolean {
   const ranges = Float64Array.from(extents, ({ low, high }) => high - low)
     .filter((each) => each > 0)
@@ -118,7 +119,7 @@ function isFar(value: number, low: number, high: number): boolean {
 
 function recursAmongMany(value: number, cells: Float64Array): boolean {
   const repeats = cells.filter((cell) => cell === value).length;
-  // Many zeros are what counts and amounts are like.
+  // Counts and amounts often are mostly zeros, so a majority of zeros is no sentinel.
   return (
     repeats >= FEWEST_REPEATS &&
     (value !== 0 || 2 * repeats < cells.length) &&
@@ -126,7 +127,7 @@ function recursAmongMany(value: number, cells: Float64Array): boolean {
   );
 }
 
-/** `numeric` are the table's features that are used as numbers. */
+/** Warns of numbers that seem to stand for missing values. `numeric` says which features are used as numbers. */
 export function warnOfSentinels(examples: Examples, numeric: (feature: number) => boolean, warn: Warn): void {
   const { features, targets, rowCount } = examples;
   if (features.kind !== 'table') return;

@@ -14,14 +14,15 @@ import type { TableInfo } from '../store/table.js';
 /** The options that list columns. */
 export const COLUMN_LISTS = ['target', 'features', 'ignore', 'categorical'] as const;
 export type ColumnList = (typeof COLUMN_LISTS)[number];
-/** Of one kind, so that a wide table cannot bury the rest. */
+/** The most warnings of one kind, so that those about a wide table cannot bury the others. */
 export const MOST_COLUMN_WARNINGS = 20;
 
+/** The names that pandas gives to a row index. */
 const INDEX_NAME = /^(|Unnamed: 0(\.\d+)?|__index_level_\d+__)$/;
 
 const TARGET_NAME = /^(y|labels?|target|class|outcome|response)$/i;
 
-/** Gives the column that an option names, by its name or its index. */
+/** Returns a function that finds the column that an option names, by its name or its index. */
 function columnNamed(
   spec: DataSpec,
   { name: path, names }: TableInfo,
@@ -43,7 +44,10 @@ function columnNamed(
   };
 }
 
-/** Gives the columns that a list names. It was cut at commas, which may have been part of a name. */
+/**
+ * Returns a function that finds the columns that a list option names. The list was split at commas, which may
+ * have been part of a name, so neighbouring parts are also tried together.
+ */
 export function columnsNamed(spec: DataSpec, info: TableInfo): (list: ColumnList) => number[] {
   const find = columnNamed(spec, info);
   const partsOf = (name: string): string[] => name.split(',').map(looseName);
@@ -74,7 +78,7 @@ export function groupColumn(spec: DataSpec, info: TableInfo): number | undefined
 }
 
 function warnOfOtherTarget({ name, names }: TableInfo, { features, targets }: TableLayout, warn: Warn): void {
-  // Beside x, y is a coordinate.
+  // Beside a column called x, one called y is a coordinate.
   const isCoordinate = (each: string): boolean =>
     /^y$/i.test(each) && names.some((other) => /^x$/i.test(other));
   const likelier = features

@@ -12,11 +12,12 @@ import type { FeatureColumn, Preprocessing } from './preprocessing.js';
 import { MAX_PIXEL, type Scaling, uniformScaling } from './scaling.js';
 import { tableEncoder } from './table-encoder.js';
 
+/** Encodes the rows with these numbers as a model's inputs. */
 export type Encoder = (rows: Int32Array) => Features;
 
 const VALUES_AT_ONCE = 1 << 14;
 
-/** For rows of finite numbers, all of which are used. */
+/** The encoder for rows of finite numbers, all of which are used. */
 export function arrayEncoder(
   matrix: RowMatrix,
   scaling: Scaling | undefined,
@@ -32,7 +33,7 @@ export function arrayEncoder(
   );
 }
 
-/** Images are bytes under one scale, so a table stands in for the arithmetic. */
+/** A lookup table from a byte to its scaled value, if all pixels are only divided by the same number. */
 export function pixelValues(width: number, scaling: Scaling | undefined): Float32Array | undefined {
   const { mean, scale } = scaling ?? uniformScaling(width, 1);
   if (!mean.every((each) => each === 0) || !scale.every((each) => each === scale[0] && each >= 1))
@@ -52,7 +53,10 @@ function imageEncoder(matrix: RowMatrix, scaling: Scaling | undefined): Encoder 
   };
 }
 
-/** Four at a time, since most of an image is often black, and `into` starts as zeros. */
+/**
+ * Reads four pixels at a time and skips them if all are 0, since much of an image is often black and `into`
+ * starts as zeros.
+ */
 function lookUp(values: Float32Array, pixels: Uint8Array, into: Float32Array, at: number): void {
   const words = new DataView(pixels.buffer, pixels.byteOffset, pixels.length);
   let c = 0;
@@ -181,8 +185,8 @@ export function encoderFor(
 }
 
 /**
- * Where a table's encoded floats take less room than its doubles, encodes it now and lets the doubles
- * go, so that they are gone before a backend makes its own copy. That spends `examples`.
+ * If a table takes less memory as encoded floats than as doubles, this encodes it now and frees the doubles,
+ * before a backend makes its own copy. The cells of the examples must not be read afterwards.
  */
 export function encodeEagerly({ features, rowCount }: Examples, encode: Encoder, inputs: number): Encoder {
   if (features.kind !== 'table' || inputs >= 2 * features.matrix.width || rowCount * inputs >= 2 ** 31)

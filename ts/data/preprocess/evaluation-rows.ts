@@ -1,4 +1,4 @@
-// Rows for a model whose columns are settled: a run's test data, and what is evaluated or predicted.
+// Rows for a model whose columns are already fixed: a run's test data, and the data of `evaluate` and `predict`.
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
@@ -13,7 +13,10 @@ import { categoryColumns, layoutOf, type Preprocessing } from './preprocessing.j
 import { renameLabels } from './targets.js';
 import { isText } from './task.js';
 
-/** For a model that was trained on arrays: a table's columns are its inputs in order, and perhaps its targets. */
+/**
+ * A model that was trained on arrays has no column names, so a table's columns are its inputs in order, and
+ * perhaps its targets.
+ */
 function rolesByWidth(
   info: TableInfo,
   inputs: number,
@@ -51,12 +54,12 @@ export function rolesForModel(
   return { layout: layoutOf(table, needsTargets), categorical: [...categoryColumns(table), ...textTargets] };
 }
 
-/** Arrays gave the model nothing to fill a gap with. */
+/** A model that was trained on arrays has no fill values, so a missing value is an error. */
 export function missingRule({ table }: Pick<Preprocessing, 'table'>): MissingRule {
   return table?.missing ?? 'error';
 }
 
-/** The rows that can be scored. */
+/** The rows to evaluate on: those that have a target, and that the model's rule for missing values keeps. */
 export function labelledRows(
   examples: Examples,
   known: Pick<Preprocessing, 'table' | 'labelMap'>,
@@ -69,7 +72,7 @@ export function labelledRows(
   );
 }
 
-/** Every row gets an answer, so none is dropped. */
+/** The rows to predict. Each needs a prediction, so missing values are imputed even if training dropped such rows. */
 export function allRows(examples: Examples, known: Preprocessing, warn: Warn): Examples {
   return applyMissingRule(examples, missingRule(known) === 'error' ? 'error' : 'impute', warn);
 }

@@ -70,7 +70,7 @@ function fitTable(
   };
 }
 
-/** One-hot columns can make a small table a large one. */
+/** Refuses rows that would not fit in memory once encoded: one-hot columns can make a small table a large one. */
 export function requireDenseRoom({ inputs, table }: FeatureEncoding, rowCount: number): void {
   const widest = table?.features.reduce((a, b) => (inputsOf([b]) > inputsOf([a]) ? b : a));
   const cure =

@@ -1,4 +1,4 @@
-// Missing values: rows with no target, and gaps among the features.
+// Drops rows that have no target, and applies `data.missing` to missing features.
 import { range, sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
@@ -38,7 +38,7 @@ export function dropUnlabelled(examples: Examples, warn: Warn): Examples {
   return dropRows(examples, (row) => targets.some(({ cells }) => Number.isNaN(cells[row])), reason, warn);
 }
 
-/** Applies `rule` to the table's gaps, except that filling them in is left to the encoder. */
+/** Applies `rule` to a table's missing values. For `impute` it only warns, since the encoder fills them in. */
 export function applyMissingRule(examples: Examples, rule: MissingRule, warn: Warn): Examples {
   const { features, rowCount } = examples;
   if (features.kind !== 'table') return examples;

@@ -1,10 +1,12 @@
-// Fills in and scales the numbers of a row.
+// Imputes and scales the numbers of a row.
 import { LARGEST_NUMBER } from '../store/cells.js';
 import { refuseData } from '../store/errors.js';
 import type { RowMatrix } from '../store/row-matrix.js';
 import { type Scaling, uniformScaling } from './scaling.js';
 
-/** Where each number of a row comes from and goes to. */
+/**
+ * For each numeric column: its offset in a stored row, the model's input that it becomes, and its value if missing.
+ */
 export interface NumericColumns {
   readonly offsets: Int32Array;
   readonly inputs: Int32Array;

@@ -1,4 +1,5 @@
-// Saved in a model's metadata, as docs/reference/formats.md describes. Whatever was ever written must stay readable.
+// These types are saved in a model's metadata, as docs/reference/formats.md describes. Whatever was ever
+// written must stay readable.
 
 import type { CellRules } from '../store/edition.js';
 import type { Label, TableLayout } from '../store/examples.js';
@@ -6,14 +7,14 @@ import type { LabelMap } from '../store/labels.js';
 import type { MissingRule } from '../store/missing.js';
 import { MAX_PIXEL, type Scaling } from './scaling.js';
 
-/** One input, which is `fill` where the cell is a gap. */
+/** A column that becomes one input, which is `fill` if the cell is missing. */
 interface NumberColumn {
   readonly kind: 'number';
   readonly column: number;
   readonly fill: number;
 }
 
-/** An input for each category, all 0 for a gap or another value. */
+/** A one-hot column. Its inputs are all 0 for a missing value or an unknown category. */
 interface CategoryColumn {
   readonly kind: 'category';
   readonly column: number;
@@ -33,12 +34,12 @@ export interface TableEncoding {
 
 /** How raw rows become a model's inputs, and its outputs become answers. */
 export interface Preprocessing {
-  /** Of the defaults by which its files were read. Absent for the first. */
+  /** The edition of the defaults by which files are read. Absent for edition 1. */
   readonly edition?: number;
   readonly table?: TableEncoding;
-  /** For sparse rows: the index that their files give to the first input. */
+  /** The index that sparse files give to the first input. */
   readonly firstIndex?: 0 | 1;
-  /** For each input, after `table` has been applied. */
+  /** The scaling of each input, after `table` has been applied. */
   readonly featureScaling?: Scaling;
   readonly targetNames: readonly string[];
   readonly labelMap?: LabelMap;
@@ -47,7 +48,7 @@ export interface Preprocessing {
   readonly classes?: readonly Label[];
 }
 
-/** As opposed to unscaled, or scaled as images are. */
+/** False if the features are unscaled, or only divided by 255 as images are. */
 export function isStandardized({ featureScaling }: Preprocessing): boolean {
   return (
     featureScaling?.scale.some((scale, c) => scale !== MAX_PIXEL || featureScaling.mean[c] !== 0) ?? false
@@ -71,7 +72,7 @@ export function categoryColumns(table: TableEncoding): number[] {
   return table.features.filter(({ kind }) => kind === 'category').map(({ column }) => column);
 }
 
-/** @param more Spellings of a gap beside the model's own. */
+/** @param more Spellings of a missing value beside the model's own. */
 export function cellRulesOf(
   { edition = 1, table }: Pick<Preprocessing, 'edition' | 'table'>,
   more: readonly string[] = [],

@@ -7,12 +7,12 @@ export interface Scaling {
 }
 
 /**
- * The mean and the population deviation over `rows` of each of `offsets`; a constant one scales by 1.
- * A gap counts as the mean, which is what it will be filled with.
+ * The mean and the population deviation, over `rows`, of the column at each of `offsets`. A constant column
+ * gets a scale of 1. A missing value counts as the mean, which is what it will be filled with.
  */
 export function fitScaling(matrix: RowMatrix, offsets: Int32Array, rows: Int32Array): Scaling {
   const width = offsets.length;
-  // Measured from the first value, so that a constant column's mean is exact and its deviation 0.
+  // Sums are taken from the first value, so that a constant column's mean is exact and its deviation 0.
   const origin = Float64Array.from(offsets, (offset) => {
     const row = rows.find((each) => !Number.isNaN(matrix.at(each, offset)));
     return row === undefined ? 0 : matrix.at(row, offset);

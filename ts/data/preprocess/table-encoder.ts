@@ -1,4 +1,4 @@
-// A table's rows as numbers and one-hot categories, in full or as their non-zeros.
+// Encodes a table's rows as numbers and one-hot categories, densely or as their non-zeros.
 
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
@@ -17,7 +17,7 @@ const FEWEST_SPARSE_INPUTS = 1000;
 
 interface OneHot {
   readonly offset: number;
-  /** That of its first category. */
+  /** The input of its first category. */
   readonly input: number;
   readonly matches: ReadonlyMap<number, number>;
 }
@@ -27,7 +27,7 @@ export function isMostlyZeros({ table }: Pick<Preprocessing, 'table'>, inputs: n
   return table !== undefined && inputs >= FEWEST_SPARSE_INPUTS && inputs >= 16 * table.features.length;
 }
 
-/** Each cell's category, with −1 for none. */
+/** Maps each distinct cell to the index of its category, or to −1 if it has none. */
 function matchCategories(
   examples: Examples,
   matrix: RowMatrix,
@@ -88,7 +88,7 @@ function sparseTableEncoder(
       if (value !== 0) count++;
     };
     for (let r = 0; r < rows.length; r++) {
-      // The two kinds are merged, since a row's indices must ascend.
+      // Numeric and one-hot columns are merged in order, since a row's indices must ascend.
       for (let n = 0, h = 0; n < inputs.length || h < oneHots.length; ) {
         if (h === oneHots.length || inputs[n] < oneHots[h].input)
           add(inputs[n], numbers[r * inputs.length + n++]);

@@ -1,3 +1,4 @@
+// Encodes targets: classes as their indices, and a regression's values as numbers.
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
 import type { DataSpec } from '../spec.js';
@@ -15,11 +16,11 @@ export interface Targets {
   readonly names: readonly string[];
   /** Absent for a regression. */
   readonly classes?: readonly Label[];
-  /** Row after row: the values, or one class index. */
+  /** Each row's target values or its class index, row after row. */
   readonly values: Float64Array;
 }
 
-/** A word among numbers is far more likely a slip than a class. */
+/** A word among numbers is far more likely a typing error than a class. */
 function refuseStrayLabel(examples: Examples): void {
   const [column] = examples.targets;
   const row = firstText(column);
@@ -86,7 +87,7 @@ export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): T
   return { names, classes: labels, values: Float64Array.from(indices) };
 }
 
-/** A few rows of a new class are a fact of the test data. Many, or a near miss, are a fault in its labels. */
+/** A few test rows of a new class get a warning. Many such rows, or a near match of a known class, are an error. */
 function checkUnseen(examples: Examples, values: Float64Array, classes: readonly Label[], warn?: Warn): void {
   const { cells } = examples.targets[0];
   const firstRows = new Map<Label, number>();
@@ -112,9 +113,9 @@ function checkUnseen(examples: Examples, values: Float64Array, classes: readonly
 }
 
 /**
- * The targets of further rows, by the names and classes that training found.
+ * Encodes targets by the names and classes that training found.
  *
- * @param warn Given for test rows, which may have labels that are `UNSEEN`.
+ * @param warn If it is given, a label that training never saw may become `UNSEEN`; without it, that is an error.
  */
 export function encodeKnownTargets(
   examples: Examples,

@@ -1,4 +1,4 @@
-// Whether a target holds classes or amounts.
+// Decides between classification and regression.
 
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
@@ -13,11 +13,12 @@ export function isText(cell: Label): boolean {
   return typeof cell === 'string' && !isLongInteger(cell);
 }
 
+/** The first row whose cell is text, or -1. */
 export function firstText({ cells }: Column): number {
   return ArrayBuffer.isView(cells) ? -1 : Array.prototype.findIndex.call(cells, isText);
 }
 
-/** How often each value comes; nothing unless all are whole, and few enough that most could recur. */
+/** How often each value occurs. Undefined unless all are whole numbers, and few enough that most could recur. */
 function countWholeValues({ cells }: Column): Map<Label, number> | undefined {
   const counts = new Map<Label, number>();
   const most = Math.min(Math.max((2 * cells.length) / 3, MOST_NUMERIC_CLASSES), 100_000);
@@ -48,7 +49,7 @@ function holdsClasses({ name, targets: [column] }: Examples, edition: number, wa
     [...counts.keys()].every((value) => Number(value) >= first && Number(value) < first + counts.size);
   const isNumbered = runsFrom(0) || runsFrom(1);
   if (lone > 0) return (isNumbered || declared === 'label') && 4 * lone <= counts.size && tell(false);
-  // In a table, an integer type is no word on the meaning: ages and years have it too.
+  // In a table, an integer type alone does not mean classes: ages and years have it too.
   if (edition >= 2 && (declared === 'label' || (declared === 'integer' && isNumbered)))
     return isNumbered || tell(true);
   return isNumbered && tell(false);

@@ -1,13 +1,15 @@
-// A table's cell is one double: a number, NaN for a gap, or a word's code, beyond float32's range.
+// A table's cell is one double: a number, NaN for a missing value, or a word. A word is any other text. It is
+// stored as its code, its index in its column's list of words, scaled to lie beyond float32's range.
 import { parseDecimal } from '../../support/numbers.js';
 import type { Label } from './examples.js';
 
+/** The largest finite float32. */
 export const LARGEST_NUMBER = 3.4028234663852886e38;
 const WORD_STEP = 2 ** 140;
 const MISSING = /^(|na|n\/a|#n\/a|<na>|nan|null|\?|\\n)$/i;
-/** As in #DIV/0!, #VALUE! and #NAME?, in any language, and LibreOffice's Err:502. */
+/** A spreadsheet's errors: #DIV/0!, #VALUE! and #NAME? in any language, and LibreOffice's Err:502. */
 const SHEET_ERROR = /^(#[¡¿]?[\p{Lu}/0]{3,}[!?]|#(NV|N\/[DB])|Err:\d{3})$/u;
-/** With what C's libraries print for a NaN. */
+/** Infinities and NaN, including the forms that C's libraries print. */
 const NON_FINITE = /^[+-]?(inf|infinity|∞|nan|1\.#(inf|ind|qnan)0*)$/i;
 
 export function wordCell(code: number): number {
@@ -34,7 +36,7 @@ export function isNonFinite(text: string): boolean {
   return NON_FINITE.test(text);
 }
 
-/** A whole number that a double cannot tell from its neighbours. As a label, it stays text. */
+/** Whether the text is a whole number that a double cannot tell from its neighbours. As a label, it stays text. */
 export function isLongInteger(text: string): boolean {
   return /^[+-]?\d{16,39}$/.test(text) && !Number.isSafeInteger(Number(text));
 }

@@ -12,6 +12,7 @@ export function indexNames(count: number): string[] {
   return Array.from({ length: count }, (_, column) => String(column));
 }
 
+/** A name without differences of letter case or spacing. */
 export function looseName(name: string): string {
   return name.normalize().toLowerCase().replace(/\s+/g, ' ').trim();
 }
@@ -23,7 +24,7 @@ function columnsBy(names: readonly string[]): Map<string, number[]> {
   return columns;
 }
 
-/** Gives the columns with a name: exactly, or else in another letter case or spacing. */
+/** Returns a function that finds the columns with a name: exactly, or else in another letter case or spacing. */
 export function columnFinder(names: readonly string[]): (wanted: string) => number[] {
   const exact = columnsBy(names);
   let loose: Map<string, number[]> | undefined;
@@ -43,7 +44,7 @@ function matchByPosition(layout: TableLayout, { name, names }: TableInfo): numbe
   );
 }
 
-/** For each of the layout's slots, the column of another table that holds it. */
+/** For each of the layout's stored columns, the column of `source` that holds it. */
 export function matchColumns(layout: TableLayout, source: TableInfo, warn: Warn): number[] {
   const { name: path, names } = source;
   const isSameHeader =

@@ -13,7 +13,10 @@ function productError(a: number, b: number): number {
   return aHigh * bHigh - a * b + aHigh * (b - bHigh) + (a - aHigh) * bHigh + (a - aHigh) * (b - bHigh);
 }
 
-/** (head · shift + tail) / divisor, rounded once; NaN where twice a double's precision cannot tell which way. */
+/**
+ * (leading · shift + trailing) / divisor, rounded once. NaN if twice a double's precision cannot tell which
+ * way to round.
+ */
 function longQuotient(leading: number, shift: number, trailing: number, divisor: number): number {
   const rough = (leading * shift) / divisor;
   const rest =
@@ -45,7 +48,7 @@ function endOfSigned(text: string, from: number): number {
   return at;
 }
 
-/** Reads the decimal at `start` into `out[index]`, as NaN if there is none, and gives where it ends. */
+/** Reads the decimal at `start` into `out[index]`, as NaN if there is none, and returns where it ends. */
 export function scanDecimal(text: string, start: number, out: Float64Array, index: number): number {
   const isNegative = start < text.length && text.charCodeAt(start) === MINUS;
   const first = isNegative ? start + 1 : start;
@@ -72,7 +75,7 @@ export function scanDecimal(text: string, start: number, out: Float64Array, inde
   const decimals = point < 0 ? 0 : at - point - 1;
   let value = Number.NaN;
   if (decimals <= 22 && trailingDigits <= 6 && at - first > (point < 0 ? 0 : 1)) {
-    // Both sides of the short quotient are exact, so it is rounded as the decimal itself would be.
+    // With no trailing digits, dividend and divisor are exact, so the quotient is correctly rounded.
     value =
       trailingDigits === 0
         ? leading / POWERS_OF_TEN[decimals]
@@ -85,7 +88,7 @@ export function scanDecimal(text: string, start: number, out: Float64Array, inde
 
 const scanned = new Float64Array(1);
 
-/** The decimal that runs from `start` to just `end`, or NaN. */
+/** The decimal that spans exactly `start` to `end`, or else NaN. */
 export function decimalAt(text: string, start: number, end: number): number {
   return scanDecimal(text, start, scanned, 0) === end ? scanned[0] : Number.NaN;
 }

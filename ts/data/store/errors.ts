@@ -1,6 +1,6 @@
 import { LocalSgdError } from '../../support/errors.js';
 
-/** For rows, or the contents of a file, that cannot be used. */
+/** Throws the error for rows, or contents of a file, that cannot be used. */
 export function refuseData(message: string, cause?: unknown): never {
   throw new LocalSgdError('INVALID_DATA', message, cause === undefined ? undefined : { cause });
 }

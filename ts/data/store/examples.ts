@@ -1,30 +1,31 @@
+// What every reader gives, whatever the format.
 import type { SparseRows } from './features.js';
 import { RowMatrix, type Values } from './row-matrix.js';
 
 export type Label = string | number;
 
 /**
- * What a file's own types say of a column. `label` is whole numbers in the place that a format keeps for
- * labels, and `time` a date or a time of day.
+ * The type that a file declares for a column. `label` means whole numbers in the place that the format keeps
+ * for labels, and `time` a date or a time of day.
  */
 export type DeclaredType = 'number' | 'integer' | 'label' | 'category' | 'time';
 
 /** A target or partition column, as it was written. */
 export interface Column {
   readonly name: string;
-  /** A cell that reads as a number is one, and a gap is NaN. */
+  /** A cell that reads as a number is stored as one, and a missing value as NaN. */
   readonly cells: ArrayLike<Label>;
   readonly declared?: DeclaredType;
 }
 
-/** A table's column that may become a feature. Its cells are those of cells.ts. */
+/** A table's column that may become a feature. Its cells are encoded as cells.ts describes. */
 export interface TableColumn {
   readonly name: string;
-  /** Its place in a row of the grid. */
+  /** Its index within a row of the matrix. */
   readonly offset: number;
-  /** By code. */
+  /** The column's distinct words, indexed by their codes. */
   readonly words: readonly string[];
-  /** It has more different words than are kept, and the last code stands for all the others. */
+  /** The column has more distinct words than are kept, and the last code stands for all the others. */
   readonly overflows: boolean;
   readonly hasMissing: boolean;
   readonly declared?: DeclaredType;
@@ -32,19 +33,20 @@ export interface TableColumn {
 
 /** What a table's columns are called and, by index, what they are for. */
 export interface TableLayout {
-  /** From the header, or else each column's 0-based index. */
+  /** The names in the header, or else each column's 0-based index. */
   readonly names: readonly string[];
   readonly hasHeader: boolean;
   readonly features: readonly number[];
   readonly targets: readonly number[];
+  /** The column that says which node a row belongs to. */
   readonly group?: number;
 }
 
-/** Finite numbers, with no names. */
+/** Rows of finite numbers, whose columns have no names. */
 interface ArrayFeatures {
   readonly kind: 'array';
   readonly matrix: RowMatrix;
-  /** Its values are bytes that stand for pixels. */
+  /** The values are pixels, from 0 to 255. */
   readonly isImage?: boolean;
   /** A row has several dimensions, as an image or a recording has, so its values share one unit. */
   readonly isSignal?: boolean;
@@ -56,18 +58,18 @@ export interface TableFeatures {
   /** One for each of the layout's features. */
   readonly columns: readonly TableColumn[];
   readonly layout: TableLayout;
-  /** It came as an array of numbers, which may be scaled already. */
+  /** The table came as an array of numbers, which may be scaled already. */
   readonly isArray: boolean;
   /** How many files were joined. */
   readonly fileCount: number;
-  /** Some of the gaps that were spelled as no gap usually is. */
+  /** A few of the unusual spellings that were taken as missing values, such as #DIV/0!, for messages. */
   readonly unusualMissing: readonly string[];
 }
 
-/** With the indices as they were written, which may count from 0 or from 1. */
+/** Sparse rows with their indices as they were written, which may count from 0 or from 1. */
 export interface SparseFeatures extends SparseRows {
   readonly kind: 'sparse';
-  /** The place of the first index that is 0. */
+  /** Where the first index of 0 was found, for messages. Absent if there is none. */
   readonly zeroIndexAt?: string;
   readonly largestIndex: number;
 }
@@ -79,12 +81,13 @@ export interface Examples {
   readonly rowCount: number;
   readonly features: ArrayFeatures | TableFeatures | SparseFeatures;
   readonly targets: readonly Column[];
+  /** The node that each row belongs to, if the data says. */
   readonly groups?: Column;
   /** Where a row is, for messages. */
   placeOf(row: number): string;
 }
 
-/** A source's rows, with the test rows that it brings. */
+/** A source's training rows, and its test rows if it has its own. */
 export interface Splits {
   readonly train: Examples;
   readonly test?: Examples;
@@ -106,7 +109,7 @@ export function arrayExamples(
   };
 }
 
-/** The grid of bytes, if the rows are images. */
+/** The matrix of bytes, if the rows are images. */
 export function imagesOf({ features }: Examples): RowMatrix | undefined {
   const isImage =
     features.kind === 'array' && features.isImage && features.matrix.blockOf(0) instanceof Uint8Array;
@@ -125,7 +128,7 @@ function keepSparseRows({ starts, indices, values }: SparseRows, rows: Int32Arra
   starts[rows.length] = end;
 }
 
-/** Only these rows, which ascend. They are moved in place, so `examples` is spent. */
+/** Keeps only `rows`, which must ascend. They are moved in place, so `examples` must not be used again. */
 export function keepRows(examples: Examples, rows: Int32Array): Examples {
   const { features, targets, groups, placeOf } = examples;
   if (features.kind === 'sparse') keepSparseRows(features, rows);

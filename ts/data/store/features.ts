@@ -2,7 +2,7 @@
 
 /** Row r holds `values` at the ascending `indices`, both from `starts[r]` up to `starts[r + 1]`. */
 export interface SparseRows {
-  /** One more than there are rows; the first is 0. */
+  /** Has one entry more than there are rows. The first is 0. */
   readonly starts: Int32Array;
   readonly indices: Int32Array;
   readonly values: Float32Array;

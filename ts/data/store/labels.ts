@@ -1,10 +1,11 @@
+// Sorts labels, looks them up, and finds those that are probably misspellings of each other.
 import { distance } from 'fastest-levenshtein';
 import { parseDecimal } from '../../support/numbers.js';
 import { normalLabel } from './cells.js';
 import type { Label } from './examples.js';
 
 export interface Categories {
-  /** Sorted: as numbers if all are numbers, else by code point. */
+  /** The distinct labels, sorted: as numbers if all are numbers, else by code point. */
   readonly labels: readonly Label[];
   /** Each cell's index in `labels`. */
   readonly indices: Int32Array;
@@ -15,7 +16,7 @@ function byCodePoint(a: string, b: string): number {
   return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }
 
-/** Numbers stay numbers only where all the labels are. */
+/** Sorts distinct labels. If any is a string, all become strings. */
 export function sortedLabels(distinct: readonly Label[]): Label[] {
   if (distinct.every((label) => typeof label === 'number')) return distinct.toSorted((a, b) => a - b);
   const words = [...new Set(distinct.map(String))];
@@ -34,14 +35,17 @@ export function categorize(cells: ArrayLike<Label>): Categories {
   return { labels, indices };
 }
 
-/** Finds a label among `labels`, however a file spells it. */
+/** Returns a function that finds a label's index in `labels`, however a file spells it. */
 export function labelFinder(labels: readonly Label[]): (label: Label) => number | undefined {
   const exact = new Map(labels.map((label, index) => [label, index]));
   const normal = new Map(labels.map((label, index) => [normalLabel(label), index]));
   return (label) => exact.get(label) ?? normal.get(normalLabel(label));
 }
 
-/** Without what a slip adds or changes: the letters' case and width, marks between words, and quotes or a stop around them. */
+/**
+ * A label without accidental differences: the letters' case and width, marks between words, and quotes or
+ * punctuation around it.
+ */
 function canonicalForm(label: Label): string {
   return String(label)
     .normalize('NFKC')
@@ -50,7 +54,10 @@ function canonicalForm(label: Label): string {
     .replace(/(?<=\p{L})[\s_-]+(?=\p{L})/gu, '');
 }
 
-/** One letter added, lost or changed, or two swapped, in a word. Codes such as A1 and A2 differ on purpose. */
+/**
+ * Whether two labels differ by one letter added, lost or changed, or two swapped, within a word. Codes such
+ * as A1 and A2 differ on purpose, and do not count.
+ */
 function isMisspelling(a: Label, b: Label): boolean {
   const [first, second] = [a, b].map((label) =>
     String(label)
@@ -63,7 +70,7 @@ function isMisspelling(a: Label, b: Label): boolean {
   if (![one, other].every((word) => /^\p{L}{3,40}$/u.test(word))) return false;
   const isSwap = (): boolean => String([...one].sort()) === String([...other].sort());
   const apart = distance(one, other);
-  // Short words that differ in their last letter are mostly numbered: catA and catB.
+  // Words that differ only in their last letter are mostly a series, as catA and catB are.
   const isNumbered = one.length === other.length && one.slice(0, -1) === other.slice(0, -1);
   return Math.max(one.length, other.length) >= 4 && !isNumbered && (apart === 1 || (apart === 2 && isSwap()));
 }
@@ -71,7 +78,7 @@ function isMisspelling(a: Label, b: Label): boolean {
 /** With more labels than this, some are a letter apart by chance. */
 const MOST_SPELL_CHECKED = 200;
 
-/** Finds the one of `labels` that another label is probably a slip for. */
+/** Returns a function that finds the one of `labels` of which another label is probably a misspelling. */
 export function nearMatchFinder(labels: readonly Label[]): (label: Label) => Label | undefined {
   const byCanonical = new Map(labels.map((label) => [canonicalForm(label), label]));
   const spellChecked = labels.length <= MOST_SPELL_CHECKED ? labels : [];
@@ -79,7 +86,7 @@ export function nearMatchFinder(labels: readonly Label[]): (label: Label) => Lab
     byCanonical.get(canonicalForm(label)) ?? spellChecked.find((known) => isMisspelling(known, label));
 }
 
-/** Two labels that are probably one. Given how often each comes, a rare misspelling counts too. */
+/** Two labels that probably mean the same. With `counts`, a rare misspelling of a common label is found too. */
 export function findNearDuplicates(
   labels: readonly Label[],
   counts?: Int32Array,
@@ -101,4 +108,5 @@ export function findNearDuplicates(
   return undefined;
 }
 
+/** Renames labels: each key is a label as the data has it, and its value is the label to use. */
 export type LabelMap = Readonly<Record<string, string>>;

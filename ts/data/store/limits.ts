@@ -4,17 +4,17 @@ import { refuseSize } from './errors.js';
 
 export const MOST_COLUMNS = 500_000;
 export const MOST_ROWS: number = 2 ** 31 - 2;
-/** What a row takes beside its cells: its target, and its places in the split and the partition. */
+/** The memory that a row takes beside its cells: its target, and its entries in the split and the partition. */
 export const ROW_BYTES = 40;
 
 /** Deflate cannot compress by more than this ratio. */
 export const DEFLATE_CEILING = 1032;
 /** A file that is compressed by more is refused as a bomb. Real data rarely reaches 50 to 1. */
 export const MOST_DEFLATE_RATIO = 500;
-/** So much is unpacked whatever the ratio, where a file says its size beforehand. */
+/** This much is unpacked whatever the ratio, if a file states its unpacked size beforehand. */
 const ALWAYS_UNPACKED_BYTES = 128e6;
 
-/** `count` may be the first that was found to be too many. */
+/** A caller may stop counting at the limit, so the message does not quote `count`. */
 export function requireFewColumns(count: number, place: string): void {
   if (count <= MOST_COLUMNS) return;
   refuseSize(

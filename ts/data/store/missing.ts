@@ -1,4 +1,5 @@
-// Which cells stand for a gap. That depends on the rest of the column, so it is settled once all is read.
+// Finds the cells that stand for a missing value. That depends on the rest of the column, so it is decided
+// once the whole table is read.
 import { parseDecimal } from '../../support/numbers.js';
 import { isMissing, isNonFinite, isSheetError, isWord, normalWord, wordCell } from './cells.js';
 import type { CellRules } from './edition.js';
@@ -7,11 +8,11 @@ import type { RowMatrix } from './row-matrix.js';
 interface ReadColumn {
   readonly offset: number;
   readonly words: readonly string[];
-  /** Known to hold categories. */
+  /** The column is known to hold categories. */
   readonly isText: boolean;
 }
 
-/** "NA" is a fine region and "INF" a fine regiment, but among numbers both are gaps. */
+/** In a text column "NA" and "INF" may be real values, but among numbers both are missing values. */
 function isMissingAmongNumbers(word: string): boolean {
   return isMissing(word) || isNonFinite(word);
 }
@@ -21,7 +22,7 @@ function isPlainText(word: string): boolean {
 }
 
 export class MissingValueFinder {
-  /** The first few spellings that it found, for a message. */
+  /** The first few unusual spellings of a missing value that were found, for messages. */
   readonly spellings = new Set<string>();
   private readonly matrix: RowMatrix;
   private readonly rowCount: number;
@@ -37,11 +38,11 @@ export class MissingValueFinder {
     this.givenNumbers = missingValues
       .map(parseDecimal)
       .filter(Number.isFinite)
-      // A binary file may hold it in float32.
+      // A binary file may have rounded the value to float32.
       .flatMap((value) => [value, Math.fround(value)]);
   }
 
-  /** Turns the column's gaps into NaN, and says whether it had any. */
+  /** Replaces the column's missing values with NaN, and returns whether it found any. */
   clear(column: ReadColumn): boolean {
     const { matrix, rowCount } = this;
     if (column.words.length === 0 && this.givenNumbers.length === 0) return false;
@@ -69,7 +70,7 @@ export class MissingValueFinder {
     });
   }
 
-  /** By the majority, so that one slip among numbers does not make words of their gaps. */
+  /** The majority of cells decides, so that one stray word among numbers does not turn their "NA"s into words. */
   private isText({ offset, words }: ReadColumn): boolean {
     const texts = new Set(
       words.flatMap((word, code) =>
@@ -85,4 +86,5 @@ export class MissingValueFinder {
   }
 }
 
+/** What becomes of a row with a missing feature. */
 export type MissingRule = 'impute' | 'drop' | 'error';

@@ -1,4 +1,4 @@
-// Numbers as people and spreadsheets write them.
+// Parses numbers as people and spreadsheets write them: with decimal commas, grouping, currency or percent signs.
 import { parseDecimal } from '../../support/numbers.js';
 import { show } from '../../support/wording.js';
 import { decimalAt } from './decimals.js';
@@ -13,7 +13,7 @@ const EITHER_WAY = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/;
 const GROUPED = /^[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?$/;
 
 interface Numeral {
-  /** Without currency, percent sign and grouping, and with its decimal mark as written. */
+  /** The number without currency, percent sign and grouping, and with its decimal mark as written. */
   readonly bare: string;
   readonly isPercent: boolean;
   /** The decimal mark that it shows or implies. */
@@ -29,7 +29,7 @@ function numeralOf(cell: string): Numeral | undefined {
   if (!Number.isNaN(parseDecimal(bare.replace(',', '.'))))
     return { bare, isPercent, mark: /[.,]/.exec(bare)?.[0] as Mark | undefined };
   const [, separator, shown] = GROUPED.exec(bare) ?? [];
-  // Four groups between points are far more often an address than a number.
+  // Four groups between points are far more often an IP address than a number.
   if (!separator || (separator === '.' && !shown && bare.split('.').length > 3)) return undefined;
   const mark = (shown as Mark | undefined) ?? (separator === ',' ? '.' : separator === '.' ? ',' : undefined);
   return { bare: bare.replaceAll(separator, ''), isPercent, mark, isGrouped: true };
@@ -44,11 +44,13 @@ export function looksNumeric(cell: string): boolean {
 export class Numerals {
   /** A cell such as 1.234 or 1,234, where nothing else in the file shows that its mark is a decimal one. */
   doubtful: string | undefined;
-  /** Once true, a plain decimal needs no look from `read`. */
+  /**
+   * Once this is true, the file is known to use decimal points, and a reader may parse plain decimals without `read`.
+   */
   trustsPoints = false;
   private readonly path: string;
   private readonly delimiter: string | undefined;
-  /** The mark that the file's first rows show beyond doubt, and whether they group thousands. */
+  /** The decimal mark that the file's first rows show beyond doubt. */
   private readonly shownMark: Mark | undefined;
   private readonly groupsThousands: boolean;
   private readonly expectsCommas: boolean;

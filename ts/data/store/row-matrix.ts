@@ -4,7 +4,7 @@ export type Values =
 
 const BLOCK_VALUES_BITS = 17;
 
-/** Rows of one width. They lie in blocks, so that a table of unknown length grows with no copying. */
+/** A row-major matrix. Its rows lie in blocks, so that a table of unknown length grows with no copying. */
 export class RowMatrix {
   readonly width: number;
   private readonly blocks: Values[];
@@ -14,7 +14,7 @@ export class RowMatrix {
   private readonly valueBytes: 4 | 8;
   private released = 0;
 
-  /** Over rows that lie end to end in `values`; without them, empty and of floats or doubles. */
+  /** Wraps `values`, whose rows lie end to end. Without them the matrix is empty, and grows in floats or doubles. */
   constructor(width: number, values?: Values, valueBytes: 4 | 8 = 8) {
     this.valueBytes = valueBytes;
     this.width = width;
@@ -58,7 +58,7 @@ export class RowMatrix {
       (this.blocks[this.released].buffer as ArrayBuffer).resize(0);
   }
 
-  /** Moves these rows, which ascend, to the front. */
+  /** Moves `rows`, which must ascend, to the front. */
   keep(rows: Int32Array): void {
     for (let to = 0; to < rows.length; to++) if (rows[to] !== to) this.row(to).set(this.row(rows[to]));
   }

@@ -1,4 +1,6 @@
-// Collects the cells of one or more tables, whatever their format. What kind each column is, is decided later.
+// Collects the cells of one or more tables, whatever their format. Each column's kind is decided later.
+//
+// Only the columns in use are stored. A "column" is an index in the file, and an "offset" one in the stored row.
 import { requireHeap } from '../../support/machine/heap.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { grouped, show } from '../../support/wording.js';
@@ -13,63 +15,67 @@ import { RowMatrix, type Values } from './row-matrix.js';
 
 export const MOST_CATEGORIES = 100_000;
 const MOST_WORDS = 1_000_000;
-/** A double here and a float in the backend for each cell. */
+/** Each cell takes a double here and a float in the backend. */
 const CELL_BYTES = 12;
 
-/** One file, or one array in memory, that holds a table. */
+/** What is known of a table, in a file or in memory, before its rows are read. */
 export interface TableInfo {
   readonly name: string;
   readonly names: readonly string[];
   readonly hasHeader: boolean;
-  /** What a row's number counts, in messages. */
+  /** What messages call a row of this source. */
   readonly unit: 'line' | 'record' | 'row';
+  /** It is an array of numbers, which may be scaled already. */
   readonly isArray?: boolean;
-  /** Its format has a way to say that a value is missing, so that no word has to. */
+  /** Its format has real nulls, so a word such as "NA" need not mean a missing value. */
   readonly hasNulls?: boolean;
   readonly declared?: readonly (DeclaredType | undefined)[];
   readonly numerals?: Numerals;
-  /** How much of it has been read, from 0 to 1. */
+  /** The fraction that has been read, from 0 to 1. */
   progress(): number;
 }
 
 export interface TableSource extends TableInfo {
-  /** Adds its rows to `table`, with column `columns[slot]` in each slot. */
+  /** Adds its rows to `table`, storing its column `columns[offset]` at each offset. */
   read(table: TableBuilder, columns: readonly number[]): Promise<void>;
 }
 
 export interface TableRules extends CellRules {
-  /** Also in a column that has too many to be categories. */
+  /** Keeps a column's words even if it has too many of them to be categories. */
   readonly keepsEveryWord?: boolean;
 }
 
 interface ColumnState {
   readonly name: string;
-  /** `group` keeps cells as they are written: "NA" is a fine region, and a long id would lose digits. */
+  /** A `group` column keeps cells as they are written: "NA" may name a region, and a long id would lose digits. */
   readonly role: 'feature' | 'target' | 'group';
-  /** Known to hold categories, so a cell need not be a proper number to look like one. */
+  /** The column is known to hold categories, so a malformed number in it is a word and not an error. */
   isText: boolean;
   declared?: DeclaredType;
+  /** Too many distinct words set `overflows`, and are not an error. */
   readonly mayOverflow: boolean;
+  /** The cell for each spelling of a word that has been seen. */
   readonly cells: Map<string, number>;
   readonly words: string[];
   overflows: boolean;
   hasMissing: boolean;
 }
 
-/** The layout's columns in the order of the slots. */
+/** The columns that are stored, in the order of their offsets. */
 export function storedColumns({ features, targets, group }: TableLayout): number[] {
   return [...features, ...targets, ...(group === undefined ? [] : [group])];
 }
 
 export class TableBuilder {
   rowCount = 0;
-  /** The row being filled is at `start` in `block`. */
+  /** The row being filled is at `start` in `block`. Readers' inner loops write numbers there directly. */
   block: Values = new Float64Array();
   start = 0;
   private readonly layout: TableLayout;
   private readonly rules: TableRules;
   private readonly states: ColumnState[];
   private readonly matrix: RowMatrix;
+  /** Each row's line or record number, for messages. */
   private readonly places = new RowMatrix(1);
   private readonly sources: { source: TableInfo; firstRow: number }[] = [];
   private numerals = new Numerals('');
@@ -78,7 +84,7 @@ export class TableBuilder {
   private offset = 0;
   private wordCount = 0;
 
-  /** `textColumns` are those of the layout that are known to hold categories. */
+  /** `textColumns` are the columns that are known to hold categories. */
   constructor(layout: TableLayout, textColumns: readonly number[], rules: TableRules) {
     const { names, features, targets } = layout;
     const texts = new Set(textColumns);
@@ -98,19 +104,19 @@ export class TableBuilder {
     this.matrix = new RowMatrix(this.states.length);
   }
 
-  /** Whether a number may be written straight into every slot. */
+  /** Whether a reader may write numbers straight into `block`. A group column needs each cell's text. */
   get takesPlainNumbers(): boolean {
     return this.layout.group === undefined;
   }
 
-  /** By slot: how large a number may be written straight into it. */
+  /** For each offset, the largest magnitude that a reader may write straight into `block`. */
   plainLimits(): Float64Array {
     return Float64Array.from(this.states, (state) =>
       this.keepsDigits(state) ? Number.MAX_SAFE_INTEGER : LARGEST_NUMBER,
     );
   }
 
-  /** The rows that follow come from `source`, with its column `columns[slot]` in each slot. */
+  /** The rows that follow come from `source`, whose column `columns[offset]` is stored at each offset. */
   begin(source: TableInfo, columns: readonly number[]): void {
     this.sources.push({ source, firstRow: this.rowCount });
     this.numerals = source.numerals ?? new Numerals(source.name);
@@ -134,7 +140,7 @@ export class TableBuilder {
     if (rows > MOST_ROWS) refuseSize(`${what} are more than the limit of ${grouped(MOST_ROWS)}.`);
   }
 
-  /** Starts a row, each of whose slots must then be filled. `place` is its line or number. */
+  /** Starts a row, whose every offset must then be filled. `place` is its line or record number. */
   addRow(place: number): void {
     const row = this.rowCount;
     if (row === this.matrix.capacity) {
@@ -149,6 +155,7 @@ export class TableBuilder {
     this.moveTo(row);
   }
 
+  /** Makes `row` the one being filled, for a reader that goes column by column. */
   moveTo(row: number): void {
     this.row = row;
     this.block = this.matrix.blockOf(row);
@@ -249,7 +256,7 @@ export class TableBuilder {
     return Number.NaN;
   }
 
-  /** Where numbers may be names, a long one must not be rounded. */
+  /** Whether the column's numbers may be labels or ids, so that a long one must not be rounded. */
   private keepsDigits({ isText, role }: ColumnState): boolean {
     const { edition, keepsEveryWord = false } = this.rules;
     return edition >= 2 && (isText || role === 'target' || keepsEveryWord);

@@ -31,12 +31,12 @@ export async function readIdxFile(input: Bytes, needsTargets: boolean): Promise<
   return { train: tensorExamples(await readIdx(input), undefined) };
 }
 
-/** A folder's `train-images…` and `train-labels…`, and its `t10k-…` or `test-…` if it has them. */
+/** Reads a folder's `train-images…` and `train-labels…`, and its `t10k-…` or `test-…` if it has them. */
 export async function readIdxFolder(folder: string, signal?: AbortSignal): Promise<Splits | undefined> {
   const names = (await filesIn(folder)).filter((name) => /idx\d[-.]?\w*(\.gz)?$/i.test(name));
   const find = (isTest: boolean, kind: RegExp): string | undefined => {
     const found = names.filter((name) => /t10k|test/i.test(name) === isTest && kind.test(name));
-    // Where a file lies both packed and unpacked, either serves.
+    // If a file is there both gzipped and plain, only the plain one is read.
     const distinct = found.filter((name) => !(name.endsWith('.gz') && found.includes(name.slice(0, -3))));
     if (distinct.length > 1)
       refuseData(`${folder} holds ${listed(distinct.map(show))}. Keep each data set in a folder of its own.`);

@@ -27,7 +27,7 @@ function textsOf(buffer: ArrayBuffer, kind: string, length: number, path: string
   });
 }
 
-/** From Fortran's order, in which the first index varies fastest. */
+/** Reorders values from Fortran's order, in which the first index varies fastest, to row-major order. */
 function inRowOrder<List extends Listed>(values: List, shape: readonly number[]): List {
   const ordered = values.slice() as List;
   const strides = shape.map((_, axis) => product(shape.slice(0, axis)));
@@ -51,6 +51,7 @@ export interface NpyArray {
   read(): Promise<Tensor>;
 }
 
+/** A copy of 64-bit integers, if a double might round any of them. */
 function longIntegersIn(body: ArrayBuffer, type: string): Tensor['integers'] {
   if (type !== 'i8' && type !== 'u8') return undefined;
   const halves = type === 'i8' ? new Int32Array(body) : new Uint32Array(body);
@@ -66,7 +67,7 @@ export function refusePickle(path: string): never {
   );
 }
 
-/** @param edition The first rounded long integers. */
+/** Reads the header. In edition 1, integers beyond 2^53 are rounded. */
 export async function openNpy(input: Bytes, edition: number): Promise<NpyArray> {
   const { path, bytes } = input;
   const refuse = (problem: string): never => refuseData(`${path} is not a whole .npy file: ${problem}.`);
@@ -76,7 +77,7 @@ export async function openNpy(input: Bytes, edition: number): Promise<NpyArray> 
   const lengthBytes = Buffer.from(await bytes.take(start[6] === 1 ? 2 : 4));
   const length = lengthBytes.length > 0 ? lengthBytes.readUIntLE(0, lengthBytes.length) : 0;
   const header = Buffer.from(await bytes.take(Math.min(length, LONGEST_HEADER))).toString('latin1');
-  // A Python literal, whose strings may have either quote.
+  // The header is a Python literal, whose strings may have either quote.
   const literal = header.replaceAll('"', "'");
   const descr = /'descr'\s*:\s*(?:'([^']*)'|\[)/.exec(literal);
   const order = /'fortran_order'\s*:\s*(True|False)/.exec(literal)?.[1];
@@ -113,7 +114,7 @@ export async function openNpy(input: Bytes, edition: number): Promise<NpyArray> 
   return { shape, isPickle, read };
 }
 
-/** Its columns are named by their indices, and NaN is a gap. */
+/** A two-dimensional array as a table. Its columns are named by their indices, and NaN is a missing value. */
 export async function npyTable(input: Bytes, edition: number): Promise<TableSource> {
   const name = input.path;
   const { shape, isPickle, read } = await openNpy(input, edition);
@@ -143,7 +144,7 @@ export async function npyTable(input: Bytes, edition: number): Promise<TableSour
         for (let offset = 0; offset < columns.length; offset++)
           table.put(offset, values[row * width + columns[offset]]);
       }
-      // The table keeps its sources, for messages, and has its own copy now.
+      // The table keeps this source alive, for messages, so free the values that it has now copied.
       tensor = { ...tensor, values: [], integers: undefined };
     },
   };

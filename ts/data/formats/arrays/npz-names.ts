@@ -1,4 +1,4 @@
-// Which arrays of a .npz file are the rows and the labels, of which split.
+// Decides which arrays of a .npz file are the rows and the labels of each split.
 import { product } from './tensor.js';
 
 export interface NamedArray {
@@ -9,15 +9,15 @@ export interface NamedArray {
 interface Pair<Item> {
   readonly x?: Item;
   readonly y?: Item;
-  /** The rows are called what rows are called, and were not found by their shape alone. */
+  /** `x` was found by a usual name for rows, and not by its shape alone. */
   readonly isNamed?: boolean;
-  /** Their names and shapes leave some doubt. */
+  /** The names and shapes leave some doubt, so the user is warned. */
   readonly isGuess?: boolean;
 }
 
 type SplitName = 'train' | 'test' | 'validation' | 'all';
 
-/** The surest first. */
+/** The usual names of the arrays, in order of preference. */
 const ROWS = ['x', 'images', 'image', 'imgs', 'features', 'inputs', 'input', 'data'];
 const LABELS = ['y', 'labels', 'label', 'targets', 'target'];
 
@@ -33,7 +33,7 @@ const SPLITS = (
   pattern: new RegExp(`(?<=(?:^|_)${ROLE})(?:${words})(?=${ROLE}(?:_|$))`),
 }));
 
-/** "x_train", "train_images", "trainX" and "Xtrain" alike. */
+/** Parses names such as "x_train", "train_images", "trainX" and "Xtrain". */
 function partsOf(name: string): { split: SplitName; role: string } {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])|[-. /]/g, '_').toLowerCase();
   const found = SPLITS.find(({ pattern }) => pattern.test(words));
@@ -53,7 +53,7 @@ function byShape<Item extends NamedArray>(arrays: readonly Item[]): Pair<Item> {
   return { x, y, isGuess: first === second };
 }
 
-/** @param edition The first took the last of two names that differ only in case. */
+/** The rows and labels of one split. Of two names that differ only in case, edition 1 takes the later. */
 function pairIn<Item extends NamedArray>(
   all: readonly Item[],
   split: SplitName,
@@ -78,8 +78,8 @@ function pairIn<Item extends NamedArray>(
 }
 
 /**
- * The training and the test arrays; either may be empty. Beside rows that are named, other arrays of a
- * split are more often its indices or weights than its rows.
+ * The training and the test arrays; either pair may be empty. If the training rows have a usual name, test
+ * arrays without one must match their shape, since they are more often indices or weights than rows.
  */
 export function splitsIn<Item extends NamedArray>(
   all: readonly Item[],

@@ -47,7 +47,7 @@ async function membersOf(path: string, archive: yauzl.ZipFile, edition: number):
         `${path} holds more than ${grouped(MOST_ARRAYS)} arrays, which is the limit. Save the rows as one.`,
       );
     const name = fileName.slice(0, -4);
-    // Opened anew for each use, since a stream that is left half read would keep the file open.
+    // The entry is opened anew for each use, since a stream that is left half read would keep the file open.
     const use = async <Result>(take: (array: NpyArray) => Result): Promise<Awaited<Result>> => {
       const stream = await archive.openReadStreamPromise(entry);
       try {
@@ -91,7 +91,7 @@ async function readArchive(
   const pairs = [train, test].filter(({ x }) => x);
   if (pairs.length === 0 || members.some(({ name }) => name === 'indptr')) refuseNames(path, members);
 
-  // All that the headers can show is refused before anything is unpacked.
+  // Every fault that the headers can show is refused before anything is unpacked.
   const place = ({ name, shape }: Member): NamedArray => ({ name: `${path} (${name})`, shape });
   for (const { x, y } of pairs as { x: Member; y?: Member }[]) {
     if (x.isPickle) refusePickle(place(x).name);

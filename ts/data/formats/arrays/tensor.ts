@@ -19,9 +19,9 @@ export interface Tensor {
   readonly shape: readonly number[];
   /** The last index varies fastest. */
   readonly values: Values | readonly string[];
-  /** By NumPy's name for it, such as f4. */
+  /** NumPy's name for the type of the values, such as f4. */
   readonly type: string;
-  /** The same values, where some are too long for a double. */
+  /** The exact values, if some are too long for a double. */
   readonly integers?: BigInt64Array | BigUint64Array;
 }
 
@@ -31,7 +31,7 @@ function widened(integers: BigInt64Array | BigUint64Array): Float64Array {
   return values;
 }
 
-/** By NumPy's names: a kind, and a size in bytes. */
+/** How to read each type of number, by NumPy's name for it: a kind, and a size in bytes. */
 export const NUMBER_TYPES: Readonly<Record<string, (buffer: ArrayBuffer) => Values>> = {
   b1: (buffer) => new Uint8Array(buffer),
   u1: (buffer) => new Uint8Array(buffer),
@@ -51,7 +51,11 @@ export function product(sizes: readonly number[]): number {
   return sizes.reduce((total, size) => total * size, 1);
 }
 
-/** The rest of a file, which must be just what its header claims. `swapped` is the size of big-endian units. */
+/**
+ * Reads the rest of a file, which must be exactly as long as its header claims.
+ *
+ * @param swapped The size of the big-endian units whose bytes must be reversed, or 1 for none.
+ */
 export async function takeBody(
   { path, bytes, size, mostBytes }: Bytes,
   headerLength: number,
@@ -91,7 +95,7 @@ export function numbersOf({ name, values }: Tensor): Values {
   return ArrayBuffer.isView(values) ? values : refuseData(`${name} holds text, where numbers are needed.`);
 }
 
-/** Labels that were saved as a row of zeros with a single 1 each. */
+/** The class of each row, if every row is one-hot. */
 function oneHotLabels(values: Values, width: number): Int32Array | undefined {
   const labels = new Int32Array(values.length / width).fill(-1);
   for (let at = 0; at < values.length; at++) {

@@ -1,3 +1,4 @@
+// A CSV file as a table, with a fast path for lines of plain numbers.
 import type { Warn } from '../../../support/warnings.js';
 import { counted, show } from '../../../support/wording.js';
 import { scanDecimal } from '../../store/decimals.js';
@@ -11,9 +12,11 @@ import { type CsvHeader, findHeader, type HeaderOptions } from './header.js';
 const NEWLINE = 10;
 
 /**
- * Takes lines from the start of `text` for as long as they hold only plain decimals in the columns
- * that are wanted, and gives the offset of the first line that it left. It makes no strings, which
- * is most of the parser's cost.
+ * The fast path. It takes lines from the start of `text` for as long as their stored columns hold only plain
+ * decimals, and returns the index at which it stopped. It makes no strings, which are most of the parser's
+ * cost.
+ *
+ * @param offsets Each column's offset in a stored row, or -1 if the column is not stored.
  */
 function takeNumbers(
   table: TableBuilder,
@@ -56,6 +59,7 @@ function cureOfLongRow({ delimiter, isSpaced }: CsvFile): string {
     : quoting;
 }
 
+/** Adds the file's rows to `table`, and returns the cells of the last. */
 async function readRows(
   file: CsvFile,
   { names, hasHeader, firstDataLine }: CsvHeader,
@@ -76,7 +80,7 @@ async function readRows(
     hasHeader &&
     cells[width - 1] === names[width - 1] &&
     names.every((name, column) => cells[column] === name && Number.isNaN(Number(name || 'x')));
-  /** In a table of one column, a blank line between rows is a gap. */
+  /** In a table of one column, a blank line between rows is a missing value. */
   let blankLines: number[] = [];
   let lastCells: string[] = [];
 
@@ -87,7 +91,7 @@ async function readRows(
         blankLines.length === 0 &&
         table.takesPlainNumbers &&
         !/[\d.e+-]/i.test(file.delimiter);
-      // Until a decimal point has been seen, the first one must be noted.
+      // The first decimal point must go through `numerals`, which checks that the file has one decimal mark.
       if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
       return takeNumbers(table, offsets, limits, file, text, line);
     },

@@ -8,14 +8,17 @@ import type { Input } from '../input.js';
 import { countBreaks, LONGEST_LINE, lineChunks } from '../text.js';
 import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
 
-// Importing it would have Node scan its source for exports, on every start.
+// Papa Parse is required, since importing it would have Node scan its source for exports on every start.
 const papa = (): typeof PapaParse => requireDependency('papaparse');
 
 const SAMPLE_CHARACTERS = 1 << 21;
 
 export interface CsvOptions {
+  /** The character between cells, where ' ' means any run of spaces and tabs. It is detected by default. */
   readonly delimiter?: string;
+  /** The encoding of text files. By default UTF-8, UTF-16 or Windows-1252 is detected. */
   readonly encoding?: string;
+  /** How many lines to skip at the start of each CSV or LIBSVM file. */
   readonly skipRows?: number;
   readonly edition?: number;
 }
@@ -28,7 +31,7 @@ export interface CsvRow {
 interface RowVisitor {
   /** Gets the trimmed cells of each row; a blank line has one empty cell. */
   row(cells: string[], line: number): void;
-  /** May take, more cheaply, lines that hold no quote. Returns how many characters it took. */
+  /** A fast path, which is offered lines that hold no quote. Returns how many characters it took. */
   plainLines?(text: string, line: number): number;
 }
 
@@ -45,9 +48,9 @@ export class CsvFile {
   readonly path: string;
   readonly delimiter: string;
   readonly numerals: Numerals;
-  /** The first rows that hold anything. */
+  /** The first rows that are not empty. */
   readonly sample: CsvRow[] = [];
-  /** Runs of blanks separate the cells, and are turned into the delimiter. */
+  /** Whether runs of spaces and tabs separate the cells. Each run is turned into `delimiter` before parsing. */
   readonly isSpaced: boolean;
   private readonly firstLine: number;
   private readonly prefix: string;
@@ -88,7 +91,7 @@ export class CsvFile {
     this.numerals = new Numerals(path, this.delimiter, cells);
   }
 
-  /** Reads the file, which can be done once. */
+  /** Visits every row. The file is streamed, so this can be called only once. */
   async forEachRow(visitor: RowVisitor): Promise<void> {
     let line = this.firstLine;
     /** A row whose quoted cell runs on into the next chunk, and its length when it was last parsed. */
@@ -133,14 +136,16 @@ export class CsvFile {
     );
   }
 
-  /** The parser knows one delimiter, and sees a quote only at the very start of a cell. */
+  /**
+   * Removes padding, since the parser knows only one delimiter, and sees a quote only at the very start of a cell.
+   */
   private unpadded(padded: string): string {
     if (this.isSpaced)
       return padded.replace(
         /("[^"]*")|^[ \t]+|([ \t]+)(\n|$)?/gm,
         (_, quoted, blanks, end) => quoted ?? end ?? (blanks ? '\t' : ''),
       );
-    // Nor does it take padding after the last quote of all.
+    // The parser also refuses padding after the text's last quote.
     const text =
       padded.endsWith(' ') && padded.trimEnd().endsWith('"') ? padded.replace(/(?<! ) +$/, '') : padded;
     if (!text.includes(' "')) return text;

@@ -1,11 +1,11 @@
-// What separates the cells of a text file.
+// Detects what separates the cells of a text file.
 import { isMissing } from '../../store/cells.js';
 import { MOST_COLUMNS, requireFewColumns } from '../../store/limits.js';
 import { looksNumeric } from '../../store/numerals.js';
 
-/** On a tie the earlier wins: "1,5;2,5" splits evenly at commas too. */
+/** On a tie the earlier one wins. The comma is last, since "1,5;2,5" splits evenly at commas too. */
 const DELIMITERS = ['\t', ';', '|', ','];
-/** Stands for any run of spaces and tabs. */
+/** The delimiter that stands for any run of spaces and tabs. */
 export const BLANKS = ' ';
 const DELIMITER_ROWS = 50;
 export const SAMPLE_ROWS = 200;
@@ -51,7 +51,10 @@ function wordsIn(line: string): string[] {
   return line.trim().split(/[ \t]+/);
 }
 
-/** Numbers that spaces line up, as opposed to one value with spaces in it, such as a date or a telephone number. */
+/**
+ * Whether a cell is several numbers that spaces line up, and not one value with spaces, such as a date or a
+ * telephone number.
+ */
 function isRunOfNumbers(cell: string): boolean {
   const words = wordsIn(cell);
   return (
@@ -62,7 +65,7 @@ function isRunOfNumbers(cell: string): boolean {
   );
 }
 
-/** Tabs that only line the columns up: some are doubled, or spaces do their work in places. */
+/** Whether tabs only line the columns up, in that some are doubled or spaces take their place. */
 function areTabsPadding(all: readonly string[]): boolean {
   const lines = all.slice(
     Math.max(
@@ -74,7 +77,7 @@ function areTabsPadding(all: readonly string[]): boolean {
   if (lines.length < 2 || !isUniform((line) => wordsIn(line).length)) return false;
   const rows = lines.slice(1).map((line) => line.split('\t'));
   if (rows.every((cells) => cells.some(isRunOfNumbers))) return true;
-  // With gaps, rows of one width would be the table, and the equal count of words a coincidence.
+  // If tabs give all rows one width, they are delimiters around empty cells, and the equal count of words is chance.
   return (
     !isUniform((line) => line.split('\t').length) &&
     !isUniform((line) => line.trimEnd().split('\t').length) &&
@@ -82,7 +85,10 @@ function areTabsPadding(all: readonly string[]): boolean {
   );
 }
 
-/** Without a delimiter, blanks separate the cells if most rows have equally many; else there is one column. */
+/**
+ * If no delimiter is found, blanks separate the cells when most rows have equally many words; else there is
+ * one column.
+ */
 export function detectDelimiter(text: string, preview: Preview, edition: number): string {
   const found = bestDelimiter(text, preview);
   if (found === '\t' && edition >= 2 && areTabsPadding(plainLines(text))) return BLANKS;

@@ -1,3 +1,4 @@
+// Finds where a CSV table starts, and whether its first row is a header.
 import type { Warn } from '../../../support/warnings.js';
 import { listed, show } from '../../../support/wording.js';
 import { isMissing, isNonFinite, isSheetError } from '../../store/cells.js';
@@ -10,13 +11,13 @@ import type { CsvFile, CsvRow } from './csv.js';
 import { filledWidth, mostCommon } from './delimiters.js';
 
 export interface CsvHeader {
-  /** From the header, or else each column's 0-based index. */
+  /** The names in the header, or else each column's 0-based index. */
   readonly names: readonly string[];
   readonly hasHeader: boolean;
   readonly firstDataLine: number;
 }
 
-/** A header has text above numbers. Short of that, `sure` is false. */
+/** Guesses whether `first` is a header, as text above numbers is. `sure` is false where the guess needs a warning. */
 function judgeHeader(
   first: readonly string[],
   rest: readonly CsvRow[],
@@ -29,7 +30,7 @@ function judgeHeader(
     ({ cells }) => cells.length !== first.length || cells.some((cell, at) => cell !== first[at]),
   );
   const recurs = (column: number): boolean => others.some(({ cells }) => cells[column] === first[column]);
-  // Beside numbers only: "inf" may well name a column.
+  // These count as numbers only in a row that has other numbers, since "inf" may well name a column.
   const standsForNumber = (cell: string): boolean =>
     numbers.length > 0 && (isNonFinite(cell) || isSheetError(cell) || missingValues.includes(cell));
   const textColumns = [...first.keys()].filter(
@@ -50,7 +51,7 @@ function judgeHeader(
   };
 }
 
-/** The first row of the table, below any title. */
+/** The index in `sample` of the table's first row, below any title. */
 function findStart(sample: readonly CsvRow[]): number {
   const usualWidth = mostCommon(sample.map(({ cells }) => filledWidth(cells)));
   const isTitle = ({ cells }: CsvRow, index: number): boolean => {
@@ -96,7 +97,7 @@ export interface HeaderOptions {
   readonly missingValues?: readonly string[];
   /** The layout of an earlier table, whose columns this one should have. */
   readonly expected?: TableLayout;
-  /** A row of empty cells is a row of gaps, and is not skipped. */
+  /** Whether a row of empty cells is a row of missing values, and not skipped. */
   readonly keepsEmptyRows?: boolean;
 }
 
@@ -110,7 +111,7 @@ function withoutHeader(
   const written = mostCommon(rows.map((cells) => cells.length));
   const width =
     written === expected?.names.length ? written : Math.min(written, Math.max(...rows.map(filledWidth)));
-  // What looks like a title may be a row with many gaps, which needs its answer.
+  // When predicting, what looks like a title may be a row with many missing values, which needs its prediction too.
   const isAllData = keepsEmptyRows && sample.slice(0, start).every(({ cells }) => cells.length === written);
   const title = isAllData ? undefined : sample.slice(0, start).find(({ cells }) => !cells[0].startsWith('#'));
   if (title)

@@ -9,7 +9,7 @@ import { looksNumeric } from '../../store/numerals.js';
 import type { CsvRow } from '../csv/csv.js';
 import { filledWidth } from '../csv/delimiters.js';
 
-/** NaN for what is none. NumPy writes whole numbers as 1.0e+00. */
+/** The node's number, or NaN if the cell is not one. NumPy writes whole numbers as 1.0e+00. */
 function nodeOf(cell: string = ''): number {
   const node = parseDecimal(cell);
   return Number.isInteger(node) && node >= 0 ? node : Number.NaN;
@@ -19,7 +19,10 @@ function isComment(cell: string): boolean {
   return /^[#%]/.test(cell) && !isSheetError(cell) && !isMissing(cell);
 }
 
-/** The rows below any comments, title and header, if they are edges: two nodes, and perhaps a weight or NetworkX's {…}. */
+/**
+ * The rows below any comments, title and header, if the file is an edge list. An edge is two nodes, and
+ * perhaps a weight or NetworkX's {…}.
+ */
 export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | undefined {
   const rows = written
     .map(({ cells, line }) => {
@@ -33,9 +36,9 @@ export function edgeRows(written: readonly CsvRow[], nodes: number): CsvRow[] | 
   );
   const isEdge = ({ cells }: CsvRow): boolean =>
     nodeOf(cells[0]) + nodeOf(cells[1]) >= 0 && (filledWidth(cells) <= 3 || cells[2].startsWith('{'));
-  // With nothing but 0 and 1, it is a matrix of the wrong size.
+  // A file with nothing but 0 and 1 is taken as a matrix of the wrong size.
   if (nodes > 2 && !rows.some(({ cells }) => Number(cells[0]) > 1 || Number(cells[1]) > 1)) return undefined;
-  // A slip in one line should be named, and not make a matrix of the file.
+  // Half the rows are enough, so that a faulty line is reported and does not make the file count as a matrix.
   return 2 * rows.filter(isEdge).length >= Math.max(rows.length, 1) ? rows : undefined;
 }
 

@@ -1,3 +1,4 @@
+// Reads a communication graph from a file: a matrix in CSV or .npy, or an edge list.
 import type { Warn } from '../../../support/warnings.js';
 import { counted, grouped, show } from '../../../support/wording.js';
 import { EDITION } from '../../store/edition.js';
@@ -9,10 +10,10 @@ import { detectFormat } from '../detect.js';
 import { type Input, withInput } from '../input.js';
 import { edgeRows, neighboursOf } from './edge-list.js';
 
-/** A matrix's rows; or, of an edge list, each node's neighbours. */
+/** The rows of a matrix, or each node's neighbours from an edge list. */
 type GraphFile = { readonly rows: Float64Array[] } | { readonly neighbours: Int32Array[] };
 
-/** Names, or the numbers that pandas and people give to nodes. */
+/** Whether the cells label the nodes: with names, or with numbers that count from 0 or 1. */
 function areLabels(cells: readonly string[]): boolean {
   const countsFrom = (first: number): boolean => cells.every((cell, index) => cell === String(first + index));
   return countsFrom(0) || countsFrom(1) || cells.every((cell) => cell !== '' && !looksNumeric(cell));
@@ -38,7 +39,7 @@ function trimToCells(file: CsvFile, written: readonly CsvRow[], size: number): C
     );
   };
   const header = rows.length > 0 && hasHeader() ? rows.shift() : undefined;
-  // With some empty rows too many, it is clear which only if none need stay.
+  // If there are too many rows, the empty ones are dropped only when the others fill the matrix exactly.
   if (rows.length > size && rows.filter((row) => !isEmpty(row)).length === size)
     rows = rows.filter((row) => !isEmpty(row));
   while (rows.length > size && isEmpty(rows[rows.length - 1]) && !isEmpty(rows[0])) rows.pop();
@@ -90,7 +91,7 @@ async function readArray(input: Input, size: number): Promise<Float64Array[]> {
   );
 }
 
-/** In which an empty cell is 0. */
+/** Parses the rows as a square matrix. An empty cell is 0. */
 function matrixOf(file: CsvFile, rows: readonly CsvRow[], size: number): Float64Array[] {
   const { path } = file;
   const needed = matrixNeeded(size);
@@ -109,7 +110,7 @@ function matrixOf(file: CsvFile, rows: readonly CsvRow[], size: number): Float64
   });
 }
 
-/** A square matrix of numbers that are not negative, or an edge list. What could be either is a matrix. */
+/** Reads a square matrix of non-negative numbers, or an edge list. A file that could be either is a matrix. */
 export function readGraphFile(path: string, size: number, warn: Warn): Promise<GraphFile> {
   return withInput(path, async (input) => {
     const { format } = await detectFormat(input, undefined, undefined);

@@ -1,5 +1,5 @@
-// A Parquet file's columns, one row group at a time. hyparquet's own entry plans the whole file for each
-// column that is asked for, which takes time in the square of their number.
+// Reads a Parquet file's columns, one row group at a time. hyparquet's own entry point plans the whole file
+// for each column that is asked for, which takes time quadratic in their number.
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import {
@@ -18,7 +18,9 @@ import { show } from '../../../support/wording.js';
 import { requireNoBomb } from '../../store/limits.js';
 import { ColumnChunk, cursorOver } from './pages.js';
 
-/** A column that hardly changes takes a few bytes in a row group, however many rows that has. */
+/**
+ * This is far above deflate's ratio, since a column that hardly changes takes a few bytes however many rows it has.
+ */
 const MOST_RATIO = 10_000;
 const VALUE_BYTES = 8;
 
@@ -29,7 +31,10 @@ export interface RandomAccess {
 
 type Pages = ReturnType<typeof readColumn>;
 
-/** Older writers keep text in plain binary columns. Other bytes get a name, so that no two become one. */
+/**
+ * Older writers keep text in plain binary columns. Other bytes become hexadecimal, or a hash if they are
+ * long, so that distinct values stay distinct.
+ */
 function wordOfBytes(bytes: Uint8Array): string {
   const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   const text = isUtf8(buffer) ? buffer.toString() : undefined;
@@ -37,7 +42,7 @@ function wordOfBytes(bytes: Uint8Array): string {
   return `0x${buffer.length <= 32 ? buffer.toString('hex') : createHash('sha256').update(buffer).digest('hex')}`;
 }
 
-/** From two's complement, with the highest byte first. */
+/** The decimal digits of a big-endian integer in two's complement. */
 function digitsOfBytes(bytes: Uint8Array): string {
   return String(BigInt.asIntN(8 * bytes.length, BigInt(`0x0${Buffer.from(bytes).toString('hex')}`)));
 }
@@ -69,7 +74,7 @@ export class ParquetColumns {
   private readonly metadata: FileMetaData;
   private readonly edition: number;
   private readonly root: SchemaTree;
-  /** By row group, and then by a leaf's path. */
+  /** The column chunks' metadata, by row group and then by a leaf's path. */
   private readonly chunks: ReadonlyMap<string, ColumnMetaData | undefined>[];
   private unpacked = 0;
 
@@ -148,7 +153,10 @@ export class ParquetColumns {
     return pages;
   }
 
-  /** A dictionary can repeat a long text for next to nothing, and a damaged index finds nothing in it. */
+  /**
+   * Counts decoded text towards the limit, since a dictionary can repeat a long string at almost no cost in
+   * the file. Also catches a damaged dictionary index, which decodes as undefined.
+   */
   private inspect(values: readonly unknown[]): void {
     let characters = 0;
     for (let at = 0; at < values.length; at++) {

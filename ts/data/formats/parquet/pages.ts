@@ -18,7 +18,7 @@ interface Cursor {
 
 type PageHeader = ReturnType<typeof parquetHeader>;
 
-/** Writers fill their last run up, some to hundreds of values. */
+/** Writers pad their last run, some by hundreds of values. */
 const RUN_PADDING = 4096;
 
 export function cursorOver(bytes: Uint8Array): Cursor {
@@ -29,7 +29,7 @@ function insist(holds: boolean, problem: string): void {
   if (!holds) throw new Error(`a page ${problem}`);
 }
 
-/** None makes more than the size that it is given. */
+/** Decompressors whose output cannot exceed the size that they are given. */
 const BOUNDED: Compressors = {
   ...compressors,
   GZIP: (input, size) => unzipSync(input, { maxOutputLength: size }),
@@ -60,7 +60,7 @@ function checkLevels(bytes: Uint8Array, maxLevel: number, count: number): void {
     insist(countRuns(bytes, 32 - Math.clz32(maxLevel), count) >= count, 'lacks values that it claims');
 }
 
-/** The count of the values in a delta-encoded list. */
+/** Checks the header of a delta-encoded list, and returns its count of values. */
 function checkDeltas({ ...cursor }: Cursor, most: number): number {
   const [block, miniblocks, count] = [readVarInt(cursor), readVarInt(cursor), readVarInt(cursor)];
   insist(
@@ -70,7 +70,7 @@ function checkDeltas({ ...cursor }: Cursor, most: number): number {
   return count;
 }
 
-/** Gives how many bytes the values repeat from each other. */
+/** Checks a page's values, and returns how many bytes their shared prefixes will expand to. */
 function checkValues(bytes: Uint8Array, encoding: string, type: string, count: number): number {
   if (bytes.length === 0) return 0;
   if (encoding === 'RLE' && type === 'BOOLEAN') countRuns(bytes.subarray(4), 1, count);
@@ -86,17 +86,17 @@ function checkValues(bytes: Uint8Array, encoding: string, type: string, count: n
 }
 
 export class ColumnChunk {
-  /** By where their packed bytes start. */
+  /** The unpacked pages, by where their packed bytes start. */
   private readonly unpacked = new Map<number, Uint8Array>();
   private readonly meta: ColumnMetaData;
-  /** Of repetition and of definition, in the order of a page. */
+  /** The highest repetition level and definition level, in the order in which a page has them. */
   private readonly maxLevels: readonly number[];
   private readonly countUnpacked: (bytes: number) => void;
   private valuesLeft: number;
-  /** Up to the end of the last page. */
+  /** The chunk's bytes, up to the end of its last page. */
   readonly pages: Uint8Array;
 
-  /** @param spend Is told of bytes before they are unpacked. */
+  /** @param countUnpacked Is called with a size before it is unpacked, and throws if the file is a bomb. */
   constructor(
     bytes: Uint8Array,
     meta: ColumnMetaData,
@@ -120,7 +120,7 @@ export class ColumnChunk {
     this.pages = bytes.subarray(0, cursor.offset);
   }
 
-  /** They hand out the pages that were unpacked for the check. */
+  /** Decompressors for hyparquet, which return the pages that were already unpacked for the check. */
   get compressors(): Compressors {
     return { [this.meta.codec]: (input: Uint8Array) => this.unpacked.get(input.byteOffset) };
   }
@@ -151,7 +151,7 @@ export class ColumnChunk {
     this.countUnpacked(checkValues(values, String(own.encoding), this.meta.type, count));
   }
 
-  /** In a page of the first version, each list of levels comes after its length. */
+  /** The values of a version 1 page, in which each list of levels comes after its length. */
   private valuesOfV1(page: Uint8Array, count: number): Uint8Array {
     let rest = page;
     for (const maxLevel of this.maxLevels.filter((each) => each > 0)) {
@@ -162,7 +162,7 @@ export class ColumnChunk {
     return rest;
   }
 
-  /** In one of the second, the header has their lengths, and only the values are packed. */
+  /** The values of a version 2 page, whose header has the levels' lengths. Only the values are compressed. */
   private valuesOfV2(
     own: NonNullable<PageHeader['data_page_header_v2']>,
     page: Uint8Array,

@@ -1,3 +1,4 @@
+// A Parquet file as a table, with a column for each scalar of a nested value.
 import { closeSync, openSync, readSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type FileMetaData, parquetMetadataAsync, type SchemaElement, type SchemaTree } from 'hyparquet';
@@ -12,9 +13,10 @@ import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { leafCount, type Path, pathsOf, SAMPLE_RECORDS, valueAt } from '../records.js';
 import { ParquetColumns, type RandomAccess } from './columns.js';
 
+/** One column of the table: a flat Parquet column, or one scalar within a nested one. */
 interface Field {
   readonly column: SchemaTree;
-  /** Within a nested column. */
+  /** Empty for a flat column. */
   readonly path: Path;
   /** How many fields the column has. */
   readonly width: number;
@@ -102,7 +104,7 @@ export async function parquetTable(input: Input, edition: number, warn: Warn): P
   const damaged = (error: unknown): never => refuseUnreadable(name, 'Parquet', error);
   const { reader, groupSizes, fields } = await open(input, edition).catch(damaged);
 
-  // A column of a row group at a time, since its values are boxed until they are in the table.
+  // One column of one row group is read at a time, since its values are boxed until they are in the table.
   const readInto = async (table: TableBuilder, columns: readonly number[]): Promise<void> => {
     table.expectRows(sum(groupSizes));
     const offsetsOf = new Map<SchemaTree, number[]>();
