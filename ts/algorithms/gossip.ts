@@ -4,12 +4,12 @@
 //   q_j = Q(w_j);   w_i += γ · (Σ_j a_j q_j − q_i)
 import { byNode, byPosition, listed, type PlanBuilder } from '../plan/plan.js';
 import { keyFor, Purpose } from '../random/generator.js';
+import { DecentralizedProtocol } from './decentralized.js';
 import { GroupSampler } from './groups.js';
-import { Peers } from './peers.js';
 import type { Protocol, ProtocolSettings, RoundContext, RoundReport } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';
 
-export class Gossip extends Peers implements Protocol {
+export class Gossip extends DecentralizedProtocol implements Protocol {
   private readonly sampler: GroupSampler;
   /** A slot for each group's mean, and one for each member's q; absent where members just take the mean. */
   private readonly scratch?: { readonly means: number; readonly sent: number };

@@ -6,7 +6,7 @@
 // With no compressor p_i is just w_i after training, and no copy lasts between rounds.
 import { byNode, type Compressor, type PlanBuilder } from '../plan/plan.js';
 import { range, sum } from '../support/numbers.js';
-import { Peers } from './peers.js';
+import { DecentralizedProtocol } from './decentralized.js';
 import { maskOf } from './round/participation.js';
 import {
   cohortOf,
@@ -18,7 +18,7 @@ import {
 } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';
 
-export class Mesh extends Peers implements Protocol {
+export class Mesh extends DecentralizedProtocol implements Protocol {
   private readonly everyone: Int32Array;
   /** Node i's p is in slot `published + i`. */
   private readonly published: number;
@@ -85,18 +85,18 @@ export class Mesh extends Peers implements Protocol {
   }
 
   /** Moves a node by γ · (Σ pull_j · source_j − Σ pull_j · p). The arrays are taken over. */
-  private planMove(plan: PlanBuilder, node: number, sources: number[], pulls: number[]): void {
+  private planMove(plan: PlanBuilder, node: number, sources: number[], coefficients: number[]): void {
     const { rate } = this.sync;
-    const total = rate * sum(pulls);
-    for (let i = 0; i < pulls.length; i++) pulls[i] *= rate;
+    const total = rate * sum(coefficients);
+    for (let i = 0; i < coefficients.length; i++) coefficients[i] *= rate;
     sources.push(this.published + node);
     if (this.published === this.trained) {
-      pulls.push(1 - total);
+      coefficients.push(1 - total);
     } else {
       sources.push(this.trained + node);
-      pulls.push(-total, 1);
+      coefficients.push(-total, 1);
     }
-    plan.combine(sources, pulls, [this.weights + node]);
+    plan.combine(sources, coefficients, [this.weights + node]);
   }
 
   /** An absent neighbour's weight is left on the diagonal. */
@@ -107,15 +107,15 @@ export class Mesh extends Peers implements Protocol {
     plan.combineStage();
     for (const node of present ?? this.everyone) {
       const sources: number[] = [];
-      const pulls: number[] = [];
+      const coefficients: number[] = [];
       for (let index = 0, degree = graph.degree(node); index < degree; index++) {
         const neighbour = graph.neighbour(node, index);
         if (isPresent?.[neighbour] === 0) continue;
         sources.push(this.published + neighbour);
-        pulls.push(mixing(node, index));
+        coefficients.push(mixing(node, index));
         sends[neighbour]++;
       }
-      this.planMove(plan, node, sources, pulls);
+      this.planMove(plan, node, sources, coefficients);
     }
     return { total: sum(sends), most: sends.reduce((most, count) => Math.max(most, count)) };
   }

@@ -10,17 +10,17 @@ import { graphOfLists } from './graphs/graph.js';
 import { checkConnected, checkMixing, graphOfMatrix } from './graphs/matrix-graph.js';
 import { metropolis, spectralGap } from './graphs/mixing.js';
 import { buildTopology, whyImpossible } from './graphs/topology.js';
-import type { SyncSettings, Wiring } from './round/settings.js';
+import type { GraphSettings, SyncSettings } from './round/settings.js';
 import type { AlgorithmSpec } from './spec.js';
 import { optimizerOf } from './spec.js';
 
-async function wire(
+async function resolveGraph(
   spec: AlgorithmSpec,
   shares: Float64Array,
   rate: number,
   seed: number,
   warn: Warn,
-): Promise<Wiring> {
+): Promise<GraphSettings> {
   const [path, topology] = [spec.sync.matrix, spec.sync.topology];
   const nodes = shares.length;
   if (path === undefined) {
@@ -99,10 +99,10 @@ export async function resolveSync(
   const trainable = parameters.trainableCount;
   const encoding = encodingOf(spec.sync.compress, trainable, protocol === 'mesh' || errorFeedback);
   const rate = spec.sync.rate ?? (protocol === 'mesh' ? encoding.safeRate : 1);
-  const wiring = await wire(spec, shares, rate, seed, warn);
+  const graphSettings = await resolveGraph(spec, shares, rate, seed, warn);
   const groups = spec.sync.groups;
   return {
-    ...wiring,
+    ...graphSettings,
     protocol,
     participants,
     groups: groups === 'all' ? Infinity : groups,
@@ -116,6 +116,6 @@ export async function resolveSync(
     optimizer: optimizerOf(spec.server, spec.server.learningRate),
     trainable,
     hasFrozen: trainable < parameters.count,
-    spectralGap: protocol === 'mesh' ? spectralGap(wiring.graph, wiring.mixing) : undefined,
+    spectralGap: protocol === 'mesh' ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,
   };
 }

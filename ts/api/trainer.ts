@@ -7,23 +7,23 @@ import { originsOf } from '../options/origins.js';
 import type { TrainOptions, TrainTable } from '../options/train-options.js';
 import { MAX_COUNT } from '../plan/plan.js';
 import type { Model } from '../predict/model.js';
-import { encodeCheckpoint } from '../run/persistence/checkpoint.js';
-import type { Identity } from '../run/persistence/identity.js';
-import { requireNoBlowUp, signsOfLostWork } from '../run/session/health.js';
-import { type History, historyFull } from '../run/session/history.js';
+import { encodeCheckpoint } from '../run/persistence/checkpoint/checkpoint.js';
+import type { Identity } from '../run/persistence/checkpoint/identity.js';
+import { requireNotDiverged, trainingProblems } from '../run/session/diagnostics.js';
+import { type History, historyFullError } from '../run/session/history.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.js';
 import { copyOf, type Metrics } from '../run/session/metrics.js';
 import { Session } from '../run/session/session.js';
-import { readWeights, writeWeights } from '../run/session/weights.js';
-import { aborted, makeReady, requireNotAborted, warnOfOtherRounding } from '../run/setup/ready.js';
+import { readSessionWeights, writeSessionWeights } from '../run/session/weights.js';
+import { aborted, prepareRun, requireNotAborted, warnOfOtherRounding } from '../run/setup/prepare-run.js';
 import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { writeOutput } from '../support/output.js';
 import { type Warn, warnThrough } from '../support/warnings.js';
 import { grouped, show } from '../support/wording.js';
 import { checkCallbacks, ownConfig } from './arguments.js';
-import { Guard } from './guard.js';
 import type { CustomOptions, TrainCallbacks } from './train.js';
+import { TrainerLock } from './trainer-lock.js';
 
 export type TrainerCallbacks = Omit<TrainCallbacks, 'onMetrics'>;
 
@@ -48,7 +48,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** The one in force, also where it was drawn or restored. */
   readonly seed: number;
   readonly backend: string;
-  readonly #guard: Guard<Session>;
+  readonly #lock: TrainerLock<Session>;
   readonly #progress: Session['progress'];
   readonly #identity: Identity;
   readonly #history: History;
@@ -66,7 +66,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#warn = warn;
     ({ nodes: this.nodes, parameters: this.parameters, seed: this.seed } = session.job);
     this.backend = session.backend.name;
-    this.#guard = new Guard(session, () => session.backend.close());
+    this.#lock = new TrainerLock(session, () => session.backend.close());
     this.#progress = session.progress;
     this.#identity = identity;
     this.#history = history;
@@ -93,12 +93,12 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       );
     requireNotAborted(signal);
     const warn = warnThrough(onWarning);
-    const ready = await makeReady(config, 'steps', { signal, onDownload, warn });
+    const prepared = await prepareRun(config, 'steps', { signal, onDownload, warn });
     try {
-      warnOfOtherRounding(ready, warn);
-      return new Trainer(ready.session, ready.identity as Identity, ready.history, warn);
+      warnOfOtherRounding(prepared, warn);
+      return new Trainer(prepared.session, prepared.identity as Identity, prepared.history, warn);
     } catch (problem) {
-      ready.session.backend.close();
+      prepared.session.backend.close();
       throw problem;
     }
   }
@@ -120,8 +120,8 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
    */
   run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
     checkCallbacks('run', options, ['signal']);
-    this.#guard.idle('run');
-    if (this.#wasSet) this.#history.forget(this.round);
+    this.#lock.requireIdle('run');
+    if (this.#wasSet) this.#history.dropRound(this.round);
     return this.#evaluations(options.signal, this.#pauses);
   }
 
@@ -142,11 +142,11 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       refuseArgument(`evaluate must be true or false; got ${show(evaluate)}.`);
     requireWhole("step's rounds", rounds, 0, MAX_COUNT - this.round);
     const target = this.round + rounds;
-    const idle = this.#guard.idle('step');
-    requireScheduled(idle, target);
-    if (evaluate) this.#requireRoomForEvaluation(idle, target);
+    const idleSession = this.#lock.requireIdle('step');
+    requireScheduled(idleSession, target);
+    if (evaluate) this.#requireRoomForEvaluation(idleSession, target);
     const isCutShort = (): boolean => this.round < target && signal?.aborted === true;
-    const metrics = await this.#guard.change('step', async (session) => {
+    const metrics = await this.#lock.runOrClose('step', async (session) => {
       await this.#advance(session, target, signal);
       return evaluate && !isCutShort() ? this.#evaluate(session) : undefined;
     });
@@ -158,26 +158,26 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   pause(): Promise<void> {
     this.#pauses++;
     this.#stopper?.abort();
-    return this.#guard.rested();
+    return this.#lock.whenIdle();
   }
 
   /** A copy of a node's weights or, with no node, of the run's model. Under `server`, nodes keep none. */
   weights(node?: number): Float32Array {
-    return readWeights(this.#guard.idle('weights'), node);
+    return readSessionWeights(this.#lock.requireIdle('weights'), node);
   }
 
   /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state stays. */
   setWeights(weights: Float32Array, node?: number): void {
-    const session = this.#guard.idle('setWeights');
+    const session = this.#lock.requireIdle('setWeights');
     requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
     requireFinite('setWeights', 'weights', weights);
-    writeWeights(session, weights, node);
+    writeSessionWeights(session, weights, node);
     this.#wasSet = true;
   }
 
   /** The run's model as it is now, which stays usable after `close`. */
   model(): Promise<Result> {
-    return this.#guard.change('model', (session) => session.model() as Promise<Result>);
+    return this.#lock.runOrClose('model', (session) => session.model() as Promise<Result>);
   }
 
   /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */
@@ -185,14 +185,14 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     requirePath("A checkpoint's path", path);
     // A run that ends where this checkpoint is would otherwise report the scores of other weights.
     const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
-    await this.#guard.read('save', (session) =>
+    await this.#lock.run('save', (session) =>
       writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
     );
   }
 
   /** Stops at once and frees the memory. What is under way rejects with CLOSED. */
   async close(): Promise<void> {
-    this.#guard.close();
+    this.#lock.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -206,13 +206,13 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const history = this.#history;
     const isStopped = (): boolean => signal?.aborted === true || this.#pauses > pauses;
     while (!isStopped()) {
-      const resting = { session: this.#guard.idle('run'), history };
-      if (!hasEnded(resting)) this.#requireRoomForEvaluation(resting.session, nextEvaluation(resting));
-      const metrics = await this.#guard.change('run', async (session) => {
-        const parts = { session, history };
-        while (!(await isEvaluationDue(parts))) {
-          if (hasEnded(parts) || isStopped()) return undefined;
-          await this.#advance(session, nextEvaluation(parts), signal);
+      const current = { session: this.#lock.requireIdle('run'), history };
+      if (!hasEnded(current)) this.#requireRoomForEvaluation(current.session, nextEvaluation(current));
+      const metrics = await this.#lock.runOrClose('run', async (session) => {
+        const loop = { session, history };
+        while (!(await isEvaluationDue(loop))) {
+          if (hasEnded(loop) || isStopped()) return undefined;
+          await this.#advance(session, nextEvaluation(loop), signal);
         }
         return isStopped() ? undefined : this.#evaluate(session);
       });
@@ -236,14 +236,14 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   async #evaluate(session: Session): Promise<Metrics> {
     const metrics = await session.evaluate();
-    this.#history.forget(this.round);
+    this.#history.dropRound(this.round);
     this.#history.add(metrics);
     this.#wasSet = false;
     // Steps past the end have no end of their own, and get only the warning.
-    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history.ends);
-    for (const [sign, message] of signsOfLostWork(session.job, this.#history.ends)) {
-      if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
-      this.#warned.add(sign);
+    if (metrics.round === session.job.rounds) requireNotDiverged(session.job, this.#history.headAndTail);
+    for (const [kind, message] of trainingProblems(session.job, this.#history.headAndTail)) {
+      if (!this.#warned.has(kind)) this.#warn('TRAINING', message);
+      this.#warned.add(kind);
     }
     return copyOf(metrics);
   }
@@ -251,7 +251,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** Before the work, since a failure within it would close the trainer. */
   #requireRoomForEvaluation({ job }: Session, round: number): void {
     if (round !== job.rounds && this.#history.isFull(job))
-      throw historyFull(this.round, 'Go on with step(rounds, { evaluate: false }).');
+      throw historyFullError(this.round, 'Go on with step(rounds, { evaluate: false }).');
   }
 }
 

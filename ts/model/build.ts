@@ -112,7 +112,10 @@ function layersOf(spec: ModelSpec, hidden: readonly (number | FcArguments)[], ou
   ];
 }
 
-function design(spec: ModelSpec, data: ModelData): { architecture: Architecture; layers: Layer[] } {
+function layersFromOptions(
+  spec: ModelSpec,
+  data: ModelData,
+): { architecture: Architecture; layers: Layer[] } {
   const { type, loss } = chooseType(spec, data);
   const { classes, targetNames } = data.preprocessing;
   const outputs = loss === 'logistic' ? 1 : (classes ?? targetNames).length;
@@ -129,7 +132,10 @@ function design(spec: ModelSpec, data: ModelData): { architecture: Architecture;
 }
 
 /** The options add only how its layers train. */
-function adopt(spec: ModelSpec, { architecture }: ModelContents): ReturnType<typeof design> {
+function layersFromSaved(
+  spec: ModelSpec,
+  { architecture }: ModelContents,
+): ReturnType<typeof layersFromOptions> {
   const widths = architecture.layers.map(({ outputs }) => outputs);
   const layers = layersOf(spec, spec.hidden ?? widths.slice(0, -1), widths[widths.length - 1]);
   return { architecture, layers };
@@ -142,7 +148,7 @@ export async function buildModel(
   seed: number,
   saved?: ModelContents,
 ): Promise<BuiltModel> {
-  const { architecture, layers } = saved ? adopt(spec, saved) : design(spec, data);
+  const { architecture, layers } = saved ? layersFromSaved(spec, saved) : layersFromOptions(spec, data);
   const shape = shapeOf(
     architecture,
     layers.map(({ paramAttr, biasAttr }) => ({ weight: groupOf(paramAttr), bias: groupOf(biasAttr) })),

@@ -21,7 +21,7 @@ function differenceOf(
 }
 
 /** For each option that the saved layers settle: how they differ from it, if they do. */
-export function layersAgainst(
+export function layerConflicts(
   spec: ModelSpec,
   { type, layers }: Architecture,
 ): Partial<Record<ModelKey, string>> {
@@ -29,12 +29,12 @@ export function layersAgainst(
   const given = spec.hidden?.map(
     (layer): Partial<FcArguments> => (typeof layer === 'number' ? { size: layer } : layer),
   );
-  const inLayer = (layer: LayerInfo, claim: Partial<FcArguments>): string | undefined => {
-    const difference = differenceOf(claim, layer);
+  const inLayer = (layer: LayerInfo, described: Partial<FcArguments>): string | undefined => {
+    const difference = differenceOf(described, layer);
     return difference && `has ${difference} in its layer ${show(layer.name)}`;
   };
-  const inHidden = (claimAt: (index: number) => Partial<FcArguments>): string | undefined =>
-    hidden.map((layer, index) => inLayer(layer, claimAt(index))).find(Boolean);
+  const inHidden = (describedAt: (index: number) => Partial<FcArguments>): string | undefined =>
+    hidden.map((layer, index) => inLayer(layer, describedAt(index))).find(Boolean);
   const { bias: biasAttr, activation } = spec;
   return {
     'model.type': spec.type === 'auto' || spec.type === type ? undefined : `is ${type}`,

@@ -12,12 +12,16 @@ const IN_CODE = { toJSON: (): string => '<given in code>' };
 const SOURCE = Symbol('source');
 
 /** The text of a callback's functions, which binding hides. */
-export function sourceOf(callback: object | undefined): string | undefined {
+export function sourceTextOf(callback: object | undefined): string | undefined {
   return (callback as { [SOURCE]?: string } | undefined)?.[SOURCE];
 }
 
-function marked<Callback extends object>(callback: Callback, raw: object, ...functions: unknown[]): Callback {
-  return Object.assign(callback, IN_CODE, { [SOURCE]: sourceOf(raw) ?? functions.join() });
+function withSourceText<Callback extends object>(
+  callback: Callback,
+  raw: object,
+  ...functions: unknown[]
+): Callback {
+  return Object.assign(callback, IN_CODE, { [SOURCE]: sourceTextOf(raw) ?? functions.join() });
 }
 
 const customModel: OptionType<CustomModel> = {
@@ -32,13 +36,13 @@ const customModel: OptionType<CustomModel> = {
     const initialWeights = new Float32Array(given as ArrayLike<number>);
     if (!allFinite(initialWeights)) return undefined;
     const bound = { initialWeights, gradient: gradient.bind(raw), evaluate: evaluate?.bind(raw) };
-    return marked(bound, raw, gradient, evaluate);
+    return withSourceText(bound, raw, gradient, evaluate);
   },
 };
 
 const aggregate: OptionType<Aggregate> = {
   expects: 'a function of (updates, out)',
-  parse: (raw) => (typeof raw === 'function' ? marked(raw.bind(undefined), raw, raw) : undefined),
+  parse: (raw) => (typeof raw === 'function' ? withSourceText(raw.bind(undefined), raw, raw) : undefined),
 };
 
 export const codeOptions = {

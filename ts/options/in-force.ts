@@ -35,7 +35,7 @@ function precedenceOf(config: TrainConfig, key: TrainKey): number {
 }
 
 /** Whether the user set it, and to something other than it would be anyway. */
-function hasSay(config: TrainConfig, key: TrainKey): boolean {
+function differsFromDefault(config: TrainConfig, key: TrainKey): boolean {
   return config.isSet(key) && !isDeepStrictEqual(config.get(key), config.without(key).get(key));
 }
 
@@ -54,10 +54,15 @@ function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
 }
 
 /** Of two options that say the same thing, the one from the higher layer is meant. */
-function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, subject: string): TrainConfig {
+function settleAlternatives(
+  config: TrainConfig,
+  usual: TrainKey,
+  other: TrainKey,
+  subject: string,
+): TrainConfig {
   if (!config.isGiven(usual) || !config.isGiven(other)) return config;
   const lead = precedenceOf(config, usual) - precedenceOf(config, other);
-  if (lead === 0 && hasSay(config, usual)) {
+  if (lead === 0 && differsFromDefault(config, usual)) {
     throw new LocalSgdError(
       'INVALID_OPTION',
       `${originsOf(config).place(usual)} and ${originsOf(config).place(other)} both say ${subject}. Give one of them.`,
@@ -67,7 +72,7 @@ function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, sub
 }
 
 /** Why another option's value leaves this one with no effect, if it does. */
-function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
+function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
   const [section, name] = key.split('.');
   if (
     (section === 'model' || section === 'data') &&
@@ -77,8 +82,8 @@ function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
     return 'the model is a custom one';
   if (section === 'local' || section === 'server') {
     const optimizer = config.get(`${section}.optimizer`);
-    const idle = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
-    if (idle.includes(name)) return `${section}.optimizer is ${optimizer}`;
+    const unused = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
+    if (unused.includes(name)) return `${section}.optimizer is ${optimizer}`;
     if (name === 'nesterov' && config.get(`${section}.momentum`) === 0) return `${section}.momentum is 0`;
   }
   if (key === 'sync.errorFeedback' && config.get('sync.compress') === 'none')
@@ -123,9 +128,9 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
     const isForeign = users !== undefined && !users.includes(protocol);
     const reason = isForeign
       ? `it is for ${listed(users)}, and this run's protocol is ${protocol}`
-      : whyIdle(config, key);
+      : whyUnused(config, key);
     if (reason === undefined) continue;
-    if (hasSay(config, key)) {
+    if (differsFromDefault(config, key)) {
       if (isForeign && !originsOf(config).isAmbient(key)) {
         throw new LocalSgdError(
           'INVALID_OPTION',
@@ -136,6 +141,6 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
     }
     config = config.without(key);
   }
-  config = settleRivals(config, 'local.steps', 'local.epochs', 'how long a node trains');
-  return settleRivals(config, 'sync.topology', 'sync.matrix', 'who contacts whom');
+  config = settleAlternatives(config, 'local.steps', 'local.epochs', 'how long a node trains');
+  return settleAlternatives(config, 'sync.topology', 'sync.matrix', 'who contacts whom');
 }

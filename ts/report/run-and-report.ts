@@ -1,6 +1,6 @@
 // A run as the command makes it: however it ends, its folder gets a report.
 import type { TrainConfig } from '../options/train-options.js';
-import type { RunFolder } from '../run/persistence/folder.js';
+import type { RunFolder } from '../run/persistence/folder/run-folder.js';
 import { RunFile } from '../run/persistence/run-files.js';
 import { type RunHooks, run, type TrainResult } from '../run/run.js';
 import { messageOf } from '../support/errors.js';

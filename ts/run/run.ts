@@ -11,26 +11,26 @@ import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Output, requireWritable, writeOutput } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
-import { claimTrace } from './persistence/claim.js';
-import { freshFolderUnder, RunFolder } from './persistence/folder.js';
-import { inputFilesOf } from './persistence/inputs.js';
-import { Recorder } from './persistence/recorder.js';
-import { callbackFingerprintFor, weightsFingerprintOf } from './persistence/replay.js';
-import { requireNoBlowUp, warnOfPoorEnding } from './session/health.js';
+import { callbackFingerprintFor, weightsFingerprintOf } from './persistence/checkpoint/replay.js';
+import { inputFilesOf } from './persistence/folder/inputs.js';
+import { checkTraceFile } from './persistence/folder/output-checks.js';
+import { Recorder } from './persistence/folder/recorder.js';
+import { freshFolderUnder, RunFolder } from './persistence/folder/run-folder.js';
+import { requireNotDiverged, warnOfPoorResult } from './session/diagnostics.js';
 import type { History } from './session/history.js';
 import { hasEnded, runRounds } from './session/loop.js';
 import type { Metrics, Summary } from './session/metrics.js';
 import type { PhaseTimes } from './session/profiler.js';
 import type { Session } from './session/session.js';
-import type { ProcessGroup } from './setup/process-group.js';
 import {
   aborted,
   changeOfEngine,
-  makeReady,
-  type Ready,
+  type PreparedRun,
+  prepareRun,
   requireNotAborted,
   warnOfOtherRounding,
-} from './setup/ready.js';
+} from './setup/prepare-run.js';
+import type { ProcessGroup } from './setup/process-group.js';
 
 export interface TrainResult<Result = Model> {
   readonly summary: Summary;
@@ -62,7 +62,7 @@ export interface RunHooks extends ReadingHooks {
 }
 
 function summarize(
-  { session, history, resumed }: Ready,
+  { session, history, resumed }: PreparedRun,
   output: string | undefined,
   warnings: readonly string[],
 ): Summary {
@@ -98,7 +98,8 @@ function resultOf<Result>(
   model: Result,
   contacts: readonly Contact[],
 ): TrainResult<Result> {
-  if (history.ends.length === history.length) return { summary, history: history.ends, model, contacts };
+  if (history.headAndTail.length === history.length)
+    return { summary, history: history.headAndTail, model, contacts };
   let lines: Metrics[] | undefined;
   return {
     summary,
@@ -111,40 +112,44 @@ function resultOf<Result>(
   };
 }
 
-function traceOutputOf({ session, profiler }: Ready, folder: RunFolder | undefined): Output | undefined {
+function traceOutputOf(
+  { session, profiler }: PreparedRun,
+  folder: RunFolder | undefined,
+): Output | undefined {
   if (!profiler) return undefined;
-  const trace = claimTrace(session.job.spec.files, profiler.path, folder?.path ?? resolve());
+  const trace = checkTraceFile(session.job.spec.files, profiler.path, folder?.path ?? resolve());
   requireWritable(trace);
   return { ...trace, requireOwned: () => folder?.requireOwned() };
 }
 
 /** @param told Fills with what `hooks.warn` is told. */
-async function trainReady(
-  ready: Ready,
+async function trainPrepared(
+  prepared: PreparedRun,
   folder: RunFolder | undefined,
   hooks: RunHooks,
-  told: readonly string[],
+  warned: readonly string[],
 ): Promise<TrainResult<Model | CustomWeights>> {
-  const { session, history, profiler, resumed } = ready;
+  const { session, history, profiler, resumed } = prepared;
   const { job, progress } = session;
   const { warn, signal } = hooks;
-  const trace = traceOutputOf(ready, folder);
-  const wasOver = hasEnded(ready);
+  const trace = traceOutputOf(prepared, folder);
+  const wasFinished = hasEnded(prepared);
   const stored = resumed?.state.warnings;
   // A finished run keeps the warnings of how it ran, not of how it was opened.
-  const warnings = (): readonly string[] => (wasOver && stored) || [...new Set([...(stored ?? []), ...told])];
+  const warnings = (): readonly string[] =>
+    (wasFinished && stored) || [...new Set([...(stored ?? []), ...warned])];
   let callbacks = folder && callbackFingerprintFor(session, resumed?.state);
   const onFirstRound = (): void => {
     callbacks &&= { ...callbacks, firstRound: weightsFingerprintOf(session) };
   };
-  const recorder = folder && new Recorder(folder, ready, () => ({ warnings: warnings(), callbacks }));
+  const recorder = folder && new Recorder(folder, prepared, () => ({ warnings: warnings(), callbacks }));
 
   const trainAndSave = async (): Promise<TrainResult<Model | CustomWeights>> => {
-    const parts = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
-    const isFinished = await runRounds(parts);
-    if (isFinished) requireNoBlowUp(job, history.ends);
+    const loop = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
+    const isFinished = await runRounds(loop);
+    if (isFinished) requireNotDiverged(job, history.headAndTail);
     // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
-    const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
+    const recorded = changeOfEngine(prepared) && (await recorder?.recordedModel());
     const model = recorded || (await session.model());
     if (session.contacts.isFull)
       warn(
@@ -160,9 +165,9 @@ async function trainReady(
     await recorder?.checkpoint();
     // After the last checkpoint, which would keep them, since an extension can make them untrue.
     const closing: string[] = [];
-    if (isFinished) warnOfPoorEnding(job, history.ends, model.weights, keepingIn(closing, warn));
+    if (isFinished) warnOfPoorResult(job, history.headAndTail, model.weights, keepingIn(closing, warn));
     const summary = isFinished
-      ? summarize(ready, folder?.path, [...new Set([...warnings(), ...closing])])
+      ? summarize(prepared, folder?.path, [...new Set([...warnings(), ...closing])])
       : undefined;
     await recorder?.end(model, summary);
     if (profiler && trace && phases.length > 0) {
@@ -178,8 +183,8 @@ async function trainReady(
   };
 
   try {
-    warnOfOtherRounding(ready, warn);
-    await recorder?.begin(wasOver, warn);
+    warnOfOtherRounding(prepared, warn);
+    await recorder?.begin(wasFinished, warn);
     hooks.onStart?.(session, folder?.path);
     const result = await trainAndSave();
     if (folder) await hooks.onSaved?.(folder);
@@ -202,8 +207,8 @@ export async function run<Result extends Model | CustomWeights = Model>(
   config: TrainConfig,
   given: RunHooks,
 ): Promise<TrainResult<Result>> {
-  const told = [...(given.earlierWarnings ?? [])];
-  const warn = keepingIn(told, given.warn);
+  const warned = [...(given.earlierWarnings ?? [])];
+  const warn = keepingIn(warned, given.warn);
   const hooks = { ...given, warn };
   const { signal } = hooks;
   requireNotAborted(signal);
@@ -214,22 +219,22 @@ export async function run<Result extends Model | CustomWeights = Model>(
   const open = (path: string): Promise<RunFolder> =>
     RunFolder.open(path, inputFilesOf(files, path), warn, signal);
   let folder = output ? await open(output) : undefined;
-  let ready: Ready | undefined;
+  let prepared: PreparedRun | undefined;
   try {
-    ready = await makeReady(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
-    await hooks.onReady?.(ready.session);
+    prepared = await prepareRun(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
+    await hooks.onReady?.(prepared.session);
     requireNotAborted(signal);
     if (parent !== undefined) folder = await open(freshFolderUnder(parent));
-    return (await trainReady(ready, folder, hooks, told)) as TrainResult<Result>;
+    return (await trainPrepared(prepared, folder, hooks, warned)) as TrainResult<Result>;
   } finally {
-    ready?.session.driver.close();
+    prepared?.session.driver.close();
     await folder?.release();
   }
 }
 
 /** Checks and loads all that `run` would, and writes nothing. */
 export async function dryRun(config: TrainConfig, hooks: RunHooks): Promise<undefined> {
-  const { session } = await makeReady(config, 'run', hooks);
+  const { session } = await prepareRun(config, 'run', hooks);
   try {
     await hooks.onReady?.(session);
   } finally {

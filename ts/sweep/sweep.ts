@@ -11,13 +11,13 @@ import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
 import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
 import { nameOf, rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
-import { peekAtState } from '../run/persistence/checkpoint.js';
-import { claimFolder, claimTrace } from '../run/persistence/claim.js';
-import { freshFolderUnder, RunFolder } from '../run/persistence/folder.js';
-import { inputFilesOf } from '../run/persistence/inputs.js';
+import { peekAtState } from '../run/persistence/checkpoint/checkpoint.js';
+import { inputFilesOf } from '../run/persistence/folder/inputs.js';
+import { checkOutputFolder, checkTraceFile } from '../run/persistence/folder/output-checks.js';
+import { freshFolderUnder, RunFolder } from '../run/persistence/folder/run-folder.js';
 import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/persistence/run-files.js';
-import { keptFrom, withKept } from '../run/setup/kept-options.js';
 import { profilerOf } from '../run/setup/profiler-options.js';
+import { savedDefaultsFor, withSavedDefaults } from '../run/setup/saved-defaults.js';
 import { csvText } from '../support/csv.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type FileKind, FileKinds } from '../support/file-kinds.js';
@@ -93,7 +93,7 @@ function claimSweep(
       if (!statusOf(path)) continue;
       const goesOn = !files.overwrite && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
       // One run's files may be another's input.
-      claimFolder(files, path, goesOn, files.overwrite ? inputs : undefined);
+      checkOutputFolder(files, path, goesOn, files.overwrite ? inputs : undefined);
     }
   }
 }
@@ -105,8 +105,8 @@ async function asBegun(points: readonly Point[], seeds: readonly number[]): Prom
     if (!folder || config.get('overwrite')) continue;
     for (const seed of seeds) {
       const path = join(runFolder(folder, { folder: folderFor(options) }, seed), RunFile.checkpoint);
-      const kept = keptFrom(config, (await peekAtState(path))?.options);
-      if (kept) return points.map((point) => ({ ...point, config: withKept(point.config, kept) }));
+      const kept = savedDefaultsFor(config, (await peekAtState(path))?.options);
+      if (kept) return points.map((point) => ({ ...point, config: withSavedDefaults(point.config, kept) }));
     }
   }
   return points;
@@ -133,7 +133,7 @@ export async function prepareSweep(
   const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
   const tracePath = profiler?.path;
   if (output) claimSweep(output, points, seeds, inputs);
-  if (tracePath) requireReplaceable({ ...claimTrace(filesOf(base), tracePath, ''), inputs });
+  if (tracePath) requireReplaceable({ ...checkTraceFile(filesOf(base), tracePath, ''), inputs });
   const plan = await planSweep(points, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableCores() : threads;

@@ -54,7 +54,7 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
 }
 
 /** Steps from `start` to each node that `isStep` leads to and that has no distance yet. */
-function spreadFrom(
+function breadthFirst(
   start: number,
   distances: Int32Array,
   isStep: (from: number, to: number) => boolean,
@@ -75,7 +75,7 @@ function greatestCommonDivisor(a: number, b: number): number {
 }
 
 /** Consensus needs one node that all hear from in the end, and no cycle that values just circle round. */
-function whyNoConsensus(matrix: Matrix, keepsSome: boolean): string | undefined {
+function whyNoConsensus(matrix: Matrix, keepsOwnWeight: boolean): string | undefined {
   const unreached = (): Int32Array => new Int32Array(matrix.length).fill(-1);
   const isHeardBy = (from: number, to: number): boolean => matrix[to][from] > 0;
   // If some node is heard by all, the last one that this has to start from is such a node.
@@ -84,23 +84,23 @@ function whyNoConsensus(matrix: Matrix, keepsSome: boolean): string | undefined 
   for (let node = 0; node < matrix.length; node++) {
     if (covered[node] >= 0) continue;
     root = node;
-    spreadFrom(node, covered, isHeardBy);
+    breadthFirst(node, covered, isHeardBy);
   }
   const fromRoot = unreached();
-  spreadFrom(root, fromRoot, isHeardBy);
-  const deaf = [...fromRoot.keys()].filter((node) => fromRoot[node] < 0);
-  if (deaf.length > 0)
-    return `${nodesNamed(deaf)} never hear${deaf.length === 1 ? 's' : ''} from node ${root}, nor it from them`;
+  breadthFirst(root, fromRoot, isHeardBy);
+  const cutOff = [...fromRoot.keys()].filter((node) => fromRoot[node] < 0);
+  if (cutOff.length > 0)
+    return `${nodesNamed(cutOff)} never hear${cutOff.length === 1 ? 's' : ''} from node ${root}, nor it from them`;
 
   const depths = unreached();
-  spreadFrom(root, depths, (from, to) => matrix[from][to] > 0);
+  breadthFirst(root, depths, (from, to) => matrix[from][to] > 0);
   let period = 0;
   for (const [from, row] of matrix.entries()) {
     for (let to = 0; depths[from] >= 0 && to < row.length; to++) {
       if (row[to] > 0) period = greatestCommonDivisor(period, Math.abs(depths[from] + 1 - depths[to]));
     }
   }
-  return period > 1 && !keepsSome
+  return period > 1 && !keepsOwnWeight
     ? `values circle round with period ${period}; put some weight on the diagonal`
     : undefined;
 }

@@ -3,10 +3,10 @@ import { cohortOf, type Nodes, type RoundContext } from './protocol.js';
 import type { LocalSettings } from './settings.js';
 import type { SlotTable } from './slots.js';
 
-type Length = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
+type RoundLength = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
 
 /** The steps of a full round on a shard of `rows`. */
-export function stepsFor({ steps, epochs, batchSize }: Length, rows: number): number {
+export function stepsFor({ steps, epochs, batchSize }: RoundLength, rows: number): number {
   // The slack keeps 0.1 · 30 / 3, which is 1.0000000000000002, at one step.
   return epochs === undefined
     ? steps
@@ -32,7 +32,7 @@ export interface TrainingSlots {
   readonly correction?: Operand;
 }
 
-export interface Trainees {
+export interface TrainingNodes {
   /** What a checkpoint calls their state. */
   readonly name: string;
   readonly firstNode: number;
@@ -44,13 +44,13 @@ export interface Trainees {
 /** The local steps of a set of nodes, with the slots of their optimizers. */
 export class LocalTraining {
   private readonly local: LocalSettings;
-  private readonly trainees: Trainees;
+  private readonly trainingNodes: TrainingNodes;
   private readonly moments: Operand[];
 
-  constructor(local: LocalSettings, trainees: Trainees, slots: SlotTable) {
-    const { name, firstNode, shardSizes, mostAtOnce } = trainees;
+  constructor(local: LocalSettings, trainingNodes: TrainingNodes, slots: SlotTable) {
+    const { name, firstNode, shardSizes, mostAtOnce } = trainingNodes;
     this.local = local;
-    this.trainees = trainees;
+    this.trainingNodes = trainingNodes;
     this.moments = ['firstMoment', 'secondMoment'].slice(0, momentCount(local.optimizer)).map((moment) => {
       // A node that keeps no state holds no vector between rounds.
       if (!local.keepsState) return byPosition(slots.addScratch(mostAtOnce));
@@ -66,7 +66,7 @@ export class LocalTraining {
   /** Returns the index of the result that counts undone nodes, if there is one. */
   plan({ plan }: RoundContext, round: number, nodes: Nodes, slots: TrainingSlots): number | undefined {
     const { local, moments } = this;
-    const { firstNode, shardSizes } = this.trainees;
+    const { firstNode, shardSizes } = this.trainingNodes;
     const learningRate = rateIn(local, round);
     return plan.train(cohortOf(nodes, shardSizes.length, firstNode), {
       steps: this.steps(round, nodes),
@@ -95,7 +95,7 @@ export class LocalTraining {
 
   private steps(round: number, nodes: Nodes): Operand {
     const { local } = this;
-    const { shardSizes } = this.trainees;
+    const { shardSizes } = this.trainingNodes;
     if (local.epochs === undefined) return same(stepsIn(local, 1, round));
     const sizes = nodes?.map((node) => shardSizes[node]) ?? shardSizes;
     return listed(sizes.map((rows) => Math.max(stepsIn(local, rows, round), 0)));

@@ -8,7 +8,7 @@ import type { Mixing } from '../graphs/mixing.js';
 export const PROTOCOLS = ['gossip', 'server', 'mesh'] as const;
 export type ProtocolName = (typeof PROTOCOLS)[number];
 
-export interface Wiring {
+export interface GraphSettings {
   readonly graph: Graph;
   /** For a mesh. */
   readonly mixing: Mixing;
@@ -16,7 +16,7 @@ export interface Wiring {
   readonly matrix?: { readonly path: string; readonly rows: readonly Float64Array[] };
 }
 
-export interface SyncSettings extends Wiring {
+export interface SyncSettings extends GraphSettings {
   readonly protocol: ProtocolName;
   readonly participants: number;
   /** Infinity for all. */

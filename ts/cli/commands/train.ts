@@ -2,7 +2,7 @@ import { formatOf, stringifyTree } from '../../config/files/formats.js';
 import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { runAndReport } from '../../report/run-and-report.js';
-import { claimFile } from '../../run/persistence/claim.js';
+import { checkOutputFile } from '../../run/persistence/folder/output-checks.js';
 import { savedConfig } from '../../run/persistence/saved-config.js';
 import { dryRun, type RunHooks } from '../../run/run.js';
 import type { Job } from '../../run/session/job.js';
@@ -37,7 +37,7 @@ function configDumper(config: TrainConfig, destination: string): (session: Sessi
       'INVALID_OPTION',
       `--dump-config writes .json, .yaml or .toml files; got ${destination}.`,
     );
-  const output = claimFile(filesOf(config), path, FileKinds.config);
+  const output = checkOutputFile(filesOf(config), path, FileKinds.config);
   return async (session) => {
     // Its folder may be the run's, which is made by now.
     requireWritable(output);

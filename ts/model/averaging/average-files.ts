@@ -16,7 +16,7 @@ import {
   type StoredTensor,
 } from '../files/safetensors.js';
 import { shapeOf } from '../shape.js';
-import { averageModels, describeParts, type Part } from './average-models.js';
+import { averageModels, modelsAmong, type WeightedFile } from './average-models.js';
 
 const PIECE_BYTES = 1 << 21;
 
@@ -68,14 +68,14 @@ function readPiece(file: SafetensorsFile, name: string, start: number, length: n
 }
 
 async function averagePiece(
-  parts: readonly Part[],
+  weightedFiles: readonly WeightedFile[],
   name: string,
   codec: Codec,
   start: number,
   length: number,
 ): Promise<Uint8Array> {
   let sums: Float64Array | undefined;
-  for (const { file, share } of parts) {
+  for (const { file, share } of weightedFiles) {
     const values = codec.decode(await readPiece(file, name, start, length));
     // −0 is what adding leaves every value unchanged by.
     sums ??= new Float64Array(values.length).fill(-0);
@@ -96,17 +96,17 @@ function isQuantized({ dtype }: StoredTensor): boolean {
 }
 
 /** The file that a tensor is copied from, if it is not averaged. */
-function sourceOf(parts: readonly Part[], tensor: StoredTensor): SafetensorsFile {
-  return (parts.find(({ share }) => share > 0 || !isQuantized(tensor)) as Part).file;
+function copiedFrom(weightedFiles: readonly WeightedFile[], tensor: StoredTensor): SafetensorsFile {
+  return (weightedFiles.find(({ share }) => share > 0 || !isQuantized(tensor)) as WeightedFile).file;
 }
 
 /** A file that counts, and in which the tensor is not as it is in its source. */
-async function dissenterOn(
-  parts: readonly Part[],
+async function firstDiffering(
+  weightedFiles: readonly WeightedFile[],
   tensor: StoredTensor,
 ): Promise<SafetensorsFile | undefined> {
-  const source = sourceOf(parts, tensor);
-  const others = parts.filter(({ file, share }) => share > 0 && file !== source);
+  const source = copiedFrom(weightedFiles, tensor);
+  const others = weightedFiles.filter(({ file, share }) => share > 0 && file !== source);
   for (const piece of piecesOf(tensor)) {
     const kept = Buffer.from(await readPiece(source, tensor.name, ...piece));
     for (const { file } of others)
@@ -116,7 +116,7 @@ async function dissenterOn(
 }
 
 /** With its value, where it is a single one. */
-async function describeWhole(file: SafetensorsFile, tensor: StoredTensor): Promise<string> {
+async function describeIntegerTensor(file: SafetensorsFile, tensor: StoredTensor): Promise<string> {
   if (tensor.shape.some((size) => size !== 1)) return show(tensor.name);
   const bytes = Buffer.alloc(8);
   bytes.set(new Uint8Array(await file.readTensor(tensor)));
@@ -126,38 +126,38 @@ async function describeWhole(file: SafetensorsFile, tensor: StoredTensor): Promi
 
 /** A copy is the average only where the files agree. */
 async function checkCopies(
-  parts: readonly Part[],
+  weightedFiles: readonly WeightedFile[],
   tensors: readonly StoredTensor[],
   warn: Warn,
 ): Promise<void> {
   const differing: string[] = [];
   for (const tensor of tensors) {
-    const [source, other] = [sourceOf(parts, tensor), await dissenterOn(parts, tensor)];
+    const [source, other] = [copiedFrom(weightedFiles, tensor), await firstDiffering(weightedFiles, tensor)];
     if (!other) continue;
     if (isQuantized(tensor))
       refuseData(
         `The tensor ${show(tensor.name)} is ${tensor.dtype}, and differs between ${source.path} and ${other.path}. Only F64, F32, F16, BF16 and C64 can be averaged, so convert it first.`,
       );
-    differing.push(await describeWhole(source, tensor));
+    differing.push(await describeIntegerTensor(source, tensor));
   }
   if (differing.length > 0)
     warn(
       'DATA',
-      `The files differ in ${counted(differing.length, 'integer or boolean tensor')}, which cannot be averaged. Kept from ${parts[0].file.path}: ${listed(differing)}.`,
+      `The files differ in ${counted(differing.length, 'integer or boolean tensor')}, which cannot be averaged. Kept from ${weightedFiles[0].file.path}: ${listed(differing)}.`,
     );
 }
 
-async function* averagedBytes(parts: readonly Part[]): AsyncGenerator<Uint8Array> {
-  const { file: first } = parts[0];
+async function* averagedBytes(weightedFiles: readonly WeightedFile[]): AsyncGenerator<Uint8Array> {
+  const { file: first } = weightedFiles[0];
   const tensors = [...first.tensors.values()].sort((a, b) => a.offset - b.offset);
-  const counting = parts.filter(({ share }) => share > 0);
+  const contributing = weightedFiles.filter(({ share }) => share > 0);
   yield encodeHeader(tensors, Object.fromEntries(first.metadata));
   for (const tensor of tensors) {
     const codec = CODECS[tensor.dtype];
     for (const [start, length] of piecesOf(tensor)) {
       yield codec
-        ? averagePiece(counting, tensor.name, codec, start, length)
-        : new Uint8Array(await readPiece(sourceOf(parts, tensor), tensor.name, start, length));
+        ? averagePiece(contributing, tensor.name, codec, start, length)
+        : new Uint8Array(await readPiece(copiedFrom(weightedFiles, tensor), tensor.name, start, length));
     }
   }
 }
@@ -175,8 +175,8 @@ export async function averageFiles(
   const files: SafetensorsFile[] = [];
   try {
     for (const path of inputs) files.push(await SafetensorsFile.open(path));
-    const parts = files.map((file, index) => ({ file, share: weights[index] / sum(weights) }));
-    const models = describeParts(parts, warn);
+    const weightedFiles = files.map((file, index) => ({ file, share: weights[index] / sum(weights) }));
+    const models = modelsAmong(weightedFiles, warn);
     if (models.length > 0) {
       const own = { ...average, kind: FileKinds.model };
       requireWritable(own);
@@ -188,8 +188,8 @@ export async function averageFiles(
     for (const other of files.slice(1)) requireSameTensors(files[0], other);
     const tensors = [...files[0].tensors.values()];
     const copied = tensors.filter(({ dtype }) => !CODECS[dtype]);
-    await checkCopies(parts, copied, warn);
-    await writeOutput(average, averagedBytes(parts));
+    await checkCopies(weightedFiles, copied, warn);
+    await writeOutput(average, averagedBytes(weightedFiles));
     return { averaged: tensors.length - copied.length, copied: copied.length };
   } finally {
     for (const file of files) await file.close();

@@ -10,14 +10,14 @@ import { describedBy, type Lineage, type ModelContents, type ModelDescription } 
 import type { SafetensorsFile } from '../files/safetensors.js';
 import { readWeights } from '../files/weights.js';
 import { shapeOf } from '../shape.js';
-import { pooledScaling, rescaled, withRoomFor } from './rescaling.js';
+import { pooledScaling, rescaled, withNeededBiases } from './rescaling.js';
 
-export interface Part {
+export interface WeightedFile {
   readonly file: SafetensorsFile;
   readonly share: number;
 }
 
-export interface DescribedPart extends Part, ModelDescription {}
+export interface WeightedModel extends WeightedFile, ModelDescription {}
 
 /** What gives a model's weights their meaning, by the name that a message uses. */
 function meaningOf({ architecture, preprocessing }: ModelDescription): Record<string, unknown> {
@@ -32,19 +32,19 @@ function meaningOf({ architecture, preprocessing }: ModelDescription): Record<st
 }
 
 /** Those that count, each with its description. None if no file is one of our models. */
-export function describeParts(parts: readonly Part[], warn: Warn): DescribedPart[] {
-  const isOurs = ({ file }: Part): boolean => file.metadata.has('localsgd.format');
-  const first = parts.find(isOurs)?.file;
+export function modelsAmong(files: readonly WeightedFile[], warn: Warn): WeightedModel[] {
+  const isOurs = ({ file }: WeightedFile): boolean => file.metadata.has('localsgd.format');
+  const first = files.find(isOurs)?.file;
   if (!first) return [];
   const { architecture, preprocessing } = describedBy(first);
   const meaning = meaningOf({ architecture, preprocessing });
-  const described = parts.map((part): DescribedPart => {
-    const { path } = part.file;
-    if (!isOurs(part)) {
+  const described = files.map((weighted): WeightedModel => {
+    const { path } = weighted.file;
+    if (!isOurs(weighted)) {
       warn('DATA', `${path} has no preprocessing of its own, and is taken to share that of ${first.path}.`);
-      return { ...part, architecture, preprocessing };
+      return { ...weighted, architecture, preprocessing };
     }
-    const own = describedBy(part.file);
+    const own = describedBy(weighted.file);
     const differing = Object.entries(meaningOf(own)).find(
       ([key, value]) => !isDeepStrictEqual(value, meaning[key]),
     );
@@ -52,17 +52,17 @@ export function describeParts(parts: readonly Part[], warn: Warn): DescribedPart
       refuseData(
         `${first.path} and ${path} differ in their ${differing[0]}, so their weights do not mean the same. Train both on the same columns and values, or both from one model with --init.`,
       );
-    return { ...part, ...own };
+    return { ...weighted, ...own };
   });
   return described.filter(({ share }) => share > 0);
 }
 
 /** Hidden units have no fixed order, so those of networks that began apart do not correspond. */
-function mergedLineage(parts: readonly DescribedPart[], warn: Warn): Lineage {
-  const [first] = parts;
-  const unknown = parts.find(({ lineage }) => lineage?.start === undefined);
-  const other = parts.find(({ lineage }) => lineage?.start !== first.lineage?.start);
-  if (hasHiddenLayers(first.architecture) && parts.length > 1 && (unknown || other)) {
+function mergedLineage(models: readonly WeightedModel[], warn: Warn): Lineage {
+  const [first] = models;
+  const unknown = models.find(({ lineage }) => lineage?.start === undefined);
+  const other = models.find(({ lineage }) => lineage?.start !== first.lineage?.start);
+  if (hasHiddenLayers(first.architecture) && models.length > 1 && (unknown || other)) {
     const finding = unknown
       ? `${unknown.file.path} does not record its starting weights. If the networks did not share a start,`
       : `${first.file.path} and ${other?.file.path} did not share a start, so`;
@@ -72,15 +72,15 @@ function mergedLineage(parts: readonly DescribedPart[], warn: Warn): Lineage {
     );
   }
   const splits = new Map(
-    parts.flatMap(({ lineage }) => lineage?.splits ?? []).map((split) => [JSON.stringify(split), split]),
+    models.flatMap(({ lineage }) => lineage?.splits ?? []).map((split) => [JSON.stringify(split), split]),
   );
   return { start: other ? undefined : first.lineage?.start, splits: [...splits.values()] };
 }
 
 /** Each gap's filling is averaged too, since it is a mean of the rows. */
-function mergedTable(parts: readonly DescribedPart[]): Preprocessing['table'] {
-  const { table } = parts[0].preprocessing;
-  const fillAt = ({ preprocessing }: DescribedPart, index: number): number => {
+function mergedTable(models: readonly WeightedModel[]): Preprocessing['table'] {
+  const { table } = models[0].preprocessing;
+  const fillAt = ({ preprocessing }: WeightedModel, index: number): number => {
     const feature = preprocessing.table?.features[index];
     return feature?.kind === 'number' ? feature.fill : 0;
   };
@@ -88,36 +88,40 @@ function mergedTable(parts: readonly DescribedPart[]): Preprocessing['table'] {
     feature.kind === 'number'
       ? {
           ...feature,
-          fill: feature.fill + sum(parts.map((part) => part.share * (fillAt(part, index) - feature.fill))),
+          fill:
+            feature.fill + sum(models.map((model) => model.share * (fillAt(model, index) - feature.fill))),
         }
       : feature,
   );
   // Each site may have had its own code for a gap.
-  const codes = parts.flatMap(({ preprocessing }) => preprocessing.table?.missingValues ?? []);
+  const codes = models.flatMap(({ preprocessing }) => preprocessing.table?.missingValues ?? []);
   return table && features && { ...table, features, missingValues: cellRulesOf({}, codes).missingValues };
 }
 
 /** Brings the models to one scaling, a file at a time. Sums in double, and rounds once. */
-export async function averageModels(parts: readonly DescribedPart[], warn: Warn): Promise<ModelContents> {
-  const all = parts.map(({ preprocessing }) => preprocessing);
-  const shares = parts.map(({ share }) => share);
+export async function averageModels(models: readonly WeightedModel[], warn: Warn): Promise<ModelContents> {
+  const all = models.map(({ preprocessing }) => preprocessing);
+  const shares = models.map(({ share }) => share);
   const [featureScaling, targetScaling] = (['featureScaling', 'targetScaling'] as const).map((key) =>
     pooledScaling(
       all.map((each) => each[key]),
       shares,
     ),
   );
-  const preprocessing = { ...all[0], table: mergedTable(parts), featureScaling, targetScaling };
-  const architecture = withRoomFor(parts[0].architecture, all, preprocessing);
+  const preprocessing = { ...all[0], table: mergedTable(models), featureScaling, targetScaling };
+  const architecture = withNeededBiases(models[0].architecture, all, preprocessing);
   let sums: Float64Array | undefined;
-  for (const part of parts) {
-    const model = { ...part, weights: await readWeights(part.file, shapeOf(part.architecture).parameters) };
-    const own = rescaled(model, architecture, preprocessing);
+  for (const model of models) {
+    const contents = {
+      ...model,
+      weights: await readWeights(model.file, shapeOf(model.architecture).parameters),
+    };
+    const own = rescaled(contents, architecture, preprocessing);
     sums ??= new Float64Array(own.length);
-    for (let i = 0; i < own.length; i++) sums[i] += part.share * own[i];
+    for (let i = 0; i < own.length; i++) sums[i] += model.share * own[i];
   }
   const weights = Float32Array.from(sums ?? []);
   if (!weights.every(Number.isFinite))
     refuseData(`The models' scalings lie too far apart for float32. Train them from one model with --init.`);
-  return { architecture, preprocessing, lineage: mergedLineage(parts, warn), weights };
+  return { architecture, preprocessing, lineage: mergedLineage(models, warn), weights };
 }

@@ -35,7 +35,7 @@ export function pooledScaling(
 }
 
 /** With a bias in the first and the last layer, where a change of means needs one. */
-export function withRoomFor(
+export function withNeededBiases(
   architecture: Architecture,
   all: readonly Scalings[],
   to: Scalings,

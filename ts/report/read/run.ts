@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Contact } from '../../algorithms/contacts.js';
 import { MOST_PAIRS } from '../../algorithms/contacts.js';
 import { refuseData } from '../../data/store/problems.js';
-import { Checkpoint } from '../../run/persistence/checkpoint.js';
+import { Checkpoint } from '../../run/persistence/checkpoint/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';
 import { MOST_ARCS, MOST_VERTICES, type NodesFile } from '../../run/persistence/nodes-format.js';
 import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';

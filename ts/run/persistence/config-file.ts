@@ -6,7 +6,6 @@ import type { FlatOptions, SavedOptions } from '../../options/stored.js';
 import { withFormerValues } from '../../options/stored.js';
 import { commandOptions } from '../../options/train-options.js';
 import { isRecord } from '../../support/numbers.js';
-import { isInputKey, written } from './identity.js';
 import { isIndex, readObject, refuseDamaged } from './saved-json.js';
 
 /** Keys that this version does not know stay, since they may be all that tells two runs apart. */
@@ -33,30 +32,4 @@ export async function readConfigFile(path: string): Promise<SavedOptions> {
   if (!isIndex(nodes, Infinity) || !isIndex(rounds, Infinity) || !protocol)
     refuseDamaged(path, `its ${RESOLVED_KEY} section lacks nodes, rounds or sync.protocol`);
   return options;
-}
-
-/**
- * The first way in which a config is not that of a checkpoint's run, as a message words it.
- *
- * @param current The run's options in this attempt. Without them, the options of inputs are passed over,
- * since files may move and be saved in other ways.
- */
-export function contradictionIn(
-  { given, resolved }: SavedOptions,
-  checkpoint: FlatOptions,
-  current?: SavedOptions,
-): string | undefined {
-  for (const [key, truth] of Object.entries(checkpoint)) {
-    // A checkpoint has the cadence as it was given, and not what that came to.
-    if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
-    const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(written);
-    const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isInputKey(key);
-    const claims = [
-      resolved[key],
-      ...(isGivenAsResolved && written(given[key]) !== written(current.given[key]) ? [given[key]] : []),
-    ];
-    const wrong = claims.map(written).find((claim) => !allowed.includes(claim));
-    if (wrong) return `${key} is ${wrong} there, and ${written(truth)} in the checkpoint`;
-  }
-  return undefined;
 }

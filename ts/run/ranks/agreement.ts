@@ -4,7 +4,7 @@ import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
-import { changedInputs, changedOptions, type Identity } from '../persistence/identity.js';
+import { changedInputs, changedOptions, type Identity } from '../persistence/checkpoint/identity.js';
 import type { Job } from '../session/job.js';
 
 const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
@@ -13,13 +13,13 @@ const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
   init: 'the contents of model.init differ',
 };
 
-export interface Description extends Identity {
+export interface RunDescription extends Identity {
   readonly host: string;
   /** Beside the options that a checkpoint must match. */
   readonly settings: Readonly<Record<string, unknown>>;
 }
 
-export function describeRun(job: Job, identity: Identity, backend: Backend): Description {
+export function describeRun(job: Job, identity: Identity, backend: Backend): RunDescription {
   const settings = {
     "localsgd's version": packageVersion(),
     seed: job.spec.seed,
@@ -33,7 +33,7 @@ export function describeRun(job: Job, identity: Identity, backend: Backend): Des
   return { ...identity, host: hostname(), settings };
 }
 
-function differences(first: Description, other: Description, rank: number): string[] {
+function differences(first: RunDescription, other: RunDescription, rank: number): string[] {
   const settings = Object.keys(first.settings)
     .map((key) => ({
       key,
@@ -49,7 +49,7 @@ function differences(first: Description, other: Description, rank: number): stri
   );
 }
 
-export function requireAgreement(all: readonly Description[]): void {
+export function requireAgreement(all: readonly RunDescription[]): void {
   for (const [rank, other] of all.entries()) {
     const found = differences(all[0], other, rank);
     if (found.length === 0) continue;

@@ -4,52 +4,52 @@ import type { Part } from '../../cluster/rank-backend.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { DataFingerprint } from '../persistence/data-fingerprint.js';
-import { identityOf } from '../persistence/identity.js';
+import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
+import { identityOf } from '../persistence/checkpoint/identity.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
 import { Evaluator } from '../session/evaluator.js';
 import { type Job, modelOf } from '../session/job.js';
 import { Planner } from '../session/planner.js';
-import { withKept } from '../setup/kept-options.js';
 import { loadRows } from '../setup/load-rows.js';
 import { prepareJob, windowFor } from '../setup/prepare-job.js';
-import { type Description, describeRun } from './agreement.js';
-import type { Order, Word } from './orders.js';
+import { withSavedDefaults } from '../setup/saved-defaults.js';
+import { describeRun, type RunDescription } from './agreement.js';
 import { openPart } from './rank-backend.js';
+import type { Envelope, RankRequest } from './requests.js';
 
 /** Rank 0 has the same to say. */
 function keepQuiet(): void {}
 
-interface Prepared {
+interface FollowerState {
   readonly job: Job;
   readonly planner: Planner;
   readonly evaluator: Evaluator;
   readonly part: Part;
 }
 
-function planOf({ planner, evaluator }: Prepared, request: PlanRequest): Plan {
+function planOf({ planner, evaluator }: FollowerState, request: PlanRequest): Plan {
   if (request.kind === 'rounds')
     return planner.rounds(request.first, request.count, request.timesAll).plan.finish();
   if (request.kind === 'goal') return evaluator.goalPlan as Plan;
   return request.kind === 'evaluation' ? evaluator.plan : planner[request.kind]().finish();
 }
 
-async function obey(world: World, prepared: Prepared, order: Order): Promise<void> {
-  const { job, planner, part } = prepared;
-  if (order.kind === 'readSlots') await part.collectSlots(order.first, order.count);
-  else if (order.kind === 'readCounters') await part.collectCounters();
-  else if (order.kind === 'writeSlots') {
-    const vectors = new Float32Array(order.count * job.parameters);
+async function serve(world: World, state: FollowerState, request: RankRequest): Promise<void> {
+  const { job, planner, part } = state;
+  if (request.kind === 'readSlots') await part.collectSlots(request.first, request.count);
+  else if (request.kind === 'readCounters') await part.collectCounters();
+  else if (request.kind === 'writeSlots') {
+    const vectors = new Float32Array(request.count * job.parameters);
     await world.broadcast(0, vectors);
-    part.writeSlots(order.first, vectors);
-  } else if (order.kind === 'writeCounters') {
+    part.writeSlots(request.first, vectors);
+  } else if (request.kind === 'writeCounters') {
     const counters = part.readCounters();
     await world.broadcast(0, counters);
     part.writeCounters(counters);
   } else {
-    if (order.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights());
-    await part.run(planOf(prepared, order as PlanRequest), order.kind === 'rounds' ? order.first : 0);
+    if (request.kind === 'start') part.writeSlots(planner.modelSlot, job.startingWeights());
+    await part.run(planOf(state, request as PlanRequest), request.kind === 'rounds' ? request.first : 0);
   }
 }
 
@@ -61,35 +61,46 @@ export async function follow(
 ): Promise<TrainResult | undefined> {
   const { world, cores } = membership;
   const bytesBefore = world.bytesSent;
-  let prepared: Prepared | undefined;
-  let description: Attempt<Description> | undefined;
+  let state: FollowerState | undefined;
+  let description: Attempt<RunDescription> | undefined;
 
-  const prepare = async ({ seed, kept, threads }: Order & { kind: 'prepare' }): Promise<Description> => {
-    const own = await prepareJob(withKept(config, kept), seed, keepQuiet, { signal: stopper.signal }, cores);
+  const prepare = async ({
+    seed,
+    savedDefaults,
+    threads,
+  }: RankRequest & { kind: 'prepare' }): Promise<RunDescription> => {
+    const own = await prepareJob(
+      withSavedDefaults(config, savedDefaults),
+      seed,
+      keepQuiet,
+      { signal: stopper.signal },
+      cores,
+    );
     const job = { ...own, window: windowFor(threads, own.parameters) };
     const planner = new Planner(job);
     const evaluator = new Evaluator(job, planner);
-    prepared = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
+    state = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
     const fingerprint = new DataFingerprint(job.data);
-    await loadRows(job, prepared.part, fingerprint);
-    return describeRun(job, identityOf(job, await fingerprint.finish()), prepared.part);
+    await loadRows(job, state.part, fingerprint);
+    return describeRun(job, identityOf(job, await fingerprint.finish()), state.part);
   };
 
   try {
     while (true) {
-      const [word] = await world.gather<Word>('train', { bytesSent: world.bytesSent - bytesBefore });
-      const order = word.order as Order;
-      if (order.kind === 'prepare') description = await attempt(() => prepare(order));
-      else if (order.kind === 'compare') await world.gather('train', description);
-      else if (order.kind !== 'end') await world.inStep(() => obey(world, prepared as Prepared, order));
-      else if (order.failure) throw new LocalSgdError(order.failure.code, order.failure.message);
-      else if (!order.ending) return undefined;
+      const [envelope] = await world.gather<Envelope>('train', { bytesSent: world.bytesSent - bytesBefore });
+      const request = envelope.request as RankRequest;
+      if (request.kind === 'prepare') description = await attempt(() => prepare(request));
+      else if (request.kind === 'compare') await world.gather('train', description);
+      else if (request.kind !== 'end')
+        await world.inStep(() => serve(world, state as FollowerState, request));
+      else if (request.failure) throw new LocalSgdError(request.failure.code, request.failure.message);
+      else if (!request.result) return undefined;
       else {
-        const { weights, ...rest } = order.ending;
-        return { ...rest, model: modelOf((prepared as Prepared).job, weights) };
+        const { weights, ...rest } = request.result;
+        return { ...rest, model: modelOf((state as FollowerState).job, weights) };
       }
     }
   } finally {
-    prepared?.part.close();
+    state?.part.close();
   }
 }

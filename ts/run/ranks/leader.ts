@@ -6,15 +6,15 @@ import type { Plan } from '../../plan/plan.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted } from '../../support/wording.js';
-import type { Identity } from '../persistence/identity.js';
+import type { Identity } from '../persistence/checkpoint/identity.js';
 import type { PlanRequest } from '../session/driver.js';
 import type { Job } from '../session/job.js';
 import type { Planner } from '../session/planner.js';
-import type { Kept } from '../setup/kept-options.js';
 import type { ProcessGroup } from '../setup/process-group.js';
-import { type Description, describeRun, requireAgreement } from './agreement.js';
-import type { Order, Word } from './orders.js';
+import type { SavedDefaults } from '../setup/saved-defaults.js';
+import { describeRun, type RunDescription, requireAgreement } from './agreement.js';
 import { openPart } from './rank-backend.js';
+import type { Envelope, RankRequest } from './requests.js';
 
 const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
 
@@ -36,7 +36,7 @@ export class Leader implements ProcessGroup {
   private pausedThrough = 0;
   private fault: Outcome | undefined;
   /** An order failed to reach the others, so none can. */
-  private loss: { readonly problem: unknown } | undefined;
+  private sendFailure: { readonly problem: unknown } | undefined;
 
   constructor(membership: Membership, threads: number, stopper: AbortController) {
     ({ world: this.world, machines: this.machines, cores: this.cores } = membership);
@@ -47,8 +47,8 @@ export class Leader implements ProcessGroup {
     this.bytesBefore = this.world.bytesSent;
   }
 
-  prepare(seed: number, kept: Kept | undefined): Promise<void> {
-    return this.give({ kind: 'prepare', seed, kept, threads: this.threads });
+  prepare(seed: number, savedDefaults: SavedDefaults | undefined): Promise<void> {
+    return this.send({ kind: 'prepare', seed, savedDefaults, threads: this.threads });
   }
 
   open(job: Job, planner: Planner, warn: Warn): Backend {
@@ -66,8 +66,8 @@ export class Leader implements ProcessGroup {
 
   async requireSame(job: Job, identity: Identity): Promise<void> {
     const value = describeRun(job, identity, this.part);
-    await this.give({ kind: 'compare' });
-    requireAgreement(await this.world.gatherAttempts<Description>('train', { value }));
+    await this.send({ kind: 'compare' });
+    requireAgreement(await this.world.gatherAttempts<RunDescription>('train', { value }));
   }
 
   run(plan: Plan, request: PlanRequest): Promise<Outcome> {
@@ -76,7 +76,7 @@ export class Leader implements ProcessGroup {
     return this.enqueue(async () => {
       if (this.fault) return { ...this.fault, rounds: 0 };
       if (ticket <= this.pausedThrough && request.kind === 'rounds') return NOTHING_RUN;
-      const outcome = await this.together(request, (part) =>
+      const outcome = await this.onAllRanks(request, (part) =>
         part.run(plan, request.kind === 'rounds' ? request.first : 0, handedOverAt),
       );
       if (outcome.faultyNode !== undefined) this.fault = outcome;
@@ -85,23 +85,23 @@ export class Leader implements ProcessGroup {
   }
 
   readSlots(first: number, count: number): Promise<Float32Array> {
-    return this.together({ kind: 'readSlots', first, count }, (part) => part.collectSlots(first, count));
+    return this.onAllRanks({ kind: 'readSlots', first, count }, (part) => part.collectSlots(first, count));
   }
 
   writeSlots(first: number, vectors: Float32Array): Promise<void> {
     const count = vectors.length / (this.opened?.parameters ?? 1);
-    return this.together({ kind: 'writeSlots', first, count }, (part) => {
+    return this.onAllRanks({ kind: 'writeSlots', first, count }, (part) => {
       part.writeSlots(first, vectors);
       return this.world.broadcast(0, vectors);
     });
   }
 
   readCounters(): Promise<Float64Array> {
-    return this.together({ kind: 'readCounters' }, (part) => part.collectCounters());
+    return this.onAllRanks({ kind: 'readCounters' }, (part) => part.collectCounters());
   }
 
   writeCounters(counters: Float64Array): Promise<void> {
-    return this.together({ kind: 'writeCounters' }, (part) => {
+    return this.onAllRanks({ kind: 'writeCounters' }, (part) => {
       part.writeCounters(counters);
       return this.world.broadcast(0, counters);
     });
@@ -117,9 +117,9 @@ export class Leader implements ProcessGroup {
     this.pause();
   }
 
-  async end(order: Order & { kind: 'end' }): Promise<void> {
+  async end(request: RankRequest & { kind: 'end' }): Promise<void> {
     this.pause();
-    await this.enqueue(() => this.give(order)).finally(() => this.opened?.part.close());
+    await this.enqueue(() => this.send(request)).finally(() => this.opened?.part.close());
   }
 
   private get part(): Part {
@@ -133,22 +133,25 @@ export class Leader implements ProcessGroup {
     return result;
   }
 
-  private async give(order: Order): Promise<void> {
-    if (this.loss) throw this.loss.problem;
+  private async send(request: RankRequest): Promise<void> {
+    if (this.sendFailure) throw this.sendFailure.problem;
     try {
-      const words = await this.world.gather<Word>('train', {
-        order,
+      const envelopes = await this.world.gather<Envelope>('train', {
+        request,
         bytesSent: this.world.bytesSent - this.bytesBefore,
       });
-      this.bytesSent = sum(words.map(({ bytesSent }) => bytesSent));
+      this.bytesSent = sum(envelopes.map(({ bytesSent }) => bytesSent));
     } catch (problem) {
-      this.loss = { problem };
+      this.sendFailure = { problem };
       throw problem;
     }
   }
 
-  private async together<Result>(order: Order, work: (part: Part) => Promise<Result>): Promise<Result> {
-    await this.give(order);
+  private async onAllRanks<Result>(
+    request: RankRequest,
+    work: (part: Part) => Promise<Result>,
+  ): Promise<Result> {
+    await this.send(request);
     return this.world.inStep(() => work(this.part));
   }
 }

@@ -60,13 +60,13 @@ async function lead<Result extends TrainResult | undefined>(
     await group.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
     throw problem;
   }
-  const ending = result && {
+  const serialized = result && {
     summary: result.summary,
     history: result.history,
     contacts: result.contacts,
     weights: result.model.weights,
   };
-  await group.end({ kind: 'end', ending });
+  await group.end({ kind: 'end', result: serialized });
   if (result) hooks.onTraffic?.(group.bytesSent);
   return result;
 }

@@ -67,8 +67,8 @@ export class Evaluator {
   }
 
   private hasAccuracy(result: number): boolean {
-    const { host, data } = this.job;
-    return host.model ? result !== NO_ACCURACY : data.preprocessing.classes !== undefined;
+    const { callbacks, data } = this.job;
+    return callbacks.model ? result !== NO_ACCURACY : data.preprocessing.classes !== undefined;
   }
 
   private scores(results: Float64Array, index: number): Scores {

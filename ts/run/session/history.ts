@@ -39,21 +39,21 @@ export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
   const bytes = Math.min(evaluations, MOST_SCORES / each) * (LINE_BYTES + each * SCORE_BYTES);
   if (isOpenEnded || spec.eval.stopAt !== undefined || evaluations * each <= MOST_HELD) return bytes;
   const what = `${counted(evaluations, 'evaluation')} of ${counted(each, 'model')}`;
-  const cure = `Raise ${spec.origins.place('eval.every')}${curveNodes.length > 0 ? `, or lower ${spec.origins.place('eval.nodes')}` : ''}.`;
+  const advice = `Raise ${spec.origins.place('eval.every')}${curveNodes.length > 0 ? `, or lower ${spec.origins.place('eval.nodes')}` : ''}.`;
   if (evaluations * each > MOST_SCORES) {
     throw new LocalSgdError(
       'TOO_LARGE',
-      `${what} come to ${grouped(evaluations * each)} scores, and a run keeps at most ${grouped(MOST_SCORES)}. ${cure}`,
+      `${what} come to ${grouped(evaluations * each)} scores, and a run keeps at most ${grouped(MOST_SCORES)}. ${advice}`,
     );
   }
-  requireMemory(bytes, what, cure);
+  requireMemory(bytes, what, advice);
   return bytes;
 }
 
-export function historyFull(round: number, cure: string): LocalSgdError {
+export function historyFullError(round: number, advice: string): LocalSgdError {
   return new LocalSgdError(
     'TOO_LARGE',
-    `The history is full after ${counted(round, 'round')}: a run keeps at most ${grouped(MOST_SCORES)} scores. ${cure}`,
+    `The history is full after ${counted(round, 'round')}: a run keeps at most ${grouped(MOST_SCORES)} scores. ${advice}`,
   );
 }
 
@@ -68,27 +68,27 @@ function textOf(lines: readonly Metrics[]): Buffer {
 /** The middle of a long history is kept as text, which takes no heap and is encoded once for all checkpoints. */
 export class History {
   /** The first two evaluations, and the latest ones. */
-  readonly ends: Metrics[] = [];
+  readonly headAndTail: Metrics[] = [];
   length = 0;
   private readonly middle: Buffer[] = [];
   private scores = 0;
   private packedScores = 0;
 
   get last(): Metrics | undefined {
-    return this.ends.at(-1);
+    return this.headAndTail.at(-1);
   }
 
   add(metrics: Metrics): void {
-    this.ends.push(metrics);
+    this.headAndTail.push(metrics);
     this.length++;
     this.scores += scoresIn(metrics);
     this.packDownTo(MOST_HELD);
   }
 
   /** A round has at most one line. */
-  forget(round: number): void {
+  dropRound(round: number): void {
     if (this.last?.round !== round) return;
-    this.scores -= scoresIn(this.ends.pop() as Metrics);
+    this.scores -= scoresIn(this.headAndTail.pop() as Metrics);
     this.length--;
   }
 
@@ -100,25 +100,28 @@ export class History {
   /** As metrics.jsonl, in pieces. `without` is a round whose line, if it is the last, is left out. */
   text(without?: number): Buffer[] {
     this.packDownTo(PACKED_AT_ONCE);
-    const lines = this.last?.round === without ? this.ends.slice(0, -1) : this.ends;
+    const lines = this.last?.round === without ? this.headAndTail.slice(0, -1) : this.headAndTail;
     return [textOf(lines.slice(0, HELD_AT_EACH_END)), ...this.middle, textOf(lines.slice(HELD_AT_EACH_END))];
   }
 
   /** Every evaluation. */
   list(): Metrics[] {
-    const all = this.ends.slice(0, HELD_AT_EACH_END);
+    const all = this.headAndTail.slice(0, HELD_AT_EACH_END);
     for (const text of this.middle) {
       for (const line of text.toString().split('\n').slice(0, -1)) all.push(JSON.parse(line));
       requireHeap(`A history of ${counted(this.length, 'evaluation')}`, all.length / this.length);
     }
-    return all.concat(this.ends.slice(HELD_AT_EACH_END));
+    return all.concat(this.headAndTail.slice(HELD_AT_EACH_END));
   }
 
   private packDownTo(mostHeld: number): void {
-    const { ends } = this;
-    while (this.scores - this.packedScores > mostHeld && ends.length > 2 * HELD_AT_EACH_END) {
-      const wanted = Math.ceil(PACKED_AT_ONCE / scoresIn(ends[HELD_AT_EACH_END]));
-      const lines = ends.splice(HELD_AT_EACH_END, Math.min(wanted, ends.length - 2 * HELD_AT_EACH_END));
+    const { headAndTail } = this;
+    while (this.scores - this.packedScores > mostHeld && headAndTail.length > 2 * HELD_AT_EACH_END) {
+      const wanted = Math.ceil(PACKED_AT_ONCE / scoresIn(headAndTail[HELD_AT_EACH_END]));
+      const lines = headAndTail.splice(
+        HELD_AT_EACH_END,
+        Math.min(wanted, headAndTail.length - 2 * HELD_AT_EACH_END),
+      );
       this.middle.push(textOf(lines));
       for (const line of lines) this.packedScores += scoresIn(line);
     }

@@ -39,7 +39,7 @@ export interface Job extends BuiltModel {
   /** The nodes that get curves of their own. */
   readonly curveNodes: readonly number[];
   readonly roundWork: number;
-  readonly host: HostCalls;
+  readonly callbacks: HostCalls;
 }
 
 /** The run's model, with these weights. */

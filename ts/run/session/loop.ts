@@ -1,4 +1,4 @@
-import { type History, historyFull } from './history.js';
+import { type History, historyFullError } from './history.js';
 import { copyOf, type Metrics, reachesGoal } from './metrics.js';
 import type { Profiler } from './profiler.js';
 import { now, type Session, type Span } from './session.js';
@@ -10,7 +10,7 @@ export interface RunLog {
   checkpoint(): Promise<void>;
 }
 
-export interface LoopParts {
+export interface LoopContext {
   readonly session: Session;
   /** The loop adds to it. */
   readonly history: History;
@@ -23,45 +23,45 @@ export interface LoopParts {
   readonly onRound?: (round: number) => void;
 }
 
-function lastRoundOf({ session: { job, progress }, profiler }: LoopParts): number {
+function lastRoundOf({ session: { job, progress }, profiler }: LoopContext): number {
   return profiler?.stopsRun && profiler.end >= progress.round
     ? Math.min(job.rounds, profiler.end)
     : job.rounds;
 }
 
-export function hasEnded(parts: LoopParts): boolean {
-  const { job, progress } = parts.session;
-  const last = parts.history.last;
+export function hasEnded(loop: LoopContext): boolean {
+  const { job, progress } = loop.session;
+  const last = loop.history.last;
   return (
-    progress.round >= lastRoundOf(parts) ||
+    progress.round >= lastRoundOf(loop) ||
     (last?.round === progress.round && reachesGoal(last, job.spec.eval.stopAt))
   );
 }
 
 /** On the cadence, at the end, and at the first round that meets a goal which is watched. */
-export async function isEvaluationDue(parts: LoopParts): Promise<boolean> {
-  const { session, history } = parts;
+export async function isEvaluationDue(loop: LoopContext): Promise<boolean> {
+  const { session, history } = loop;
   const { job, progress } = session;
   const { round } = progress;
-  const lastRound = lastRoundOf(parts);
+  const lastRound = lastRoundOf(loop);
   if (history.last?.round === round || round > lastRound) return false;
   if (round === lastRound || round % (job.evalEvery || Infinity) === 0) return true;
   return job.watchesGoal && reachesGoal(await session.testScores(), job.spec.eval.stopAt);
 }
 
 /** The next round after which an evaluation may be due. */
-export function nextEvaluation(parts: LoopParts): number {
-  const { job, progress } = parts.session;
+export function nextEvaluation(loop: LoopContext): number {
+  const { job, progress } = loop.session;
   const spacing = job.watchesGoal ? 1 : job.evalEvery || Infinity;
-  return Math.min(progress.round - (progress.round % spacing) + spacing, lastRoundOf(parts));
+  return Math.min(progress.round - (progress.round % spacing) + spacing, lastRoundOf(loop));
 }
 
 /**
  * Trains, evaluates and saves until the run ends (true) or the signal stops it (false). A round's
  * evaluation comes before its checkpoint, and a stop adds none, so stopping leaves no trace.
  */
-export async function runRounds(parts: LoopParts): Promise<boolean> {
-  const { session, history, recorder, profiler, signal, onMetrics, onRound, onFirstRound } = parts;
+export async function runRounds(loop: LoopContext): Promise<boolean> {
+  const { session, history, recorder, profiler, signal, onMetrics, onRound, onFirstRound } = loop;
   const { progress } = session;
   const timed = async <Result>(phase: Span['phase'], work: () => Promise<Result>): Promise<Result> => {
     const [round, start] = [progress.round - 1, now()];
@@ -72,10 +72,10 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
 
   while (true) {
     const { round } = progress;
-    if (await isEvaluationDue(parts)) {
-      if (history.isFull(session.job) && round < lastRoundOf(parts)) {
+    if (await isEvaluationDue(loop)) {
+      if (history.isFull(session.job) && round < lastRoundOf(loop)) {
         await recorder?.checkpoint();
-        throw historyFull(round, 'Set rounds to that to end the run, or eval.every to 0 to go on.');
+        throw historyFullError(round, 'Set rounds to that to end the run, or eval.every to 0 to go on.');
       }
       const metrics = await timed('evaluation', () => session.evaluate());
       history.add(metrics);
@@ -83,20 +83,20 @@ export async function runRounds(parts: LoopParts): Promise<boolean> {
       // A copy, since the history goes into checkpoints.
       await onMetrics?.(copyOf(metrics));
     }
-    if (hasEnded(parts)) return true;
+    if (hasEnded(loop)) return true;
     if (signal?.aborted) return false;
     if (recorder?.isCheckpointDue) await timed('checkpoint', () => recorder.checkpoint());
 
-    const restsEarly = round === 0 && onFirstRound;
-    const target = restsEarly
+    const stopsAfterFirst = round === 0 && onFirstRound;
+    const target = stopsAfterFirst
       ? 1
-      : Math.min(nextEvaluation(parts), profiler?.boundaryAfter(round) ?? Infinity);
+      : Math.min(nextEvaluation(loop), profiler?.boundaryAfter(round) ?? Infinity);
     await session.advance(target, {
       signal,
       shouldBreak: () => recorder?.isCheckpointDue ?? false,
       onRound,
       onSpan: profiler?.recorderFor(round),
     });
-    if (restsEarly && progress.round === 1) onFirstRound();
+    if (stopsAfterFirst && progress.round === 1) onFirstRound();
   }
 }

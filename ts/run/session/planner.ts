@@ -8,10 +8,10 @@ import { Server } from '../../algorithms/server.js';
 import { PlanBuilder } from '../../plan/plan.js';
 import type { Job } from './job.js';
 
-const PROTOCOLS = { gossip: Gossip, server: Server, mesh: Mesh };
+const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh };
 
 /** A plan of some rounds, with what they will add to the run's counts. */
-export interface Draft extends RoundContext {
+export interface PlannedRounds extends RoundContext {
   samples: number;
   bytesSent: number;
   /** Round by round, so that their sum does not depend on how rounds fall into plans. */
@@ -39,7 +39,7 @@ export class Planner {
     const settings = { seed, local, sync, window, shardSizes: data.shardSizes };
     this.job = job;
     this.modelSlot = this.slots.addScratch(1, 'everywhere');
-    this.protocol = new PROTOCOLS[sync.protocol](settings, this.slots);
+    this.protocol = new PROTOCOL_CLASSES[sync.protocol](settings, this.slots);
     this.baseline =
       baselineRepeat > 0 ? new Baseline(nodes, data.trainRows, baselineRepeat, local, this.slots) : undefined;
     this.costs = new RoundCosts(settings);
@@ -61,18 +61,18 @@ export class Planner {
   }
 
   /** The baseline is always timed, to be taken out of trainSeconds; the other phases only with `timesAll`. */
-  rounds(firstRound: number, count: number, timesAll: boolean): Draft {
-    const { network, host } = this.job;
+  rounds(firstRound: number, count: number, timesAll: boolean): PlannedRounds {
+    const { network, callbacks } = this.job;
     const plan = new PlanBuilder();
     let round = firstRound;
     let start = 0;
     const endPhase = (phase: Phase): void => {
       if (!timesAll && phase !== 'baseline') return;
       const end = plan.clock();
-      draft.timings.push({ phase, round, start, end });
+      planned.timings.push({ phase, round, start, end });
       start = end;
     };
-    const draft: Draft = {
+    const planned: PlannedRounds = {
       plan,
       skipResults: [],
       contacts: [],
@@ -84,16 +84,16 @@ export class Planner {
     };
     for (; round < firstRound + count; round++) {
       plan.round();
-      if (host.model || host.aggregate) plan.label(round);
+      if (callbacks.model || callbacks.aggregate) plan.label(round);
       if (timesAll) start = plan.clock();
-      const report = this.protocol.planRound(draft, round);
-      draft.samples += this.costs.samples(report, round);
-      draft.bytesSent += report.bytesSent;
-      if (network) draft.simulatedSeconds.push(this.costs.seconds(report, round, network));
+      const report = this.protocol.planRound(planned, round);
+      planned.samples += this.costs.samples(report, round);
+      planned.bytesSent += report.bytesSent;
+      if (network) planned.simulatedSeconds.push(this.costs.seconds(report, round, network));
       if (!this.baseline) continue;
       start = plan.clock();
-      this.baseline.planRound(draft, round);
+      this.baseline.planRound(planned, round);
     }
-    return draft;
+    return planned;
   }
 }

@@ -11,12 +11,12 @@ import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from './backend-spec.js';
+import { divergenceError, requireFiniteResults, serverDivergenceError } from './diagnostics.js';
 import type { Driver, RankDriver } from './driver.js';
 import { Evaluator } from './evaluator.js';
-import { divergence, requireFiniteResults, serverDivergence } from './health.js';
 import { type Job, modelOf } from './job.js';
 import type { Metrics } from './metrics.js';
-import { type Draft, Planner } from './planner.js';
+import { type PlannedRounds, Planner } from './planner.js';
 import type { Progress } from './progress.js';
 import { NO_PROGRESS } from './progress.js';
 import { planningWork } from './work.js';
@@ -53,7 +53,7 @@ export interface AdvanceControls {
 }
 
 interface Submitted {
-  readonly draft: Draft;
+  readonly planned: PlannedRounds;
   readonly rounds: number;
   readonly submittedAt: number;
   readonly outcome: Promise<Outcome>;
@@ -66,7 +66,9 @@ export function now(): number {
 function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
   const spec = backendSpecOf(job, slots.count);
   const open = (own: BackendSpec): Backend => createBackend(own, job.spec.backend, job.threads, warn);
-  return job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
+  return job.callbacks.model || job.callbacks.aggregate
+    ? new HostedBackend(spec, job.callbacks, open)
+    : open(spec);
 }
 
 /** A job on a backend. Between calls it rests at the end of a round. */
@@ -120,20 +122,20 @@ export class Session {
   /** Trains until `target` rounds are done, unless the controls stop it sooner. */
   async advance(target: number, controls: AdvanceControls = {}): Promise<void> {
     const { signal, shouldBreak } = controls;
-    const planRounds = this.planRounds();
+    const roundsPerPlan = this.roundsPerPlan();
     const pause = (): void => this.driver.pause();
     const underWay: Submitted[] = [];
-    let planned = this.progress.round;
+    let nextRound = this.progress.round;
     let isBreaking = false;
     this.currentModelSlot = undefined;
     signal?.addEventListener('abort', pause);
     const started = now();
     try {
       do {
-        while (planned < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
-          const rounds = Math.min(planRounds, target - planned);
-          underWay.push(this.submit(planned, rounds, controls));
-          planned += rounds;
+        while (nextRound < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
+          const rounds = Math.min(roundsPerPlan, target - nextRound);
+          underWay.push(this.submit(nextRound, rounds, controls));
+          nextRound += rounds;
           isBreaking = shouldBreak?.() ?? false;
         }
         const oldest = underWay.shift();
@@ -164,12 +166,12 @@ export class Session {
     await this.driver.run(this.planner.model().finish(), { kind: 'model' });
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
-      throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
-    if (this.job.host.model) return new CustomWeights(weights);
+      throw divergenceError(this.job, this.progress.round, 'the averaged weights are no longer finite');
+    if (this.job.callbacks.model) return new CustomWeights(weights);
     return modelOf(this.job, weights);
   }
 
-  private planRounds(): number {
+  private roundsPerPlan(): number {
     const { roundWork, sync, parameters } = this.job;
     const work =
       this.backend.name === 'cuda'
@@ -186,10 +188,10 @@ export class Session {
   private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
     const start = now();
     const timesAll = onSpan !== undefined;
-    const draft = this.planner.rounds(firstRound, rounds, timesAll);
+    const planned = this.planner.rounds(firstRound, rounds, timesAll);
     const submittedAt = now();
     onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
-    const outcome = this.driver.run(draft.plan.finish(), {
+    const outcome = this.driver.run(planned.plan.finish(), {
       kind: 'rounds',
       first: firstRound,
       count: rounds,
@@ -197,7 +199,7 @@ export class Session {
     });
     // If an earlier plan fails, nobody waits for this one.
     outcome.catch(() => {});
-    return { draft, rounds, submittedAt, outcome };
+    return { planned, rounds, submittedAt, outcome };
   }
 
   private account(
@@ -206,16 +208,20 @@ export class Session {
     controls: AdvanceControls,
   ): void {
     const { progress } = this;
-    if (faultyNode === NO_NODE) throw serverDivergence(this.job, progress.round + rounds + 1);
+    if (faultyNode === NO_NODE) throw serverDivergenceError(this.job, progress.round + rounds + 1);
     if (faultyNode !== undefined) {
       const who =
         faultyNode === this.planner.baseline?.node ? 'the single-node baseline' : `node ${faultyNode}`;
-      throw divergence(this.job, progress.round + rounds + 1, `the weights of ${who} are no longer finite`);
+      throw divergenceError(
+        this.job,
+        progress.round + rounds + 1,
+        `the weights of ${who} are no longer finite`,
+      );
     }
     // Planning is pure, so the counts of a paused plan come from planning its finished rounds again.
     const done =
       rounds === submitted.rounds
-        ? submitted.draft
+        ? submitted.planned
         : this.planner.rounds(progress.round, rounds, controls.onSpan !== undefined);
     progress.round += rounds;
     progress.samples += done.samples;

@@ -28,9 +28,9 @@ function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
 export function paysToSkipZeros(data: PreparedData, shape: ModelShape): boolean {
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
   // About where both ways took the same time, with AVX-512. With few outputs, an entry fills little of a vector.
-  const isDistant = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
+  const exceedsCache = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
   const density = densities.get(data) ?? densityOf(data);
   densities.set(data, density);
   const outputs = inputFanOut(shape);
-  return density <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : isDistant ? 0.1 : 0.04);
+  return density <= (outputs > 16 ? 0.4 : outputs > 4 ? 0.25 : exceedsCache ? 0.1 : 0.04);
 }

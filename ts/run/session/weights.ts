@@ -29,7 +29,7 @@ function meanOfNodes(
   return new Float32Array(sums);
 }
 
-export function readWeights(session: Session, node: number | undefined): Float32Array {
+export function readSessionWeights(session: Session, node: number | undefined): Float32Array {
   const { backend, protocol, currentModelSlot } = session;
   if (node !== undefined) return backend.readSlots(slotOf(session, node), 1);
   if (!protocol.nodeSlots) return backend.readSlots(protocol.startSlots[0], 1);
@@ -38,7 +38,7 @@ export function readWeights(session: Session, node: number | undefined): Float32
     : backend.readSlots(currentModelSlot, 1);
 }
 
-export function writeWeights(session: Session, weights: Float32Array, node: number | undefined): void {
+export function writeSessionWeights(session: Session, weights: Float32Array, node: number | undefined): void {
   for (const slot of node === undefined ? session.protocol.startSlots : [slotOf(session, node)])
     session.backend.writeSlots(slot, weights);
   session.currentModelSlot = undefined;

@@ -52,24 +52,24 @@ function largestEigenvalue(rows: readonly Row[], width: number, constant: number
   return size;
 }
 
-interface RowBend {
+interface RowCurvature {
   /** Of all rows together, and of one alone. */
   readonly overall: number;
   readonly single: number;
 }
 
 /** By the constant input. A sweep asks about the same rows for each of its combinations. */
-const knownBends = new WeakMap<PreparedData, RowBend[]>();
+const knownCurvatures = new WeakMap<PreparedData, RowCurvature[]>();
 
-function bendOfRows(data: PreparedData, constant: number): RowBend {
-  const known = knownBends.get(data) ?? [];
+function curvatureOfRows(data: PreparedData, constant: number): RowCurvature {
+  const known = knownCurvatures.get(data) ?? [];
   if (known[constant]) return known[constant];
   const rows = sampleRows(data);
   const overall = largestEigenvalue(rows, data.featureCount, constant);
   // One row bends the loss by its squared length. The long ones do the harm, so they weigh more.
   const lengths = rows.map(({ values }) => values.reduce((total, value) => total + value * value, constant));
   known[constant] = { overall, single: sum(lengths.map((length) => length * length)) / (sum(lengths) || 1) };
-  knownBends.set(data, known);
+  knownCurvatures.set(data, known);
   return known[constant];
 }
 
@@ -81,7 +81,7 @@ export function autoRate(
   proximal: number,
 ): number {
   if (optimizer.kind === 'adamw') return ADAM_RATE;
-  const { overall, single } = bendOfRows(data, Number(hasConstantInput(shape)));
+  const { overall, single } = curvatureOfRows(data, Number(hasConstantInput(shape)));
   const smallestBatch = data.shardSizes.reduce((least, size) => Math.min(least, size), batchSize);
   const inputs = overall + Math.max(single - overall, 0) / smallestBatch;
   const fastest = shape.parameters.tensors.reduce((most, { rate }) => Math.max(most, rate), 1);

@@ -19,13 +19,13 @@ function labelsIn(dataset: Dataset<unknown>): CountedRows['labels'] {
   return labels[0] === undefined ? undefined : (labels as CountedRows['labels']);
 }
 
-function countedRows(spec: DataSpec, part: 'train' | 'test', wantsLabels: boolean): CountedRows {
-  const source = spec[part];
+function countedRows(spec: DataSpec, split: 'train' | 'test', wantsLabels: boolean): CountedRows {
+  const source = spec[split];
   if (source instanceof Dataset)
     return new CountedRows(source.length, wantsLabels ? labelsIn(source) : undefined);
   if (source instanceof CountedRows) return wantsLabels ? source : new CountedRows(source.count, undefined);
   throw spec.origins.error(
-    `data.${part}`,
+    `data.${split}`,
     'must be { rows, labels }, { x, y } or a Dataset, since a custom model reads its rows itself. localsgd/data has readers for files.',
   );
 }
@@ -42,21 +42,21 @@ export async function prepareCustomData(
       'data.partition',
       `is ${rule}, which needs more than data.train holds. Give it a label for each row, and use no column.`,
     );
-  const further = spec.test === undefined ? 0 : countedRows(spec, 'test', false).count;
-  if (further > 0 && spec.testFraction > 0)
+  const extraTestRows = spec.test === undefined ? 0 : countedRows(spec, 'test', false).count;
+  if (extraTestRows > 0 && spec.testFraction > 0)
     throw spec.origins.error(
       'data.testFraction',
       'holds rows out, but data.test gives the test rows. Leave one out.',
     );
 
   const task = rows.labels ? spec.task : 'regression';
-  const dealt = await prepareData({ ...spec, train: rows, test: undefined, task }, seed, warn);
-  const rowIndices = range(rows.count + further);
-  rowIndices.set(CountedRows.indicesIn(dealt.rows(0, rows.count).features as Float32Array));
+  const partitioned = await prepareData({ ...spec, train: rows, test: undefined, task }, seed, warn);
+  const rowIndices = range(rows.count + extraTestRows);
+  rowIndices.set(CountedRows.indicesIn(partitioned.rows(0, rows.count).features as Float32Array));
   const data: PreparedData = {
-    ...dealt,
+    ...partitioned,
     featureCount: 0,
-    testRows: dealt.testRows + further,
+    testRows: partitioned.testRows + extraTestRows,
     constantLoss: Infinity,
     // Only for the fingerprint, which thus covers who got which row.
     rows: (first, count) => ({

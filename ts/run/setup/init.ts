@@ -13,7 +13,7 @@ import {
   modelFileOf,
   readModelFile,
 } from '../../model/files/model-file.js';
-import { layersAgainst } from '../../model/inherited.js';
+import { layerConflicts } from '../../model/inherited.js';
 import { shapeOf } from '../../model/shape.js';
 import type { Spec } from '../../options/spec.js';
 import { resolveSpec } from '../../options/spec.js';
@@ -23,9 +23,9 @@ import { show } from '../../support/wording.js';
 import { readConfigFile } from '../persistence/config-file.js';
 import { RunFile } from '../persistence/run-files.js';
 import { isIndex, readObject } from '../persistence/saved-json.js';
-import { withKept } from './kept-options.js';
+import { withSavedDefaults } from './saved-defaults.js';
 
-export interface Init extends ModelContents, Inheritance {}
+export interface InitModel extends ModelContents, Inheritance {}
 
 /** A model of the first release has no record of its split, but its run's folder tells. */
 async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 'source'>> {
@@ -51,7 +51,7 @@ async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 
 }
 
 /** For each option that the saved preprocessing settles: how it differs from the option, if it does. */
-function preprocessingAgainst(
+function preprocessingConflicts(
   data: DataSpec,
   preprocessing: Preprocessing,
 ): Partial<Record<DataKey, string>> {
@@ -72,17 +72,17 @@ function preprocessingAgainst(
   };
 }
 
-export interface Start {
+export interface SpecWithInit {
   /** Without the options that the saved model overrules. */
   readonly spec: Spec;
   /** The saved model, if the run takes all of it. */
-  readonly init?: Init;
+  readonly init?: InitModel;
   /** The saved model's lineage, if the run takes only its weights. */
-  readonly borrowed?: Lineage;
+  readonly weightsLineage?: Lineage;
 }
 
 /** Resolves the spec. A saved model is the last thing that can change an option, so it is read here. */
-export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<Start> {
+export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<SpecWithInit> {
   const spec = resolveSpec(config);
   const { data, model, origins } = spec;
   if (model.init === undefined || model.custom) return { spec };
@@ -93,23 +93,24 @@ export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<
   if (!isDeep && origins.isSet('model.activation'))
     warn('OPTION', `${origins.place('model.activation')} is ignored: the model has no hidden layers.`);
   if (!saved) return { spec };
-  const past = saved.lineage ?? (await splitsBeside(path));
+  const lineage = saved.lineage ?? (await splitsBeside(path));
   if (!whole) {
     // The weights fit the columns that the model's own edition finds.
     const { edition } = cellRulesOf(saved.preprocessing);
-    const own = edition === data.edition ? spec : resolveSpec(withKept(config, { 'data.edition': edition }));
-    return { spec: own, borrowed: past };
+    const own =
+      edition === data.edition ? spec : resolveSpec(withSavedDefaults(config, { 'data.edition': edition }));
+    return { spec: own, weightsLineage: lineage };
   }
-  const facts = {
-    ...layersAgainst(model, whole.architecture),
-    ...preprocessingAgainst(data, whole.preprocessing),
+  const conflicts = {
+    ...layerConflicts(model, whole.architecture),
+    ...preprocessingConflicts(data, whole.preprocessing),
   };
   let rest = config;
-  for (const [key, fact] of Object.entries(facts) as [TrainKey, string | undefined][]) {
-    if (!fact || !origins.isGiven(key)) continue;
-    if (origins.isSet(key)) contradict<TrainKey>(origins, key, `is ${show(spec.byKey[key])}`, fact, warn);
+  for (const [key, conflict] of Object.entries(conflicts) as [TrainKey, string | undefined][]) {
+    if (!conflict || !origins.isGiven(key)) continue;
+    if (origins.isSet(key)) contradict<TrainKey>(origins, key, `is ${show(spec.byKey[key])}`, conflict, warn);
     rest = rest.without(key);
   }
   const { inputs } = shapeOf(whole.architecture);
-  return { spec: resolveSpec(rest), init: { ...whole, ...past, path, inputs } };
+  return { spec: resolveSpec(rest), init: { ...whole, ...lineage, path, inputs } };
 }

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Backend } from '../../backend/backend.js';
-import type { DataFingerprint } from '../persistence/data-fingerprint.js';
+import type { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
 import type { Job } from '../session/job.js';
 
 /** Feature values between two turns of the event loop. */

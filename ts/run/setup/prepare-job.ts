@@ -13,7 +13,7 @@ import { availableCores } from '../../support/machine/cores.js';
 import type { Warn } from '../../support/warnings.js';
 import type { Job } from '../session/job.js';
 import { evaluationSpacing, planningWork, rowWork, trainingWork } from '../session/work.js';
-import { type Init, resolveWithInit } from './init.js';
+import { type InitModel, resolveWithInit } from './init.js';
 import { resolveLocal } from './local-settings.js';
 
 /** The server's cohort passes through about this much memory, but keeps every thread busy. */
@@ -53,7 +53,7 @@ async function prepareModel(
   seed: number,
   warn: Warn,
   hooks: JobHooks | undefined,
-  init: Init | undefined,
+  init: InitModel | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
   const custom = spec.model.custom;
   if (custom) {
@@ -87,16 +87,16 @@ export async function prepareJob(
   hooks?: JobHooks,
   cores: number = availableCores(),
 ): Promise<Job> {
-  const { spec, init, borrowed } = await resolveWithInit(optionsInForce(given, warn), warn);
+  const { spec, init, weightsLineage } = await resolveWithInit(optionsInForce(given, warn), warn);
   const { data, model, rowIndices } = await prepareModel(spec, seed, warn, hooks, init);
-  if (borrowed && data.resolved['data.testFraction'])
+  if (weightsLineage && data.resolved['data.testFraction'])
     warn(
       'DATA',
       `The test rows are drawn anew, since only the weights of ${spec.model.init} are taken. If it has seen some of them, the test scores flatter it.`,
     );
   const custom = spec.model.custom;
   checkStopAt(spec, data);
-  const splits = [...(borrowed?.splits ?? []), ...data.splits];
+  const splits = [...(weightsLineage?.splits ?? []), ...data.splits];
   if (!custom) requireSavable({ ...model, preprocessing: data.preprocessing, lineage: { splits } });
   const nodes = data.shardSizes.length;
   const parameters = model.shape.parameters.count;
@@ -138,7 +138,7 @@ export async function prepareJob(
     threads,
     data,
     inheritsModel: init !== undefined,
-    lineage: { start: (init?.lineage ?? borrowed)?.start, splits },
+    lineage: { start: (init?.lineage ?? weightsLineage)?.start, splits },
     parameters,
     local,
     sync,
@@ -149,7 +149,7 @@ export async function prepareJob(
     watchesGoal: evalEvery === 'auto' && spec.eval.stopAt !== undefined,
     curveNodes: isServed ? [] : chooseCurveNodes(spec, nodes),
     roundWork: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
-    host: {
+    callbacks: {
       model: custom &&
         rowIndices && {
           custom,

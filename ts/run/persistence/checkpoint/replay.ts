@@ -1,17 +1,17 @@
 // Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
 // of what they close over, so a finished run's start is played again and compared.
 
-import { sourceOf } from '../../options/code-options.js';
-import { LocalSgdError } from '../../support/errors.js';
-import type { Warn } from '../../support/warnings.js';
-import { listed } from '../../support/wording.js';
-import type { Job } from '../session/job.js';
-import type { Metrics } from '../session/metrics.js';
-import type { Session } from '../session/session.js';
-import { readWeights } from '../session/weights.js';
-import type { CallbackFingerprint, CheckpointState } from './checkpoint-state.js';
+import { sourceTextOf } from '../../../options/code-options.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import type { Warn } from '../../../support/warnings.js';
+import { listed } from '../../../support/wording.js';
+import type { Job } from '../../session/job.js';
+import type { Metrics } from '../../session/metrics.js';
+import type { Session } from '../../session/session.js';
+import { readSessionWeights } from '../../session/weights.js';
 import { fingerprint } from './identity.js';
 import type { Candidate } from './resume.js';
+import type { CallbackFingerprint, CheckpointState } from './state.js';
 
 /** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
 const SCORE_TOLERANCE = 1e-5;
@@ -24,15 +24,15 @@ export function engineIn({ backend }: Session): string {
   return engineOf({ backend: backend.name, instructionSet: backend.instructionSet });
 }
 
-function callbackNames({ host }: Job): string[] {
-  return [...(host.model ? ['model.custom'] : []), ...(host.aggregate ? ['sync.aggregate'] : [])];
+function callbackNames({ callbacks }: Job): string[] {
+  return [...(callbacks.model ? ['model.custom'] : []), ...(callbacks.aggregate ? ['sync.aggregate'] : [])];
 }
 
 /** Undefined if the run has no callbacks. */
 function callbackFingerprintOf(session: Session): CallbackFingerprint | undefined {
   const { job } = session;
   if (callbackNames(job).length === 0) return undefined;
-  const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
+  const texts = [job.callbacks.model?.custom, job.callbacks.aggregate].map(sourceTextOf);
   return {
     source: fingerprint([Buffer.from(JSON.stringify(texts))]),
     start: fingerprint([job.startingWeights()]),
@@ -71,7 +71,7 @@ export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Ca
 }
 
 export function weightsFingerprintOf(session: Session): string {
-  return fingerprint([readWeights(session, undefined)]);
+  return fingerprint([readSessionWeights(session, undefined)]);
 }
 
 function haveLikeScores(a: Metrics, b: Metrics): boolean {
@@ -107,9 +107,9 @@ export class CallbackCheck {
     const [saved, current] = [this.state.callbacks, callbackFingerprintOf(this.session)];
     if (!current) return;
     const names = listed(callbackNames(job), 'or');
-    const { where, cure } = this.candidate;
+    const { where, advice } = this.candidate;
     const refuse = (problem: string): never => {
-      throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${cure}`);
+      throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${advice}`);
     };
     // Other text alone proves nothing, since a minifier or a comment changes it.
     const change = saved && changeBetween(saved, current, job);
@@ -141,13 +141,13 @@ export class CallbackCheck {
   private async replay(isSameEngine: boolean): Promise<Replay | undefined> {
     const { session, state, history, signal } = this;
     const lines: Metrics[] = [];
-    const isOnRecord = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
+    const wasEvaluated = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
     let firstRound: string | undefined;
     try {
       await session.restart();
-      if (isOnRecord(0)) lines.push(await session.evaluate());
+      if (wasEvaluated(0)) lines.push(await session.evaluate());
       const hasFingerprint = state.callbacks?.firstRound !== undefined;
-      if (isSameEngine && (hasFingerprint || isOnRecord(1))) {
+      if (isSameEngine && (hasFingerprint || wasEvaluated(1))) {
         await session.advance(1, { signal });
         signal?.throwIfAborted();
         if (hasFingerprint) firstRound = weightsFingerprintOf(session);

@@ -1,6 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
-import type { PreparedData } from '../../data/prepare.js';
-import type { Features } from '../../data/store/features.js';
+import type { PreparedData } from '../../../data/prepare.js';
+import type { Features } from '../../../data/store/features.js';
 
 /** Checkpoints store this word, so it stays. */
 const IMAGE_PREFIX = 'shades:';

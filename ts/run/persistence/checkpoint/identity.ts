@@ -1,11 +1,13 @@
 // What makes two attempts the same run, so that one may go on from the other's checkpoint.
+
 import { createHash } from 'node:crypto';
-import { type FlatOptions, withFormerValues } from '../../options/stored.js';
-import type { TrainKey } from '../../options/train-options.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { grouped, listed } from '../../support/wording.js';
-import type { Job } from '../session/job.js';
-import { resolvedOptions } from './saved-config.js';
+import type { SavedOptions } from '../../../options/stored.js';
+import { type FlatOptions, withFormerValues } from '../../../options/stored.js';
+import type { TrainKey } from '../../../options/train-options.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { grouped, listed } from '../../../support/wording.js';
+import type { Job } from '../../session/job.js';
+import { resolvedOptions } from '../saved-config.js';
 
 export interface Identity {
   readonly options: FlatOptions;
@@ -27,12 +29,12 @@ function inputBehind(key: string): Input | undefined {
 }
 
 /** Whether the option only says where an input is or how it is read. */
-export function isInputKey(key: string): boolean {
+function isInputKey(key: string): boolean {
   return inputBehind(key) !== undefined;
 }
 
 /** An option's value, as it is compared and as a message writes it. */
-export function written(value: unknown): string {
+function optionText(value: unknown): string {
   return value === null || value === undefined ? 'unset' : JSON.stringify(value);
 }
 
@@ -55,14 +57,14 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
       // A caller's model may draw its start afresh in each process; replay.ts sees to that.
       init: fingerprint([
-        job.host.model && !job.spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
+        job.callbacks.model && !job.spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
     },
   };
 }
 
 /** An option with two values, as a message writes them. */
-export interface Change {
+export interface OptionChange {
   readonly key: string;
   readonly before: string;
   readonly now: string;
@@ -74,14 +76,14 @@ export function changedInputs(current: Identity, saved: Identity): Input[] {
   );
 }
 
-export function changedOptions(current: Identity, saved: Identity): Change[] {
+export function changedOptions(current: Identity, saved: Identity): OptionChange[] {
   const inputs = changedInputs(current, saved);
   return (Object.keys(current.options) as TrainKey[])
     .filter((key) => {
       const input = inputBehind(key);
       return input === undefined || inputs.includes(input);
     })
-    .map((key) => ({ key, before: written(saved.options[key]), now: written(current.options[key]) }))
+    .map((key) => ({ key, before: optionText(saved.options[key]), now: optionText(current.options[key]) }))
     .filter(({ before, now }) => before !== now);
 }
 
@@ -105,11 +107,37 @@ export function requireSameRun(
   saved: Identity & { round: number },
   lastRound: number,
   where: string,
-  cure: string,
+  advice: string,
 ): void {
   const found = differences(job, current, saved);
   if (saved.round > lastRound)
     found.push(`rounds is ${grouped(job.rounds)}, but ${grouped(saved.round)} are already done`);
   if (found.length > 0)
-    throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${listed(found)}. ${cure}`);
+    throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${listed(found)}. ${advice}`);
+}
+
+/**
+ * The first way in which a config is not that of a checkpoint's run, as a message words it.
+ *
+ * @param current The run's options in this attempt. Without them, the options of inputs are passed over,
+ * since files may move and be saved in other ways.
+ */
+export function contradictionIn(
+  { given, resolved }: SavedOptions,
+  checkpoint: FlatOptions,
+  current?: SavedOptions,
+): string | undefined {
+  for (const [key, truth] of Object.entries(checkpoint)) {
+    // A checkpoint has the cadence as it was given, and not what that came to.
+    if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
+    const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(optionText);
+    const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isInputKey(key);
+    const stated = [
+      resolved[key],
+      ...(isGivenAsResolved && optionText(given[key]) !== optionText(current.given[key]) ? [given[key]] : []),
+    ];
+    const wrong = stated.map(optionText).find((value) => !allowed.includes(value));
+    if (wrong) return `${key} is ${wrong} there, and ${optionText(truth)} in the checkpoint`;
+  }
+  return undefined;
 }

@@ -1,9 +1,9 @@
 // Settles, before any work, that a run can write all its files and lose nobody's.
 
 import { join } from 'node:path';
-import type { FileSpec } from '../../options/spec.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { FileKinds } from '../../support/file-kinds.js';
+import type { FileSpec } from '../../../options/spec.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { FileKinds } from '../../../support/file-kinds.js';
 import {
   haveOneDestination,
   holdsOtherKind,
@@ -11,11 +11,11 @@ import {
   requireNoInput,
   requireReplaceable,
   statusOf,
-} from '../../support/output.js';
-import { listed } from '../../support/wording.js';
+} from '../../../support/output.js';
+import { listed } from '../../../support/wording.js';
+import { START_AGAIN } from '../checkpoint/resume.js';
+import { CHECKPOINT_FILES, RUN_FILE_KINDS, RUN_FILES, RunFile, runFilesIn } from '../run-files.js';
 import { inputFilesOf } from './inputs.js';
-import { START_AGAIN } from './resume.js';
-import { CHECKPOINT_FILES, RUN_FILE_KINDS, RUN_FILES, RunFile, runFilesIn } from './run-files.js';
 
 /** A crash or a bad disk can leave these past recognizing, and that must not keep a run from going on. */
 const VITAL_FILES: readonly RunFile[] = [...CHECKPOINT_FILES, RunFile.config, RunFile.metrics];
@@ -24,7 +24,7 @@ const VITAL_FILES: readonly RunFile[] = [...CHECKPOINT_FILES, RunFile.config, Ru
  * @param isOwnRun The folder has a checkpoint that the run goes on from.
  * @returns The run's own files that cannot be recognized, and so must be set aside rather than replaced.
  */
-export function claimFolder(
+export function checkOutputFolder(
   files: FileSpec,
   folder: string,
   isOwnRun: boolean,
@@ -39,10 +39,10 @@ export function claimFolder(
   const present = runFilesIn(folder);
   const unknown = present.filter((file) => holdsOtherKind(outputOf(file)));
   if (present.length > 0 && !isOwnRun && !files.overwrite) {
-    const cure = unknown.length > 0 ? 'or choose another --output.' : START_AGAIN;
+    const advice = unknown.length > 0 ? 'or choose another --output.' : START_AGAIN;
     throw new LocalSgdError(
       'OUTPUT_UNAVAILABLE',
-      `${folder} holds ${listed(present)} but no checkpoint to go on from. Move them, ${cure}`,
+      `${folder} holds ${listed(present)} but no checkpoint to go on from. Move them, ${advice}`,
     );
   }
   const excused = isOwnRun ? VITAL_FILES : unknown.length < present.length ? CHECKPOINT_FILES : [];
@@ -51,7 +51,7 @@ export function claimFolder(
 }
 
 /** For a file that an option puts anywhere, such as a trace. */
-export function claimFile(files: FileSpec, path: string, kind: Output['kind']): Output {
+export function checkOutputFile(files: FileSpec, path: string, kind: Output['kind']): Output {
   const output = { path, kind, inputs: inputFilesOf(files) };
   requireReplaceable(output);
   const folder = files.output;
@@ -65,6 +65,6 @@ export function claimFile(files: FileSpec, path: string, kind: Output['kind']): 
   return output;
 }
 
-export function claimTrace(files: FileSpec, path: string | undefined, folder: string): Output {
-  return claimFile(files, path ?? join(folder, 'trace.json'), FileKinds.trace);
+export function checkTraceFile(files: FileSpec, path: string | undefined, folder: string): Output {
+  return checkOutputFile(files, path ?? join(folder, 'trace.json'), FileKinds.trace);
 }

@@ -14,68 +14,68 @@ export const DIVERGENCE = 1000;
 /** Rounding can leave an untrained model a hair above the constant prediction that it equals. */
 const CONSTANT_MARGIN = 1.001;
 
-function cure({ local, data, sync, host }: Job): string {
+function advice({ local, data, sync, callbacks }: Job): string {
   const rate = local.optimizer.learningRate;
-  const scaling = host.model
+  const scaling = callbacks.model
     ? ', or check the gradient'
     : data.preprocessing.featureScaling
       ? ''
       : ', or standardize the features';
-  const mixing =
+  const meshAdvice =
     sync.protocol === 'mesh' && sync.encoding.compressor
       ? `, or a sync.rate below ${rounded(sync.rate, 2)}`
       : '';
-  const serving =
+  const serverAdvice =
     sync.protocol === 'server' && sync.optimizer.learningRate > 1 ? ', or a lower server.learningRate' : '';
-  return `Try a lower learning rate than ${rate}, such as -lr ${rounded(rate / 10, 2)}${mixing}${serving}${scaling}.`;
+  return `Try a lower learning rate than ${rate}, such as -lr ${rounded(rate / 10, 2)}${meshAdvice}${serverAdvice}${scaling}.`;
 }
 
-export function serverDivergence({ sync }: Job, round: number): LocalSgdError {
+export function serverDivergenceError({ sync }: Job, round: number): LocalSgdError {
   return new LocalSgdError(
     'DIVERGED',
     `Training diverged in round ${round}: the server's weights are no longer finite. Try a lower server.learningRate than ${sync.optimizer.learningRate}, or a lower -lr.`,
   );
 }
 
-export function divergence(job: Job, round: number, symptom: string): LocalSgdError {
-  return new LocalSgdError('DIVERGED', `Training diverged in round ${round}: ${symptom}. ${cure(job)}`);
+export function divergenceError(job: Job, round: number, symptom: string): LocalSgdError {
+  return new LocalSgdError('DIVERGED', `Training diverged in round ${round}: ${symptom}. ${advice(job)}`);
 }
 
 export function requireFiniteResults(job: Job, round: number, results: Float64Array): void {
   if (results.every(Number.isFinite)) return;
-  if (round > 0) throw divergence(job, round, 'the loss is no longer finite');
+  if (round > 0) throw divergenceError(job, round, 'the loss is no longer finite');
   throw new LocalSgdError(
     'INVALID_DATA',
-    job.host.model
+    job.callbacks.model
       ? 'The loss that model.custom gives is not finite before training.'
       : 'The loss is not finite before training: the features or the starting weights are too large for float32.',
   );
 }
 
 /** How the last evaluation shows that training has diverged, if it does. */
-function blowUpIn({ data, host, spec }: Job, history: readonly Metrics[]): string | undefined {
+function divergenceSymptom({ data, callbacks, spec }: Job, history: readonly Metrics[]): string | undefined {
   const [first, last] = [history[0], history[history.length - 1]];
   // A Trainer that was only stepped has no score of round 0. Drawn weights begin near a constant prediction.
-  const isDrawn = !host.model && spec.model.init === undefined;
+  const isDrawn = !callbacks.model && spec.model.init === undefined;
   const start = first.round > 0 && isDrawn ? data.constantLoss : first.trainLoss;
   // A caller's loss has no constant prediction to go by, and its start may be 0.
-  const usual = host.model ? Math.max(Math.abs(start), 1) : data.constantLoss;
+  const usual = callbacks.model ? Math.max(Math.abs(start), 1) : data.constantLoss;
   if (last.trainLoss <= Math.max(start, DIVERGENCE * usual)) return undefined;
   // The rows that got a node skipped are in the training loss too, however well the model does on all others.
   if (last.skipped && (last.testLoss ?? 0) <= Math.max(first.testLoss ?? 0, DIVERGENCE * usual))
     return undefined;
-  const against = host.model
+  const against = callbacks.model
     ? `it began at ${rounded(start)}`
     : `a constant prediction has ${rounded(usual)}`;
   return `the training loss has grown to ${rounded(last.trainLoss)}, where ${against}`;
 }
 
 /** For a run's end alone: a spike may pass, and the cadence must not decide a run's fate. */
-export function requireNoBlowUp(job: Job, history: readonly Metrics[]): void {
-  const symptom = history.length > 0 && blowUpIn(job, history);
+export function requireNotDiverged(job: Job, history: readonly Metrics[]): void {
+  const symptom = history.length > 0 && divergenceSymptom(job, history);
   if (!symptom) return;
   const { round } = history[history.length - 1];
-  throw new LocalSgdError('DIVERGED', `Training diverged by round ${round}: ${symptom}. ${cure(job)}`);
+  throw new LocalSgdError('DIVERGED', `Training diverged by round ${round}: ${symptom}. ${advice(job)}`);
 }
 
 /**
@@ -90,27 +90,30 @@ function isFlyingApart({ data }: Job, { disagreement, nodes }: Metrics, weights:
 }
 
 /** Each with a name, for a caller that looks more than once. */
-export function* signsOfLostWork(job: Job, history: readonly Metrics[]): Generator<[string, string]> {
+export function* trainingProblems(job: Job, history: readonly Metrics[]): Generator<[string, string]> {
   const [first, last] = [history[0], history[history.length - 1]];
   if (last.skipped) {
     const times = counted(last.skipped, 'time');
     yield [
       'skipped',
-      `A node's round was skipped ${times}, because its weights were no longer finite. ${cure(job)}`,
+      `A node's round was skipped ${times}, because its weights were no longer finite. ${advice(job)}`,
     ];
   }
-  const symptom = blowUpIn(job, history);
-  if (symptom) yield ['diverging', `Training is diverging: ${symptom}. ${cure(job)}`];
-  const callback = job.host.model ? 'model.custom.gradient' : job.host.aggregate && 'sync.aggregate';
+  const symptom = divergenceSymptom(job, history);
+  if (symptom) yield ['diverging', `Training is diverging: ${symptom}. ${advice(job)}`];
+  const callback = job.callbacks.model
+    ? 'model.custom.gradient'
+    : job.callbacks.aggregate && 'sync.aggregate';
   if (callback && last.samples > first.samples && last.trainLoss === first.trainLoss)
     yield ['unmoved', `Training has not changed the loss at all. Does ${callback} write into out?`];
 }
 
 /** Where one class is common, an accuracy can look good and mean nothing. */
-function warnOfConstantAnswer({ data, host }: Job, last: Metrics, warn: Warn): void {
+function warnOfConstantAnswer({ data, callbacks }: Job, last: Metrics, warn: Warn): void {
   const { commonest, preprocessing } = data;
   const accuracy = last.testAccuracy ?? last.trainAccuracy;
-  if (host.model || !commonest || accuracy === undefined || accuracy > commonest.accuracy + 1e-12) return;
+  if (callbacks.model || !commonest || accuracy === undefined || accuracy > commonest.accuracy + 1e-12)
+    return;
   const [label, rows] = [preprocessing.classes?.[commonest.index], data.testRows > 0 ? 'test' : 'training'];
   warn(
     'TRAINING',
@@ -118,25 +121,25 @@ function warnOfConstantAnswer({ data, host }: Job, last: Metrics, warn: Warn): v
   );
 }
 
-export function warnOfPoorEnding(
+export function warnOfPoorResult(
   job: Job,
   history: readonly Metrics[],
   weights: Float32Array,
   warn: Warn,
 ): void {
   const last = history[history.length - 1];
-  for (const [, message] of signsOfLostWork(job, history)) warn('TRAINING', message);
+  for (const [, message] of trainingProblems(job, history)) warn('TRAINING', message);
   if (isFlyingApart(job, last, weights)) {
     warn(
       'TRAINING',
-      `The nodes are flying apart: their disagreement has grown to ${rounded(last.disagreement)}. ${cure(job)}`,
+      `The nodes are flying apart: their disagreement has grown to ${rounded(last.disagreement)}. ${advice(job)}`,
     );
   } else if (last.round > 0 && last.trainLoss > CONSTANT_MARGIN * job.data.constantLoss) {
     const losses = `its training loss is ${rounded(last.trainLoss)} against ${rounded(job.data.constantLoss)}`;
     const isImproving = last.trainLoss <= history[0].trainLoss;
     warn(
       'TRAINING',
-      `The model ended worse than a constant prediction: ${losses}. ${isImproving ? 'Try more rounds or a higher learning rate.' : cure(job)}`,
+      `The model ended worse than a constant prediction: ${losses}. ${isImproving ? 'Try more rounds or a higher learning rate.' : advice(job)}`,
     );
   } else if (last.round > 0) warnOfConstantAnswer(job, last, warn);
 }

@@ -2,13 +2,13 @@
 
 import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import type { FileSpec } from '../../options/spec.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { errnoOf } from '../../support/files.js';
-import type { Warn } from '../../support/warnings.js';
-import { grouped } from '../../support/wording.js';
+import type { FileSpec } from '../../../options/spec.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { errnoOf } from '../../../support/files.js';
+import type { Warn } from '../../../support/warnings.js';
+import { grouped } from '../../../support/wording.js';
+import { CHECKPOINT_FILES, RunFile } from '../run-files.js';
 import { Checkpoint, DamagedCheckpoint } from './checkpoint.js';
-import { CHECKPOINT_FILES, RunFile } from './run-files.js';
 
 export const START_AGAIN = 'pass --overwrite to start again, or choose another --output.';
 
@@ -16,7 +16,7 @@ export interface Candidate {
   readonly checkpoint: Checkpoint;
   /** What messages call it, and what they advise if it belongs to another run. */
   readonly where: string;
-  readonly cure: string;
+  readonly advice: string;
 }
 
 function isMissing(problem: unknown): boolean {
@@ -24,7 +24,7 @@ function isMissing(problem: unknown): boolean {
 }
 
 /** The folder's newest whole checkpoint, or undefined if it has none at all. */
-async function newestIn(folder: string, cure: string, warn: Warn): Promise<Checkpoint | undefined> {
+async function newestIn(folder: string, advice: string, warn: Warn): Promise<Checkpoint | undefined> {
   let damage: string | undefined;
   // A crash between two renames leaves only the previous one.
   for (const file of CHECKPOINT_FILES) {
@@ -42,7 +42,7 @@ async function newestIn(folder: string, cure: string, warn: Warn): Promise<Check
     }
   }
   if (damage)
-    throw new LocalSgdError('INVALID_DATA', `${damage} There is no whole checkpoint before it; ${cure}`);
+    throw new LocalSgdError('INVALID_DATA', `${damage} There is no whole checkpoint before it; ${advice}`);
   return undefined;
 }
 
@@ -59,14 +59,14 @@ export async function findCheckpoints(files: FileSpec, warn: Warn): Promise<Cand
   const [named, output] = [files.checkpointPath, files.output];
   const candidates: Candidate[] = [];
   if (named !== undefined) {
-    const cure =
+    const advice =
       'To go on from it, give the options that it had, as with --config and the config.json beside it.';
-    candidates.push({ checkpoint: await openNamed(named, warn), where: named, cure });
+    candidates.push({ checkpoint: await openNamed(named, warn), where: named, advice });
   }
   if (!output || files.overwrite) return candidates;
   try {
     const own = await newestIn(output, START_AGAIN, warn);
-    if (own) candidates.push({ checkpoint: own, where: output, cure: `Restore that, ${START_AGAIN}` });
+    if (own) candidates.push({ checkpoint: own, where: output, advice: `Restore that, ${START_AGAIN}` });
     return candidates;
   } catch (problem) {
     await candidates[0]?.checkpoint.close();

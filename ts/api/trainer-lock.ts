@@ -1,19 +1,19 @@
 import { LocalSgdError, messageOf } from '../support/errors.js';
 
 /** Lends a trainer's state to one operation at a time, until it is closed. */
-export class Guard<State> {
+export class TrainerLock<State> {
   private open: { readonly state: State; readonly release: () => void } | undefined;
   private busy:
     | { readonly name: string; readonly settled: Promise<unknown>; reject(problem: unknown): void }
     | undefined;
   /** Holds the failure that closed it, if one did. */
-  private ending: { cause: unknown } | undefined;
+  private failure: { cause: unknown } | undefined;
 
   constructor(state: State, release: () => void) {
     this.open = { state, release };
   }
 
-  idle(name: string): State {
+  requireIdle(name: string): State {
     if (!this.open) throw this.closedError(`${name}() was called on a closed trainer.`);
     if (!this.busy) return this.open.state;
     throw new LocalSgdError(
@@ -23,8 +23,8 @@ export class Guard<State> {
   }
 
   /** For work whose failure leaves the state whole. */
-  async read<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
-    const state = this.idle(name);
+  async run<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
+    const state = this.requireIdle(name);
     let reject: (problem: unknown) => void = () => {};
     let resolve: (result: Result) => void = () => {};
     const result = new Promise<Result>((...settle) => {
@@ -38,17 +38,17 @@ export class Guard<State> {
   }
 
   /** For work whose failure leaves a round half done, and so closes the trainer. */
-  change<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
-    return this.read(name, (state) =>
+  runOrClose<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
+    return this.run(name, (state) =>
       work(state).catch((cause) => {
-        if (this.open) this.ending = { cause };
+        if (this.open) this.failure = { cause };
         this.release();
         throw cause;
       }),
     );
   }
 
-  async rested(): Promise<void> {
+  async whenIdle(): Promise<void> {
     await this.busy?.settled;
   }
 
@@ -64,7 +64,7 @@ export class Guard<State> {
   }
 
   private closedError(problem: string): LocalSgdError {
-    const reason = this.ending ? ` It closed when training failed: ${messageOf(this.ending.cause)}` : '';
-    return new LocalSgdError('CLOSED', problem + reason, this.ending);
+    const reason = this.failure ? ` It closed when training failed: ${messageOf(this.failure.cause)}` : '';
+    return new LocalSgdError('CLOSED', problem + reason, this.failure);
   }
 }

@@ -2,28 +2,28 @@
 import type { Failure } from '../../cluster/mpi/world.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
-import type { Kept } from '../setup/kept-options.js';
+import type { SavedDefaults } from '../setup/saved-defaults.js';
 
 /** A TrainResult as it travels. */
-export type Ending = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
+export type SerializedResult = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
 
-export type Order =
+export type RankRequest =
   | PlanRequest
   /** The server's window, and so its plans, depend on `threads`. */
   | {
       readonly kind: 'prepare';
       readonly seed: number;
-      readonly kept?: Kept;
+      readonly savedDefaults?: SavedDefaults;
       readonly threads: number;
     }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
   | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
   /** A dry run that goes well has neither. */
-  | { readonly kind: 'end'; readonly ending?: Ending; readonly failure?: Failure };
+  | { readonly kind: 'end'; readonly result?: SerializedResult; readonly failure?: Failure };
 
 /** What each rank says in the gather that carries an order. */
-export interface Word {
-  readonly order?: Order;
+export interface Envelope {
+  readonly request?: RankRequest;
   /** Since the run began. */
   readonly bytesSent: number;
 }

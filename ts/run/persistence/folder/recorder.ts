@@ -1,21 +1,22 @@
-import type { CustomWeights } from '../../model/files/custom-weights.js';
-import { loadModel, type Model } from '../../predict/model.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { Log, setAside } from '../../support/output.js';
-import type { Warn } from '../../support/warnings.js';
-import type { History } from '../session/history.js';
-import type { RunLog } from '../session/loop.js';
-import { type Metrics, metricsLine, type Summary } from '../session/metrics.js';
-import { now, type Session } from '../session/session.js';
-import { encodeCheckpoint } from './checkpoint.js';
-import type { CheckpointNotes, CheckpointState } from './checkpoint-state.js';
-import { contradictionIn, optionsIn, readConfigFile } from './config-file.js';
-import { contactsText } from './contacts-file.js';
-import type { RunFolder } from './folder.js';
-import type { Identity } from './identity.js';
-import { describeNodes } from './nodes-file.js';
-import { RunFile, runFilesIn } from './run-files.js';
-import { savedConfig } from './saved-config.js';
+import type { CustomWeights } from '../../../model/files/custom-weights.js';
+import { loadModel, type Model } from '../../../predict/model.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { Log, setAside } from '../../../support/output.js';
+import type { Warn } from '../../../support/warnings.js';
+import type { History } from '../../session/history.js';
+import type { RunLog } from '../../session/loop.js';
+import { type Metrics, metricsLine, type Summary } from '../../session/metrics.js';
+import { now, type Session } from '../../session/session.js';
+import { encodeCheckpoint } from '../checkpoint/checkpoint.js';
+import type { Identity } from '../checkpoint/identity.js';
+import { contradictionIn } from '../checkpoint/identity.js';
+import type { CheckpointNotes, CheckpointState } from '../checkpoint/state.js';
+import { optionsIn, readConfigFile } from '../config-file.js';
+import { contactsText } from '../contacts-file.js';
+import { describeNodes } from '../nodes-file.js';
+import { RunFile, runFilesIn } from '../run-files.js';
+import { savedConfig } from '../saved-config.js';
+import type { RunFolder } from './run-folder.js';
 
 /** A run that is about to go on, and what its folder was found to hold. */
 export interface OpenRun {
@@ -49,7 +50,7 @@ export class Recorder implements RunLog {
   private readonly notes: () => CheckpointNotes;
   private metrics: Log | undefined;
   /** The run had finished before this attempt. */
-  private isOnRecord = false;
+  private wasFinished = false;
   /** The config that was found is this run's, and has as many rounds. */
   private isConfigCurrent = false;
   private saved = { round: -1, lines: 0, at: now() };
@@ -88,12 +89,12 @@ export class Recorder implements RunLog {
       // These tell of an earlier ending.
       await folder.remove(RunFile.summary, RunFile.stopped, RunFile.contacts, RunFile.report);
     }
-    this.isOnRecord = runFilesIn(folder.path).includes(RunFile.summary);
+    this.wasFinished = runFilesIn(folder.path).includes(RunFile.summary);
     // Saving now finds a full disk before training, and keeps a drawn seed whatever happens next.
     await this.checkpoint();
     await together(
       // A finished run's config says how it ran, not how it was opened.
-      !(this.isOnRecord && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
+      !(this.wasFinished && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
       folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
       // Lines written after the checkpoint go, since their rounds will be run again.
       Log.open(folder.outputOf(RunFile.metrics), this.history.text()).then((log) => {
@@ -104,7 +105,7 @@ export class Recorder implements RunLog {
 
   /** The model of a run that had finished already, if its file is still whole. */
   async recordedModel(): Promise<Model | undefined> {
-    return this.isOnRecord ? loadModel(this.folder.pathOf(RunFile.model)).catch(() => undefined) : undefined;
+    return this.wasFinished ? loadModel(this.folder.pathOf(RunFile.model)).catch(() => undefined) : undefined;
   }
 
   addMetrics(metrics: Metrics): void {

@@ -7,9 +7,9 @@ import { hostname } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isMainThread } from 'node:worker_threads';
-import { LocalSgdError } from '../../support/errors.js';
-import { errnoOf } from '../../support/files.js';
-import type { Warn } from '../../support/warnings.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { errnoOf } from '../../../support/files.js';
+import type { Warn } from '../../../support/warnings.js';
 
 const PREFIX = '.localsgd-lock-';
 const HEARTBEAT_MS = 2000;
@@ -43,7 +43,7 @@ function whereAvailable<Value>(read: () => Value): Value | undefined {
 }
 
 /** A process's or a thread's state letter and start time, on Linux. */
-function statusOf(pid: number): { state: string; startTicks: string } | undefined {
+function processStatusOf(pid: number): { state: string; startTicks: string } | undefined {
   const fields = whereAvailable(() =>
     readFileSync(`/proc/${pid}/stat`, 'utf8')
       .replace(/^.*\) /s, '')
@@ -54,7 +54,7 @@ function statusOf(pid: number): { state: string; startTicks: string } | undefine
 
 function thisWorker(): Owner['worker'] {
   const id = whereAvailable(() => Number(basename(readlinkSync('/proc/thread-self'))));
-  return { id, startTicks: id === undefined ? undefined : statusOf(id)?.startTicks };
+  return { id, startTicks: id === undefined ? undefined : processStatusOf(id)?.startTicks };
 }
 
 function thisOwner(): Owner {
@@ -62,13 +62,13 @@ function thisOwner(): Owner {
     host: hostname(),
     pid: process.pid,
     namespace: whereAvailable(() => readlinkSync('/proc/self/ns/pid')),
-    startTicks: statusOf(process.pid)?.startTicks,
+    startTicks: processStatusOf(process.pid)?.startTicks,
     worker: isMainThread ? undefined : thisWorker(),
   };
 }
 
 function isRunning(pid: number, startTicks: string | undefined): boolean {
-  const status = statusOf(pid);
+  const status = processStatusOf(pid);
   if (status) return status.state !== 'Z' && status.startTicks === startTicks;
   try {
     return process.kill(pid, 0);
@@ -85,7 +85,7 @@ function isAlive({ pid, startTicks, worker }: Owner): boolean | undefined {
 }
 
 /** Watches for a heartbeat until the file has been silent for long enough. */
-async function stillBeats(path: string, onWait: () => void, signal?: AbortSignal): Promise<boolean> {
+async function hasHeartbeat(path: string, onWait: () => void, signal?: AbortSignal): Promise<boolean> {
   const lastBeat = async (): Promise<number | undefined> =>
     (await stat(path).catch(() => undefined))?.mtimeMs;
   const first = await lastBeat();
@@ -120,8 +120,9 @@ async function liveRival(
         'CHECKPOINT',
         `${folder} was just in use on ${owner.host}; waiting up to ${SILENCE_MS / 1000} s to see whether that run is alive.`,
       );
-    const isNear = owner.host === self.host && owner.namespace === self.namespace;
-    if ((isNear ? isAlive(owner) : undefined) ?? (await stillBeats(path, onWait, signal))) return owner;
+    const isSameMachine = owner.host === self.host && owner.namespace === self.namespace;
+    if ((isSameMachine ? isAlive(owner) : undefined) ?? (await hasHeartbeat(path, onWait, signal)))
+      return owner;
     await rm(path, { force: true });
   }
   return undefined;

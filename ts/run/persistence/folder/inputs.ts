@@ -1,9 +1,9 @@
 // The files that a run reads, and so may never write over.
 
 import { basename, dirname, join } from 'node:path';
-import type { FileSpec } from '../../options/spec.js';
-import { isSameFile, statusOf } from '../../support/output.js';
-import { CHECKPOINT_FILES, RunFile } from './run-files.js';
+import type { FileSpec } from '../../../options/spec.js';
+import { isSameFile, statusOf } from '../../../support/output.js';
+import { CHECKPOINT_FILES, RunFile } from '../run-files.js';
 
 /** A run's folder stands for some of its files. */
 function filesAt(path: string | undefined, names: readonly string[]): string[] {

@@ -7,25 +7,25 @@ import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
-import { claimFolder, claimTrace } from '../persistence/claim.js';
-import { DataFingerprint } from '../persistence/data-fingerprint.js';
-import { type Identity, identityOf, requireSameRun } from '../persistence/identity.js';
-import type { OpenRun } from '../persistence/recorder.js';
-import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/replay.js';
-import { type Candidate, findCheckpoints } from '../persistence/resume.js';
+import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
+import { type Identity, identityOf, requireSameRun } from '../persistence/checkpoint/identity.js';
+import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/checkpoint/replay.js';
+import { type Candidate, findCheckpoints } from '../persistence/checkpoint/resume.js';
+import { checkOutputFolder, checkTraceFile } from '../persistence/folder/output-checks.js';
+import type { OpenRun } from '../persistence/folder/recorder.js';
 import { History, requireHistoryFits } from '../session/history.js';
 import type { Job } from '../session/job.js';
 import { hasEnded } from '../session/loop.js';
 import { reachesGoal } from '../session/metrics.js';
 import type { Profiler } from '../session/profiler.js';
 import { Session } from '../session/session.js';
-import { keptFrom, withKept } from './kept-options.js';
 import { loadRows } from './load-rows.js';
 import { prepareJob } from './prepare-job.js';
 import type { ProcessGroup } from './process-group.js';
 import { profilerOf } from './profiler-options.js';
+import { savedDefaultsFor, withSavedDefaults } from './saved-defaults.js';
 
-export interface Ready extends OpenRun {
+export interface PreparedRun extends OpenRun {
   readonly profiler?: Profiler;
 }
 
@@ -44,13 +44,13 @@ function chooseCheckpoint(
   candidates: readonly Candidate[],
   lastRound: number,
 ): Candidate | undefined {
-  for (const { checkpoint, where, cure } of candidates)
-    requireSameRun(job, identity, checkpoint.state, lastRound, where, cure);
+  for (const { checkpoint, where, advice } of candidates)
+    requireSameRun(job, identity, checkpoint.state, lastRound, where, advice);
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
 /** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
-export async function makeReady(
+export async function prepareRun(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
   hooks: ReadingHooks & {
@@ -58,7 +58,7 @@ export async function makeReady(
     readonly group?: ProcessGroup;
     readonly isOpenEnded?: boolean;
   },
-): Promise<Ready> {
+): Promise<PreparedRun> {
   const { warn, signal, group } = hooks;
   if (!group && config.get('nprocs') > 1) {
     throw originsOf(config).error(
@@ -73,15 +73,15 @@ export async function makeReady(
   try {
     const output = files.output || undefined;
     const isOwnRun = !files.overwrite && candidates.some(({ where }) => where === output);
-    const unrecognized = output ? claimFolder(files, output, isOwnRun) : [];
-    if (profiler && (profiler.path || output)) claimTrace(files, profiler.path, output ?? '');
+    const unrecognized = output ? checkOutputFolder(files, output, isOwnRun) : [];
+    if (profiler && (profiler.path || output)) checkTraceFile(files, profiler.path, output ?? '');
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
-    const kept = keptFrom(config, earlier?.options);
-    await group?.prepare(seed, kept);
+    const savedDefaults = savedDefaultsFor(config, earlier?.options);
+    await group?.prepare(seed, savedDefaults);
     // Rows that were read under other options would not serve.
-    const reading = kept ? { ...hooks, trainingRows: undefined } : hooks;
-    const job = await prepareJob(withKept(config, kept), seed, warn, reading, group?.cores);
+    const reading = savedDefaults ? { ...hooks, trainingRows: undefined } : hooks;
+    const job = await prepareJob(withSavedDefaults(config, savedDefaults), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
     session = new Session(job, warn, group);
@@ -101,7 +101,7 @@ export async function makeReady(
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
       // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
       else if (chosen.checkpoint.state.callbacks || chosen.where === output)
-        await new CallbackCheck(session, chosen, history.ends, signal)
+        await new CallbackCheck(session, chosen, history.headAndTail, signal)
           .run(warn)
           .finally(() => requireNotAborted(signal));
     }
@@ -124,15 +124,15 @@ export async function makeReady(
 }
 
 /** The engine that saved the checkpoint and the one that goes on, if they differ. */
-export function changeOfEngine({ session, resumed }: Ready): readonly string[] | undefined {
+export function changeOfEngine({ session, resumed }: PreparedRun): readonly string[] | undefined {
   if (!resumed) return undefined;
   const engines = [engineOf(resumed.state), engineIn(session)];
   return engines[0] === engines[1] ? undefined : engines;
 }
 
-export function warnOfOtherRounding(ready: Ready, warn: Warn): void {
-  const [before, after] = changeOfEngine(ready) ?? [];
-  if (before && ready.session.progress.round > 0 && !hasEnded(ready)) {
+export function warnOfOtherRounding(prepared: PreparedRun, warn: Warn): void {
+  const [before, after] = changeOfEngine(prepared) ?? [];
+  if (before && prepared.session.progress.round > 0 && !hasEnded(prepared)) {
     warn(
       'CHECKPOINT',
       `This run began on ${before} and goes on with ${after}, so its rounding will differ from an unbroken run's.`,

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { mkdir, rmdir, statfs } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { LocalSgdError } from '../../support/errors.js';
-import type { FileKind } from '../../support/file-kinds.js';
-import { errnoOf, reasonOf } from '../../support/files.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import type { FileKind } from '../../../support/file-kinds.js';
+import { errnoOf, reasonOf } from '../../../support/files.js';
 import {
   type Contents,
   type Output,
@@ -12,12 +12,12 @@ import {
   removePartials,
   statusOf,
   writeOutput,
-} from '../../support/output.js';
-import type { Warn } from '../../support/warnings.js';
-import { byteSize } from '../../support/wording.js';
-import { CHECKSUM_BYTES } from './checkpoint.js';
+} from '../../../support/output.js';
+import type { Warn } from '../../../support/warnings.js';
+import { byteSize } from '../../../support/wording.js';
+import { CHECKSUM_BYTES } from '../checkpoint/checkpoint.js';
+import { RUN_FILE_KINDS, RunFile } from '../run-files.js';
 import { type Lock, lockFolder } from './lock.js';
-import { RUN_FILE_KINDS, RunFile } from './run-files.js';
 
 function unavailable(path: string, cause: unknown): LocalSgdError {
   if (cause instanceof LocalSgdError) return cause;

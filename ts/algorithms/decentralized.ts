@@ -7,7 +7,7 @@ import type { SyncSettings } from './round/settings.js';
 import type { SlotTable } from './round/slots.js';
 
 /** What gossip and mesh share: every node keeps weights of its own, and the run's model is their mean. */
-export class Peers {
+export class DecentralizedProtocol {
   /** Node i's weights are in slot `weights + i`. */
   readonly weights: number;
   readonly nodeSlots: Int32Array;

@@ -1,10 +1,10 @@
 // The JSON in a checkpoint. Its checksum tells only that the file is as it was written, not by whom.
 
-import { isRecord } from '../../support/numbers.js';
-import type { Metrics } from '../session/metrics.js';
-import type { Progress } from '../session/progress.js';
+import { isRecord } from '../../../support/numbers.js';
+import type { Metrics } from '../../session/metrics.js';
+import type { Progress } from '../../session/progress.js';
+import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
-import { isIndex } from './saved-json.js';
 
 /** What a checkpoint keeps of the functions. */
 export interface CallbackFingerprint {
@@ -32,25 +32,25 @@ export interface CheckpointState extends Progress, Identity, CheckpointNotes {
   readonly instructionSet?: string;
 }
 
-type Test = (value: unknown) => boolean;
+type Validator = (value: unknown) => boolean;
 
-const isText: Test = (value) => typeof value === 'string';
-const isCount: Test = (value) => isIndex(value, Infinity);
-const isNumber: Test = Number.isFinite;
+const isText: Validator = (value) => typeof value === 'string';
+const isCount: Validator = (value) => isIndex(value, Infinity);
+const isNumber: Validator = Number.isFinite;
 /** JSON writes a sum that has overflowed as null. */
-const isSum: Test = (value) => value === null || isNumber(value);
+const isSum: Validator = (value) => value === null || isNumber(value);
 
-function optional(test: Test): Test {
-  return (value) => value === undefined || test(value);
+function optional(isValid: Validator): Validator {
+  return (value) => value === undefined || isValid(value);
 }
 
-function listOf(test: Test): Test {
-  return (value) => Array.isArray(value) && value.every(test);
+function listOf(isValid: Validator): Validator {
+  return (value) => Array.isArray(value) && value.every(isValid);
 }
 
-function recordOf(fields: Readonly<Record<string, Test>>): Test {
-  const tests = Object.entries(fields);
-  return (value) => isRecord(value) && tests.every(([name, test]) => test(value[name]));
+function recordOf(fields: Readonly<Record<string, Validator>>): Validator {
+  const validators = Object.entries(fields);
+  return (value) => isRecord(value) && validators.every(([name, isValid]) => isValid(value[name]));
 }
 
 const isState = recordOf({
@@ -92,20 +92,20 @@ const isLine = recordOf({
   baseline: optional(recordOf(SCORES)),
 });
 
-function parsed<Value>(json: string | Buffer | undefined, test: Test): Value | undefined {
+function parsed<Value>(json: string | Buffer | undefined, isValid: Validator): Value | undefined {
   try {
     const value = JSON.parse(String(json));
-    return test(value) ? value : undefined;
+    return isValid(value) ? value : undefined;
   } catch {
     return undefined;
   }
 }
 
 /** Undefined if the text is no such thing; so too below. */
-export function stateIn(json: string | undefined): CheckpointState | undefined {
+export function parseState(json: string | undefined): CheckpointState | undefined {
   return parsed(json, isState);
 }
 
-export function lineIn(json: Buffer): Metrics | undefined {
+export function parseMetricsLine(json: Buffer): Metrics | undefined {
   return parsed(json, isLine);
 }

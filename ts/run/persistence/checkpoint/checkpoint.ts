@@ -1,11 +1,11 @@
 // checkpoint.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { createHash } from 'node:crypto';
-import type { Contact } from '../../algorithms/contacts.js';
-import { ContactCounts } from '../../algorithms/contacts.js';
-import { bytesTotalOf, type Traffic } from '../../algorithms/costs.js';
-import type { SlotBlock } from '../../algorithms/round/slots.js';
-import { formatMetadata, requireFormat } from '../../model/files/model-file.js';
+import type { Contact } from '../../../algorithms/contacts.js';
+import { ContactCounts } from '../../../algorithms/contacts.js';
+import { bytesTotalOf, type Traffic } from '../../../algorithms/costs.js';
+import type { SlotBlock } from '../../../algorithms/round/slots.js';
+import { formatMetadata, requireFormat } from '../../../model/files/model-file.js';
 import {
   byteLength,
   type Dtype,
@@ -13,16 +13,16 @@ import {
   SafetensorsFile,
   type StoredTensor,
   type TensorInfo,
-} from '../../model/files/safetensors.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { sum } from '../../support/numbers.js';
-import { History } from '../session/history.js';
-import type { Metrics } from '../session/metrics.js';
-import type { Session } from '../session/session.js';
-import type { CheckpointNotes, CheckpointState } from './checkpoint-state.js';
-import { lineIn, stateIn } from './checkpoint-state.js';
+} from '../../../model/files/safetensors.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { sum } from '../../../support/numbers.js';
+import { History } from '../../session/history.js';
+import type { Metrics } from '../../session/metrics.js';
+import type { Session } from '../../session/session.js';
+import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
-import { isIndex } from './saved-json.js';
+import type { CheckpointNotes, CheckpointState } from './state.js';
+import { parseMetricsLine, parseState } from './state.js';
 
 const FORMAT = 'checkpoint';
 const VERSION = 1;
@@ -31,14 +31,14 @@ export const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1 << 21;
 
 /** Visits a block's slots in runs of a bounded size, so that no copy of them all is ever made. */
-function* runsOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
+function* slotRangesOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
   const most = Math.ceil(CHUNK_BYTES / (4 * parameters));
   for (let offset = 0; offset < block.count; offset += most)
     yield { offset, count: Math.min(most, block.count - offset) };
 }
 
 async function* slotChunks({ driver, job }: Session, block: SlotBlock): AsyncGenerator<Float32Array> {
-  for (const { offset, count } of runsOf(block, job.parameters))
+  for (const { offset, count } of slotRangesOf(block, job.parameters))
     yield driver.readSlots(block.first + offset, count);
 }
 
@@ -118,7 +118,7 @@ export async function peekAtState(path: string): Promise<CheckpointState | undef
   try {
     const file = await SafetensorsFile.open(path);
     await file.close();
-    return stateIn(file.metadata.get(STATE_KEY));
+    return parseState(file.metadata.get(STATE_KEY));
   } catch {
     return undefined;
   }
@@ -131,7 +131,7 @@ export class Checkpoint {
 
   private constructor(file: SafetensorsFile) {
     this.file = file;
-    this.state = stateIn(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
+    this.state = parseState(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
   }
 
   static async open(path: string): Promise<Checkpoint> {
@@ -162,7 +162,7 @@ export class Checkpoint {
     const slotBytes = 4 * job.parameters;
     for (const block of session.slots.state) {
       const tensor = this.tensor(block.name, 'F32', block.count * slotBytes);
-      for (const { offset, count } of runsOf(block, job.parameters)) {
+      for (const { offset, count } of slotRangesOf(block, job.parameters)) {
         const bytes = await this.file.read(tensor.offset + offset * slotBytes, count * slotBytes);
         await driver.writeSlots(block.first + offset, new Float32Array(bytes));
       }
@@ -204,7 +204,7 @@ export class Checkpoint {
       );
       let at = 0;
       for (let end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
-        const line = lineIn(Buffer.concat([...unfinished, text.subarray(at, end)]));
+        const line = parseMetricsLine(Buffer.concat([...unfinished, text.subarray(at, end)]));
         if (!line || line.round <= (history.last?.round ?? -1) || line.round > this.state.round)
           this.refuse(`line ${history.length + 1} of its metrics is not the run's next evaluation`);
         history.add(withBytesTotal(line, job.sync));

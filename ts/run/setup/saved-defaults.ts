@@ -1,0 +1,35 @@
+// A run goes on as it began, also where a default has changed since.
+
+import type { FlatOptions } from '../../options/stored.js';
+import { withFormerValues } from '../../options/stored.js';
+import type { TrainConfig } from '../../options/train-options.js';
+
+/** The options that a run keeps by itself, unless the user says otherwise. */
+const SAVED_DEFAULT_KEYS = ['model.initWeightsOnly', 'data.edition'] as const;
+
+export type SavedDefaults = Partial<Record<(typeof SAVED_DEFAULT_KEYS)[number], unknown>>;
+
+/** What has to be set for `config` to go on from a checkpoint with these options; undefined for nothing. */
+export function savedDefaultsFor(
+  config: TrainConfig,
+  saved: FlatOptions | undefined,
+): SavedDefaults | undefined {
+  const options = saved && withFormerValues(saved);
+  const keys = SAVED_DEFAULT_KEYS.filter(
+    (key) => options && !config.isGiven(key) && options[key] !== config.get(key),
+  );
+  return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, options?.[key]])) : undefined;
+}
+
+export function withSavedDefaults(
+  config: TrainConfig,
+  savedDefaults: SavedDefaults | undefined,
+): TrainConfig {
+  if (!savedDefaults) return config;
+  const copy = config.snapshot();
+  for (const key of SAVED_DEFAULT_KEYS) {
+    const isUnused = key === 'model.initWeightsOnly' && !config.get('model.init');
+    if (key in savedDefaults && !config.isGiven(key) && !isUnused) copy.set(key, savedDefaults[key] as never);
+  }
+  return copy;
+}
