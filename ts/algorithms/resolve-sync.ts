@@ -11,21 +11,20 @@ import { checkConnected, checkMixing, graphOfMatrix } from './graphs/matrix-grap
 import { metropolis, spectralGap } from './graphs/mixing.js';
 import { buildTopology, whyImpossible } from './graphs/topology.js';
 import type { GraphSettings, SyncSettings } from './round/settings.js';
-import type { AlgorithmSpec } from './spec.js';
-import { optimizerOf } from './spec.js';
+import { type AlgorithmSpec, optimizerOf } from './spec.js';
 
 async function resolveGraph(
-  spec: AlgorithmSpec,
+  { sync, origins }: AlgorithmSpec,
   shares: Float64Array,
   rate: number,
   seed: number,
   warn: Warn,
 ): Promise<GraphSettings> {
-  const [path, topology] = [spec.sync.matrix, spec.sync.topology];
+  const { matrix: path, topology } = sync;
   const nodes = shares.length;
   if (path === undefined) {
     const problem = whyImpossible(topology, nodes);
-    if (problem) throw spec.origins.error('sync.topology', `is ${topology}, but ${problem}.`);
+    if (problem) throw origins.error('sync.topology', `is ${topology}, but ${problem}.`);
     const graph = buildTopology(topology, nodes, keyFor(seed, Purpose.topology));
     return { graph, mixing: metropolis(graph, shares) };
   }
@@ -38,36 +37,36 @@ async function resolveGraph(
   }
   const { rows } = file;
   const graph = graphOfMatrix(rows, path, warn);
-  if (spec.sync.protocol === 'mesh') checkMixing(rows, graph, shares, rate, path, warn);
+  if (sync.protocol === 'mesh') checkMixing(rows, graph, shares, rate, path, warn);
   else checkConnected(graph, path, warn);
   return { graph, mixing: graph.weight, matrix: { path, rows } };
 }
 
-function checkCompression(spec: AlgorithmSpec): void {
-  const [protocol, compress] = [spec.sync.protocol, spec.sync.compress];
+function checkCompression({ sync, origins }: AlgorithmSpec): void {
+  const { protocol, compress, dropout } = sync;
   if (protocol === 'gossip' && compress !== 'none' && compress !== 'fp16') {
-    throw spec.origins.error(
+    throw origins.error(
       'sync.compress',
       `is ${compress}, but gossip sends whole models, and the nodes would never agree. Use fp16, or --algorithm choco, which compresses differences.`,
     );
   }
-  if (protocol === 'mesh' && compress !== 'none' && spec.sync.dropout > 0) {
-    throw spec.origins.error(
+  if (protocol === 'mesh' && compress !== 'none' && dropout > 0) {
+    throw origins.error(
       'sync.dropout',
-      `cannot go with ${spec.origins.place('sync.compress')} on a mesh: a node that missed a round would hold wrong copies of its neighbours. Leave one out.`,
+      `cannot go with ${origins.place('sync.compress')} on a mesh: a node that missed a round would hold wrong copies of its neighbours. Leave one out.`,
     );
   }
 }
 
-function checkControlVariates(spec: AlgorithmSpec, parameters: ParameterTable): void {
+function checkControlVariates({ local, origins }: AlgorithmSpec, parameters: ParameterTable): void {
   const rates = parameters.tensors.map(({ rate }) => rate);
-  const culprit = spec.local.optimizer === 'sgd' ? 'momentum' : 'optimizer';
+  const culprit = local.optimizer === 'sgd' ? 'momentum' : 'optimizer';
   const problem =
-    momentCount(optimizerOf(spec.local, 1)) > 0
-      ? `${spec.origins.place(`local.${culprit}`)} is ${spec.local[culprit]}`
+    momentCount(optimizerOf(local, 1)) > 0
+      ? `${origins.place(`local.${culprit}`)} is ${local[culprit]}`
       : rates.some((rate) => rate !== 0 && rate !== 1) && 'a layer has a learning-rate factor';
   if (problem)
-    throw spec.origins.error(
+    throw origins.error(
       'sync.controlVariates',
       `needs plain local SGD with one rate for all parameters, but ${problem}.`,
     );
@@ -81,26 +80,25 @@ export async function resolveSync(
   warn: Warn,
 ): Promise<SyncSettings> {
   const nodes = shardSizes.length;
-  const protocol = spec.sync.protocol;
-  const participants = spec.sync.participants ?? (protocol === 'gossip' ? Math.min(2, nodes) : nodes);
+  const { sync, server, origins } = spec;
+  const { protocol, groups, dropout, errorFeedback, controlVariates } = sync;
+  const participants = sync.participants ?? (protocol === 'gossip' ? Math.min(2, nodes) : nodes);
   if (participants > nodes) {
-    throw spec.origins.error(
+    throw origins.error(
       'sync.participants',
       `is ${grouped(participants)}, but the run has only ${counted(nodes, 'node')}. Use at most ${grouped(nodes)}.`,
     );
   }
-  const [errorFeedback, controlVariates] = [spec.sync.errorFeedback, spec.sync.controlVariates];
   checkCompression(spec);
   if (controlVariates) checkControlVariates(spec, parameters);
 
   const rows = sum(shardSizes);
-  const isUniform = spec.sync.weighting === 'uniform';
+  const isUniform = sync.weighting === 'uniform';
   const shares = Float64Array.from(shardSizes, (size) => (isUniform ? 1 / nodes : size / rows));
   const trainable = parameters.trainableCount;
-  const encoding = encodingOf(spec.sync.compress, trainable, protocol === 'mesh' || errorFeedback);
-  const rate = spec.sync.rate ?? (protocol === 'mesh' ? encoding.safeRate : 1);
+  const encoding = encodingOf(sync.compress, trainable, protocol === 'mesh' || errorFeedback);
+  const rate = sync.rate ?? (protocol === 'mesh' ? encoding.safeRate : 1);
   const graphSettings = await resolveGraph(spec, shares, rate, seed, warn);
-  const groups = spec.sync.groups;
   return {
     ...graphSettings,
     protocol,
@@ -109,11 +107,11 @@ export async function resolveSync(
     shares,
     encoding,
     rate,
-    dropout: spec.sync.dropout,
+    dropout,
     errorFeedback,
     controlVariates,
-    hasOwnAggregate: spec.sync.aggregate !== undefined,
-    optimizer: optimizerOf(spec.server, spec.server.learningRate),
+    hasOwnAggregate: sync.aggregate !== undefined,
+    optimizer: optimizerOf(server, server.learningRate),
     trainable,
     hasFrozen: trainable < parameters.count,
     spectralGap: protocol === 'mesh' ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,

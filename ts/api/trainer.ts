@@ -15,7 +15,8 @@ import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.j
 import { copyOf, type Metrics } from '../run/session/metrics.js';
 import { Session } from '../run/session/session.js';
 import { readSessionWeights, writeSessionWeights } from '../run/session/weights.js';
-import { aborted, prepareRun, requireNotAborted, warnOfOtherRounding } from '../run/setup/prepare-run.js';
+import { abortError, requireNotAborted } from '../run/setup/abort.js';
+import { prepareRun, warnOfOtherRounding } from '../run/setup/prepare-run.js';
 import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { writeOutput } from '../support/output.js';
@@ -150,7 +151,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       await this.#advance(session, target, signal);
       return evaluate && !isCutShort() ? this.#evaluate(session) : undefined;
     });
-    if (isCutShort()) throw aborted(signal, `Stopped after round ${grouped(this.round)}.`);
+    if (isCutShort()) throw abortError(signal, `Stopped after round ${grouped(this.round)}.`);
     return metrics;
   }
 

@@ -10,8 +10,7 @@ import { type ModelContents, modelFileOf } from './files/model-file.js';
 import { readStartingWeights } from './files/weights.js';
 import { COUNT_MARK, type ParamAttr } from './layers/defaults.js';
 import { type FcArguments, type Layer, readLayer } from './layers/fc.js';
-import type { Parameter } from './parameters.js';
-import { type ParameterGroup, viewOf } from './parameters.js';
+import { type Parameter, type ParameterGroup, viewOf } from './parameters.js';
 import { type ModelShape, shapeOf } from './shape.js';
 import type { ModelSpec } from './spec.js';
 
@@ -25,21 +24,23 @@ export interface BuiltModel {
   readonly startingWeights: () => Float32Array;
 }
 
-function chooseType(spec: ModelSpec, data: ModelData): { type: ModelType; loss: Loss } {
+function chooseType(
+  { type: chosen, hidden, origins }: ModelSpec,
+  data: ModelData,
+): { type: ModelType; loss: Loss } {
   const { classes, targetNames } = data.preprocessing;
-  const chosen = spec.type;
-  const isDeep = (spec.hidden?.length ?? 0) > 0;
+  const isDeep = (hidden?.length ?? 0) > 0;
   if (chosen === 'mlp' && !isDeep)
-    throw spec.origins.error('model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
+    throw origins.error('model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
   if (isDeep && chosen !== 'auto' && chosen !== 'mlp') {
-    throw spec.origins.error(
+    throw origins.error(
       'model.type',
-      `is ${chosen}, a single layer, but ${spec.origins.place('model.hidden')} asks for more. Leave one out.`,
+      `is ${chosen}, a single layer, but ${origins.place('model.hidden')} asks for more. Leave one out.`,
     );
   }
   if (chosen === 'logistic' && classes?.length !== 2) {
     const count = grouped(classes?.length ?? 0);
-    throw spec.origins.error(
+    throw origins.error(
       'model.type',
       `is logistic, which needs two classes, but ${show(targetNames[0])} has ${count}. Use softmax for classes, or linear for values.`,
     );
@@ -49,20 +50,18 @@ function chooseType(spec: ModelSpec, data: ModelData): { type: ModelType; loss: 
 }
 
 /** Numbers the default names, from 0 for each prefix. */
-function settleNames(spec: ModelSpec, layers: readonly Layer[]): string[] {
+function settleNames({ origins }: ModelSpec, layers: readonly Layer[]): string[] {
   const counts = new Map<string, number>();
   const names = layers.map(({ name }) => {
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     return name.replaceAll(COUNT_MARK, String(count));
   });
+  // The message names the earliest layer that has a namesake. `firstRepeat` would name another in a, b, b, a.
   const lastPlaces = new Map(names.map((name, index) => [name, index]));
   const repeated = names.find((name, index) => lastPlaces.get(name) !== index);
   if (repeated !== undefined)
-    throw spec.origins.error(
-      'model.hidden',
-      `gives two layers the name ${show(repeated)}. Each needs its own.`,
-    );
+    throw origins.error('model.hidden', `gives two layers the name ${show(repeated)}. Each needs its own.`);
   return names;
 }
 
@@ -99,23 +98,26 @@ function drawWeights(shape: ModelShape, layers: readonly Layer[], seed: number):
 }
 
 function layersOf(spec: ModelSpec, hidden: readonly (number | FcArguments)[], outputs: number): Layer[] {
-  const biasAttr = spec.bias;
+  const { bias: biasAttr, output } = spec;
   return [
     ...hidden.map((layer) => readLayer(typeof layer === 'number' ? { size: layer, biasAttr } : layer)),
     readLayer({
       size: outputs,
-      name: spec.output.name,
+      name: output.name,
       act: 'linear',
-      paramAttr: spec.output.paramAttr,
-      biasAttr: spec.output.biasAttr ?? biasAttr,
+      paramAttr: output.paramAttr,
+      biasAttr: output.biasAttr ?? biasAttr,
     }),
   ];
 }
 
-function layersFromOptions(
-  spec: ModelSpec,
-  data: ModelData,
-): { architecture: Architecture; layers: Layer[] } {
+/** The architecture, and for each of its layers the settings that say how it starts and trains. */
+interface ResolvedLayers {
+  readonly architecture: Architecture;
+  readonly layers: readonly Layer[];
+}
+
+function layersFromOptions(spec: ModelSpec, data: ModelData): ResolvedLayers {
   const { type, loss } = chooseType(spec, data);
   const { classes, targetNames } = data.preprocessing;
   const outputs = loss === 'logistic' ? 1 : (classes ?? targetNames).length;
@@ -132,10 +134,7 @@ function layersFromOptions(
 }
 
 /** The options add only how its layers train. */
-function layersFromSaved(
-  spec: ModelSpec,
-  { architecture }: ModelContents,
-): ReturnType<typeof layersFromOptions> {
+function layersFromSaved(spec: ModelSpec, { architecture }: ModelContents): ResolvedLayers {
   const widths = architecture.layers.map(({ outputs }) => outputs);
   const layers = layersOf(spec, spec.hidden ?? widths.slice(0, -1), widths[widths.length - 1]);
   return { architecture, layers };
@@ -165,7 +164,7 @@ export async function buildModel(
     `A model of ${counted(shape.parameters.count, 'parameter')}`,
     'Use narrower layers.',
   );
-  const init = spec.init;
+  const { init } = spec;
   let weights =
     saved?.weights ??
     (init === undefined ? undefined : await readStartingWeights(shape.parameters, await modelFileOf(init)));

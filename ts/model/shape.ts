@@ -18,7 +18,7 @@ export interface ModelShape {
 }
 
 /** How a layer's tensors train. One that is left out trains at the optimizer's own rate and decay. */
-export type LayerGroups = Readonly<Partial<Record<'weight' | 'bias', ParameterGroup>>>;
+type LayerGroups = Readonly<Partial<Record<'weight' | 'bias', ParameterGroup>>>;
 
 function tensorsOf(
   { name, inputs, outputs, bias }: LayerInfo,

@@ -51,3 +51,5 @@ export const codeOptions = {
     help: "Your own rule in place of the server's weighted mean; API only",
   }),
 };
+
+export const CODE_KEYS = Object.keys(codeOptions) as (keyof typeof codeOptions)[];

@@ -6,9 +6,9 @@ import type { ProtocolName } from '../algorithms/round/settings.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
+import { CODE_KEYS } from './code-options.js';
 import { originsOf } from './origins.js';
-import type { TrainConfig } from './train-options.js';
-import { TRAIN_KEYS, type TrainKey } from './train-options.js';
+import { TRAIN_KEYS, type TrainConfig, type TrainKey } from './train-options.js';
 
 /** The protocols that use each option, where not all do. A key that ends in a dot is a whole section. */
 const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
@@ -45,8 +45,9 @@ function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
   if (!config.isGiven('algorithm') || protocol === own) return config;
   const callersDefault = (['sync.protocol', 'algorithm'] as const).find((key) => !config.isSet(key));
   if (callersDefault) return config.without(callersDefault);
-  const problem = `${originsOf(config).place('sync.protocol')} is ${protocol}, but ${originsOf(config).place('algorithm')} is ${algorithm}, which uses ${own}.`;
-  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => originsOf(config).isAmbient(key));
+  const origins = originsOf(config);
+  const problem = `${origins.place('sync.protocol')} is ${protocol}, but ${origins.place('algorithm')} is ${algorithm}, which uses ${own}.`;
+  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => origins.isAmbient(key));
   if (ambient.length === 0) throw new LocalSgdError('INVALID_OPTION', `${problem} Leave one out.`);
   const [loser] = ambient.sort((a, b) => precedenceOf(config, a) - precedenceOf(config, b));
   warn('OPTION', `${problem} ${loser} is ignored.`);
@@ -63,9 +64,10 @@ function settleAlternatives(
   if (!config.isGiven(usual) || !config.isGiven(other)) return config;
   const lead = precedenceOf(config, usual) - precedenceOf(config, other);
   if (lead === 0 && differsFromDefault(config, usual)) {
+    const origins = originsOf(config);
     throw new LocalSgdError(
       'INVALID_OPTION',
-      `${originsOf(config).place(usual)} and ${originsOf(config).place(other)} both say ${subject}. Give one of them.`,
+      `${origins.place(usual)} and ${origins.place(other)} both say ${subject}. Give one of them.`,
     );
   }
   return config.without(lead > 0 ? other : usual);
@@ -102,17 +104,18 @@ function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
 }
 
 function checkProcesses(config: TrainConfig): void {
+  const origins = originsOf(config);
   const nprocs = config.get('nprocs');
-  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  const inCode = CODE_KEYS.find((key) => config.get(key));
   if (inCode && config.get('backend') === 'cuda')
-    throw originsOf(config).error(
+    throw origins.error(
       inCode,
       'runs in JavaScript, which the cuda backend cannot call. Use the cpu backend.',
     );
   if (nprocs === 0 && config.get('backend') === 'cuda') {
-    throw originsOf(config).error(
+    throw origins.error(
       'nprocs',
-      `is 0, which uses no GPU, but ${originsOf(config).place('backend')} is cuda. Leave one out.`,
+      `is 0, which uses no GPU, but ${origins.place('backend')} is cuda. Leave one out.`,
     );
   }
 }
@@ -131,13 +134,14 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
       : whyUnused(config, key);
     if (reason === undefined) continue;
     if (differsFromDefault(config, key)) {
-      if (isForeign && !originsOf(config).isAmbient(key)) {
+      const origins = originsOf(config);
+      if (isForeign && !origins.isAmbient(key)) {
         throw new LocalSgdError(
           'INVALID_OPTION',
-          `${originsOf(config).place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
+          `${origins.place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
         );
       }
-      warn('OPTION', `${originsOf(config).place(key)} is ignored: ${reason}.`);
+      warn('OPTION', `${origins.place(key)} is ignored: ${reason}.`);
     }
     config = config.without(key);
   }

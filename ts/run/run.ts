@@ -22,14 +22,8 @@ import { hasEnded, runRounds } from './session/loop.js';
 import type { Metrics, Summary } from './session/metrics.js';
 import type { PhaseTimes } from './session/profiler.js';
 import type { Session } from './session/session.js';
-import {
-  aborted,
-  changeOfEngine,
-  type PreparedRun,
-  prepareRun,
-  requireNotAborted,
-  warnOfOtherRounding,
-} from './setup/prepare-run.js';
+import { abortError, requireNotAborted } from './setup/abort.js';
+import { changeOfEngine, type PreparedRun, prepareRun, warnOfOtherRounding } from './setup/prepare-run.js';
 import type { ProcessGroup } from './setup/process-group.js';
 
 export interface TrainResult<Result = Model> {
@@ -138,14 +132,22 @@ async function trainPrepared(
   // A finished run keeps the warnings of how it ran, not of how it was opened.
   const warnings = (): readonly string[] =>
     (wasFinished && stored) || [...new Set([...(stored ?? []), ...warned])];
-  let callbacks = folder && callbackFingerprintFor(session, resumed?.state);
+  let fingerprint = folder && callbackFingerprintFor(session, resumed?.state);
   const onFirstRound = (): void => {
-    callbacks &&= { ...callbacks, firstRound: weightsFingerprintOf(session) };
+    fingerprint &&= { ...fingerprint, firstRound: weightsFingerprintOf(session) };
   };
-  const recorder = folder && new Recorder(folder, prepared, () => ({ warnings: warnings(), callbacks }));
+  const recorder =
+    folder && new Recorder(folder, prepared, () => ({ warnings: warnings(), callbacks: fingerprint }));
 
   const trainAndSave = async (): Promise<TrainResult<Model | CustomWeights>> => {
-    const loop = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
+    const loop = {
+      ...hooks,
+      session,
+      history,
+      recorder,
+      profiler,
+      onFirstRound: fingerprint && onFirstRound,
+    };
     const isFinished = await runRounds(loop);
     if (isFinished) requireNotDiverged(job, history.headAndTail);
     // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
@@ -176,7 +178,7 @@ async function trainPrepared(
     }
     if (summary) return resultOf(summary, history, model, session.contacts.list());
     const saved = folder ? ` It is saved in ${folder.path}; run again with that as the output to go on.` : '';
-    throw aborted(
+    throw abortError(
       signal,
       `Stopped after round ${grouped(progress.round)} of ${grouped(job.rounds)}.${saved}`,
     );

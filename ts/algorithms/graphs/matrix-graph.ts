@@ -8,7 +8,7 @@ import { components, type Graph, graphOfLists } from './graph.js';
 const TOLERANCE = 2e-3;
 
 type Matrix = readonly Float64Array[];
-export type WeightedGraph = Required<Omit<Graph, 'isComplete'>>;
+type WeightedGraph = Required<Omit<Graph, 'isComplete'>>;
 
 function nodesNamed(nodes: readonly number[]): string {
   return `${nodes.length === 1 ? 'node' : 'nodes'} ${listed(nodes)}`;

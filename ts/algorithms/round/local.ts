@@ -26,13 +26,13 @@ export function rateIn(local: LocalSettings, round: number): number {
   return local.optimizer.learningRate * local.schedule(round);
 }
 
-export interface TrainingSlots {
+interface TrainingSlots {
   readonly weights: Operand;
   readonly from?: Operand;
   readonly correction?: Operand;
 }
 
-export interface TrainingNodes {
+interface TrainingNodes {
   /** What a checkpoint calls their state. */
   readonly name: string;
   readonly firstNode: number;

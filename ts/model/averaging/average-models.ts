@@ -6,6 +6,7 @@ import { refuseData } from '../../data/store/problems.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { hasHiddenLayers } from '../architecture.js';
+import { FORMAT_KEY } from '../files/format.js';
 import { describedBy, type Lineage, type ModelContents, type ModelDescription } from '../files/model-file.js';
 import type { SafetensorsFile } from '../files/safetensors.js';
 import { readWeights } from '../files/weights.js';
@@ -17,7 +18,7 @@ export interface WeightedFile {
   readonly share: number;
 }
 
-export interface WeightedModel extends WeightedFile, ModelDescription {}
+interface WeightedModel extends WeightedFile, ModelDescription {}
 
 /** What gives a model's weights their meaning, by the name that a message uses. */
 function meaningOf({ architecture, preprocessing }: ModelDescription): Record<string, unknown> {
@@ -33,7 +34,7 @@ function meaningOf({ architecture, preprocessing }: ModelDescription): Record<st
 
 /** Those that count, each with its description. None if no file is one of our models. */
 export function modelsAmong(files: readonly WeightedFile[], warn: Warn): WeightedModel[] {
-  const isOurs = ({ file }: WeightedFile): boolean => file.metadata.has('localsgd.format');
+  const isOurs = ({ file }: WeightedFile): boolean => file.metadata.has(FORMAT_KEY);
   const first = files.find(isOurs)?.file;
   if (!first) return [];
   const { architecture, preprocessing } = describedBy(first);

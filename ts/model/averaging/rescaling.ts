@@ -6,10 +6,9 @@ import { sum } from '../../support/numbers.js';
 import type { Architecture } from '../architecture.js';
 import type { ModelContents } from '../files/model-file.js';
 import { viewOf } from '../parameters.js';
-import type { LayerShape } from '../shape.js';
-import { shapeOf } from '../shape.js';
+import { type LayerShape, shapeOf } from '../shape.js';
 
-export type Scalings = Pick<Preprocessing, 'featureScaling' | 'targetScaling'>;
+type Scalings = Pick<Preprocessing, 'featureScaling' | 'targetScaling'>;
 
 /** The mean and the deviation of all the models' rows together, had they come in these shares. */
 export function pooledScaling(

@@ -2,7 +2,8 @@ import { requirePath } from '../../support/arguments.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { writeOutput } from '../../support/output.js';
 import { flatShape } from '../shape.js';
-import { formatMetadata, tensorsIn } from './model-file.js';
+import { formatMetadata } from './format.js';
+import { tensorsIn } from './model-file.js';
 import { encodeSafetensors } from './safetensors.js';
 
 /** What training makes of a custom model. Only its owner knows how to predict with it. */

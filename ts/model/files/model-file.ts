@@ -9,13 +9,13 @@ import { isGap, isLongInteger } from '../../data/store/cells.js';
 import { EDITION } from '../../data/store/edition.js';
 import type { Label } from '../../data/store/examples.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { byteSize, counted, show } from '../../support/wording.js';
+import { byteSize, counted } from '../../support/wording.js';
 import { type Architecture, isWellFormed } from '../architecture.js';
 import { type ParameterTable, viewOf } from '../parameters.js';
 import { shapeOf } from '../shape.js';
+import { FORMAT_KEY, formatMetadata, requireFormat } from './format.js';
 import { sizeInHeader } from './header-size.js';
-import type { TensorSource } from './safetensors.js';
-import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile } from './safetensors.js';
+import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile, type TensorSource } from './safetensors.js';
 import { readWeights } from './weights.js';
 
 export const MODEL_FILE = 'model.safetensors';
@@ -42,26 +42,6 @@ export interface ModelDescription {
 
 export interface ModelContents extends ModelDescription {
   readonly weights: Float32Array;
-}
-
-/** The metadata by which our files say what they are. */
-export function formatMetadata(format: string, version: number): Record<string, string> {
-  return { 'localsgd.format': format, 'localsgd.version': String(version) };
-}
-
-export function requireFormat(file: SafetensorsFile, format: string, newest: number): void {
-  const found = file.metadata.get('localsgd.format');
-  if (found !== format) {
-    const what = found === undefined ? 'was not written by localsgd' : `is a ${show(found)} file`;
-    throw new LocalSgdError('INVALID_DATA', `${file.path} is not a localsgd ${format}: it ${what}.`);
-  }
-  const version = file.metadata.get('localsgd.version');
-  if (!(Number(version) >= 1 && Number(version) <= newest)) {
-    throw new LocalSgdError(
-      'INVALID_DATA',
-      `${file.path} has format version ${show(version)}, and this release reads up to ${newest}. Update localsgd.`,
-    );
-  }
 }
 
 /** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
@@ -202,7 +182,7 @@ export async function modelFileOf(path: string): Promise<string> {
 export async function isModelFile(path: string): Promise<boolean> {
   const file = await SafetensorsFile.open(path);
   await file.close();
-  return file.metadata.get('localsgd.format') === FORMAT;
+  return file.metadata.get(FORMAT_KEY) === FORMAT;
 }
 
 export async function readModelFile(path: string): Promise<ModelContents> {

@@ -2,8 +2,7 @@
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { formerEntries } from '../../config/former.js';
 import type { Schema } from '../../config/schema.js';
-import type { FlatOptions, SavedOptions } from '../../options/stored.js';
-import { withFormerValues } from '../../options/stored.js';
+import { type FlatOptions, type SavedOptions, withFormerValues } from '../../options/stored.js';
 import { commandOptions } from '../../options/train-options.js';
 import { isRecord } from '../../support/numbers.js';
 import { isIndex, readObject, refuseDamaged } from './saved-json.js';

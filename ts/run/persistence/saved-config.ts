@@ -5,8 +5,7 @@ import { nest } from '../../config/layer.js';
 import { layersAsOptions } from '../../model/inherited.js';
 import { protocolsUsing } from '../../options/in-force.js';
 import type { FlatOptions } from '../../options/stored.js';
-import type { TrainKey } from '../../options/train-options.js';
-import { TRAIN_KEYS } from '../../options/train-options.js';
+import { TRAIN_KEYS, type TrainKey } from '../../options/train-options.js';
 import type { Job } from '../session/job.js';
 import type { Session } from '../session/session.js';
 
@@ -35,6 +34,7 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
 
 /** Every option's value in force, with what `auto` and the like came to. */
 export function resolvedOptions(job: Job): FlatOptions {
+  const { spec, local, sync } = job;
   const all = {
     ...Object.fromEntries(
       TRAIN_KEYS.filter((key) => !NOT_REPEATED.includes(key)).map((key) => [key, givenValue(job, key)]),
@@ -43,18 +43,18 @@ export function resolvedOptions(job: Job): FlatOptions {
     rounds: job.rounds,
     ...job.data.resolved,
     'model.type': job.architecture.type,
-    ...(job.inheritsModel && layersAsOptions(job.spec.model, job.architecture)),
-    'local.steps': job.local.epochs === undefined ? job.local.steps : undefined,
-    'local.batchSize': job.spec.benchmark.batchSize ?? job.spec.local.batchSize,
-    'local.learningRate': job.local.optimizer.learningRate,
-    'sync.participants': job.sync.participants,
-    'sync.topology': job.sync.matrix ? undefined : job.spec.sync.topology,
-    'sync.rate': job.sync.rate,
+    ...(job.inheritsModel && layersAsOptions(spec.model, job.architecture)),
+    'local.steps': local.epochs === undefined ? local.steps : undefined,
+    'local.batchSize': spec.benchmark.batchSize ?? spec.local.batchSize,
+    'local.learningRate': local.optimizer.learningRate,
+    'sync.participants': sync.participants,
+    'sync.topology': sync.matrix ? undefined : spec.sync.topology,
+    'sync.rate': sync.rate,
     'eval.every': job.evalEvery,
     'eval.nodes': job.curveNodes.length,
   };
   return Object.fromEntries(
-    Object.entries(all).filter(([key]) => protocolsUsing(key)?.includes(job.sync.protocol) ?? true),
+    Object.entries(all).filter(([key]) => protocolsUsing(key)?.includes(sync.protocol) ?? true),
   );
 }
 

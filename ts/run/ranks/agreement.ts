@@ -4,10 +4,15 @@ import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
-import { changedInputs, changedOptions, type Identity } from '../persistence/checkpoint/identity.js';
+import {
+  changesAmong,
+  compareIdentities,
+  type Identity,
+  type Input,
+} from '../persistence/checkpoint/identity.js';
 import type { Job } from '../session/job.js';
 
-const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
+const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   data: 'the rows of data.train or data.test differ',
   matrix: 'the contents of sync.matrix differ',
   init: 'the contents of model.init differ',
@@ -19,13 +24,13 @@ export interface RunDescription extends Identity {
   readonly settings: Readonly<Record<string, unknown>>;
 }
 
-export function describeRun(job: Job, identity: Identity, backend: Backend): RunDescription {
+export function describeRun({ spec, rounds }: Job, identity: Identity, backend: Backend): RunDescription {
   const settings = {
     "localsgd's version": packageVersion(),
-    seed: job.spec.seed,
-    rounds: job.rounds,
-    'eval.every': job.spec.eval.every,
-    'eval.nodes': job.spec.eval.nodes,
+    seed: spec.seed,
+    rounds,
+    'eval.every': spec.eval.every,
+    'eval.nodes': spec.eval.nodes,
     'the backend': backend.name,
     // Each rank keeps a copy of the server, and other rounding would make the copies drift apart.
     'the instruction set (LOCALSGD_ISA chooses it)': backend.instructionSet,
@@ -34,16 +39,14 @@ export function describeRun(job: Job, identity: Identity, backend: Backend): Run
 }
 
 function differences(first: RunDescription, other: RunDescription, rank: number): string[] {
-  const settings = Object.keys(first.settings)
-    .map((key) => ({
-      key,
-      before: JSON.stringify(first.settings[key]),
-      now: JSON.stringify(other.settings[key]),
-    }))
-    .filter(({ before, now }) => before !== now && before !== undefined && now !== undefined);
-  const found = new Map([...changedOptions(other, first), ...settings].map((change) => [change.key, change]));
-  const [input] = changedInputs(other, first);
-  if (found.size === 0) return input ? [INPUT_NAMES[input]] : [];
+  const { options, input } = compareIdentities(first, other);
+  // Ranks on different backends need not both have an instruction set. Then the backend is the difference to report.
+  const keys = Object.keys(first.settings).filter(
+    (key) => first.settings[key] !== undefined && other.settings[key] !== undefined,
+  );
+  const changes = [...options, ...changesAmong(keys, first.settings, other.settings)];
+  const found = new Map(changes.map((change) => [change.key, change]));
+  if (found.size === 0) return input ? [INPUT_DIFFERENCES[input]] : [];
   return [...found.values()].map(
     ({ key, before, now }) => `${key} is ${before} on rank 0 and ${now} on rank ${rank}`,
   );

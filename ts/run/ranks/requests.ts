@@ -5,7 +5,7 @@ import type { PlanRequest } from '../session/driver.js';
 import type { SavedDefaults } from '../setup/saved-defaults.js';
 
 /** A TrainResult as it travels. */
-export type SerializedResult = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
+type SerializedResult = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
 
 export type RankRequest =
   | PlanRequest

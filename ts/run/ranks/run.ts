@@ -2,6 +2,7 @@
 
 import { joinWorld, type Membership } from '../../cluster/mpi/join.js';
 import { failureOf } from '../../cluster/mpi/world.js';
+import { CODE_KEYS } from '../../options/code-options.js';
 import { originsOf } from '../../options/origins.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -14,7 +15,7 @@ import { Leader } from './leader.js';
 /** What one process would do with the config; a dry run gives no result. */
 type Work<Result> = (config: TrainConfig, hooks: RunHooks) => Promise<Result>;
 
-export interface RankHooks extends RunHooks {
+interface RankHooks extends RunHooks {
   /** On rank 0, at the end: all bytes that the ranks handed to MPI, once for each receiver. */
   readonly onTraffic?: (bytes: number) => void;
 }
@@ -27,16 +28,17 @@ async function sizeByMpi(): Promise<number> {
 
 /** For the API, where only `nprocs` says that a call is one of several. */
 export async function requireLaunchOf(config: TrainConfig): Promise<void> {
-  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  const origins = originsOf(config);
+  const inCode = CODE_KEYS.find((key) => config.get(key));
   if (inCode) {
-    throw originsOf(config).error(
+    throw origins.error(
       inCode,
       'runs in one process, so it cannot go with nprocs. For code of your own on several ranks, use localsgd/cluster.',
     );
   }
   const [wanted, size] = [config.get('nprocs'), launchOf().size ?? (await sizeByMpi())];
   if (wanted === size) return;
-  throw originsOf(config).error(
+  throw origins.error(
     'nprocs',
     size === 1
       ? `is ${wanted}, but this process was started alone. Start it with \`mpiexec -n ${wanted} node …\`, or leave nprocs out.`

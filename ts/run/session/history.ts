@@ -28,10 +28,11 @@ function scoresEach({ curveNodes, baselineRepeat }: Job): number {
  */
 export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
   const { spec, rounds, evalEvery, curveNodes } = job;
+  const { origins } = spec;
   if (curveNodes.length > MOST_CURVES) {
     throw new LocalSgdError(
       'TOO_LARGE',
-      `${spec.origins.place('eval.nodes')} asks for ${grouped(curveNodes.length)} curves, and a run keeps at most ${grouped(MOST_CURVES)}.`,
+      `${origins.place('eval.nodes')} asks for ${grouped(curveNodes.length)} curves, and a run keeps at most ${grouped(MOST_CURVES)}.`,
     );
   }
   const each = scoresEach(job);
@@ -39,7 +40,7 @@ export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
   const bytes = Math.min(evaluations, MOST_SCORES / each) * (LINE_BYTES + each * SCORE_BYTES);
   if (isOpenEnded || spec.eval.stopAt !== undefined || evaluations * each <= MOST_HELD) return bytes;
   const what = `${counted(evaluations, 'evaluation')} of ${counted(each, 'model')}`;
-  const advice = `Raise ${spec.origins.place('eval.every')}${curveNodes.length > 0 ? `, or lower ${spec.origins.place('eval.nodes')}` : ''}.`;
+  const advice = `Raise ${origins.place('eval.every')}${curveNodes.length > 0 ? `, or lower ${origins.place('eval.nodes')}` : ''}.`;
   if (evaluations * each > MOST_SCORES) {
     throw new LocalSgdError(
       'TOO_LARGE',

@@ -51,3 +51,7 @@ export function modelOf({ architecture, data, lineage, startingWeights }: Job, w
     weights,
   });
 }
+
+export function hasCallbacks({ callbacks }: Job): boolean {
+  return Boolean(callbacks.model || callbacks.aggregate);
+}

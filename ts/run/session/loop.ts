@@ -10,7 +10,7 @@ export interface RunLog {
   checkpoint(): Promise<void>;
 }
 
-export interface LoopContext {
+interface LoopContext {
   readonly session: Session;
   /** The loop adds to it. */
   readonly history: History;

@@ -6,7 +6,7 @@ import { type Phase, type Protocol, planCopy, type RoundContext } from '../../al
 import { SlotTable } from '../../algorithms/round/slots.js';
 import { Server } from '../../algorithms/server.js';
 import { PlanBuilder } from '../../plan/plan.js';
-import type { Job } from './job.js';
+import { hasCallbacks, type Job } from './job.js';
 
 const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh };
 
@@ -62,7 +62,8 @@ export class Planner {
 
   /** The baseline is always timed, to be taken out of trainSeconds; the other phases only with `timesAll`. */
   rounds(firstRound: number, count: number, timesAll: boolean): PlannedRounds {
-    const { network, callbacks } = this.job;
+    const { network } = this.job;
+    const labelsRounds = hasCallbacks(this.job);
     const plan = new PlanBuilder();
     let round = firstRound;
     let start = 0;
@@ -84,7 +85,7 @@ export class Planner {
     };
     for (; round < firstRound + count; round++) {
       plan.round();
-      if (callbacks.model || callbacks.aggregate) plan.label(round);
+      if (labelsRounds) plan.label(round);
       if (timesAll) start = plan.clock();
       const report = this.protocol.planRound(planned, round);
       planned.samples += this.costs.samples(report, round);

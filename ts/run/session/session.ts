@@ -14,11 +14,10 @@ import { backendSpecOf } from './backend-spec.js';
 import { divergenceError, requireFiniteResults, serverDivergenceError } from './diagnostics.js';
 import type { Driver, RankDriver } from './driver.js';
 import { Evaluator } from './evaluator.js';
-import { type Job, modelOf } from './job.js';
+import { hasCallbacks, type Job, modelOf } from './job.js';
 import type { Metrics } from './metrics.js';
 import { type PlannedRounds, Planner } from './planner.js';
-import type { Progress } from './progress.js';
-import { NO_PROGRESS } from './progress.js';
+import { NO_PROGRESS, type Progress } from './progress.js';
 import { planningWork } from './work.js';
 
 /** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
@@ -42,7 +41,7 @@ export interface Span {
   readonly seconds: number;
 }
 
-export interface AdvanceControls {
+interface AdvanceControls {
   /** Pauses at the end of the round under way. */
   readonly signal?: AbortSignal;
   /** Asked between plans; true stops after those already handed over. */
@@ -66,9 +65,7 @@ export function now(): number {
 function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
   const spec = backendSpecOf(job, slots.count);
   const open = (own: BackendSpec): Backend => createBackend(own, job.spec.backend, job.threads, warn);
-  return job.callbacks.model || job.callbacks.aggregate
-    ? new HostedBackend(spec, job.callbacks, open)
-    : open(spec);
+  return hasCallbacks(job) ? new HostedBackend(spec, job.callbacks, open) : open(spec);
 }
 
 /** A job on a backend. Between calls it rests at the end of a round. */

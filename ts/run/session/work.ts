@@ -1,10 +1,12 @@
 // Operation counts, in multiply-adds of the native engine (about 30 to a nanosecond). They size plans
 // and space evaluations, and never read a clock, so a run does the same on every machine.
 
+import { stepsFor } from '../../algorithms/round/local.js';
 import type { SyncSettings } from '../../algorithms/round/settings.js';
 import type { PreparedData } from '../../data/prepare.js';
 import { inputFanOut } from '../../model/estimates.js';
 import type { ModelShape } from '../../model/shape.js';
+import type { Job } from './job.js';
 
 const ROW_OVERHEAD = 100;
 const STEP_OVERHEAD = 1000;
@@ -12,13 +14,20 @@ const STEP_OVERHEAD = 1000;
 const SCATTER_COST = 50;
 /** Of planning one node's part in an average. */
 const ENTRY_WORK = 10_000;
+/** The work of streaming one parameter through an average, and through a compressor. */
+const AVERAGING_WORK = 12;
+const COMPRESSION_WORK = 100;
+/** A guess at how many times more a custom model spends on a parameter than a built-in one. */
+const CUSTOM_WORK = 100;
+/** How many nodes get curves under `eval.nodes: auto`. */
+export const AUTO_CURVES = 8;
 const SMALL_JOB_WORK = 5e9;
 const EVALUATION_SHARE = 0.25;
 const FEWEST_EVALUATIONS = 10;
 const MOST_EVALUATIONS = 1000;
 
 /** Of one row's forward pass. */
-export function rowWork(shape: ModelShape, { nonZeros, trainRows, testRows }: PreparedData): number {
+function rowWork(shape: ModelShape, { nonZeros, trainRows, testRows }: PreparedData): number {
   const sparseSaving =
     nonZeros === undefined
       ? 0
@@ -26,7 +35,7 @@ export function rowWork(shape: ModelShape, { nonZeros, trainRows, testRows }: Pr
   return shape.parameters.count - sparseSaving + ROW_OVERHEAD;
 }
 
-export function trainingWork(steps: number, batchSize: number, workPerRow: number): number {
+function trainingWork(steps: number, batchSize: number, workPerRow: number): number {
   return steps * (2 * batchSize * workPerRow + STEP_OVERHEAD);
 }
 
@@ -40,6 +49,49 @@ export function planningWork(
   for (let node = 0; !graph.isComplete && node < graph.nodes; node++) edges += graph.degree(node);
   if (protocol === 'mesh') return (graph.nodes + edges) * (ENTRY_WORK / 4 + parameters);
   return Math.min(groups * participants, graph.nodes) * ENTRY_WORK * (1 + edges / graph.nodes / 20);
+}
+
+interface WorkEstimates {
+  /** The nodes' local steps and averaging in one round. */
+  readonly nodes: number;
+  /** A whole round, which adds the planning and the baseline. */
+  readonly round: number;
+  readonly evaluation: number;
+}
+
+/** These decide the `auto` evaluation cadence, so a change to the arithmetic changes which rounds a run reports. */
+export function estimateWork(
+  {
+    shape,
+    data,
+    local,
+    sync,
+    baselineRepeat,
+  }: Pick<Job, 'shape' | 'data' | 'local' | 'sync' | 'baselineRepeat'>,
+  isCustomModel: boolean,
+): WorkEstimates {
+  const nodes = data.shardSizes.length;
+  const parameters = shape.parameters.count;
+  const hasServer = sync.protocol === 'server';
+  const workPerRow = rowWork(shape, data) * (isCustomModel ? CUSTOM_WORK : 1);
+  const workOf = (rows: number): number =>
+    trainingWork(stepsFor(local, rows), Math.min(local.batchSize, rows), workPerRow);
+  const senders = Math.min(
+    sync.protocol === 'gossip' ? sync.groups * sync.participants : sync.participants,
+    nodes,
+  );
+  const nodesWork =
+    (hasServer ? sync.participants : nodes) * workOf(data.trainRows / nodes) +
+    senders * parameters * (sync.encoding.compressor ? COMPRESSION_WORK : AVERAGING_WORK);
+  const scoringWork = (data.trainRows + data.testRows) * workPerRow;
+  return {
+    nodes: nodesWork,
+    round: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
+    // This assumes the default `eval.nodes`, so that runs which differ only in it evaluate at the same rounds.
+    evaluation: hasServer
+      ? scoringWork
+      : (1 + Math.min(nodes, AUTO_CURVES)) * scoringWork + nodes * parameters * AVERAGING_WORK,
+  };
 }
 
 /** Every round for a small job; else a round number of rounds that keeps evaluation cheap. */

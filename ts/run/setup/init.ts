@@ -2,8 +2,7 @@
 
 import { basename, dirname, join } from 'node:path';
 import { contradict, type Inheritance } from '../../data/inherited.js';
-import type { Preprocessing } from '../../data/preprocess/preprocessing.js';
-import { cellRulesOf, isStandardized } from '../../data/preprocess/preprocessing.js';
+import { cellRulesOf, isStandardized, type Preprocessing } from '../../data/preprocess/preprocessing.js';
 import type { DataKey, DataSpec } from '../../data/spec.js';
 import { hasHiddenLayers } from '../../model/architecture.js';
 import {
@@ -15,8 +14,7 @@ import {
 } from '../../model/files/model-file.js';
 import { layerConflicts } from '../../model/inherited.js';
 import { shapeOf } from '../../model/shape.js';
-import type { Spec } from '../../options/spec.js';
-import { resolveSpec } from '../../options/spec.js';
+import { resolveSpec, type Spec } from '../../options/spec.js';
 import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
@@ -72,7 +70,7 @@ function preprocessingConflicts(
   };
 }
 
-export interface SpecWithInit {
+interface SpecWithInit {
   /** Without the options that the saved model overrules. */
   readonly spec: Spec;
   /** The saved model, if the run takes all of it. */

@@ -12,6 +12,10 @@ import { autoRate } from './auto-rate.js';
 
 const CUSTOM_RATE = 0.01;
 
+export function largestShard({ shardSizes }: PreparedData): number {
+  return shardSizes.reduce((most, size) => Math.max(most, size));
+}
+
 /** How the nodes train, and for how many rounds. */
 export function resolveLocal(
   spec: Spec,
@@ -19,23 +23,17 @@ export function resolveLocal(
   shape: ModelShape,
   warn: Warn,
 ): { local: LocalSettings; rounds: number } {
+  const { steps, epochs, proximal, learningRate: given, schedule, keepState } = spec.local;
   const batch = spec.benchmark.batchSize ?? spec.local.batchSize;
-  const length = {
-    steps: spec.local.steps,
-    epochs: spec.local.epochs,
-    batchSize: batch === 'full' ? MAX_COUNT : batch,
-  };
+  const length = { steps, epochs, batchSize: batch === 'full' ? MAX_COUNT : batch };
   if (stepsFor(length, data.trainRows) > MAX_COUNT) {
     throw spec.origins.error('local.epochs', `comes to more than ${grouped(MAX_COUNT)} steps in a round.`);
   }
   const maxSteps = spec.benchmark.maxStep ?? Infinity;
-  const largestShard = data.shardSizes.reduce((most, size) => Math.max(most, size));
-  const roundsToMax = Math.ceil(maxSteps / stepsFor(length, largestShard));
+  const roundsToMax = Math.ceil(maxSteps / stepsFor(length, largestShard(data)));
   const rounds =
     maxSteps < Infinity && !spec.origins.isSet('rounds') ? roundsToMax : Math.min(spec.rounds, roundsToMax);
 
-  const proximal = spec.local.proximal;
-  const given = spec.local.learningRate;
   const optimizer = optimizerOf(spec.local, 1);
   const isGuess = given === 'auto' && optimizer.kind === 'sgd' && spec.model.custom !== undefined;
   if (isGuess)
@@ -52,9 +50,9 @@ export function resolveLocal(
     ...length,
     maxSteps,
     optimizer: { ...optimizer, learningRate: rate },
-    schedule: scheduleOf(spec.local.schedule, rounds),
+    schedule: scheduleOf(schedule, rounds),
     proximal,
-    keepsState: spec.local.keepState,
+    keepsState: keepState,
     undoesFaults: spec.sync.onNonFinite === 'skip',
   };
   return { local, rounds };

@@ -1,5 +1,4 @@
 import { resolveSync } from '../../algorithms/resolve-sync.js';
-import { stepsFor } from '../../algorithms/round/local.js';
 import { MAX_THREADS } from '../../backend/select.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
 import { type PreparedData, prepareData } from '../../data/prepare.js';
@@ -12,21 +11,15 @@ import type { TrainConfig } from '../../options/train-options.js';
 import { availableCores } from '../../support/machine/cores.js';
 import type { Warn } from '../../support/warnings.js';
 import type { Job } from '../session/job.js';
-import { evaluationSpacing, planningWork, rowWork, trainingWork } from '../session/work.js';
+import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js';
 import { type InitModel, resolveWithInit } from './init.js';
-import { resolveLocal } from './local-settings.js';
+import { largestShard, resolveLocal } from './local-settings.js';
 
 /** The server's cohort passes through about this much memory, but keeps every thread busy. */
 const WINDOW_BYTES = 32e6;
 const WINDOW_PER_THREAD = 4;
-/** Of streaming one parameter through an average, or a compressor. */
-const AVERAGING_WORK = 12;
-const COMPRESSION_WORK = 100;
-const AUTO_CURVES = 8;
-/** A guess at how much more a caller's model takes over a parameter than ours does. */
-const CUSTOM_WORK = 100;
 
-export interface JobHooks extends ReadingHooks {
+interface JobHooks extends ReadingHooks {
   /** Of a job that differs only in options which leave the rows alone, and that has not been loaded. */
   readonly data?: PreparedData;
 }
@@ -39,7 +32,7 @@ function chooseCurveNodes(spec: Spec, nodes: number): number[] {
 }
 
 function checkStopAt(spec: Spec, data: PreparedData): void {
-  const stopAt = spec.eval.stopAt;
+  const { stopAt } = spec.eval;
   if (stopAt === undefined) return;
   if (data.testRows === 0)
     throw spec.origins.error('eval.stopAt', 'needs test rows, and there are none. Set --test-fraction.');
@@ -55,7 +48,7 @@ async function prepareModel(
   hooks: JobHooks | undefined,
   init: InitModel | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
-  const custom = spec.model.custom;
+  const { custom } = spec.model;
   if (custom) {
     const { buildCustomModel, prepareCustomData } = await import('./custom.js');
     return {
@@ -94,40 +87,18 @@ export async function prepareJob(
       'DATA',
       `The test rows are drawn anew, since only the weights of ${spec.model.init} are taken. If it has seen some of them, the test scores flatter it.`,
     );
-  const custom = spec.model.custom;
+  const { custom } = spec.model;
   checkStopAt(spec, data);
   const splits = [...(weightsLineage?.splits ?? []), ...data.splits];
   if (!custom) requireSavable({ ...model, preprocessing: data.preprocessing, lineage: { splits } });
   const nodes = data.shardSizes.length;
   const parameters = model.shape.parameters.count;
-  const sync = await resolveSync(
-    { local: spec.local, server: spec.server, sync: spec.sync, origins: spec.origins },
-    data.shardSizes,
-    model.shape.parameters,
-    seed,
-    warn,
-  );
+  const sync = await resolveSync(spec, data.shardSizes, model.shape.parameters, seed, warn);
   const { local, rounds } = resolveLocal(spec, data, model.shape, warn);
   const baselineRepeat = spec.baseline.enabled ? spec.baseline.repeat : 0;
   const threads = threadsFor(spec.threads, cores);
-  const bandwidth = spec.network.bandwidth;
-
-  const isServed = sync.protocol === 'server';
-  const workPerRow = rowWork(model.shape, data) * (custom ? CUSTOM_WORK : 1);
-  const workOf = (rows: number): number =>
-    trainingWork(stepsFor(local, rows), Math.min(local.batchSize, rows), workPerRow);
-  const senders = Math.min(
-    sync.protocol === 'gossip' ? sync.groups * sync.participants : sync.participants,
-    nodes,
-  );
-  const nodesWork =
-    (isServed ? sync.participants : nodes) * workOf(data.trainRows / nodes) +
-    senders * parameters * (sync.encoding.compressor ? COMPRESSION_WORK : AVERAGING_WORK);
-  // Of a usual evaluation, so that runs which score other nodes still share their rounds.
-  const scoringWork = (data.trainRows + data.testRows) * workPerRow;
-  const evaluationWork = isServed
-    ? scoringWork
-    : (1 + Math.min(nodes, AUTO_CURVES)) * scoringWork + nodes * parameters * AVERAGING_WORK;
+  const { bandwidth, rowSeconds } = spec.network;
+  const work = estimateWork({ shape: model.shape, data, local, sync, baselineRepeat }, custom !== undefined);
   const evalEvery = spec.eval.every;
   return {
     ...model,
@@ -142,22 +113,19 @@ export async function prepareJob(
     parameters,
     local,
     sync,
-    network: bandwidth === undefined ? undefined : { bandwidth, rowSeconds: spec.network.rowSeconds },
+    network: bandwidth === undefined ? undefined : { bandwidth, rowSeconds },
     window: windowFor(threads, parameters),
     baselineRepeat,
-    evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, nodesWork, evaluationWork) : evalEvery,
+    evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, work.nodes, work.evaluation) : evalEvery,
     watchesGoal: evalEvery === 'auto' && spec.eval.stopAt !== undefined,
-    curveNodes: isServed ? [] : chooseCurveNodes(spec, nodes),
-    roundWork: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
+    curveNodes: sync.protocol === 'server' ? [] : chooseCurveNodes(spec, nodes),
+    roundWork: work.round,
     callbacks: {
       model: custom &&
         rowIndices && {
           custom,
           rowIndices,
-          batchSize: Math.min(
-            local.batchSize,
-            data.shardSizes.reduce((a, b) => Math.max(a, b)),
-          ),
+          batchSize: Math.min(local.batchSize, largestShard(data)),
         },
       aggregate: spec.sync.aggregate,
     },

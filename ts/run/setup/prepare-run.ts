@@ -5,7 +5,6 @@ import type { ReadingHooks } from '../../data/training-rows.js';
 import { originsOf } from '../../options/origins.js';
 import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
-import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
 import { type Identity, identityOf, requireSameRun } from '../persistence/checkpoint/identity.js';
@@ -19,6 +18,7 @@ import { hasEnded } from '../session/loop.js';
 import { reachesGoal } from '../session/metrics.js';
 import type { Profiler } from '../session/profiler.js';
 import { Session } from '../session/session.js';
+import { requireNotAborted } from './abort.js';
 import { loadRows } from './load-rows.js';
 import { prepareJob } from './prepare-job.js';
 import type { ProcessGroup } from './process-group.js';
@@ -27,14 +27,6 @@ import { savedDefaultsFor, withSavedDefaults } from './saved-defaults.js';
 
 export interface PreparedRun extends OpenRun {
   readonly profiler?: Profiler;
-}
-
-export function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
-  return new LocalSgdError('ABORTED', message, { cause: signal?.reason });
-}
-
-export function requireNotAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw aborted(signal, 'Stopped before training began.');
 }
 
 /** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
@@ -96,6 +88,8 @@ export async function prepareRun(
     const history = (await checkpoint?.readHistory(session)) ?? new History();
     // A trainer's owner steers it, and may mean to go on with other functions.
     if (chosen && use !== 'steps') {
+      // Unlike `hasEnded`, this ignores a profiler that stops the run, and takes a goal met at the last evaluation
+      // even if a Trainer stepped on after it.
       const isFinished =
         chosen.checkpoint.state.round >= job.rounds || reachesGoal(history.last, job.spec.eval.stopAt);
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);

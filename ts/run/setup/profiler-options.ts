@@ -3,10 +3,10 @@
 import { types } from '../../config/types.js';
 import { originsOf } from '../../options/origins.js';
 import type { TrainConfig } from '../../options/train-options.js';
+import type { Origins } from '../../support/origins.js';
 import type { Warn } from '../../support/warnings.js';
 import { didYouMean, grouped, listed, show } from '../../support/wording.js';
-import type { ProfilerSettings } from '../session/profiler.js';
-import { Profiler, SORT_KEYS } from '../session/profiler.js';
+import { Profiler, type ProfilerSettings, SORT_KEYS } from '../session/profiler.js';
 
 const MOST_ROUNDS = 100_000;
 
@@ -27,7 +27,7 @@ const SETTINGS = {
   exit_on_finished: types.boolean(),
 };
 
-function parseSettings(config: TrainConfig, text: string, warn: Warn): ProfilerSettings {
+function parseSettings(text: string, origins: Origins<'profiler'>, warn: Warn): ProfilerSettings {
   const settings: Record<string, unknown> = {};
   const known = Object.keys(SETTINGS);
   for (const pair of text.split(';').filter((part) => part.trim() !== '')) {
@@ -36,19 +36,19 @@ function parseSettings(config: TrainConfig, text: string, warn: Warn): ProfilerS
       const hint = didYouMean(key, known) || ` The keys are ${listed(known)}.`;
       warn(
         'OPTION',
-        `${originsOf(config).place('profiler')} has the unknown key ${show(key)}, which is ignored.${hint}`,
+        `${origins.place('profiler')} has the unknown key ${show(key)}, which is ignored.${hint}`,
       );
       continue;
     }
     const type = SETTINGS[key as keyof ProfilerSettings];
     settings[key] = type.parse(raw);
     if (settings[key] === undefined)
-      throw originsOf(config).error('profiler', `has ${key}=${show(raw)}, which must be ${type.expects}.`);
+      throw origins.error('profiler', `has ${key}=${show(raw)}, which must be ${type.expects}.`);
   }
   return settings;
 }
 
 export function profilerOf(config: TrainConfig, warn: Warn): Profiler | undefined {
   const text = config.get('profiler');
-  return text === undefined ? undefined : new Profiler(parseSettings(config, text, warn));
+  return text === undefined ? undefined : new Profiler(parseSettings(text, originsOf(config), warn));
 }

@@ -1,7 +1,6 @@
 // A run goes on as it began, also where a default has changed since.
 
-import type { FlatOptions } from '../../options/stored.js';
-import { withFormerValues } from '../../options/stored.js';
+import { type FlatOptions, withFormerValues } from '../../options/stored.js';
 import type { TrainConfig } from '../../options/train-options.js';
 
 /** The options that a run keeps by itself, unless the user says otherwise. */

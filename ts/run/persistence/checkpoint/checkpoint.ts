@@ -1,11 +1,10 @@
 // checkpoint.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { createHash } from 'node:crypto';
-import type { Contact } from '../../../algorithms/contacts.js';
-import { ContactCounts } from '../../../algorithms/contacts.js';
+import { type Contact, ContactCounts } from '../../../algorithms/contacts.js';
 import { bytesTotalOf, type Traffic } from '../../../algorithms/costs.js';
 import type { SlotBlock } from '../../../algorithms/round/slots.js';
-import { formatMetadata, requireFormat } from '../../../model/files/model-file.js';
+import { formatMetadata, requireFormat } from '../../../model/files/format.js';
 import {
   byteLength,
   type Dtype,
@@ -21,8 +20,7 @@ import type { Metrics } from '../../session/metrics.js';
 import type { Session } from '../../session/session.js';
 import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
-import type { CheckpointNotes, CheckpointState } from './state.js';
-import { parseMetricsLine, parseState } from './state.js';
+import { type CheckpointNotes, type CheckpointState, parseMetricsLine, parseState } from './state.js';
 
 const FORMAT = 'checkpoint';
 const VERSION = 1;

@@ -1,8 +1,7 @@
 // What makes two attempts the same run, so that one may go on from the other's checkpoint.
 
 import { createHash } from 'node:crypto';
-import type { SavedOptions } from '../../../options/stored.js';
-import { type FlatOptions, withFormerValues } from '../../../options/stored.js';
+import { type FlatOptions, type SavedOptions, withFormerValues } from '../../../options/stored.js';
 import type { TrainKey } from '../../../options/train-options.js';
 import { LocalSgdError } from '../../../support/errors.js';
 import { grouped, listed } from '../../../support/wording.js';
@@ -15,9 +14,9 @@ export interface Identity {
   readonly fingerprints: { readonly data: string; readonly matrix: string; readonly init: string };
 }
 
-type Input = keyof Identity['fingerprints'];
+export type Input = keyof Identity['fingerprints'];
 
-const INPUT_NAMES: Readonly<Record<Input, string>> = {
+const INPUT_CHANGES: Readonly<Record<Input, string>> = {
   data: 'the data (data.train) has changed',
   matrix: 'the contact matrix (sync.matrix) has changed',
   init: 'the starting weights (model.init) have changed',
@@ -45,11 +44,12 @@ export function fingerprint(parts: readonly (Uint8Array | Float32Array | Float64
 }
 
 export function identityOf(job: Job, dataFingerprint: string): Identity {
-  // The cadence stays as it was given, since what `auto` comes to depends on `rounds`, which may grow.
-  const resolved: FlatOptions = { ...resolvedOptions(job), 'eval.every': job.spec.eval.every };
-  // Under that schedule, the rate of every round depends on how many there are.
-  const isCosine = job.spec.local.schedule === 'cosine';
-  const keys = job.spec.resultKeys.filter((key) => key in resolved && (key !== 'rounds' || isCosine));
+  const { spec } = job;
+  // `eval.every` is stored as given, since what `auto` resolves to depends on `rounds`, which a resume may raise.
+  const resolved: FlatOptions = { ...resolvedOptions(job), 'eval.every': spec.eval.every };
+  // Under a cosine schedule the rate of every round depends on `rounds`, so only then must it stay the same.
+  const isCosine = spec.local.schedule === 'cosine';
+  const keys = spec.resultKeys.filter((key) => key in resolved && (key !== 'rounds' || isCosine));
   return {
     options: Object.fromEntries(keys.map((key) => [key, resolved[key] ?? null])),
     fingerprints: {
@@ -57,48 +57,60 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
       // A caller's model may draw its start afresh in each process; replay.ts sees to that.
       init: fingerprint([
-        job.callbacks.model && !job.spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
+        job.callbacks.model && !spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
     },
   };
 }
 
-/** An option with two values, as a message writes them. */
-export interface OptionChange {
+/** An option that differs between two runs, with both values as a message writes them. */
+interface OptionChange {
   readonly key: string;
   readonly before: string;
   readonly now: string;
 }
 
-export function changedInputs(current: Identity, saved: Identity): Input[] {
-  return (Object.keys(INPUT_NAMES) as Input[]).filter(
-    (input) => current.fingerprints[input] !== saved.fingerprints[input],
-  );
+export function changesAmong(keys: readonly string[], before: FlatOptions, now: FlatOptions): OptionChange[] {
+  return keys
+    .map((key) => ({ key, before: optionText(before[key]), now: optionText(now[key]) }))
+    .filter((change) => change.before !== change.now);
 }
 
-export function changedOptions(current: Identity, saved: Identity): OptionChange[] {
-  const inputs = changedInputs(current, saved);
-  return (Object.keys(current.options) as TrainKey[])
-    .filter((key) => {
-      const input = inputBehind(key);
-      return input === undefined || inputs.includes(input);
-    })
-    .map((key) => ({ key, before: optionText(saved.options[key]), now: optionText(current.options[key]) }))
-    .filter(({ before, now }) => before !== now);
+/**
+ * The options that differ between two runs, and the first input whose contents differ. An option that only
+ * locates or reads an input is reported only if that input differs too.
+ */
+export function compareIdentities(
+  before: Identity,
+  now: Identity,
+): { options: OptionChange[]; input?: Input } {
+  const inputs = (Object.keys(INPUT_CHANGES) as Input[]).filter(
+    (input) => now.fingerprints[input] !== before.fingerprints[input],
+  );
+  const keys = Object.keys(now.options).filter((key) => {
+    const input = inputBehind(key);
+    return input === undefined || inputs.includes(input);
+  });
+  return { options: changesAmong(keys, before.options, now.options), input: inputs.at(0) };
 }
 
 function differences(job: Job, current: Identity, saved: Identity): string[] {
-  const options = changedOptions(current, { ...saved, options: withFormerValues(saved.options) })
-    // An option that came after the checkpoint's release defaults to what that release did.
+  const { options, input } = compareIdentities(
+    { ...saved, options: withFormerValues(saved.options) },
+    current,
+  );
+  const found = options
+    // An option that is newer than the checkpoint counts only if the user gave it.
     .filter(({ key }) => key in saved.options || job.spec.origins.isGiven(key as TrainKey))
     .map(({ key, before, now }) => `${key} was ${before} and is now ${now}`);
-  if (options.length === 1 && options[0].startsWith('rounds '))
-    return [`${options[0]}, which a cosine schedule cannot follow`];
-  // A changed option explains a changed fingerprint.
-  if (options.length > 0) return options;
-  return changedInputs(current, saved)
-    .slice(0, 1)
-    .map((input) => INPUT_NAMES[input]);
+  if (found.length === 1 && found[0].startsWith('rounds '))
+    return [`${found[0]}, which a cosine schedule cannot follow`];
+  // A changed option explains a changed fingerprint, so the input is named only where no option is.
+  return found.length === 0 && input ? [INPUT_CHANGES[input]] : found;
+}
+
+export function runMismatchError(where: string, problem: string, advice: string): LocalSgdError {
+  return new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${advice}`);
 }
 
 export function requireSameRun(
@@ -112,8 +124,7 @@ export function requireSameRun(
   const found = differences(job, current, saved);
   if (saved.round > lastRound)
     found.push(`rounds is ${grouped(job.rounds)}, but ${grouped(saved.round)} are already done`);
-  if (found.length > 0)
-    throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${listed(found)}. ${advice}`);
+  if (found.length > 0) throw runMismatchError(where, listed(found), advice);
 }
 
 /**

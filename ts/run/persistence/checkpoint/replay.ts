@@ -5,11 +5,11 @@ import { sourceTextOf } from '../../../options/code-options.js';
 import { LocalSgdError } from '../../../support/errors.js';
 import type { Warn } from '../../../support/warnings.js';
 import { listed } from '../../../support/wording.js';
-import type { Job } from '../../session/job.js';
+import { hasCallbacks, type Job } from '../../session/job.js';
 import type { Metrics } from '../../session/metrics.js';
 import type { Session } from '../../session/session.js';
 import { readSessionWeights } from '../../session/weights.js';
-import { fingerprint } from './identity.js';
+import { fingerprint, runMismatchError } from './identity.js';
 import type { Candidate } from './resume.js';
 import type { CallbackFingerprint, CheckpointState } from './state.js';
 
@@ -31,7 +31,7 @@ function callbackNames({ callbacks }: Job): string[] {
 /** Undefined if the run has no callbacks. */
 function callbackFingerprintOf(session: Session): CallbackFingerprint | undefined {
   const { job } = session;
-  if (callbackNames(job).length === 0) return undefined;
+  if (!hasCallbacks(job)) return undefined;
   const texts = [job.callbacks.model?.custom, job.callbacks.aggregate].map(sourceTextOf);
   return {
     source: fingerprint([Buffer.from(JSON.stringify(texts))]),
@@ -109,7 +109,7 @@ export class CallbackCheck {
     const names = listed(callbackNames(job), 'or');
     const { where, advice } = this.candidate;
     const refuse = (problem: string): never => {
-      throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${advice}`);
+      throw runMismatchError(where, problem, advice);
     };
     // Other text alone proves nothing, since a minifier or a comment changes it.
     const change = saved && changeBetween(saved, current, job);

@@ -56,7 +56,7 @@ async function openNamed(path: string, warn: Warn): Promise<Checkpoint> {
 
 /** The one that `checkpoint.path` names, and the output folder's own. The caller closes them. */
 export async function findCheckpoints(files: FileSpec, warn: Warn): Promise<Candidate[]> {
-  const [named, output] = [files.checkpointPath, files.output];
+  const { checkpointPath: named, output } = files;
   const candidates: Candidate[] = [];
   if (named !== undefined) {
     const advice =
