@@ -4,7 +4,7 @@ import { planCopy, type RoundContext } from './round/protocol.js';
 import type { LocalSettings } from './round/settings.js';
 import type { SlotTable } from './round/slots.js';
 
-/** One more node, which holds all training rows and never averages. */
+/** The centralized baseline: one extra node, which trains on all training rows and never averages. */
 export class Baseline {
   readonly node: number;
   readonly slot: number;

@@ -1,4 +1,4 @@
-/** How often one node drew another. */
+/** How many times `initiator` drew `partner` into its gossip group. */
 export interface Contact {
   readonly initiator: number;
   readonly partner: number;
@@ -27,7 +27,7 @@ export class ContactCounts {
     if (known !== undefined || !this.isFull) this.counts.set(key, (known ?? 0) + count);
   }
 
-  /** By initiator, then partner. */
+  /** The counts, sorted by initiator and then by partner. */
   list(): Contact[] {
     return Array.from(Float64Array.from(this.counts.keys()).sort(), (key) => ({
       initiator: (key - (key % this.nodes)) / this.nodes,

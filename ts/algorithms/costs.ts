@@ -1,17 +1,22 @@
+// What a round costs in rows, bytes and simulated time.
 import { keyFor, Purpose, type RandomKey, uniformAt } from '../random/generator.js';
 import { rowsIn } from './round/local.js';
 import type { Nodes, ProtocolSettings, RoundReport } from './round/protocol.js';
 import type { SyncSettings } from './round/settings.js';
 
 export interface NetworkSettings {
-  /** Bytes a second. */
+  /** The speed of a link, in bytes per second. */
   readonly bandwidth: number;
+  /** The mean time that a node takes to train on one row. */
   readonly rowSeconds: number;
 }
 
 export type Traffic = Pick<SyncSettings, 'protocol' | 'encoding' | 'trainable' | 'controlVariates'>;
 
-/** Adds what a server sends: to each node that reports, its model and any control variate, uncompressed. */
+/**
+ * The traffic in both directions. A server sends its model and any control variate, uncompressed, to each
+ * node that reports.
+ */
 export function bytesTotalOf(
   bytesSent: number,
   { protocol, encoding, trainable, controlVariates }: Traffic,
@@ -39,7 +44,10 @@ export class RoundCosts {
     return isUsual ? this.rowsOfAll : this.countRows(trained, round);
   }
 
-  /** The slowest node's steps, then the busiest link. Half of a node's time is exponential, as in FedPAQ. */
+  /**
+   * A round lasts for the slowest node's steps plus the busiest link's transfer. As in FedPAQ, half of a
+   * node's expected time is fixed, and the other half is drawn from an exponential distribution.
+   */
   seconds({ trained, busiestBytes }: RoundReport, round: number, network: NetworkSettings): number {
     const { local, shardSizes } = this.settings;
     let slowest = 0;

@@ -11,7 +11,7 @@ import type { SlotTable } from './round/slots.js';
 
 export class Gossip extends DecentralizedProtocol implements Protocol {
   private readonly sampler: GroupSampler;
-  /** A slot for each group's mean, and one for each member's q; absent where members just take the mean. */
+  /** Slots for each group's mean and each member's q. With γ = 1 and no compressor, none are needed. */
   private readonly scratch?: { readonly means: number; readonly sent: number };
 
   constructor(settings: ProtocolSettings, slots: SlotTable) {
@@ -53,7 +53,7 @@ export class Gossip extends DecentralizedProtocol implements Protocol {
     const { shares } = this.sync;
     let total = 0;
     for (const node of members) total += shares[node];
-    // Not `map`, whose array V8 converts from integers to doubles on every call.
+    // `map` is avoided, since V8 would convert its array from integers to doubles on every call.
     const coefficients: number[] = [];
     for (const node of members) coefficients.push(shares[node] / total);
     return coefficients;
@@ -64,6 +64,7 @@ export class Gossip extends DecentralizedProtocol implements Protocol {
     plan.combine(slots, this.coefficients(members), slots);
   }
 
+  /** The general rule at the head of this file, for γ < 1 or a compressor. */
   private planPartialMoves(
     plan: PlanBuilder,
     groups: number[][],

@@ -10,7 +10,7 @@ export class GroupSampler {
   private readonly key: RandomKey;
   private readonly participants: number;
   private readonly groups: number;
-  /** The first `waitingCount` have been neither an initiator nor a partner this round. */
+  /** Its first `waitingCount` entries are the nodes that have been neither initiator nor partner this round. */
   private readonly waiting: Int32Array;
   private waitingCount = 0;
   private readonly placeInWaiting: Int32Array;
@@ -51,7 +51,7 @@ export class GroupSampler {
         this.take(partner);
       }
       if (members.length > 1) visit(members);
-      // It found nobody, but another node may still draw it.
+      // The initiator found no partner, but another node may still draw it.
       else this.isGrouped[initiator] = 0;
     }
   }
@@ -66,7 +66,7 @@ export class GroupSampler {
     this.placeInWaiting[node] = TAKEN;
   }
 
-  /** One of the initiator's neighbours that is in no group yet, by their odds. */
+  /** Draws one of the initiator's neighbours that is in no group yet, in proportion to their odds. */
   private drawPartner(initiator: number, draws: Draws): number | undefined {
     const { graph } = this;
     if (graph.isComplete)

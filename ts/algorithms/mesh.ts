@@ -22,7 +22,7 @@ export class Mesh extends DecentralizedProtocol implements Protocol {
   private readonly everyone: Int32Array;
   /** Node i's p is in slot `published + i`. */
   private readonly published: number;
-  /** Where nodes train. Mixing reads neighbours while it writes, so it cannot do both in one place. */
+  /** The first of the slots that nodes train in. Mixing must not overwrite the vectors that neighbours still read. */
   private readonly trained: number;
   private readonly differences: number;
   private readonly mean: number;
@@ -84,7 +84,10 @@ export class Mesh extends DecentralizedProtocol implements Protocol {
       plan.combine([published + node, differences + node], [1, 1], [published + node]);
   }
 
-  /** Moves a node by γ · (Σ pull_j · source_j − Σ pull_j · p). The arrays are taken over. */
+  /**
+   * Moves a node by γ · Σ_j coefficient_j · (source_j − p), where p is its own published vector. It modifies
+   * both arrays.
+   */
   private planMove(plan: PlanBuilder, node: number, sources: number[], coefficients: number[]): void {
     const { rate } = this.sync;
     const total = rate * sum(coefficients);

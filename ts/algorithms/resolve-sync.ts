@@ -1,3 +1,4 @@
+// Checks the `sync` and `server` options against the nodes and the model, and resolves them to settings.
 import { readGraphFile } from '../data/formats/graphs/graph-file.js';
 import type { ParameterTable } from '../model/parameters.js';
 import { encodingOf } from '../plan/compressors.js';

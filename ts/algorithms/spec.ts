@@ -23,7 +23,7 @@ interface SyncOptions {
   readonly errorFeedback: boolean;
   readonly controlVariates: boolean;
   readonly dropout: number;
-  /** The caller's function. Only the backend calls it. */
+  /** The user's aggregation function. Only the backend calls it. */
   readonly aggregate?: unknown;
 }
 

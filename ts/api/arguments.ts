@@ -1,4 +1,4 @@
-// How the API's entry points take their arguments.
+// Checks and copies the arguments of `train` and `Trainer.create`.
 import { Config } from '../config/config.js';
 import { type ArrayData, CapturedArrays } from '../data/dataset/arrays.js';
 import { CountedRows } from '../data/dataset/counted-rows.js';
@@ -21,7 +21,7 @@ export function checkCallbacks(caller: string, callbacks: object, names: readonl
   }
 }
 
-/** A config that nothing the caller does after this call can change. */
+/** A private copy of the options and of their arrays, so that the caller's later changes cannot reach the run. */
 export function ownConfig<Table extends TrainTable>(options: TrainOptions | Config<Table>): TrainConfig {
   const config =
     options instanceof Config ? options.snapshot<TrainTable>(trainOptions) : trainOptions.resolve(options);

@@ -37,8 +37,8 @@ const SOURCES = [
 ];
 
 /**
- * Reads every layer of configuration. Without a schema it reads the training options, and looks in
- * LOCALSGDRC (or ~/.localsgdrc) and LOCALSGD_FLAGS as the command does. With one, it looks only
+ * Reads options from files, variables, flags and values. Without a schema it reads the training options, and
+ * looks in LOCALSGDRC (or ~/.localsgdrc) and LOCALSGD_FLAGS as the command does. With a schema, it looks only
  * where it is told to.
  *
  * @example await train(await loadConfig({ file: 'experiment.yaml', values: { seed: 3 } }));

@@ -8,7 +8,7 @@ import { range } from '../support/numbers.js';
 import { show } from '../support/wording.js';
 
 /**
- * The row numbers that each node gets, just as a run with this seed and no held-out rows deals them.
+ * Returns the row numbers of each node's shard, as a run with this seed and no held-out rows assigns them.
  *
  * @param labels Each row's class.
  * @example partition(labels, 'dirichlet:0.5', { nodes: 10, seed: 1 })

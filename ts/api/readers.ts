@@ -1,4 +1,4 @@
-// Files and built-in data sets as a `Dataset`.
+// Reads files and built-in data sets into a `Dataset`.
 
 import { defineOptions } from '../config/schema.js';
 import { Pixels } from '../data/dataset/arrays.js';
@@ -21,16 +21,17 @@ export interface TableOptions
   readonly onWarning?: (warning: Warning) => void;
 }
 
-/** A table's row by column name, with null for a gap. */
+/** One row of a table, keyed by column name. A missing value is null. */
 export type TableRow = Record<string, Label | null>;
 
 export interface Example {
-  /** An image is its bytes, which training scales to [0, 1]. */
+  /** The features. An image is given as its pixel bytes, which training scales to [0, 1]. */
   readonly x: Float32Array | Uint8Array;
+  /** The label or the target value; an array if there are several targets. */
   readonly y: Label | number[];
 }
 
-/** Declares a data set's splits, each by a function that loads it. */
+/** A data set of your own: for each split, such as `train`, a function that loads it. */
 export interface SplitSource<Item, Name extends string = string> {
   readonly splits: Readonly<Record<Name, () => Indexed<Item> | Promise<Indexed<Item>>>>;
 }
@@ -61,7 +62,7 @@ async function read(source: unknown, options: TableOptions & DownloadOptions): P
 }
 
 /**
- * The rows of a CSV, TSV, JSON, Parquet, ARFF or .npy table, or of several with the same columns.
+ * Reads the rows of a CSV, TSV, JSON, Parquet, ARFF or .npy table, or of several with the same columns.
  *
  * @example const adults = (await readTable('people.csv')).filter((row) => row.age > 17);
  */
@@ -112,8 +113,9 @@ type NameOf<Source> = Source extends { splits: infer Loaders } ? keyof Loaders &
 type AnySource = string | SplitSource<unknown>;
 
 /**
- * One split by its name, a list of them, or all by name. `source` is mnist, fashion-mnist, a folder of
- * IDX or LEAF files, a .npz file, or an object that declares its own `splits`.
+ * Loads a data set's splits: one if you give a name, an array for a list of names, and otherwise all of them,
+ * keyed by name. `source` is mnist, fashion-mnist, a folder of IDX or LEAF files, a .npz file, or an object
+ * that declares its own `splits`.
  *
  * @example const { train, test } = await getDatasets('mnist');
  */

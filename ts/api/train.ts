@@ -14,9 +14,9 @@ export interface TrainCallbacks {
   readonly signal?: AbortSignal;
   /** Called after each evaluation. Training waits for a promise that it returns. */
   readonly onMetrics?: (metrics: Metrics) => unknown;
-  /** The library never prints, so warnings come only here. */
+  /** Called with each warning. The library never prints, so it shows a warning in no other way. */
   readonly onWarning?: (warning: Warning) => void;
-  /** Called as a built-in data set arrives. */
+  /** Called with the progress of a built-in data set's download. */
   readonly onDownload?: (progress: DownloadProgress) => void;
 }
 
@@ -30,7 +30,7 @@ export function train(
 /**
  * Trains a model by local SGD. The event loop stays free meanwhile.
  *
- * @param options Plain options, or a config from `loadConfig`, which may hold the caller's own too.
+ * @param options Plain options, or a config from `loadConfig`, which may also hold options of your own.
  * @example
  * const { summary, model } = await train({ nodes: 10, data: { train: { x, y } } });
  * model.predict([[0.5, 1.5]]);

@@ -1,12 +1,15 @@
 import { LocalSgdError, messageOf } from '../support/errors.js';
 
-/** Lends a trainer's state to one operation at a time, until it is closed. */
+/**
+ * Gives a trainer's state to one operation at a time. A second one fails with BUSY, and any after `close`
+ * with CLOSED.
+ */
 export class TrainerLock<State> {
   private open: { readonly state: State; readonly release: () => void } | undefined;
   private busy:
     | { readonly name: string; readonly settled: Promise<unknown>; reject(problem: unknown): void }
     | undefined;
-  /** Holds the failure that closed it, if one did. */
+  /** The error that closed the trainer, if one did. */
   private failure: { cause: unknown } | undefined;
 
   constructor(state: State, release: () => void) {
@@ -22,7 +25,7 @@ export class TrainerLock<State> {
     );
   }
 
-  /** For work whose failure leaves the state whole. */
+  /** Runs work whose failure leaves the state intact. */
   async run<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
     const state = this.requireIdle(name);
     let reject: (problem: unknown) => void = () => {};
@@ -37,7 +40,7 @@ export class TrainerLock<State> {
     return result;
   }
 
-  /** For work whose failure leaves a round half done, and so closes the trainer. */
+  /** Runs work whose failure can leave a round half done, and closes the trainer if it fails. */
   runOrClose<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
     return this.run(name, (state) =>
       work(state).catch((cause) => {
@@ -52,7 +55,7 @@ export class TrainerLock<State> {
     await this.busy?.settled;
   }
 
-  /** Does not wait for the work under way, which may hang in a caller's function. */
+  /** Rejects the work under way without waiting for it, since it may hang in a user's callback. */
   close(): void {
     this.busy?.reject(this.closedError(`The trainer was closed while ${this.busy.name}() was under way.`));
     this.release();

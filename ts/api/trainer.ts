@@ -34,7 +34,7 @@ export interface RunOptions {
 }
 
 /**
- * Training for a caller that owns the loop. It does one thing at a time, and rests between rounds.
+ * Lets your own loop drive training. It runs one operation at a time, and pauses only between rounds.
  *
  * @example
  * const trainer = await Trainer.create({ nodes: 10, data: { train: { x, y } } });
@@ -46,7 +46,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   readonly nodes: number;
   /** The length of a weight vector. */
   readonly parameters: number;
-  /** The one in force, also where it was drawn or restored. */
+  /** The seed in use, also if it was drawn at random or restored from a checkpoint. */
   readonly seed: number;
   readonly backend: string;
   readonly #lock: TrainerLock<Session>;
@@ -56,7 +56,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** Counts the calls of `pause`, so that a loop can tell whether one came since it began. */
   #pauses = 0;
   #stopper: AbortController | undefined;
-  /** Weights were set since the history's last line. */
+  /** Whether `setWeights` has been called since the last evaluation, whose scores are then stale. */
   #wasSet = false;
   readonly #warn: Warn;
   readonly #warned = new Set<string>();
@@ -73,7 +73,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#history = history;
   }
 
-  /** Loads the data and, with `checkpoint.path`, what `save` or a run wrote. It writes no folder. */
+  /** Loads the data, and restores the checkpoint at `checkpoint.path` if that is set. It writes no files. */
   static create(options: CustomOptions, callbacks?: TrainerCallbacks): Promise<Trainer<CustomWeights>>;
   static create<Table extends TrainTable>(
     options: TrainOptions | Config<Table>,
@@ -104,20 +104,20 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     }
   }
 
-  /** The rounds that are done. While the trainer works, it lags by some milliseconds' worth. */
+  /** The number of finished rounds. During training it lags by a few milliseconds. */
   get round(): number {
     return this.#progress.round;
   }
 
-  /** A copy of every evaluation so far, also those from before a restore. */
+  /** A copy of every evaluation so far, including those restored from a checkpoint. */
   get history(): Metrics[] {
     return this.#history.list().map(copyOf);
   }
 
   /**
-   * Trains up to `rounds` or `eval.stopAt`, and gives each evaluation. Nothing trains while the body of
-   * your loop runs, so it may use the trainer. A `break`, the signal or `pause` ends the loop, and
-   * another goes on from there.
+   * Trains until `rounds` or `eval.stopAt` is reached, and yields each evaluation. Nothing trains while the
+   * body of your loop runs, so the body may use the trainer. A `break`, the signal or `pause` ends the loop,
+   * and the next call of `run` continues from there.
    */
   run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
     checkCallbacks('run', options, ['signal']);
@@ -127,8 +127,8 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   }
 
   /**
-   * Trains for more rounds, also past `rounds`, and then evaluates. It rejects with ABORTED if the signal
-   * stops it short, and the trainer can go on.
+   * Trains for this many more rounds, even past the `rounds` option, and then evaluates unless `evaluate` is
+   * false. If the signal stops it early, it rejects with ABORTED and the trainer stays usable.
    */
   step(rounds: number, options: RunOptions & { readonly evaluate: false }): Promise<undefined>;
   step(rounds?: number, options?: RunOptions & { readonly evaluate?: true }): Promise<Metrics>;
@@ -155,19 +155,22 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     return metrics;
   }
 
-  /** Ends a `run` loop or a `step` at the end of the round under way, and resolves once the trainer rests. */
+  /** Ends a `run` loop or a `step` after the round under way, and resolves once the trainer is idle. */
   pause(): Promise<void> {
     this.#pauses++;
     this.#stopper?.abort();
     return this.#lock.whenIdle();
   }
 
-  /** A copy of a node's weights or, with no node, of the run's model. Under `server`, nodes keep none. */
+  /**
+   * A copy of a node's weights or, with no node, of the run's model. Under the server protocol, nodes keep no
+   * weights of their own.
+   */
   weights(node?: number): Float32Array {
     return readSessionWeights(this.#lock.requireIdle('weights'), node);
   }
 
-  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state stays. */
+  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state is left as it is. */
   setWeights(weights: Float32Array, node?: number): void {
     const session = this.#lock.requireIdle('setWeights');
     requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
@@ -184,14 +187,14 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */
   async save(path: string): Promise<void> {
     requirePath("A checkpoint's path", path);
-    // A run that ends where this checkpoint is would otherwise report the scores of other weights.
+    // A stale evaluation is left out, or a run that ends at this round would report the scores of other weights.
     const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
     await this.#lock.run('save', (session) =>
       writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
     );
   }
 
-  /** Stops at once and frees the memory. What is under way rejects with CLOSED. */
+  /** Stops at once and frees the memory. An operation that is under way rejects with CLOSED. */
   async close(): Promise<void> {
     this.#lock.close();
   }
@@ -240,7 +243,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#history.dropRound(this.round);
     this.#history.add(metrics);
     this.#wasSet = false;
-    // Steps past the end have no end of their own, and get only the warning.
+    // Divergence is an error only at the last round. Steps beyond that get only the warning.
     if (metrics.round === session.job.rounds) requireNotDiverged(session.job, this.#history.headAndTail);
     for (const [kind, message] of trainingProblems(session.job, this.#history.headAndTail)) {
       if (!this.#warned.has(kind)) this.#warn('TRAINING', message);
@@ -249,14 +252,14 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     return copyOf(metrics);
   }
 
-  /** Before the work, since a failure within it would close the trainer. */
+  /** This is checked before training, since a failure during training would close the trainer. */
   #requireRoomForEvaluation({ job }: Session, round: number): void {
     if (round !== job.rounds && this.#history.isFull(job))
       throw historyFullError(this.round, 'Go on with step(rounds, { evaluate: false }).');
   }
 }
 
-/** Past their ends, a cosine would rise again and a step limit would leave no steps. */
+/** Past the last round, a cosine schedule would rise again, and `benchmark.maxStep` would leave no steps to take. */
 function requireScheduled({ job: { spec, rounds } }: Session, target: number): void {
   if (target <= rounds) return;
   const problem = `ends at round ${grouped(rounds)}, so there is no round ${grouped(target)}.`;

@@ -1,11 +1,11 @@
 // What a model is, as its file describes it.
 import { listed } from '../support/wording.js';
 
-/** In the order of `Loss` in native/kernels/kernels.h. */
+/** The order must match `Loss` in native/kernels/kernels.h. */
 export const LOSSES = ['squared', 'logistic', 'softmax'] as const;
 export type Loss = (typeof LOSSES)[number];
 
-/** In the order of `Activation` there. */
+/** The order must match `Activation` in native/kernels/kernels.h. */
 export const ACTIVATIONS = ['linear', 'tanh', 'relu', 'sigmoid'] as const;
 export type Activation = (typeof ACTIVATIONS)[number];
 
@@ -17,7 +17,7 @@ export interface LayerInfo {
   readonly inputs: number;
   readonly outputs: number;
   readonly bias: boolean;
-  /** The last layer's is always linear. */
+  /** The last layer's activation is always linear. */
   readonly activation: Activation;
 }
 
@@ -32,14 +32,14 @@ export function hasHiddenLayers({ layers }: Architecture): boolean {
   return layers.length > 1;
 }
 
-/** Such as "mlp 64-32-10 with tanh". */
+/** A short description for messages, such as "mlp 64-32-10 with tanh". */
 export function describeArchitecture({ type, layers }: Architecture): string {
   const widths = [layers[0].inputs, ...layers.map(({ outputs }) => outputs)].join('-');
   const activations = [...new Set(layers.slice(0, -1).map(({ activation }) => activation))];
   return type === 'mlp' ? `mlp ${widths} with ${listed(activations)}` : type;
 }
 
-/** For an architecture that was read from a file. */
+/** Validates an architecture that was read from a file. */
 export function isWellFormed({ type, loss, layers }: Architecture): boolean {
   const isSize = (size: number): boolean => Number.isSafeInteger(size) && size > 0;
   const fits = ({ inputs, outputs, bias, activation }: LayerInfo, index: number): boolean =>

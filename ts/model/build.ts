@@ -14,13 +14,13 @@ import { type Parameter, type ParameterGroup, viewOf } from './parameters.js';
 import { type ModelShape, shapeOf } from './shape.js';
 import type { ModelSpec } from './spec.js';
 
-/** What the data settles about a model. */
+/** The facts about the data that decide a model's size and loss. */
 type ModelData = Pick<PreparedData, 'featureCount' | 'preprocessing'>;
 
 export interface BuiltModel {
   readonly architecture: Architecture;
   readonly shape: ModelShape;
-  /** Drawn at the first call, so that a job which does not fit is refused before that. */
+  /** The weights are drawn at the first call, so that a job which does not fit in memory is refused before then. */
   readonly startingWeights: () => Float32Array;
 }
 
@@ -67,7 +67,7 @@ function settleNames({ origins }: ModelSpec, layers: readonly Layer[]): string[]
 
 function groupOf(attributes: ParamAttr | false): ParameterGroup {
   const { frozen, learningRate, weightDecay } = attributes || {};
-  // As a float, so that every backend agrees on which rates are 0.
+  // The rate is rounded to float32, so that every backend agrees on which rates are 0.
   return { rate: frozen ? 0 : Math.fround(learningRate ?? 1), decay: weightDecay ?? undefined };
 }
 
@@ -133,14 +133,14 @@ function layersFromOptions(spec: ModelSpec, data: ModelData): ResolvedLayers {
   return { architecture: { type, loss, layers: described }, layers };
 }
 
-/** The options add only how its layers train. */
+/** The architecture is the saved model's, and the options add only how its layers train. */
 function layersFromSaved(spec: ModelSpec, { architecture }: ModelContents): ResolvedLayers {
   const widths = architecture.layers.map(({ outputs }) => outputs);
   const layers = layersOf(spec, spec.hidden ?? widths.slice(0, -1), widths[widths.length - 1]);
   return { architecture, layers };
 }
 
-/** @param saved The model to go on from, which the options have been held against. */
+/** @param saved The model to continue from. The caller has already checked the options against it. */
 export async function buildModel(
   spec: ModelSpec,
   data: ModelData,
@@ -158,7 +158,7 @@ export async function buildModel(
       'Every parameter of the model is frozen, so there is nothing to train.',
     );
   }
-  // The starting weights, the run's model and one node's at the least.
+  // A run holds at least three float32 vectors: the starting weights, the run's model and one node's weights.
   requireMemory(
     12 * shape.parameters.count,
     `A model of ${counted(shape.parameters.count, 'parameter')}`,

@@ -16,7 +16,7 @@ export function hasConstantInput({ layers }: ModelShape): boolean {
   return layers[0].bias !== undefined;
 }
 
-/** The values that one row's forward pass computes. */
+/** The number of values that one row's forward pass computes. */
 export function activationCount({ layers }: ModelShape): number {
   return sum(layers.map(({ outputs }) => outputs));
 }

@@ -1,4 +1,4 @@
-// A saved model's layers beside the `model` options, for a run that goes on from that model.
+// Compares a saved model's layers with the `model` options, for a run that continues from that model.
 
 import { show } from '../support/wording.js';
 import type { Architecture, LayerInfo } from './architecture.js';
@@ -6,7 +6,7 @@ import { COUNT_MARK } from './layers/defaults.js';
 import type { FcArguments } from './layers/fc.js';
 import type { ModelKey, ModelSpec } from './spec.js';
 
-/** How a layer that the user describes differs from the model's. What a helper filled in by default says nothing. */
+/** How the saved layer differs from the one that the user describes. A default name or activation matches any. */
 function differenceOf(
   { size, name, act, biasAttr }: Partial<FcArguments>,
   own: LayerInfo,
@@ -20,7 +20,7 @@ function differenceOf(
   return undefined;
 }
 
-/** For each option that the saved layers settle: how they differ from it, if they do. */
+/** For each option that the saved layers decide, the words that complete "but the model …" if they contradict it. */
 export function layerConflicts(
   spec: ModelSpec,
   { type, layers }: Architecture,

@@ -12,14 +12,14 @@ export interface ParameterGroup {
 
 /** A tensor, as the layer that owns it declares it. */
 export interface DeclaredParameter extends ParameterGroup {
-  /** Its name in a model file, such as `fc1.weight`. */
+  /** The tensor's name in a model file, such as `fc1.weight`. */
   readonly name: string;
-  /** As PyTorch has it, with the last axis varying fastest. */
+  /** The shape as in PyTorch, with the last axis varying fastest. */
   readonly shape: readonly number[];
 }
 
 export interface Parameter extends DeclaredParameter {
-  /** Where it starts in the flat vector. */
+  /** Where the tensor starts in the flat vector. */
   readonly offset: number;
   readonly length: number;
 }

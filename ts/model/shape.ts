@@ -28,7 +28,7 @@ function tensorsOf(
   return bias ? [weight, { name: `${name}.bias`, shape: [outputs], rate: 1, ...groups.bias }] : [weight];
 }
 
-/** @param groups By layer. */
+/** @param groups How the tensors of each layer train, in the order of the layers. */
 export function shapeOf(
   { layers, loss }: Pick<Architecture, 'layers' | 'loss'>,
   groups: readonly LayerGroups[] = [],
@@ -50,7 +50,7 @@ export function shapeOf(
   };
 }
 
-/** For a vector whose structure only its owner knows, such as a custom model: the one tensor `custom.weight`. */
+/** Describes an opaque vector, such as a custom model's weights, as a model with the one tensor `custom.weight`. */
 export function flatArchitecture(length: number): Architecture {
   const layer = { name: 'custom', inputs: length, outputs: 1, bias: false, activation: 'linear' } as const;
   return { type: 'linear', loss: 'squared', layers: [layer] };

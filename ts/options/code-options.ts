@@ -6,12 +6,15 @@ import type { OptionType } from '../config/types.js';
 import { isList } from '../data/formats/records.js';
 import { isRecord } from '../support/numbers.js';
 
-/** No parser takes this back, so a saved config fails rather than train something else. */
+/**
+ * A saved config holds this text in place of a function. No parser accepts it, so that config fails rather
+ * than train something else.
+ */
 const IN_CODE = { toJSON: (): string => '<given in code>' };
 
 const SOURCE = Symbol('source');
 
-/** The text of a callback's functions, which binding hides. */
+/** The source text of the user's functions. It is recorded before they are bound, since binding hides it. */
 export function sourceTextOf(callback: object | undefined): string | undefined {
   return (callback as { [SOURCE]?: string } | undefined)?.[SOURCE];
 }

@@ -23,18 +23,18 @@ const { boolean, choice, float, integer, list, path, string } = types;
 
 const NAMES = [...BUNDLED, ...DOWNLOADED];
 
-/** Rows are never written out with the options. */
+/** A copy of `{ x, y }` that serializes as a placeholder, so that rows are never written out with the options. */
 function unserializable(arrays: object): DataSource {
   return Object.defineProperty({ ...arrays }, 'toJSON', { value: () => '{ x, y }' }) as DataSource;
 }
 
-/** What is named again is not taken twice. */
+/** Appends the later items that are not among the earlier ones. */
 function union(earlier: readonly string[], later: readonly string[]): readonly string[] {
   const known = new Set(earlier);
   return Object.freeze([...earlier, ...later.filter((item) => !known.has(item))]);
 }
 
-/** Only files can be joined: a built-in name is no absolute path. */
+/** Only files can be joined. They are told from built-in names by being absolute paths. */
 function joinSources(earlier: DataSource, later: DataSource): DataSource | undefined {
   const all = union([earlier].flat() as string[], [later].flat() as string[]);
   return all.length === 1 ? all[0] : all.every((source) => isAbsolute(source)) ? all : undefined;
@@ -78,7 +78,7 @@ const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
 const labelMap: OptionType<LabelMap, string | Readonly<Record<string, string | number | boolean>>> = {
   expects: 'old labels with their new names, as in "yes=1,no=0" or { yes: 1, no: 0 }',
   parse(raw: unknown): LabelMap | undefined {
-    // The last "=" that a name follows, so that "<=50K.=<=50K" can be written.
+    // A pair is split at the last "=" that does not follow "<", ">" or "=", so that "<=50K.=<=50K" can be written.
     const pairOf = (text: string): unknown[] => /^(.*[^<>=])=(.+)$/s.exec(text)?.slice(1) ?? [];
     const pairs = isRecord(raw)
       ? Object.entries(raw)
@@ -111,7 +111,7 @@ const PARTITION_FORMS = {
   sizes: { name: 'SIGMA', type: float({ min: 0, max: 100 }) },
 };
 
-/** The rules that need nothing but the labels. */
+/** The partition rules that need nothing but the rows' labels. */
 export const partitionRule: OptionType<PartitionRule> = variant(PARTITION_WORDS, PARTITION_FORMS);
 
 const delimiter: OptionType<string> = {
@@ -124,7 +124,7 @@ const delimiter: OptionType<string> = {
 
 const columns: OptionType<readonly string[], string | number | readonly (string | number)[]> = {
   ...list(string()),
-  // Neighbours stay together, since they may be the parts of one name that holds a comma.
+  // A repeated list is dropped only as a whole, since adjacent items may be the parts of one name with a comma.
   join: (earlier, later) =>
     `,${earlier},`.includes(`,${later},`) ? earlier : Object.freeze([...earlier, ...later]),
 };

@@ -1,4 +1,4 @@
-// Settles which of the options that were set have a say, so that none is ever ignored in silence.
+// Finds the options that were set but would have no effect, so that none is ever ignored in silence.
 
 import { isDeepStrictEqual } from 'node:util';
 import { ALGORITHMS } from '../algorithms/presets.js';
@@ -23,7 +23,7 @@ const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
   'sync.rate': ['gossip', 'mesh'],
 };
 
-/** Those of the `data` and `model` sections that a custom model has a use for. */
+/** The options of the `data` and `model` sections that apply to a custom model. */
 const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition|edition))$/;
 
 export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
@@ -34,7 +34,7 @@ function precedenceOf(config: TrainConfig, key: TrainKey): number {
   return config.setting(key).precedence ?? 0;
 }
 
-/** Whether the user set it, and to something other than it would be anyway. */
+/** Whether the user set the option to a value other than the one that it would have anyway. */
 function differsFromDefault(config: TrainConfig, key: TrainKey): boolean {
   return config.isSet(key) && !isDeepStrictEqual(config.get(key), config.without(key).get(key));
 }
@@ -54,7 +54,7 @@ function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
   return config.without(loser);
 }
 
-/** Of two options that say the same thing, the one from the higher layer is meant. */
+/** Where two options decide the same thing, keeps the one from the layer with the higher precedence. */
 function settleAlternatives(
   config: TrainConfig,
   usual: TrainKey,
@@ -120,7 +120,10 @@ function checkProcesses(config: TrainConfig): void {
   }
 }
 
-/** The config without what has no effect, after a warning or an error for each such option. */
+/**
+ * Returns the config without the options that have no effect. Each that the user changed gets a warning or an
+ * error.
+ */
 export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
   checkProcesses(given);
   let config = settleProtocol(given, warn);

@@ -27,7 +27,10 @@ function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value,
   };
 }
 
-/** A copy without nulls, which TOML cannot hold. `check` looks inside, where it can name the field. */
+/**
+ * Accepts any object, and copies it without nulls, which TOML cannot hold. The option's `check` validates the
+ * fields, since it can name the one at fault.
+ */
 function record<Value>(expects: string): OptionType<Value> {
   const withoutNulls = (_: string, value: unknown): unknown =>
     typeof value === 'number' && !Number.isFinite(value) ? String(value) : (value ?? undefined);

@@ -19,7 +19,7 @@ export interface FileSpec {
   /** A model file, or a run's folder. */
   readonly init?: string;
   readonly configFiles: readonly string[];
-  /** The data and the graph. */
+  /** The paths of the training data, the test data and the graph file. */
   readonly dataFiles: readonly string[];
 }
 
@@ -47,7 +47,7 @@ export function filesOf(config: TrainConfig): FileSpec {
   });
 }
 
-/** Nests the values by section. Every section is there and frozen, also one whose options are all unset. */
+/** Nests the values by section. Every section is present and frozen, even one whose options are all unset. */
 function sectionsOf(entries: readonly (readonly [TrainKey, unknown])[]): Sections {
   const tree: Record<string, unknown> = {};
   const sections = new Set<object>();

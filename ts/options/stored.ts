@@ -12,7 +12,7 @@ export interface SavedOptions {
   readonly resolved: FlatOptions;
 }
 
-/** A stored run's values, with those of the options that were added after its release. */
+/** Completes a stored run's values: each option that was added since gets the value that matches the old behaviour. */
 export function withFormerValues(saved: FlatOptions): FlatOptions {
   return { ...saved, ...formerValues(trainOptions as Schema, (key) => saved[key]) };
 }

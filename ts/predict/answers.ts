@@ -1,4 +1,4 @@
-// From raw rows to a model's outputs, and from those to answers and scores.
+// Runs a model on raw rows, and turns its outputs into predictions and scores.
 
 import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
@@ -19,7 +19,10 @@ export type Prediction = Label | number[];
 const ROWS_AT_ONCE = 256;
 const VALUES_AT_ONCE = 1 << 22;
 
-/** Each row's logits, or its scaled values. The rows are checked before this returns. */
+/**
+ * Yields each row's logits, or its values before they are unscaled. Bad rows are refused at the call, not
+ * during iteration.
+ */
 export function outputsOf(
   { architecture, weights, preprocessing }: ModelContents,
   examples: Examples,

@@ -21,11 +21,14 @@ import { writeOutput } from '../support/output.js';
 import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
 import { answerOf, outputsOf, type Prediction, probabilitiesOf } from './answers.js';
 
-/** Rows of numbers or, for a model of a table, also rows with text and gaps, as arrays or by column name. */
+/**
+ * The rows to predict for. A model that was trained on a table also takes text and missing values, in arrays
+ * or in objects keyed by column name.
+ */
 export type RawRows = Rows | readonly (readonly (Label | boolean | null | undefined)[])[] | readonly object[];
 
 export interface PredictOptions {
-  /** Told of gaps that were filled in, and of categories that training never saw. */
+  /** Called with warnings about missing values that were filled in, and about categories that training never saw. */
   readonly onWarning?: (warning: Warning) => void;
 }
 
@@ -48,7 +51,7 @@ function tableOf(rows: readonly unknown[], encoding: TableEncoding, rules: CellR
   return table.finish('rows');
 }
 
-/** A trained model with its preprocessing, so that it takes raw rows and answers in the target's units. */
+/** A trained model with its preprocessing, so that it takes raw rows and predicts in the target's own units. */
 export class Model {
   private readonly contents: ModelContents;
 
@@ -61,23 +64,28 @@ export class Model {
     return this.contents.architecture.type;
   }
 
-  /** The columns that a row must hold, in order, where the data was a table. */
+  /** The columns that a row must hold, in order; undefined unless the model was trained on a table. */
   get features(): readonly string[] | undefined {
     const { table } = this.contents.preprocessing;
     return table?.features.map(({ column }) => table.columns[column]);
   }
 
-  /** In the order of `predictProbabilities`; undefined for a regression. */
+  /** The class labels, in the order that `predictProbabilities` uses; undefined for a regression. */
   get classes(): readonly Label[] | undefined {
     return this.contents.preprocessing.classes?.slice();
   }
 
-  /** A copy of the flat vector: the weight `[outputs, inputs]`, then the bias. It acts on scaled rows. */
+  /**
+   * A copy of all parameters as one vector: for each layer the weight `[outputs, inputs]`, then the bias.
+   * They apply to rows that are already encoded and scaled.
+   */
   get weights(): Float32Array {
     return this.contents.weights.slice();
   }
 
   /**
+   * Predicts a label for each row or, for a regression, its value or values.
+   *
    * @example model.predict([[5.1, 3.5, 1.4, 0.2]]) // ['setosa']
    * @example model.predict([{ island: 'Dream', mass: 3700, sex: null }]) // ['Adelie']
    */

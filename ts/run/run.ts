@@ -1,4 +1,5 @@
-// One attempt at a run, from its options to its files. `train` and the command are both this.
+// Runs from options to files; `train` and the command both call this. An attempt is one such call, so a run
+// that is stopped and resumed has several.
 
 import { resolve } from 'node:path';
 import { type Contact, MOST_PAIRS } from '../algorithms/contacts.js';
@@ -28,30 +29,31 @@ import type { ProcessGroup } from './setup/process-group.js';
 
 export interface TrainResult<Result = Model> {
   readonly summary: Summary;
-  /** Every evaluation, also those from before a resume. */
+  /** Every evaluation, including those from before a resume. */
   readonly history: readonly Metrics[];
   readonly model: Result;
-  /** Who drew whom, and how often. */
+  /** How often each node drew each other node under gossip. It is empty under the other protocols. */
   readonly contacts: readonly Contact[];
 }
 
+/** How the API, the command and a sweep steer and observe a run. */
 export interface RunHooks extends ReadingHooks {
   readonly warn: Warn;
-  /** What the caller has warned of already, for the summary. */
+  /** Warnings that the caller has already shown, which belong in the summary too. */
   readonly earlierWarnings?: readonly string[];
-  /** The other ranks, on rank 0 of several. */
+  /** The link to the other ranks. Only rank 0 of an MPI run has it. */
   readonly group?: ProcessGroup;
-  /** The caller may mean to stop it, so `rounds` does not tell how long it is. */
+  /** The caller may stop the run by its signal, so `rounds` does not tell how long it will be. */
   readonly isOpenEnded?: boolean;
   /** Where to make a folder when `output` is not set. */
   readonly defaultParent?: string;
-  /** All is checked and loaded, and nothing is written yet. */
+  /** Called once all is checked and loaded, before anything is written. */
   readonly onReady?: (session: Session) => unknown;
   readonly onStart?: (session: Session, output: string | undefined) => void;
   readonly onMetrics?: (metrics: Metrics) => unknown;
   readonly onRound?: (round: number) => void;
   readonly onProfile?: (table: readonly PhaseTimes[], tracePath: string) => void;
-  /** The run has finished, stopped or diverged, and its folder says so and is still locked. */
+  /** Called once the folder records that the run has finished, stopped or diverged, while it is still locked. */
   readonly onSaved?: (folder: RunFolder) => Promise<void>;
 }
 
@@ -85,7 +87,7 @@ function summarize(
   };
 }
 
-/** The history becomes objects only for a caller that reads it. */
+/** A long history is parsed from text only if the caller reads it. */
 function resultOf<Result>(
   summary: Summary,
   history: History,
@@ -116,7 +118,7 @@ function traceOutputOf(
   return { ...trace, requireOwned: () => folder?.requireOwned() };
 }
 
-/** @param told Fills with what `hooks.warn` is told. */
+/** @param warned The messages that have gone to `hooks.warn`. The list grows during the run. */
 async function trainPrepared(
   prepared: PreparedRun,
   folder: RunFolder | undefined,
@@ -150,7 +152,7 @@ async function trainPrepared(
     };
     const isFinished = await runRounds(loop);
     if (isFinished) requireNotDiverged(job, history.headAndTail);
-    // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
+    // A finished run's saved model is reused, since another backend would round the nodes' mean differently.
     const recorded = changeOfEngine(prepared) && (await recorder?.recordedModel());
     const model = recorded || (await session.model());
     if (session.contacts.isFull)
@@ -165,7 +167,8 @@ async function trainPrepared(
         `Nothing was profiled: no round of batch_range [${profiler.first},${profiler.end}] was run.`,
       );
     await recorder?.checkpoint();
-    // After the last checkpoint, which would keep them, since an extension can make them untrue.
+    // These warnings come after the last checkpoint so that it does not store them: more rounds could make
+    // them untrue.
     const closing: string[] = [];
     if (isFinished) warnOfPoorResult(job, history.headAndTail, model.weights, keepingIn(closing, warn));
     const summary = isFinished
@@ -204,7 +207,7 @@ async function trainPrepared(
   }
 }
 
-/** Only a config with `model.custom` gives another result than a Model. */
+/** The result holds a Model, or CustomWeights if the config has `model.custom`. */
 export async function run<Result extends Model | CustomWeights = Model>(
   config: TrainConfig,
   given: RunHooks,
@@ -217,7 +220,7 @@ export async function run<Result extends Model | CustomWeights = Model>(
   const files = filesOf(config);
   const { output } = files;
   const parent = output === undefined ? hooks.defaultParent : undefined;
-  // Locked first, so that the checkpoint cannot change under the reading of it.
+  // The folder is locked first, so that its checkpoint cannot change while it is read.
   const open = (path: string): Promise<RunFolder> =>
     RunFolder.open(path, inputFilesOf(files, path), warn, signal);
   let folder = output ? await open(output) : undefined;

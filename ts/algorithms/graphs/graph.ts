@@ -1,11 +1,11 @@
 /** Who can contact whom. No node is its own neighbour. */
 export interface Graph {
   readonly nodes: number;
-  /** Every node neighbours every other, all alike, so that nobody need walk the lists. */
+  /** Every node neighbours every other with equal odds, so callers need not walk the neighbour lists. */
   readonly isComplete?: boolean;
   degree(node: number): number;
   neighbour(node: number, index: number): number;
-  /** A neighbour's odds of being contacted; all alike where this is absent. */
+  /** A neighbour's odds of being contacted. Where this is absent, all neighbours have equal odds. */
   weight?(node: number, index: number): number;
 }
 
@@ -17,7 +17,7 @@ export function graphOfLists(neighbours: readonly ArrayLike<number>[]): Graph {
   };
 }
 
-/** The sets of nodes that can reach each other, largest first. Contact works both ways. */
+/** The connected components, largest first. Edges are taken as undirected. */
 export function components(graph: Graph): number[][] {
   const parent = Int32Array.from({ length: graph.nodes }, (_, node) => node);
   const rootOf = (start: number): number => {

@@ -1,10 +1,10 @@
-// A user's n×n matrix as a graph, with warnings where it cannot do what its user hopes.
+// Turns a user's n×n matrix into a graph, and warns if the nodes cannot reach consensus on their weighted mean.
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed } from '../../support/wording.js';
 import { components, type Graph, graphOfLists } from './graph.js';
 
-/** Thirds written to three decimals should pass. */
+/** This is loose enough for thirds that are written to three decimals. */
 const TOLERANCE = 2e-3;
 
 type Matrix = readonly Float64Array[];
@@ -32,7 +32,7 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
     Int32Array.from(row.keys()).filter((other) => other !== node && row[other] > 0),
   );
   const weights = matrix.map((row, node) => {
-    // By the largest first, so that the sum cannot overflow.
+    // Cells are divided by the largest first, so that their sum cannot overflow.
     const largest = row.reduce((most, cell) => Math.max(most, cell));
     const total = sum(row.map((cell) => cell / largest));
     return Float64Array.from(neighbours[node], (other) => row[other] / largest / total);
@@ -53,7 +53,10 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
   };
 }
 
-/** Steps from `start` to each node that `isStep` leads to and that has no distance yet. */
+/**
+ * Fills in the distance from `start` of each node that `isStep` leads to. Nodes that have a distance are not
+ * entered.
+ */
 function breadthFirst(
   start: number,
   distances: Int32Array,
@@ -74,11 +77,15 @@ function greatestCommonDivisor(a: number, b: number): number {
   return b === 0 ? a : greatestCommonDivisor(b, a % b);
 }
 
-/** Consensus needs one node that all hear from in the end, and no cycle that values just circle round. */
+/**
+ * Consensus needs a node whose value reaches all others, and a matrix that is aperiodic.
+ *
+ * @param keepsOwnWeight Whether `sync.rate` is below 1, which makes any matrix aperiodic.
+ */
 function whyNoConsensus(matrix: Matrix, keepsOwnWeight: boolean): string | undefined {
   const unreached = (): Int32Array => new Int32Array(matrix.length).fill(-1);
   const isHeardBy = (from: number, to: number): boolean => matrix[to][from] > 0;
-  // If some node is heard by all, the last one that this has to start from is such a node.
+  // If any node reaches all others, the node from which this loop starts its last search is one.
   let root = 0;
   const covered = unreached();
   for (let node = 0; node < matrix.length; node++) {
@@ -105,7 +112,7 @@ function whyNoConsensus(matrix: Matrix, keepsOwnWeight: boolean): string | undef
     : undefined;
 }
 
-/** For a matrix that a mesh uses as W itself. */
+/** Warns if the matrix, as a mesh's W, prevents consensus or does not conserve the nodes' weighted mean. */
 export function checkMixing(
   matrix: Matrix,
   graph: WeightedGraph,

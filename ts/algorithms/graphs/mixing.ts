@@ -25,7 +25,7 @@ function squared(matrix: Float64Array, size: number): Float64Array {
   return result;
 }
 
-/** 1 − |λ₂| of W: the share of the disagreement's root that one averaging removes, at worst. */
+/** 1 − |λ₂| of W: the least fraction by which one averaging shrinks the nodes' distance from their mean. */
 export function spectralGap(graph: Graph, mixing: Mixing): number | undefined {
   const size = graph.nodes;
   if (graph.isComplete) return 1;

@@ -3,10 +3,10 @@ import { Draws, type RandomKey } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { components, type Graph } from './graph.js';
 
-/** Passes of edge swaps over the regular graph. */
+/** How many passes of edge swaps shuffle a regular graph. */
 const SWEEPS = 4;
 
-/** From edges as pairs, end to end. */
+/** `edges` holds the two ends of each edge, one pair after another. */
 function graphOfEdges(nodes: number, edges: ArrayLike<number>): Graph {
   const starts = new Int32Array(nodes + 1);
   for (let i = 0; i < edges.length; i++) starts[edges[i] + 1]++;

@@ -70,7 +70,7 @@ const BUILDERS = { complete, ring, line, star, torus, exponential };
 export const FIXED_TOPOLOGIES = Object.keys(BUILDERS) as (keyof typeof BUILDERS)[];
 export type Topology = keyof typeof BUILDERS | `regular:${number}` | `random:${number}`;
 
-/** Of the graphs that are stored. */
+/** The limit for regular and random graphs, whose edges are stored. */
 const MOST_EDGES = 20_000_000;
 
 /** Completes "is regular:3, but …" if no such graph can be made. */

@@ -5,7 +5,7 @@ import type { SlotTable } from './slots.js';
 
 type RoundLength = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
 
-/** The steps of a full round on a shard of `rows`. */
+/** The number of local steps in a full round, for a node whose shard has `rows` rows. */
 export function stepsFor({ steps, epochs, batchSize }: RoundLength, rows: number): number {
   // The slack keeps 0.1 · 30 / 3, which is 1.0000000000000002, at one step.
   return epochs === undefined
@@ -13,6 +13,7 @@ export function stepsFor({ steps, epochs, batchSize }: RoundLength, rows: number
     : Math.max(Math.ceil((epochs * rows) / Math.min(batchSize, rows) - 1e-9), 1);
 }
 
+/** The steps in this round, after `maxSteps` has cut them short. It is 0 or less once the node has used them all. */
 export function stepsIn(local: LocalSettings, rows: number, round: number): number {
   const steps = stepsFor(local, rows);
   return Math.min(steps, local.maxSteps - round * steps);
@@ -33,15 +34,15 @@ interface TrainingSlots {
 }
 
 interface TrainingNodes {
-  /** What a checkpoint calls their state. */
+  /** The prefix of their optimizers' tensors in a checkpoint. */
   readonly name: string;
   readonly firstNode: number;
   readonly shardSizes: Int32Array;
-  /** The most that ever train in one stage. */
+  /** The largest number of these nodes that train in one stage. */
   readonly mostAtOnce: number;
 }
 
-/** The local steps of a set of nodes, with the slots of their optimizers. */
+/** Plans the local steps of a set of nodes, and owns the slots of their optimizers' state. */
 export class LocalTraining {
   private readonly local: LocalSettings;
   private readonly trainingNodes: TrainingNodes;
@@ -52,7 +53,7 @@ export class LocalTraining {
     this.local = local;
     this.trainingNodes = trainingNodes;
     this.moments = ['firstMoment', 'secondMoment'].slice(0, momentCount(local.optimizer)).map((moment) => {
-      // A node that keeps no state holds no vector between rounds.
+      // State that does not outlast a round needs slots only for the nodes that train at once.
       if (!local.keepsState) return byPosition(slots.addScratch(mostAtOnce));
       const first = slots.addState(
         `${name}.${moment}`,
@@ -63,7 +64,7 @@ export class LocalTraining {
     });
   }
 
-  /** Returns the index of the result that counts undone nodes, if there is one. */
+  /** Under `sync.onNonFinite: skip`, returns the index of the result that counts the nodes whose round was undone. */
   plan({ plan }: RoundContext, round: number, nodes: Nodes, slots: TrainingSlots): number | undefined {
     const { local, moments } = this;
     const { firstNode, shardSizes } = this.trainingNodes;
@@ -86,7 +87,7 @@ export class LocalTraining {
     });
   }
 
-  /** A phase of the run's own nodes, whose undone rounds are counted. */
+  /** As `plan`, for the run's own nodes: it also counts their undone rounds, and ends the phase. */
   planPhase(context: RoundContext, round: number, nodes: Nodes, slots: TrainingSlots): void {
     const skipResult = this.plan(context, round, nodes, slots);
     if (skipResult !== undefined) context.skipResults.push(skipResult);

@@ -21,7 +21,7 @@ export class Participation {
     return this.dropout === 0 ? undefined : this.withoutAbsent(range(this.nodes), round);
   }
 
-  /** `count` nodes, drawn uniformly without replacement, less those that then miss the round. */
+  /** Draws `count` nodes uniformly without replacement, and then removes those that drop out of the round. */
   cohort(round: number, count: number): Int32Array {
     if (count === this.nodes) return this.withoutAbsent(range(count), round);
     // Floyd's sampling takes `count` draws, however many nodes there are.
@@ -41,7 +41,7 @@ export class Participation {
   }
 }
 
-/** 1 for each of `nodes` and 0 for the rest; undefined for all. */
+/** A mask with 1 for each of `nodes` and 0 for the rest, or undefined if `nodes` stands for all. */
 export function maskOf(nodes: Nodes, total: number): Uint8Array | undefined {
   if (!nodes) return undefined;
   const mask = new Uint8Array(total);

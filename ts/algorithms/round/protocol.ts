@@ -3,13 +3,12 @@ import type { LocalSettings, SyncSettings } from './settings.js';
 
 export type Phase = 'local steps' | 'averaging' | 'baseline';
 
-/** All that a protocol is made from. */
 export interface ProtocolSettings {
   readonly seed: number;
   readonly shardSizes: Int32Array;
   readonly local: LocalSettings;
   readonly sync: SyncSettings;
-  /** How many nodes may be in flight at once. Results do not depend on it. */
+  /** How many of a server's cohort train at once. It bounds the memory, and results do not depend on it. */
   readonly window: number;
 }
 
@@ -18,9 +17,9 @@ export interface RoundContext {
   readonly plan: PlanBuilder;
   /** The indices of results that count nodes whose round was undone. */
   readonly skipResults: number[];
-  /** Pairs of an initiator and a partner, end to end. */
+  /** The gossip contacts: an initiator and then its partner, one pair after another. */
   readonly contacts: number[];
-  /** Says what the stages since the last call were for. */
+  /** Labels the stages that were added since the last call, so that the phase can be timed. */
   endPhase(phase: Phase): void;
 }
 
@@ -29,9 +28,9 @@ export type Nodes = Int32Array | undefined;
 
 export interface RoundReport {
   readonly trained: Nodes;
-  /** By nodes, once for each receiver. */
+  /** The bytes that nodes sent, counted once for each receiver. */
   readonly bytesSent: number;
-  /** Those that share one link, and so take the longest. */
+  /** The bytes on the busiest link, which decide the round's simulated transfer time. */
   readonly busiestBytes: number;
 }
 
@@ -39,7 +38,7 @@ export interface RoundReport {
 export interface Protocol {
   /** Each node's slot of weights, where nodes keep their own. */
   readonly nodeSlots?: Int32Array;
-  /** Those that hold the starting weights before the first round. */
+  /** The slots that must hold the starting weights before the first round. */
   readonly startSlots: Int32Array;
   planRound(context: RoundContext, round: number): RoundReport;
   /** Puts the run's model into `slot`. */

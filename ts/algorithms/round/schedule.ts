@@ -1,6 +1,6 @@
 export type Schedule = 'constant' | 'cosine' | `exp:${number}` | `inverse:${number}`;
 
-/** Gives the factor on the learning rate in each round, counted from 0. */
+/** Returns the function from a round, counted from 0, to its factor on the learning rate. */
 export function scheduleOf(schedule: Schedule, rounds: number): (round: number) => number {
   const [name, written] = schedule.split(':');
   const argument = Number(written);

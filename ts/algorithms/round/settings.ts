@@ -10,37 +10,42 @@ export type ProtocolName = (typeof PROTOCOLS)[number];
 
 export interface GraphSettings {
   readonly graph: Graph;
-  /** For a mesh. */
+  /** The mixing weights. Only a mesh uses them. */
   readonly mixing: Mixing;
-  /** Present when the graph came from a file. The rows of an edge list are −1 and then a node's neighbours. */
+  /**
+   * The file that the graph came from, if any, with its contents for the run's fingerprint. For an edge list,
+   * a row is −1 followed by a node's neighbours.
+   */
   readonly matrix?: { readonly path: string; readonly rows: readonly Float64Array[] };
 }
 
 export interface SyncSettings extends GraphSettings {
   readonly protocol: ProtocolName;
   readonly participants: number;
-  /** Infinity for all. */
+  /** The gossip groups in a round; Infinity goes on until every node has had its turn. */
   readonly groups: number;
   /** Each node's share of the run's model; they sum to 1. */
   readonly shares: Float64Array;
   readonly encoding: Encoding;
+  /** γ, which is how far a node moves towards the average under gossip or mesh. */
   readonly rate: number;
   readonly dropout: number;
   readonly errorFeedback: boolean;
   readonly controlVariates: boolean;
-  /** The caller's function stands in for the server's sum. */
+  /** Whether `sync.aggregate` replaces the server's weighted sum. */
   readonly hasOwnAggregate: boolean;
-  /** The server's. */
+  /** The server's optimizer. */
   readonly optimizer: Optimizer;
+  /** The number of parameters that are not frozen. */
   readonly trainable: number;
   readonly hasFrozen: boolean;
-  /** Of a mesh, where it is cheap to find. */
+  /** Only a mesh has it, and only if its graph is complete or small. */
   readonly spectralGap?: number;
 }
 
 export interface LocalSettings {
   readonly steps: number;
-  /** In place of `steps`. */
+  /** If set, it decides each node's steps in place of `steps`. */
   readonly epochs?: number;
   /** No node takes more steps than this in all rounds together. */
   readonly maxSteps: number;
@@ -49,6 +54,8 @@ export interface LocalSettings {
   /** The factor on the learning rate in a round. */
   readonly schedule: (round: number) => number;
   readonly proximal: number;
+  /** Whether a node's optimizer state lasts from round to round. */
   readonly keepsState: boolean;
+  /** Whether a node's round is undone when its weights stop being finite, rather than ending the run. */
   readonly undoesFaults: boolean;
 }

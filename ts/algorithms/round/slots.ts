@@ -1,18 +1,19 @@
+/** Consecutive slots whose values last between rounds, and so are saved in a checkpoint. */
 export interface SlotBlock {
-  /** Its tensor's name in a checkpoint. */
+  /** The name of the block's tensor in a checkpoint. */
   readonly name: string;
   readonly first: number;
   readonly count: number;
 }
 
 /**
- * Where a block lives when a run spans ranks; what is read elsewhere becomes a message.
+ * Which ranks hold a block of slots under MPI. Reading a slot on any other rank takes a message.
  *
  * - `everywhere`: on every rank.
- * - `node`: slot i is with node i.
- * - `neighbours`: so too, and its neighbours' ranks keep copies, to which only the changes travel.
- * - `baseline`: with the baseline.
- * - `writer`: for a round, with the node that wrote it, or with the first term of its sum.
+ * - `node`: slot i is on the rank of node i.
+ * - `neighbours`: as `node`, and the ranks of its neighbours keep copies, to which only the changes are sent.
+ * - `baseline`: on the rank that trains the baseline.
+ * - `writer`: for one round, on the rank of the node that wrote it, or of the first term of its sum.
  * - `sources`: for a round, on each rank that has a term of its sum, and it is read only there.
  */
 export type Placement = 'everywhere' | 'node' | 'neighbours' | 'baseline' | 'writer' | 'sources';
@@ -27,7 +28,7 @@ export class SlotTable {
   readonly blocks: PlacedBlock[] = [];
   count = 0;
 
-  /** Slots whose values last from round to round. Returns the first. */
+  /** Adds slots whose values last from round to round, and returns the first. */
   addState(name: string, count: number, placement: Placement): number {
     this.state.push({ name, first: this.count, count });
     return this.addScratch(count, placement);

@@ -77,7 +77,7 @@ async function averagePiece(
   let sums: Float64Array | undefined;
   for (const { file, share } of weightedFiles) {
     const values = codec.decode(await readPiece(file, name, start, length));
-    // −0 is what adding leaves every value unchanged by.
+    // Sums start at −0, the one value whose addition changes nothing, not even the sign of a zero.
     sums ??= new Float64Array(values.length).fill(-0);
     for (let i = 0; i < values.length; i++) {
       sums[i] += share * values[i];
@@ -90,17 +90,23 @@ async function averagePiece(
   return new Uint8Array(codec.encode(sums as Float64Array).buffer);
 }
 
-/** Floats of 8 bits or fewer. They mean little without their scales, which other tensors hold. */
+/**
+ * Whether the tensor holds floats of 8 bits or fewer. These cannot be averaged, since their scales are in
+ * other tensors.
+ */
 function isQuantized({ dtype }: StoredTensor): boolean {
   return dtype.startsWith('F') && !CODECS[dtype];
 }
 
-/** The file that a tensor is copied from, if it is not averaged. */
+/**
+ * A tensor that is not averaged is copied from the first file or, if quantized, from the first with a share
+ * above 0.
+ */
 function copiedFrom(weightedFiles: readonly WeightedFile[], tensor: StoredTensor): SafetensorsFile {
   return (weightedFiles.find(({ share }) => share > 0 || !isQuantized(tensor)) as WeightedFile).file;
 }
 
-/** A file that counts, and in which the tensor is not as it is in its source. */
+/** A file with a share above 0 whose tensor differs from the one that is copied, if there is such a file. */
 async function firstDiffering(
   weightedFiles: readonly WeightedFile[],
   tensor: StoredTensor,
@@ -115,7 +121,7 @@ async function firstDiffering(
   return undefined;
 }
 
-/** With its value, where it is a single one. */
+/** The tensor's name for a message, with its value if it has only one. */
 async function describeIntegerTensor(file: SafetensorsFile, tensor: StoredTensor): Promise<string> {
   if (tensor.shape.some((size) => size !== 1)) return show(tensor.name);
   const bytes = Buffer.alloc(8);
@@ -124,7 +130,7 @@ async function describeIntegerTensor(file: SafetensorsFile, tensor: StoredTensor
   return `${show(tensor.name)} = ${tensor.dtype.startsWith('I') ? BigInt.asIntN(8 * byteLength(tensor), bits) : bits}`;
 }
 
-/** A copy is the average only where the files agree. */
+/** Where the files differ in a tensor that is only copied, refuses if it is quantized, and otherwise warns. */
 async function checkCopies(
   weightedFiles: readonly WeightedFile[],
   tensors: readonly StoredTensor[],
@@ -162,7 +168,10 @@ async function* averagedBytes(weightedFiles: readonly WeightedFile[]): AsyncGene
   }
 }
 
-/** Sums in double and rounds once to each tensor's own dtype. Gives how many tensors were averaged and copied. */
+/**
+ * Sums in double and rounds once to each tensor's dtype. Returns how many tensors were averaged and how many
+ * copied.
+ */
 export async function averageFiles(
   paths: readonly string[],
   weights: readonly number[],

@@ -1,4 +1,4 @@
-// What averaging means for our own models, whose weights make sense only with their preprocessing.
+// Averages our own model files, whose weights make sense only together with their preprocessing.
 
 import { isDeepStrictEqual } from 'node:util';
 import { cellRulesOf, type Preprocessing } from '../../data/preprocess/preprocessing.js';
@@ -15,12 +15,13 @@ import { pooledScaling, rescaled, withNeededBiases } from './rescaling.js';
 
 export interface WeightedFile {
   readonly file: SafetensorsFile;
+  /** The file's weight in the average. The shares of all files sum to 1. */
   readonly share: number;
 }
 
 interface WeightedModel extends WeightedFile, ModelDescription {}
 
-/** What gives a model's weights their meaning, by the name that a message uses. */
+/** What two models must have in common to be averaged, under the names that the message uses. */
 function meaningOf({ architecture, preprocessing }: ModelDescription): Record<string, unknown> {
   const { table, classes, targetNames, firstIndex, labelMap } = preprocessing;
   return {
@@ -32,7 +33,7 @@ function meaningOf({ architecture, preprocessing }: ModelDescription): Record<st
   };
 }
 
-/** Those that count, each with its description. None if no file is one of our models. */
+/** The files with a share above 0, each with its description. The list is empty if no file is one of our models. */
 export function modelsAmong(files: readonly WeightedFile[], warn: Warn): WeightedModel[] {
   const isOurs = ({ file }: WeightedFile): boolean => file.metadata.has(FORMAT_KEY);
   const first = files.find(isOurs)?.file;
@@ -58,7 +59,7 @@ export function modelsAmong(files: readonly WeightedFile[], warn: Warn): Weighte
   return described.filter(({ share }) => share > 0);
 }
 
-/** Hidden units have no fixed order, so those of networks that began apart do not correspond. */
+/** It also warns of networks with different starting weights, since their hidden units do not correspond. */
 function mergedLineage(models: readonly WeightedModel[], warn: Warn): Lineage {
   const [first] = models;
   const unknown = models.find(({ lineage }) => lineage?.start === undefined);
@@ -78,7 +79,7 @@ function mergedLineage(models: readonly WeightedModel[], warn: Warn): Lineage {
   return { start: other ? undefined : first.lineage?.start, splits: [...splits.values()] };
 }
 
-/** Each gap's filling is averaged too, since it is a mean of the rows. */
+/** The values that replace missing cells are averaged too, since each is a mean of a model's training rows. */
 function mergedTable(models: readonly WeightedModel[]): Preprocessing['table'] {
   const { table } = models[0].preprocessing;
   const fillAt = ({ preprocessing }: WeightedModel, index: number): number => {
@@ -94,7 +95,7 @@ function mergedTable(models: readonly WeightedModel[]): Preprocessing['table'] {
         }
       : feature,
   );
-  // Each site may have had its own code for a gap.
+  // Each site may have had its own spelling of a missing value.
   const codes = models.flatMap(({ preprocessing }) => preprocessing.table?.missingValues ?? []);
   return table && features && { ...table, features, missingValues: cellRulesOf({}, codes).missingValues };
 }

@@ -10,7 +10,7 @@ import { type LayerShape, shapeOf } from '../shape.js';
 
 type Scalings = Pick<Preprocessing, 'featureScaling' | 'targetScaling'>;
 
-/** The mean and the deviation of all the models' rows together, had they come in these shares. */
+/** The mean and standard deviation of all the models' rows pooled, with each model's rows weighted by its share. */
 export function pooledScaling(
   scalings: readonly (Scaling | undefined)[],
   shares: readonly number[],
@@ -19,7 +19,7 @@ export function pooledScaling(
   if (width === undefined) return undefined;
   const all = scalings.map((scaling) => scaling ?? uniformScaling(width, 1));
   const [first] = all;
-  // From the first one's values, so that a column which all scale alike keeps them exactly.
+  // The mean is summed as offsets from the first model's, so that it stays exact in a column where all agree.
   const mean = first.mean.map(
     (own, c) => own + sum(all.map((each, at) => shares[at] * (each.mean[c] - own))),
   );
@@ -33,7 +33,7 @@ export function pooledScaling(
   return { mean, scale };
 }
 
-/** With a bias in the first and the last layer, where a change of means needs one. */
+/** Adds a bias to the first or the last layer, where one is needed to absorb a change of means. */
 export function withNeededBiases(
   architecture: Architecture,
   all: readonly Scalings[],
@@ -50,7 +50,7 @@ export function withNeededBiases(
   };
 }
 
-/** The weights, laid out for `architecture`, that give the same answers under the scalings `to`. */
+/** The weights, laid out for `architecture`, that give the same predictions under the scalings `to`. */
 export function rescaled(model: ModelContents, architecture: Architecture, to: Scalings): Float64Array {
   const shape = shapeOf(architecture);
   const weights = new Float64Array(shape.parameters.count);

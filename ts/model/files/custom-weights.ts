@@ -6,7 +6,7 @@ import { formatMetadata } from './format.js';
 import { tensorsIn } from './model-file.js';
 import { encodeSafetensors } from './safetensors.js';
 
-/** What training makes of a custom model. Only its owner knows how to predict with it. */
+/** The trained weights of a custom model. It has no `predict`, since only your code knows the forward pass. */
 export class CustomWeights {
   readonly type = 'custom';
   readonly #weights: Float32Array;
@@ -16,7 +16,7 @@ export class CustomWeights {
     this.#weights = weights;
   }
 
-  /** A copy. */
+  /** A copy of the weights, laid out like `initialWeights`. */
   get weights(): Float32Array {
     return this.#weights.slice();
   }

@@ -3,14 +3,14 @@
 /** A sweep asks about the same preprocessing for each of its combinations. */
 const known = new WeakMap<object, number>();
 
-/** Less the quotes of the outer string. */
+/** The size of a string that is escaped twice, without the quotes of the outer string. */
 function sizeOfEscaped(text: string): number {
   return Buffer.byteLength(JSON.stringify(JSON.stringify(text))) - 2;
 }
 
 const QUOTES_SIZE = 4;
 
-/** By code, as they are met. Most text is ASCII, and is measured without a copy. */
+/** The escaped size of each ASCII character, filled in on demand. With it, most text is measured without a copy. */
 const sizesOfAscii: number[] = [];
 
 function sizeOfText(text: string): number {
@@ -27,7 +27,7 @@ function sizeOfText(text: string): number {
 function sizeOf(value: unknown): number {
   if (typeof value === 'string') return sizeOfText(value);
   if (typeof value !== 'object' || value === null) return String(value).length;
-  // A bracket, and after each member a comma or the other bracket.
+  // Count the opening bracket, and after each member a comma or the closing bracket.
   let size = 1;
   if (Array.isArray(value)) for (const item of value) size += sizeOf(item) + 1;
   else
@@ -36,7 +36,7 @@ function sizeOf(value: unknown): number {
   return Math.max(size, 2);
 }
 
-/** It does not make the text, which may be more than a string holds. */
+/** Measures the value without serializing it, since the text might exceed the longest possible string. */
 export function sizeInHeader(value: object): number {
   const size = known.get(value) ?? sizeOf(value);
   known.set(value, size);

@@ -23,20 +23,21 @@ const FORMAT = 'model';
 const VERSION = 2;
 
 const LINEAGE_KEY = 'localsgd.lineage';
-/** More than the header takes for a tensor beside its name, or for the rest of an entry of metadata. */
+/** An upper bound on the header bytes of one tensor or one metadata entry, apart from its name or JSON value. */
 const ENTRY_BYTES = 100;
 
 /** Where a model's weights come from, through every run and average that led to it. */
 export interface Lineage {
-  /** A fingerprint of the weights that the first of those runs began with, if all began alike. */
+  /** A fingerprint of the starting weights. It is absent from an average of models that did not share them. */
   readonly start?: string;
+  /** The train/test splits of those runs, so that a later run can keep its test rows unseen. */
   readonly splits: readonly SplitRecord[];
 }
 
 export interface ModelDescription {
   readonly architecture: Architecture;
   readonly preprocessing: Preprocessing;
-  /** The first release wrote none. */
+  /** Files of the first release have no lineage. */
   readonly lineage?: Lineage;
 }
 
@@ -44,7 +45,10 @@ export interface ModelContents extends ModelDescription {
   readonly weights: Float32Array;
 }
 
-/** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
+/**
+ * The oldest format version whose readers would predict the same. A reader of version 1 knows neither
+ * `data.edition` nor `data.missingValues`.
+ */
 function versionFor({ edition, table, classes = [] }: Preprocessing): number {
   const isMisread = (label: Label): boolean =>
     typeof label === 'string' && (isGap(label) || isLongInteger(label));
@@ -74,7 +78,7 @@ export function encodeModel({
   return encodeSafetensors(tensorsIn(weights, shapeOf(architecture).parameters), metadata);
 }
 
-/** For before training, since a file's header has a limit that no later step can get round. */
+/** Refuses a model whose description would not fit in a safetensors header, so that a run fails before it trains. */
 export function requireSavable({ architecture, preprocessing, lineage }: ModelDescription): void {
   const { inputs, parameters } = shapeOf(architecture);
   const tensorNames = parameters.tensors.map(({ name }) => name);
@@ -178,7 +182,7 @@ export async function modelFileOf(path: string): Promise<string> {
   return isFolder ? join(path, MODEL_FILE) : path;
 }
 
-/** As opposed to bare weights. */
+/** Whether the file is one of our models, as opposed to a file of bare weights. */
 export async function isModelFile(path: string): Promise<boolean> {
   const file = await SafetensorsFile.open(path);
   await file.close();

@@ -32,7 +32,7 @@ const ELEMENT_BITS = {
 } as const;
 export type Dtype = keyof typeof ELEMENT_BITS;
 
-/** The reference implementation's limit. */
+/** The limit on a header's bytes in the format's reference implementation. */
 export const LONGEST_HEADER = 100_000_000;
 const LONGEST_READ = 1 << 30;
 
@@ -48,11 +48,11 @@ export interface TensorSource extends TensorInfo {
 }
 
 export interface StoredTensor extends TensorInfo {
-  /** From the start of the file. */
+  /** Where the tensor's bytes start, counted from the start of the file. */
   readonly offset: number;
 }
 
-/** Not whole for a sub-byte tensor that ends within a byte, which the format forbids. */
+/** The result has a fraction if a tensor of sub-byte values ends within a byte, which the format forbids. */
 export function byteLength({ dtype, shape }: TensorInfo): number {
   return shape.reduce((product, size) => product * size, ELEMENT_BITS[dtype] / 8);
 }
@@ -121,7 +121,7 @@ export class SafetensorsFile {
     }
   }
 
-  /** In a buffer of their own, so that any typed array can view them. */
+  /** Reads bytes into a buffer of their own, so that they are aligned for any typed array. */
   async read(offset: number, length: number): Promise<ArrayBuffer> {
     const bytes = new Uint8Array(length);
     for (let done = 0; done < length; ) {

@@ -3,7 +3,7 @@ import { listed, show } from '../../support/wording.js';
 import type { ParameterTable } from '../parameters.js';
 import { SafetensorsFile } from './safetensors.js';
 
-/** The flat vector of a file that holds exactly the model's tensors. */
+/** Reads the weights as one flat vector. The file must hold exactly the model's tensors. */
 export async function readWeights(file: SafetensorsFile, parameters: ParameterTable): Promise<Float32Array> {
   const refuse = (problem: string): never => {
     throw new LocalSgdError('INVALID_DATA', `${file.path} does not fit the model: ${problem}.`);

@@ -3,27 +3,27 @@ import type { Activation } from '../architecture.js';
 
 /** How a layer's weights, or its biases, start and train. */
 export interface ParamAttr {
-  /** Of the starting values; 0 by default. */
+  /** The mean of the starting values; 0 by default. */
   readonly initialMean?: number | null;
-  /** Draws starting values from a normal distribution, in place of the default start. */
+  /** If set, starting values are drawn from a normal distribution with this standard deviation. */
   readonly initialStd?: number | null;
   /** Multiplies the learning rate; 1 by default. */
   readonly learningRate?: number | null;
-  /** In place of `local.weightDecay`. */
+  /** Replaces `local.weightDecay` for these parameters. */
   readonly weightDecay?: number | null;
-  /** Nothing moves it: no step, averaging or compression. */
+  /** Keeps the parameters at their starting values: no step, averaging or compression changes them. */
   readonly frozen?: boolean | null;
 }
 
 /** An activation, or `model` for whichever `model.activation` is when the model is built. */
 export type Act = Activation | 'model';
 
-/** The arguments, with those under `Key` free to be left out or null. */
+/** `Args`, in which the properties named by `Key` may be left out or null. */
 export type WithDefaults<Args, Key extends keyof Args, Extra = never> = Omit<Args, Key> & {
   readonly [Name in Key]?: Args[Name] | Extra | null;
 };
 
-/** Stands in a name for the count of earlier layers of the same model with that name. */
+/** A placeholder in a layer's name. It becomes the number of earlier layers that were given the same name. */
 export const COUNT_MARK = '{n}';
 
 function isLeftOut(value: unknown): boolean {
@@ -48,7 +48,7 @@ export function withDefault<Args extends { readonly [Name in Key]?: unknown }, K
     for (const key of keys) if (isNotSet(args[key], key)) args[key] = factory(key);
     return helper(args);
   };
-  // So that withDefaultName finds it, however the wrappers are stacked.
+  // The helper's name is kept so that withDefaultName finds it, however the wrappers are stacked.
   return Object.defineProperty(wrapped, 'name', { value: helper.name });
 }
 
@@ -68,7 +68,7 @@ export function withDefaultParamAttr<Args extends { readonly paramAttr: ParamAtt
   return withDefault(helper, ['paramAttr'], factory);
 }
 
-/** Makes `biasAttr: true` a bias that starts at zero. Left out, it is `hasBias`. */
+/** Turns `biasAttr: true` into a bias that starts at zero. If `biasAttr` is left out, `hasBias` decides. */
 export function withDefaultBias<Args extends { readonly biasAttr: ParamAttr | false }, Result>(
   helper: (args: Args) => Result,
   hasBias: boolean = true,

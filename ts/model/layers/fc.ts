@@ -46,7 +46,7 @@ const LAYER_FIELDS: Fields = {
 /** Its message completes a sentence about the layer, such as "has size 0, which …". */
 export class LayerProblem extends Error {}
 
-/** Each field as its type reads it, without those that are null. `others` are left to the caller. */
+/** Parses each of `fields`, and drops those that are null. Keys in `others` are allowed, but left to the caller. */
 function readFields(
   written: Record<string, unknown>,
   fields: Fields,
@@ -89,7 +89,7 @@ function checked(layer: Layer): Layer {
   };
 }
 
-/** `fc`, throwing a LayerProblem for the caller to place. */
+/** As `fc`, but it throws a LayerProblem, so that the caller can say which layer is at fault. */
 export const readLayer: (args: FcArguments) => Layer = withDefaultName(
   withDefaultAct(withDefaultParamAttr(withDefaultBias(checked))),
   'fc',

@@ -1,4 +1,4 @@
-// Reads a run's config.json back, and holds it against the checkpoint, which is the truth.
+// Reads a run's config.json, which saved-config.ts composes.
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { formerEntries } from '../../config/former.js';
 import type { Schema } from '../../config/schema.js';
@@ -7,7 +7,7 @@ import { commandOptions } from '../../options/train-options.js';
 import { isRecord } from '../../support/numbers.js';
 import { isIndex, readObject, refuseDamaged } from './saved-json.js';
 
-/** Keys that this version does not know stay, since they may be all that tells two runs apart. */
+/** Keys that this version does not know are kept, since they may be all that tells two runs apart. */
 function flattened(tree: unknown, prefix: string = ''): FlatOptions {
   const entries = Object.entries(isRecord(tree) ? tree : {}).flatMap(([name, value]): [string, unknown][] =>
     isRecord(value) && !commandOptions.options.has(prefix + name)

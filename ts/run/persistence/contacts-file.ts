@@ -12,7 +12,7 @@ export function contactsText(contacts: readonly Contact[]): string {
   return `${HEADER}\n${lines.join('')}`;
 }
 
-/** A spreadsheet may have saved it again, with quotes and a separator of its own. */
+/** Also reads a file that a spreadsheet has saved again, with quotes or another separator. */
 export async function readContactsFile(path: string, nodes: number): Promise<Contact[]> {
   const [head, ...lines] = (await readText(path))
     .split(/\r\n?|\n/)

@@ -15,7 +15,10 @@ import {
   type Shard,
 } from './nodes-format.js';
 
-/** A sample, since sums over neighbouring nodes would hide how unlike they are. */
+/**
+ * Nodes are sampled rather than grouped, since sums over neighbouring nodes would hide how much their shards
+ * differ.
+ */
 function sampleShards({ nodes, data: { shardSizes, labelling, nodeNames } }: Job): Shard[] {
   let [smallest, largest] = [0, 0];
   for (let node = 0; node < nodes; node++) {
@@ -42,7 +45,10 @@ function blockCount({ nodes, sync: { protocol, graph } }: Job): number {
   return arcs > MOST_ARCS ? BLOCKS : nodes;
 }
 
-/** What a node gives to the nodes of another block in all, as a mean over its own block. */
+/**
+ * For each pair of blocks, a node's total mixing weight or contact probability towards the second block,
+ * averaged over the nodes of the first.
+ */
 function peerArcs({ nodes, sync: { protocol, graph, mixing, shares } }: Job, blocks: number): Arc[] {
   const firstOf = (block: number): number => firstNodeOf(block, nodes, blocks);
   const sizeOf = (block: number): number => firstOf(block + 1) - firstOf(block);

@@ -2,10 +2,10 @@
 
 export interface Shard {
   readonly node: number;
-  /** Its value in the partition column. */
+  /** The node's value in the partition column. */
   readonly name?: string;
   readonly rows: number;
-  /** Rows for each of the labels. */
+  /** The number of rows with each of the file's `labels`. */
   readonly counts?: readonly number[];
 }
 
@@ -23,7 +23,7 @@ export interface NodesFile {
 
 export const MOST_VERTICES = 200;
 export const MOST_ARCS = 2500;
-/** Of a graph that passes either limit. */
+/** A graph that passes either limit is summarized in this many blocks of nodes. */
 export const BLOCKS = 40;
 
 export function blockOf(node: number, nodes: number, blocks: number): number {

@@ -3,7 +3,10 @@ import { MODEL_FILE } from '../../model/files/model-file.js';
 import { type FileKind, FileKinds } from '../../support/file-kinds.js';
 import { statusOf } from '../../support/output.js';
 
-/** Every file that a run writes. The checkpoints come first: without them nothing resumes. */
+/**
+ * Every file that a run writes. The checkpoints come first, so that a folder which is partly cleared cannot
+ * be resumed.
+ */
 export const RunFile = {
   previousCheckpoint: 'checkpoint.previous.safetensors',
   checkpoint: 'checkpoint.safetensors',
@@ -19,7 +22,7 @@ export const RunFile = {
 export type RunFile = (typeof RunFile)[keyof typeof RunFile];
 
 export const RUN_FILES: readonly RunFile[] = Object.values(RunFile);
-/** The newest first. */
+/** The newest comes first. */
 export const CHECKPOINT_FILES: readonly RunFile[] = [RunFile.checkpoint, RunFile.previousCheckpoint];
 
 export const RUN_FILE_KINDS: Readonly<Record<RunFile, FileKind>> = {
@@ -35,7 +38,7 @@ export const RUN_FILE_KINDS: Readonly<Record<RunFile, FileKind>> = {
   [RunFile.config]: FileKinds.config,
 };
 
-/** Those that hold something to read: not a pipe, nor a link to nothing. */
+/** The run's files that are in the folder as regular files. A pipe or a dangling link does not count. */
 export function runFilesIn(folder: string): RunFile[] {
   return RUN_FILES.filter((file) => statusOf(join(folder, file))?.isFile());
 }

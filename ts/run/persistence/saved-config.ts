@@ -9,9 +9,12 @@ import { TRAIN_KEYS, type TrainKey } from '../../options/train-options.js';
 import type { Job } from '../session/job.js';
 import type { Session } from '../session/session.js';
 
-/** They say where one attempt went, and a repeat must not follow it there. */
+/** These options say where one attempt read and wrote its state, and a repeat must not use the same places. */
 const NOT_REPEATED: readonly TrainKey[] = ['output', 'overwrite', 'checkpoint.path'];
-/** Their defaults differ between the command and the API, and the file must serve both. */
+/**
+ * The defaults of these options differ between the command and the API, or between runs, and the file must
+ * serve all.
+ */
 const ALWAYS_WRITTEN: readonly TrainKey[] = ['seed', 'data.train', 'data.testFraction', 'baseline.enabled'];
 /** No file has this name, so a repeat fails rather than train on other rows. */
 const IN_MEMORY = '<arrays in memory>';
@@ -32,7 +35,7 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
   return spec.byKey[key];
 }
 
-/** Every option's value in force, with what `auto` and the like came to. */
+/** The value in force of every option that the protocol uses, with `auto` and other data-dependent values resolved. */
 export function resolvedOptions(job: Job): FlatOptions {
   const { spec, local, sync } = job;
   const all = {

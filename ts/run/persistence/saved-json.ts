@@ -22,7 +22,7 @@ export function isIndex(value: unknown, count: number): value is number {
   return Number.isInteger(value) && (value as number) >= 0 && (value as number) < count;
 }
 
-/** A list of texts, less whatever else an edit has put there. */
+/** The strings in a list. Anything else, which only an edit can have put there, is dropped. */
 export function textsIn(list: unknown): string[] {
   return Array.isArray(list) ? list.filter((item) => typeof item === 'string') : [];
 }

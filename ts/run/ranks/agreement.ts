@@ -1,4 +1,4 @@
-// Ranks never send plans or rows, so each must have come to the very same run by itself.
+// Ranks never send each other plans or rows, so this checks that all have prepared exactly the same run.
 import { hostname } from 'node:os';
 import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -20,7 +20,7 @@ const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
 
 export interface RunDescription extends Identity {
   readonly host: string;
-  /** Beside the options that a checkpoint must match. */
+  /** What ranks must also agree on, though a resumed run may change it. The keys appear in messages. */
   readonly settings: Readonly<Record<string, unknown>>;
 }
 

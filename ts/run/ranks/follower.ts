@@ -18,7 +18,7 @@ import { describeRun, type RunDescription } from './agreement.js';
 import { openPart } from './rank-backend.js';
 import type { Envelope, RankRequest } from './requests.js';
 
-/** Rank 0 has the same to say. */
+/** Followers drop their warnings, since rank 0 reports the same ones. */
 function keepQuiet(): void {}
 
 interface FollowerState {
@@ -53,7 +53,10 @@ async function serve(world: World, state: FollowerState, request: RankRequest): 
   }
 }
 
-/** The life of every rank but 0. It writes no file, and ends as rank 0 does. */
+/**
+ * The loop of every rank but 0: it serves rank 0's requests, writes no file, and ends with rank 0's result or
+ * error.
+ */
 export async function follow(
   membership: Membership,
   config: TrainConfig,
@@ -88,7 +91,7 @@ export async function follow(
   try {
     while (true) {
       const [envelope] = await world.gather<Envelope>('train', { bytesSent: world.bytesSent - bytesBefore });
-      const request = envelope.request as RankRequest;
+      const request = envelope.order as RankRequest;
       if (request.kind === 'prepare') description = await attempt(() => prepare(request));
       else if (request.kind === 'compare') await world.gather('train', description);
       else if (request.kind !== 'end')

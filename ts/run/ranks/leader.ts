@@ -18,12 +18,15 @@ import type { Envelope, RankRequest } from './requests.js';
 
 const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
 
-/** Rank 0's hold on the others. It gives one order at a time, in the order of its own calls. */
+/**
+ * Rank 0's side of the process group. It sends the other ranks one request at a time, in the order of its own
+ * calls.
+ */
 export class Leader implements ProcessGroup {
   readonly ranks: number;
   readonly machines: number;
   readonly cores: number;
-  /** By all ranks, as of the last order. */
+  /** The bytes that all ranks have sent, as of the last request. */
   bytesSent = 0;
   private readonly membership: Membership;
   private readonly world: World;
@@ -35,7 +38,7 @@ export class Leader implements ProcessGroup {
   private submitted = 0;
   private pausedThrough = 0;
   private fault: Outcome | undefined;
-  /** An order failed to reach the others, so none can. */
+  /** Once a request has failed to reach the other ranks, every later one fails with the same error. */
   private sendFailure: { readonly problem: unknown } | undefined;
 
   constructor(membership: Membership, threads: number, stopper: AbortController) {
@@ -107,12 +110,12 @@ export class Leader implements ProcessGroup {
     });
   }
 
-  /** The plan under way runs to its end. */
+  /** Skips the rounds that are queued. The plan under way runs to its end. */
   pause(): void {
     this.pausedThrough = this.submitted;
   }
 
-  /** The others count on this rank until the plan under way ends, so only `end` frees its part. */
+  /** The other ranks need this one until the plan under way ends, so only `end` frees its backend. */
   close(): void {
     this.pause();
   }
@@ -137,7 +140,7 @@ export class Leader implements ProcessGroup {
     if (this.sendFailure) throw this.sendFailure.problem;
     try {
       const envelopes = await this.world.gather<Envelope>('train', {
-        request,
+        order: request,
         bytesSent: this.world.bytesSent - this.bytesBefore,
       });
       this.bytesSent = sum(envelopes.map(({ bytesSent }) => bytesSent));

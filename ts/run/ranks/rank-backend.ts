@@ -1,3 +1,4 @@
+// Opens one rank's share of a run's backend.
 import { rowsIn } from '../../algorithms/round/local.js';
 import { Participation } from '../../algorithms/round/participation.js';
 import type { PlacedBlock } from '../../algorithms/round/slots.js';
@@ -41,7 +42,7 @@ export function openPart(
   warn: Warn,
 ): Part {
   const choice = job.spec.backend;
-  // The driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
+  // The CUDA driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
   if (choice === 'cuda')
     process.env.CUDA_VISIBLE_DEVICES = gpuFor(localRank, process.env.CUDA_VISIBLE_DEVICES);
   const whole = {

@@ -1,15 +1,15 @@
-// Rank 0 runs the run as one process would, and tells the others each thing that takes them all.
+// Rank 0 drives a run as a single process would, and sends the other ranks a request for each collective step.
 import type { Failure } from '../../cluster/mpi/world.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
 import type { SavedDefaults } from '../setup/saved-defaults.js';
 
-/** A TrainResult as it travels. */
+/** A TrainResult in a form that can be sent to other ranks. */
 type SerializedResult = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
 
 export type RankRequest =
   | PlanRequest
-  /** The server's window, and so its plans, depend on `threads`. */
+  /** `threads` is rank 0's, since the server's window, and so its plans, depend on it. */
   | {
       readonly kind: 'prepare';
       readonly seed: number;
@@ -18,12 +18,13 @@ export type RankRequest =
     }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
   | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
-  /** A dry run that goes well has neither. */
+  /** A dry run that succeeds has neither a result nor a failure. */
   | { readonly kind: 'end'; readonly result?: SerializedResult; readonly failure?: Failure };
 
-/** What each rank says in the gather that carries an order. */
+/** Each rank's entry in the gather that carries a request. Only rank 0's entry holds the request. */
 export interface Envelope {
-  readonly request?: RankRequest;
-  /** Since the run began. */
+  /** Ranks of different releases must get as far as comparing their versions, so this key must not change. */
+  readonly order?: RankRequest;
+  /** The bytes that this rank has sent since the run began. */
   readonly bytesSent: number;
 }

@@ -16,7 +16,7 @@ import { Leader } from './leader.js';
 type Work<Result> = (config: TrainConfig, hooks: RunHooks) => Promise<Result>;
 
 interface RankHooks extends RunHooks {
-  /** On rank 0, at the end: all bytes that the ranks handed to MPI, once for each receiver. */
+  /** Called on rank 0 at the end, with all bytes that the ranks handed to MPI, counted once for each receiver. */
   readonly onTraffic?: (bytes: number) => void;
 }
 
@@ -26,7 +26,7 @@ async function sizeByMpi(): Promise<number> {
   return world.size;
 }
 
-/** For the API, where only `nprocs` says that a call is one of several. */
+/** Checks that the launcher started `nprocs` ranks. In the API, only that option says that a call is one of several. */
 export async function requireLaunchOf(config: TrainConfig): Promise<void> {
   const origins = originsOf(config);
   const inCode = CODE_KEYS.find((key) => config.get(key));
@@ -58,7 +58,7 @@ async function lead<Result extends TrainResult | undefined>(
   try {
     result = await work(config, { ...hooks, signal: stopper.signal, group });
   } catch (problem) {
-    // If the others cannot be told, that is because of this very problem.
+    // A failure to tell the other ranks comes from this same problem, so it is not reported.
     await group.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
     throw problem;
   }

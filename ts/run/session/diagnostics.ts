@@ -1,4 +1,4 @@
-// What a run says when its numbers go wrong.
+// The errors and warnings for a run that diverges or fails to learn.
 import { LocalSgdError } from '../../support/errors.js';
 import { percent } from '../../support/figures.js';
 import { sum } from '../../support/numbers.js';
@@ -9,7 +9,7 @@ import type { Metrics } from './metrics.js';
 
 /** How many times too large a disagreement or a loss is before it counts as exploded. */
 const EXPLOSION = 10;
-/** A loss of this many times a constant prediction's has diverged, unless it began higher still. */
+/** A run has diverged if its loss is above this many times a constant prediction's, and above its starting loss. */
 export const DIVERGENCE = 1000;
 /** Rounding can leave an untrained model a hair above the constant prediction that it equals. */
 const CONSTANT_MARGIN = 1.001;
@@ -58,7 +58,7 @@ function divergenceSymptom({ data, callbacks, spec }: Job, history: readonly Met
   // A Trainer that was only stepped has no score of round 0. Drawn weights begin near a constant prediction.
   const isDrawn = !callbacks.model && spec.model.init === undefined;
   const start = first.round > 0 && isDrawn ? data.constantLoss : first.trainLoss;
-  // A caller's loss has no constant prediction to go by, and its start may be 0.
+  // A custom loss has no constant prediction to compare with, and may start at 0.
   const usual = callbacks.model ? Math.max(Math.abs(start), 1) : data.constantLoss;
   if (last.trainLoss <= Math.max(start, DIVERGENCE * usual)) return undefined;
   // The rows that got a node skipped are in the training loss too, however well the model does on all others.
@@ -70,7 +70,7 @@ function divergenceSymptom({ data, callbacks, spec }: Job, history: readonly Met
   return `the training loss has grown to ${rounded(last.trainLoss)}, where ${against}`;
 }
 
-/** For a run's end alone: a spike may pass, and the cadence must not decide a run's fate. */
+/** Call this only at a run's end: a spike may pass, and the evaluation cadence must not decide whether a run fails. */
 export function requireNotDiverged(job: Job, history: readonly Metrics[]): void {
   const symptom = history.length > 0 && divergenceSymptom(job, history);
   if (!symptom) return;
@@ -79,8 +79,8 @@ export function requireNotDiverged(job: Job, history: readonly Metrics[]): void 
 }
 
 /**
- * Judged by the end alone, so that the cadence cannot hide it. Nodes on unlike shards may lie far
- * apart and be well, so their losses must be far too high as well, where those are known.
+ * Only the last evaluation is used, so that the cadence cannot change the verdict. Nodes on non-IID shards
+ * may be far apart and still train well, so where their losses are known, those must be far too high as well.
  */
 function isFlyingApart({ data }: Job, { disagreement, nodes }: Metrics, weights: Float32Array): boolean {
   const size = weights.reduce((total, weight) => total + weight * weight, 0);
@@ -89,7 +89,7 @@ function isFlyingApart({ data }: Job, { disagreement, nodes }: Metrics, weights:
   return disagreement > EXPLOSION * size && meanLoss > EXPLOSION * data.constantLoss;
 }
 
-/** Each with a name, for a caller that looks more than once. */
+/** Yields each problem as a kind and a message, so that a caller which asks repeatedly can warn once for each kind. */
 export function* trainingProblems(job: Job, history: readonly Metrics[]): Generator<[string, string]> {
   const [first, last] = [history[0], history[history.length - 1]];
   if (last.skipped) {

@@ -10,7 +10,7 @@ export type PlanRequest =
   | { readonly kind: 'start' | 'model' | 'evaluation' | 'goal' }
   | { readonly kind: 'rounds'; readonly first: number; readonly count: number; readonly timesAll: boolean };
 
-/** A backend as a session uses it. Its state may lie on other ranks, and so take time to reach. */
+/** A backend as a session uses it. Its state may be on other ranks, so reads and writes may be asynchronous. */
 export interface Driver extends Pick<Backend, 'pause' | 'close'> {
   run(plan: Plan, request: PlanRequest): Promise<Outcome>;
   readSlots(first: number, count: number): Float32Array | Promise<Float32Array>;

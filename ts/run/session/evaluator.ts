@@ -10,14 +10,15 @@ import type { Progress } from './progress.js';
 /** The plan that measures a run, and the reading of its results. It changes no state but the model's slot. */
 export class Evaluator {
   readonly plan: Plan;
-  /** Scores only the run's model, on the test rows: all that a goal asks about. */
+  /** Scores only the run's model on the test rows, which is all that the goal, `eval.stopAt`, needs. */
   readonly goalPlan: Plan | undefined;
   private readonly job: Job;
+  /** Where the disagreement, the training scores and the test scores start in the plan's results. */
   private readonly spreadAt: number | undefined;
   private readonly trainAt: number;
   private readonly testAt: number | undefined;
   private readonly hasBaseline: boolean;
-  /** Of the test rows; the others have a label that no answer can be. */
+  /** The fraction of test rows whose label is one of the model's classes. The others count as misclassified. */
   private readonly seenShare: number;
 
   constructor(job: Job, planner: Planner) {

@@ -6,15 +6,15 @@ import { counted, grouped } from '../../support/wording.js';
 import type { Job } from './job.js';
 import { type Metrics, metricsLine } from './metrics.js';
 
-/** A score is one model's part in one evaluation. Every checkpoint holds them all. */
+/** The limit on scores, each of which is one model's result in one evaluation. Every checkpoint holds them all. */
 const MOST_SCORES = 12_000_000;
 /** An evaluation must fit in one string. */
 const MOST_CURVES = 2_000_000;
-/** Of text, about. */
+/** Roughly the bytes of JSON that each evaluation takes, and each score in it. */
 const [LINE_BYTES, SCORE_BYTES] = [120, 130];
 /** How many scores become text at a time, and how many stay objects while no checkpoint needs text. */
 const [PACKED_AT_ONCE, MOST_HELD] = [20_000, 500_000];
-/** A replay looks at the first two lines, and a trainer may take the last one back. */
+/** These stay objects, since a replay reads the first two evaluations and a Trainer may drop the last. */
 const HELD_AT_EACH_END = 2;
 
 function scoresEach({ curveNodes, baselineRepeat }: Job): number {
@@ -22,9 +22,10 @@ function scoresEach({ curveNodes, baselineRepeat }: Job): number {
 }
 
 /**
- * Gives the bytes that the job's history takes.
+ * Refuses a job whose history would be too large, and returns the bytes that the history will take.
  *
- * @param isOpenEnded It may end before its last round, or has begun already. It is stopped once the history is full.
+ * @param isOpenEnded The run may end early, or has begun already. Such a run is not refused for its length,
+ * but stopped once its history is full.
  */
 export function requireHistoryFits(job: Job, isOpenEnded: boolean): number {
   const { spec, rounds, evalEvery, curveNodes } = job;
@@ -68,7 +69,7 @@ function textOf(lines: readonly Metrics[]): Buffer {
 
 /** The middle of a long history is kept as text, which takes no heap and is encoded once for all checkpoints. */
 export class History {
-  /** The first two evaluations, and the latest ones. */
+  /** The first two evaluations and the latest ones. In a short history, that is all of them. */
   readonly headAndTail: Metrics[] = [];
   length = 0;
   private readonly middle: Buffer[] = [];
@@ -86,7 +87,7 @@ export class History {
     this.packDownTo(MOST_HELD);
   }
 
-  /** A round has at most one line. */
+  /** Removes the last evaluation if it is of this round, since a round may have only one. */
   dropRound(round: number): void {
     if (this.last?.round !== round) return;
     this.scores -= scoresIn(this.headAndTail.pop() as Metrics);
@@ -98,14 +99,13 @@ export class History {
     return this.scores + scoresEach(job) > MOST_SCORES;
   }
 
-  /** As metrics.jsonl, in pieces. `without` is a round whose line, if it is the last, is left out. */
+  /** The text of metrics.jsonl, in pieces. If the last evaluation is of the round `without`, it is left out. */
   text(without?: number): Buffer[] {
     this.packDownTo(PACKED_AT_ONCE);
     const lines = this.last?.round === without ? this.headAndTail.slice(0, -1) : this.headAndTail;
     return [textOf(lines.slice(0, HELD_AT_EACH_END)), ...this.middle, textOf(lines.slice(HELD_AT_EACH_END))];
   }
 
-  /** Every evaluation. */
   list(): Metrics[] {
     const all = this.headAndTail.slice(0, HELD_AT_EACH_END);
     for (const text of this.middle) {

@@ -21,7 +21,7 @@ export interface Job extends BuiltModel {
   readonly data: PreparedData;
   /** Whether the architecture is that of the saved model in `model.init`. */
   readonly inheritsModel: boolean;
-  /** For the model's file. It has a `start` only if a saved model brought one. */
+  /** The lineage for the model's file. It has a `start` only if the run continues from a saved model that has one. */
   readonly lineage: Lineage;
   readonly parameters: number;
   readonly local: LocalSettings;
@@ -30,15 +30,17 @@ export interface Job extends BuiltModel {
   readonly network?: NetworkSettings;
   /** How many of the server's cohort train at once. */
   readonly window: number;
-  /** 0 for no baseline. */
+  /** The baseline's rounds for each round of the run, or 0 for no baseline. */
   readonly baselineRepeat: number;
-  /** 0 for the first and last round only. */
+  /** The rounds between evaluations, or 0 to evaluate only at the start and the end. */
   readonly evalEvery: number;
-  /** Whether `eval.stopAt` is looked at between evaluations too, after every round. */
+  /** Whether the goal, `eval.stopAt`, is checked after every round rather than only at evaluations. */
   readonly watchesGoal: boolean;
   /** The nodes that get curves of their own. */
   readonly curveNodes: readonly number[];
+  /** The estimated work of one round, in the units of work.ts. */
   readonly roundWork: number;
+  /** The user's functions, `model.custom` and `sync.aggregate`, where they are given. */
   readonly callbacks: HostCalls;
 }
 

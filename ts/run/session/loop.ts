@@ -1,3 +1,4 @@
+// The training loop, and the rules for when a run evaluates and ends.
 import { type History, historyFullError } from './history.js';
 import { copyOf, type Metrics, reachesGoal } from './metrics.js';
 import type { Profiler } from './profiler.js';
@@ -12,10 +13,10 @@ export interface RunLog {
 
 interface LoopContext {
   readonly session: Session;
-  /** The loop adds to it. */
+  /** The loop adds its evaluations to this history. */
   readonly history: History;
   readonly recorder?: RunLog;
-  /** If given, training rests after the first round to call it. */
+  /** If this is given, training pauses after the first round to call it. */
   readonly onFirstRound?: () => void;
   readonly profiler?: Profiler;
   readonly signal?: AbortSignal;
@@ -38,7 +39,7 @@ export function hasEnded(loop: LoopContext): boolean {
   );
 }
 
-/** On the cadence, at the end, and at the first round that meets a goal which is watched. */
+/** An evaluation is due on the cadence, at the end, and at the first round that meets a watched goal. */
 export async function isEvaluationDue(loop: LoopContext): Promise<boolean> {
   const { session, history } = loop;
   const { job, progress } = session;
@@ -57,8 +58,9 @@ export function nextEvaluation(loop: LoopContext): number {
 }
 
 /**
- * Trains, evaluates and saves until the run ends (true) or the signal stops it (false). A round's
- * evaluation comes before its checkpoint, and a stop adds none, so stopping leaves no trace.
+ * Trains, evaluates and saves until the run ends (true) or the signal stops it (false). A round is evaluated
+ * before its checkpoint, and a stop adds no evaluation, so a resumed run has the same history as an unbroken
+ * one.
  */
 export async function runRounds(loop: LoopContext): Promise<boolean> {
   const { session, history, recorder, profiler, signal, onMetrics, onRound, onFirstRound } = loop;
@@ -80,7 +82,7 @@ export async function runRounds(loop: LoopContext): Promise<boolean> {
       const metrics = await timed('evaluation', () => session.evaluate());
       history.add(metrics);
       recorder?.addMetrics(metrics);
-      // A copy, since the history goes into checkpoints.
+      // The caller gets a copy, since the history goes into checkpoints.
       await onMetrics?.(copyOf(metrics));
     }
     if (hasEnded(loop)) return true;

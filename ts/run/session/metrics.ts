@@ -1,6 +1,6 @@
-/** Losses are in the target's own units. Each field is present where it applies. */
+/** A model's scores. Losses are in the target's own units. Test scores need test rows, and accuracies need classes. */
 export interface Scores {
-  /** Over all training rows, also for a single node. */
+  /** The loss over all training rows, even when the model is a single node's. */
   readonly trainLoss: number;
   readonly testLoss?: number;
   readonly trainAccuracy?: number;
@@ -13,54 +13,58 @@ export interface NodeScores extends Scores {
 
 /** One evaluation. Its own scores are those of the run's model: the server's, or the nodes' weighted average. */
 export interface Metrics extends Scores {
-  /** Rounds done; 0 is the untrained model. */
+  /** The number of finished rounds; 0 is the untrained model. */
   readonly round: number;
-  /** Means over `nodes`, which by default are a sample of eight. */
+  /** The mean test loss of `nodes`, which by default are a sample of eight. */
   readonly nodeTestLoss?: number;
+  /** The mean test accuracy of `nodes`. */
   readonly nodeTestAccuracy?: number;
   /** The weighted mean of the nodes' squared distances from the run's model. */
   readonly disagreement: number;
-  /** Rows that the nodes have trained on. */
+  /** How many rows the nodes have trained on so far, counting each use of a row. */
   readonly samples: number;
-  /** By the nodes. */
+  /** The bytes that the nodes have sent so far, counted once for each receiver. */
   readonly bytesSent: number;
-  /** With what a server sends to the nodes. */
+  /** `bytesSent` plus the bytes that a server has sent to the nodes. */
   readonly bytesTotal: number;
-  /** Present when `network.bandwidth` is set. */
+  /** The time on the simulated clock; present when `network.bandwidth` is set. */
   readonly simulatedSeconds?: number;
-  /** Rounds of single nodes that were undone; present when `sync.onNonFinite` is `skip`. */
+  /** How many times a node's round was undone; present when `sync.onNonFinite` is `skip`. */
   readonly skipped?: number;
+  /** The scores of the single nodes that `eval.nodes` picks. */
   readonly nodes?: readonly NodeScores[];
+  /** The scores of the baseline, which is one node that trains on all rows. */
   readonly baseline?: Scores;
 }
 
+/** A finished run's last evaluation, with facts about the run. */
 export interface Summary extends Metrics {
   readonly seed: number;
   readonly backend: string;
-  /** Of the cpu backend. */
+  /** The instruction set that the cpu backend used, such as `avx2`. */
   readonly instructionSet?: string;
   readonly parameters: number;
   readonly features: number;
   readonly trainRows: number;
   readonly testRows: number;
-  /** Of a mesh, where it is cheap to find. */
+  /** 1 − |λ₂| of the mixing matrix; present for a mesh that is complete or has at most 100 nodes. */
   readonly spectralGap?: number;
   /** Wall time for planning, sampling, steps and averaging. */
   readonly trainSeconds: number;
-  /** Present when a `benchmark` option is set. */
+  /** The training throughput; present when a `benchmark` option is set. */
   readonly samplesPerSecond?: number;
-  /** Those of earlier attempts too. */
+  /** The run's warnings, including those from before a resume. */
   readonly warnings: readonly string[];
-  /** The run's folder. */
+  /** The run's folder, or null if the run was not saved. */
   readonly output: string | null;
 }
 
-/** As one line of metrics.jsonl. */
+/** One line of metrics.jsonl. */
 export function metricsLine(metrics: Metrics): string {
   return `${JSON.stringify(metrics)}\n`;
 }
 
-/** A deep one. `structuredClone` would take longer than a small job's round. */
+/** A deep copy, written out because `structuredClone` would take longer than a small job's round. */
 export function copyOf(metrics: Metrics): Metrics {
   const { nodes, baseline } = metrics;
   return {

@@ -14,9 +14,9 @@ const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh };
 export interface PlannedRounds extends RoundContext {
   samples: number;
   bytesSent: number;
-  /** Round by round, so that their sum does not depend on how rounds fall into plans. */
+  /** These are kept for each round, so that their sum does not depend on how rounds are grouped into plans. */
   readonly simulatedSeconds: number[];
-  /** A phase ran between the clock results `start` and `end`. */
+  /** `start` and `end` are the indices of the plan's results that hold the clock before and after the phase. */
   readonly timings: {
     readonly phase: Phase;
     readonly round: number;
@@ -45,7 +45,7 @@ export class Planner {
     this.costs = new RoundCosts(settings);
   }
 
-  /** From the weights in the model's slot. */
+  /** Copies the starting weights from the model's slot to the nodes or the server, and to the baseline. */
   start(): PlanBuilder {
     const plan = new PlanBuilder();
     planCopy(plan, this.modelSlot, this.protocol.startSlots);

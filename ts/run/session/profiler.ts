@@ -3,7 +3,7 @@ import type { Span } from './session.js';
 
 export const SORT_KEYS = ['total', 'calls', 'ave', 'max', 'min'] as const;
 
-/** Under the names that `--profiler-options` takes. */
+/** The keys are those that `--profiler-options` takes. */
 export interface ProfilerSettings {
   readonly batch_range?: readonly number[];
   readonly profile_path?: string;
@@ -59,7 +59,7 @@ export class Profiler {
     return rows.sort((a, b) => b[this.sortKey] - a[this.sortKey]);
   }
 
-  /** In Chrome's trace event format, which Perfetto opens too. */
+  /** The spans in Chrome's trace event format, which Perfetto opens too. */
   trace(): string {
     const origin = this.spans[0]?.start ?? 0;
     const isOnMain = ({ phase }: Span): boolean => phase === 'planning' || phase === 'checkpoint';

@@ -4,7 +4,7 @@ export interface Progress {
   samples: number;
   bytesSent: number;
   simulatedSeconds: number;
-  /** Rounds of single nodes that were undone. */
+  /** How many times a node's round was undone. */
   skipped: number;
   trainSeconds: number;
 }

@@ -20,23 +20,26 @@ import { type PlannedRounds, Planner } from './planner.js';
 import { NO_PROGRESS, type Progress } from './progress.js';
 import { planningWork } from './work.js';
 
-/** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
+/**
+ * The work in one plan: about 10 ms on the native engine. That hides the cost of submitting it, and keeps a
+ * run responsive.
+ */
 const PLAN_WORK = 3e8;
-/** A GPU rests between plans, so its plans are longer, as far as the time to make them allows. */
+/** A GPU idles between plans, so its plans are longer, as far as the time to write them allows. */
 const GPU_PLAN_FACTOR = 1000;
-/** Ranks meet between plans, which takes longer than a hand-over. */
+/** Ranks synchronize between plans, which costs more than submitting one, so their plans are longer. */
 const RANK_PLAN_FACTOR = 30;
-/** Of a round's messages, at least. It keeps a signal from waiting for a thousand of them. */
+/** The least work that a round's messages count as. It keeps a signal from waiting for a thousand rounds of them. */
 const EXCHANGE_WORK = 3e6;
 /** Bounds the time that making one plan takes from the event loop. */
 const MOST_PLAN_ROUNDS = 1024;
-/** One runs while the next is made. */
+/** One plan runs while the next is written. */
 const PLANS_AHEAD = 2;
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
   readonly round: number;
-  /** In seconds, on the clock of `performance.now`. */
+  /** The time in seconds, on the clock of `performance.now`. */
   readonly start: number;
   readonly seconds: number;
 }
@@ -44,7 +47,7 @@ export interface Span {
 interface AdvanceControls {
   /** Pauses at the end of the round under way. */
   readonly signal?: AbortSignal;
-  /** Asked between plans; true stops after those already handed over. */
+  /** Called between plans. If it returns true, training stops after the plans that are already submitted. */
   readonly shouldBreak?: () => boolean;
   readonly onRound?: (round: number) => void;
   /** If given, every phase of every round is timed. */
@@ -68,12 +71,12 @@ function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
   return hasCallbacks(job) ? new HostedBackend(spec, job.callbacks, open) : open(spec);
 }
 
-/** A job on a backend. Between calls it rests at the end of a round. */
+/** A job that is loaded on a backend. Between calls, it is always at the end of a round. */
 export class Session {
   readonly job: Job;
-  /** On several ranks, this one's part of it. */
+  /** Under MPI, this is only this rank's share of the backend. */
   readonly backend: Backend;
-  /** The backend, or else the group that reaches all its parts. */
+  /** What plans are submitted to: the backend or, under MPI, the process group. */
   readonly driver: Driver;
   readonly group: RankDriver | undefined;
   readonly slots: SlotTable;
@@ -103,7 +106,7 @@ export class Session {
     await this.driver.run(this.planner.start().finish(), { kind: 'start' });
   }
 
-  /** As `start`, for a session in one process that may have trained. */
+  /** Returns to round 0 after training. It works only in a single process. */
   async restart(): Promise<void> {
     const { backend, job } = this;
     const zeros = new Float32Array(job.parameters);
@@ -137,7 +140,7 @@ export class Session {
         }
         const oldest = underWay.shift();
         if (oldest) this.account(oldest, await oldest.outcome, controls);
-        // Outcomes come back to back while they keep coming, which would starve timers and I/O.
+        // Outcomes can arrive back to back, which would starve timers and I/O without this turn of the event loop.
         if (underWay.length > 0 || this.backend.name === 'js') await nextTurn();
       } while (underWay.length > 0);
     } finally {
@@ -153,7 +156,10 @@ export class Session {
     return this.evaluator.read(results, this.progress);
   }
 
-  /** For a job that watches its goal. Far cheaper than an evaluation. */
+  /**
+   * Scores only the run's model on the test rows, for a job that watches its goal. It costs far less than
+   * `evaluate`.
+   */
   async testScores(): Promise<Partial<Metrics>> {
     const { results } = await this.driver.run(this.evaluator.goalPlan as Plan, { kind: 'goal' });
     return this.evaluator.readGoal(results);

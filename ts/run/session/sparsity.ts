@@ -1,3 +1,4 @@
+// Decides whether a backend stores dense rows as their non-zeros.
 import type { PreparedData } from '../../data/prepare.js';
 import { inputFanOut } from '../../model/estimates.js';
 import type { ModelShape } from '../../model/shape.js';
@@ -22,12 +23,13 @@ function densityOf({ featureCount, trainRows, rows }: PreparedData): number {
 }
 
 /**
- * Whether dense rows train faster as their non-zeros. That changes the order of sums, so it depends on
- * nothing but the data and the model.
+ * Whether dense rows train faster when their zeros are skipped. Skipping changes the order of sums, so the
+ * choice must depend on nothing but the data and the model.
  */
 export function paysToSkipZeros(data: PreparedData, shape: ModelShape): boolean {
   if (data.nonZeros !== undefined || data.featureCount < FEWEST_INPUTS) return false;
-  // About where both ways took the same time, with AVX-512. With few outputs, an entry fills little of a vector.
+  // The limits are about where both ways took the same time with AVX-512. With few outputs, a non-zero fills
+  // only part of a SIMD vector, so skipping gains less.
   const exceedsCache = 4 * data.trainRows * data.featureCount > CACHED_BYTES;
   const density = densities.get(data) ?? densityOf(data);
   densities.set(data, density);

@@ -1,4 +1,4 @@
-// Reads and sets the weights of a session that rests, with no plan, so that it can be synchronous.
+// Reads and sets the weights of an idle session. It runs no plan, so that it can be synchronous.
 import { refuseArgument, requireWhole } from '../../support/arguments.js';
 import type { Session } from './session.js';
 
@@ -12,7 +12,7 @@ function slotOf({ protocol, job }: Session, node: number): number {
   );
 }
 
-/** Summed in double and in the nodes' order, as a backend does. */
+/** The mean is summed in double and in the nodes' order, as a backend does. */
 function meanOfNodes(
   { backend, job: { nodes, parameters, sync } }: Session,
   firstSlot: number,

@@ -10,9 +10,9 @@ import type { Job } from './job.js';
 
 const ROW_OVERHEAD = 100;
 const STEP_OVERHEAD = 1000;
-/** What a scattered multiply-add costs in vector ones. */
+/** How many vectorized multiply-adds cost as much as one on a sparse row. */
 const SCATTER_COST = 50;
-/** Of planning one node's part in an average. */
+/** The work of planning one node's part in an average. */
 const ENTRY_WORK = 10_000;
 /** The work of streaming one parameter through an average, and through a compressor. */
 const AVERAGING_WORK = 12;
@@ -26,7 +26,7 @@ const EVALUATION_SHARE = 0.25;
 const FEWEST_EVALUATIONS = 10;
 const MOST_EVALUATIONS = 1000;
 
-/** Of one row's forward pass. */
+/** The work of one row's forward pass. */
 function rowWork(shape: ModelShape, { nonZeros, trainRows, testRows }: PreparedData): number {
   const sparseSaving =
     nonZeros === undefined
@@ -39,7 +39,10 @@ function trainingWork(steps: number, batchSize: number, workPerRow: number): num
   return steps * (2 * batchSize * workPerRow + STEP_OVERHEAD);
 }
 
-/** Of writing a round and of a mesh's edges. It keeps a plan small where steps are cheap and many nodes meet. */
+/**
+ * The work of planning a round, and of mixing along a mesh's edges. It keeps plans short where steps are
+ * cheap and many nodes meet.
+ */
 export function planningWork(
   { protocol, graph, groups, participants }: SyncSettings,
   parameters: number,
@@ -94,7 +97,7 @@ export function estimateWork(
   };
 }
 
-/** Every round for a small job; else a round number of rounds that keeps evaluation cheap. */
+/** The rounds between evaluations: 1, 2 or 5 times a power of ten, chosen so that evaluating stays cheap. */
 export function evaluationSpacing(rounds: number, roundWork: number, evaluationWork: number): number {
   const affordable = Math.max(SMALL_JOB_WORK, EVALUATION_SHARE * rounds * roundWork) / evaluationWork;
   const least = rounds / Math.min(Math.max(affordable, FEWEST_EVALUATIONS), MOST_EVALUATIONS);

@@ -22,7 +22,7 @@ function rowOf(features: Features): Row {
   return { values: features.values.subarray(0, count), indices: features.indices.subarray(0, count) };
 }
 
-/** Evenly spaced, so that every part of a sorted partition is seen. */
+/** The rows are evenly spaced, so that every part of a sorted partition is seen. */
 function sampleRows(data: PreparedData): Row[] {
   const valuesEach =
     data.nonZeros === undefined ? data.featureCount : data.nonZeros / (data.trainRows + data.testRows);
@@ -32,9 +32,9 @@ function sampleRows(data: PreparedData): Row[] {
   );
 }
 
-/** Of the rows' second moment, by power iteration. The constant input comes last. */
+/** Finds the largest eigenvalue of the rows' second-moment matrix by power iteration. The constant input comes last. */
 function largestEigenvalue(rows: readonly Row[], width: number, constant: number): number {
-  // Uneven, so that it is not at right angles to the answer in a symmetric data set.
+  // The first direction is uneven, so that it is not orthogonal to the eigenvector in a symmetric data set.
   let direction = Float64Array.from({ length: width + 1 }, (_, i) => 1.5 + Math.sin(i * i));
   let size = Math.sqrt(sum(direction.map((value) => value * value)));
   for (let iteration = 0; iteration < ITERATIONS && size > 0; iteration++) {
@@ -53,12 +53,13 @@ function largestEigenvalue(rows: readonly Row[], width: number, constant: number
 }
 
 interface RowCurvature {
-  /** Of all rows together, and of one alone. */
+  /** The curvature of a full batch. */
   readonly overall: number;
+  /** The curvature of a batch of one row. */
   readonly single: number;
 }
 
-/** By the constant input. A sweep asks about the same rows for each of its combinations. */
+/** A cache, indexed by the constant input (0 or 1). A sweep asks about the same rows for each of its combinations. */
 const knownCurvatures = new WeakMap<PreparedData, RowCurvature[]>();
 
 function curvatureOfRows(data: PreparedData, constant: number): RowCurvature {
@@ -66,7 +67,7 @@ function curvatureOfRows(data: PreparedData, constant: number): RowCurvature {
   if (known[constant]) return known[constant];
   const rows = sampleRows(data);
   const overall = largestEigenvalue(rows, data.featureCount, constant);
-  // One row bends the loss by its squared length. The long ones do the harm, so they weigh more.
+  // One row's curvature is its squared length. Long rows cause divergence, so they weigh more in the mean.
   const lengths = rows.map(({ values }) => values.reduce((total, value) => total + value * value, constant));
   known[constant] = { overall, single: sum(lengths.map((length) => length * length)) / (sum(lengths) || 1) };
   knownCurvatures.set(data, known);

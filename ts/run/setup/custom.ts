@@ -1,4 +1,4 @@
-// The data and the model of a run whose gradients come from the caller.
+// Prepares the data and the model of a run whose gradients come from `model.custom`.
 
 import type { CustomModel } from '../../backend/hosted/callbacks.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
@@ -58,7 +58,7 @@ export async function prepareCustomData(
     featureCount: 0,
     testRows: partitioned.testRows + extraTestRows,
     constantLoss: Infinity,
-    // Only for the fingerprint, which thus covers who got which row.
+    // The user's code reads the real rows. These stand-ins are row indices, so the fingerprint covers the partition.
     rows: (first, count) => ({
       features: new Float32Array(rowIndices.buffer, 4 * first, count),
       targets: new Float32Array(),

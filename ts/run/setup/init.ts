@@ -1,4 +1,5 @@
-// model.init, where it names one of our own models: the run takes all of it, and no option may say otherwise.
+// Reads `model.init` where it names one of our own models. Unless `model.initWeightsOnly` is set, the run
+// takes the model's layers and preprocessing too, and no option may contradict them.
 
 import { basename, dirname, join } from 'node:path';
 import { contradict, type Inheritance } from '../../data/inherited.js';
@@ -39,7 +40,7 @@ async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 
     !isIndex(trainRows, Infinity) ||
     !isIndex(testRows, Infinity) ||
     typeof fraction !== 'number' ||
-    // Its own start may have been trained on any row.
+    // If that run itself started from saved weights, they may have been trained on any row.
     config?.resolved['model.init'] !== undefined
   )
     return { splits: [] };
@@ -48,7 +49,10 @@ async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 
   return { splits, source: config?.resolved['data.train'] };
 }
 
-/** For each option that the saved preprocessing settles: how it differs from the option, if it does. */
+/**
+ * For each option that the saved preprocessing decides, the words that complete "but the model …" if it
+ * contradicts it.
+ */
 function preprocessingConflicts(
   data: DataSpec,
   preprocessing: Preprocessing,
@@ -71,7 +75,7 @@ function preprocessingConflicts(
 }
 
 interface SpecWithInit {
-  /** Without the options that the saved model overrules. */
+  /** The spec, without the options that the saved model overrules. */
   readonly spec: Spec;
   /** The saved model, if the run takes all of it. */
   readonly init?: InitModel;

@@ -3,7 +3,7 @@ import type { Backend } from '../../backend/backend.js';
 import type { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
 import type { Job } from '../session/job.js';
 
-/** Feature values between two turns of the event loop. */
+/** How many feature values are loaded between two turns of the event loop. */
 const CHUNK_VALUES = 1 << 18;
 
 function rowsAreGone(): never {

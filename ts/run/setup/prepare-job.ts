@@ -1,3 +1,4 @@
+// From a config to a Job: reads the data, builds the model and resolves every `auto`.
 import { resolveSync } from '../../algorithms/resolve-sync.js';
 import { MAX_THREADS } from '../../backend/select.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
@@ -15,16 +16,19 @@ import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js
 import { type InitModel, resolveWithInit } from './init.js';
 import { largestShard, resolveLocal } from './local-settings.js';
 
-/** The server's cohort passes through about this much memory, but keeps every thread busy. */
+/**
+ * A server trains its cohort a window of nodes at a time. A window fills about this much memory, but always
+ * has enough nodes to keep every thread busy.
+ */
 const WINDOW_BYTES = 32e6;
 const WINDOW_PER_THREAD = 4;
 
 interface JobHooks extends ReadingHooks {
-  /** Of a job that differs only in options which leave the rows alone, and that has not been loaded. */
+  /** Data to reuse, from a job with the same data options whose rows have not yet moved to a backend. */
   readonly data?: PreparedData;
 }
 
-/** Evenly spaced, since neighbouring nodes often hold like rows. */
+/** The nodes are evenly spaced, since neighbouring nodes often hold similar rows. */
 function chooseCurveNodes(spec: Spec, nodes: number): number[] {
   const wanted = spec.eval.nodes;
   const count = Math.min(wanted === 'all' ? nodes : wanted === 'auto' ? AUTO_CURVES : wanted, nodes);

@@ -29,7 +29,7 @@ export interface PreparedRun extends OpenRun {
   readonly profiler?: Profiler;
 }
 
-/** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
+/** A named checkpoint and the folder's own must both belong to this run. The later one is chosen, to save work. */
 function chooseCheckpoint(
   job: Job,
   identity: Identity,
@@ -41,7 +41,7 @@ function chooseCheckpoint(
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
-/** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
+/** @param use A run that saves nothing, a run that is saved, or a Trainer's steps, which may pass `rounds`. */
 export async function prepareRun(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
@@ -71,7 +71,7 @@ export async function prepareRun(
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
     const savedDefaults = savedDefaultsFor(config, earlier?.options);
     await group?.prepare(seed, savedDefaults);
-    // Rows that were read under other options would not serve.
+    // Rows that the caller has read already cannot be reused, since the saved defaults change how files are read.
     const reading = savedDefaults ? { ...hooks, trainingRows: undefined } : hooks;
     const job = await prepareJob(withSavedDefaults(config, savedDefaults), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
@@ -86,14 +86,15 @@ export async function prepareRun(
       identity && chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds);
     const checkpoint = chosen?.checkpoint;
     const history = (await checkpoint?.readHistory(session)) ?? new History();
-    // A trainer's owner steers it, and may mean to go on with other functions.
+    // A Trainer's callbacks are not checked, since its user may mean to continue with other ones.
     if (chosen && use !== 'steps') {
       // Unlike `hasEnded`, this ignores a profiler that stops the run, and takes a goal met at the last evaluation
       // even if a Trainer stepped on after it.
       const isFinished =
         chosen.checkpoint.state.round >= job.rounds || reachesGoal(history.last, job.spec.eval.stopAt);
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
-      // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
+      // A named checkpoint with no record of callbacks may be a Trainer's, whose weights may have been set,
+      // so it is not replayed.
       else if (chosen.checkpoint.state.callbacks || chosen.where === output)
         await new CallbackCheck(session, chosen, history.headAndTail, signal)
           .run(warn)

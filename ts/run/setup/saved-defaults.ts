@@ -1,14 +1,14 @@
-// A run goes on as it began, also where a default has changed since.
+// A resumed run keeps the values that it began with, even where a default has changed since.
 
 import { type FlatOptions, withFormerValues } from '../../options/stored.js';
 import type { TrainConfig } from '../../options/train-options.js';
 
-/** The options that a run keeps by itself, unless the user says otherwise. */
+/** The options whose saved value replaces the default. A value that the user gives still wins. */
 const SAVED_DEFAULT_KEYS = ['model.initWeightsOnly', 'data.edition'] as const;
 
 export type SavedDefaults = Partial<Record<(typeof SAVED_DEFAULT_KEYS)[number], unknown>>;
 
-/** What has to be set for `config` to go on from a checkpoint with these options; undefined for nothing. */
+/** The saved values that differ from the defaults which `config` would use, or undefined if there are none. */
 export function savedDefaultsFor(
   config: TrainConfig,
   saved: FlatOptions | undefined,

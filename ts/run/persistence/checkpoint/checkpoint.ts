@@ -28,7 +28,7 @@ const STATE_KEY = 'localsgd.state';
 export const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1 << 21;
 
-/** Visits a block's slots in runs of a bounded size, so that no copy of them all is ever made. */
+/** Cuts a block's slots into ranges of a bounded size, so that no copy of the whole block is ever made. */
 function* slotRangesOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
   const most = Math.ceil(CHUNK_BYTES / (4 * parameters));
   for (let offset = 0; offset < block.count; offset += most)
@@ -44,7 +44,7 @@ interface Tensor extends TensorInfo {
   readonly chunks: Iterable<ArrayBufferView> | AsyncIterable<ArrayBufferView>;
 }
 
-/** The file's bytes, with the history's text as `metrics`. The session must rest until they have all been taken. */
+/** Yields the file's bytes. `metrics` is the history as text. The session must not train until the last is taken. */
 export async function* encodeCheckpoint(
   session: Session,
   identity: Identity,
@@ -65,7 +65,7 @@ export async function* encodeCheckpoint(
   const contacts = Float64Array.from(
     session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
   );
-  // Widest first, so that each tensor is aligned. The checksum covers every byte before it.
+  // The widest dtypes come first, so that each tensor is aligned. The checksum covers every byte before it.
   const tensors: Tensor[] = [
     { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
     { name: 'contacts', dtype: 'F64', shape: [contacts.length / 3, 3], chunks: [contacts] },
@@ -94,7 +94,7 @@ export async function* encodeCheckpoint(
   yield hash.digest();
 }
 
-/** The file is cut short or altered, as opposed to whole but of no use to this run. */
+/** Thrown for a file that is cut short or altered, as opposed to one that is intact but belongs to another run. */
 export class DamagedCheckpoint extends LocalSgdError {}
 
 async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
@@ -106,12 +106,12 @@ async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
   return hash.digest().equals(new Uint8Array(await file.read(end, CHECKSUM_BYTES)));
 }
 
-/** The first release did not count it. */
+/** Adds `bytesTotal` to a line from the first release, which did not record it. */
 function withBytesTotal(line: Metrics, sync: Traffic): Metrics {
   return { ...line, bytesTotal: line.bytesTotal ?? bytesTotalOf(line.bytesSent, sync) };
 }
 
-/** The header's word, with no look at the checksum. Undefined if there is none to read. */
+/** Reads the state from the header without verifying the checksum. Returns undefined if it cannot be read. */
 export async function peekAtState(path: string): Promise<CheckpointState | undefined> {
   try {
     const file = await SafetensorsFile.open(path);
@@ -138,7 +138,7 @@ export class Checkpoint {
     });
     try {
       const claimsToBeOne = file.tensors.has('checksum') || file.metadata.has(STATE_KEY);
-      // Before the version is read, since one flipped bit can make that look newer.
+      // The checksum is verified before the version is read, since one flipped bit can make the version look newer.
       if (claimsToBeOne && !(await checksumHolds(file))) {
         throw new DamagedCheckpoint('INVALID_DATA', `${path} is damaged: its checksum does not match.`);
       }
@@ -190,7 +190,7 @@ export class Checkpoint {
     return Buffer.from(await this.file.readTensor(this.tensor('metrics', 'U8')));
   }
 
-  /** The metrics so far. */
+  /** Reads the saved evaluations, and checks that their rounds ascend. */
   async readHistory({ job }: Session): Promise<History> {
     const tensor = this.tensor('metrics', 'U8');
     const size = byteLength(tensor);

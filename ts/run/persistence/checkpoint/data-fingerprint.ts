@@ -2,12 +2,12 @@ import { createHash, type Hash } from 'node:crypto';
 import type { PreparedData } from '../../../data/prepare.js';
 import type { Features } from '../../../data/store/features.js';
 
-/** Checkpoints store this word, so it stays. */
+/** Checkpoints store this prefix, so it must not change. */
 const IMAGE_PREFIX = 'shades:';
-/** Fewer than Node has threads, which the host's files need too. */
+/** This leaves a thread of libuv's pool free for the program's file I/O. */
 const PIECES_AT_ONCE = 3;
 
-/** Row by row, so that the result does not depend on the chunks. */
+/** Sparse features are hashed row by row, so that the result does not depend on how rows are cut into chunks. */
 function addFeatures(hash: Hash, features: Features): void {
   if (features instanceof Float32Array) {
     hash.update(features);
@@ -23,7 +23,7 @@ function addFeatures(hash: Hash, features: Features): void {
   }
 }
 
-/** The hash of the hashes of a stream's mebibytes, which other threads work out meanwhile. */
+/** Hashes each mebibyte of a stream on a background thread, and then hashes those hashes. */
 class PieceHash {
   private readonly piece = new Uint8Array(1 << 20);
   private readonly digests: Promise<ArrayBuffer>[] = [];
@@ -45,7 +45,7 @@ class PieceHash {
   }
 
   private async handOver(): Promise<void> {
-    // It takes a copy at once.
+    // `digest` copies its input at once, so the piece can be filled again.
     this.digests.push(globalThis.crypto.subtle.digest('SHA-256', this.piece.subarray(0, this.filled)));
     this.filled = 0;
     await this.digests.at(-PIECES_AT_ONCE);
@@ -53,8 +53,8 @@ class PieceHash {
 }
 
 /**
- * The fingerprint of a run's rows. It covers what training sees, so a file may move or be saved another
- * way. Checkpoints hold it: neither of its two forms may change.
+ * The fingerprint of a run's rows. It covers what training sees, so a file may move or change its format.
+ * Checkpoints store it, so neither the form for images nor that for other rows may change.
  */
 export class DataFingerprint {
   private readonly data: PreparedData;

@@ -10,7 +10,7 @@ import { resolvedOptions } from '../saved-config.js';
 
 export interface Identity {
   readonly options: FlatOptions;
-  /** Inputs count by their contents, not by their paths or the way that they were read. */
+  /** Inputs are compared by their contents, not by their paths or the way that they were read. */
   readonly fingerprints: { readonly data: string; readonly matrix: string; readonly init: string };
 }
 
@@ -55,7 +55,8 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
     fingerprints: {
       data: dataFingerprint,
       matrix: fingerprint(job.sync.matrix?.rows ?? []),
-      // A caller's model may draw its start afresh in each process; replay.ts sees to that.
+      // A custom model may draw new starting weights in each process, so only their count is hashed.
+      // replay.ts checks their values.
       init: fingerprint([
         job.callbacks.model && !spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
@@ -128,10 +129,10 @@ export function requireSameRun(
 }
 
 /**
- * The first way in which a config is not that of a checkpoint's run, as a message words it.
+ * Describes the first way in which a config.json contradicts the options in a checkpoint, if it does.
  *
- * @param current The run's options in this attempt. Without them, the options of inputs are passed over,
- * since files may move and be saved in other ways.
+ * @param current The run's options in this attempt. Without them, the options that locate or read inputs are
+ * skipped, since files may move or change their format.
  */
 export function contradictionIn(
   { given, resolved }: SavedOptions,
@@ -139,7 +140,7 @@ export function contradictionIn(
   current?: SavedOptions,
 ): string | undefined {
   for (const [key, truth] of Object.entries(checkpoint)) {
-    // A checkpoint has the cadence as it was given, and not what that came to.
+    // A checkpoint stores `eval.every` as it was given, so it cannot be compared with the resolved value.
     if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
     const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(optionText);
     const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isInputKey(key);

@@ -1,5 +1,5 @@
-// Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
-// of what they close over, so a finished run's start is played again and compared.
+// Checks that the user's callbacks are still those that a checkpoint was trained with. Their source text says
+// nothing of the variables that they capture, so the start of a finished run is replayed and compared.
 
 import { sourceTextOf } from '../../../options/code-options.js';
 import { LocalSgdError } from '../../../support/errors.js';
@@ -16,6 +16,7 @@ import type { CallbackFingerprint, CheckpointState } from './state.js';
 /** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
 const SCORE_TOLERANCE = 1e-5;
 
+/** What decides a run's rounding: the cpu backend's instruction set, or else the backend. */
 export function engineOf(ran: { readonly backend: string; readonly instructionSet?: string }): string {
   return ran.instructionSet ?? ran.backend;
 }
@@ -28,7 +29,7 @@ function callbackNames({ callbacks }: Job): string[] {
   return [...(callbacks.model ? ['model.custom'] : []), ...(callbacks.aggregate ? ['sync.aggregate'] : [])];
 }
 
-/** Undefined if the run has no callbacks. */
+/** Returns undefined if the run has no callbacks. */
 function callbackFingerprintOf(session: Session): CallbackFingerprint | undefined {
   const { job } = session;
   if (!hasCallbacks(job)) return undefined;
@@ -49,7 +50,7 @@ function changeBetween(
   return saved.source === current.source ? undefined : `${listed(callbackNames(job), 'or')} has changed`;
 }
 
-/** For the checkpoints of this attempt. */
+/** The fingerprint to store in this attempt's checkpoints. */
 export function callbackFingerprintFor(
   session: Session,
   resumed: CheckpointState | undefined,
@@ -61,8 +62,8 @@ export function callbackFingerprintFor(
 }
 
 /**
- * A run with rounds left is not played again, since that would disturb functions that keep state. Nor is it
- * refused: its owner may have mended the function that stopped it, or may draw the start afresh.
+ * An unfinished run is not replayed, since that would disturb callbacks that keep state. Nor is it refused:
+ * the user may have fixed the callback that stopped it, or may draw new starting weights in each process.
  */
 export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Candidate, warn: Warn): void {
   const [saved, current] = [checkpoint.state.callbacks, callbackFingerprintOf(session)];
@@ -80,7 +81,7 @@ function haveLikeScores(a: Metrics, b: Metrics): boolean {
   );
 }
 
-/** What the functions give now. Each part is absent where the checkpoint has nothing to hold it against. */
+/** What the callbacks compute now. A part is left out if the checkpoint has nothing to compare it with. */
 interface Replay {
   readonly lines: readonly Metrics[];
   readonly firstRound?: string;
@@ -101,7 +102,7 @@ export class CallbackCheck {
     this.signal = signal;
   }
 
-  /** Refuses functions that have changed, and leaves the session in any state. */
+  /** Refuses callbacks that have changed. It overwrites the session's state, so the caller must restore that. */
   async run(warn: Warn): Promise<void> {
     const { job } = this.session;
     const [saved, current] = [this.state.callbacks, callbackFingerprintOf(this.session)];
@@ -111,7 +112,7 @@ export class CallbackCheck {
     const refuse = (problem: string): never => {
       throw runMismatchError(where, problem, advice);
     };
-    // Other text alone proves nothing, since a minifier or a comment changes it.
+    // Changed source text alone proves nothing, since a minifier or a comment changes it too.
     const change = saved && changeBetween(saved, current, job);
     if (change && (saved.hasTakenOver || saved.start !== current.start)) refuse(change);
     if (saved?.hasTakenOver) return;
@@ -137,7 +138,7 @@ export class CallbackCheck {
     return own.lines.every(isLike) && (own.firstRound === undefined || own.firstRound === other.firstRound);
   }
 
-  /** Undefined if the numbers stop being finite, as they did not before. */
+  /** Returns undefined if the replay diverges, which the saved run did not. */
   private async replay(isSameEngine: boolean): Promise<Replay | undefined> {
     const { session, state, history, signal } = this;
     const lines: Metrics[] = [];

@@ -14,8 +14,9 @@ export const START_AGAIN = 'pass --overwrite to start again, or choose another -
 
 export interface Candidate {
   readonly checkpoint: Checkpoint;
-  /** What messages call it, and what they advise if it belongs to another run. */
+  /** How messages name the checkpoint: the path that the user gave, or the output folder. */
   readonly where: string;
+  /** What a message advises if the checkpoint belongs to another run. */
   readonly advice: string;
 }
 
@@ -54,7 +55,7 @@ async function openNamed(path: string, warn: Warn): Promise<Checkpoint> {
   return found ?? Checkpoint.open(isFolder ? join(path, RunFile.checkpoint) : path);
 }
 
-/** The one that `checkpoint.path` names, and the output folder's own. The caller closes them. */
+/** Opens the checkpoint that `checkpoint.path` names and the one in the output folder. The caller closes them. */
 export async function findCheckpoints(files: FileSpec, warn: Warn): Promise<Candidate[]> {
   const { checkpointPath: named, output } = files;
   const candidates: Candidate[] = [];

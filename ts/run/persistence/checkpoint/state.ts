@@ -1,4 +1,4 @@
-// The JSON in a checkpoint. Its checksum tells only that the file is as it was written, not by whom.
+// The JSON in a checkpoint. It is validated, since the checksum shows only that the file is intact, not who wrote it.
 
 import { isRecord } from '../../../support/numbers.js';
 import type { Metrics } from '../../session/metrics.js';
@@ -6,19 +6,20 @@ import type { Progress } from '../../session/progress.js';
 import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
 
-/** What a checkpoint keeps of the functions. */
+/** What a checkpoint records of the user's callbacks, `model.custom` and `sync.aggregate`. */
 export interface CallbackFingerprint {
-  /** Fingerprints of their text, and of the weights before and after the first round. */
+  /** The fingerprint of their source text. */
   readonly source: string;
+  /** The fingerprints of the weights before and after the first round. */
   readonly start: string;
   readonly firstRound?: string;
-  /** That played the first round. Another rounds otherwise. */
+  /** The instruction set or backend that ran the first round. Any other would round differently. */
   readonly engine: string;
-  /** They took the run over from other functions, or from unknown ones, so its start is not theirs. */
+  /** The run began with other callbacks, or with unknown ones, so these cannot reproduce its first round. */
   readonly hasTakenOver?: boolean;
 }
 
-/** What a run carries from one attempt to the next, beside its numbers. */
+/** What a checkpoint carries over to the next attempt, apart from the training state. */
 export interface CheckpointNotes {
   readonly warnings?: readonly string[];
   readonly callbacks?: CallbackFingerprint;
@@ -101,11 +102,12 @@ function parsed<Value>(json: string | Buffer | undefined, isValid: Validator): V
   }
 }
 
-/** Undefined if the text is no such thing; so too below. */
+/** Returns undefined unless the text is a valid state. */
 export function parseState(json: string | undefined): CheckpointState | undefined {
   return parsed(json, isState);
 }
 
+/** Returns undefined unless the text is a valid evaluation. */
 export function parseMetricsLine(json: Buffer): Metrics | undefined {
   return parsed(json, isLine);
 }

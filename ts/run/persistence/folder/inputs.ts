@@ -5,15 +5,15 @@ import type { FileSpec } from '../../../options/spec.js';
 import { isSameFile, statusOf } from '../../../support/output.js';
 import { CHECKPOINT_FILES, RunFile } from '../run-files.js';
 
-/** A run's folder stands for some of its files. */
+/** The files that a path stands for: itself or, if it is a run's folder, the files `names` in it. */
 function filesAt(path: string | undefined, names: readonly string[]): string[] {
   if (path === undefined) return [];
   return statusOf(path)?.isDirectory() ? names.map((name) => join(path, name)) : [path];
 }
 
 /**
- * @param ownFolder Where the run is saved. Unless it starts again, the config and the checkpoints there
- * are its own to bring up to date, also when an option names them.
+ * @param ownFolder Where the run is saved. Unless `overwrite` is set, the config and the checkpoints there do
+ * not count as inputs even if an option names them, since the run must update them.
  */
 export function inputFilesOf(files: FileSpec, ownFolder?: string): string[] {
   const own = ownFolder === undefined || files.overwrite ? undefined : statusOf(ownFolder);

@@ -24,7 +24,10 @@ interface Owner {
   readonly namespace?: string;
   /** Tells the owner from a later process with its id. */
   readonly startTicks?: string;
-  /** Of a worker thread, which can be terminated while its process lives on. It has an id on Linux. */
+  /**
+   * Present if the owner is a worker thread, which can be terminated while its process lives on. Only Linux
+   * gives the thread's id.
+   */
   readonly worker?: { readonly id?: number; readonly startTicks?: string };
 }
 
@@ -77,7 +80,7 @@ function isRunning(pid: number, startTicks: string | undefined): boolean {
   }
 }
 
-/** Of an owner on this machine. Undefined where only its heartbeat can tell. */
+/** Whether an owner on this machine is alive, or undefined if only its heartbeat can tell. */
 function isAlive({ pid, startTicks, worker }: Owner): boolean | undefined {
   if (!isRunning(pid, startTicks)) return false;
   if (!worker) return true;
@@ -91,7 +94,7 @@ async function hasHeartbeat(path: string, onWait: () => void, signal?: AbortSign
   const first = await lastBeat();
   if (first === undefined || Date.now() - first > SILENCE_MS) return false;
   onWait();
-  // From now if the file's time is ahead of this machine's clock.
+  // The wait counts from now if the file's time is ahead of this machine's clock.
   const deadline = Math.min(first, Date.now()) + SILENCE_MS;
   while (Date.now() < deadline) {
     await sleep(200);
@@ -113,7 +116,7 @@ async function liveRival(
     const path = join(folder, name);
     const text = await readFile(path, 'utf8').catch(() => '');
     const owner: Owner | undefined = whereAvailable(() => JSON.parse(text));
-    // Its owner died while writing it, or is still writing it and will then see ours.
+    // The file's owner died while writing it, or is still writing it and will then see ours.
     if (!owner) continue;
     const onWait = (): void =>
       warn(
@@ -150,7 +153,7 @@ export async function lockFolder(folder: string, warn: Warn, signal?: AbortSigna
         `${folder} is in use by another run (process ${rival.pid} on ${rival.host}). Wait for it to end, or choose another --output.`,
       );
     }
-    // Two that start together see each other, so both step back for a random while.
+    // Two runs that start together see each other, so both back off for a random time.
     await sleep(randomInt(10, 100));
   }
   const heartbeat = setInterval(

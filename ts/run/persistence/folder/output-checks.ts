@@ -1,4 +1,4 @@
-// Settles, before any work, that a run can write all its files and lose nobody's.
+// Checks, before any work, that a run can write all its files without destroying anyone else's.
 
 import { join } from 'node:path';
 import type { FileSpec } from '../../../options/spec.js';
@@ -17,7 +17,7 @@ import { START_AGAIN } from '../checkpoint/resume.js';
 import { CHECKPOINT_FILES, RUN_FILE_KINDS, RUN_FILES, RunFile, runFilesIn } from '../run-files.js';
 import { inputFilesOf } from './inputs.js';
 
-/** A crash or a bad disk can leave these past recognizing, and that must not keep a run from going on. */
+/** A crash or a bad disk can damage these files beyond recognition, and that must not keep a run from resuming. */
 const VITAL_FILES: readonly RunFile[] = [...CHECKPOINT_FILES, RunFile.config, RunFile.metrics];
 
 /**
@@ -50,7 +50,7 @@ export function checkOutputFolder(
   return unknown;
 }
 
-/** For a file that an option puts anywhere, such as a trace. */
+/** Checks a file whose path an option chooses freely, such as a trace. */
 export function checkOutputFile(files: FileSpec, path: string, kind: Output['kind']): Output {
   const output = { path, kind, inputs: inputFilesOf(files) };
   requireReplaceable(output);

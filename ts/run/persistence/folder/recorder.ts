@@ -17,11 +17,11 @@ import { RunFile, runFilesIn } from '../run-files.js';
 import { savedConfig } from '../saved-config.js';
 import type { RunFolder } from './run-folder.js';
 
-/** A run that is about to go on, and what its folder was found to hold. */
+/** A run that is about to start or resume, and what its folder was found to hold. */
 export interface OpenRun {
   readonly session: Session;
   readonly history: History;
-  /** Absent where nothing is saved, restored or compared. */
+  /** It is absent if the run saves nothing, restores nothing and has no other ranks. */
   readonly identity?: Identity;
   readonly resumed?: { readonly path: string; readonly state: CheckpointState };
   /** Whether the output folder already holds this run. */
@@ -34,7 +34,7 @@ function asJson(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
-/** Writes that wait for the disk side by side. All have ended when it fails. */
+/** Awaits concurrent writes. If one fails, it rejects only after all have ended. */
 async function together(...writes: (Promise<unknown> | false)[]): Promise<void> {
   await Promise.allSettled(writes);
   await Promise.all(writes);
@@ -48,10 +48,11 @@ export class Recorder implements RunLog {
   private readonly history: History;
   private readonly notes: () => CheckpointNotes;
   private metrics: Log | undefined;
-  /** The run had finished before this attempt. */
+  /** Whether the run had finished before this attempt. */
   private wasFinished = false;
-  /** The config that was found is this run's, and has as many rounds. */
+  /** Whether the config.json that was found is this run's, with the same `rounds`. */
   private isConfigCurrent = false;
+  /** The round, the history's length and the time at the last checkpoint. */
   private saved = { round: -1, lines: 0, at: now() };
 
   constructor(folder: RunFolder, run: OpenRun, notes: () => CheckpointNotes) {
@@ -85,7 +86,7 @@ export class Recorder implements RunLog {
     }
     if (!hasEnded) {
       await folder.requireRoom(4 * session.job.parameters * session.slots.count);
-      // These tell of an earlier ending.
+      // These files describe how an earlier attempt ended.
       await folder.remove(RunFile.summary, RunFile.stopped, RunFile.contacts, RunFile.report);
     }
     this.wasFinished = runFilesIn(folder.path).includes(RunFile.summary);
@@ -95,7 +96,7 @@ export class Recorder implements RunLog {
       // A finished run's config says how it ran, not how it was opened.
       !(this.wasFinished && this.isConfigCurrent) && folder.write(RunFile.config, asJson(config)),
       folder.write(RunFile.nodes, `${JSON.stringify(describeNodes(session.job))}\n`),
-      // Lines written after the checkpoint go, since their rounds will be run again.
+      // Lines written after the checkpoint are dropped, since their rounds will be run again.
       Log.open(folder.outputOf(RunFile.metrics), this.history.text()).then((log) => {
         this.metrics = log;
       }),
@@ -119,7 +120,7 @@ export class Recorder implements RunLog {
     this.noteSaved();
   }
 
-  /** After a last checkpoint. With no summary, the run was stopped before its end. */
+  /** Writes the final files, after the last checkpoint. A run that was stopped before its end has no summary. */
   async end(model: Model | CustomWeights, summary: Summary | undefined): Promise<void> {
     const { folder } = this;
     await together(folder.write(RunFile.model, model.encode()), this.writeContacts());
@@ -128,7 +129,7 @@ export class Recorder implements RunLog {
     await folder.write(RunFile.summary, asJson(summary));
   }
 
-  /** Says why the run has no result. */
+  /** Writes stopped.json, which says why the run has no result. */
   async recordStop({ code, message }: LocalSgdError): Promise<void> {
     const { round } = this.session.progress;
     const stop = code === 'DIVERGED' ? { reason: 'diverged', round, message } : { reason: 'signal', round };

@@ -36,7 +36,7 @@ export function freshFolderUnder(parent: string): string {
   return resolve(parent, `${stamp}_${randomBytes(4).toString('hex')}`);
 }
 
-/** The last bytes of a checkpoint, which tell it from any other. */
+/** Reads a checkpoint's checksum, which is its last bytes and tells it from any other. */
 function checksumIn(path: string): Buffer | undefined {
   const status = statusOf(path);
   if (!status?.isFile()) return undefined;
@@ -49,7 +49,7 @@ export class RunFolder {
   private readonly inputs: readonly string[];
   private readonly lock: Lock;
   private readonly isNew: boolean;
-  /** Of the checkpoint that was found here, or last written. */
+  /** The checksum of the checkpoint that was found here, or that was last written. */
   private checksum: Uint8Array | undefined;
   /** Whether the newest checkpoint is known to be whole, and so may replace the previous one. */
   private hasGoodCheckpoint = false;
@@ -84,7 +84,7 @@ export class RunFolder {
     return join(this.path, name);
   }
 
-  /** The lock alone would miss another run's files being copied in beside it. */
+  /** Checks the checkpoint as well as the lock, which alone would miss another run's files being copied in. */
   requireOwned(): void {
     const found = checksumIn(this.pathOf(RunFile.checkpoint));
     if (this.lock.isHeld() && (!found || (this.checksum && found.equals(this.checksum)))) return;
@@ -122,6 +122,7 @@ export class RunFolder {
     return writeOutput(this.outputOf(file), contents);
   }
 
+  /** Notes that the checkpoint here has been verified, so that the next write keeps it as the previous one. */
   trustCheckpoint(): void {
     this.hasGoodCheckpoint = true;
   }
@@ -138,7 +139,7 @@ export class RunFolder {
     this.hasGoodCheckpoint = true;
   }
 
-  /** A folder that was made for nothing, such as for a run with a bad option, goes again. */
+  /** Also removes a folder that `open` created and that is still empty, as after a bad option. */
   async release(): Promise<void> {
     const wasHeld = this.lock.isHeld();
     await this.lock.release();
