@@ -7,23 +7,24 @@ import { originsOf } from '../options/origins.js';
 import type { TrainOptions, TrainTable } from '../options/train-options.js';
 import { MAX_COUNT } from '../plan/plan.js';
 import type { Model } from '../predict/model.js';
-import { encodeCheckpoint } from '../run/persistence/checkpoint.js';
-import type { Identity } from '../run/persistence/identity.js';
-import { requireNoBlowUp, signsOfLostWork } from '../run/session/health.js';
-import { type History, historyFull } from '../run/session/history.js';
+import { encodeCheckpoint } from '../run/persistence/checkpoint/checkpoint.js';
+import type { Identity } from '../run/persistence/checkpoint/identity.js';
+import { requireNotDiverged, trainingProblems } from '../run/session/diagnostics.js';
+import { type History, historyFullError } from '../run/session/history.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.js';
 import { copyOf, type Metrics } from '../run/session/metrics.js';
 import { Session } from '../run/session/session.js';
-import { readWeights, writeWeights } from '../run/session/weights.js';
-import { aborted, makeReady, requireNotAborted, warnOfOtherRounding } from '../run/setup/ready.js';
+import { readSessionWeights, writeSessionWeights } from '../run/session/weights.js';
+import { abortError, requireNotAborted } from '../run/setup/abort.js';
+import { prepareRun, warnOfOtherRounding } from '../run/setup/prepare-run.js';
 import { refuseArgument, requireKnownKeys, requirePath, requireWhole } from '../support/arguments.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { writeOutput } from '../support/output.js';
 import { type Warn, warnThrough } from '../support/warnings.js';
 import { grouped, show } from '../support/wording.js';
 import { checkCallbacks, ownConfig } from './arguments.js';
-import { Guard } from './guard.js';
 import type { CustomOptions, TrainCallbacks } from './train.js';
+import { TrainerLock } from './trainer-lock.js';
 
 export type TrainerCallbacks = Omit<TrainCallbacks, 'onMetrics'>;
 
@@ -33,7 +34,7 @@ export interface RunOptions {
 }
 
 /**
- * Training for a caller that owns the loop. It does one thing at a time, and rests between rounds.
+ * Lets your own loop drive training. It runs one operation at a time, and pauses only between rounds.
  *
  * @example
  * const trainer = await Trainer.create({ nodes: 10, data: { train: { x, y } } });
@@ -45,17 +46,17 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   readonly nodes: number;
   /** The length of a weight vector. */
   readonly parameters: number;
-  /** The one in force, also where it was drawn or restored. */
+  /** The seed in use, also if it was drawn at random or restored from a checkpoint. */
   readonly seed: number;
   readonly backend: string;
-  readonly #guard: Guard<Session>;
+  readonly #lock: TrainerLock<Session>;
   readonly #progress: Session['progress'];
   readonly #identity: Identity;
   readonly #history: History;
   /** Counts the calls of `pause`, so that a loop can tell whether one came since it began. */
   #pauses = 0;
   #stopper: AbortController | undefined;
-  /** Weights were set since the history's last line. */
+  /** Whether `setWeights` has been called since the last evaluation, whose scores are then stale. */
   #wasSet = false;
   readonly #warn: Warn;
   readonly #warned = new Set<string>();
@@ -66,13 +67,13 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#warn = warn;
     ({ nodes: this.nodes, parameters: this.parameters, seed: this.seed } = session.job);
     this.backend = session.backend.name;
-    this.#guard = new Guard(session, () => session.backend.close());
+    this.#lock = new TrainerLock(session, () => session.backend.close());
     this.#progress = session.progress;
     this.#identity = identity;
     this.#history = history;
   }
 
-  /** Loads the data and, with `checkpoint.path`, what `save` or a run wrote. It writes no folder. */
+  /** Loads the data, and restores the checkpoint at `checkpoint.path` if that is set. It writes no files. */
   static create(options: CustomOptions, callbacks?: TrainerCallbacks): Promise<Trainer<CustomWeights>>;
   static create<Table extends TrainTable>(
     options: TrainOptions | Config<Table>,
@@ -93,41 +94,41 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       );
     requireNotAborted(signal);
     const warn = warnThrough(onWarning);
-    const ready = await makeReady(config, 'steps', { signal, onDownload, warn });
+    const prepared = await prepareRun(config, 'steps', { signal, onDownload, warn });
     try {
-      warnOfOtherRounding(ready, warn);
-      return new Trainer(ready.session, ready.identity as Identity, ready.history, warn);
+      warnOfOtherRounding(prepared, warn);
+      return new Trainer(prepared.session, prepared.identity as Identity, prepared.history, warn);
     } catch (problem) {
-      ready.session.backend.close();
+      prepared.session.backend.close();
       throw problem;
     }
   }
 
-  /** The rounds that are done. While the trainer works, it lags by some milliseconds' worth. */
+  /** The number of finished rounds. During training it lags by a few milliseconds. */
   get round(): number {
     return this.#progress.round;
   }
 
-  /** A copy of every evaluation so far, also those from before a restore. */
+  /** A copy of every evaluation so far, including those restored from a checkpoint. */
   get history(): Metrics[] {
     return this.#history.list().map(copyOf);
   }
 
   /**
-   * Trains up to `rounds` or `eval.stopAt`, and gives each evaluation. Nothing trains while the body of
-   * your loop runs, so it may use the trainer. A `break`, the signal or `pause` ends the loop, and
-   * another goes on from there.
+   * Trains until `rounds` or `eval.stopAt` is reached, and yields each evaluation. Nothing trains while the
+   * body of your loop runs, so the body may use the trainer. A `break`, the signal or `pause` ends the loop,
+   * and the next call of `run` continues from there.
    */
   run(options: RunOptions = {}): AsyncGenerator<Metrics, void, undefined> {
     checkCallbacks('run', options, ['signal']);
-    this.#guard.idle('run');
-    if (this.#wasSet) this.#history.forget(this.round);
+    this.#lock.requireIdle('run');
+    if (this.#wasSet) this.#history.dropRound(this.round);
     return this.#evaluations(options.signal, this.#pauses);
   }
 
   /**
-   * Trains for more rounds, also past `rounds`, and then evaluates. It rejects with ABORTED if the signal
-   * stops it short, and the trainer can go on.
+   * Trains for this many more rounds, even past the `rounds` option, and then evaluates unless `evaluate` is
+   * false. If the signal stops it early, it rejects with ABORTED and the trainer stays usable.
    */
   step(rounds: number, options: RunOptions & { readonly evaluate: false }): Promise<undefined>;
   step(rounds?: number, options?: RunOptions & { readonly evaluate?: true }): Promise<Metrics>;
@@ -142,57 +143,60 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
       refuseArgument(`evaluate must be true or false; got ${show(evaluate)}.`);
     requireWhole("step's rounds", rounds, 0, MAX_COUNT - this.round);
     const target = this.round + rounds;
-    const idle = this.#guard.idle('step');
-    requireScheduled(idle, target);
-    if (evaluate) this.#requireRoomForEvaluation(idle, target);
+    const idleSession = this.#lock.requireIdle('step');
+    requireScheduled(idleSession, target);
+    if (evaluate) this.#requireRoomForEvaluation(idleSession, target);
     const isCutShort = (): boolean => this.round < target && signal?.aborted === true;
-    const metrics = await this.#guard.change('step', async (session) => {
+    const metrics = await this.#lock.runOrClose('step', async (session) => {
       await this.#advance(session, target, signal);
       return evaluate && !isCutShort() ? this.#evaluate(session) : undefined;
     });
-    if (isCutShort()) throw aborted(signal, `Stopped after round ${grouped(this.round)}.`);
+    if (isCutShort()) throw abortError(signal, `Stopped after round ${grouped(this.round)}.`);
     return metrics;
   }
 
-  /** Ends a `run` loop or a `step` at the end of the round under way, and resolves once the trainer rests. */
+  /** Ends a `run` loop or a `step` after the round under way, and resolves once the trainer is idle. */
   pause(): Promise<void> {
     this.#pauses++;
     this.#stopper?.abort();
-    return this.#guard.rested();
+    return this.#lock.whenIdle();
   }
 
-  /** A copy of a node's weights or, with no node, of the run's model. Under `server`, nodes keep none. */
+  /**
+   * A copy of a node's weights or, with no node, of the run's model. Under the server protocol, nodes keep no
+   * weights of their own.
+   */
   weights(node?: number): Float32Array {
-    return readWeights(this.#guard.idle('weights'), node);
+    return readSessionWeights(this.#lock.requireIdle('weights'), node);
   }
 
-  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state stays. */
+  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state is left as it is. */
   setWeights(weights: Float32Array, node?: number): void {
-    const session = this.#guard.idle('setWeights');
+    const session = this.#lock.requireIdle('setWeights');
     requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
     requireFinite('setWeights', 'weights', weights);
-    writeWeights(session, weights, node);
+    writeSessionWeights(session, weights, node);
     this.#wasSet = true;
   }
 
   /** The run's model as it is now, which stays usable after `close`. */
   model(): Promise<Result> {
-    return this.#guard.change('model', (session) => session.model() as Promise<Result>);
+    return this.#lock.runOrClose('model', (session) => session.model() as Promise<Result>);
   }
 
   /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */
   async save(path: string): Promise<void> {
     requirePath("A checkpoint's path", path);
-    // A run that ends where this checkpoint is would otherwise report the scores of other weights.
+    // A stale evaluation is left out, or a run that ends at this round would report the scores of other weights.
     const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
-    await this.#guard.read('save', (session) =>
+    await this.#lock.run('save', (session) =>
       writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
     );
   }
 
-  /** Stops at once and frees the memory. What is under way rejects with CLOSED. */
+  /** Stops at once and frees the memory. An operation that is under way rejects with CLOSED. */
   async close(): Promise<void> {
-    this.#guard.close();
+    this.#lock.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -206,13 +210,13 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const history = this.#history;
     const isStopped = (): boolean => signal?.aborted === true || this.#pauses > pauses;
     while (!isStopped()) {
-      const resting = { session: this.#guard.idle('run'), history };
-      if (!hasEnded(resting)) this.#requireRoomForEvaluation(resting.session, nextEvaluation(resting));
-      const metrics = await this.#guard.change('run', async (session) => {
-        const parts = { session, history };
-        while (!(await isEvaluationDue(parts))) {
-          if (hasEnded(parts) || isStopped()) return undefined;
-          await this.#advance(session, nextEvaluation(parts), signal);
+      const current = { session: this.#lock.requireIdle('run'), history };
+      if (!hasEnded(current)) this.#requireRoomForEvaluation(current.session, nextEvaluation(current));
+      const metrics = await this.#lock.runOrClose('run', async (session) => {
+        const loop = { session, history };
+        while (!(await isEvaluationDue(loop))) {
+          if (hasEnded(loop) || isStopped()) return undefined;
+          await this.#advance(session, nextEvaluation(loop), signal);
         }
         return isStopped() ? undefined : this.#evaluate(session);
       });
@@ -236,26 +240,26 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   async #evaluate(session: Session): Promise<Metrics> {
     const metrics = await session.evaluate();
-    this.#history.forget(this.round);
+    this.#history.dropRound(this.round);
     this.#history.add(metrics);
     this.#wasSet = false;
-    // Steps past the end have no end of their own, and get only the warning.
-    if (metrics.round === session.job.rounds) requireNoBlowUp(session.job, this.#history.ends);
-    for (const [sign, message] of signsOfLostWork(session.job, this.#history.ends)) {
-      if (!this.#warned.has(sign)) this.#warn('TRAINING', message);
-      this.#warned.add(sign);
+    // Divergence is an error only at the last round. Steps beyond that get only the warning.
+    if (metrics.round === session.job.rounds) requireNotDiverged(session.job, this.#history.headAndTail);
+    for (const [kind, message] of trainingProblems(session.job, this.#history.headAndTail)) {
+      if (!this.#warned.has(kind)) this.#warn('TRAINING', message);
+      this.#warned.add(kind);
     }
     return copyOf(metrics);
   }
 
-  /** Before the work, since a failure within it would close the trainer. */
+  /** This is checked before training, since a failure during training would close the trainer. */
   #requireRoomForEvaluation({ job }: Session, round: number): void {
     if (round !== job.rounds && this.#history.isFull(job))
-      throw historyFull(this.round, 'Go on with step(rounds, { evaluate: false }).');
+      throw historyFullError(this.round, 'Go on with step(rounds, { evaluate: false }).');
   }
 }
 
-/** Past their ends, a cosine would rise again and a step limit would leave no steps. */
+/** Past the last round, a cosine schedule would rise again, and `benchmark.maxStep` would leave no steps to take. */
 function requireScheduled({ job: { spec, rounds } }: Session, target: number): void {
   if (target <= rounds) return;
   const problem = `ends at round ${grouped(rounds)}, so there is no round ${grouped(target)}.`;

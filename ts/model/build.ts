@@ -10,36 +10,37 @@ import { type ModelContents, modelFileOf } from './files/model-file.js';
 import { readStartingWeights } from './files/weights.js';
 import { COUNT_MARK, type ParamAttr } from './layers/defaults.js';
 import { type FcArguments, type Layer, readLayer } from './layers/fc.js';
-import type { Parameter } from './parameters.js';
-import { type ParameterGroup, viewOf } from './parameters.js';
+import { type Parameter, type ParameterGroup, viewOf } from './parameters.js';
 import { type ModelShape, shapeOf } from './shape.js';
 import type { ModelSpec } from './spec.js';
 
-/** What the data settles about a model. */
+/** The facts about the data that decide a model's size and loss. */
 type ModelData = Pick<PreparedData, 'featureCount' | 'preprocessing'>;
 
 export interface BuiltModel {
   readonly architecture: Architecture;
   readonly shape: ModelShape;
-  /** Drawn at the first call, so that a job which does not fit is refused before that. */
+  /** The weights are drawn at the first call, so that a job which does not fit in memory is refused before then. */
   readonly startingWeights: () => Float32Array;
 }
 
-function chooseType(spec: ModelSpec, data: ModelData): { type: ModelType; loss: Loss } {
+function chooseType(
+  { type: chosen, hidden, origins }: ModelSpec,
+  data: ModelData,
+): { type: ModelType; loss: Loss } {
   const { classes, targetNames } = data.preprocessing;
-  const chosen = spec.type;
-  const isDeep = (spec.hidden?.length ?? 0) > 0;
+  const isDeep = (hidden?.length ?? 0) > 0;
   if (chosen === 'mlp' && !isDeep)
-    throw spec.origins.error('model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
+    throw origins.error('model.type', 'is mlp, which needs hidden layers, such as --hidden 64.');
   if (isDeep && chosen !== 'auto' && chosen !== 'mlp') {
-    throw spec.origins.error(
+    throw origins.error(
       'model.type',
-      `is ${chosen}, a single layer, but ${spec.origins.place('model.hidden')} asks for more. Leave one out.`,
+      `is ${chosen}, a single layer, but ${origins.place('model.hidden')} asks for more. Leave one out.`,
     );
   }
   if (chosen === 'logistic' && classes?.length !== 2) {
     const count = grouped(classes?.length ?? 0);
-    throw spec.origins.error(
+    throw origins.error(
       'model.type',
       `is logistic, which needs two classes, but ${show(targetNames[0])} has ${count}. Use softmax for classes, or linear for values.`,
     );
@@ -49,26 +50,24 @@ function chooseType(spec: ModelSpec, data: ModelData): { type: ModelType; loss: 
 }
 
 /** Numbers the default names, from 0 for each prefix. */
-function settleNames(spec: ModelSpec, layers: readonly Layer[]): string[] {
+function settleNames({ origins }: ModelSpec, layers: readonly Layer[]): string[] {
   const counts = new Map<string, number>();
   const names = layers.map(({ name }) => {
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     return name.replaceAll(COUNT_MARK, String(count));
   });
+  // The message names the earliest layer that has a namesake. `firstRepeat` would name another in a, b, b, a.
   const lastPlaces = new Map(names.map((name, index) => [name, index]));
   const repeated = names.find((name, index) => lastPlaces.get(name) !== index);
   if (repeated !== undefined)
-    throw spec.origins.error(
-      'model.hidden',
-      `gives two layers the name ${show(repeated)}. Each needs its own.`,
-    );
+    throw origins.error('model.hidden', `gives two layers the name ${show(repeated)}. Each needs its own.`);
   return names;
 }
 
 function groupOf(attributes: ParamAttr | false): ParameterGroup {
   const { frozen, learningRate, weightDecay } = attributes || {};
-  // As a float, so that every backend agrees on which rates are 0.
+  // The rate is rounded to float32, so that every backend agrees on which rates are 0.
   return { rate: frozen ? 0 : Math.fround(learningRate ?? 1), decay: weightDecay ?? undefined };
 }
 
@@ -99,20 +98,26 @@ function drawWeights(shape: ModelShape, layers: readonly Layer[], seed: number):
 }
 
 function layersOf(spec: ModelSpec, hidden: readonly (number | FcArguments)[], outputs: number): Layer[] {
-  const biasAttr = spec.bias;
+  const { bias: biasAttr, output } = spec;
   return [
     ...hidden.map((layer) => readLayer(typeof layer === 'number' ? { size: layer, biasAttr } : layer)),
     readLayer({
       size: outputs,
-      name: spec.output.name,
+      name: output.name,
       act: 'linear',
-      paramAttr: spec.output.paramAttr,
-      biasAttr: spec.output.biasAttr ?? biasAttr,
+      paramAttr: output.paramAttr,
+      biasAttr: output.biasAttr ?? biasAttr,
     }),
   ];
 }
 
-function design(spec: ModelSpec, data: ModelData): { architecture: Architecture; layers: Layer[] } {
+/** The architecture, and for each of its layers the settings that say how it starts and trains. */
+interface ResolvedLayers {
+  readonly architecture: Architecture;
+  readonly layers: readonly Layer[];
+}
+
+function layersFromOptions(spec: ModelSpec, data: ModelData): ResolvedLayers {
   const { type, loss } = chooseType(spec, data);
   const { classes, targetNames } = data.preprocessing;
   const outputs = loss === 'logistic' ? 1 : (classes ?? targetNames).length;
@@ -128,21 +133,21 @@ function design(spec: ModelSpec, data: ModelData): { architecture: Architecture;
   return { architecture: { type, loss, layers: described }, layers };
 }
 
-/** The options add only how its layers train. */
-function adopt(spec: ModelSpec, { architecture }: ModelContents): ReturnType<typeof design> {
+/** The architecture is the saved model's, and the options add only how its layers train. */
+function layersFromSaved(spec: ModelSpec, { architecture }: ModelContents): ResolvedLayers {
   const widths = architecture.layers.map(({ outputs }) => outputs);
   const layers = layersOf(spec, spec.hidden ?? widths.slice(0, -1), widths[widths.length - 1]);
   return { architecture, layers };
 }
 
-/** @param saved The model to go on from, which the options have been held against. */
+/** @param saved The model to continue from. The caller has already checked the options against it. */
 export async function buildModel(
   spec: ModelSpec,
   data: ModelData,
   seed: number,
   saved?: ModelContents,
 ): Promise<BuiltModel> {
-  const { architecture, layers } = saved ? adopt(spec, saved) : design(spec, data);
+  const { architecture, layers } = saved ? layersFromSaved(spec, saved) : layersFromOptions(spec, data);
   const shape = shapeOf(
     architecture,
     layers.map(({ paramAttr, biasAttr }) => ({ weight: groupOf(paramAttr), bias: groupOf(biasAttr) })),
@@ -153,13 +158,13 @@ export async function buildModel(
       'Every parameter of the model is frozen, so there is nothing to train.',
     );
   }
-  // The starting weights, the run's model and one node's at the least.
+  // A run holds at least three float32 vectors: the starting weights, the run's model and one node's weights.
   requireMemory(
     12 * shape.parameters.count,
     `A model of ${counted(shape.parameters.count, 'parameter')}`,
     'Use narrower layers.',
   );
-  const init = spec.init;
+  const { init } = spec;
   let weights =
     saved?.weights ??
     (init === undefined ? undefined : await readStartingWeights(shape.parameters, await modelFileOf(init)));

@@ -1,4 +1,4 @@
-// A saved model's layers beside the `model` options, for a run that goes on from that model.
+// Compares a saved model's layers with the `model` options, for a run that continues from that model.
 
 import { show } from '../support/wording.js';
 import type { Architecture, LayerInfo } from './architecture.js';
@@ -6,7 +6,7 @@ import { COUNT_MARK } from './layers/defaults.js';
 import type { FcArguments } from './layers/fc.js';
 import type { ModelKey, ModelSpec } from './spec.js';
 
-/** How a layer that the user describes differs from the model's. What a helper filled in by default says nothing. */
+/** How the saved layer differs from the one that the user describes. A default name or activation matches any. */
 function differenceOf(
   { size, name, act, biasAttr }: Partial<FcArguments>,
   own: LayerInfo,
@@ -20,8 +20,8 @@ function differenceOf(
   return undefined;
 }
 
-/** For each option that the saved layers settle: how they differ from it, if they do. */
-export function layersAgainst(
+/** For each option that the saved layers decide, the words that complete "but the model …" if they contradict it. */
+export function layerConflicts(
   spec: ModelSpec,
   { type, layers }: Architecture,
 ): Partial<Record<ModelKey, string>> {
@@ -29,12 +29,12 @@ export function layersAgainst(
   const given = spec.hidden?.map(
     (layer): Partial<FcArguments> => (typeof layer === 'number' ? { size: layer } : layer),
   );
-  const inLayer = (layer: LayerInfo, claim: Partial<FcArguments>): string | undefined => {
-    const difference = differenceOf(claim, layer);
+  const inLayer = (layer: LayerInfo, described: Partial<FcArguments>): string | undefined => {
+    const difference = differenceOf(described, layer);
     return difference && `has ${difference} in its layer ${show(layer.name)}`;
   };
-  const inHidden = (claimAt: (index: number) => Partial<FcArguments>): string | undefined =>
-    hidden.map((layer, index) => inLayer(layer, claimAt(index))).find(Boolean);
+  const inHidden = (describedAt: (index: number) => Partial<FcArguments>): string | undefined =>
+    hidden.map((layer, index) => inLayer(layer, describedAt(index))).find(Boolean);
   const { bias: biasAttr, activation } = spec;
   return {
     'model.type': spec.type === 'auto' || spec.type === type ? undefined : `is ${type}`,

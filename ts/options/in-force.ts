@@ -1,4 +1,4 @@
-// Settles which of the options that were set have a say, so that none is ever ignored in silence.
+// Finds the options that were set but would have no effect, so that none is ever ignored in silence.
 
 import { isDeepStrictEqual } from 'node:util';
 import { ALGORITHMS } from '../algorithms/presets.js';
@@ -6,9 +6,9 @@ import type { ProtocolName } from '../algorithms/round/settings.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
+import { CODE_KEYS } from './code-options.js';
 import { originsOf } from './origins.js';
-import type { TrainConfig } from './train-options.js';
-import { TRAIN_KEYS, type TrainKey } from './train-options.js';
+import { TRAIN_KEYS, type TrainConfig, type TrainKey } from './train-options.js';
 
 /** The protocols that use each option, where not all do. A key that ends in a dot is a whole section. */
 const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
@@ -23,7 +23,7 @@ const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
   'sync.rate': ['gossip', 'mesh'],
 };
 
-/** Those of the `data` and `model` sections that a custom model has a use for. */
+/** The options of the `data` and `model` sections that apply to a custom model. */
 const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition|edition))$/;
 
 export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
@@ -34,8 +34,8 @@ function precedenceOf(config: TrainConfig, key: TrainKey): number {
   return config.setting(key).precedence ?? 0;
 }
 
-/** Whether the user set it, and to something other than it would be anyway. */
-function hasSay(config: TrainConfig, key: TrainKey): boolean {
+/** Whether the user set the option to a value other than the one that it would have anyway. */
+function differsFromDefault(config: TrainConfig, key: TrainKey): boolean {
   return config.isSet(key) && !isDeepStrictEqual(config.get(key), config.without(key).get(key));
 }
 
@@ -45,29 +45,36 @@ function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
   if (!config.isGiven('algorithm') || protocol === own) return config;
   const callersDefault = (['sync.protocol', 'algorithm'] as const).find((key) => !config.isSet(key));
   if (callersDefault) return config.without(callersDefault);
-  const problem = `${originsOf(config).place('sync.protocol')} is ${protocol}, but ${originsOf(config).place('algorithm')} is ${algorithm}, which uses ${own}.`;
-  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => originsOf(config).isAmbient(key));
+  const origins = originsOf(config);
+  const problem = `${origins.place('sync.protocol')} is ${protocol}, but ${origins.place('algorithm')} is ${algorithm}, which uses ${own}.`;
+  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => origins.isAmbient(key));
   if (ambient.length === 0) throw new LocalSgdError('INVALID_OPTION', `${problem} Leave one out.`);
   const [loser] = ambient.sort((a, b) => precedenceOf(config, a) - precedenceOf(config, b));
   warn('OPTION', `${problem} ${loser} is ignored.`);
   return config.without(loser);
 }
 
-/** Of two options that say the same thing, the one from the higher layer is meant. */
-function settleRivals(config: TrainConfig, usual: TrainKey, other: TrainKey, subject: string): TrainConfig {
+/** Where two options decide the same thing, keeps the one from the layer with the higher precedence. */
+function settleAlternatives(
+  config: TrainConfig,
+  usual: TrainKey,
+  other: TrainKey,
+  subject: string,
+): TrainConfig {
   if (!config.isGiven(usual) || !config.isGiven(other)) return config;
   const lead = precedenceOf(config, usual) - precedenceOf(config, other);
-  if (lead === 0 && hasSay(config, usual)) {
+  if (lead === 0 && differsFromDefault(config, usual)) {
+    const origins = originsOf(config);
     throw new LocalSgdError(
       'INVALID_OPTION',
-      `${originsOf(config).place(usual)} and ${originsOf(config).place(other)} both say ${subject}. Give one of them.`,
+      `${origins.place(usual)} and ${origins.place(other)} both say ${subject}. Give one of them.`,
     );
   }
   return config.without(lead > 0 ? other : usual);
 }
 
 /** Why another option's value leaves this one with no effect, if it does. */
-function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
+function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
   const [section, name] = key.split('.');
   if (
     (section === 'model' || section === 'data') &&
@@ -77,8 +84,8 @@ function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
     return 'the model is a custom one';
   if (section === 'local' || section === 'server') {
     const optimizer = config.get(`${section}.optimizer`);
-    const idle = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
-    if (idle.includes(name)) return `${section}.optimizer is ${optimizer}`;
+    const unused = optimizer === 'sgd' ? ['beta1', 'beta2', 'epsilon'] : ['momentum', 'nesterov'];
+    if (unused.includes(name)) return `${section}.optimizer is ${optimizer}`;
     if (name === 'nesterov' && config.get(`${section}.momentum`) === 0) return `${section}.momentum is 0`;
   }
   if (key === 'sync.errorFeedback' && config.get('sync.compress') === 'none')
@@ -97,22 +104,26 @@ function whyIdle(config: TrainConfig, key: TrainKey): string | undefined {
 }
 
 function checkProcesses(config: TrainConfig): void {
+  const origins = originsOf(config);
   const nprocs = config.get('nprocs');
-  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  const inCode = CODE_KEYS.find((key) => config.get(key));
   if (inCode && config.get('backend') === 'cuda')
-    throw originsOf(config).error(
+    throw origins.error(
       inCode,
       'runs in JavaScript, which the cuda backend cannot call. Use the cpu backend.',
     );
   if (nprocs === 0 && config.get('backend') === 'cuda') {
-    throw originsOf(config).error(
+    throw origins.error(
       'nprocs',
-      `is 0, which uses no GPU, but ${originsOf(config).place('backend')} is cuda. Leave one out.`,
+      `is 0, which uses no GPU, but ${origins.place('backend')} is cuda. Leave one out.`,
     );
   }
 }
 
-/** The config without what has no effect, after a warning or an error for each such option. */
+/**
+ * Returns the config without the options that have no effect. Each that the user changed gets a warning or an
+ * error.
+ */
 export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
   checkProcesses(given);
   let config = settleProtocol(given, warn);
@@ -123,19 +134,20 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
     const isForeign = users !== undefined && !users.includes(protocol);
     const reason = isForeign
       ? `it is for ${listed(users)}, and this run's protocol is ${protocol}`
-      : whyIdle(config, key);
+      : whyUnused(config, key);
     if (reason === undefined) continue;
-    if (hasSay(config, key)) {
-      if (isForeign && !originsOf(config).isAmbient(key)) {
+    if (differsFromDefault(config, key)) {
+      const origins = originsOf(config);
+      if (isForeign && !origins.isAmbient(key)) {
         throw new LocalSgdError(
           'INVALID_OPTION',
-          `${originsOf(config).place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
+          `${origins.place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
         );
       }
-      warn('OPTION', `${originsOf(config).place(key)} is ignored: ${reason}.`);
+      warn('OPTION', `${origins.place(key)} is ignored: ${reason}.`);
     }
     config = config.without(key);
   }
-  config = settleRivals(config, 'local.steps', 'local.epochs', 'how long a node trains');
-  return settleRivals(config, 'sync.topology', 'sync.matrix', 'who contacts whom');
+  config = settleAlternatives(config, 'local.steps', 'local.epochs', 'how long a node trains');
+  return settleAlternatives(config, 'sync.topology', 'sync.matrix', 'who contacts whom');
 }

@@ -1,4 +1,5 @@
-// One attempt at a run, from its options to its files. `train` and the command are both this.
+// Runs from options to files; `train` and the command both call this. An attempt is one such call, so a run
+// that is stopped and resumed has several.
 
 import { resolve } from 'node:path';
 import { type Contact, MOST_PAIRS } from '../algorithms/contacts.js';
@@ -11,58 +12,53 @@ import { LocalSgdError, messageOf } from '../support/errors.js';
 import { type Output, requireWritable, writeOutput } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
-import { claimTrace } from './persistence/claim.js';
-import { freshFolderUnder, RunFolder } from './persistence/folder.js';
-import { inputFilesOf } from './persistence/inputs.js';
-import { Recorder } from './persistence/recorder.js';
-import { callbackFingerprintFor, weightsFingerprintOf } from './persistence/replay.js';
-import { requireNoBlowUp, warnOfPoorEnding } from './session/health.js';
+import { callbackFingerprintFor, weightsFingerprintOf } from './persistence/checkpoint/replay.js';
+import { inputFilesOf } from './persistence/folder/inputs.js';
+import { checkTraceFile } from './persistence/folder/output-checks.js';
+import { Recorder } from './persistence/folder/recorder.js';
+import { freshFolderUnder, RunFolder } from './persistence/folder/run-folder.js';
+import { requireNotDiverged, warnOfPoorResult } from './session/diagnostics.js';
 import type { History } from './session/history.js';
 import { hasEnded, runRounds } from './session/loop.js';
 import type { Metrics, Summary } from './session/metrics.js';
 import type { PhaseTimes } from './session/profiler.js';
 import type { Session } from './session/session.js';
+import { abortError, requireNotAborted } from './setup/abort.js';
+import { changeOfEngine, type PreparedRun, prepareRun, warnOfOtherRounding } from './setup/prepare-run.js';
 import type { ProcessGroup } from './setup/process-group.js';
-import {
-  aborted,
-  changeOfEngine,
-  makeReady,
-  type Ready,
-  requireNotAborted,
-  warnOfOtherRounding,
-} from './setup/ready.js';
 
 export interface TrainResult<Result = Model> {
   readonly summary: Summary;
-  /** Every evaluation, also those from before a resume. */
+  /** Every evaluation, including those from before a resume. */
   readonly history: readonly Metrics[];
   readonly model: Result;
-  /** Who drew whom, and how often. */
+  /** How often each node drew each other node under gossip. It is empty under the other protocols. */
   readonly contacts: readonly Contact[];
 }
 
+/** How the API, the command and a sweep steer and observe a run. */
 export interface RunHooks extends ReadingHooks {
   readonly warn: Warn;
-  /** What the caller has warned of already, for the summary. */
+  /** Warnings that the caller has already shown, which belong in the summary too. */
   readonly earlierWarnings?: readonly string[];
-  /** The other ranks, on rank 0 of several. */
+  /** The link to the other ranks. Only rank 0 of an MPI run has it. */
   readonly group?: ProcessGroup;
-  /** The caller may mean to stop it, so `rounds` does not tell how long it is. */
+  /** The caller may stop the run by its signal, so `rounds` does not tell how long it will be. */
   readonly isOpenEnded?: boolean;
   /** Where to make a folder when `output` is not set. */
   readonly defaultParent?: string;
-  /** All is checked and loaded, and nothing is written yet. */
+  /** Called once all is checked and loaded, before anything is written. */
   readonly onReady?: (session: Session) => unknown;
   readonly onStart?: (session: Session, output: string | undefined) => void;
   readonly onMetrics?: (metrics: Metrics) => unknown;
   readonly onRound?: (round: number) => void;
   readonly onProfile?: (table: readonly PhaseTimes[], tracePath: string) => void;
-  /** The run has finished, stopped or diverged, and its folder says so and is still locked. */
+  /** Called once the folder records that the run has finished, stopped or diverged, while it is still locked. */
   readonly onSaved?: (folder: RunFolder) => Promise<void>;
 }
 
 function summarize(
-  { session, history, resumed }: Ready,
+  { session, history, resumed }: PreparedRun,
   output: string | undefined,
   warnings: readonly string[],
 ): Summary {
@@ -91,14 +87,15 @@ function summarize(
   };
 }
 
-/** The history becomes objects only for a caller that reads it. */
+/** A long history is parsed from text only if the caller reads it. */
 function resultOf<Result>(
   summary: Summary,
   history: History,
   model: Result,
   contacts: readonly Contact[],
 ): TrainResult<Result> {
-  if (history.ends.length === history.length) return { summary, history: history.ends, model, contacts };
+  if (history.headAndTail.length === history.length)
+    return { summary, history: history.headAndTail, model, contacts };
   let lines: Metrics[] | undefined;
   return {
     summary,
@@ -111,40 +108,52 @@ function resultOf<Result>(
   };
 }
 
-function traceOutputOf({ session, profiler }: Ready, folder: RunFolder | undefined): Output | undefined {
+function traceOutputOf(
+  { session, profiler }: PreparedRun,
+  folder: RunFolder | undefined,
+): Output | undefined {
   if (!profiler) return undefined;
-  const trace = claimTrace(session.job.spec.files, profiler.path, folder?.path ?? resolve());
+  const trace = checkTraceFile(session.job.spec.files, profiler.path, folder?.path ?? resolve());
   requireWritable(trace);
   return { ...trace, requireOwned: () => folder?.requireOwned() };
 }
 
-/** @param told Fills with what `hooks.warn` is told. */
-async function trainReady(
-  ready: Ready,
+/** @param warned The messages that have gone to `hooks.warn`. The list grows during the run. */
+async function trainPrepared(
+  prepared: PreparedRun,
   folder: RunFolder | undefined,
   hooks: RunHooks,
-  told: readonly string[],
+  warned: readonly string[],
 ): Promise<TrainResult<Model | CustomWeights>> {
-  const { session, history, profiler, resumed } = ready;
+  const { session, history, profiler, resumed } = prepared;
   const { job, progress } = session;
   const { warn, signal } = hooks;
-  const trace = traceOutputOf(ready, folder);
-  const wasOver = hasEnded(ready);
+  const trace = traceOutputOf(prepared, folder);
+  const wasFinished = hasEnded(prepared);
   const stored = resumed?.state.warnings;
   // A finished run keeps the warnings of how it ran, not of how it was opened.
-  const warnings = (): readonly string[] => (wasOver && stored) || [...new Set([...(stored ?? []), ...told])];
-  let callbacks = folder && callbackFingerprintFor(session, resumed?.state);
+  const warnings = (): readonly string[] =>
+    (wasFinished && stored) || [...new Set([...(stored ?? []), ...warned])];
+  let fingerprint = folder && callbackFingerprintFor(session, resumed?.state);
   const onFirstRound = (): void => {
-    callbacks &&= { ...callbacks, firstRound: weightsFingerprintOf(session) };
+    fingerprint &&= { ...fingerprint, firstRound: weightsFingerprintOf(session) };
   };
-  const recorder = folder && new Recorder(folder, ready, () => ({ warnings: warnings(), callbacks }));
+  const recorder =
+    folder && new Recorder(folder, prepared, () => ({ warnings: warnings(), callbacks: fingerprint }));
 
   const trainAndSave = async (): Promise<TrainResult<Model | CustomWeights>> => {
-    const parts = { ...hooks, session, history, recorder, profiler, onFirstRound: callbacks && onFirstRound };
-    const isFinished = await runRounds(parts);
-    if (isFinished) requireNoBlowUp(job, history.ends);
-    // Another backend would round the nodes' mean its own way, and so alter a finished run's model.
-    const recorded = changeOfEngine(ready) && (await recorder?.recordedModel());
+    const loop = {
+      ...hooks,
+      session,
+      history,
+      recorder,
+      profiler,
+      onFirstRound: fingerprint && onFirstRound,
+    };
+    const isFinished = await runRounds(loop);
+    if (isFinished) requireNotDiverged(job, history.headAndTail);
+    // A finished run's saved model is reused, since another backend would round the nodes' mean differently.
+    const recorded = changeOfEngine(prepared) && (await recorder?.recordedModel());
     const model = recorded || (await session.model());
     if (session.contacts.isFull)
       warn(
@@ -158,11 +167,12 @@ async function trainReady(
         `Nothing was profiled: no round of batch_range [${profiler.first},${profiler.end}] was run.`,
       );
     await recorder?.checkpoint();
-    // After the last checkpoint, which would keep them, since an extension can make them untrue.
+    // These warnings come after the last checkpoint so that it does not store them: more rounds could make
+    // them untrue.
     const closing: string[] = [];
-    if (isFinished) warnOfPoorEnding(job, history.ends, model.weights, keepingIn(closing, warn));
+    if (isFinished) warnOfPoorResult(job, history.headAndTail, model.weights, keepingIn(closing, warn));
     const summary = isFinished
-      ? summarize(ready, folder?.path, [...new Set([...warnings(), ...closing])])
+      ? summarize(prepared, folder?.path, [...new Set([...warnings(), ...closing])])
       : undefined;
     await recorder?.end(model, summary);
     if (profiler && trace && phases.length > 0) {
@@ -171,15 +181,15 @@ async function trainReady(
     }
     if (summary) return resultOf(summary, history, model, session.contacts.list());
     const saved = folder ? ` It is saved in ${folder.path}; run again with that as the output to go on.` : '';
-    throw aborted(
+    throw abortError(
       signal,
       `Stopped after round ${grouped(progress.round)} of ${grouped(job.rounds)}.${saved}`,
     );
   };
 
   try {
-    warnOfOtherRounding(ready, warn);
-    await recorder?.begin(wasOver, warn);
+    warnOfOtherRounding(prepared, warn);
+    await recorder?.begin(wasFinished, warn);
     hooks.onStart?.(session, folder?.path);
     const result = await trainAndSave();
     if (folder) await hooks.onSaved?.(folder);
@@ -197,39 +207,39 @@ async function trainReady(
   }
 }
 
-/** Only a config with `model.custom` gives another result than a Model. */
+/** The result holds a Model, or CustomWeights if the config has `model.custom`. */
 export async function run<Result extends Model | CustomWeights = Model>(
   config: TrainConfig,
   given: RunHooks,
 ): Promise<TrainResult<Result>> {
-  const told = [...(given.earlierWarnings ?? [])];
-  const warn = keepingIn(told, given.warn);
+  const warned = [...(given.earlierWarnings ?? [])];
+  const warn = keepingIn(warned, given.warn);
   const hooks = { ...given, warn };
   const { signal } = hooks;
   requireNotAborted(signal);
   const files = filesOf(config);
   const { output } = files;
   const parent = output === undefined ? hooks.defaultParent : undefined;
-  // Locked first, so that the checkpoint cannot change under the reading of it.
+  // The folder is locked first, so that its checkpoint cannot change while it is read.
   const open = (path: string): Promise<RunFolder> =>
     RunFolder.open(path, inputFilesOf(files, path), warn, signal);
   let folder = output ? await open(output) : undefined;
-  let ready: Ready | undefined;
+  let prepared: PreparedRun | undefined;
   try {
-    ready = await makeReady(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
-    await hooks.onReady?.(ready.session);
+    prepared = await prepareRun(config, folder || parent !== undefined ? 'saved run' : 'run', hooks);
+    await hooks.onReady?.(prepared.session);
     requireNotAborted(signal);
     if (parent !== undefined) folder = await open(freshFolderUnder(parent));
-    return (await trainReady(ready, folder, hooks, told)) as TrainResult<Result>;
+    return (await trainPrepared(prepared, folder, hooks, warned)) as TrainResult<Result>;
   } finally {
-    ready?.session.driver.close();
+    prepared?.session.driver.close();
     await folder?.release();
   }
 }
 
 /** Checks and loads all that `run` would, and writes nothing. */
 export async function dryRun(config: TrainConfig, hooks: RunHooks): Promise<undefined> {
-  const { session } = await makeReady(config, 'run', hooks);
+  const { session } = await prepareRun(config, 'run', hooks);
   try {
     await hooks.onReady?.(session);
   } finally {

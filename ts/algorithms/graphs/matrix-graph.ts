@@ -1,14 +1,14 @@
-// A user's n×n matrix as a graph, with warnings where it cannot do what its user hopes.
+// Turns a user's n×n matrix into a graph, and warns if the nodes cannot reach consensus on their weighted mean.
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed } from '../../support/wording.js';
 import { components, type Graph, graphOfLists } from './graph.js';
 
-/** Thirds written to three decimals should pass. */
+/** This is loose enough for thirds that are written to three decimals. */
 const TOLERANCE = 2e-3;
 
 type Matrix = readonly Float64Array[];
-export type WeightedGraph = Required<Omit<Graph, 'isComplete'>>;
+type WeightedGraph = Required<Omit<Graph, 'isComplete'>>;
 
 function nodesNamed(nodes: readonly number[]): string {
   return `${nodes.length === 1 ? 'node' : 'nodes'} ${listed(nodes)}`;
@@ -32,7 +32,7 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
     Int32Array.from(row.keys()).filter((other) => other !== node && row[other] > 0),
   );
   const weights = matrix.map((row, node) => {
-    // By the largest first, so that the sum cannot overflow.
+    // Cells are divided by the largest first, so that their sum cannot overflow.
     const largest = row.reduce((most, cell) => Math.max(most, cell));
     const total = sum(row.map((cell) => cell / largest));
     return Float64Array.from(neighbours[node], (other) => row[other] / largest / total);
@@ -53,8 +53,11 @@ export function graphOfMatrix(matrix: Matrix, path: string, warn: Warn): Weighte
   };
 }
 
-/** Steps from `start` to each node that `isStep` leads to and that has no distance yet. */
-function spreadFrom(
+/**
+ * Fills in the distance from `start` of each node that `isStep` leads to. Nodes that have a distance are not
+ * entered.
+ */
+function breadthFirst(
   start: number,
   distances: Int32Array,
   isStep: (from: number, to: number) => boolean,
@@ -74,38 +77,42 @@ function greatestCommonDivisor(a: number, b: number): number {
   return b === 0 ? a : greatestCommonDivisor(b, a % b);
 }
 
-/** Consensus needs one node that all hear from in the end, and no cycle that values just circle round. */
-function whyNoConsensus(matrix: Matrix, keepsSome: boolean): string | undefined {
+/**
+ * Consensus needs a node whose value reaches all others, and a matrix that is aperiodic.
+ *
+ * @param keepsOwnWeight Whether `sync.rate` is below 1, which makes any matrix aperiodic.
+ */
+function whyNoConsensus(matrix: Matrix, keepsOwnWeight: boolean): string | undefined {
   const unreached = (): Int32Array => new Int32Array(matrix.length).fill(-1);
   const isHeardBy = (from: number, to: number): boolean => matrix[to][from] > 0;
-  // If some node is heard by all, the last one that this has to start from is such a node.
+  // If any node reaches all others, the node from which this loop starts its last search is one.
   let root = 0;
   const covered = unreached();
   for (let node = 0; node < matrix.length; node++) {
     if (covered[node] >= 0) continue;
     root = node;
-    spreadFrom(node, covered, isHeardBy);
+    breadthFirst(node, covered, isHeardBy);
   }
   const fromRoot = unreached();
-  spreadFrom(root, fromRoot, isHeardBy);
-  const deaf = [...fromRoot.keys()].filter((node) => fromRoot[node] < 0);
-  if (deaf.length > 0)
-    return `${nodesNamed(deaf)} never hear${deaf.length === 1 ? 's' : ''} from node ${root}, nor it from them`;
+  breadthFirst(root, fromRoot, isHeardBy);
+  const cutOff = [...fromRoot.keys()].filter((node) => fromRoot[node] < 0);
+  if (cutOff.length > 0)
+    return `${nodesNamed(cutOff)} never hear${cutOff.length === 1 ? 's' : ''} from node ${root}, nor it from them`;
 
   const depths = unreached();
-  spreadFrom(root, depths, (from, to) => matrix[from][to] > 0);
+  breadthFirst(root, depths, (from, to) => matrix[from][to] > 0);
   let period = 0;
   for (const [from, row] of matrix.entries()) {
     for (let to = 0; depths[from] >= 0 && to < row.length; to++) {
       if (row[to] > 0) period = greatestCommonDivisor(period, Math.abs(depths[from] + 1 - depths[to]));
     }
   }
-  return period > 1 && !keepsSome
+  return period > 1 && !keepsOwnWeight
     ? `values circle round with period ${period}; put some weight on the diagonal`
     : undefined;
 }
 
-/** For a matrix that a mesh uses as W itself. */
+/** Warns if the matrix, as a mesh's W, prevents consensus or does not conserve the nodes' weighted mean. */
 export function checkMixing(
   matrix: Matrix,
   graph: WeightedGraph,

@@ -3,16 +3,17 @@ import { cohortOf, type Nodes, type RoundContext } from './protocol.js';
 import type { LocalSettings } from './settings.js';
 import type { SlotTable } from './slots.js';
 
-type Length = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
+type RoundLength = Pick<LocalSettings, 'steps' | 'epochs' | 'batchSize'>;
 
-/** The steps of a full round on a shard of `rows`. */
-export function stepsFor({ steps, epochs, batchSize }: Length, rows: number): number {
+/** The number of local steps in a full round, for a node whose shard has `rows` rows. */
+export function stepsFor({ steps, epochs, batchSize }: RoundLength, rows: number): number {
   // The slack keeps 0.1 · 30 / 3, which is 1.0000000000000002, at one step.
   return epochs === undefined
     ? steps
     : Math.max(Math.ceil((epochs * rows) / Math.min(batchSize, rows) - 1e-9), 1);
 }
 
+/** The steps in this round, after `maxSteps` has cut them short. It is 0 or less once the node has used them all. */
 export function stepsIn(local: LocalSettings, rows: number, round: number): number {
   const steps = stepsFor(local, rows);
   return Math.min(steps, local.maxSteps - round * steps);
@@ -26,33 +27,33 @@ export function rateIn(local: LocalSettings, round: number): number {
   return local.optimizer.learningRate * local.schedule(round);
 }
 
-export interface TrainingSlots {
+interface TrainingSlots {
   readonly weights: Operand;
   readonly from?: Operand;
   readonly correction?: Operand;
 }
 
-export interface Trainees {
-  /** What a checkpoint calls their state. */
+interface TrainingNodes {
+  /** The prefix of their optimizers' tensors in a checkpoint. */
   readonly name: string;
   readonly firstNode: number;
   readonly shardSizes: Int32Array;
-  /** The most that ever train in one stage. */
+  /** The largest number of these nodes that train in one stage. */
   readonly mostAtOnce: number;
 }
 
-/** The local steps of a set of nodes, with the slots of their optimizers. */
+/** Plans the local steps of a set of nodes, and owns the slots of their optimizers' state. */
 export class LocalTraining {
   private readonly local: LocalSettings;
-  private readonly trainees: Trainees;
+  private readonly trainingNodes: TrainingNodes;
   private readonly moments: Operand[];
 
-  constructor(local: LocalSettings, trainees: Trainees, slots: SlotTable) {
-    const { name, firstNode, shardSizes, mostAtOnce } = trainees;
+  constructor(local: LocalSettings, trainingNodes: TrainingNodes, slots: SlotTable) {
+    const { name, firstNode, shardSizes, mostAtOnce } = trainingNodes;
     this.local = local;
-    this.trainees = trainees;
+    this.trainingNodes = trainingNodes;
     this.moments = ['firstMoment', 'secondMoment'].slice(0, momentCount(local.optimizer)).map((moment) => {
-      // A node that keeps no state holds no vector between rounds.
+      // State that does not outlast a round needs slots only for the nodes that train at once.
       if (!local.keepsState) return byPosition(slots.addScratch(mostAtOnce));
       const first = slots.addState(
         `${name}.${moment}`,
@@ -63,10 +64,10 @@ export class LocalTraining {
     });
   }
 
-  /** Returns the index of the result that counts undone nodes, if there is one. */
+  /** Under `sync.onNonFinite: skip`, returns the index of the result that counts the nodes whose round was undone. */
   plan({ plan }: RoundContext, round: number, nodes: Nodes, slots: TrainingSlots): number | undefined {
     const { local, moments } = this;
-    const { firstNode, shardSizes } = this.trainees;
+    const { firstNode, shardSizes } = this.trainingNodes;
     const learningRate = rateIn(local, round);
     return plan.train(cohortOf(nodes, shardSizes.length, firstNode), {
       steps: this.steps(round, nodes),
@@ -86,7 +87,7 @@ export class LocalTraining {
     });
   }
 
-  /** A phase of the run's own nodes, whose undone rounds are counted. */
+  /** As `plan`, for the run's own nodes: it also counts their undone rounds, and ends the phase. */
   planPhase(context: RoundContext, round: number, nodes: Nodes, slots: TrainingSlots): void {
     const skipResult = this.plan(context, round, nodes, slots);
     if (skipResult !== undefined) context.skipResults.push(skipResult);
@@ -95,7 +96,7 @@ export class LocalTraining {
 
   private steps(round: number, nodes: Nodes): Operand {
     const { local } = this;
-    const { shardSizes } = this.trainees;
+    const { shardSizes } = this.trainingNodes;
     if (local.epochs === undefined) return same(stepsIn(local, 1, round));
     const sizes = nodes?.map((node) => shardSizes[node]) ?? shardSizes;
     return listed(sizes.map((rows) => Math.max(stepsIn(local, rows, round), 0)));

@@ -9,13 +9,13 @@ import { isLongInteger, isMissing } from '../../data/store/cells.js';
 import { EDITION } from '../../data/store/edition.js';
 import type { Label } from '../../data/store/examples.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { byteSize, counted, show } from '../../support/wording.js';
+import { byteSize, counted } from '../../support/wording.js';
 import { type Architecture, isWellFormed } from '../architecture.js';
 import { type ParameterTable, viewOf } from '../parameters.js';
 import { shapeOf } from '../shape.js';
+import { FORMAT_KEY, formatMetadata, requireFormat } from './format.js';
 import { sizeInHeader } from './header-size.js';
-import type { TensorSource } from './safetensors.js';
-import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile } from './safetensors.js';
+import { encodeSafetensors, LONGEST_HEADER, SafetensorsFile, type TensorSource } from './safetensors.js';
 import { readWeights } from './weights.js';
 
 export const MODEL_FILE = 'model.safetensors';
@@ -23,20 +23,21 @@ const FORMAT = 'model';
 const VERSION = 2;
 
 const LINEAGE_KEY = 'localsgd.lineage';
-/** More than the header takes for a tensor beside its name, or for the rest of an entry of metadata. */
+/** An upper bound on the header bytes of one tensor or one metadata entry, apart from its name or JSON value. */
 const ENTRY_BYTES = 100;
 
 /** Where a model's weights come from, through every run and average that led to it. */
 export interface Lineage {
-  /** A fingerprint of the weights that the first of those runs began with, if all began alike. */
+  /** A fingerprint of the starting weights. It is absent from an average of models that did not share them. */
   readonly start?: string;
+  /** The train/test splits of those runs, so that a later run can keep its test rows unseen. */
   readonly splits: readonly SplitRecord[];
 }
 
 export interface ModelDescription {
   readonly architecture: Architecture;
   readonly preprocessing: Preprocessing;
-  /** The first release wrote none. */
+  /** Files of the first release have no lineage. */
   readonly lineage?: Lineage;
 }
 
@@ -44,27 +45,10 @@ export interface ModelContents extends ModelDescription {
   readonly weights: Float32Array;
 }
 
-/** The metadata by which our files say what they are. */
-export function formatMetadata(format: string, version: number): Record<string, string> {
-  return { 'localsgd.format': format, 'localsgd.version': String(version) };
-}
-
-export function requireFormat(file: SafetensorsFile, format: string, newest: number): void {
-  const found = file.metadata.get('localsgd.format');
-  if (found !== format) {
-    const what = found === undefined ? 'was not written by localsgd' : `is a ${show(found)} file`;
-    throw new LocalSgdError('INVALID_DATA', `${file.path} is not a localsgd ${format}: it ${what}.`);
-  }
-  const version = file.metadata.get('localsgd.version');
-  if (!(Number(version) >= 1 && Number(version) <= newest)) {
-    throw new LocalSgdError(
-      'INVALID_DATA',
-      `${file.path} has format version ${show(version)}, and this release reads up to ${newest}. Update localsgd.`,
-    );
-  }
-}
-
-/** The oldest whose reader would give the same answers. That of version 1 knows no editions and no further gaps. */
+/**
+ * The oldest format version whose readers would predict the same. A reader of version 1 knows neither
+ * `data.edition` nor `data.missingValues`.
+ */
 function versionFor({ edition, table, classes = [] }: Preprocessing): number {
   const isMisread = (label: Label): boolean =>
     typeof label === 'string' && (isMissing(label) || isLongInteger(label));
@@ -94,7 +78,7 @@ export function encodeModel({
   return encodeSafetensors(tensorsIn(weights, shapeOf(architecture).parameters), metadata);
 }
 
-/** For before training, since a file's header has a limit that no later step can get round. */
+/** Refuses a model whose description would not fit in a safetensors header, so that a run fails before it trains. */
 export function requireSavable({ architecture, preprocessing, lineage }: ModelDescription): void {
   const { inputs, parameters } = shapeOf(architecture);
   const tensorNames = parameters.tensors.map(({ name }) => name);
@@ -198,11 +182,11 @@ export async function modelFileOf(path: string): Promise<string> {
   return isFolder ? join(path, MODEL_FILE) : path;
 }
 
-/** As opposed to bare weights. */
+/** Whether the file is one of our models, as opposed to a file of bare weights. */
 export async function isModelFile(path: string): Promise<boolean> {
   const file = await SafetensorsFile.open(path);
   await file.close();
-  return file.metadata.get('localsgd.format') === FORMAT;
+  return file.metadata.get(FORMAT_KEY) === FORMAT;
 }
 
 export async function readModelFile(path: string): Promise<ModelContents> {

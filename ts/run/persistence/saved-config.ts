@@ -5,14 +5,16 @@ import { nest } from '../../config/layer.js';
 import { layersAsOptions } from '../../model/inherited.js';
 import { protocolsUsing } from '../../options/in-force.js';
 import type { FlatOptions } from '../../options/stored.js';
-import type { TrainKey } from '../../options/train-options.js';
-import { TRAIN_KEYS } from '../../options/train-options.js';
+import { TRAIN_KEYS, type TrainKey } from '../../options/train-options.js';
 import type { Job } from '../session/job.js';
 import type { Session } from '../session/session.js';
 
-/** They say where one attempt went, and a repeat must not follow it there. */
+/** These options say where one attempt read and wrote its state, and a repeat must not use the same places. */
 const NOT_REPEATED: readonly TrainKey[] = ['output', 'overwrite', 'checkpoint.path'];
-/** Their defaults differ between the command and the API, and the file must serve both. */
+/**
+ * The defaults of these options differ between the command and the API, or between runs, and the file must
+ * serve all.
+ */
 const ALWAYS_WRITTEN: readonly TrainKey[] = ['seed', 'data.train', 'data.testFraction', 'baseline.enabled'];
 /** No file has this name, so a repeat fails rather than train on other rows. */
 const IN_MEMORY = '<arrays in memory>';
@@ -33,8 +35,9 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
   return spec.byKey[key];
 }
 
-/** Every option's value in force, with what `auto` and the like came to. */
+/** The value in force of every option that the protocol uses, with `auto` and other data-dependent values resolved. */
 export function resolvedOptions(job: Job): FlatOptions {
+  const { spec, local, sync } = job;
   const all = {
     ...Object.fromEntries(
       TRAIN_KEYS.filter((key) => !NOT_REPEATED.includes(key)).map((key) => [key, givenValue(job, key)]),
@@ -43,18 +46,18 @@ export function resolvedOptions(job: Job): FlatOptions {
     rounds: job.rounds,
     ...job.data.resolved,
     'model.type': job.architecture.type,
-    ...(job.inheritsModel && layersAsOptions(job.spec.model, job.architecture)),
-    'local.steps': job.local.epochs === undefined ? job.local.steps : undefined,
-    'local.batchSize': job.spec.benchmark.batchSize ?? job.spec.local.batchSize,
-    'local.learningRate': job.local.optimizer.learningRate,
-    'sync.participants': job.sync.participants,
-    'sync.topology': job.sync.matrix ? undefined : job.spec.sync.topology,
-    'sync.rate': job.sync.rate,
+    ...(job.inheritsModel && layersAsOptions(spec.model, job.architecture)),
+    'local.steps': local.epochs === undefined ? local.steps : undefined,
+    'local.batchSize': spec.benchmark.batchSize ?? spec.local.batchSize,
+    'local.learningRate': local.optimizer.learningRate,
+    'sync.participants': sync.participants,
+    'sync.topology': sync.matrix ? undefined : spec.sync.topology,
+    'sync.rate': sync.rate,
     'eval.every': job.evalEvery,
     'eval.nodes': job.curveNodes.length,
   };
   return Object.fromEntries(
-    Object.entries(all).filter(([key]) => protocolsUsing(key)?.includes(job.sync.protocol) ?? true),
+    Object.entries(all).filter(([key]) => protocolsUsing(key)?.includes(sync.protocol) ?? true),
   );
 }
 

@@ -1,31 +1,36 @@
-// Ranks never send plans or rows, so each must have come to the very same run by itself.
+// Ranks never send each other plans or rows, so this checks that all have prepared exactly the same run.
 import { hostname } from 'node:os';
 import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { packageVersion } from '../../support/package.js';
 import { listed } from '../../support/wording.js';
-import { changedInputs, changedOptions, type Identity } from '../persistence/identity.js';
+import {
+  changesAmong,
+  compareIdentities,
+  type Identity,
+  type Input,
+} from '../persistence/checkpoint/identity.js';
 import type { Job } from '../session/job.js';
 
-const INPUT_NAMES: Readonly<Record<keyof Identity['fingerprints'], string>> = {
+const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   data: 'the rows of data.train or data.test differ',
   matrix: 'the contents of sync.matrix differ',
   init: 'the contents of model.init differ',
 };
 
-export interface Description extends Identity {
+export interface RunDescription extends Identity {
   readonly host: string;
-  /** Beside the options that a checkpoint must match. */
+  /** What ranks must also agree on, though a resumed run may change it. The keys appear in messages. */
   readonly settings: Readonly<Record<string, unknown>>;
 }
 
-export function describeRun(job: Job, identity: Identity, backend: Backend): Description {
+export function describeRun({ spec, rounds }: Job, identity: Identity, backend: Backend): RunDescription {
   const settings = {
     "localsgd's version": packageVersion(),
-    seed: job.spec.seed,
-    rounds: job.rounds,
-    'eval.every': job.spec.eval.every,
-    'eval.nodes': job.spec.eval.nodes,
+    seed: spec.seed,
+    rounds,
+    'eval.every': spec.eval.every,
+    'eval.nodes': spec.eval.nodes,
     'the backend': backend.name,
     // Each rank keeps a copy of the server, and other rounding would make the copies drift apart.
     'the instruction set (LOCALSGD_ISA chooses it)': backend.instructionSet,
@@ -33,23 +38,21 @@ export function describeRun(job: Job, identity: Identity, backend: Backend): Des
   return { ...identity, host: hostname(), settings };
 }
 
-function differences(first: Description, other: Description, rank: number): string[] {
-  const settings = Object.keys(first.settings)
-    .map((key) => ({
-      key,
-      before: JSON.stringify(first.settings[key]),
-      now: JSON.stringify(other.settings[key]),
-    }))
-    .filter(({ before, now }) => before !== now && before !== undefined && now !== undefined);
-  const found = new Map([...changedOptions(other, first), ...settings].map((change) => [change.key, change]));
-  const [input] = changedInputs(other, first);
-  if (found.size === 0) return input ? [INPUT_NAMES[input]] : [];
+function differences(first: RunDescription, other: RunDescription, rank: number): string[] {
+  const { options, input } = compareIdentities(first, other);
+  // Ranks on different backends need not both have an instruction set. Then the backend is the difference to report.
+  const keys = Object.keys(first.settings).filter(
+    (key) => first.settings[key] !== undefined && other.settings[key] !== undefined,
+  );
+  const changes = [...options, ...changesAmong(keys, first.settings, other.settings)];
+  const found = new Map(changes.map((change) => [change.key, change]));
+  if (found.size === 0) return input ? [INPUT_DIFFERENCES[input]] : [];
   return [...found.values()].map(
     ({ key, before, now }) => `${key} is ${before} on rank 0 and ${now} on rank ${rank}`,
   );
 }
 
-export function requireAgreement(all: readonly Description[]): void {
+export function requireAgreement(all: readonly RunDescription[]): void {
   for (const [rank, other] of all.entries()) {
     const found = differences(all[0], other, rank);
     if (found.length === 0) continue;

@@ -2,6 +2,7 @@
 
 import { joinWorld, type Membership } from '../../cluster/mpi/join.js';
 import { failureOf } from '../../cluster/mpi/world.js';
+import { CODE_KEYS } from '../../options/code-options.js';
 import { originsOf } from '../../options/origins.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -14,8 +15,8 @@ import { Leader } from './leader.js';
 /** What one process would do with the config; a dry run gives no result. */
 type Work<Result> = (config: TrainConfig, hooks: RunHooks) => Promise<Result>;
 
-export interface RankHooks extends RunHooks {
-  /** On rank 0, at the end: all bytes that the ranks handed to MPI, once for each receiver. */
+interface RankHooks extends RunHooks {
+  /** Called on rank 0 at the end, with all bytes that the ranks handed to MPI, counted once for each receiver. */
   readonly onTraffic?: (bytes: number) => void;
 }
 
@@ -25,18 +26,19 @@ async function sizeByMpi(): Promise<number> {
   return world.size;
 }
 
-/** For the API, where only `nprocs` says that a call is one of several. */
+/** Checks that the launcher started `nprocs` ranks. In the API, only that option says that a call is one of several. */
 export async function requireLaunchOf(config: TrainConfig): Promise<void> {
-  const inCode = (['model.custom', 'sync.aggregate'] as const).find((key) => config.get(key));
+  const origins = originsOf(config);
+  const inCode = CODE_KEYS.find((key) => config.get(key));
   if (inCode) {
-    throw originsOf(config).error(
+    throw origins.error(
       inCode,
       'runs in one process, so it cannot go with nprocs. For code of your own on several ranks, use localsgd/cluster.',
     );
   }
   const [wanted, size] = [config.get('nprocs'), launchOf().size ?? (await sizeByMpi())];
   if (wanted === size) return;
-  throw originsOf(config).error(
+  throw origins.error(
     'nprocs',
     size === 1
       ? `is ${wanted}, but this process was started alone. Start it with \`mpiexec -n ${wanted} node …\`, or leave nprocs out.`
@@ -56,17 +58,17 @@ async function lead<Result extends TrainResult | undefined>(
   try {
     result = await work(config, { ...hooks, signal: stopper.signal, group });
   } catch (problem) {
-    // If the others cannot be told, that is because of this very problem.
+    // A failure to tell the other ranks comes from this same problem, so it is not reported.
     await group.end({ kind: 'end', failure: failureOf(problem) }).catch(() => {});
     throw problem;
   }
-  const ending = result && {
+  const serialized = result && {
     summary: result.summary,
     history: result.history,
     contacts: result.contacts,
     weights: result.model.weights,
   };
-  await group.end({ kind: 'end', ending });
+  await group.end({ kind: 'end', result: serialized });
   if (result) hooks.onTraffic?.(group.bytesSent);
   return result;
 }

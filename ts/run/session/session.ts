@@ -11,41 +11,43 @@ import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from './backend-spec.js';
+import { divergenceError, requireFiniteResults, serverDivergenceError } from './diagnostics.js';
 import type { Driver, RankDriver } from './driver.js';
 import { Evaluator } from './evaluator.js';
-import { divergence, requireFiniteResults, serverDivergence } from './health.js';
-import { type Job, modelOf } from './job.js';
+import { hasCallbacks, type Job, modelOf } from './job.js';
 import type { Metrics } from './metrics.js';
-import { type Draft, Planner } from './planner.js';
-import type { Progress } from './progress.js';
-import { NO_PROGRESS } from './progress.js';
+import { type PlannedRounds, Planner } from './planner.js';
+import { NO_PROGRESS, type Progress } from './progress.js';
 import { planningWork } from './work.js';
 
-/** About 10 ms on the native engine: long beside a hand-over, short beside a person's patience. */
+/**
+ * The work in one plan: about 10 ms on the native engine. That hides the cost of submitting it, and keeps a
+ * run responsive.
+ */
 const PLAN_WORK = 3e8;
-/** A GPU rests between plans, so its plans are longer, as far as the time to make them allows. */
+/** A GPU idles between plans, so its plans are longer, as far as the time to write them allows. */
 const GPU_PLAN_FACTOR = 1000;
-/** Ranks meet between plans, which takes longer than a hand-over. */
+/** Ranks synchronize between plans, which costs more than submitting one, so their plans are longer. */
 const RANK_PLAN_FACTOR = 30;
-/** Of a round's messages, at least. It keeps a signal from waiting for a thousand of them. */
+/** The least work that a round's messages count as. It keeps a signal from waiting for a thousand rounds of them. */
 const EXCHANGE_WORK = 3e6;
 /** Bounds the time that making one plan takes from the event loop. */
 const MOST_PLAN_ROUNDS = 1024;
-/** One runs while the next is made. */
+/** One plan runs while the next is written. */
 const PLANS_AHEAD = 2;
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
   readonly round: number;
-  /** In seconds, on the clock of `performance.now`. */
+  /** The time in seconds, on the clock of `performance.now`. */
   readonly start: number;
   readonly seconds: number;
 }
 
-export interface AdvanceControls {
+interface AdvanceControls {
   /** Pauses at the end of the round under way. */
   readonly signal?: AbortSignal;
-  /** Asked between plans; true stops after those already handed over. */
+  /** Called between plans. If it returns true, training stops after the plans that are already submitted. */
   readonly shouldBreak?: () => boolean;
   readonly onRound?: (round: number) => void;
   /** If given, every phase of every round is timed. */
@@ -53,7 +55,7 @@ export interface AdvanceControls {
 }
 
 interface Submitted {
-  readonly draft: Draft;
+  readonly planned: PlannedRounds;
   readonly rounds: number;
   readonly submittedAt: number;
   readonly outcome: Promise<Outcome>;
@@ -66,15 +68,15 @@ export function now(): number {
 function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
   const spec = backendSpecOf(job, slots.count);
   const open = (own: BackendSpec): Backend => createBackend(own, job.spec.backend, job.threads, warn);
-  return job.host.model || job.host.aggregate ? new HostedBackend(spec, job.host, open) : open(spec);
+  return hasCallbacks(job) ? new HostedBackend(spec, job.callbacks, open) : open(spec);
 }
 
-/** A job on a backend. Between calls it rests at the end of a round. */
+/** A job that is loaded on a backend. Between calls, it is always at the end of a round. */
 export class Session {
   readonly job: Job;
-  /** On several ranks, this one's part of it. */
+  /** Under MPI, this is only this rank's share of the backend. */
   readonly backend: Backend;
-  /** The backend, or else the group that reaches all its parts. */
+  /** What plans are submitted to: the backend or, under MPI, the process group. */
   readonly driver: Driver;
   readonly group: RankDriver | undefined;
   readonly slots: SlotTable;
@@ -104,7 +106,7 @@ export class Session {
     await this.driver.run(this.planner.start().finish(), { kind: 'start' });
   }
 
-  /** As `start`, for a session in one process that may have trained. */
+  /** Returns to round 0 after training. It works only in a single process. */
   async restart(): Promise<void> {
     const { backend, job } = this;
     const zeros = new Float32Array(job.parameters);
@@ -120,25 +122,25 @@ export class Session {
   /** Trains until `target` rounds are done, unless the controls stop it sooner. */
   async advance(target: number, controls: AdvanceControls = {}): Promise<void> {
     const { signal, shouldBreak } = controls;
-    const planRounds = this.planRounds();
+    const roundsPerPlan = this.roundsPerPlan();
     const pause = (): void => this.driver.pause();
     const underWay: Submitted[] = [];
-    let planned = this.progress.round;
+    let nextRound = this.progress.round;
     let isBreaking = false;
     this.currentModelSlot = undefined;
     signal?.addEventListener('abort', pause);
     const started = now();
     try {
       do {
-        while (planned < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
-          const rounds = Math.min(planRounds, target - planned);
-          underWay.push(this.submit(planned, rounds, controls));
-          planned += rounds;
+        while (nextRound < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
+          const rounds = Math.min(roundsPerPlan, target - nextRound);
+          underWay.push(this.submit(nextRound, rounds, controls));
+          nextRound += rounds;
           isBreaking = shouldBreak?.() ?? false;
         }
         const oldest = underWay.shift();
         if (oldest) this.account(oldest, await oldest.outcome, controls);
-        // Outcomes come back to back while they keep coming, which would starve timers and I/O.
+        // Outcomes can arrive back to back, which would starve timers and I/O without this turn of the event loop.
         if (underWay.length > 0 || this.backend.name === 'js') await nextTurn();
       } while (underWay.length > 0);
     } finally {
@@ -154,7 +156,10 @@ export class Session {
     return this.evaluator.read(results, this.progress);
   }
 
-  /** For a job that watches its goal. Far cheaper than an evaluation. */
+  /**
+   * Scores only the run's model on the test rows, for a job that watches its goal. It costs far less than
+   * `evaluate`.
+   */
   async testScores(): Promise<Partial<Metrics>> {
     const { results } = await this.driver.run(this.evaluator.goalPlan as Plan, { kind: 'goal' });
     return this.evaluator.readGoal(results);
@@ -164,12 +169,12 @@ export class Session {
     await this.driver.run(this.planner.model().finish(), { kind: 'model' });
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
-      throw divergence(this.job, this.progress.round, 'the averaged weights are no longer finite');
-    if (this.job.host.model) return new CustomWeights(weights);
+      throw divergenceError(this.job, this.progress.round, 'the averaged weights are no longer finite');
+    if (this.job.callbacks.model) return new CustomWeights(weights);
     return modelOf(this.job, weights);
   }
 
-  private planRounds(): number {
+  private roundsPerPlan(): number {
     const { roundWork, sync, parameters } = this.job;
     const work =
       this.backend.name === 'cuda'
@@ -186,10 +191,10 @@ export class Session {
   private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
     const start = now();
     const timesAll = onSpan !== undefined;
-    const draft = this.planner.rounds(firstRound, rounds, timesAll);
+    const planned = this.planner.rounds(firstRound, rounds, timesAll);
     const submittedAt = now();
     onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
-    const outcome = this.driver.run(draft.plan.finish(), {
+    const outcome = this.driver.run(planned.plan.finish(), {
       kind: 'rounds',
       first: firstRound,
       count: rounds,
@@ -197,7 +202,7 @@ export class Session {
     });
     // If an earlier plan fails, nobody waits for this one.
     outcome.catch(() => {});
-    return { draft, rounds, submittedAt, outcome };
+    return { planned, rounds, submittedAt, outcome };
   }
 
   private account(
@@ -206,16 +211,20 @@ export class Session {
     controls: AdvanceControls,
   ): void {
     const { progress } = this;
-    if (faultyNode === NO_NODE) throw serverDivergence(this.job, progress.round + rounds + 1);
+    if (faultyNode === NO_NODE) throw serverDivergenceError(this.job, progress.round + rounds + 1);
     if (faultyNode !== undefined) {
       const who =
         faultyNode === this.planner.baseline?.node ? 'the single-node baseline' : `node ${faultyNode}`;
-      throw divergence(this.job, progress.round + rounds + 1, `the weights of ${who} are no longer finite`);
+      throw divergenceError(
+        this.job,
+        progress.round + rounds + 1,
+        `the weights of ${who} are no longer finite`,
+      );
     }
     // Planning is pure, so the counts of a paused plan come from planning its finished rounds again.
     const done =
       rounds === submitted.rounds
-        ? submitted.draft
+        ? submitted.planned
         : this.planner.rounds(progress.round, rounds, controls.onSpan !== undefined);
     progress.round += rounds;
     progress.samples += done.samples;

@@ -1,9 +1,9 @@
-// model.init, where it names one of our own models: the run takes all of it, and no option may say otherwise.
+// Reads `model.init` where it names one of our own models. Unless `model.initWeightsOnly` is set, the run
+// takes the model's layers and preprocessing too, and no option may contradict them.
 
 import { basename, dirname, join } from 'node:path';
 import { contradict, type Inheritance } from '../../data/inherited.js';
-import type { Preprocessing } from '../../data/preprocess/preprocessing.js';
-import { cellRulesOf, isStandardized } from '../../data/preprocess/preprocessing.js';
+import { cellRulesOf, isStandardized, type Preprocessing } from '../../data/preprocess/preprocessing.js';
 import type { DataKey, DataSpec } from '../../data/spec.js';
 import { hasHiddenLayers } from '../../model/architecture.js';
 import {
@@ -13,19 +13,18 @@ import {
   modelFileOf,
   readModelFile,
 } from '../../model/files/model-file.js';
-import { layersAgainst } from '../../model/inherited.js';
+import { layerConflicts } from '../../model/inherited.js';
 import { shapeOf } from '../../model/shape.js';
-import type { Spec } from '../../options/spec.js';
-import { resolveSpec } from '../../options/spec.js';
+import { resolveSpec, type Spec } from '../../options/spec.js';
 import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
 import { readConfigFile } from '../persistence/config-file.js';
 import { RunFile } from '../persistence/run-files.js';
 import { isIndex, readObject } from '../persistence/saved-json.js';
-import { withKept } from './kept-options.js';
+import { withSavedDefaults } from './saved-defaults.js';
 
-export interface Init extends ModelContents, Inheritance {}
+export interface InitModel extends ModelContents, Inheritance {}
 
 /** A model of the first release has no record of its split, but its run's folder tells. */
 async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 'source'>> {
@@ -41,7 +40,7 @@ async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 
     !isIndex(trainRows, Infinity) ||
     !isIndex(testRows, Infinity) ||
     typeof fraction !== 'number' ||
-    // Its own start may have been trained on any row.
+    // If that run itself started from saved weights, they may have been trained on any row.
     config?.resolved['model.init'] !== undefined
   )
     return { splits: [] };
@@ -50,8 +49,11 @@ async function splitsBeside(path: string): Promise<Pick<Inheritance, 'splits' | 
   return { splits, source: config?.resolved['data.train'] };
 }
 
-/** For each option that the saved preprocessing settles: how it differs from the option, if it does. */
-function preprocessingAgainst(
+/**
+ * For each option that the saved preprocessing decides, the words that complete "but the model …" if it
+ * contradicts it.
+ */
+function preprocessingConflicts(
   data: DataSpec,
   preprocessing: Preprocessing,
 ): Partial<Record<DataKey, string>> {
@@ -72,17 +74,17 @@ function preprocessingAgainst(
   };
 }
 
-export interface Start {
-  /** Without the options that the saved model overrules. */
+interface SpecWithInit {
+  /** The spec, without the options that the saved model overrules. */
   readonly spec: Spec;
   /** The saved model, if the run takes all of it. */
-  readonly init?: Init;
+  readonly init?: InitModel;
   /** The saved model's lineage, if the run takes only its weights. */
-  readonly borrowed?: Lineage;
+  readonly weightsLineage?: Lineage;
 }
 
 /** Resolves the spec. A saved model is the last thing that can change an option, so it is read here. */
-export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<Start> {
+export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<SpecWithInit> {
   const spec = resolveSpec(config);
   const { data, model, origins } = spec;
   if (model.init === undefined || model.custom) return { spec };
@@ -93,23 +95,24 @@ export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<
   if (!isDeep && origins.isSet('model.activation'))
     warn('OPTION', `${origins.place('model.activation')} is ignored: the model has no hidden layers.`);
   if (!saved) return { spec };
-  const past = saved.lineage ?? (await splitsBeside(path));
+  const lineage = saved.lineage ?? (await splitsBeside(path));
   if (!whole) {
     // The weights fit the columns that the model's own edition finds.
     const { edition } = cellRulesOf(saved.preprocessing);
-    const own = edition === data.edition ? spec : resolveSpec(withKept(config, { 'data.edition': edition }));
-    return { spec: own, borrowed: past };
+    const own =
+      edition === data.edition ? spec : resolveSpec(withSavedDefaults(config, { 'data.edition': edition }));
+    return { spec: own, weightsLineage: lineage };
   }
-  const facts = {
-    ...layersAgainst(model, whole.architecture),
-    ...preprocessingAgainst(data, whole.preprocessing),
+  const conflicts = {
+    ...layerConflicts(model, whole.architecture),
+    ...preprocessingConflicts(data, whole.preprocessing),
   };
   let rest = config;
-  for (const [key, fact] of Object.entries(facts) as [TrainKey, string | undefined][]) {
-    if (!fact || !origins.isGiven(key)) continue;
-    if (origins.isSet(key)) contradict<TrainKey>(origins, key, `is ${show(spec.byKey[key])}`, fact, warn);
+  for (const [key, conflict] of Object.entries(conflicts) as [TrainKey, string | undefined][]) {
+    if (!conflict || !origins.isGiven(key)) continue;
+    if (origins.isSet(key)) contradict<TrainKey>(origins, key, `is ${show(spec.byKey[key])}`, conflict, warn);
     rest = rest.without(key);
   }
   const { inputs } = shapeOf(whole.architecture);
-  return { spec: resolveSpec(rest), init: { ...whole, ...past, path, inputs } };
+  return { spec: resolveSpec(rest), init: { ...whole, ...lineage, path, inputs } };
 }

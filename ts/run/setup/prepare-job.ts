@@ -1,5 +1,5 @@
+// From a config to a Job: reads the data, builds the model and resolves every `auto`.
 import { resolveSync } from '../../algorithms/resolve-sync.js';
-import { stepsFor } from '../../algorithms/round/local.js';
 import { MAX_THREADS } from '../../backend/select.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
 import { type PreparedData, prepareData } from '../../data/prepare.js';
@@ -12,26 +12,23 @@ import type { TrainConfig } from '../../options/train-options.js';
 import { availableCores } from '../../support/machine/cores.js';
 import type { Warn } from '../../support/warnings.js';
 import type { Job } from '../session/job.js';
-import { evaluationSpacing, planningWork, rowWork, trainingWork } from '../session/work.js';
-import { type Init, resolveWithInit } from './init.js';
-import { resolveLocal } from './local-settings.js';
+import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js';
+import { type InitModel, resolveWithInit } from './init.js';
+import { largestShard, resolveLocal } from './local-settings.js';
 
-/** The server's cohort passes through about this much memory, but keeps every thread busy. */
+/**
+ * A server trains its cohort a window of nodes at a time. A window fills about this much memory, but always
+ * has enough nodes to keep every thread busy.
+ */
 const WINDOW_BYTES = 32e6;
 const WINDOW_PER_THREAD = 4;
-/** Of streaming one parameter through an average, or a compressor. */
-const AVERAGING_WORK = 12;
-const COMPRESSION_WORK = 100;
-const AUTO_CURVES = 8;
-/** A guess at how much more a caller's model takes over a parameter than ours does. */
-const CUSTOM_WORK = 100;
 
-export interface JobHooks extends ReadingHooks {
-  /** Of a job that differs only in options which leave the rows alone, and that has not been loaded. */
+interface JobHooks extends ReadingHooks {
+  /** Data to reuse, from a job with the same data options whose rows have not yet moved to a backend. */
   readonly data?: PreparedData;
 }
 
-/** Evenly spaced, since neighbouring nodes often hold like rows. */
+/** The nodes are evenly spaced, since neighbouring nodes often hold similar rows. */
 function chooseCurveNodes(spec: Spec, nodes: number): number[] {
   const wanted = spec.eval.nodes;
   const count = Math.min(wanted === 'all' ? nodes : wanted === 'auto' ? AUTO_CURVES : wanted, nodes);
@@ -39,7 +36,7 @@ function chooseCurveNodes(spec: Spec, nodes: number): number[] {
 }
 
 function checkStopAt(spec: Spec, data: PreparedData): void {
-  const stopAt = spec.eval.stopAt;
+  const { stopAt } = spec.eval;
   if (stopAt === undefined) return;
   if (data.testRows === 0)
     throw spec.origins.error('eval.stopAt', 'needs test rows, and there are none. Set --test-fraction.');
@@ -53,9 +50,9 @@ async function prepareModel(
   seed: number,
   warn: Warn,
   hooks: JobHooks | undefined,
-  init: Init | undefined,
+  init: InitModel | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
-  const custom = spec.model.custom;
+  const { custom } = spec.model;
   if (custom) {
     const { buildCustomModel, prepareCustomData } = await import('./custom.js');
     return {
@@ -87,47 +84,25 @@ export async function prepareJob(
   hooks?: JobHooks,
   cores: number = availableCores(),
 ): Promise<Job> {
-  const { spec, init, borrowed } = await resolveWithInit(optionsInForce(given, warn), warn);
+  const { spec, init, weightsLineage } = await resolveWithInit(optionsInForce(given, warn), warn);
   const { data, model, rowIndices } = await prepareModel(spec, seed, warn, hooks, init);
-  if (borrowed && data.resolved['data.testFraction'])
+  if (weightsLineage && data.resolved['data.testFraction'])
     warn(
       'DATA',
       `The test rows are drawn anew, since only the weights of ${spec.model.init} are taken. If it has seen some of them, the test scores flatter it.`,
     );
-  const custom = spec.model.custom;
+  const { custom } = spec.model;
   checkStopAt(spec, data);
-  const splits = [...(borrowed?.splits ?? []), ...data.splits];
+  const splits = [...(weightsLineage?.splits ?? []), ...data.splits];
   if (!custom) requireSavable({ ...model, preprocessing: data.preprocessing, lineage: { splits } });
   const nodes = data.shardSizes.length;
   const parameters = model.shape.parameters.count;
-  const sync = await resolveSync(
-    { local: spec.local, server: spec.server, sync: spec.sync, origins: spec.origins },
-    data.shardSizes,
-    model.shape.parameters,
-    seed,
-    warn,
-  );
+  const sync = await resolveSync(spec, data.shardSizes, model.shape.parameters, seed, warn);
   const { local, rounds } = resolveLocal(spec, data, model.shape, warn);
   const baselineRepeat = spec.baseline.enabled ? spec.baseline.repeat : 0;
   const threads = threadsFor(spec.threads, cores);
-  const bandwidth = spec.network.bandwidth;
-
-  const isServed = sync.protocol === 'server';
-  const workPerRow = rowWork(model.shape, data) * (custom ? CUSTOM_WORK : 1);
-  const workOf = (rows: number): number =>
-    trainingWork(stepsFor(local, rows), Math.min(local.batchSize, rows), workPerRow);
-  const senders = Math.min(
-    sync.protocol === 'gossip' ? sync.groups * sync.participants : sync.participants,
-    nodes,
-  );
-  const nodesWork =
-    (isServed ? sync.participants : nodes) * workOf(data.trainRows / nodes) +
-    senders * parameters * (sync.encoding.compressor ? COMPRESSION_WORK : AVERAGING_WORK);
-  // Of a usual evaluation, so that runs which score other nodes still share their rounds.
-  const scoringWork = (data.trainRows + data.testRows) * workPerRow;
-  const evaluationWork = isServed
-    ? scoringWork
-    : (1 + Math.min(nodes, AUTO_CURVES)) * scoringWork + nodes * parameters * AVERAGING_WORK;
+  const { bandwidth, rowSeconds } = spec.network;
+  const work = estimateWork({ shape: model.shape, data, local, sync, baselineRepeat }, custom !== undefined);
   const evalEvery = spec.eval.every;
   return {
     ...model,
@@ -138,26 +113,23 @@ export async function prepareJob(
     threads,
     data,
     inheritsModel: init !== undefined,
-    lineage: { start: (init?.lineage ?? borrowed)?.start, splits },
+    lineage: { start: (init?.lineage ?? weightsLineage)?.start, splits },
     parameters,
     local,
     sync,
-    network: bandwidth === undefined ? undefined : { bandwidth, rowSeconds: spec.network.rowSeconds },
+    network: bandwidth === undefined ? undefined : { bandwidth, rowSeconds },
     window: windowFor(threads, parameters),
     baselineRepeat,
-    evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, nodesWork, evaluationWork) : evalEvery,
+    evalEvery: evalEvery === 'auto' ? evaluationSpacing(rounds, work.nodes, work.evaluation) : evalEvery,
     watchesGoal: evalEvery === 'auto' && spec.eval.stopAt !== undefined,
-    curveNodes: isServed ? [] : chooseCurveNodes(spec, nodes),
-    roundWork: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
-    host: {
+    curveNodes: sync.protocol === 'server' ? [] : chooseCurveNodes(spec, nodes),
+    roundWork: work.round,
+    callbacks: {
       model: custom &&
         rowIndices && {
           custom,
           rowIndices,
-          batchSize: Math.min(
-            local.batchSize,
-            data.shardSizes.reduce((a, b) => Math.max(a, b)),
-          ),
+          batchSize: Math.min(local.batchSize, largestShard(data)),
         },
       aggregate: spec.sync.aggregate,
     },

@@ -1,19 +1,22 @@
 import { LocalSgdError, messageOf } from '../support/errors.js';
 
-/** Lends a trainer's state to one operation at a time, until it is closed. */
-export class Guard<State> {
+/**
+ * Gives a trainer's state to one operation at a time. A second one fails with BUSY, and any after `close`
+ * with CLOSED.
+ */
+export class TrainerLock<State> {
   private open: { readonly state: State; readonly release: () => void } | undefined;
   private busy:
     | { readonly name: string; readonly settled: Promise<unknown>; reject(problem: unknown): void }
     | undefined;
-  /** Holds the failure that closed it, if one did. */
-  private ending: { cause: unknown } | undefined;
+  /** The error that closed the trainer, if one did. */
+  private failure: { cause: unknown } | undefined;
 
   constructor(state: State, release: () => void) {
     this.open = { state, release };
   }
 
-  idle(name: string): State {
+  requireIdle(name: string): State {
     if (!this.open) throw this.closedError(`${name}() was called on a closed trainer.`);
     if (!this.busy) return this.open.state;
     throw new LocalSgdError(
@@ -22,9 +25,9 @@ export class Guard<State> {
     );
   }
 
-  /** For work whose failure leaves the state whole. */
-  async read<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
-    const state = this.idle(name);
+  /** Runs work whose failure leaves the state intact. */
+  async run<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
+    const state = this.requireIdle(name);
     let reject: (problem: unknown) => void = () => {};
     let resolve: (result: Result) => void = () => {};
     const result = new Promise<Result>((...settle) => {
@@ -37,22 +40,22 @@ export class Guard<State> {
     return result;
   }
 
-  /** For work whose failure leaves a round half done, and so closes the trainer. */
-  change<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
-    return this.read(name, (state) =>
+  /** Runs work whose failure can leave a round half done, and closes the trainer if it fails. */
+  runOrClose<Result>(name: string, work: (state: State) => Promise<Result>): Promise<Result> {
+    return this.run(name, (state) =>
       work(state).catch((cause) => {
-        if (this.open) this.ending = { cause };
+        if (this.open) this.failure = { cause };
         this.release();
         throw cause;
       }),
     );
   }
 
-  async rested(): Promise<void> {
+  async whenIdle(): Promise<void> {
     await this.busy?.settled;
   }
 
-  /** Does not wait for the work under way, which may hang in a caller's function. */
+  /** Rejects the work under way without waiting for it, since it may hang in a user's callback. */
   close(): void {
     this.busy?.reject(this.closedError(`The trainer was closed while ${this.busy.name}() was under way.`));
     this.release();
@@ -64,7 +67,7 @@ export class Guard<State> {
   }
 
   private closedError(problem: string): LocalSgdError {
-    const reason = this.ending ? ` It closed when training failed: ${messageOf(this.ending.cause)}` : '';
-    return new LocalSgdError('CLOSED', problem + reason, this.ending);
+    const reason = this.failure ? ` It closed when training failed: ${messageOf(this.failure.cause)}` : '';
+    return new LocalSgdError('CLOSED', problem + reason, this.failure);
   }
 }

@@ -7,9 +7,9 @@ import { hostname } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isMainThread } from 'node:worker_threads';
-import { LocalSgdError } from '../../support/errors.js';
-import { errnoOf } from '../../support/files.js';
-import type { Warn } from '../../support/warnings.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { errnoOf } from '../../../support/files.js';
+import type { Warn } from '../../../support/warnings.js';
 
 const PREFIX = '.localsgd-lock-';
 const HEARTBEAT_MS = 2000;
@@ -24,7 +24,10 @@ interface Owner {
   readonly namespace?: string;
   /** Tells the owner from a later process with its id. */
   readonly startTicks?: string;
-  /** Of a worker thread, which can be terminated while its process lives on. It has an id on Linux. */
+  /**
+   * Present if the owner is a worker thread, which can be terminated while its process lives on. Only Linux
+   * gives the thread's id.
+   */
   readonly worker?: { readonly id?: number; readonly startTicks?: string };
 }
 
@@ -43,7 +46,7 @@ function whereAvailable<Value>(read: () => Value): Value | undefined {
 }
 
 /** A process's or a thread's state letter and start time, on Linux. */
-function statusOf(pid: number): { state: string; startTicks: string } | undefined {
+function processStatusOf(pid: number): { state: string; startTicks: string } | undefined {
   const fields = whereAvailable(() =>
     readFileSync(`/proc/${pid}/stat`, 'utf8')
       .replace(/^.*\) /s, '')
@@ -54,7 +57,7 @@ function statusOf(pid: number): { state: string; startTicks: string } | undefine
 
 function thisWorker(): Owner['worker'] {
   const id = whereAvailable(() => Number(basename(readlinkSync('/proc/thread-self'))));
-  return { id, startTicks: id === undefined ? undefined : statusOf(id)?.startTicks };
+  return { id, startTicks: id === undefined ? undefined : processStatusOf(id)?.startTicks };
 }
 
 function thisOwner(): Owner {
@@ -62,13 +65,13 @@ function thisOwner(): Owner {
     host: hostname(),
     pid: process.pid,
     namespace: whereAvailable(() => readlinkSync('/proc/self/ns/pid')),
-    startTicks: statusOf(process.pid)?.startTicks,
+    startTicks: processStatusOf(process.pid)?.startTicks,
     worker: isMainThread ? undefined : thisWorker(),
   };
 }
 
 function isRunning(pid: number, startTicks: string | undefined): boolean {
-  const status = statusOf(pid);
+  const status = processStatusOf(pid);
   if (status) return status.state !== 'Z' && status.startTicks === startTicks;
   try {
     return process.kill(pid, 0);
@@ -77,7 +80,7 @@ function isRunning(pid: number, startTicks: string | undefined): boolean {
   }
 }
 
-/** Of an owner on this machine. Undefined where only its heartbeat can tell. */
+/** Whether an owner on this machine is alive, or undefined if only its heartbeat can tell. */
 function isAlive({ pid, startTicks, worker }: Owner): boolean | undefined {
   if (!isRunning(pid, startTicks)) return false;
   if (!worker) return true;
@@ -85,13 +88,13 @@ function isAlive({ pid, startTicks, worker }: Owner): boolean | undefined {
 }
 
 /** Watches for a heartbeat until the file has been silent for long enough. */
-async function stillBeats(path: string, onWait: () => void, signal?: AbortSignal): Promise<boolean> {
+async function hasHeartbeat(path: string, onWait: () => void, signal?: AbortSignal): Promise<boolean> {
   const lastBeat = async (): Promise<number | undefined> =>
     (await stat(path).catch(() => undefined))?.mtimeMs;
   const first = await lastBeat();
   if (first === undefined || Date.now() - first > SILENCE_MS) return false;
   onWait();
-  // From now if the file's time is ahead of this machine's clock.
+  // The wait counts from now if the file's time is ahead of this machine's clock.
   const deadline = Math.min(first, Date.now()) + SILENCE_MS;
   while (Date.now() < deadline) {
     await sleep(200);
@@ -113,15 +116,16 @@ async function liveRival(
     const path = join(folder, name);
     const text = await readFile(path, 'utf8').catch(() => '');
     const owner: Owner | undefined = whereAvailable(() => JSON.parse(text));
-    // Its owner died while writing it, or is still writing it and will then see ours.
+    // The file's owner died while writing it, or is still writing it and will then see ours.
     if (!owner) continue;
     const onWait = (): void =>
       warn(
         'CHECKPOINT',
         `${folder} was just in use on ${owner.host}; waiting up to ${SILENCE_MS / 1000} s to see whether that run is alive.`,
       );
-    const isNear = owner.host === self.host && owner.namespace === self.namespace;
-    if ((isNear ? isAlive(owner) : undefined) ?? (await stillBeats(path, onWait, signal))) return owner;
+    const isSameMachine = owner.host === self.host && owner.namespace === self.namespace;
+    if ((isSameMachine ? isAlive(owner) : undefined) ?? (await hasHeartbeat(path, onWait, signal)))
+      return owner;
     await rm(path, { force: true });
   }
   return undefined;
@@ -149,7 +153,7 @@ export async function lockFolder(folder: string, warn: Warn, signal?: AbortSigna
         `${folder} is in use by another run (process ${rival.pid} on ${rival.host}). Wait for it to end, or choose another --output.`,
       );
     }
-    // Two that start together see each other, so both step back for a random while.
+    // Two runs that start together see each other, so both back off for a random time.
     await sleep(randomInt(10, 100));
   }
   const heartbeat = setInterval(

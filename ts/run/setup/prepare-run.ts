@@ -5,52 +5,44 @@ import type { ReadingHooks } from '../../data/training-rows.js';
 import { originsOf } from '../../options/origins.js';
 import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
-import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
-import { claimFolder, claimTrace } from '../persistence/claim.js';
-import { DataFingerprint } from '../persistence/data-fingerprint.js';
-import { type Identity, identityOf, requireSameRun } from '../persistence/identity.js';
-import type { OpenRun } from '../persistence/recorder.js';
-import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/replay.js';
-import { type Candidate, findCheckpoints } from '../persistence/resume.js';
+import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
+import { type Identity, identityOf, requireSameRun } from '../persistence/checkpoint/identity.js';
+import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/checkpoint/replay.js';
+import { type Candidate, findCheckpoints } from '../persistence/checkpoint/resume.js';
+import { checkOutputFolder, checkTraceFile } from '../persistence/folder/output-checks.js';
+import type { OpenRun } from '../persistence/folder/recorder.js';
 import { History, requireHistoryFits } from '../session/history.js';
 import type { Job } from '../session/job.js';
 import { hasEnded } from '../session/loop.js';
 import { reachesGoal } from '../session/metrics.js';
 import type { Profiler } from '../session/profiler.js';
 import { Session } from '../session/session.js';
-import { keptFrom, withKept } from './kept-options.js';
+import { requireNotAborted } from './abort.js';
 import { loadRows } from './load-rows.js';
 import { prepareJob } from './prepare-job.js';
 import type { ProcessGroup } from './process-group.js';
 import { profilerOf } from './profiler-options.js';
+import { savedDefaultsFor, withSavedDefaults } from './saved-defaults.js';
 
-export interface Ready extends OpenRun {
+export interface PreparedRun extends OpenRun {
   readonly profiler?: Profiler;
 }
 
-export function aborted(signal: AbortSignal | undefined, message: string): LocalSgdError {
-  return new LocalSgdError('ABORTED', message, { cause: signal?.reason });
-}
-
-export function requireNotAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw aborted(signal, 'Stopped before training began.');
-}
-
-/** Where both a named checkpoint and the folder's own exist, they are one run, and the later saves work. */
+/** A named checkpoint and the folder's own must both belong to this run. The later one is chosen, to save work. */
 function chooseCheckpoint(
   job: Job,
   identity: Identity,
   candidates: readonly Candidate[],
   lastRound: number,
 ): Candidate | undefined {
-  for (const { checkpoint, where, cure } of candidates)
-    requireSameRun(job, identity, checkpoint.state, lastRound, where, cure);
+  for (const { checkpoint, where, advice } of candidates)
+    requireSameRun(job, identity, checkpoint.state, lastRound, where, advice);
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
-/** `use` says what for: a run that saves nothing, one that does, or a trainer's steps, which know no end. */
-export async function makeReady(
+/** @param use A run that saves nothing, a run that is saved, or a Trainer's steps, which may pass `rounds`. */
+export async function prepareRun(
   config: TrainConfig,
   use: 'run' | 'saved run' | 'steps',
   hooks: ReadingHooks & {
@@ -58,7 +50,7 @@ export async function makeReady(
     readonly group?: ProcessGroup;
     readonly isOpenEnded?: boolean;
   },
-): Promise<Ready> {
+): Promise<PreparedRun> {
   const { warn, signal, group } = hooks;
   if (!group && config.get('nprocs') > 1) {
     throw originsOf(config).error(
@@ -73,15 +65,15 @@ export async function makeReady(
   try {
     const output = files.output || undefined;
     const isOwnRun = !files.overwrite && candidates.some(({ where }) => where === output);
-    const unrecognized = output ? claimFolder(files, output, isOwnRun) : [];
-    if (profiler && (profiler.path || output)) claimTrace(files, profiler.path, output ?? '');
+    const unrecognized = output ? checkOutputFolder(files, output, isOwnRun) : [];
+    if (profiler && (profiler.path || output)) checkTraceFile(files, profiler.path, output ?? '');
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || randomInt(1, 2 ** 31);
-    const kept = keptFrom(config, earlier?.options);
-    await group?.prepare(seed, kept);
-    // Rows that were read under other options would not serve.
-    const reading = kept ? { ...hooks, trainingRows: undefined } : hooks;
-    const job = await prepareJob(withKept(config, kept), seed, warn, reading, group?.cores);
+    const savedDefaults = savedDefaultsFor(config, earlier?.options);
+    await group?.prepare(seed, savedDefaults);
+    // Rows that the caller has read already cannot be reused, since the saved defaults change how files are read.
+    const reading = savedDefaults ? { ...hooks, trainingRows: undefined } : hooks;
+    const job = await prepareJob(withSavedDefaults(config, savedDefaults), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
     session = new Session(job, warn, group);
@@ -94,14 +86,17 @@ export async function makeReady(
       identity && chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds);
     const checkpoint = chosen?.checkpoint;
     const history = (await checkpoint?.readHistory(session)) ?? new History();
-    // A trainer's owner steers it, and may mean to go on with other functions.
+    // A Trainer's callbacks are not checked, since its user may mean to continue with other ones.
     if (chosen && use !== 'steps') {
+      // Unlike `hasEnded`, this ignores a profiler that stops the run, and takes a goal met at the last evaluation
+      // even if a Trainer stepped on after it.
       const isFinished =
         chosen.checkpoint.state.round >= job.rounds || reachesGoal(history.last, job.spec.eval.stopAt);
       if (!isFinished) warnOfOtherCallbacks(session, chosen, warn);
-      // An old checkpoint from elsewhere may be a trainer's, whose weights may have been set.
+      // A named checkpoint with no record of callbacks may be a Trainer's, whose weights may have been set,
+      // so it is not replayed.
       else if (chosen.checkpoint.state.callbacks || chosen.where === output)
-        await new CallbackCheck(session, chosen, history.ends, signal)
+        await new CallbackCheck(session, chosen, history.headAndTail, signal)
           .run(warn)
           .finally(() => requireNotAborted(signal));
     }
@@ -124,15 +119,15 @@ export async function makeReady(
 }
 
 /** The engine that saved the checkpoint and the one that goes on, if they differ. */
-export function changeOfEngine({ session, resumed }: Ready): readonly string[] | undefined {
+export function changeOfEngine({ session, resumed }: PreparedRun): readonly string[] | undefined {
   if (!resumed) return undefined;
   const engines = [engineOf(resumed.state), engineIn(session)];
   return engines[0] === engines[1] ? undefined : engines;
 }
 
-export function warnOfOtherRounding(ready: Ready, warn: Warn): void {
-  const [before, after] = changeOfEngine(ready) ?? [];
-  if (before && ready.session.progress.round > 0 && !hasEnded(ready)) {
+export function warnOfOtherRounding(prepared: PreparedRun, warn: Warn): void {
+  const [before, after] = changeOfEngine(prepared) ?? [];
+  if (before && prepared.session.progress.round > 0 && !hasEnded(prepared)) {
     warn(
       'CHECKPOINT',
       `This run began on ${before} and goes on with ${after}, so its rounding will differ from an unbroken run's.`,

@@ -1,11 +1,10 @@
 // checkpoint.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { createHash } from 'node:crypto';
-import type { Contact } from '../../algorithms/contacts.js';
-import { ContactCounts } from '../../algorithms/contacts.js';
-import { bytesTotalOf, type Traffic } from '../../algorithms/costs.js';
-import type { SlotBlock } from '../../algorithms/round/slots.js';
-import { formatMetadata, requireFormat } from '../../model/files/model-file.js';
+import { type Contact, ContactCounts } from '../../../algorithms/contacts.js';
+import { bytesTotalOf, type Traffic } from '../../../algorithms/costs.js';
+import type { SlotBlock } from '../../../algorithms/round/slots.js';
+import { formatMetadata, requireFormat } from '../../../model/files/format.js';
 import {
   byteLength,
   type Dtype,
@@ -13,16 +12,15 @@ import {
   SafetensorsFile,
   type StoredTensor,
   type TensorInfo,
-} from '../../model/files/safetensors.js';
-import { LocalSgdError } from '../../support/errors.js';
-import { sum } from '../../support/numbers.js';
-import { History } from '../session/history.js';
-import type { Metrics } from '../session/metrics.js';
-import type { Session } from '../session/session.js';
-import type { CheckpointNotes, CheckpointState } from './checkpoint-state.js';
-import { lineIn, stateIn } from './checkpoint-state.js';
+} from '../../../model/files/safetensors.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { sum } from '../../../support/numbers.js';
+import { History } from '../../session/history.js';
+import type { Metrics } from '../../session/metrics.js';
+import type { Session } from '../../session/session.js';
+import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
-import { isIndex } from './saved-json.js';
+import { type CheckpointNotes, type CheckpointState, parseMetricsLine, parseState } from './state.js';
 
 const FORMAT = 'checkpoint';
 const VERSION = 1;
@@ -30,15 +28,15 @@ const STATE_KEY = 'localsgd.state';
 export const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1 << 21;
 
-/** Visits a block's slots in runs of a bounded size, so that no copy of them all is ever made. */
-function* runsOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
+/** Cuts a block's slots into ranges of a bounded size, so that no copy of the whole block is ever made. */
+function* slotRangesOf(block: SlotBlock, parameters: number): Generator<{ offset: number; count: number }> {
   const most = Math.ceil(CHUNK_BYTES / (4 * parameters));
   for (let offset = 0; offset < block.count; offset += most)
     yield { offset, count: Math.min(most, block.count - offset) };
 }
 
 async function* slotChunks({ driver, job }: Session, block: SlotBlock): AsyncGenerator<Float32Array> {
-  for (const { offset, count } of runsOf(block, job.parameters))
+  for (const { offset, count } of slotRangesOf(block, job.parameters))
     yield driver.readSlots(block.first + offset, count);
 }
 
@@ -46,7 +44,7 @@ interface Tensor extends TensorInfo {
   readonly chunks: Iterable<ArrayBufferView> | AsyncIterable<ArrayBufferView>;
 }
 
-/** The file's bytes, with the history's text as `metrics`. The session must rest until they have all been taken. */
+/** Yields the file's bytes. `metrics` is the history as text. The session must not train until the last is taken. */
 export async function* encodeCheckpoint(
   session: Session,
   identity: Identity,
@@ -67,7 +65,7 @@ export async function* encodeCheckpoint(
   const contacts = Float64Array.from(
     session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
   );
-  // Widest first, so that each tensor is aligned. The checksum covers every byte before it.
+  // The widest dtypes come first, so that each tensor is aligned. The checksum covers every byte before it.
   const tensors: Tensor[] = [
     { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
     { name: 'contacts', dtype: 'F64', shape: [contacts.length / 3, 3], chunks: [contacts] },
@@ -96,7 +94,7 @@ export async function* encodeCheckpoint(
   yield hash.digest();
 }
 
-/** The file is cut short or altered, as opposed to whole but of no use to this run. */
+/** Thrown for a file that is cut short or altered, as opposed to one that is intact but belongs to another run. */
 export class DamagedCheckpoint extends LocalSgdError {}
 
 async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
@@ -108,17 +106,17 @@ async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
   return hash.digest().equals(new Uint8Array(await file.read(end, CHECKSUM_BYTES)));
 }
 
-/** The first release did not count it. */
+/** Adds `bytesTotal` to a line from the first release, which did not record it. */
 function withBytesTotal(line: Metrics, sync: Traffic): Metrics {
   return { ...line, bytesTotal: line.bytesTotal ?? bytesTotalOf(line.bytesSent, sync) };
 }
 
-/** The header's word, with no look at the checksum. Undefined if there is none to read. */
+/** Reads the state from the header without verifying the checksum. Returns undefined if it cannot be read. */
 export async function peekAtState(path: string): Promise<CheckpointState | undefined> {
   try {
     const file = await SafetensorsFile.open(path);
     await file.close();
-    return stateIn(file.metadata.get(STATE_KEY));
+    return parseState(file.metadata.get(STATE_KEY));
   } catch {
     return undefined;
   }
@@ -131,7 +129,7 @@ export class Checkpoint {
 
   private constructor(file: SafetensorsFile) {
     this.file = file;
-    this.state = stateIn(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
+    this.state = parseState(file.metadata.get(STATE_KEY)) ?? this.refuse('its state does not describe a run');
   }
 
   static async open(path: string): Promise<Checkpoint> {
@@ -140,7 +138,7 @@ export class Checkpoint {
     });
     try {
       const claimsToBeOne = file.tensors.has('checksum') || file.metadata.has(STATE_KEY);
-      // Before the version is read, since one flipped bit can make that look newer.
+      // The checksum is verified before the version is read, since one flipped bit can make the version look newer.
       if (claimsToBeOne && !(await checksumHolds(file))) {
         throw new DamagedCheckpoint('INVALID_DATA', `${path} is damaged: its checksum does not match.`);
       }
@@ -162,7 +160,7 @@ export class Checkpoint {
     const slotBytes = 4 * job.parameters;
     for (const block of session.slots.state) {
       const tensor = this.tensor(block.name, 'F32', block.count * slotBytes);
-      for (const { offset, count } of runsOf(block, job.parameters)) {
+      for (const { offset, count } of slotRangesOf(block, job.parameters)) {
         const bytes = await this.file.read(tensor.offset + offset * slotBytes, count * slotBytes);
         await driver.writeSlots(block.first + offset, new Float32Array(bytes));
       }
@@ -192,7 +190,7 @@ export class Checkpoint {
     return Buffer.from(await this.file.readTensor(this.tensor('metrics', 'U8')));
   }
 
-  /** The metrics so far. */
+  /** Reads the saved evaluations, and checks that their rounds ascend. */
   async readHistory({ job }: Session): Promise<History> {
     const tensor = this.tensor('metrics', 'U8');
     const size = byteLength(tensor);
@@ -204,7 +202,7 @@ export class Checkpoint {
       );
       let at = 0;
       for (let end = text.indexOf('\n'); end >= 0; at = end + 1, end = text.indexOf('\n', at)) {
-        const line = lineIn(Buffer.concat([...unfinished, text.subarray(at, end)]));
+        const line = parseMetricsLine(Buffer.concat([...unfinished, text.subarray(at, end)]));
         if (!line || line.round <= (history.last?.round ?? -1) || line.round > this.state.round)
           this.refuse(`line ${history.length + 1} of its metrics is not the run's next evaluation`);
         history.add(withBytesTotal(line, job.sync));

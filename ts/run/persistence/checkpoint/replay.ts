@@ -1,21 +1,22 @@
-// Whether a caller's functions are still those that a checkpoint was trained with. Their text says nothing
-// of what they close over, so a finished run's start is played again and compared.
+// Checks that the user's callbacks are still those that a checkpoint was trained with. Their source text says
+// nothing of the variables that they capture, so the start of a finished run is replayed and compared.
 
-import { sourceOf } from '../../options/code-options.js';
-import { LocalSgdError } from '../../support/errors.js';
-import type { Warn } from '../../support/warnings.js';
-import { listed } from '../../support/wording.js';
-import type { Job } from '../session/job.js';
-import type { Metrics } from '../session/metrics.js';
-import type { Session } from '../session/session.js';
-import { readWeights } from '../session/weights.js';
-import type { CallbackFingerprint, CheckpointState } from './checkpoint-state.js';
-import { fingerprint } from './identity.js';
+import { sourceTextOf } from '../../../options/code-options.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import type { Warn } from '../../../support/warnings.js';
+import { listed } from '../../../support/wording.js';
+import { hasCallbacks, type Job } from '../../session/job.js';
+import type { Metrics } from '../../session/metrics.js';
+import type { Session } from '../../session/session.js';
+import { readSessionWeights } from '../../session/weights.js';
+import { fingerprint, runMismatchError } from './identity.js';
 import type { Candidate } from './resume.js';
+import type { CallbackFingerprint, CheckpointState } from './state.js';
 
 /** Scores of the same weights differ between engines only by the rounding of the nodes' mean. */
 const SCORE_TOLERANCE = 1e-5;
 
+/** What decides a run's rounding: the cpu backend's instruction set, or else the backend. */
 export function engineOf(ran: { readonly backend: string; readonly instructionSet?: string }): string {
   return ran.instructionSet ?? ran.backend;
 }
@@ -24,15 +25,15 @@ export function engineIn({ backend }: Session): string {
   return engineOf({ backend: backend.name, instructionSet: backend.instructionSet });
 }
 
-function callbackNames({ host }: Job): string[] {
-  return [...(host.model ? ['model.custom'] : []), ...(host.aggregate ? ['sync.aggregate'] : [])];
+function callbackNames({ callbacks }: Job): string[] {
+  return [...(callbacks.model ? ['model.custom'] : []), ...(callbacks.aggregate ? ['sync.aggregate'] : [])];
 }
 
-/** Undefined if the run has no callbacks. */
+/** Returns undefined if the run has no callbacks. */
 function callbackFingerprintOf(session: Session): CallbackFingerprint | undefined {
   const { job } = session;
-  if (callbackNames(job).length === 0) return undefined;
-  const texts = [job.host.model?.custom, job.host.aggregate].map(sourceOf);
+  if (!hasCallbacks(job)) return undefined;
+  const texts = [job.callbacks.model?.custom, job.callbacks.aggregate].map(sourceTextOf);
   return {
     source: fingerprint([Buffer.from(JSON.stringify(texts))]),
     start: fingerprint([job.startingWeights()]),
@@ -49,7 +50,7 @@ function changeBetween(
   return saved.source === current.source ? undefined : `${listed(callbackNames(job), 'or')} has changed`;
 }
 
-/** For the checkpoints of this attempt. */
+/** The fingerprint to store in this attempt's checkpoints. */
 export function callbackFingerprintFor(
   session: Session,
   resumed: CheckpointState | undefined,
@@ -61,8 +62,8 @@ export function callbackFingerprintFor(
 }
 
 /**
- * A run with rounds left is not played again, since that would disturb functions that keep state. Nor is it
- * refused: its owner may have mended the function that stopped it, or may draw the start afresh.
+ * An unfinished run is not replayed, since that would disturb callbacks that keep state. Nor is it refused:
+ * the user may have fixed the callback that stopped it, or may draw new starting weights in each process.
  */
 export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Candidate, warn: Warn): void {
   const [saved, current] = [checkpoint.state.callbacks, callbackFingerprintOf(session)];
@@ -71,7 +72,7 @@ export function warnOfOtherCallbacks(session: Session, { checkpoint, where }: Ca
 }
 
 export function weightsFingerprintOf(session: Session): string {
-  return fingerprint([readWeights(session, undefined)]);
+  return fingerprint([readSessionWeights(session, undefined)]);
 }
 
 function haveLikeScores(a: Metrics, b: Metrics): boolean {
@@ -80,7 +81,7 @@ function haveLikeScores(a: Metrics, b: Metrics): boolean {
   );
 }
 
-/** What the functions give now. Each part is absent where the checkpoint has nothing to hold it against. */
+/** What the callbacks compute now. A part is left out if the checkpoint has nothing to compare it with. */
 interface Replay {
   readonly lines: readonly Metrics[];
   readonly firstRound?: string;
@@ -101,17 +102,17 @@ export class CallbackCheck {
     this.signal = signal;
   }
 
-  /** Refuses functions that have changed, and leaves the session in any state. */
+  /** Refuses callbacks that have changed. It overwrites the session's state, so the caller must restore that. */
   async run(warn: Warn): Promise<void> {
     const { job } = this.session;
     const [saved, current] = [this.state.callbacks, callbackFingerprintOf(this.session)];
     if (!current) return;
     const names = listed(callbackNames(job), 'or');
-    const { where, cure } = this.candidate;
+    const { where, advice } = this.candidate;
     const refuse = (problem: string): never => {
-      throw new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${cure}`);
+      throw runMismatchError(where, problem, advice);
     };
-    // Other text alone proves nothing, since a minifier or a comment changes it.
+    // Changed source text alone proves nothing, since a minifier or a comment changes it too.
     const change = saved && changeBetween(saved, current, job);
     if (change && (saved.hasTakenOver || saved.start !== current.start)) refuse(change);
     if (saved?.hasTakenOver) return;
@@ -137,17 +138,17 @@ export class CallbackCheck {
     return own.lines.every(isLike) && (own.firstRound === undefined || own.firstRound === other.firstRound);
   }
 
-  /** Undefined if the numbers stop being finite, as they did not before. */
+  /** Returns undefined if the replay diverges, which the saved run did not. */
   private async replay(isSameEngine: boolean): Promise<Replay | undefined> {
     const { session, state, history, signal } = this;
     const lines: Metrics[] = [];
-    const isOnRecord = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
+    const wasEvaluated = (round: number): boolean => history.slice(0, 2).some((line) => line.round === round);
     let firstRound: string | undefined;
     try {
       await session.restart();
-      if (isOnRecord(0)) lines.push(await session.evaluate());
+      if (wasEvaluated(0)) lines.push(await session.evaluate());
       const hasFingerprint = state.callbacks?.firstRound !== undefined;
-      if (isSameEngine && (hasFingerprint || isOnRecord(1))) {
+      if (isSameEngine && (hasFingerprint || wasEvaluated(1))) {
         await session.advance(1, { signal });
         signal?.throwIfAborted();
         if (hasFingerprint) firstRound = weightsFingerprintOf(session);

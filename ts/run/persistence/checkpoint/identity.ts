@@ -1,0 +1,155 @@
+// What makes two attempts the same run, so that one may go on from the other's checkpoint.
+
+import { createHash } from 'node:crypto';
+import { type FlatOptions, type SavedOptions, withFormerValues } from '../../../options/stored.js';
+import type { TrainKey } from '../../../options/train-options.js';
+import { LocalSgdError } from '../../../support/errors.js';
+import { grouped, listed } from '../../../support/wording.js';
+import type { Job } from '../../session/job.js';
+import { resolvedOptions } from '../saved-config.js';
+
+export interface Identity {
+  readonly options: FlatOptions;
+  /** Inputs are compared by their contents, not by their paths or the way that they were read. */
+  readonly fingerprints: { readonly data: string; readonly matrix: string; readonly init: string };
+}
+
+export type Input = keyof Identity['fingerprints'];
+
+const INPUT_CHANGES: Readonly<Record<Input, string>> = {
+  data: 'the data (data.train) has changed',
+  matrix: 'the contact matrix (sync.matrix) has changed',
+  init: 'the starting weights (model.init) have changed',
+};
+
+function inputBehind(key: string): Input | undefined {
+  if (key.startsWith('data.')) return 'data';
+  return key === 'sync.matrix' ? 'matrix' : key.startsWith('model.init') ? 'init' : undefined;
+}
+
+/** Whether the option only says where an input is or how it is read. */
+function isInputKey(key: string): boolean {
+  return inputBehind(key) !== undefined;
+}
+
+/** An option's value, as it is compared and as a message writes it. */
+function optionText(value: unknown): string {
+  return value === null || value === undefined ? 'unset' : JSON.stringify(value);
+}
+
+export function fingerprint(parts: readonly (Uint8Array | Float32Array | Float64Array)[]): string {
+  const hash = createHash('sha256');
+  for (const part of parts) hash.update(part);
+  return hash.digest('hex');
+}
+
+export function identityOf(job: Job, dataFingerprint: string): Identity {
+  const { spec } = job;
+  // `eval.every` is stored as given, since what `auto` resolves to depends on `rounds`, which a resume may raise.
+  const resolved: FlatOptions = { ...resolvedOptions(job), 'eval.every': spec.eval.every };
+  // Under a cosine schedule the rate of every round depends on `rounds`, so only then must it stay the same.
+  const isCosine = spec.local.schedule === 'cosine';
+  const keys = spec.resultKeys.filter((key) => key in resolved && (key !== 'rounds' || isCosine));
+  return {
+    options: Object.fromEntries(keys.map((key) => [key, resolved[key] ?? null])),
+    fingerprints: {
+      data: dataFingerprint,
+      matrix: fingerprint(job.sync.matrix?.rows ?? []),
+      // A custom model may draw new starting weights in each process, so only their count is hashed.
+      // replay.ts checks their values.
+      init: fingerprint([
+        job.callbacks.model && !spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
+      ]),
+    },
+  };
+}
+
+/** An option that differs between two runs, with both values as a message writes them. */
+interface OptionChange {
+  readonly key: string;
+  readonly before: string;
+  readonly now: string;
+}
+
+export function changesAmong(keys: readonly string[], before: FlatOptions, now: FlatOptions): OptionChange[] {
+  return keys
+    .map((key) => ({ key, before: optionText(before[key]), now: optionText(now[key]) }))
+    .filter((change) => change.before !== change.now);
+}
+
+/**
+ * The options that differ between two runs, and the first input whose contents differ. An option that only
+ * locates or reads an input is reported only if that input differs too.
+ */
+export function compareIdentities(
+  before: Identity,
+  now: Identity,
+): { options: OptionChange[]; input?: Input } {
+  const inputs = (Object.keys(INPUT_CHANGES) as Input[]).filter(
+    (input) => now.fingerprints[input] !== before.fingerprints[input],
+  );
+  const keys = Object.keys(now.options).filter((key) => {
+    const input = inputBehind(key);
+    return input === undefined || inputs.includes(input);
+  });
+  return { options: changesAmong(keys, before.options, now.options), input: inputs.at(0) };
+}
+
+function differences(job: Job, current: Identity, saved: Identity): string[] {
+  const { options, input } = compareIdentities(
+    { ...saved, options: withFormerValues(saved.options) },
+    current,
+  );
+  const found = options
+    // An option that is newer than the checkpoint counts only if the user gave it.
+    .filter(({ key }) => key in saved.options || job.spec.origins.isGiven(key as TrainKey))
+    .map(({ key, before, now }) => `${key} was ${before} and is now ${now}`);
+  if (found.length === 1 && found[0].startsWith('rounds '))
+    return [`${found[0]}, which a cosine schedule cannot follow`];
+  // A changed option explains a changed fingerprint, so the input is named only where no option is.
+  return found.length === 0 && input ? [INPUT_CHANGES[input]] : found;
+}
+
+export function runMismatchError(where: string, problem: string, advice: string): LocalSgdError {
+  return new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${advice}`);
+}
+
+export function requireSameRun(
+  job: Job,
+  current: Identity,
+  saved: Identity & { round: number },
+  lastRound: number,
+  where: string,
+  advice: string,
+): void {
+  const found = differences(job, current, saved);
+  if (saved.round > lastRound)
+    found.push(`rounds is ${grouped(job.rounds)}, but ${grouped(saved.round)} are already done`);
+  if (found.length > 0) throw runMismatchError(where, listed(found), advice);
+}
+
+/**
+ * Describes the first way in which a config.json contradicts the options in a checkpoint, if it does.
+ *
+ * @param current The run's options in this attempt. Without them, the options that locate or read inputs are
+ * skipped, since files may move or change their format.
+ */
+export function contradictionIn(
+  { given, resolved }: SavedOptions,
+  checkpoint: FlatOptions,
+  current?: SavedOptions,
+): string | undefined {
+  for (const [key, truth] of Object.entries(checkpoint)) {
+    // A checkpoint stores `eval.every` as it was given, so it cannot be compared with the resolved value.
+    if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
+    const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(optionText);
+    const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isInputKey(key);
+    const stated = [
+      resolved[key],
+      ...(isGivenAsResolved && optionText(given[key]) !== optionText(current.given[key]) ? [given[key]] : []),
+    ];
+    const wrong = stated.map(optionText).find((value) => !allowed.includes(value));
+    if (wrong) return `${key} is ${wrong} there, and ${optionText(truth)} in the checkpoint`;
+  }
+  return undefined;
+}
