@@ -3,16 +3,16 @@ import { completionsOf } from '../config/flag-prefixes.js';
 import { type ErrorCode, LocalSgdError, messageOf } from '../support/errors.js';
 import { packageVersion } from '../support/package.js';
 import { didYouMean, listed, show } from '../support/wording.js';
-import type { Define } from './define.js';
+import type { DefineCommand } from './define-command.js';
 import { printError, tableOf } from './terminal.js';
 
-interface Listing {
+interface Subcommand {
   readonly help: string;
-  load(): Promise<{ define: Define }>;
+  load(): Promise<{ define: DefineCommand }>;
 }
 
 /** Each loads only when it is called, to keep the start short. */
-const COMMANDS = new Map<string, Listing>([
+const COMMANDS = new Map<string, Subcommand>([
   [
     'train',
     {
@@ -81,15 +81,15 @@ async function dispatch(words: readonly string[]): Promise<number> {
   if (words[0] === 'help') return dispatch([...words.slice(1), '--help']);
   const isNamed = words.length > 0 && !words[0].startsWith('-');
   const name = isNamed ? words[0] : 'train';
-  const listing = COMMANDS.get(name);
-  if (!listing) {
+  const subcommand = COMMANDS.get(name);
+  if (!subcommand) {
     const names = [...COMMANDS.keys()];
     const hint =
       didYouMean(name, names) || ` The commands are ${listed(names)}; to train on a file, pass --data.`;
     throw new LocalSgdError('UNKNOWN_OPTION', `Unknown command ${show(name)}.${hint}`);
   }
   const command = new Command(isNamed ? `localsgd ${name}` : 'localsgd')
-    .description(listing.help)
+    .description(subcommand.help)
     .version(packageVersion(), '-V, --version', 'Show the version')
     .helpOption('-h, --help', 'Show this help')
     .exitOverride()
@@ -98,7 +98,7 @@ async function dispatch(words: readonly string[]): Promise<number> {
     const rows = [...COMMANDS].map(([other, { help }]) => [`  ${other}`, help]);
     command.usage('[command] [options]').addHelpText('after', `\nCommands:\n${tableOf(rows)}`);
   }
-  const action = (await listing.load()).define(command);
+  const action = (await subcommand.load()).define(command);
   try {
     command.parse(words.slice(isNamed ? 1 : 0), { from: 'user' });
   } catch (problem) {

@@ -2,14 +2,14 @@ import type { Command } from 'commander';
 import { addFlags, withOwnSources } from '../api/config.js';
 import { loadLayers } from '../config/load.js';
 import { commandOptions, type TrainConfig } from '../options/train-options.js';
-import { requireAlone } from './mpi/launched.js';
+import { requireSingleProcess } from './mpi/launched.js';
 import { printWarning } from './terminal.js';
 
 /** Adds the training flags to a command. Once it has parsed, the result reads every layer. */
 export function addTrainingFlags(command: Command): () => Promise<TrainConfig> {
   const flags = addFlags(command, { schema: commandOptions });
   return () => {
-    if (command.name() === 'localsgd sweep') requireAlone(command.name());
+    if (command.name() === 'localsgd sweep') requireSingleProcess(command.name());
     return loadLayers(
       commandOptions,
       withOwnSources({ flags, onWarning: ({ message }) => printWarning(message) }),

@@ -17,13 +17,13 @@ function optimizerWords({ kind, momentum, nesterov, weightDecay }: Optimizer): s
   ];
 }
 
-function present(...parts: (string | false | undefined)[]): string {
+function joinPresent(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join(', ');
 }
 
 function modelLine({ architecture, shape: { parameters } }: Job): string {
   const frozen = parameters.count - parameters.trainableCount;
-  return present(
+  return joinPresent(
     describeArchitecture(architecture),
     counted(parameters.count, 'parameter'),
     frozen > 0 && `${grouped(frozen)} of them frozen`,
@@ -37,7 +37,7 @@ function roundsLine({ rounds, local }: Job): string {
       : `${local.epochs} local epoch${local.epochs === 1 ? '' : 's'}`;
   const batch =
     local.batchSize === MAX_COUNT ? 'the whole shard' : `batches of ${counted(local.batchSize, 'row')}`;
-  return present(
+  return joinPresent(
     `${grouped(rounds)}, each of ${length} on ${batch}`,
     local.maxSteps < Infinity && `up to ${counted(local.maxSteps, 'step')} in all`,
   );
@@ -46,7 +46,7 @@ function roundsLine({ rounds, local }: Job): string {
 function optimizerLine({ local, spec }: Job): string {
   const { kind, learningRate } = local.optimizer;
   const schedule = spec.local.schedule;
-  return present(
+  return joinPresent(
     `${kind} at learning rate ${learningRate}${spec.local.learningRate === 'auto' ? ' (auto)' : ''}`,
     schedule !== 'constant' && `schedule ${schedule}`,
     ...optimizerWords(local.optimizer),
@@ -77,9 +77,9 @@ function averagingLines(job: Job): string[] {
     server: () =>
       `${grouped(sync.participants)} of ${counted(nodes, 'node')} train each round, and the server averages them`,
   };
-  const hasOwnStep =
+  const hasServerOptimizer =
     optimizer.kind !== 'sgd' || optimizer.learningRate !== 1 || optimizerWords(optimizer).length > 0;
-  const detail = present(
+  const detail = joinPresent(
     protocol !== 'server' && `${protocol} ${over}`,
     spec.sync.weighting === 'size' ? 'weighted by shard size' : 'weighted alike',
     sync.spectralGap !== undefined && `spectral gap ${rounded(sync.spectralGap, 3)}`,
@@ -89,11 +89,11 @@ function averagingLines(job: Job): string[] {
     sync.controlVariates && 'with control variates',
     sync.dropout > 0 && `each node missing ${rounded(100 * sync.dropout, 3)}% of rounds`,
   );
-  const step = present(
+  const step = joinPresent(
     `then the server steps by ${optimizer.kind} at rate ${optimizer.learningRate}`,
     ...optimizerWords(optimizer),
   );
-  return [headline[protocol](), detail, ...(protocol === 'server' && hasOwnStep ? [step] : [])];
+  return [headline[protocol](), detail, ...(protocol === 'server' && hasServerOptimizer ? [step] : [])];
 }
 
 export function describeSettings({ job, backend, group, progress }: Session, output?: string): string {

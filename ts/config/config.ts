@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import type { Entry } from './layer.js';
-import { type Layer, lastName, Rank, type Setting, sectionOf } from './layer.js';
+import { type Layer, lastName, Priority, type Setting, sectionOf } from './layer.js';
 import type { InputOf, Inputs, Lookup, Option, Options, ValueOf, Values } from './option.js';
 
 /** What a config needs of its schema. */
@@ -12,7 +12,7 @@ export interface Declarations {
   readonly implying: readonly (readonly [string, Option])[];
   entriesOf(tree: unknown, origin: Omit<Entry, 'key' | 'raw'>): Entry[];
   optionFor(entry: Entry): Option;
-  settingFor(entry: Entry, rank: Rank, earlier?: Setting): Setting;
+  settingFor(entry: Entry, priority: Priority, earlier?: Setting): Setting;
 }
 
 type Settings = ReadonlyMap<string, Setting>;
@@ -29,7 +29,7 @@ const scopes = new AsyncLocalStorage<ReadonlyMap<object, Settings>>();
 /** Above every layer and every `set`. */
 const OVERRIDE_PRECEDENCE = 2 ** 40;
 
-const UNSET: Setting = { value: undefined, source: 'default', rank: Rank.declared };
+const UNSET: Setting = { value: undefined, source: 'default', priority: Priority.declared };
 
 function sortedKeys(_: string, value: unknown): unknown {
   return isRecord(value)
@@ -59,12 +59,13 @@ export class Config<Table extends Options = Options> {
   constructor(schema: Declarations, layers: readonly Layer[]) {
     this.schema = schema;
     this.files = layers.flatMap(({ files = [] }) => files);
-    for (const { rank, entries } of layers.toSorted((a, b) => a.rank - b.rank)) {
+    for (const { priority, entries } of layers.toSorted((a, b) => a.priority - b.priority)) {
       const precedence = ++this.layerCount;
       for (const entry of entries) {
         const earlier = this.settings.get(entry.key);
-        const isRepeat = earlier?.precedence === precedence && (rank === Rank.flag || rank === Rank.opts);
-        const setting = schema.settingFor(entry, rank, isRepeat ? earlier : undefined);
+        const isRepeat =
+          earlier?.precedence === precedence && (priority === Priority.flag || priority === Priority.opts);
+        const setting = schema.settingFor(entry, priority, isRepeat ? earlier : undefined);
         this.settings.set(entry.key, { ...setting, precedence });
       }
     }
@@ -100,12 +101,12 @@ export class Config<Table extends Options = Options> {
   /** Whether somebody gave the option a value, rather than leave it to a default. */
   isSet(key: keyof Table & string): boolean {
     this.option(key);
-    return (this.given(key)?.rank ?? Rank.default) > Rank.implied;
+    return (this.given(key)?.priority ?? Priority.default) > Priority.implied;
   }
 
   /** Changes a value for good; inside an `override` of it, that shows once the override ends. */
   set<Key extends keyof Table & string>(key: Key, value: InputOf<Table[Key]>): void {
-    const setting = this.schema.settingFor({ key, raw: value, source: 'code' }, Rank.program);
+    const setting = this.schema.settingFor({ key, raw: value, source: 'code' }, Priority.program);
     if (this.option(key).fixed && this.read.has(key) && setting.value !== this.get(key)) {
       throw new LocalSgdError('INVALID_OPTION', `${key} is fixed once it has been read, and it has been.`);
     }
@@ -179,7 +180,7 @@ export class Config<Table extends Options = Options> {
   setting(key: string): Setting {
     const option = this.option(key);
     const given = this.given(key);
-    if (given && given.rank > Rank.implied) return given;
+    if (given && given.priority > Priority.implied) return given;
     return this.implied(key, given !== undefined) ?? given ?? this.defaultOf(key, option);
   }
 
@@ -198,7 +199,10 @@ export class Config<Table extends Options = Options> {
       const { value } = this.given(owner) ?? this.defaultOf(owner, option);
       const defaults = value === undefined ? {} : option.implies(value);
       if (!Object.hasOwn(defaults, key)) continue;
-      return this.schema.settingFor({ key, raw: defaults[key], source: `${owner} ${value}` }, Rank.implied);
+      return this.schema.settingFor(
+        { key, raw: defaults[key], source: `${owner} ${value}` },
+        Priority.implied,
+      );
     }
     return undefined;
   }
@@ -221,7 +225,9 @@ export class Config<Table extends Options = Options> {
     try {
       const raw = typeof option.default === 'function' ? option.default(lookup) : option.default;
       const setting =
-        raw === undefined ? UNSET : this.schema.settingFor({ key, raw, source: 'default' }, Rank.declared);
+        raw === undefined
+          ? UNSET
+          : this.schema.settingFor({ key, raw, source: 'default' }, Priority.declared);
       this.computed.set(key, [...known, { setting, inputs }]);
       return setting;
     } finally {
@@ -238,7 +244,7 @@ export class Config<Table extends Options = Options> {
           `${entry.key} is fixed once read, so it cannot be overridden for a while.`,
         );
       }
-      return [entry.key, { ...this.schema.settingFor(entry, Rank.program), precedence }];
+      return [entry.key, { ...this.schema.settingFor(entry, Priority.program), precedence }];
     });
   }
 }

@@ -44,7 +44,7 @@ class FlagReader {
     this.command = command;
     this.omitted = omitted;
     const parseOptions = command.parseOptions.bind(command);
-    command.parseOptions = (words: string[]): ParseOptionsResult => parseOptions(this.respell(words));
+    command.parseOptions = (words: string[]): ParseOptionsResult => parseOptions(this.normalize(words));
   }
 
   addOption(key: string, option: Option): void {
@@ -121,19 +121,19 @@ class FlagReader {
   }
 
   /** Joins each of our flags to its value, under the name by which commander knows it. */
-  private respell(words: readonly string[]): string[] {
+  private normalize(words: readonly string[]): string[] {
     const result: string[] = [];
     for (let at = 0; at < words.length; at++) {
       const word = words[at];
       if (word === '--') return [...result, ...words.slice(at)];
       const flag = word.split('=')[0];
       if (!this.valueFlags.includes(flag)) {
-        const isTheirs = this.command.options.some(
+        const isHostValueFlag = this.command.options.some(
           (own) => own.required && (own.long === word || own.short === word),
         );
         this.refuseMisspelling(word);
         result.push(this.isRegistered(registeredName(word)) ? registeredName(word) : word);
-        if (isTheirs && at + 1 < words.length) result.push(words[++at]);
+        if (isHostValueFlag && at + 1 < words.length) result.push(words[++at]);
         continue;
       }
       const next = (): string => {
@@ -156,7 +156,7 @@ class FlagReader {
         if (!value.includes('=')) value += `=${next()}`;
         // Further pairs may follow without the flag.
         if (at + 1 < words.length && !words[at + 1].startsWith('-') && this.takesNoOperands()) {
-          return [...result, flag, value, ...this.respell([flag, ...words.slice(at + 1)])];
+          return [...result, flag, value, ...this.normalize([flag, ...words.slice(at + 1)])];
         }
       }
       result.push(registeredName(flag), value);
@@ -178,12 +178,12 @@ class FlagReader {
     if (!/^-[A-Za-z][A-Za-z-]+$/.test(flag) || this.isRegistered(registeredName(flag))) return;
     const suggestion =
       completionsOf(flag, this.command) || (flag === word && didYouMean(flag, this.valueFlags));
-    if (suggestion && !this.isTheirShortFlag(flag.slice(0, 2))) {
+    if (suggestion && !this.isHostShortFlag(flag.slice(0, 2))) {
       throw new LocalSgdError('UNKNOWN_OPTION', `Unknown flag ${this.origin(flag).source}.${suggestion}`);
     }
   }
 
-  private isTheirShortFlag(flag: string): boolean {
+  private isHostShortFlag(flag: string): boolean {
     return this.isRegistered(flag) && !this.valueFlags.includes(flag);
   }
 

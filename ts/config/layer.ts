@@ -1,7 +1,7 @@
 /** Layers of configuration; a higher one wins. `default` is a caller's defaults over the declared
  * ones, and those above `implied` are the user's.
  */
-export const Rank = {
+export const Priority = {
   declared: -1,
   default: 0,
   implied: 1,
@@ -12,7 +12,7 @@ export const Rank = {
   opts: 6,
   program: 7,
 } as const;
-export type Rank = (typeof Rank)[keyof typeof Rank];
+export type Priority = (typeof Priority)[keyof typeof Priority];
 
 /** A value as it was written, not yet checked. */
 export interface Entry {
@@ -28,7 +28,7 @@ export interface Entry {
 
 /** Within a layer, the last entry for a key wins; but on the command line, lists add up. */
 export interface Layer {
-  readonly rank: Rank;
+  readonly priority: Priority;
   readonly entries: readonly Entry[];
   /** The files that it was read from. */
   readonly files?: readonly string[];
@@ -37,7 +37,7 @@ export interface Layer {
 export interface Setting {
   readonly value: unknown;
   readonly source: string;
-  readonly rank: Rank;
+  readonly priority: Priority;
   /** Of a value that was given: higher for a later layer, also between two of one rank. */
   readonly precedence?: number;
 }

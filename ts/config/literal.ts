@@ -26,16 +26,16 @@ export function literal(value: unknown, text: string): unknown {
   return String(value) === text && /^\w+$/.test(text) ? value : new Literal(value, text);
 }
 
-function replaced(
+function mapLiterals(
   tree: unknown,
   replace: (found: Literal, field?: string) => unknown,
   field?: string,
 ): unknown {
   if (tree instanceof Literal) return replace(tree, field);
-  if (Array.isArray(tree)) return tree.map((item) => replaced(item, replace));
+  if (Array.isArray(tree)) return tree.map((item) => mapLiterals(item, replace));
   if (!isRecord(tree)) return tree;
   return Object.fromEntries(
-    Object.entries(tree).map(([name, item]) => [name, replaced(item, replace, name)]),
+    Object.entries(tree).map(([name, item]) => [name, mapLiterals(item, replace, name)]),
   );
 }
 
@@ -53,7 +53,7 @@ export function parseLiterals<Value>(
   directory?: string,
 ): Value | undefined {
   const literals: Literal[] = [];
-  const values = replaced(raw, (found) => {
+  const values = mapLiterals(raw, (found) => {
     literals.push(found);
     return found.value;
   });
@@ -67,7 +67,7 @@ export function parseLiterals<Value>(
     return kept.has(value) && (field !== 'name' || String(value) === text);
   };
   const byText = type.parse(
-    replaced(raw, (found, field) => (staysTyped(found, field) ? found.value : found.text)),
+    mapLiterals(raw, (found, field) => (staysTyped(found, field) ? found.value : found.text)),
     directory,
   );
   const isRespelt = literals.some(({ value }) => kept.has(String(value)));

@@ -5,7 +5,7 @@ import { Config } from './config.js';
 import { entriesOfFile } from './files/file.js';
 import type { Environment } from './files/ini-references.js';
 import type { Flags } from './flags.js';
-import { type Layer, Rank } from './layer.js';
+import { type Layer, Priority } from './layer.js';
 import type { Inputs, Options } from './option.js';
 import type { Schema } from './schema.js';
 import { entriesOfVariable } from './variable.js';
@@ -47,7 +47,7 @@ async function rcLayers<Table>(
       return '';
     });
     const entries = text ? await entriesOfFile(schema, path, text, env, warn, 'ini') : [];
-    layers.push({ rank: Rank.rcFile, entries, files: [path] });
+    layers.push({ priority: Priority.rcFile, entries, files: [path] });
   }
   return layers;
 }
@@ -60,16 +60,19 @@ export async function loadLayers<Table extends Options>(
   const warn = warnThrough(sources.onWarning);
   const untyped = schema as Schema;
   const layers: Layer[] = [
-    { rank: Rank.default, entries: schema.entriesOf(sources.defaults ?? {}, { source: 'default' }) },
+    { priority: Priority.default, entries: schema.entriesOf(sources.defaults ?? {}, { source: 'default' }) },
     ...(await rcLayers(untyped, sources, env, warn)),
-    { rank: Rank.variable, entries: variable ? entriesOfVariable(variable, env[variable] ?? '', warn) : [] },
-    { rank: Rank.flag, entries: flags?.entries ?? [], files: flags?.flagFiles },
-    { rank: Rank.opts, entries: flags?.opts ?? [] },
-    { rank: Rank.program, entries: schema.entriesOf(sources.values ?? {}, { source: 'code' }) },
+    {
+      priority: Priority.variable,
+      entries: variable ? entriesOfVariable(variable, env[variable] ?? '', warn) : [],
+    },
+    { priority: Priority.flag, entries: flags?.entries ?? [], files: flags?.flagFiles },
+    { priority: Priority.opts, entries: flags?.opts ?? [] },
+    { priority: Priority.program, entries: schema.entriesOf(sources.values ?? {}, { source: 'code' }) },
   ];
   for (const path of [...(file ? [absolutePath(file)] : []), ...(flags?.configFiles ?? [])]) {
     layers.push({
-      rank: Rank.configFile,
+      priority: Priority.configFile,
       entries: await entriesOfFile(untyped, path, await readText(path), env, warn),
       files: [path],
     });

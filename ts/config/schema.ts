@@ -4,7 +4,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
 import { Config } from './config.js';
-import { type Entry, type Layer, Rank, type Setting } from './layer.js';
+import { type Entry, Priority, type Setting } from './layer.js';
 import { parseLiterals } from './literal.js';
 import type { Inputs, Option, Options } from './option.js';
 
@@ -52,7 +52,9 @@ export class Schema<Table extends Options = Options> {
 
   /** A config of the given values over the defaults. It reads no file or variable. */
   resolve(values: Inputs<Table> = {}): Config<Table> {
-    return new Config(this, [{ rank: Rank.program, entries: this.entriesOf(values, { source: 'code' }) }]);
+    return new Config(this, [
+      { priority: Priority.program, entries: this.entriesOf(values, { source: 'code' }) },
+    ]);
   }
 
   /** @internal One entry for each option in a nested object. */
@@ -102,7 +104,7 @@ export class Schema<Table extends Options = Options> {
   }
 
   /** @internal Checks an entry's value against its option. A list is added to that of `earlier`. */
-  settingFor(entry: Entry, rank: Layer['rank'], earlier?: Setting): Setting {
+  settingFor(entry: Entry, priority: Priority, earlier?: Setting): Setting {
     const option = this.optionFor(entry);
     let value = entry.hasLiterals
       ? parseLiterals(option.type, entry.raw, entry.directory)
@@ -126,7 +128,7 @@ export class Schema<Table extends Options = Options> {
         `${entry.key} (from ${entry.source}) ${problem}; got ${show(entry.raw)}.`,
       );
     }
-    return { value, source: entry.source, rank };
+    return { value, source: entry.source, priority };
   }
 }
 

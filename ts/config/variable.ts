@@ -6,7 +6,7 @@ import { hasOddQuote, type Syntax, splitWords } from './words.js';
 const ESCAPED_OR_QUOTED = /\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs;
 
 /** That of THEANO_FLAGS, which is Python's shlex, wherever a backslash cannot be part of a Windows path. */
-const ENTRIES: Syntax = {
+const VARIABLE_SYNTAX: Syntax = {
   separator: /,/,
   escapes(rest: string): boolean {
     const [next, after] = [rest[0], rest.slice(1)];
@@ -22,7 +22,7 @@ const ENTRIES: Syntax = {
 /** Reads `key=value,key=value`, with shell quoting. */
 export function entriesOfVariable(name: string, text: string, warn: Warn): Entry[] {
   const entries: Entry[] = [];
-  for (const { text: pair, endsInQuote, comment } of splitWords(text, ENTRIES, name)) {
+  for (const { text: pair, endsInQuote, comment } of splitWords(text, VARIABLE_SYNTAX, name)) {
     if (pair.trim() === '') continue;
     if (comment !== undefined)
       warn('OPTION', `In ${name}, ${show(comment)} is taken as a comment. Quote a value that holds " #".`);

@@ -1,5 +1,5 @@
 // How messages name an option and the place that set it.
-import { Rank } from '../config/layer.js';
+import { Priority } from '../config/layer.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Origins } from '../support/origins.js';
 import type { TrainConfig, TrainKey } from './train-options.js';
@@ -13,7 +13,8 @@ export function originsOf(config: TrainConfig): Origins<TrainKey> {
   return Object.freeze<Origins<TrainKey>>({
     isSet: (key) => config.isSet(key),
     isGiven: (key) => config.isGiven(key),
-    isAmbient: (key) => [Rank.rcFile, Rank.variable].some((rank) => rank === config.setting(key).rank),
+    isAmbient: (key) =>
+      [Priority.rcFile, Priority.variable].some((priority) => priority === config.setting(key).priority),
     place,
     error: (key, problem) => new LocalSgdError('INVALID_OPTION', `${place(key)} ${problem}`),
   });

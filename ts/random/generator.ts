@@ -59,24 +59,24 @@ export function keyFor(seed: number, purpose: Purpose): RandomKey {
 }
 
 /** In [0, 1), with 53 random bits. */
-export function uniformAt(key: RandomKey, occasion: number, index: number): number {
-  const { low, high } = threefry(key, occasion, index);
+export function uniformAt(key: RandomKey, stream: number, index: number): number {
+  const { low, high } = threefry(key, stream, index);
   return (high * 2 ** 21 + (low >>> 11)) / 2 ** 53;
 }
 
 /** A sequence of draws for one occasion, such as a round. */
 export class Draws {
   private readonly key: RandomKey;
-  private readonly occasion: number;
+  private readonly stream: number;
   private drawn = 0;
 
-  constructor(key: RandomKey, occasion: number) {
+  constructor(key: RandomKey, stream: number) {
     this.key = key;
-    this.occasion = occasion;
+    this.stream = stream;
   }
 
   uniform(): number {
-    return uniformAt(this.key, this.occasion, this.drawn++);
+    return uniformAt(this.key, this.stream, this.drawn++);
   }
 
   /** Of mean 0 and deviation 1, by Box and Muller's transform. */

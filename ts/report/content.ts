@@ -54,7 +54,7 @@ export interface Table {
   readonly firstNumeric: number;
 }
 
-export interface Ranking extends Table {
+export interface ResultsTable extends Table {
   /** The same unrounded, for CSV. */
   readonly data: readonly (readonly CsvValue[])[];
   /** What sets the rows apart, and has no column. */
@@ -68,7 +68,7 @@ export interface Content {
   readonly warnings: readonly string[];
   readonly figures: readonly Figure[];
   /** Its first rows are those of `traces`. */
-  readonly ranking?: Ranking;
+  readonly ranking?: ResultsTable;
   readonly traces: readonly Trace[];
   /** Where the curves are too long to be text: their numbers, deflated, in base64. The traces' lists are then empty. */
   readonly packed?: string;
@@ -84,7 +84,7 @@ export interface Content {
 
 const MOST_TEXTS = 30;
 
-export function fewTexts(texts: readonly string[]): string[] {
+export function cappedTexts(texts: readonly string[]): string[] {
   const shown = texts.slice(0, MOST_TEXTS).map((text) => shortened(text, 1000));
   return texts.length > MOST_TEXTS ? [...shown, `And ${texts.length - MOST_TEXTS} more.`] : shown;
 }

@@ -95,9 +95,9 @@ export function lengthOf(curves: Curves): number {
  */
 export function thinned(curves: Curves, traces: number): Curves {
   const [length, columns] = [lengthOf(curves), Object.values(curves)];
-  const share = MOST_NUMBERS / traces;
-  if (length * sum(columns.map(({ low }) => (low ? 3 : 1))) <= share) return curves;
-  const count = Math.min(Math.max(Math.floor(share / (3 * columns.length)), 2), length);
+  const budget = MOST_NUMBERS / traces;
+  if (length * sum(columns.map(({ low }) => (low ? 3 : 1))) <= budget) return curves;
+  const count = Math.min(Math.max(Math.floor(budget / (3 * columns.length)), 2), length);
   const kept = Array.from(
     { length: count },
     (_, at) => at + Math.round((length - count) * (at / Math.max(count - 1, 1)) ** 2),

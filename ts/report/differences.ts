@@ -25,7 +25,7 @@ const DEFINING_KEYS = SCORING_KEYS.filter(
       key !== 'sync.topology'),
 );
 /** Scores mean the same only where these agree. A partition, a scaling or other features leave the question as it is. */
-const QUESTION_KEYS = [
+const DATA_AND_TASK_KEYS = [
   'data.train',
   'data.test',
   'data.target',
@@ -35,7 +35,7 @@ const QUESTION_KEYS = [
 ];
 
 /** What an option is where no algorithm sets it. */
-function plainDefault(key: string, others: FlatOptions): unknown {
+function declaredDefault(key: string, others: FlatOptions): unknown {
   const declared = commandOptions.options.get(key)?.default;
   return typeof declared === 'function' ? declared((other: string) => others[other]) : declared;
 }
@@ -44,7 +44,7 @@ function plainDefault(key: string, others: FlatOptions): unknown {
 export function changesToAlgorithm(given: FlatOptions): FlatOptions {
   const own: FlatOptions = ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
   const isChanged = (key: string): boolean =>
-    key in given && given[key] !== (own[key] ?? plainDefault(key, { ...own, ...given }));
+    key in given && given[key] !== (own[key] ?? declaredDefault(key, { ...own, ...given }));
   return Object.fromEntries(DEFINING_KEYS.filter(isChanged).map((key) => [key, given[key]]));
 }
 
@@ -66,7 +66,7 @@ export function hasAutoRate({ given }: SavedOptions): boolean {
 }
 
 /** Editions read most files alike. Other options show where they do not, but for a column left out. */
-function areReadUnalike(a: RunRecord, b: RunRecord): boolean {
+function differByEdition(a: RunRecord, b: RunRecord): boolean {
   const [own, other] = [a.summary?.features, b.summary?.features];
   return a.resolved['data.edition'] !== b.resolved['data.edition'] && Boolean(own && other) && own !== other;
 }
@@ -77,7 +77,7 @@ export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions 
   const differs = (key: string): boolean =>
     key !== 'algorithm' &&
     !(key === RATE && isAuto) &&
-    (key !== 'data.edition' || areReadUnalike(run, other)) &&
+    (key !== 'data.edition' || differByEdition(run, other)) &&
     optionText(run.resolved[key]) !== optionText(other.resolved[key]);
   return Object.fromEntries(SCORING_KEYS.filter(differs).map((key) => [key, run.resolved[key] ?? null]));
 }
@@ -116,7 +116,7 @@ export function settingsOf(
     );
     const values = users.map((seeds) => optionText(valueOver(seeds, key)));
     // Where only some rows have a use for an option, it sets them apart unless it is left plain.
-    const plain = users.length < known.length ? plainDefault(key, {}) : undefined;
+    const plain = users.length < known.length ? declaredDefault(key, {}) : undefined;
     return values.some((value) => value !== (plain === undefined ? values[0] : optionText(plain)));
   };
   const isDerived = (key: string): boolean => key === RATE && known.some(([first]) => hasAutoRate(first));
@@ -130,10 +130,10 @@ export function settingsOf(
 
 /** A row's settings that have no column, less those that are left plain. */
 export function settingsText(settings: FlatOptions, columns: readonly string[], protocol: unknown): string {
-  const isTelling = ([key, value]: [string, unknown]): boolean =>
+  const isWorthShowing = ([key, value]: [string, unknown]): boolean =>
     !columns.includes(key) &&
-    (key === 'sync.protocol' || value !== plainDefault(key, { 'sync.protocol': protocol }));
-  const pairs = Object.entries(settings).filter(isTelling);
+    (key === 'sync.protocol' || value !== declaredDefault(key, { 'sync.protocol': protocol }));
+  const pairs = Object.entries(settings).filter(isWorthShowing);
   return pairs.map(([key, value]) => `${key}=${settingText(value)}`).join(', ');
 }
 
@@ -144,23 +144,23 @@ export function differencesInData(a: RunRecord, b: RunRecord): string[] {
   // Files count by their contents, where both runs recorded them.
   const haveOneTarget =
     a.fingerprints?.targets !== undefined && a.fingerprints.targets === b.fingerprints?.targets;
-  const keys = QUESTION_KEYS.filter(
+  const keys = DATA_AND_TASK_KEYS.filter(
     (key) => differs(key) && !(haveOneTarget && /^data\.(train|test)$/.test(key)),
   );
-  if (areReadUnalike(a, b)) keys.push('data.edition');
+  if (differByEdition(a, b)) keys.push('data.edition');
   // Each seed makes its own synthetic rows.
   if (keys.length > 0 || (isSynthetic(a.resolved['data.train']) && differs('seed'))) return keys;
   const rowsIn = ({ summary }: RunRecord): unknown =>
     summary && Number(summary.trainRows) + Number(summary.testRows);
-  const areDealtAlike = ![
+  const haveSameSplit = ![
     'seed',
     ...SCORING_KEYS.filter((key) => /^(data\.(?!edition)|nodes|model\.init)/.test(key)),
   ].some(differs);
-  const marksOf = (run: RunRecord): unknown[] => [
+  const evidenceOf = (run: RunRecord): unknown[] => [
     rowsIn(run),
     run.fingerprints?.targets,
-    areDealtAlike && run.fingerprints?.rows,
+    haveSameSplit && run.fingerprints?.rows,
   ];
-  const [own, other] = [marksOf(a), marksOf(b)];
+  const [own, other] = [evidenceOf(a), evidenceOf(b)];
   return own.some((mark, at) => mark && other[at] && mark !== other[at]) ? ['rows'] : [];
 }

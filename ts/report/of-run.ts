@@ -3,11 +3,11 @@ import { basename } from 'node:path';
 import { arcsOf, BLOCKS, blockOf, MOST_ARCS, MOST_VERTICES } from '../run/persistence/nodes-format.js';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded, shortened } from '../support/wording.js';
-import { type Content, type Figure, fewTexts, meanName, type Network, SCORES } from './content.js';
+import { type Content, cappedTexts, type Figure, meanName, type Network, SCORES } from './content.js';
 import { MOST_NODE_CURVES, withoutColumn } from './curves.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
-import { departuresOf, optionsTable, repeatCommand } from './options.js';
-import { hasDiverged, isServed, type SavedRun } from './saved.js';
+import { nonDefaultOptions, optionsTable, repeatCommand } from './options.js';
+import { hasDiverged, type SavedRun, usesServer } from './saved.js';
 
 export const BASELINE_NOTE =
   'The baseline is one node with all the rows. On every x axis, it is drawn where the run was in the same round.';
@@ -30,7 +30,7 @@ export function dataName(source: unknown): string {
 }
 
 function modelName(run: SavedRun): string {
-  return isServed(run) ? 'server model' : 'averaged model';
+  return usesServer(run) ? 'server model' : 'averaged model';
 }
 
 function outcomeOf(run: SavedRun): string {
@@ -70,11 +70,11 @@ function figuresOf(run: SavedRun): Figure[] {
   const { trainSeconds, parameters, spectralGap } = run.summary ?? {};
   const size = typeof parameters === 'number' ? counted(parameters, 'parameter') : undefined;
   add('bytes sent', lastOf(run, 'bytesSent'), byteSize, size);
-  if (isServed(run)) add('total bytes', lastOf(run, 'bytesTotal'), byteSize, "with the server's");
+  if (usesServer(run)) add('total bytes', lastOf(run, 'bytesTotal'), byteSize, "with the server's");
   const time = typeof trainSeconds === 'number' ? `in ${duration(trainSeconds)}` : undefined;
   add('rows trained on', lastOf(run, 'samples'), grouped, time);
   const gap = typeof spectralGap === 'number' ? `spectral gap ${rounded(spectralGap, 3)}` : undefined;
-  if (!isServed(run)) add('disagreement', lastOf(run, 'disagreement'), (value) => rounded(value, 3), gap);
+  if (!usesServer(run)) add('disagreement', lastOf(run, 'disagreement'), (value) => rounded(value, 3), gap);
   add('simulated time', lastOf(run, 'simulatedSeconds'), duration);
   return figures;
 }
@@ -116,22 +116,22 @@ function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
 }
 
 export function contentOfRun(run: SavedRun): Content {
-  const curves = withoutColumn(run.curves, isServed(run) ? undefined : 'bytesTotal');
+  const curves = withoutColumn(run.curves, usesServer(run) ? undefined : 'bytesTotal');
   const { given, resolved } = run;
   const name = given.algorithm ?? given['sync.protocol'] ?? resolved.algorithm;
   const method = withChanges(String(name), changesToAlgorithm(given), ['sync.protocol']);
-  const departures = departuresOf(run);
+  const nonDefaults = nonDefaultOptions(run);
   return {
     title: shortened(`${method} · ${basename(run.folder)}`),
     outcome: outcomeOf(run),
     advice: run.stop?.message && shortened(run.stop.message, 1000),
-    warnings: fewTexts(run.warnings),
+    warnings: cappedTexts(run.warnings),
     figures: figuresOf(run),
     traces: [{ label: modelName(run), curves, sample: sampleOf(run) }],
     notes: notesOf(run),
     network: networkOf(run),
     holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },
-    options: optionsTable(departures),
-    commands: [repeatCommand(run, departures) ?? []].flat(),
+    options: optionsTable(nonDefaults),
+    commands: [repeatCommand(run, nonDefaults) ?? []].flat(),
   };
 }

@@ -6,6 +6,8 @@ import type { Content } from './content.js';
 import { withoutSingleNodes } from './curves.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
 import { columnsFor, MEASURE_NAMES, type Measure, mainScore, measureText } from './measures.js';
+import { lastOf, sampleOf } from './of-run.js';
+import { nonDefaultOptions, optionText, repeatCommand } from './options.js';
 import {
   asItem,
   labelOf,
@@ -15,16 +17,21 @@ import {
   settingColumns,
   settingNotes,
   warningsOf,
-} from './of-many.js';
-import { lastOf, sampleOf } from './of-run.js';
-import { departuresOf, optionText, repeatCommand } from './options.js';
-import { mixesProtocols, type Placing, placingText, rank, type Verdict, whyNoWinner } from './ranking.js';
+} from './overlay.js';
+import {
+  meanText,
+  mixesProtocols,
+  type RankedExperiment,
+  type RankingBasis,
+  rankExperiments,
+  whyNoWinner,
+} from './ranking.js';
 import { hasDiverged, type SavedRun } from './saved.js';
 
 /** In the opening sentence. */
 const LONGEST_NAME = 60;
 
-interface Row extends Placing {
+interface Row extends RankedExperiment {
   readonly run: SavedRun;
   readonly folder: string;
   readonly label: string;
@@ -40,7 +47,7 @@ function measureOf(row: Row, measure: Measure): number | undefined {
 
 function textOf(row: Row, measure: Measure): string {
   const value = measureOf(row, measure);
-  if (row.run.summary || value === undefined) return placingText(row, measure);
+  if (row.run.summary || value === undefined) return meanText(row, measure);
   const sample = measure.startsWith('node') && sampleOf(row.run);
   return measureText(measure, value) + (sample ? ` (${sample} nodes)` : '');
 }
@@ -52,7 +59,7 @@ function briefNameOf({ label, folder }: Row): string {
 /** Of each run: the options that somebody chose and that are not the same in all. */
 function differencesOf(runs: readonly SavedRun[]): FlatOptions[] {
   const valueIn = ({ given, resolved }: SavedRun, key: string): unknown => given[key] ?? resolved[key];
-  const chosen = new Set(runs.flatMap((run) => departuresOf(run).map(({ key }) => key)));
+  const chosen = new Set(runs.flatMap((run) => nonDefaultOptions(run).map(({ key }) => key)));
   const keys = [...chosen].filter(
     (key) => new Set(runs.map((run) => optionText(valueIn(run, key)))).size > 1,
   );
@@ -77,12 +84,12 @@ function stateOf(run: SavedRun): string {
   return run.summary ? 'finished' : hasDiverged(run) ? 'diverged' : run.stop ? 'stopped' : 'unfinished';
 }
 
-function outcomeOf(verdict: Verdict, rows: readonly Row[]): string {
+function outcomeOf(basis: RankingBasis, rows: readonly Row[]): string {
   const finished = rows.filter((row) => row.finished > 0);
   if (finished.length === 0) return `None of these ${rows.length} runs has finished with a score.`;
-  const problem = whyNoWinner(verdict, rows, 'runs', (row) => asItem(briefNameOf(row)));
+  const problem = whyNoWinner(basis, rows, 'runs', (row) => asItem(briefNameOf(row)));
   if (problem) return problem;
-  const { rankedBy, goal } = verdict;
+  const { rankedBy, goal } = basis;
   const best = finished.find((row) => row.rank === 1) as Row;
   const among = counted(finished.length, finished.length < rows.length ? 'finished run' : 'run');
   const claim =
@@ -97,7 +104,7 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const differences = differencesOf(runs);
   const varied = [...new Set(differences.flatMap(Object.keys))];
   const byOptions = differences.map((chosen, at) => labelOf(chosen, changesToAlgorithm(runs[at].given)));
-  const { placings, ...verdict } = rank(
+  const { ranked, ...basis } = rankExperiments(
     runs.map((run) => [run]),
     varied,
   );
@@ -105,14 +112,14 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
     const [folder, own] = [folders[at], byOptions[at]];
     const isShared = byOptions.filter((other) => other === own).length > 1;
     const label = own === '' ? folder : isShared ? `${own} (${folder})` : own;
-    return { ...placings[at], run, folder, label, chosen: differences[at] };
+    return { ...ranked[at], run, folder, label, chosen: differences[at] };
   });
   const has = (measure: Measure) => (row: Row) => measureOf(row, measure) !== undefined;
   const protocols = rows.map(({ protocol }) => protocol);
   const score = mainScore((measure) => rows.every((row) => hasDiverged(row.run) || has(measure)(row)));
   const columns = columnsFor(
     (measure) => rows.some(has(measure)),
-    [score, verdict.rankedBy, 'round'],
+    [score, basis.rankedBy, 'round'],
     mixesProtocols(protocols),
   );
 
@@ -150,10 +157,10 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
   }));
   return {
     title: `comparison of ${runs.length} runs`,
-    outcome: outcomeOf(verdict, rows),
+    outcome: outcomeOf(basis, rows),
     warnings: warningsOf(rows, briefNameOf),
     figures: [],
-    ...overlayOf(ranking, traces, runs.map(departuresOf), protocols),
+    ...overlayOf(ranking, traces, runs.map(nonDefaultOptions), protocols),
     commands: drawn.flatMap(({ run }) => repeatCommand(run) ?? []),
   };
 }

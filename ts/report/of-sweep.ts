@@ -5,10 +5,10 @@ import { counted, grouped, shortened } from '../support/wording.js';
 import { type Column, type Content, type Curves, type Figure, type Trace, X_FIELDS } from './content.js';
 import { extremeOf } from './curves.js';
 import { columnsFor, MEASURE_NAMES, type Measure } from './measures.js';
-import { asItem, overlayOf, warningsOf } from './of-many.js';
-import type { Departure } from './options.js';
-import { mixesProtocols, placingText, whyNoWinner } from './ranking.js';
-import { nameOf, rankingOf, remarkOn, type SweepResult } from './standings.js';
+import type { NonDefaultOption } from './options.js';
+import { asItem, overlayOf, warningsOf } from './overlay.js';
+import { meanText, mixesProtocols, whyNoWinner } from './ranking.js';
+import { nameOf, remarkOn, resultsTableOf, type SweepResult } from './sweep-result.js';
 
 /** The mean and the range of the seeds, at the rounds that all of them evaluated. */
 export function acrossSeeds(seeds: readonly Curves[]): Curves {
@@ -35,8 +35,8 @@ function whyNoBest(result: SweepResult): string | undefined {
   const { combinations } = result;
   if (combinations.every(({ finished }) => finished === 0))
     return `None of the sweep's ${counted(runCountOf(result), 'run')} finished.`;
-  return whyNoWinner(result, combinations, 'combinations', (standing) =>
-    asItem(shortened(nameOf(standing), 60)),
+  return whyNoWinner(result, combinations, 'combinations', (combination) =>
+    asItem(shortened(nameOf(combination), 60)),
   );
 }
 
@@ -47,7 +47,7 @@ export function outcomeOfSweep(result: SweepResult): string {
   const [best] = combinations;
   const over = `over ${counted(best.runs.length, 'seed')}`;
   const remark = remarkOn(best) && ` (${remarkOn(best)})`;
-  const [measure, score] = [MEASURE_NAMES[rankedBy], placingText(best, rankedBy) + remark];
+  const [measure, score] = [MEASURE_NAMES[rankedBy], meanText(best, rankedBy) + remark];
   if (combinations.length === 1) return `Mean ${measure} ${over}: ${score}.`;
   return `By ${measure}, the best of ${grouped(combinations.length)} combinations ${over} is ${shortened(nameOf(best))}: ${score}.`;
 }
@@ -57,7 +57,7 @@ function figuresOf(result: SweepResult): Figure[] {
   const [best] = combinations;
   const total = runCountOf(result);
   const [finished, diverged] = (['finished', 'diverged'] as const).map((state) =>
-    sum(combinations.map((standing) => standing[state])),
+    sum(combinations.map((combination) => combination[state])),
   );
   const isMixed = mixesProtocols(combinations.map(({ protocol }) => protocol));
   const measures = columnsFor((measure) => best[measure] !== undefined, [rankedBy], isMixed).filter(
@@ -65,7 +65,7 @@ function figuresOf(result: SweepResult): Figure[] {
   );
   const figureOf = (measure: Measure): Figure => ({
     name: MEASURE_NAMES[measure],
-    value: placingText(best, measure),
+    value: meanText(best, measure),
     detail: shortened(nameOf(best)),
   });
   const detail = diverged > 0 ? `${grouped(diverged)} diverged` : undefined;
@@ -79,12 +79,12 @@ function figuresOf(result: SweepResult): Figure[] {
 export function contentOfSweep(
   result: SweepResult,
   traces: readonly Trace[],
-  departures: readonly (readonly Departure[])[],
+  nonDefaults: readonly (readonly NonDefaultOption[])[],
 ): Content {
   const overlay = overlayOf(
-    rankingOf(result),
+    resultsTableOf(result),
     traces,
-    departures,
+    nonDefaults,
     result.combinations.map(({ protocol }) => protocol),
   );
   const isPartial = result.combinations.some(({ runs }) => runs.some(({ state }) => state === 'pending'));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Config } from '../config/config.js';
 import { defaultTextOf } from '../config/flags.js';
-import { Rank } from '../config/layer.js';
+import { Priority } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
 import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
@@ -14,7 +14,7 @@ import type { RunRecord } from './saved.js';
 const schema = commandOptions as Schema;
 
 /** They are about the machine or the moment, and change no number. */
-const INCIDENTAL = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
+const EXECUTION_KEYS = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
 export const LONGEST_COMMAND = 4000;
 
 export function optionText(value: unknown): string {
@@ -51,57 +51,61 @@ export function flagsFor(options: Iterable<readonly [string, unknown]>): string[
   return words.includes(undefined) ? undefined : (words as string[][]).flat();
 }
 
-export interface Departure {
+export interface NonDefaultOption {
   readonly key: string;
   readonly value: unknown;
-  readonly usual: string;
+  readonly byDefault: string;
 }
 
 /** Each given option that is not what it would be anyway, beside the others. */
-export function departuresOf({ given, summary }: RunRecord): Departure[] {
-  const options = Object.entries(given).filter(([key]) => !INCIDENTAL.includes(key));
+export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOption[] {
+  const options = Object.entries(given).filter(([key]) => !EXECUTION_KEYS.includes(key));
   const entries = options
     .filter(([key, raw]) => {
       const option = schema.options.get(key);
       return option && !option.check && option.type.parse(raw) !== undefined;
     })
     .map(([key, raw]) => ({ key, raw, source: 'config.json' }));
-  const config = new Config(schema, [{ rank: Rank.configFile, entries }]);
+  const config = new Config(schema, [{ priority: Priority.configFile, entries }]);
   return options.flatMap(([key, value]) => {
     // Where there is test data, a run saves a fraction of 0 that nobody gave.
     if (key === 'data.testFraction' && value === 0 && summary?.testRows) return [];
     const option = schema.options.get(key);
-    const usual = option && config.without(key).get(key);
-    if (isDeepStrictEqual(value, usual)) return [];
+    const byDefault = option && config.without(key).get(key);
+    if (isDeepStrictEqual(value, byDefault)) return [];
     return {
       key,
       value,
-      usual: usual === undefined ? (option && defaultTextOf(option)) || '–' : optionText(usual),
+      byDefault: byDefault === undefined ? (option && defaultTextOf(option)) || '–' : optionText(byDefault),
     };
   });
 }
 
-export function optionsTable(departures: readonly Departure[]): Table {
+export function optionsTable(nonDefaults: readonly NonDefaultOption[]): Table {
   return {
     head: ['option', 'value', 'default'],
-    rows: departures.map(({ key, value, usual }) => [
+    rows: nonDefaults.map(({ key, value, byDefault }) => [
       shortened(key),
       shortened(optionText(value), 400),
-      usual,
+      byDefault,
     ]),
     firstNumeric: 3,
   };
 }
 
 /** None for a run on rows or a model that only its own program had. */
-export function repeatCommand(run: RunRecord, departures = departuresOf(run)): string | undefined {
+export function repeatCommand(run: RunRecord, nonDefaults = nonDefaultOptions(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;
-  const departing = departures.map(({ key }) => key);
+  const nonDefaultKeys = nonDefaults.map(({ key }) => key);
   // Giving an option can matter even at its default: a test fraction then replaces a data set's own test rows.
   const isNeeded = ([key, value]: [string, unknown]): boolean =>
-    departing.includes(key) ||
-    !(INCIDENTAL.includes(key) || key === 'baseline.enabled' || (key === 'data.testFraction' && value === 0));
+    nonDefaultKeys.includes(key) ||
+    !(
+      EXECUTION_KEYS.includes(key) ||
+      key === 'baseline.enabled' ||
+      (key === 'data.testFraction' && value === 0)
+    );
   const flags = flagsFor(options.filter(isNeeded));
   const command = flags && commandLine(['localsgd', ...flags]);
   return command && command.length <= LONGEST_COMMAND

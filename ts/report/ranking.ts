@@ -8,19 +8,19 @@ import { sum } from '../support/numbers.js';
 import { grouped, listed, rounded } from '../support/wording.js';
 import { differencesInData, hasAutoRate, settingsOf } from './differences.js';
 import { compareBy, MEASURE_NAMES, MEASURES, type Measure, mainScore, measureText } from './measures.js';
-import { hasDiverged, isServed, type RunRecord } from './saved.js';
+import { hasDiverged, type RunRecord, usesServer } from './saved.js';
 
 /** Losses this close differ by float32's rounding; other measures only by that of a mean. */
 const [LOSS_TIE, COUNT_TIE] = [1e-6, 1e-12];
 
-export interface Spread {
+export interface SeedStats {
   readonly mean: number;
   /** The sample deviation; null for one seed. */
   readonly deviation: number | null;
 }
 
 /** One experiment. Its measures are over the seeds that finished. */
-export interface Placing extends Readonly<Partial<Record<Measure, Spread>>> {
+export interface RankedExperiment extends Readonly<Partial<Record<Measure, SeedStats>>> {
   /** Within its group, and shared by those that tie. */
   readonly rank: number;
   /** From 1, where the experiments had unlike data. */
@@ -38,7 +38,7 @@ export interface Placing extends Readonly<Partial<Record<Measure, Spread>>> {
   readonly warnings: readonly string[];
 }
 
-export interface Verdict {
+export interface RankingBasis {
   readonly rankedBy: Measure;
   /** Where all had the same one. */
   readonly goal?: number;
@@ -46,9 +46,9 @@ export interface Verdict {
   readonly unlike?: readonly string[];
 }
 
-type Unranked = Omit<Placing, 'rank'>;
+type Unranked = Omit<RankedExperiment, 'rank'>;
 
-function spreadOf(values: readonly number[]): Spread {
+function seedStatsOf(values: readonly number[]): SeedStats {
   // From the first value, so that equal values have just that mean, and no deviation.
   const mean = values[0] + sum(values.map((value) => value - values[0])) / values.length;
   const squares = sum(values.map((value) => (value - mean) ** 2));
@@ -60,14 +60,14 @@ function goalOf({ resolved }: RunRecord): number | undefined {
 }
 
 /** @param scoresNodes Gives a server's nodes the score of its model, which is the one that they use. */
-function tally(seeds: readonly RunRecord[], settings: FlatOptions, scoresNodes: boolean): Unranked {
+function summarizeSeeds(seeds: readonly RunRecord[], settings: FlatOptions, scoresNodes: boolean): Unranked {
   const [first] = seeds;
   const summaries = seeds.map(({ summary }) => summary).filter((summary) => summary !== undefined);
-  const spreads = MEASURES.flatMap((measure) => {
-    const field = scoresNodes && first && isServed(first) ? measure.replace('nodeTest', 'test') : measure;
+  const measures = MEASURES.flatMap((measure) => {
+    const field = scoresNodes && first && usesServer(first) ? measure.replace('nodeTest', 'test') : measure;
     const values = summaries.map((summary) => summary[field]);
     return values.length > 0 && values.every(Number.isFinite)
-      ? [[measure, spreadOf(values as number[])]]
+      ? [[measure, seedStatsOf(values as number[])]]
       : [];
   });
   const goal = first && goalOf(first);
@@ -83,7 +83,7 @@ function tally(seeds: readonly RunRecord[], settings: FlatOptions, scoresNodes: 
     diverged: seeds.filter(hasDiverged).length,
     reached:
       goal === undefined ? undefined : summaries.filter((summary) => reachesGoal(summary, goal)).length,
-    ...Object.fromEntries(spreads),
+    ...Object.fromEntries(measures),
     nodeSample: scored < nodes ? { scored, nodes } : undefined,
     warnings: [...new Set(seeds.flatMap(({ warnings }) => warnings))],
   };
@@ -135,17 +135,17 @@ function comparer(measure: Measure, score: Measure): (a: Unranked, b: Unranked) 
  * @param shownKeys Options that `settings` must have, also if they do not differ.
  * @returns The placings, in the order of `experiments`.
  */
-export function rank(
+export function rankExperiments(
   experiments: readonly (readonly RunRecord[])[],
   shownKeys: readonly string[],
   chosen?: Measure,
-): Verdict & { placings: Placing[] } {
+): RankingBasis & { ranked: RankedExperiment[] } {
   const runs = experiments.flat();
   const scoresNodes =
     chosen?.startsWith('node') || runs.some(({ summary }) => summary?.nodeTestLoss !== undefined);
   const settings = settingsOf(experiments, shownKeys);
   const { groups, unlike } = groupsOf(experiments);
-  const rows = experiments.map((seeds, at) => tally(seeds, settings[at], scoresNodes));
+  const rows = experiments.map((seeds, at) => summarizeSeeds(seeds, settings[at], scoresNodes));
   const goals = [...new Set(runs.map(goalOf))];
   const goal = goals.length === 1 ? goals[0] : undefined;
   const score = mainScore((measure) => rows.every((row) => row.finished === 0 || row[measure]));
@@ -154,7 +154,7 @@ export function rank(
   const rankedBy = chosen ?? (goal !== undefined && rows.some(({ reached }) => reached) ? cost : score);
 
   const compare = comparer(rankedBy, score);
-  const placings: Placing[] = [];
+  const ranked: RankedExperiment[] = [];
   const order = [...rows.keys()].sort((a, b) => groups[a] - groups[b] || compare(rows[a], rows[b]));
   let groupStart = 0;
   for (const [place, at] of order.entries()) {
@@ -162,15 +162,15 @@ export function rank(
     if (groups[before] !== groups[at]) groupStart = place;
     const isTied = place > groupStart && compare(rows[before], rows[at]) === 0;
     const group = unlike.length > 0 ? groups[at] : undefined;
-    placings[at] = { rank: isTied ? placings[before].rank : place - groupStart + 1, group, ...rows[at] };
+    ranked[at] = { rank: isTied ? ranked[before].rank : place - groupStart + 1, group, ...rows[at] };
   }
-  return { rankedBy, goal, unlike: unlike.length > 0 ? unlike : undefined, placings };
+  return { rankedBy, goal, unlike: unlike.length > 0 ? unlike : undefined, ranked };
 }
 
-export function placingText(placing: Placing, measure: Measure): string {
-  const { [measure]: spread, nodeSample } = placing;
-  if (!spread) return '–';
-  const { mean, deviation } = spread;
+export function meanText(experiment: RankedExperiment, measure: Measure): string {
+  const { [measure]: stats, nodeSample } = experiment;
+  if (!stats) return '–';
+  const { mean, deviation } = stats;
   const sample =
     nodeSample && measure.startsWith('node')
       ? ` (${grouped(nodeSample.scored)} of ${grouped(nodeSample.nodes)} nodes)`
@@ -189,8 +189,8 @@ export function placingText(placing: Placing, measure: Measure): string {
  *
  * @param noun What the experiments are called, in the plural.
  */
-export function whyNoWinner<Row extends Placing>(
-  { rankedBy, goal, unlike }: Verdict,
+export function whyNoWinner<Row extends RankedExperiment>(
+  { rankedBy, goal, unlike }: RankingBasis,
   rows: readonly Row[],
   noun: string,
   nameOf: (row: Row) => string,
@@ -208,5 +208,5 @@ export function whyNoWinner<Row extends Placing>(
     return `${grouped(lacking)} of the ${count} ${noun} have no ${measure}, so there is no winner by it.`;
   const leaders = scored.filter((row) => row.rank === 1);
   if (leaders.length === 1) return undefined;
-  return `By ${measure}, ${listed(leaders.map(nameOf), 'and', 4)} tie at ${placingText(leaders[0], rankedBy)}.`;
+  return `By ${measure}, ${listed(leaders.map(nameOf), 'and', 4)} tie at ${meanText(leaders[0], rankedBy)}.`;
 }

@@ -27,6 +27,6 @@ export function hasDiverged({ stop }: RunRecord): boolean {
   return stop?.reason === 'diverged';
 }
 
-export function isServed({ resolved }: SavedOptions): boolean {
+export function usesServer({ resolved }: SavedOptions): boolean {
   return resolved['sync.protocol'] === 'server';
 }

@@ -5,7 +5,7 @@ import { requireDependency } from './package.js';
 export const ENCODING_SAMPLE_BYTES = 4096;
 const UNICODE = ['UTF-8', 'UTF-16LE', 'UTF-16BE'];
 /** What chardet gives to valid UTF-8, at least. Its guesses among the code pages are not safe on a table. */
-const SURE = 80;
+const MIN_CONFIDENCE = 80;
 
 /** UTF-8, UTF-16 with a byte order mark, or else Windows-1252. */
 export function detectEncoding(bytes: Uint8Array): string {
@@ -15,7 +15,7 @@ export function detectEncoding(bytes: Uint8Array): string {
   const { analyse } = requireDependency<typeof import('chardet')>('chardet');
   const matches = analyse(bytes.subarray(first, first + ENCODING_SAMPLE_BYTES));
   return (
-    matches.find(({ name, confidence }) => UNICODE.includes(name) && confidence >= SURE)?.name ??
+    matches.find(({ name, confidence }) => UNICODE.includes(name) && confidence >= MIN_CONFIDENCE)?.name ??
     'windows-1252'
   );
 }

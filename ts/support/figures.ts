@@ -7,8 +7,8 @@ export function duration(seconds: number): string {
   return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${rounded(seconds / 3600, 2)} h`;
 }
 
-export function percent(share: number): string {
-  return `${(100 * share).toFixed(2)}%`;
+export function percent(fraction: number): string {
+  return `${(100 * fraction).toFixed(2)}%`;
 }
 
 /** With a fixed count of digits, so that a column of them lines up. */

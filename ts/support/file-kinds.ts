@@ -7,7 +7,7 @@ export interface FileKind {
   /** Matches the start of the file, read as Latin-1. `^\W*` passes over a byte order mark too. */
   readonly signature: RegExp;
   /** How far in the signature may lie, if not near the start. */
-  readonly reach?: number;
+  readonly searchBytes?: number;
 }
 
 export const FileKinds = {
@@ -21,7 +21,11 @@ export const FileKinds = {
     name: 'a model or a file of bare weights',
     signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
   },
-  config: { name: 'a config that localsgd wrote', signature: /\bresolved\W+algorithm\b/, reach: 1 << 24 },
+  config: {
+    name: 'a config that localsgd wrote',
+    signature: /\bresolved\W+algorithm\b/,
+    searchBytes: 1 << 24,
+  },
   metrics: { name: "a run's metrics", signature: /^\W*round\W+\d+\W+trainLoss"/ },
   summary: { name: "a run's summary", signature: /^\W*round\W+\d+\W+trainLoss"/ },
   contacts: { name: "a run's contacts", signature: /^\W*initiator\W+partner\W+count"?[\r\n]/ },

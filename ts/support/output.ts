@@ -22,7 +22,7 @@ import { LocalSgdError } from './errors.js';
 import type { FileKind } from './file-kinds.js';
 import { errnoOf, reasonOf, writeFailure } from './files.js';
 
-const USUAL_REACH = 1 << 16;
+const DEFAULT_SEARCH_BYTES = 1 << 16;
 const PARTIAL_NAME = /^\.localsgd-[0-9a-f]{16}\.partial$/;
 
 export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Uint8Array>;
@@ -98,7 +98,11 @@ export function holdsOtherKind({ path, kind }: Output): boolean {
   const status = statusOf(path);
   if (!status?.isFile() || status.size === 0n || standardStreamOf(path)) return false;
   try {
-    const start = readBytesAt(path, 0, Math.min(Number(status.size), kind.reach ?? USUAL_REACH));
+    const start = readBytesAt(
+      path,
+      0,
+      Math.min(Number(status.size), kind.searchBytes ?? DEFAULT_SEARCH_BYTES),
+    );
     return !kind.signature.test(start.toString('latin1'));
   } catch (cause) {
     throw unavailable(path, cause);
@@ -148,7 +152,10 @@ function requireChangeable(output: Output): void {
   requireReplaceable(output);
 }
 
-async function pour(contents: Contents, write: (chunk: Uint8Array | string) => Promise<void>): Promise<void> {
+async function writeChunks(
+  contents: Contents,
+  write: (chunk: Uint8Array | string) => Promise<void>,
+): Promise<void> {
   for await (const chunk of typeof contents === 'string' ? [contents] : contents) await write(chunk);
 }
 
@@ -157,13 +164,13 @@ async function writeStream(path: string, contents: Contents): Promise<void> {
   if (standard) {
     // Opening it again would lose its position, and fails for a socket.
     const stream = standard === 1 ? process.stdout : process.stderr;
-    return pour(
+    return writeChunks(
       contents,
       (chunk) => new Promise((done, fail) => stream.write(chunk, (cause) => (cause ? fail(cause) : done()))),
     );
   }
   const file = await open(path, 'w');
-  await pour(contents, (chunk) => file.writeFile(chunk)).finally(() => file.close());
+  await writeChunks(contents, (chunk) => file.writeFile(chunk)).finally(() => file.close());
 }
 
 /** Makes a rename durable. Windows and some network file systems cannot, which is no failure. */
@@ -190,7 +197,7 @@ async function replaceFile(output: Output, contents: Contents, keepOldAs?: Outpu
     // A file that its owner keeps private stays so.
     const file = await open(partial, 'wx', Number(statusOf(path)?.mode ?? 0o666) & 0o777);
     try {
-      await pour(contents, (chunk) => file.writeFile(chunk));
+      await writeChunks(contents, (chunk) => file.writeFile(chunk));
       await file.sync();
     } finally {
       await file.close();

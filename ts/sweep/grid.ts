@@ -2,13 +2,13 @@
 
 import { createHash } from 'node:crypto';
 import { Config } from '../config/config.js';
-import { type Layer, Rank } from '../config/layer.js';
+import { type Layer, Priority } from '../config/layer.js';
 import { optionsInForce, protocolsUsing } from '../options/in-force.js';
 import { originsOf } from '../options/origins.js';
 import type { FlatOptions } from '../options/stored.js';
 import { commandOptions, TRAIN_KEYS, type TrainConfig, type TrainKey } from '../options/train-options.js';
 import { optionText } from '../report/options.js';
-import { nameOf } from '../report/standings.js';
+import { nameOf } from '../report/sweep-result.js';
 import { LocalSgdError, refuse } from '../support/errors.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
@@ -20,7 +20,7 @@ const LONGEST_NAME = 120;
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
 
-export interface Point {
+export interface Candidate {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
   readonly config: TrainConfig;
@@ -29,7 +29,7 @@ export interface Point {
 }
 
 export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
-  return config.setting(key).rank >= Rank.flag;
+  return config.setting(key).priority >= Priority.flag;
 }
 
 /** What was given, as plain data that another thread can make the config from. */
@@ -37,18 +37,18 @@ export function layersOf(config: TrainConfig): Layer[] {
   const layers = TRAIN_KEYS.filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
     .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
-    .map(({ key, value, source, rank }) => ({ rank, entries: [{ key, raw: value, source }] }));
-  return [...layers, { rank: Rank.configFile, entries: [], files: config.files }];
+    .map(({ key, value, source, priority }) => ({ priority, entries: [{ key, raw: value, source }] }));
+  return [...layers, { priority: Priority.configFile, entries: [], files: config.files }];
 }
 
 export function configWith(layers: readonly Layer[], values: FlatOptions, source: string): TrainConfig {
   const entries = Object.entries(values).map(([key, raw]) => ({ key, raw, source }));
-  return new Config(commandOptions, [...layers, { rank: Rank.program, entries }]);
+  return new Config(commandOptions, [...layers, { priority: Priority.program, entries }]);
 }
 
 function parseValue(key: string, raw: string): unknown {
   try {
-    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Rank.program).value;
+    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Priority.program).value;
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && raw.includes(','))) throw problem;
     return refuse('INVALID_OPTION', `${problem.message} Put spaces between a grid's values.`);
@@ -90,7 +90,7 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
 }
 
 /** The same error, saying which combination or run it is about. */
-export function blamed(problem: unknown, who: string): unknown {
+export function withContext(problem: unknown, who: string): unknown {
   if (!(problem instanceof LocalSgdError) || problem.code === 'ABORTED') return problem;
   return new LocalSgdError(problem.code, `With ${who}: ${problem.message}`, { cause: problem });
 }
@@ -100,13 +100,14 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
 }
 
 /** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
-export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
+export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
   const layers = layersOf(base);
   const keys = TRAIN_KEYS.filter(
     (key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key),
   );
   const all = Object.entries(grid).reduce<FlatOptions[]>(
-    (points, [key, values]) => points.flatMap((point) => values.map((value) => ({ ...point, [key]: value }))),
+    (candidates, [key, values]) =>
+      candidates.flatMap((candidate) => values.map((value) => ({ ...candidate, [key]: value }))),
     [{}],
   );
   const settled = all.map((values) => {
@@ -116,7 +117,7 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
     try {
       return { values, whole, config: optionsInForce(without(whole, keys.filter(isForeign)), () => {}) };
     } catch (problem) {
-      throw blamed(problem, nameOf({ options: values }));
+      throw withContext(problem, nameOf({ options: values }));
     }
   });
   const used = keys.filter((key) => settled.some(({ config }) => config.isGiven(key)));

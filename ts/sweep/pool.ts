@@ -2,32 +2,32 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { packageFile } from '../support/package.js';
-import type { Plan } from './plan.js';
-import type { Order, Reply, Task } from './worker.js';
+import type { CheckedGrid } from './check.js';
+import type { Task, TaskOutcome, WorkerMessage } from './worker.js';
 
 export interface PoolSettings<Item extends Task> {
   readonly cores: number;
   readonly workers: number;
-  readonly readings: Plan['readings'];
+  readonly sharedRows: CheckedGrid['sharedRows'];
   readonly signal?: AbortSignal;
   /** If it throws, the runs under way stop at a round's end, and then the pool rejects. */
-  onReply(task: Item, reply: Reply): Promise<void>;
+  onTaskEnd(task: Item, outcome: TaskOutcome): Promise<void>;
 }
 
 export async function runInPool<Item extends Task>(
   tasks: readonly Item[],
   settings: PoolSettings<Item>,
 ): Promise<void> {
-  const { cores, readings, signal, onReply } = settings;
+  const { cores, sharedRows, signal, onTaskEnd } = settings;
   const workers = Array.from(
     { length: settings.workers },
-    () => new Worker(packageFile('dist/sweep/worker.js'), { workerData: readings }),
+    () => new Worker(packageFile('dist/sweep/worker.js'), { workerData: sharedRows }),
   );
   const failures: unknown[] = [];
   let next = 0;
   const stop = (): void => {
     next = tasks.length;
-    for (const worker of workers) worker.postMessage('stop' satisfies Order);
+    for (const worker of workers) worker.postMessage('stop' satisfies WorkerMessage);
   };
   const serve = async (worker: Worker): Promise<void> => {
     try {
@@ -35,9 +35,9 @@ export async function runInPool<Item extends Task>(
         // The last runs get the cores that the others are about to leave. Threads never change a result.
         const threads = Math.ceil(cores / Math.min(workers.length, tasks.length - next));
         const task = tasks[next++];
-        const { layers, reading, seed, output, warnings } = task;
-        worker.postMessage({ layers, reading, seed, output, warnings, threads } satisfies Order);
-        await onReply(task, (await once(worker, 'message'))[0]);
+        const { layers, rowsKey, seed, output, warnings } = task;
+        worker.postMessage({ layers, rowsKey, seed, output, warnings, threads } satisfies WorkerMessage);
+        await onTaskEnd(task, (await once(worker, 'message'))[0]);
       }
     } catch (problem) {
       failures.push(problem);

@@ -4,17 +4,17 @@ import type { FlatOptions } from '../options/stored.js';
 import type { Content, Trace } from '../report/content.js';
 import { withoutSingleNodes } from '../report/curves.js';
 import { areRepeats, changesToAlgorithm, differingOptions } from '../report/differences.js';
-import { MOST_TRACES } from '../report/of-many.js';
 import { sampleOf } from '../report/of-run.js';
 import { acrossSeeds, contentOfSweep } from '../report/of-sweep.js';
-import { type Departure, departuresOf } from '../report/options.js';
-import { rank } from '../report/ranking.js';
+import { type NonDefaultOption, nonDefaultOptions } from '../report/options.js';
+import { MOST_TRACES } from '../report/overlay.js';
+import { rankExperiments } from '../report/ranking.js';
 import { readRecord } from '../report/read/record.js';
 import { readRun } from '../report/read/run.js';
 import { hasDiverged, type RunRecord } from '../report/saved.js';
-import { type Combination, nameOf, type SweepResult, type SweptRun } from '../report/standings.js';
+import { type Combination, nameOf, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { LocalSgdError } from '../support/errors.js';
-import type { Ledger, ListedCombination, ListedRun } from './ledger.js';
+import type { ListedCombination, ListedRun, Manifest } from './manifest.js';
 
 export function runFolder(sweep: string, { folder }: Pick<Combination, 'folder'>, seed: number): string {
   return join(sweep, folder, `seed-${seed}`);
@@ -50,13 +50,13 @@ async function readCombination(sweep: string, listed: ListedCombination): Promis
   for (const run of listed.runs) found.push(await endedRecord(runFolder(sweep, listed, run.seed), run));
   const latest =
     found.find((record, at) => record && listed.runs[at].state !== 'pending') ?? found.find(Boolean);
-  const rows: { first?: RunRecord; runs: SweptRun[]; records: RunRecord[] }[] = [
+  const rows: { first?: RunRecord; runs: SweepRun[]; records: RunRecord[] }[] = [
     { first: latest, runs: [], records: [] },
   ];
   for (const [at, { seed, state, isEarlier }] of listed.runs.entries()) {
     const record = found[at];
-    const isVouchedFor = state !== 'pending' && !isEarlier;
-    let row = record && rows.find(({ first }) => isVouchedFor || areRepeats(record, first as RunRecord));
+    const ranInThisSweep = state !== 'pending' && !isEarlier;
+    let row = record && rows.find(({ first }) => ranInThisSweep || areRepeats(record, first as RunRecord));
     if (record && !row && isEarlier) {
       row = { first: record, runs: [], records: [] };
       rows.push(row);
@@ -75,23 +75,23 @@ async function readCombination(sweep: string, listed: ListedCombination): Promis
   });
 }
 
-export async function resultOf(sweep: string, ledger: Ledger): Promise<SweepResult> {
+export async function resultOf(sweep: string, manifest: Manifest): Promise<SweepResult> {
   const read: Row[] = [];
-  for (const listed of ledger.combinations) read.push(...(await readCombination(sweep, listed)));
+  for (const listed of manifest.combinations) read.push(...(await readCombination(sweep, listed)));
   const rows = read.filter(({ combination }) => combination.runs.length > 0);
-  const { grid, command, earlierCommands } = ledger;
-  const { placings, ...verdict } = rank(
+  const { grid, command, earlierCommands } = manifest;
+  const { ranked, ...basis } = rankExperiments(
     rows.map(({ records }) => records),
     [
       ...Object.keys(grid),
       ...rows.flatMap(({ combination }) => Object.keys(combination.earlierOptions ?? {})),
     ],
-    ledger.rankedBy,
+    manifest.rankedBy,
   );
   const combinations = rows
     .map(({ combination: { runs, ...combination } }, at) => {
-      const { rank: place, ...placing } = placings[at];
-      return { rank: place, ...combination, ...placing, runs };
+      const { rank: place, ...experiment } = ranked[at];
+      return { rank: place, ...combination, ...experiment, runs };
     })
     .sort((a, b) => (a.group ?? 0) - (b.group ?? 0) || a.rank - b.rank);
   const seeds = new Set(combinations.flatMap(({ runs }) => runs.map(({ seed }) => seed)));
@@ -99,7 +99,7 @@ export async function resultOf(sweep: string, ledger: Ledger): Promise<SweepResu
     version: 1,
     grid,
     seeds: [...seeds].sort((a, b) => a - b),
-    ...verdict,
+    ...basis,
     command,
     earlierCommands,
     output: sweep,
@@ -109,26 +109,26 @@ export async function resultOf(sweep: string, ledger: Ledger): Promise<SweepResu
 
 export async function reportOf(sweep: string, result: SweepResult): Promise<Content> {
   const traces: Trace[] = [];
-  const departures: Departure[][] = [];
-  for (const standing of result.combinations.slice(0, MOST_TRACES)) {
-    const hasDiverged = standing.finished === 0;
+  const nonDefaults: NonDefaultOption[][] = [];
+  for (const combination of result.combinations.slice(0, MOST_TRACES)) {
+    const hasDiverged = combination.finished === 0;
     const seeds = [];
     let sample: string | undefined;
-    for (const { seed, state } of standing.runs) {
+    for (const { seed, state } of combination.runs) {
       if (state !== (hasDiverged ? 'diverged' : 'finished')) continue;
-      const run = await readRun(runFolder(sweep, standing, seed));
-      if (seeds.length === 0) departures.push(departuresOf(run).filter(({ key }) => key !== 'seed'));
+      const run = await readRun(runFolder(sweep, combination, seed));
+      if (seeds.length === 0) nonDefaults.push(nonDefaultOptions(run).filter(({ key }) => key !== 'seed'));
       seeds.push(withoutSingleNodes(run.curves));
       sample ??= sampleOf(run);
     }
     // Each row of the table takes the colour of the trace at its place, so one with nothing to draw has one too.
     traces.push({
-      label: nameOf(standing),
+      label: nameOf(combination),
       curves: seeds.length > 0 ? acrossSeeds(seeds) : {},
       hasDiverged,
       sample,
     });
   }
   const drawn = traces.findLastIndex(({ curves }) => 'round' in curves) + 1;
-  return contentOfSweep(result, traces.slice(0, drawn), departures);
+  return contentOfSweep(result, traces.slice(0, drawn), nonDefaults);
 }

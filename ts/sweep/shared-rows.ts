@@ -23,7 +23,7 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
 }
 
 /** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
-export function readingKey({ data, origins, byKey, resultKeys }: Spec): string | undefined {
+export function rowsKeyOf({ data, origins, byKey, resultKeys }: Spec): string | undefined {
   if (isSynthetic(data.train)) return undefined;
   const keys = resultKeys.filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
   const holdsOut =
@@ -42,7 +42,7 @@ function sharedCopy<List extends Values>(list: List): List {
   return copy;
 }
 
-function shareExamples({ name, rowCount, targets, groups, features }: Examples): SharedExamples {
+function toSharedExamples({ name, rowCount, targets, groups, features }: Examples): SharedExamples {
   const rest = { name, rowCount, targets, groups };
   if (features.kind === 'sparse') {
     const { starts, indices, values } = features;
@@ -59,8 +59,8 @@ function shareExamples({ name, rowCount, targets, groups, features }: Examples):
 }
 
 /** Spends `rows`. */
-export function share({ train, test, table }: TrainingRows): SharedRows {
-  return { table, train: shareExamples(train), test: test && shareExamples(test) };
+export function toSharedMemory({ train, test, table }: TrainingRows): SharedRows {
+  return { table, train: toSharedExamples(train), test: test && toSharedExamples(test) };
 }
 
 function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['placeOf']): Examples {
@@ -75,17 +75,17 @@ function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['p
 }
 
 /** @param read Known only to the thread that read the rows. */
-export function rowsFor(
+export function fromSharedMemory(
   config: TrainConfig,
   { train, test, table }: SharedRows,
-  read?: Places,
+  locators?: RowLocators,
 ): TrainingRows {
   return {
     table,
-    train: examplesOf(train, read?.train),
-    test: test && examplesOf(test, read?.test),
+    train: examplesOf(train, locators?.train),
+    test: test && examplesOf(test, locators?.test),
     testFraction: test ? 0 : config.get('data.testFraction'),
   };
 }
 
-export type Places = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;
+export type RowLocators = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;

@@ -10,7 +10,7 @@ import type { TrainConfig } from '../options/train-options.js';
 import { pageOf } from '../report/html.js';
 import type { Measure } from '../report/measures.js';
 import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
-import { nameOf, rankingOf, type SweepResult, type SweptRun } from '../report/standings.js';
+import { nameOf, resultsTableOf, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { peekAtState } from '../run/persistence/checkpoint.js';
 import { claimFolder, claimTrace } from '../run/persistence/claim.js';
 import { freshFolderUnder, RunFolder } from '../run/persistence/folder.js';
@@ -26,15 +26,15 @@ import { memoryLimit } from '../support/machine/memory.js';
 import { requireReplaceable, setAside, statusOf, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
-import { blamed, expand, folderFor, type Grid, type Point, parseGrid, seedsFor } from './grid.js';
-import { type Ledger, SweepFile, tryLedger, withEarlier } from './ledger.js';
-import { type Plan, planSweep } from './plan.js';
+import { type CheckedGrid, checkGrid } from './check.js';
+import { type Candidate, expand, folderFor, type Grid, parseGrid, seedsFor, withContext } from './grid.js';
+import { type Manifest, SweepFile, tryReadManifest, withEarlier } from './manifest.js';
 import { runInPool } from './pool.js';
 import { reportOf, resultOf, runFolder } from './results.js';
-import type { Reply } from './worker.js';
+import type { TaskOutcome } from './worker.js';
 
 /** Of the machine's memory, for all the runs that go at once. */
-const MEMORY_SHARE = 0.6;
+const MEMORY_FRACTION = 0.6;
 
 const SWEEP_FILE_KINDS: Readonly<Record<string, FileKind>> = {
   [SweepFile.result]: FileKinds.sweep,
@@ -56,10 +56,10 @@ export interface SweepHooks extends ReadingHooks {
   readonly warn: Warn;
   readonly onStart: (output: string | undefined) => void;
   /** A run has finished or diverged. */
-  readonly onRun: (name: string, reply: Reply) => void;
+  readonly onRun: (name: string, outcome: TaskOutcome) => void;
 }
 
-export interface PreparedSweep extends SweepRequest, Plan {
+export interface PreparedSweep extends SweepRequest, CheckedGrid {
   readonly grid: Grid;
   readonly seeds: readonly number[];
   /** The files that any of its runs reads. */
@@ -72,7 +72,7 @@ export interface PreparedSweep extends SweepRequest, Plan {
 /** Refuses, before any data is read, a folder in which the sweep or one of its runs would lose a file. */
 function claimSweep(
   folder: string,
-  points: readonly Point[],
+  candidates: readonly Candidate[],
   seeds: readonly number[],
   inputs: readonly string[],
 ): void {
@@ -86,30 +86,34 @@ function claimSweep(
   }
   for (const [name, kind] of Object.entries(SWEEP_FILE_KINDS))
     requireReplaceable({ path: join(folder, name), kind, inputs });
-  for (const { options, config } of points) {
+  for (const { options, config } of candidates) {
     const files = filesOf(config);
     for (const seed of seeds) {
       const path = runFolder(folder, { folder: folderFor(options) }, seed);
       if (!statusOf(path)) continue;
-      const goesOn = !files.overwrite && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
+      const resumes = !files.overwrite && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
       // One run's files may be another's input.
-      claimFolder(files, path, goesOn, files.overwrite ? inputs : undefined);
+      claimFolder(files, path, resumes, files.overwrite ? inputs : undefined);
     }
   }
 }
 
 /** New seeds keep what the folder's runs keep, or they would be no repeats of those. */
-async function asBegun(points: readonly Point[], seeds: readonly number[]): Promise<readonly Point[]> {
-  for (const { options, config } of points) {
+async function matchSavedRuns(
+  candidates: readonly Candidate[],
+  seeds: readonly number[],
+): Promise<readonly Candidate[]> {
+  for (const { options, config } of candidates) {
     const folder = config.get('output');
     if (!folder || config.get('overwrite')) continue;
     for (const seed of seeds) {
       const path = join(runFolder(folder, { folder: folderFor(options) }, seed), RunFile.checkpoint);
       const kept = keptFrom(config, (await peekAtState(path))?.options);
-      if (kept) return points.map((point) => ({ ...point, config: withKept(point.config, kept) }));
+      if (kept)
+        return candidates.map((candidate) => ({ ...candidate, config: withKept(candidate.config, kept) }));
     }
   }
-  return points;
+  return candidates;
 }
 
 /** Checks and loads all, and writes nothing. */
@@ -128,20 +132,22 @@ export async function prepareSweep(
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
-  const points = await asBegun(expand(grid, base, warn), seeds);
-  const inputs = [...new Set(points.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
+  const candidates = await matchSavedRuns(expand(grid, base, warn), seeds);
+  const inputs = [...new Set(candidates.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
   const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
   const tracePath = profiler?.path;
-  if (output) claimSweep(output, points, seeds, inputs);
+  if (output) claimSweep(output, candidates, seeds, inputs);
   if (tracePath) requireReplaceable({ ...claimTrace(filesOf(base), tracePath, ''), inputs });
-  const plan = await planSweep(points, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
+  const checked = await checkGrid(candidates, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableCores() : threads;
   const memory = memoryLimit();
-  const room =
-    base.get('backend') === 'cuda' ? 1 : Math.max(Math.floor((MEMORY_SHARE * memory) / plan.runBytes), 1);
-  const workers = Math.min(cores, room, plan.combinations.length * seeds.length);
-  return { ...request, ...plan, grid, seeds, inputs, cores, workers };
+  const runsThatFit =
+    base.get('backend') === 'cuda'
+      ? 1
+      : Math.max(Math.floor((MEMORY_FRACTION * memory) / checked.runBytes), 1);
+  const workers = Math.min(cores, runsThatFit, checked.combinations.length * seeds.length);
+  return { ...request, ...checked, grid, seeds, inputs, cores, workers };
 }
 
 function commandOf({ base, grid, seeds, seedCount, rankedBy }: PreparedSweep): string | undefined {
@@ -170,58 +176,61 @@ async function runAll(
   sweep: PreparedSweep,
   folder: string,
   hooks: SweepHooks,
-  afterRun?: (ledger: () => Ledger) => Promise<void>,
-): Promise<Ledger> {
+  afterRun?: (manifest: () => Manifest) => Promise<void>,
+): Promise<Manifest> {
   const { combinations, seeds, grid, rankedBy, earlierWarnings = [] } = sweep;
   const tasks = seeds.flatMap((seed) =>
-    combinations.map((planned) => ({
-      ...planned,
+    combinations.map((combination) => ({
+      ...combination,
       seed,
-      output: runFolder(folder, planned, seed),
-      warnings: [...earlierWarnings, ...planned.warnings],
+      output: runFolder(folder, combination, seed),
+      warnings: [...earlierWarnings, ...combination.warnings],
     })),
   );
-  const states = new Map<string, SweptRun['state']>();
-  const ledger = (): Ledger => ({
+  const states = new Map<string, SweepRun['state']>();
+  const manifest = (): Manifest => ({
     grid,
     rankedBy,
     command: commandOf(sweep),
-    combinations: combinations.map((planned) => ({
-      ...planned,
-      runs: seeds.map((seed) => ({ seed, state: states.get(runFolder(folder, planned, seed)) ?? 'pending' })),
+    combinations: combinations.map((combination) => ({
+      ...combination,
+      runs: seeds.map((seed) => ({
+        seed,
+        state: states.get(runFolder(folder, combination, seed)) ?? 'pending',
+      })),
     })),
   });
   await runInPool(tasks, {
     ...sweep,
     signal: hooks.signal,
-    async onReply(task, reply): Promise<void> {
+    async onTaskEnd(task, outcome): Promise<void> {
       const name = `${nameOf(task)}, seed ${task.seed}`;
-      const { warnings, failure } = reply;
+      const { warnings, failure } = outcome;
       for (const [code, message] of warnings)
         hooks.warn(code, code === 'TRAINING' || code === 'CHECKPOINT' ? `${name}: ${message}` : message);
       if (failure?.code === 'ABORTED') return;
       if (failure && failure.code !== 'DIVERGED')
-        throw blamed(new LocalSgdError(failure.code, failure.message), name);
+        throw withContext(new LocalSgdError(failure.code, failure.message), name);
       states.set(task.output, failure ? 'diverged' : 'finished');
-      hooks.onRun(name, reply);
-      await afterRun?.(ledger);
+      hooks.onRun(name, outcome);
+      await afterRun?.(manifest);
     },
   });
-  return ledger();
+  return manifest();
 }
 
 /** Of earlier sweeps into the folder, whose rows stay in the table. */
-async function earlierLedger(folder: RunFolder, warn: Warn): Promise<Ledger | undefined> {
+async function earlierManifest(folder: RunFolder, warn: Warn): Promise<Manifest | undefined> {
   const output = folder.outputOf(SweepFile.result, FileKinds.sweep);
   const status = statusOf(output.path);
   if (!status?.isFile() || status.size === 0n) return undefined;
-  const ledger = await tryLedger(folder.path);
-  if (!ledger)
+  const manifest = await tryReadManifest(folder.path);
+  if (!manifest)
     warn(
       'CHECKPOINT',
       `${output.path} is damaged. It is kept as ${await setAside(output)}, and the table has only this sweep's rows.`,
     );
-  return ledger;
+  return manifest;
 }
 
 async function runUnsaved(sweep: PreparedSweep, hooks: SweepHooks): Promise<SweepResult> {
@@ -244,22 +253,22 @@ export async function runSweep(sweep: PreparedSweep, hooks: SweepHooks): Promise
   const write = (name: string, text: string): Promise<void> =>
     writeOutput(folder.outputOf(name, SWEEP_FILE_KINDS[name]), text);
   try {
-    const earlier = await earlierLedger(folder, warn);
-    const saveResult = async (ledger: Ledger): Promise<SweepResult> => {
-      const result = await resultOf(path, withEarlier(ledger, earlier));
+    const earlier = await earlierManifest(folder, warn);
+    const saveResult = async (manifest: Manifest): Promise<SweepResult> => {
+      const result = await resultOf(path, withEarlier(manifest, earlier));
       await write(SweepFile.result, `${JSON.stringify(result, null, 2)}\n`);
       return result;
     };
     hooks.onStart(path);
     let firstSave: Promise<unknown> | undefined;
-    const ledger = await runAll(sweep, path, hooks, async (soFar) => {
+    const manifest = await runAll(sweep, path, hooks, async (soFar) => {
       folder.requireOwned();
       // So that a later sweep knows of these runs, also if this one is killed.
       firstSave ??= saveResult(soFar());
       await firstSave;
     });
-    const result = await saveResult(ledger);
-    await write(SweepFile.table, csvText(rankingOf(result).data));
+    const result = await saveResult(manifest);
+    await write(SweepFile.table, csvText(resultsTableOf(result).data));
     await write(SweepFile.report, pageOf(await reportOf(path, result)));
     return result;
   } finally {

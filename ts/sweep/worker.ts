@@ -6,20 +6,20 @@ import type { Summary } from '../run/session/metrics.js';
 import { type ErrorCode, LocalSgdError } from '../support/errors.js';
 import type { WarningCode } from '../support/warnings.js';
 import { configWith } from './grid.js';
-import { rowsFor, type SharedRows } from './shared-rows.js';
+import { fromSharedMemory, type SharedRows } from './shared-rows.js';
 
 export interface Task {
   readonly layers: readonly Layer[];
-  readonly reading?: string;
+  readonly rowsKey?: string;
   readonly seed: number;
   readonly output: string;
   /** That were given while the sweep was planned. */
   readonly warnings: readonly string[];
 }
 
-export type Order = (Task & { readonly threads: number }) | 'stop';
+export type WorkerMessage = (Task & { readonly threads: number }) | 'stop';
 
-export interface Reply {
+export interface TaskOutcome {
   readonly warnings: readonly (readonly [WarningCode, string])[];
   /** Of a run that finished; else there is a `failure`. */
   readonly summary?: Summary;
@@ -29,21 +29,21 @@ export interface Reply {
 }
 
 const port = parentPort as MessagePort;
-const readings: ReadonlyMap<string, SharedRows> = workerData;
+const sharedRows: ReadonlyMap<string, SharedRows> = workerData;
 const stopping = new AbortController();
 
-async function perform(order: Exclude<Order, 'stop'>): Promise<Reply> {
-  const { layers, reading, seed, output, threads } = order;
+async function runTask(message: Exclude<WorkerMessage, 'stop'>): Promise<TaskOutcome> {
+  const { layers, rowsKey, seed, output, threads } = message;
   const config = configWith(layers, { seed, output, threads }, 'the sweep');
-  const shared = reading === undefined ? undefined : readings.get(reading);
+  const shared = rowsKey === undefined ? undefined : sharedRows.get(rowsKey);
   const warnings: [WarningCode, string][] = [];
   let evaluations = 0;
   try {
     const { summary } = await runAndReport(config, {
       signal: stopping.signal,
-      earlierWarnings: order.warnings,
-      trainingRows: shared && rowsFor(config, shared),
-      warn: (code, message) => warnings.push([code, message]),
+      earlierWarnings: message.warnings,
+      trainingRows: shared && fromSharedMemory(config, shared),
+      warn: (code, text) => warnings.push([code, text]),
       onMetrics: () => evaluations++,
     });
     return { warnings, summary, wasDone: evaluations === 0 };
@@ -53,7 +53,7 @@ async function perform(order: Exclude<Order, 'stop'>): Promise<Reply> {
   }
 }
 
-port.on('message', async (order: Order) => {
-  if (order === 'stop') stopping.abort();
-  else port.postMessage(await perform(order));
+port.on('message', async (message: WorkerMessage) => {
+  if (message === 'stop') stopping.abort();
+  else port.postMessage(await runTask(message));
 });

@@ -3,10 +3,10 @@ import { averageFiles } from '../../model/averaging/average-files.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { absolutePath } from '../../support/files.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { printNote, printWarning } from '../terminal.js';
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command
     .argument('<files...>', 'Safetensors files or run folders, two or more')
     .option('--weights <numbers>', 'One for each file, such as its row count (default: all equal)')

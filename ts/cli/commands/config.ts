@@ -3,12 +3,12 @@ import { optionsInForce } from '../../options/in-force.js';
 import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { isRecord } from '../../support/numbers.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { addTrainingFlags } from '../options.js';
 import { printJson, printResult, printWarning, tableOf } from '../terminal.js';
 
 /** A contradiction that would stop a run is only a warning here, where people come to trace it. */
-function settled(config: TrainConfig): TrainConfig {
+function inForceOrWarn(config: TrainConfig): TrainConfig {
   try {
     return optionsInForce(config, (_, message) => printWarning(message));
   } catch (problem) {
@@ -18,13 +18,13 @@ function settled(config: TrainConfig): TrainConfig {
   }
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command.option('--json', 'Print the hash and the options as JSON');
   const readConfig = addTrainingFlags(command);
 
   return async () => {
     const config = await readConfig();
-    const inForce = settled(config);
+    const inForce = inForceOrWarn(config);
     const options = [...config.schema.options].map(([name, option]) => {
       const key = name as TrainKey;
       const isIgnored = config.isSet(key) && !inForce.isSet(key);

@@ -1,11 +1,11 @@
 import { score } from '../../predict/answers.js';
 import { loss, percent } from '../../support/figures.js';
 import { grouped } from '../../support/wording.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { addModelAndData, warn } from '../model-and-data.js';
 import { printJson, printResult, tableOf } from '../terminal.js';
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command.option('--json', 'Print rows, loss and accuracy as JSON');
   const read = addModelAndData(command, true);
 

@@ -4,10 +4,10 @@ import { loadMpi } from '../../cluster/mpi/addon.js';
 import { availableCores } from '../../support/machine/cores.js';
 import { packageVersion } from '../../support/package.js';
 import { byteSize } from '../../support/wording.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { printJson, printResult, tableOf } from '../terminal.js';
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command.option('--json', 'Print the same as JSON');
 
   return async () => {

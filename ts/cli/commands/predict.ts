@@ -1,7 +1,7 @@
 import type { Label } from '../../data/store/examples.js';
 import { answerOf, outputsOf, probabilitiesOf } from '../../predict/answers.js';
 import { csvCell } from '../../support/csv.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { addModelAndData, warn } from '../model-and-data.js';
 import { printable, writeResult } from '../terminal.js';
 
@@ -11,7 +11,7 @@ function cellOf(value: Label): string {
   return csvCell(typeof value === 'string' && process.stdout.isTTY ? printable(value) : value);
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   const read = addModelAndData(command, false);
 
   return async () => {

@@ -12,9 +12,9 @@ import { LocalSgdError } from '../../support/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { absolutePath } from '../../support/files.js';
 import { requireReplaceable, requireWritable, standardStreamOf, writeOutput } from '../../support/output.js';
-import { readLedger, SweepFile } from '../../sweep/ledger.js';
+import { readManifest, SweepFile } from '../../sweep/manifest.js';
 import { reportOf, resultOf } from '../../sweep/results.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { printNote, printResult } from '../terminal.js';
 
 const COMPARISON_FILE = 'comparison.html';
@@ -34,7 +34,7 @@ async function contentOf(folders: readonly string[]): Promise<Content> {
       `${sweep} holds a sweep, which has a report of its own. Name it alone, or name some of the runs in it.`,
     );
   }
-  if (sweep) return reportOf(sweep, await resultOf(sweep, await readLedger(sweep)));
+  if (sweep) return reportOf(sweep, await resultOf(sweep, await readManifest(sweep)));
   if (folders.length === 1) return contentOfRun(await readRun(folders[0]));
   const runs: SavedRun[] = [];
   for (const folder of folders) {
@@ -45,7 +45,7 @@ async function contentOf(folders: readonly string[]): Promise<Content> {
   return contentOfRuns(runs);
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command
     .argument('<runs...>', 'The folders of runs, or of one sweep')
     .option(
@@ -55,8 +55,8 @@ export const define: Define = (command) => {
 
   return async () => {
     const folders = [...new Set(command.args.map(folderOf))];
-    const usual = folders.length === 1 ? join(folders[0], RunFile.report) : COMPARISON_FILE;
-    const output = absolutePath(command.opts<{ output?: string }>().output ?? usual);
+    const defaultOutput = folders.length === 1 ? join(folders[0], RunFile.report) : COMPARISON_FILE;
+    const output = absolutePath(command.opts<{ output?: string }>().output ?? defaultOutput);
     if (OWN_FILES.includes(basename(output)) && basename(output) !== RunFile.report) {
       throw new LocalSgdError(
         'INVALID_OPTION',

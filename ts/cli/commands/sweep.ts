@@ -3,16 +3,16 @@ import type { Command } from 'commander';
 import { type OptionType, types } from '../../config/types.js';
 import { SCORES } from '../../report/content.js';
 import { MEASURE_NAMES, MEASURES, measureText } from '../../report/measures.js';
-import { warningsOf } from '../../report/of-many.js';
 import { outcomeOfSweep } from '../../report/of-sweep.js';
-import { nameOf, rankingOf, type SweepResult } from '../../report/standings.js';
+import { warningsOf } from '../../report/overlay.js';
+import { nameOf, resultsTableOf, type SweepResult } from '../../report/sweep-result.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import { SweepFile } from '../../sweep/ledger.js';
+import { SweepFile } from '../../sweep/manifest.js';
 import { type PreparedSweep, prepareSweep, runSweep } from '../../sweep/sweep.js';
-import type { Reply } from '../../sweep/worker.js';
-import type { Define } from '../define.js';
+import type { TaskOutcome } from '../../sweep/worker.js';
+import type { DefineCommand } from '../define-command.js';
 import { downloadDisplay } from '../downloads.js';
 import { addTrainingFlags } from '../options.js';
 import { Interruption } from '../signals.js';
@@ -44,30 +44,30 @@ function takeAxes(command: Command): string[][] {
   return axes;
 }
 
-function parsed<Value>(flag: string, type: OptionType<Value>, raw: string | undefined): Value | undefined {
+function parseFlag<Value>(flag: string, type: OptionType<Value>, raw: string | undefined): Value | undefined {
   const value = type.parse(raw);
   if (raw === undefined || value !== undefined) return value;
   throw new LocalSgdError('INVALID_OPTION', `${flag} must be ${type.expects}; got ${show(raw)}.`);
 }
 
-function describePlan({ combinations, seeds, grid, workers, cores }: PreparedSweep): string {
-  const twins =
+function describeSweep({ combinations, seeds, grid, workers, cores }: PreparedSweep): string {
+  const duplicates =
     Object.values(grid).reduce((product, { length }) => product * length, 1) - combinations.length;
   return [
     `${counted(combinations.length, 'combination')} × ${counted(seeds.length, 'seed')}: `,
     `${counted(combinations.length * seeds.length, 'run')}, ${workers} at a time on ${counted(cores, 'thread')}.`,
-    twins > 0 ? ` ${grouped(twins)} more of the grid would repeat one of these.` : '',
+    duplicates > 0 ? ` ${grouped(duplicates)} more of the grid would repeat one of these.` : '',
   ].join('');
 }
 
-function describeRun({ summary, failure, wasDone }: Reply): string {
+function describeRun({ summary, failure, wasDone }: TaskOutcome): string {
   const score = SCORES.find((name) => summary?.[name] !== undefined);
   if (!summary || !score) return failure?.message ?? 'done';
   return `${MEASURE_NAMES[score]} ${measureText(score, summary[score] ?? 0)}${wasDone ? ' (done before)' : ''}`;
 }
 
 function describeResult(result: SweepResult): string {
-  const { head, rows, firstNumeric, notes } = rankingOf(result);
+  const { head, rows, firstNumeric, notes } = resultsTableOf(result);
   const warnings = warningsOf(result.combinations, nameOf).map((text) => `Warning: ${text}`);
   const saved =
     result.output && `Saved in ${result.output}\nThe report is in ${join(result.output, SweepFile.report)}`;
@@ -83,7 +83,7 @@ function describeResult(result: SweepResult): string {
     .join('\n\n');
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command
     .option('--grid <key> <values...>', 'Try each of these values of an option; repeat it for more options')
     .option('--seeds <count>', 'Run each combination with the seeds 1 to this (default: one seed)')
@@ -98,8 +98,8 @@ export const define: Define = (command) => {
 
   return async () => {
     const own = command.opts<OwnFlags>();
-    const seedCount = parsed('--seeds', types.integer({ min: 1 }), own.seeds);
-    const rankedBy = parsed('--rank-by', types.choice(...MEASURES), own.rankBy);
+    const seedCount = parseFlag('--seeds', types.integer({ min: 1 }), own.seeds);
+    const rankedBy = parseFlag('--rank-by', types.choice(...MEASURES), own.rankBy);
     if (axes.length === 0 && seedCount === undefined) {
       throw new LocalSgdError(
         'INVALID_OPTION',
@@ -121,7 +121,7 @@ export const define: Define = (command) => {
         onDownload: downloadDisplay(),
       },
     );
-    printNote(describePlan(sweep));
+    printNote(describeSweep(sweep));
     if (own.dryRun) {
       if (own.json)
         printJson(sweep.combinations.map(({ options, sameAs, folder }) => ({ options, sameAs, folder })));
@@ -139,9 +139,9 @@ export const define: Define = (command) => {
       warn,
       signal: interruption.signal,
       onStart: (output) => output && printNote(`Output: ${output}`),
-      onRun(name, reply): void {
-        if (reply.summary) finished++;
-        printNote(`[${++ended}/${total}] ${name}: ${describeRun(reply)}`);
+      onRun(name, outcome): void {
+        if (outcome.summary) finished++;
+        printNote(`[${++ended}/${total}] ${name}: ${describeRun(outcome)}`);
       },
     });
     if (ended < total) {

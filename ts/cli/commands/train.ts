@@ -11,12 +11,12 @@ import { LocalSgdError } from '../../support/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { absolutePath } from '../../support/files.js';
 import { requireWritable, writeOutput } from '../../support/output.js';
-import { describeProfile, describeResult } from '../closing.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { downloadDisplay } from '../downloads.js';
-import { ALONE, isOneOfSeveral, type Role } from '../mpi/launched.js';
+import { isDistributed, type Runner, SINGLE_PROCESS } from '../mpi/launched.js';
 import { addTrainingFlags } from '../options.js';
 import { ProgressDisplay } from '../progress.js';
+import { describeProfile, describeResult } from '../run-result.js';
 import { describeSettings } from '../settings.js';
 import { Interruption, LAUNCHER_ECHO_MS } from '../signals.js';
 import { printedWarnings, printJson, printNote, printResult, printWarning } from '../terminal.js';
@@ -46,8 +46,8 @@ function configDumper(config: TrainConfig, destination: string): (session: Sessi
 }
 
 /** Gives the exit code. */
-async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<number> {
-  const { rank, perform } = role;
+async function train(config: TrainConfig, own: OwnFlags, runner: Runner): Promise<number> {
+  const { rank, execute } = runner;
   let dump: ReturnType<typeof configDumper> | undefined;
   let display: ProgressDisplay | undefined;
   let job: Job | undefined;
@@ -77,7 +77,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
     if (own.dumpConfig !== undefined) dump = configDumper(config, own.dumpConfig);
   };
   if (own.dryRun) {
-    await perform(config, hooks, (_, all) => {
+    await execute(config, hooks, (_, all) => {
       claimDump();
       return dryRun(config, all);
     });
@@ -86,7 +86,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
 
   const interruption = new Interruption(
     () => note('Stopping at the end of this round. A second signal stops at once.'),
-    role === ALONE ? undefined : LAUNCHER_ECHO_MS,
+    runner === SINGLE_PROCESS ? undefined : LAUNCHER_ECHO_MS,
   );
   const onReady = async (session: Session): Promise<void> => {
     await hooks.onReady?.(session);
@@ -96,7 +96,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
   else interruption.followRelay();
   try {
     const onReport = (path: string): void => note(`The report is in ${path}`);
-    const result = await perform(
+    const result = await execute(
       config,
       { ...hooks, onReady, signal: interruption.signal, defaultParent: 'runs' },
       (_, all) => {
@@ -119,7 +119,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
   }
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command
     .option('--json', 'Print only the summary on standard output, as JSON')
     .option('--dry-run', 'Check the options and the data, show the settings, and stop')
@@ -137,12 +137,14 @@ export const define: Define = (command) => {
         '--json and --dump-config - both need standard output. Dump to a file, or add --dry-run.',
       );
     }
-    if (await isOneOfSeveral()) {
+    if (await isDistributed()) {
       const { asRank } = await import('../mpi/ranks.js');
-      return asRank(readConfig, (config, role) => train(config, own, role));
+      return asRank(readConfig, (config, runner) => train(config, own, runner));
     }
     const config = await readConfig();
     const nprocs = config.get('nprocs');
-    return nprocs > 1 ? (await import('../mpi/launch.js')).launch(nprocs) : train(config, own, ALONE);
+    return nprocs > 1
+      ? (await import('../mpi/launch.js')).launch(nprocs)
+      : train(config, own, SINGLE_PROCESS);
   };
 };

@@ -21,7 +21,7 @@ export const OPEN_MPI_DEFAULTS: NodeJS.ProcessEnv = {
 };
 
 /** Not by a pipeline, which would end with our own reader, and leave the launcher to write into nothing. */
-async function passOn(messages: AsyncIterable<Buffer>): Promise<void> {
+async function forwardStderr(messages: AsyncIterable<Buffer>): Promise<void> {
   for await (const text of withoutExitNotice(messages)) process.stderr.write(text);
 }
 
@@ -40,16 +40,16 @@ export function launch(ranks: number): Promise<number> {
   const mpi = loadMpi();
   if (!mpi.addon) throw unavailable(mpi.problem);
   const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  const isTalkative = Number(/^Open MPI v(\d+)/.exec(mpi.library)?.[1]) >= 5;
+  const printsExitNotice = Number(/^Open MPI v(\d+)/.exec(mpi.library)?.[1]) >= 5;
   // On a signal, Open MPI gives ranks one second, too little to save. So the launcher is kept out of
   // the terminal's reach, and a signal goes to rank 0 as a line on its standard input.
   const launcher = spawn(mpi.launcher, ['-n', String(ranks), ...command], {
     env: { ...OPEN_MPI_DEFAULTS, ...process.env, [RELAY_VARIABLE]: '1' },
-    stdio: ['pipe', 'inherit', isTalkative ? 'pipe' : 'inherit'],
+    stdio: ['pipe', 'inherit', printsExitNotice ? 'pipe' : 'inherit'],
     detached: true,
   });
   launcher.stdin?.on('error', () => {});
-  if (launcher.stderr) void passOn(launcher.stderr);
+  if (launcher.stderr) void forwardStderr(launcher.stderr);
   let forcedCode: number | undefined;
   const relay = (name: string): unknown => launcher.stdin?.write(`${name}\n`);
   const onSecond = (name: Signal): void => {

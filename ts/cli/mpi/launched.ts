@@ -5,12 +5,12 @@ import { hasPeers, launchOf, ranksIn } from '../../support/machine/rank.js';
 import { printWarning } from '../terminal.js';
 
 /** A process's part in a run. */
-export interface Role {
+export interface Runner {
   readonly rank: number;
-  readonly perform: typeof runOnRanks;
+  readonly execute: typeof runOnRanks;
 }
 
-export const ALONE: Role = { rank: 0, perform: (config, hooks, work) => work(config, hooks) };
+export const SINGLE_PROCESS: Runner = { rank: 0, execute: (config, hooks, work) => work(config, hooks) };
 
 /** Only this flag counts against the launcher: a config file or a variable stands for other runs too. */
 function nprocsFlag(): string | undefined {
@@ -18,7 +18,7 @@ function nprocsFlag(): string | undefined {
   return words.includes('--nprocs') ? words[words.lastIndexOf('--nprocs') + 1] : undefined;
 }
 
-const isToldToWorkAlone = (): boolean => ['0', '1'].includes(nprocsFlag() ?? '');
+const wantsSingleProcess = (): boolean => ['0', '1'].includes(nprocsFlag() ?? '');
 
 async function sizeByMpi(): Promise<number> {
   const { world, doubt } = await (await import('../../cluster/mpi/join.js')).joinWorld();
@@ -27,8 +27,8 @@ async function sizeByMpi(): Promise<number> {
 }
 
 /** Whether this process is one of several that must work together. `--nprocs 1` lets each work alone. */
-export async function isOneOfSeveral(): Promise<boolean> {
-  if (isToldToWorkAlone()) return false;
+export async function isDistributed(): Promise<boolean> {
+  if (wantsSingleProcess()) return false;
   const [flag, size] = [nprocsFlag(), launchOf().size ?? (await sizeByMpi())];
   if (size === 1 || flag === undefined || Number(flag) === size) return size > 1;
   throw new LocalSgdError(
@@ -37,8 +37,8 @@ export async function isOneOfSeveral(): Promise<boolean> {
   );
 }
 
-export function requireAlone(command: string): void {
-  if (isToldToWorkAlone()) return;
+export function requireSingleProcess(command: string): void {
+  if (wantsSingleProcess()) return;
   const launch = launchOf();
   if (!hasPeers(launch)) return;
   throw new LocalSgdError(

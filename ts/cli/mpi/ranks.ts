@@ -5,7 +5,7 @@ import type { TrainConfig } from '../../options/train-options.js';
 import { runOnRanks } from '../../run/ranks/run.js';
 import { byteSize } from '../../support/wording.js';
 import { printNote, setMuted } from '../terminal.js';
-import type { Role } from './launched.js';
+import type { Runner } from './launched.js';
 
 function onTraffic(bytes: number): void {
   printNote(`The ranks sent each other ${byteSize(bytes)}, with evaluations and checkpoints.`);
@@ -14,7 +14,7 @@ function onTraffic(bytes: number): void {
 /** `body` gives the exit code. It runs only if every rank could read its options. */
 export async function asRank(
   readConfig: () => Promise<TrainConfig>,
-  body: (config: TrainConfig, role: Role) => Promise<number>,
+  body: (config: TrainConfig, runner: Runner) => Promise<number>,
 ): Promise<number> {
   const { world } = await joinWorld();
   setMuted(world.rank > 0);
@@ -26,7 +26,7 @@ export async function asRank(
     await world.inTurn('start', () => world.gatherAttempts('start', reading));
     return await body(config, {
       rank: world.rank,
-      perform: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),
+      execute: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),
     });
   } finally {
     if (world.isBroken) setMuted(false);

@@ -34,11 +34,13 @@ class IniReader {
     }
     const referred = new Set(file.assignments.flatMap((value) => namesIn(value.text)));
     for (const [name, value] of defaults) {
-      const heirs = [...file.sections].filter((section) => this.matches(dotted(section, name)).length > 0);
-      if (heirs.length === 0 && !referred.has(name)) this.refuseUnused(value);
-      for (const heir of heirs.map((section) => ({ ...value, section }))) {
-        const key = this.keySetBy(heir);
-        if (!values.has(key)) values.set(key, heir);
+      const inheritors = [...file.sections].filter(
+        (section) => this.matches(dotted(section, name)).length > 0,
+      );
+      if (inheritors.length === 0 && !referred.has(name)) this.refuseUnused(value);
+      for (const inherited of inheritors.map((section) => ({ ...value, section }))) {
+        const key = this.keySetBy(inherited);
+        if (!values.has(key)) values.set(key, inherited);
       }
     }
 
@@ -82,11 +84,11 @@ class IniReader {
 
   private keySetBy({ section, name, line }: Assignment): string {
     const key = this.declaredAs(dotted(section, name), line);
-    const twins = this.matches(key).filter((other) => other !== key);
-    if (twins.length > 0 && name === name.toLowerCase()) {
+    const caseVariants = this.matches(key).filter((other) => other !== key);
+    if (caseVariants.length > 0 && name === name.toLowerCase()) {
       this.warn(
         'OPTION',
-        `${this.path}, line ${line} sets ${key}, not ${listed(twins, 'or')}. They differ only in case, which Python's ConfigParser does not keep.`,
+        `${this.path}, line ${line} sets ${key}, not ${listed(caseVariants, 'or')}. They differ only in case, which Python's ConfigParser does not keep.`,
       );
     }
     return key;
@@ -94,11 +96,11 @@ class IniReader {
 
   private refuseUnused({ name, line }: Assignment): never {
     const keys = [...this.schema.options.keys()];
-    const homes = keys
+    const sections = keys
       .filter((key) => key.toLowerCase().endsWith(`.${name.toLowerCase()}`))
       .map((key) => `[${key.slice(0, -name.length - 1)}]`);
     const hint =
-      homes.length > 0 ? ` Put it under ${listed(homes, 'or')}.` : didYouMean(name, keys.map(lastName));
+      sections.length > 0 ? ` Put it under ${listed(sections, 'or')}.` : didYouMean(name, keys.map(lastName));
     throw new LocalSgdError(
       'UNKNOWN_OPTION',
       `${this.path}, line ${line}: ${show(name)} in [DEFAULT] is an option of no section in the file, and no value refers to it.${hint}`,

@@ -42,7 +42,7 @@ export interface Scope {
   readonly env: Environment;
   readonly warn: Warn;
   /** What the file gives for a dotted key, in any letter case. */
-  assigned(key: string, asker: Assignment): Assignment | undefined;
+  assigned(key: string, referrer: Assignment): Assignment | undefined;
   /** The key that a line sets, as it is declared. */
   keyOf(value: Assignment): string;
   /** What `[DEFAULT]` gives for a name, as if it stood in `section`. */
@@ -87,26 +87,26 @@ export class Expander {
     return text;
   }
 
-  private resolve(name: string, asker: Assignment): string {
+  private resolve(name: string, referrer: Assignment): string {
     const { scope } = this;
-    const key = dotted(asker.section, asker.name);
+    const key = dotted(referrer.section, referrer.name);
     const prefixes = ['', ...[...key.matchAll(/\./g)].map(({ index }) => key.slice(0, index))].reverse();
     const within = (sections: string[]): Assignment | undefined =>
-      sections.map((section) => scope.assigned(dotted(section, name), asker)).find(Boolean);
+      sections.map((section) => scope.assigned(dotted(section, name), referrer)).find(Boolean);
     // ConfigParser knows only the first two places, so they come first.
-    const own = within(prefixes.filter(({ length }) => length >= asker.section.length));
-    const inherited = scope.inherited(asker.section, name);
+    const own = within(prefixes.filter(({ length }) => length >= referrer.section.length));
+    const inherited = scope.inherited(referrer.section, name);
     const other = own ?? inherited ?? within(prefixes);
     const fromOutside = builtIn(name.toUpperCase(), scope.env);
     // So that `tmp = %(TMP)s/mine` is no cycle.
-    if (fromOutside !== undefined && (!other || other.line === asker.line)) return fromOutside;
+    if (fromOutside !== undefined && (!other || other.line === referrer.line)) return fromOutside;
     // A key called `user` does not take the place of %(USER)s.
     const isNamesake =
       other && !inherited && BUILT_IN.includes(name) && lastName(scope.keyOf(other)) !== name;
     if (fromOutside !== undefined && isNamesake) {
       scope.warn(
         'OPTION',
-        `${scope.path}, line ${asker.line}: %(${name})s is taken as the built-in name. For the key on line ${other.line}, write %(${name.toLowerCase()})s.`,
+        `${scope.path}, line ${referrer.line}: %(${name})s is taken as the built-in name. For the key on line ${other.line}, write %(${name.toLowerCase()})s.`,
       );
       return fromOutside;
     }
@@ -114,7 +114,7 @@ export class Expander {
     const reason = BUILT_IN.includes(name.toUpperCase())
       ? `the variable ${name.toUpperCase()} is not set`
       : `that is neither a key of the file nor one of ${BUILT_IN.join(', ')}. For a percent sign, write %%`;
-    return this.refuse(asker, `needs ${show(`%(${name})s`)}, but ${reason}`);
+    return this.refuse(referrer, `needs ${show(`%(${name})s`)}, but ${reason}`);
   }
 
   private refuse({ name, line }: Assignment, problem: string): never {

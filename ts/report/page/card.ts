@@ -2,7 +2,7 @@
 import { type CsvValue, csvText } from '../../support/csv.js';
 import { button, html } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { inkOf, type Pen } from './view.js';
+import { colourOf, type LineStyle } from './view.js';
 
 export const PICTURE_HEIGHT = 330;
 const IMAGE_MARGIN = 16;
@@ -17,7 +17,7 @@ export interface Picture {
   rows(): CsvValue[][];
   /** The page had no room for the others. */
   readonly hasOnlyDrawnRows?: boolean;
-  legend?(): readonly Pen[];
+  legend?(): readonly LineStyle[];
 }
 
 function download(name: string, blob: Blob): void {
@@ -52,10 +52,10 @@ async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> 
   const top = 28;
   context.font = `13px ${FONT}`;
   let [x, y] = [0, top + height + KEY_HEIGHT / 2];
-  const keys = (picture.legend?.() ?? []).map((pen) => {
-    const length = KEY_WIDTH + context.measureText(pen.label).width;
+  const keys = (picture.legend?.() ?? []).map((style) => {
+    const length = KEY_WIDTH + context.measureText(style.label).width;
     if (x > 0 && x + length > width) [x, y] = [0, y + KEY_HEIGHT];
-    const key = { pen, x, y };
+    const key = { style, x, y };
     x += length + IMAGE_MARGIN;
     return key;
   });
@@ -72,12 +72,12 @@ async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> 
   context.font = `bold 16px ${FONT}`;
   context.fillText(picture.title, 0, top / 3);
   context.font = `13px ${FONT}`;
-  for (const { pen, x, y } of keys) {
-    context.strokeStyle = inkOf(pen);
-    context.lineWidth = pen.width;
-    context.setLineDash(pen.dash);
+  for (const { style, x, y } of keys) {
+    context.strokeStyle = colourOf(style);
+    context.lineWidth = style.width;
+    context.setLineDash(style.dash);
     context.stroke(new Path2D(`M${x} ${y}h${KEY_WIDTH - 6}`));
-    context.fillText(pen.label, x + KEY_WIDTH, y, width - KEY_WIDTH);
+    context.fillText(style.label, x + KEY_WIDTH, y, width - KEY_WIDTH);
   }
   canvas.toBlob((blob) => blob && download(`${picture.title}.png`, blob));
 }

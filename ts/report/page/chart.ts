@@ -7,14 +7,14 @@ import { type Axis, axisFor, compact, type Span, spanOf } from './axis.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { html } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { hideTip, showTip } from './tip.js';
-import { inkOf, isShown, type Line, type Pen, swatchOf, type View, X_MEASURES } from './view.js';
+import { hideTooltip, showTooltip } from './tooltip.js';
+import { colourOf, isShown, type Line, type LineStyle, swatchOf, type View, X_AXES } from './view.js';
 
 /** In this mode of uPlot each series has x values of its own, as runs that send unlike amounts need. */
 const FACETED = 2;
 /** Where no line has more points than this, they are marked. */
 const FEW_POINTS = 25;
-const MOST_TIP_LINES = 24;
+const MOST_TOOLTIP_LINES = 24;
 
 interface Point {
   readonly x: number;
@@ -79,7 +79,7 @@ export class Chart implements Picture {
     this.onZoom = onZoom;
   }
 
-  legend(): Pen[] {
+  legend(): LineStyle[] {
     return this.series().map(({ line }) => line);
   }
 
@@ -124,7 +124,7 @@ export class Chart implements Picture {
     };
     const facets = [{ scale: 'x' }, { scale: 'y' }];
     const xTick = (value: number): string =>
-      view.x === 'round' && Math.abs(value - Math.round(value)) > 1e-6 ? '' : X_MEASURES[view.x].tick(value);
+      view.x === 'round' && Math.abs(value - Math.round(value)) > 1e-6 ? '' : X_AXES[view.x].tick(value);
     const options: uPlot.Options = {
       mode: FACETED,
       width: into.clientWidth,
@@ -135,7 +135,7 @@ export class Chart implements Picture {
       axes: [
         {
           ...axisOptions(xAxis, xTick, 75, 'width'),
-          label: X_MEASURES[view.x].title,
+          label: X_AXES[view.x].title,
           size: 26,
           labelSize: 20,
         },
@@ -154,7 +154,7 @@ export class Chart implements Picture {
         ...series.map(({ line }) => ({
           facets,
           label: line.label,
-          stroke: inkOf(line),
+          stroke: colourOf(line),
           width: line.width,
           alpha: line.alpha ?? 1,
           dash: line.dash.map((length) => length * devicePixelRatio),
@@ -168,7 +168,7 @@ export class Chart implements Picture {
       cursor: {
         y: false,
         drag: { x: true, y: false, setScale: false, dist: 4 },
-        points: { size: 7, fill: (_, index) => (series[index - 1] ? inkOf(series[index - 1].line) : '') },
+        points: { size: 7, fill: (_, index) => (series[index - 1] ? colourOf(series[index - 1].line) : '') },
         dataIdx: (plot, index) => indexAt(index - 1, plot.posToVal(plot.cursor.left ?? 0, 'x')),
         bind: { dblclick: () => null },
       },
@@ -227,12 +227,12 @@ export class Chart implements Picture {
       ),
     );
     for (const { line, points } of series) {
-      context.fillStyle = inkOf(line);
+      context.fillStyle = colourOf(line);
       const band = new Path2D();
       for (const { x, y, high } of points) band.lineTo(...pixelOf(x, high ?? y));
       for (const { x, y, low } of points.toReversed()) band.lineTo(...pixelOf(x, low ?? y));
       context.globalAlpha = 0.16 * (line.alpha ?? 1);
-      context.strokeStyle = inkOf(line);
+      context.strokeStyle = colourOf(line);
       context.lineWidth = devicePixelRatio;
       context.setLineDash([]);
       if (points[0].low !== undefined) {
@@ -263,19 +263,19 @@ export class Chart implements Picture {
       })
       .sort((a, b) => b.y - a.y);
     if (found.length === 0) {
-      hideTip();
+      hideTooltip();
       return;
     }
-    const xText = X_MEASURES[this.view.x].text;
+    const xText = X_AXES[this.view.x].text;
     const yText = (value: number | undefined): string => scoreText(this.field, value);
     const sharesX = found.every(({ x }) => x === found[0].x);
-    const rows = found.slice(0, MOST_TIP_LINES).map(({ line, x, y, low, high }) => {
+    const rows = found.slice(0, MOST_TOOLTIP_LINES).map(({ line, x, y, low, high }) => {
       const band = low === high ? '' : ` (${yText(low)} to ${yText(high)})`;
       const value = `${yText(y)}${band}${sharesX ? '' : ` at ${xText(x)}`}`;
       return html('div', {}, html('span', {}, swatchOf(line), line.label), html('span', {}, value));
     });
     const area = plot.over.getBoundingClientRect();
     const more = found.length > rows.length && `and ${found.length - rows.length} more`;
-    showTip(area.left + left, area.top + top, sharesX && html('b', {}, xText(found[0].x)), ...rows, more);
+    showTooltip(area.left + left, area.top + top, sharesX && html('b', {}, xText(found[0].x)), ...rows, more);
   }
 }

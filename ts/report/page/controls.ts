@@ -1,6 +1,6 @@
 import { X_FIELDS } from '../content.js';
 import { button, type Child, html, refill } from './dom.js';
-import { swatchOf, type View, X_MEASURES } from './view.js';
+import { swatchOf, type View, X_AXES } from './view.js';
 
 /** The choice of axes, and the legend, whose entries switch their lines. */
 export function drawControls(into: HTMLElement, view: View, onChange: () => void): void {
@@ -19,7 +19,7 @@ export function drawControls(into: HTMLElement, view: View, onChange: () => void
   const legend = html(
     'div',
     { class: 'legend' },
-    ...view.switches.map((each) =>
+    ...view.legendEntries.map((each) =>
       toggle(each.isOn, () => Object.assign(each, { isOn: !each.isOn }), swatchOf(each), each.label),
     ),
   );
@@ -30,7 +30,7 @@ export function drawControls(into: HTMLElement, view: View, onChange: () => void
       {},
       group(
         'x axis',
-        ...fields.map((x) => toggle(view.x === x, set({ x, zoom: undefined }), X_MEASURES[x].title)),
+        ...fields.map((x) => toggle(view.x === x, set({ x, zoom: undefined }), X_AXES[x].title)),
       ),
       group(
         'scales',

@@ -7,7 +7,7 @@ import type { Network } from '../content.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { svg } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { showLabelsOnHover } from './tip.js';
+import { showLabelsOnHover } from './tooltip.js';
 
 /** With more edges than this, their numbers are shown only on hover. */
 const FEW_EDGES = 15;
@@ -137,7 +137,7 @@ export class GraphPicture implements Picture {
     const strongest = Math.max(...this.edges.map(strengthOf)) || 1;
     const density = Math.min(1, 7 / Math.sqrt(this.edges.length));
     const lines = this.edges.map((edge) => {
-      const share = strengthOf(edge) / strongest;
+      const fraction = strengthOf(edge) / strongest;
       const d = `M${placeOf(edge[0].from)}L${placeOf(edge[0].to)}`;
       return svg(
         'g',
@@ -145,9 +145,9 @@ export class GraphPicture implements Picture {
         svg('path', { d, stroke: 'transparent', 'stroke-width': 12 * density }),
         svg('path', {
           d,
-          stroke: share > 0 ? accent : muted,
-          'stroke-width': 0.75 + 2.5 * share * density,
-          'stroke-opacity': (0.25 + 0.45 * share) * Math.max(density, 0.3),
+          stroke: fraction > 0 ? accent : muted,
+          'stroke-width': 0.75 + 2.5 * fraction * density,
+          'stroke-opacity': (0.25 + 0.45 * fraction) * Math.max(density, 0.3),
         }),
       );
     });

@@ -8,9 +8,9 @@ import type { Content } from '../content.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { svg } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { showLabelsOnHover } from './tip.js';
+import { showLabelsOnHover } from './tooltip.js';
 
-type Holdings = NonNullable<Content['holdings']>;
+type Partition = NonNullable<Content['holdings']>;
 
 const BARS_HEIGHT = 56;
 const FOOT_HEIGHT = 40;
@@ -21,13 +21,13 @@ export class HeatMap implements Picture {
   readonly caption: string;
   private readonly labels: readonly string[];
   private readonly shards: readonly Shard[];
-  private readonly largestShare: number;
+  private readonly largestFraction: number;
 
-  constructor({ nodes, labels = [], shards }: Holdings) {
+  constructor({ nodes, labels = [], shards }: Partition) {
     this.title = labels.length > 0 ? 'Rows and labels per node' : 'Rows per node';
     this.labels = labels;
     this.shards = shards;
-    this.largestShare = Math.max(...shards.map(({ rows, counts = [] }) => Math.max(...counts) / rows));
+    this.largestFraction = Math.max(...shards.map(({ rows, counts = [] }) => Math.max(...counts) / rows));
     const sizes = shards.map(({ rows }) => rows);
     const [fewest, most] = [Math.min(...sizes), Math.max(...sizes)];
     this.caption = [
@@ -35,7 +35,7 @@ export class HeatMap implements Picture {
         `Summarized: ${shards.length} of ${grouped(nodes)} nodes, evenly spaced, with the smallest and the largest.`,
       `Each node has ${fewest < most ? `${grouped(fewest)} to ` : ''}${counted(most, 'row')}.`,
       labels.length > 0 &&
-        `The shade is a label's share of the node's rows, from 0 to ${percent(this.largestShare)}.`,
+        `The shade is a label's share of the node's rows, from 0 to ${percent(this.largestFraction)}.`,
     ]
       .filter(Boolean)
       .join(' ');
@@ -98,12 +98,12 @@ export class HeatMap implements Picture {
       const bar = Math.max(((barsHeight - 12) * rows) / most, 1);
       drawing.append(box(barsHeight - 6 - bar, bar, muted, 0.55, `${who}: ${counted(rows, 'row')}`));
       for (const [row, count] of counts.entries()) {
-        const [y, shade] = [barsHeight + row * cellHeight, count / rows / this.largestShare];
+        const [y, intensity] = [barsHeight + row * cellHeight, count / rows / this.largestFraction];
         const words = `${who}, ${labels[row]}: ${grouped(count)} of ${counted(rows, 'row')}`;
-        drawing.append(box(y, cellHeight - gap, accent, 0.04 + 0.96 * shade, words));
+        drawing.append(box(y, cellHeight - gap, accent, 0.04 + 0.96 * intensity, words));
         if (showsCounts && count > 0)
           drawing.append(
-            write(middle, y + cellHeight / 2, grouped(count), 'middle', shade > 0.65 ? card : text),
+            write(middle, y + cellHeight / 2, grouped(count), 'middle', intensity > 0.65 ? card : text),
           );
       }
       if (

@@ -10,7 +10,7 @@ import { GraphPicture } from './graph.js';
 import { HeatMap } from './heat-map.js';
 import { STYLE } from './style.js';
 import { applyTheme, flipTheme, systemDarkness } from './theme.js';
-import { hideTip, tip } from './tip.js';
+import { hideTooltip, tooltip } from './tooltip.js';
 import { swatchOf, viewOf } from './view.js';
 
 const content: Content = JSON.parse(document.getElementById('content')?.textContent ?? '');
@@ -79,14 +79,14 @@ const controls = html('div', { class: 'controls' });
 const rankingBox = html('div', { class: 'scroll ranking' });
 
 function drawCurves(): void {
-  hideTip();
+  hideTooltip();
   drawControls(controls, view, drawCurves);
   for (const card of chartCards) card.draw();
 }
 
 function drawAll(): void {
   applyTheme();
-  const markOf = (row: number): Child => row < content.traces.length && swatchOf(view.switches[row]);
+  const markOf = (row: number): Child => row < content.traces.length && swatchOf(view.legendEntries[row]);
   if (ranking) refill(rankingBox, tableElement(ranking, markOf));
   drawCurves();
   for (const card of otherCards) card.draw();
@@ -134,7 +134,7 @@ const page = html(
     panel('To repeat it', undefined, ...commands.map((command) => commandElement(command))),
 );
 document.head.append(html('style', {}, STYLE));
-document.body.append(page, tip);
+document.body.append(page, tooltip);
 drawAll();
 systemDarkness.addEventListener('change', drawAll);
 let drawnWidth = chartCards[0]?.element.clientWidth;

@@ -7,7 +7,7 @@ import { compact, type Span, spanOf } from './axis.js';
 import { svg } from './dom.js';
 import { colours, lineColour } from './theme.js';
 
-interface Measure {
+interface AxisFormat {
   readonly title: string;
   tick(value: number): string;
   text(value: number): string;
@@ -20,7 +20,7 @@ function byteTick(bytes: number): string {
     : `${rounded(bytes / 1000 ** power, 6)} ${['B', 'kB', 'MB', 'GB', 'TB', 'PB'][power]}`;
 }
 
-export const X_MEASURES: Readonly<Record<XField, Measure>> = {
+export const X_AXES: Readonly<Record<XField, AxisFormat>> = {
   round: { title: 'rounds', tick: compact, text: (value) => `round ${grouped(value)}` },
   samples: { title: 'rows', tick: compact, text: (value) => `${grouped(value)} rows` },
   bytesSent: { title: 'bytes sent', tick: byteTick, text: byteSize },
@@ -28,7 +28,7 @@ export const X_MEASURES: Readonly<Record<XField, Measure>> = {
   simulatedSeconds: { title: 'simulated time', tick: (value) => `${compact(value)} s`, text: duration },
 };
 
-export interface Pen {
+export interface LineStyle {
   readonly label: string;
   /** An index of `lineColour`; the colour of text without one. */
   readonly colour?: number;
@@ -38,18 +38,18 @@ export interface Pen {
 }
 
 /** An entry of the legend. */
-export interface Switch extends Pen {
+export interface LegendEntry extends LineStyle {
   isOn: boolean;
 }
 
-export interface Line extends Pen {
+export interface Line extends LineStyle {
   /** What is drawn, which may be only some of `whole`. */
   readonly curves: Curves;
   readonly whole: Curves;
   /** Before a score's name in `curves`. */
   readonly prefix: string;
   /** It is shown while all of these are on. */
-  readonly switches: readonly Switch[];
+  readonly legendEntries: readonly LegendEntry[];
 }
 
 export interface View {
@@ -58,11 +58,11 @@ export interface View {
   isLogY: boolean;
   /** In the units of `x`. */
   zoom?: Span;
-  readonly switches: readonly Switch[];
+  readonly legendEntries: readonly LegendEntry[];
   readonly lines: readonly Line[];
 }
 
-const KINDS = [
+const LINE_KINDS = [
   { prefix: '', label: 'model', dash: [], width: 2.25 },
   { prefix: 'mean.', label: "nodes' mean", dash: [7, 4], width: 1.75 },
   { prefix: 'baseline.', label: 'baseline', dash: [2, 3], width: 1.75 },
@@ -72,55 +72,55 @@ const FEW_TRACES = 6;
 /** Losses that span more than this factor start on a log scale. */
 const WIDE_SPAN = 100;
 
-export function inkOf({ colour }: Pen): string {
+export function colourOf({ colour }: LineStyle): string {
   return colour === undefined ? colours().muted : lineColour(colour);
 }
 
-export function swatchOf(pen: Pen): SVGElement {
+export function swatchOf(style: LineStyle): SVGElement {
   const stroke = {
-    stroke: inkOf(pen),
-    'stroke-width': pen.width + 0.75,
-    'stroke-dasharray': pen.dash.join(),
+    stroke: colourOf(style),
+    'stroke-width': style.width + 0.75,
+    'stroke-dasharray': style.dash.join(),
   };
   return svg('svg', { class: 'swatch', width: 18, height: 8 }, svg('path', { d: 'M0 4H18', ...stroke }));
 }
 
-function kindsIn(traces: readonly Trace[]): typeof KINDS {
+function kindsIn(traces: readonly Trace[]): typeof LINE_KINDS {
   const names = traces.flatMap(({ curves }) => Object.keys(curves));
   const samples = [
     ...new Set(traces.filter(({ curves }) => 'mean.trainLoss' in curves).map(({ sample }) => sample)),
   ];
   const label = meanName(samples.length > 1 ? 'some from a sample' : samples[0]);
-  return KINDS.filter(({ prefix }) => names.some((name) => name.startsWith(prefix))).map((kind) =>
+  return LINE_KINDS.filter(({ prefix }) => names.some((name) => name.startsWith(prefix))).map((kind) =>
     kind.prefix === 'mean.' ? { ...kind, label } : kind,
   );
 }
 
 function linesOfRun(trace: Trace): Line[] {
   const curves = thinned(trace.curves, 1);
-  const lineOf = (prefix: string, pen: Pen, ...groups: Switch[]): Line => ({
-    ...pen,
+  const lineOf = (prefix: string, style: LineStyle, ...groups: LegendEntry[]): Line => ({
+    ...style,
     curves,
     whole: trace.curves,
     prefix,
-    switches: [...groups, { ...pen, isOn: true }],
+    legendEntries: [...groups, { ...style, isOn: true }],
   });
   const own = kindsIn([trace]).map((kind) =>
     lineOf(kind.prefix, {
       ...kind,
       label: kind.prefix ? kind.label : trace.label,
-      colour: KINDS.findIndex(({ prefix }) => prefix === kind.prefix),
+      colour: LINE_KINDS.findIndex(({ prefix }) => prefix === kind.prefix),
     }),
   );
-  const group: Switch = { label: 'single nodes', dash: [], width: 1, isOn: true };
+  const group: LegendEntry = { label: 'single nodes', dash: [], width: 1, isOn: true };
   const nodes = new Set(Object.keys(curves).flatMap((name) => /^node \d+/.exec(name)?.[0] ?? []));
   const single = [...nodes].map((label, index) =>
-    lineOf(`${label}.`, { label, colour: KINDS.length + index, dash: [], width: 1, alpha: 0.5 }, group),
+    lineOf(`${label}.`, { label, colour: LINE_KINDS.length + index, dash: [], width: 1, alpha: 0.5 }, group),
   );
   return [...own, ...single];
 }
 
-function hasFlownOff({ hasDiverged, curves }: Trace): boolean {
+function hasExploded({ hasDiverged, curves }: Trace): boolean {
   const losses = curves.trainLoss?.values ?? [];
   return hasDiverged || Number(losses.at(-1)) > WIDE_SPAN * Number(losses[0]);
 }
@@ -131,29 +131,29 @@ function linesOfMany(traces: readonly Trace[]): Line[] {
     isOn: kind.prefix === '' || (kind.prefix === 'mean.' && traces.length <= FEW_TRACES),
   }));
   // One that flew off would flatten all the others.
-  const isAnyWell = !traces.every(hasFlownOff);
+  const isAnyStable = !traces.every(hasExploded);
   return traces.flatMap((trace, colour) => {
     const { label, sample } = trace;
     const curves = thinned(trace.curves, traces.length);
-    const own: Switch = { ...KINDS[0], label, colour, isOn: !(isAnyWell && hasFlownOff(trace)) };
+    const own: LegendEntry = { ...LINE_KINDS[0], label, colour, isOn: !(isAnyStable && hasExploded(trace)) };
     return kinds.map((kind) => ({
       ...kind,
       label: kind.prefix ? `${label}, ${kind.prefix === 'mean.' ? meanName(sample) : kind.label}` : label,
       colour,
       curves,
       whole: trace.curves,
-      switches: kinds.length > 1 ? [own, kind] : [own],
+      legendEntries: kinds.length > 1 ? [own, kind] : [own],
     }));
   });
 }
 
-export function isShown({ switches }: Line): boolean {
-  return switches.every(({ isOn }) => isOn);
+export function isShown({ legendEntries }: Line): boolean {
+  return legendEntries.every(({ isOn }) => isOn);
 }
 
 export function viewOf(traces: readonly Trace[], isComparison: boolean): View {
   const lines = isComparison ? linesOfMany(traces) : linesOfRun(traces[0]);
-  const switches = [...new Set(lines.flatMap((line) => line.switches))];
+  const legendEntries = [...new Set(lines.flatMap((line) => line.legendEntries))];
   const losses = lines
     .filter(isShown)
     .flatMap(({ curves, prefix }) => curves[`${prefix}trainLoss`]?.values ?? []);
@@ -162,9 +162,9 @@ export function viewOf(traces: readonly Trace[], isComparison: boolean): View {
     x: 'round',
     isLogX: false,
     isLogY: least > 0 && greatest > WIDE_SPAN * least,
-    switches: isComparison
-      ? switches.toSorted((a, b) => Number(a.colour === undefined) - Number(b.colour === undefined))
-      : switches,
+    legendEntries: isComparison
+      ? legendEntries.toSorted((a, b) => Number(a.colour === undefined) - Number(b.colour === undefined))
+      : legendEntries,
     lines,
   };
 }

@@ -12,7 +12,7 @@ import { isIndex, readObject, refuseDamaged, textsIn } from '../../run/persisten
 import { DIVERGENCE } from '../../run/session/health.js';
 import { readBytesAt } from '../../support/output.js';
 import { rounded } from '../../support/wording.js';
-import { isServed, type RunRecord } from '../saved.js';
+import { type RunRecord, usesServer } from '../saved.js';
 
 /** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
 export function bytesTotalIn(
@@ -20,7 +20,7 @@ export function bytesTotalIn(
   bytesSent: number,
 ): number | undefined {
   const { resolved, summary } = run;
-  if (!isServed(run)) return bytesSent;
+  if (!usesServer(run)) return bytesSent;
   const compress = compressorName.parse(resolved['sync.compress']);
   if (compress === 'none') return 2 * bytesSent;
   const trainable = summary?.parameters;
@@ -49,7 +49,7 @@ async function readStop(path: string): Promise<Stop> {
  * The first release wrote a summary for a loss that had blown up. Drawn weights begin at about a constant
  * prediction's loss, or above it, so the start stands in for that.
  */
-function missedBlowUp(
+function unrecordedDivergence(
   { resolved }: SavedOptions,
   summary: Record<string, unknown>,
   metricsPath: string,
@@ -63,7 +63,7 @@ function missedBlowUp(
   return { reason: 'diverged', round: Number(round), message };
 }
 
-function isWhole(path: string): Promise<boolean> {
+function isIntact(path: string): Promise<boolean> {
   return Checkpoint.open(path).then(
     (checkpoint) => checkpoint.close().then(() => true),
     () => false,
@@ -82,13 +82,14 @@ export async function readRecord(folder: string): Promise<RunRecord> {
     );
   const state = await optional(RunFile.checkpoint, peekAtState);
   const contradiction = state && contradictionIn(options, state.options);
-  if (contradiction && (await optional(RunFile.checkpoint, isWhole)))
+  if (contradiction && (await optional(RunFile.checkpoint, isIntact)))
     refuseDamaged(configPath, `it is another run's, since ${contradiction}`);
 
   const written = await optional(RunFile.summary, readObject);
   const stop =
     (await optional(RunFile.stopped, readStop)) ??
-    (written && (await optional(RunFile.metrics, async (path) => missedBlowUp(options, written, path))));
+    (written &&
+      (await optional(RunFile.metrics, async (path) => unrecordedDivergence(options, written, path))));
   const summary = stop?.reason === 'diverged' ? undefined : written;
   const sent = Number(summary?.bytesSent);
   return {

@@ -66,7 +66,7 @@ async function readNodes(path: string, nodes: number): Promise<NodesFile> {
     Array.isArray(list) && list.length <= most && list.every(test);
   const isCount = (value: unknown): boolean => isIndex(value, Infinity);
   const blocks = graph?.blocks ?? 0;
-  const isWhole =
+  const isValid =
     file.nodes === nodes &&
     isIndex(blocks - 1, Math.min(nodes, MOST_VERTICES)) &&
     isList(labels ?? [], MOST_VERTICES, (label) => typeof label === 'string') &&
@@ -84,7 +84,7 @@ async function readNodes(path: string, nodes: number): Promise<NodesFile> {
       MOST_ARCS,
       (arc) => isIndex(arc?.[0], blocks + 1) && isIndex(arc[1], blocks) && arc[2] > 0,
     );
-  return isWhole ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
+  return isValid ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
 }
 
 export async function readRun(folder: string): Promise<SavedRun> {

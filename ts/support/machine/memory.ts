@@ -3,13 +3,16 @@ import { LocalSgdError } from '../errors.js';
 import { byteSize } from '../wording.js';
 import { readMemoryLimit } from './cgroup.js';
 
-let known: { readonly askNode: unknown; readonly bytes: number } | undefined;
+let known: { readonly constrainedMemory: unknown; readonly bytes: number } | undefined;
 
 /** The machine's, or the container's if that is less. It is read once, unless a test replaces Node's answer. */
 export function memoryLimit(): number {
-  const askNode = process.constrainedMemory;
-  if (!known || known.askNode !== askNode)
-    known = { askNode, bytes: Math.min(totalmem(), askNode?.() || Infinity, readMemoryLimit()) };
+  const constrainedMemory = process.constrainedMemory;
+  if (!known || known.constrainedMemory !== constrainedMemory)
+    known = {
+      constrainedMemory,
+      bytes: Math.min(totalmem(), constrainedMemory?.() || Infinity, readMemoryLimit()),
+    };
   return known.bytes;
 }
 

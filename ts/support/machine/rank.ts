@@ -2,22 +2,22 @@ import { LocalSgdError } from '../errors.js';
 import { show } from '../wording.js';
 
 /** Some launchers give a process its rank, and tell only MPI how many there are. */
-type Names = readonly [size: string | undefined, rank: string];
+type RankVariables = readonly [size: string | undefined, rank: string];
 
-const TORCHRUN: Names = ['WORLD_SIZE', 'RANK'];
+const TORCHRUN: RankVariables = ['WORLD_SIZE', 'RANK'];
 /** SLURM_NTASKS is not here: a batch script has it too, and is one process. */
-const SRUN: Names = ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'];
+const SRUN: RankVariables = ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'];
 
 /** These may start their helpers through srun, whose variables then count machines. So they come first. */
-const MPI_LAUNCHERS: readonly Names[] = [
+const MPI_LAUNCHERS: readonly RankVariables[] = [
   ['OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_RANK'],
   ['MV2_COMM_WORLD_SIZE', 'MV2_COMM_WORLD_RANK'],
   ['PMI_SIZE', 'PMI_RANK'],
   [undefined, 'PMI_ID'],
 ];
-const PMIX: Names = [undefined, 'PMIX_RANK'];
+const PMIX: RankVariables = [undefined, 'PMIX_RANK'];
 /** Cray's launchers. On a Cray, srun may set these too. */
-const LAST_RESORTS: readonly Names[] = [
+const CRAY_LAUNCHERS: readonly RankVariables[] = [
   [undefined, 'PMI_RANK'],
   [undefined, 'PALS_RANKID'],
 ];
@@ -33,22 +33,22 @@ export type Launch =
       readonly hasPeers: boolean;
     };
 
-function mpiLaunchers(env: NodeJS.ProcessEnv): Names[] {
+function mpiLaunchers(env: NodeJS.ProcessEnv): RankVariables[] {
   const isSlurms = env.PMIX_NAMESPACE?.startsWith('slurm.') ?? env.PMIX_RANK === env.SLURM_PROCID;
-  return [...MPI_LAUNCHERS, ...(isSlurms ? [SRUN, PMIX] : [PMIX, SRUN]), ...LAST_RESORTS];
+  return [...MPI_LAUNCHERS, ...(isSlurms ? [SRUN, PMIX] : [PMIX, SRUN]), ...CRAY_LAUNCHERS];
 }
 
 /** This process's place among those that a launcher started; rank 0 of 1 without one. */
 export function worldOf(env: NodeJS.ProcessEnv = process.env): Launch {
   // Innermost launcher first: torchrun may run under MPI.
-  return placeIn(env, [TORCHRUN, ...mpiLaunchers(env)]);
+  return readLaunch(env, [TORCHRUN, ...mpiLaunchers(env)]);
 }
 
 /** The same, but MPI's word counts first. */
 export function launchOf(env: NodeJS.ProcessEnv = process.env): Launch {
-  const mpi = placeIn(env, mpiLaunchers(env));
+  const mpi = readLaunch(env, mpiLaunchers(env));
   if (mpi.size !== undefined && mpi.size > 1) return mpi;
-  const torchrun = placeIn(env, [TORCHRUN]);
+  const torchrun = readLaunch(env, [TORCHRUN]);
   return hasPeers(torchrun) ? torchrun : mpi;
 }
 
@@ -72,7 +72,7 @@ export function shardCount(): number {
   );
 }
 
-function placeIn(env: NodeJS.ProcessEnv, launchers: readonly Names[]): Launch {
+function readLaunch(env: NodeJS.ProcessEnv, launchers: readonly RankVariables[]): Launch {
   const names = launchers.find((pair) => pair.every((name) => name === undefined || env[name]));
   if (!names) return { size: 1, rank: 0 };
   const [sizeName, rankName] = names;

@@ -8,7 +8,7 @@ import { resolveSpec } from '../options/spec.js';
 import type { FlatOptions } from '../options/stored.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { changesToAlgorithm } from '../report/differences.js';
-import { nameOf } from '../report/standings.js';
+import { nameOf } from '../report/sweep-result.js';
 import { RunFile } from '../run/persistence/run-files.js';
 import { resolvedOptions } from '../run/persistence/saved-config.js';
 import { backendSpecOf } from '../run/session/backend-spec.js';
@@ -19,29 +19,35 @@ import { resolveWithInit } from '../run/setup/init.js';
 import { prepareJob } from '../run/setup/prepare-job.js';
 import { statusOf } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
-import { blamed, folderFor, layersOf, type Point } from './grid.js';
+import { type Candidate, folderFor, layersOf, withContext } from './grid.js';
 import { runFolder } from './results.js';
-import { type Places, readingKey, rowsFor, type SharedRows, share } from './shared-rows.js';
+import {
+  fromSharedMemory,
+  type RowLocators,
+  rowsKeyOf,
+  type SharedRows,
+  toSharedMemory,
+} from './shared-rows.js';
 
 /** They have no say in how rows are read, split, scaled or dealt. */
-const APART_FROM_DATA =
+const NON_DATA_KEYS =
   /^(algorithm|rounds|model\.(hidden|activation|bias|output)|local|server|sync|network|baseline|eval|benchmark)\b/;
 
-export interface Planned {
+export interface CheckedCombination {
   readonly options: FlatOptions;
   readonly changes: FlatOptions;
   readonly sameAs: FlatOptions[];
   readonly folder: string;
   readonly layers: readonly Layer[];
   /** Its key in the plan's `readings`. */
-  readonly reading?: string;
+  readonly rowsKey?: string;
   /** Those that a run alone would have had, and that its thread will not meet again. */
   readonly warnings: readonly string[];
 }
 
-export interface Plan {
-  readonly combinations: readonly Planned[];
-  readonly readings: ReadonlyMap<string, SharedRows>;
+export interface CheckedGrid {
+  readonly combinations: readonly CheckedCombination[];
+  readonly sharedRows: ReadonlyMap<string, SharedRows>;
   /** Roughly what the largest run needs. */
   readonly runBytes: number;
 }
@@ -57,7 +63,7 @@ function computationOf(job: Job): string {
 }
 
 /** Refuses what a run alone would, and gives the bytes that it needs. */
-function requireFit(job: Job, { options }: Point, isOpenEnded: boolean): number {
+function requireFit(job: Job, { options }: Candidate, isOpenEnded: boolean): number {
   const { output, overwrite, backend } = job.spec;
   const folder = output && runFolder(output, { folder: folderFor(options) }, job.seed);
   const hasBegun = folder && !overwrite && statusOf(join(folder, RunFile.checkpoint));
@@ -69,71 +75,71 @@ function requireFit(job: Job, { options }: Point, isOpenEnded: boolean): number 
 }
 
 /** Those of one group can share their prepared rows, which are most of the work of checking one. */
-function groupedByData(points: readonly Point[]): Iterable<Point[]> {
-  const groups = new Map<string, Point[]>();
-  for (const point of points) {
-    const key = JSON.stringify(Object.entries(point.options).filter(([key]) => !APART_FROM_DATA.test(key)));
-    if (!groups.get(key)?.push(point)) groups.set(key, [point]);
+function groupedByData(candidates: readonly Candidate[]): Iterable<Candidate[]> {
+  const groups = new Map<string, Candidate[]>();
+  for (const candidate of candidates) {
+    const key = JSON.stringify(Object.entries(candidate.options).filter(([key]) => !NON_DATA_KEYS.test(key)));
+    if (!groups.get(key)?.push(candidate)) groups.set(key, [candidate]);
   }
   return groups.values();
 }
 
 /** @param isOpenEnded The profiler ends each run. */
-export async function planSweep(
-  points: readonly Point[],
+export async function checkGrid(
+  candidates: readonly Candidate[],
   seed: number,
   warn: Warn,
   hooks: ReadingHooks,
   isOpenEnded: boolean,
-): Promise<Plan> {
-  const readings = new Map<string, SharedRows>();
-  const places = new Map<string, Places>();
+): Promise<CheckedGrid> {
+  const sharedRows = new Map<string, SharedRows>();
+  const locators = new Map<string, RowLocators>();
   const readingWarnings = new Map<string | undefined, string[]>();
   const readOnce = async (config: TrainConfig, key: string): Promise<TrainingRows> => {
-    if (!readings.has(key)) {
+    if (!sharedRows.has(key)) {
       const warnings: string[] = [];
       const { spec, init } = await resolveWithInit(config, warn);
       const rows = await readTrainingRows(spec.data, seed, keepingIn(warnings, warn), hooks, init);
       readingWarnings.set(key, warnings);
-      places.set(key, { train: rows.train.placeOf, test: rows.test?.placeOf });
-      readings.set(key, share(rows));
+      locators.set(key, { train: rows.train.placeOf, test: rows.test?.placeOf });
+      sharedRows.set(key, toSharedMemory(rows));
     }
-    return rowsFor(config, readings.get(key) as SharedRows, places.get(key));
+    return fromSharedMemory(config, sharedRows.get(key) as SharedRows, locators.get(key));
   };
 
-  const checked = new Map<Point, { reading?: string; computation: string }>();
+  const checked = new Map<Candidate, { rowsKey?: string; computation: string }>();
   let runBytes = 0;
-  for (const group of groupedByData(points)) {
-    const reading = readingKey(resolveSpec(group[0].config));
-    const trainingRows = reading === undefined ? undefined : await readOnce(group[0].config, reading);
+  for (const group of groupedByData(candidates)) {
+    const rowsKey = rowsKeyOf(resolveSpec(group[0].config));
+    const trainingRows = rowsKey === undefined ? undefined : await readOnce(group[0].config, rowsKey);
     let job: Job | undefined;
-    for (const point of group) {
+    for (const candidate of group) {
       try {
         // A copy, since a config keeps each default that is read, and all points stay in memory.
-        const config = point.config.snapshot();
+        const config = candidate.config.snapshot();
         job = await prepareJob(config, seed, warn, { ...hooks, trainingRows, data: job?.data });
-        runBytes = Math.max(runBytes, requireFit(job, point, isOpenEnded));
+        runBytes = Math.max(runBytes, requireFit(job, candidate, isOpenEnded));
       } catch (problem) {
-        throw blamed(problem, nameOf(point));
+        throw withContext(problem, nameOf(candidate));
       }
-      checked.set(point, { reading, computation: computationOf(job) });
+      checked.set(candidate, { rowsKey, computation: computationOf(job) });
     }
   }
 
-  const distinct = new Map<string, Planned>();
+  const distinct = new Map<string, CheckedCombination>();
   const folders = new Set<string>();
-  for (const point of points) {
-    const { options, config } = point;
-    const { reading, computation } = checked.get(point) as { reading?: string; computation: string };
-    const [twin, folder] = [distinct.get(computation), folderFor(options)];
-    if (!twin) {
+  for (const candidate of candidates) {
+    const { options, config } = candidate;
+    const { rowsKey, computation } = checked.get(candidate) as { rowsKey?: string; computation: string };
+    const [equivalent, folder] = [distinct.get(computation), folderFor(options)];
+    if (!equivalent) {
       const layers = layersOf(config);
       const given = layers.flatMap(({ entries }) => entries.map(({ key, raw }) => [key, raw]));
       const changes = changesToAlgorithm(Object.fromEntries(given));
-      const warnings = [...point.warnings, ...(readingWarnings.get(reading) ?? [])];
-      distinct.set(computation, { options, changes, sameAs: [], folder, layers, reading, warnings });
-    } else if (!folders.has(folder)) twin.sameAs.push(options);
+      const warnings = [...candidate.warnings, ...(readingWarnings.get(rowsKey) ?? [])];
+      distinct.set(computation, { options, changes, sameAs: [], folder, layers, rowsKey, warnings });
+    } else if (!folders.has(folder)) equivalent.sameAs.push(options);
     folders.add(folder);
   }
-  return { combinations: [...distinct.values()], readings, runBytes };
+  return { combinations: [...distinct.values()], sharedRows, runBytes };
 }

@@ -18,7 +18,7 @@ const COLUMNS: readonly { field: keyof Scores; title: string; format(value: numb
 ];
 
 export function describeResult({ summary, contacts }: TrainResult, job: Job): string {
-  const isServed = job.sync.protocol === 'server';
+  const usesServer = job.sync.protocol === 'server';
   const columns = COLUMNS.filter(({ field }) => summary[field] !== undefined);
   const cells = (scores: Scores): string[] =>
     columns.map(({ field, format }) => format(scores[field] ?? Number.NaN));
@@ -36,7 +36,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
         ...columns.map(({ title }) => title),
         showsContacts ? 'contacts' : '',
       ],
-      [isServed ? 'server model' : 'averaged model', ...cells(summary)],
+      [usesServer ? 'server model' : 'averaged model', ...cells(summary)],
       ...(summary.nodes ?? [])
         .slice(0, MOST_NODE_ROWS)
         .map((scores) => [
@@ -56,7 +56,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
     ...(shown > 0 && shown < job.nodes ? [`Those are ${shown} of the ${grouped(job.nodes)} nodes.`] : []),
     '',
     `Trained on ${counted(samples, 'row')} in ${duration(trainSeconds)}${speed}.`,
-    `The nodes sent ${byteSize(bytesSent)}${isServed ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
+    `The nodes sent ${byteSize(bytesSent)}${usesServer ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
     ...(simulatedSeconds === undefined
       ? []
       : [`On the simulated network that takes ${duration(simulatedSeconds)}.`]),

@@ -3,16 +3,16 @@
 import type { FlatOptions } from '../options/stored.js';
 import type { CsvValue } from '../support/csv.js';
 import { counted } from '../support/wording.js';
-import type { Ranking } from './content.js';
+import type { ResultsTable } from './content.js';
 import { settingText, withChanges } from './differences.js';
 import { columnsFor, MEASURE_NAMES, MEASURES, type Measure } from './measures.js';
-import { labelOf, settingCell, settingColumns, settingNotes } from './of-many.js';
 import { optionText } from './options.js';
-import { mixesProtocols, type Placing, placingText, type Verdict } from './ranking.js';
+import { labelOf, settingCell, settingColumns, settingNotes } from './overlay.js';
+import { meanText, mixesProtocols, type RankedExperiment, type RankingBasis } from './ranking.js';
 
 export const RUN_STATES = ['finished', 'diverged', 'pending'] as const;
 
-export interface SweptRun {
+export interface SweepRun {
   readonly seed: number;
   readonly state: (typeof RUN_STATES)[number];
 }
@@ -28,12 +28,12 @@ export interface Combination {
   readonly sameAs: readonly FlatOptions[];
   /** Within the sweep's. */
   readonly folder: string;
-  readonly runs: readonly SweptRun[];
+  readonly runs: readonly SweepRun[];
 }
 
-export interface Standing extends Combination, Placing {}
+export interface RankedCombination extends Combination, RankedExperiment {}
 
-export interface SweepResult extends Verdict {
+export interface SweepResult extends RankingBasis {
   readonly version: 1;
   readonly grid: Readonly<Record<string, readonly unknown[]>>;
   readonly seeds: readonly number[];
@@ -42,7 +42,7 @@ export interface SweepResult extends Verdict {
   readonly earlierCommands?: readonly string[];
   readonly output: string | null;
   /** Group after group, and in each the best first. */
-  readonly combinations: readonly Standing[];
+  readonly combinations: readonly RankedCombination[];
 }
 
 export function nameOf({
@@ -53,7 +53,7 @@ export function nameOf({
   return labelOf({ ...options, ...earlierOptions }, changes) || 'the given options';
 }
 
-export function remarkOn({ runs, finished, diverged, reached }: Standing): string {
+export function remarkOn({ runs, finished, diverged, reached }: RankedCombination): string {
   const counts = {
     diverged,
     'not run': runs.length - finished - diverged,
@@ -65,29 +65,29 @@ export function remarkOn({ runs, finished, diverged, reached }: Standing): strin
     .join(', ');
 }
 
-function cellOf(standing: Standing, key: string, keys: readonly string[]): string | undefined {
-  const { options, sameAs, changes } = standing;
+function cellOf(combination: RankedCombination, key: string, keys: readonly string[]): string | undefined {
+  const { options, sameAs, changes } = combination;
   const values = [options, ...sameAs].flatMap((each) => (key in each ? optionText(each[key]) : []));
   const isOwn = values.length > 0 && values[0] !== 'auto';
-  const cell = isOwn ? [...new Set(values)].join(' = ') : settingCell(standing, key);
+  const cell = isOwn ? [...new Set(values)].join(' = ') : settingCell(combination, key);
   return cell && key === 'algorithm' ? withChanges(cell, changes, keys) : cell;
 }
 
-export function rankingOf({ grid, seeds, rankedBy, unlike, combinations }: SweepResult): Ranking {
+export function resultsTableOf({ grid, seeds, rankedBy, unlike, combinations }: SweepResult): ResultsTable {
   const earlierKeys = combinations.flatMap(({ earlierOptions }) => Object.keys(earlierOptions ?? {}));
   const keys = settingColumns(combinations, [...Object.keys(grid), ...earlierKeys]);
   const unshown = [...new Set(combinations.flatMap(({ settings }) => Object.keys(settings)))].filter(
     (key) => !keys.includes(key),
   );
-  const isPresent = (measure: Measure): boolean => combinations.some((standing) => standing[measure]);
+  const isPresent = (measure: Measure): boolean => combinations.some((combination) => combination[measure]);
   const hasGoal = combinations.some(({ reached }) => reached !== undefined);
   const isMixed = mixesProtocols(combinations.map(({ protocol }) => protocol));
   const columns = columnsFor(isPresent, hasGoal ? [rankedBy, 'round'] : [rankedBy], isMixed);
-  const asides = Object.entries({
-    seeds: (standing: Standing) =>
-      remarkOn(standing) ||
-      (standing.runs.length < seeds.length ? `only ${counted(standing.runs.length, 'seed')}` : ''),
-    warnings: ({ warnings }: Standing) => (warnings.length > 0 ? String(warnings.length) : ''),
+  const remarkColumns = Object.entries({
+    seeds: (combination: RankedCombination) =>
+      remarkOn(combination) ||
+      (combination.runs.length < seeds.length ? `only ${counted(combination.runs.length, 'seed')}` : ''),
+    warnings: ({ warnings }: RankedCombination) => (warnings.length > 0 ? String(warnings.length) : ''),
   }).filter(([, textOf]) => combinations.some(textOf));
   const measures = MEASURES.filter(isPresent);
   const places = ['rank', ...(unlike ? (['group'] as const) : [])] as const;
@@ -100,13 +100,13 @@ export function rankingOf({ grid, seeds, rankedBy, unlike, combinations }: Sweep
       ...places,
       ...keys,
       ...columns.map((measure) => MEASURE_NAMES[measure]),
-      ...asides.map(([name]) => name),
+      ...remarkColumns.map(([name]) => name),
     ],
-    rows: combinations.map((standing) => [
-      ...places.map((place) => String(standing[place])),
-      ...keys.map((key) => cellOf(standing, key, keys) ?? '–'),
-      ...columns.map((measure) => placingText(standing, measure)),
-      ...asides.map(([, textOf]) => textOf(standing)),
+    rows: combinations.map((combination) => [
+      ...places.map((place) => String(combination[place])),
+      ...keys.map((key) => cellOf(combination, key, keys) ?? '–'),
+      ...columns.map((measure) => meanText(combination, measure)),
+      ...remarkColumns.map(([, textOf]) => textOf(combination)),
     ]),
     firstNumeric: places.length + keys.length,
     notes: [
@@ -125,17 +125,17 @@ export function rankingOf({ grid, seeds, rankedBy, unlike, combinations }: Sweep
         ...(hasSamples ? ['scoredNodes'] : []),
         'warnings',
       ],
-      ...combinations.map((standing): CsvValue[] => [
-        standing.rank,
-        ...gridKeys.map((key) => cellOf(standing, key, gridKeys)),
-        ...counts.map((count) => standing[count]),
-        ...measures.flatMap((measure) => [standing[measure]?.mean, standing[measure]?.deviation]),
-        ...places.slice(1).map((place) => standing[place]),
+      ...combinations.map((combination): CsvValue[] => [
+        combination.rank,
+        ...gridKeys.map((key) => cellOf(combination, key, gridKeys)),
+        ...counts.map((count) => combination[count]),
+        ...measures.flatMap((measure) => [combination[measure]?.mean, combination[measure]?.deviation]),
+        ...places.slice(1).map((place) => combination[place]),
         ...otherKeys.map((key) =>
-          key in standing.settings ? settingText(standing.settings[key]) : undefined,
+          key in combination.settings ? settingText(combination.settings[key]) : undefined,
         ),
-        ...(hasSamples ? [standing.nodeSample?.scored] : []),
-        standing.warnings.join(' '),
+        ...(hasSamples ? [combination.nodeSample?.scored] : []),
+        combination.warnings.join(' '),
       ]),
     ],
   };

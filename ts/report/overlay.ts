@@ -2,12 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FlatOptions } from '../options/stored.js';
 import { grouped, listed, shortened } from '../support/wording.js';
-import { type Content, fewTexts, type Ranking, type Trace } from './content.js';
+import { type Content, cappedTexts, type ResultsTable, type Trace } from './content.js';
 import { withoutColumn } from './curves.js';
 import { RATE, settingsText, settingText, TUNED_KEYS, withChanges } from './differences.js';
 import { BASELINE_NOTE, TOTAL_BYTES_NOTE } from './of-run.js';
-import { type Departure, optionsTable, optionText } from './options.js';
-import { mixesProtocols, type Placing } from './ranking.js';
+import { type NonDefaultOption, optionsTable, optionText } from './options.js';
+import { mixesProtocols, type RankedExperiment } from './ranking.js';
 
 export const MOST_TRACES = 40;
 const MOST_TABLE_ROWS = 200;
@@ -27,18 +27,18 @@ export function asItem(label: string): string {
 }
 
 /** The options that were varied, and then the algorithm and the tuned ones, where they have something to tell. */
-export function settingColumns(rows: readonly Placing[], varied: readonly string[]): string[] {
-  const telling = ['algorithm', ...TUNED_KEYS].filter((key) => rows.some(({ settings }) => key in settings));
-  return [...new Set([...varied, ...telling])];
+export function settingColumns(rows: readonly RankedExperiment[], varied: readonly string[]): string[] {
+  const shown = ['algorithm', ...TUNED_KEYS].filter((key) => rows.some(({ settings }) => key in settings));
+  return [...new Set([...varied, ...shown])];
 }
 
-export function settingCell({ settings, hasAutoRate }: Placing, key: string): string | undefined {
+export function settingCell({ settings, hasAutoRate }: RankedExperiment, key: string): string | undefined {
   if (!(key in settings)) return undefined;
   return settingText(settings[key]) + (key === RATE && hasAutoRate ? ' (auto)' : '');
 }
 
 /** Says each text once, with the rows that it is about. */
-function attributed<Row extends Placing>(
+function attributeToRows<Row extends RankedExperiment>(
   rows: readonly Row[],
   textsOf: (row: Row) => readonly string[],
   nameOf: (row: Row) => string,
@@ -58,11 +58,11 @@ function attributed<Row extends Placing>(
       areWhole && algorithms.every(Boolean) ? algorithms.map(String) : own.map((row) => asItem(nameOf(row)));
     return `${listed(names, 'and', 4)}: ${text}`;
   });
-  return fewTexts(texts);
+  return cappedTexts(texts);
 }
 
 /** What else differs, such as each algorithm's own defaults. */
-export function settingNotes<Row extends Placing>(
+export function settingNotes<Row extends RankedExperiment>(
   rows: readonly Row[],
   columns: readonly string[],
   nameOf: (row: Row) => string,
@@ -70,15 +70,15 @@ export function settingNotes<Row extends Placing>(
   const textsOf = ({ settings, protocol }: Row): string[] =>
     [settingsText(settings, columns, protocol)].filter(Boolean);
   const isMixed = mixesProtocols(rows.map(({ protocol }) => protocol));
-  return [...attributed(rows, textsOf, nameOf), ...(isMixed ? [TOTAL_BYTES_NOTE] : [])];
+  return [...attributeToRows(rows, textsOf, nameOf), ...(isMixed ? [TOTAL_BYTES_NOTE] : [])];
 }
 
-export function warningsOf<Row extends Placing>(
+export function warningsOf<Row extends RankedExperiment>(
   rows: readonly Row[],
   nameOf: (row: Row) => string,
 ): string[] {
   const known = rows.filter(({ protocol }) => protocol !== undefined);
-  return attributed(known, ({ warnings }) => warnings, nameOf);
+  return attributeToRows(known, ({ warnings }) => warnings, nameOf);
 }
 
 /**
@@ -87,9 +87,9 @@ export function warningsOf<Row extends Placing>(
  * @param protocols Of all rows.
  */
 export function overlayOf(
-  ranking: Ranking,
+  ranking: ResultsTable,
   traces: readonly Trace[],
-  departures: readonly (readonly Departure[])[],
+  nonDefaults: readonly (readonly NonDefaultOption[])[],
   protocols: readonly unknown[],
 ): Pick<Content, 'ranking' | 'traces' | 'notes' | 'options'> {
   // Beside peers, what a server's nodes send is only part of the cost; among peers alone, it is all of it.
@@ -104,8 +104,8 @@ export function overlayOf(
     curves: withoutColumn(trace.curves, hiddenAxis),
   }));
   const total = ranking.rows.length;
-  const isShared = ({ key, value }: Departure): boolean =>
-    departures.every((own) =>
+  const isShared = ({ key, value }: NonDefaultOption): boolean =>
+    nonDefaults.every((own) =>
       own.some((other) => other.key === key && isDeepStrictEqual(other.value, value)),
     );
   const notes = [
@@ -124,6 +124,6 @@ export function overlayOf(
     },
     traces: shown,
     notes: notes.filter((note) => note !== false),
-    options: optionsTable(departures[0]?.filter(isShared) ?? []),
+    options: optionsTable(nonDefaults[0]?.filter(isShared) ?? []),
   };
 }

@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import { refuseData } from '../data/store/problems.js';
 import { MEASURES, type Measure } from '../report/measures.js';
 import { optionText } from '../report/options.js';
-import { type Combination, RUN_STATES, type SweepResult, type SweptRun } from '../report/standings.js';
+import { type Combination, RUN_STATES, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { RunFile } from '../run/persistence/run-files.js';
 import { readObject, refuseDamaged, textsIn } from '../run/persistence/saved-json.js';
 import { isRecord } from '../support/numbers.js';
 
 export const SweepFile = { result: 'sweep.json', table: 'sweep.csv', report: RunFile.report } as const;
 
-export interface ListedRun extends SweptRun {
+export interface ListedRun extends SweepRun {
   /** Only an earlier sweep into the folder asked for it. */
   readonly isEarlier?: boolean;
 }
@@ -19,14 +19,14 @@ export interface ListedCombination extends Combination {
   readonly runs: readonly ListedRun[];
 }
 
-export interface Ledger extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
+export interface Manifest extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
   /** If the user chose it. */
   readonly rankedBy?: Measure;
   readonly combinations: readonly ListedCombination[];
 }
 
 /** Undefined if the file is damaged. */
-export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
+export async function tryReadManifest(sweep: string): Promise<Manifest | undefined> {
   const path = join(sweep, SweepFile.result);
   const file: Record<string, unknown> = await readObject(path).catch((problem) =>
     problem.code === 'INVALID_DATA' ? {} : Promise.reject(problem),
@@ -45,15 +45,15 @@ export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
     typeof folder === 'string' &&
     isList(runs, isRun) &&
     (runs as unknown[]).length > 0;
-  const isWhole =
+  const isValid =
     isRecord(file.grid) &&
     Object.values(file.grid).every(Array.isArray) &&
     MEASURES.some((measure) => measure === file.rankedBy) &&
     typeof (file.command ?? '') === 'string' &&
     isList(file.combinations, isCombination) &&
     (file.combinations as unknown[]).length > 0;
-  if (!isWhole) return undefined;
-  const { grid, command, rankedBy, combinations } = file as unknown as Ledger;
+  if (!isValid) return undefined;
+  const { grid, command, rankedBy, combinations } = file as unknown as Manifest;
   const earlierCommands = textsIn(file.earlierCommands);
   return {
     grid,
@@ -65,15 +65,15 @@ export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
   };
 }
 
-export async function readLedger(sweep: string): Promise<Ledger> {
+export async function readManifest(sweep: string): Promise<Manifest> {
   return (
-    (await tryLedger(sweep)) ??
+    (await tryReadManifest(sweep)) ??
     refuseDamaged(join(sweep, SweepFile.result), 'it does not list the runs of a sweep')
   );
 }
 
 /** With the combinations and the seeds that only the earlier sweeps had. */
-export function withEarlier(own: Ledger, earlier: Ledger | undefined): Ledger {
+export function withEarlier(own: Manifest, earlier: Manifest | undefined): Manifest {
   if (!earlier) return own;
   const combinations = new Map(own.combinations.map((combination) => [combination.folder, combination]));
   let hasAdded = false;
