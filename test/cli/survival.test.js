@@ -12,7 +12,7 @@ import {
   readTensors,
   scratch,
   start,
-  until,
+  untilOrExit,
   untilPrinted,
 } from '../support/command.js';
 import { randomSource } from '../support/numbers.js';
@@ -36,7 +36,7 @@ withSignals('a run killed at random moments, again and again, ends like one neve
   for (let kill = 0; kill < 14 || (starts.size < 4 && kill < 100); kill++) {
     // It saves after every evaluation, so most kills land inside a write. The seed is drawn.
     const run = start(cwd, `${words} --opts checkpoint.seconds 0`);
-    if (kill < 3) await until(run, () => existsSync(join(cwd, 'killed')));
+    if (kill < 3) await untilOrExit(run, () => existsSync(join(cwd, 'killed')));
     else await untilPrinted(run, 'Seed');
     await sleep(40 * (1 + next()));
     run.child.kill('SIGKILL');
@@ -128,7 +128,7 @@ for (const [what, words] of [
     if (words.includes('--data')) {
       const writer = await open(join(cwd, 'pipe'), 'w');
       t.teardown(() => writer.close());
-    } else await until(run, () => existsSync(join(cwd, 'run/summary.json')));
+    } else await untilOrExit(run, () => existsSync(join(cwd, 'run/summary.json')));
     const signals = setInterval(() => run.child.kill('SIGINT'), 100);
     t.teardown(() => clearInterval(signals));
     const ended = await Promise.race([run.ended, sleep(60_000, {}, { ref: false })]);

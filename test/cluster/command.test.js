@@ -11,9 +11,10 @@ import {
   readJson,
   scratch,
   start,
+  until,
   untilPrinted,
 } from '../support/command.js';
-import { environment, MPIS, mpiexec, startProgram, until } from './mpi.js';
+import { environment, MPIS, mpiexec, startProgram } from './mpi.js';
 
 const NO_ADDON = { LOCALSGD_MPI_BUILD: 'nowhere' };
 const JOB = '-n 5 --seed 2 --rounds 20';

@@ -3,9 +3,9 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { bin, commandJson, scratch } from '../support/command.js';
+import { bin, commandJson, scratch, until } from '../support/command.js';
 import { checkpointDigests } from './cases.js';
-import { beside, cannotRun, environment, MPIS, startProgram, until } from './mpi.js';
+import { beside, cannotRun, environment, MPIS, startProgram } from './mpi.js';
 
 const PREFIX = `localsgd-test-${process.pid}`;
 const NAMESPACES = [1, 2].map((host) => `${PREFIX}-${host}`);

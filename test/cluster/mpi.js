@@ -57,7 +57,3 @@ export function mpiexec(t, mpi, cwd, ranks, words, env = {}) {
     : ['-n', String(ranks), process.execPath, ...words];
   return startProgram(t, [mpi.launcher, ...programs], cwd, { ...environment(mpi, cwd), ...env }).ended;
 }
-
-export async function until(isMet) {
-  while (!isMet()) await new Promise((resolve) => setTimeout(resolve, 20));
-}

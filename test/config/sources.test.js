@@ -7,6 +7,7 @@ import { LocalSgdError } from 'localsgd';
 import { addFlags, defineOptions, loadConfig, option, types } from 'localsgd/config';
 import { prepareJob } from '../../dist/run/setup/prepare-job.js';
 import { scratch } from '../support/command.js';
+import { optionsSet } from './support.js';
 
 const text = (flag) => option(types.string(), { help: '', flags: flag ? [flag] : [] });
 const schema = defineOptions({
@@ -17,22 +18,7 @@ const schema = defineOptions({
   file: option(types.path(), { help: '', flags: ['--file'] }),
 });
 
-/** The options that are set, as a flat object, and the warnings. */
-async function load(sources) {
-  const warnings = [];
-  const config = await loadConfig({
-    schema,
-    env: {},
-    ...sources,
-    onWarning: ({ message }) => warnings.push(message),
-  });
-  const set = ['a', 'b', 's.c', 's.t.d', 'file'].filter((key) => config.isSet(key));
-  return {
-    ...Object.fromEntries(set.map((key) => [key, config.get(key)])),
-    ...(warnings.length > 0 && { warnings }),
-  };
-}
-
+const load = (sources) => optionsSet({ schema, ...sources });
 const fromVariable = (value) => load({ variable: 'FLAGS', env: { FLAGS: value } });
 const fromFile = (t, name, contents, env) =>
   load({ file: join(scratch(t, { [name]: contents }), name), env });

@@ -55,13 +55,17 @@ export function startNode(cwd, words, env = {}) {
   return { child, output, ended };
 }
 
-/** Waits for a condition, or for the end of a command that was started. */
-export async function until({ child }, condition) {
-  while (!condition() && child.exitCode === null && child.signalCode === null) await sleep(2);
+export async function until(condition, pollMs = 20) {
+  while (!condition()) await sleep(pollMs);
+}
+
+/** Waits for a condition, or for the end of a command that was started. It polls often, to catch a run in mid-write. */
+export function untilOrExit({ child }, condition) {
+  return until(() => condition() || child.exitCode !== null || child.signalCode !== null, 2);
 }
 
 export function untilPrinted(run, text) {
-  return until(run, () => run.output.stderr.includes(text));
+  return untilOrExit(run, () => run.output.stderr.includes(text));
 }
 
 /** Every file under a folder, by its path there, with its bytes in base64. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { train } from 'localsgd';
-import { folderFor } from '../../dist/sweep/grid.js';
+import { folderFor } from '../../dist/sweep/files.js';
 import { contentOf, succeed } from '../report/support.js';
 import { assertRefused, command, commandJson, readJson, root, scratch, start } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';

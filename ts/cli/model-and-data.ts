@@ -11,12 +11,9 @@ import { shapeOf } from '../model/shape.js';
 import { READING_OPTIONS, sourceOption } from '../options/data-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
-import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
 import { downloadDisplay } from './downloads.js';
-import { printWarning } from './terminal.js';
-
-export const warn: Warn = (_, message) => printWarning(message);
+import { warn } from './terminal.js';
 
 /** Adds the arguments and flags to a command. Once it has parsed, the result reads both. */
 export function addModelAndData(

@@ -4,24 +4,19 @@ import type { TrainResult } from '../run/run.js';
 import type { Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
-import { duration, loss, percent } from '../support/figures.js';
+import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded } from '../support/wording.js';
 import { tableOf } from './terminal.js';
 
 const MOST_NODE_ROWS = 20;
 
-const COLUMNS: readonly { field: keyof Scores; title: string; format(value: number): string }[] = [
-  { field: 'trainLoss', title: 'train loss', format: loss },
-  { field: 'testLoss', title: 'test loss', format: loss },
-  { field: 'trainAccuracy', title: 'train accuracy', format: percent },
-  { field: 'testAccuracy', title: 'test accuracy', format: percent },
-];
+const COLUMNS = ['trainLoss', 'testLoss', 'trainAccuracy', 'testAccuracy'] as const;
 
 export function describeResult({ summary, contacts }: TrainResult, job: Job): string {
   const usesServer = job.sync.protocol === 'server';
-  const columns = COLUMNS.filter(({ field }) => summary[field] !== undefined);
+  const columns = COLUMNS.filter((field) => summary[field] !== undefined);
   const cells = (scores: Scores): string[] =>
-    columns.map(({ field, format }) => format(scores[field] ?? Number.NaN));
+    columns.map((field) => scoreText(field, scores[field] ?? Number.NaN));
   // Past the limit on pairs, a node's total would be too low.
   const showsContacts = contacts.length > 0 && contacts.length < MOST_PAIRS && summary.nodes !== undefined;
   const contactsOf = (node: number): number =>
@@ -33,7 +28,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
     [
       [
         `After ${counted(summary.round, 'round')}`,
-        ...columns.map(({ title }) => title),
+        ...columns.map((field) => SCORE_NAMES[field]),
         showsContacts ? 'contacts' : '',
       ],
       [usesServer ? 'server model' : 'averaged model', ...cells(summary)],

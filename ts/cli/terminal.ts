@@ -1,6 +1,7 @@
 // Results go to standard output; progress, warnings and errors to standard error.
 import { fstatSync, writeFileSync } from 'node:fs';
 import { errnoOf, writeFailure } from '../support/files.js';
+import type { Warn } from '../support/warnings.js';
 
 let isMuted = false;
 let hasOutputFailed = false;
@@ -56,6 +57,8 @@ export function printWarning(message: string): void {
   warnings.add(message);
   printNote(`warning: ${message}`);
 }
+
+export const warn: Warn = (_, message) => printWarning(message);
 
 export function printedWarnings(): string[] {
   return [...warnings];

@@ -2,8 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
-import type { Entry } from './layer.js';
-import { type Layer, lastName, Priority, type Setting, sectionOf } from './layer.js';
+import { type Entry, type Layer, lastName, Priority, type Setting, sectionOf } from './layer.js';
 import type { InputOf, Inputs, Lookup, Option, Options, ValueOf, Values } from './option.js';
 
 /** What a config needs of its schema. */

@@ -98,7 +98,7 @@ class FlagReader {
   ): void {
     if (this.omitted.includes(flag)) return;
     const name = registeredName(flag);
-    if (this.command.options.some((taken) => taken.long === name || taken.short === name)) {
+    if (this.isRegistered(name)) {
       throw new LocalSgdError(
         'INVALID_ARGUMENT',
         `The command already has the flag ${flag}; list it under \`omit\` to keep yours.`,

@@ -4,7 +4,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
 import { Config } from './config.js';
-import { type Entry, Priority, type Setting } from './layer.js';
+import { type Entry, lastName, Priority, type Setting } from './layer.js';
 import { parseLiterals } from './literal.js';
 import type { Inputs, Option, Options } from './option.js';
 
@@ -88,11 +88,7 @@ export class Schema<Table extends Options = Options> {
     // A misspelt section is best matched through one of the keys in it.
     const [inner] = isRecord(raw) ? Object.keys(raw) : [];
     const written = inner === undefined ? key : `${key}.${inner}`;
-    const bare = (name: string): string =>
-      name
-        .slice(name.lastIndexOf('.') + 1)
-        .replace(/[-_]/g, '')
-        .toLowerCase();
+    const bare = (name: string): string => lastName(name).replace(/[-_]/g, '').toLowerCase();
     const hasFlag = (known: string): boolean =>
       this.options.get(known)?.flags?.some((flag) => bare(flag) === bare(written)) ?? false;
     const namesakes = keys.filter((known) => bare(known) === bare(written) || hasFlag(known));

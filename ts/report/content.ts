@@ -9,6 +9,10 @@ export type Score = (typeof SCORES)[number];
 export const X_FIELDS = ['round', 'samples', 'bytesSent', 'bytesTotal', 'simulatedSeconds'] as const;
 export type XField = (typeof X_FIELDS)[number];
 
+export function isXField(name: string): boolean {
+  return X_FIELDS.some((field) => field === name);
+}
+
 /** A number for each evaluation, or null where it has none. */
 export type Values = (number | null)[];
 

@@ -1,6 +1,6 @@
 // Evaluations as columns, and the summarizing that keeps a page small.
 import { evenlySpaced, isRecord, sum } from '../support/numbers.js';
-import { type Column, type Curves, SCORES, type Values, X_FIELDS } from './content.js';
+import { type Column, type Curves, isXField, SCORES, type Values, X_FIELDS } from './content.js';
 
 export const MOST_NODE_CURVES = 32;
 /** In all of a page's curves. One takes at most 25 characters, which leaves the rest of the page 600 kB. */
@@ -109,7 +109,7 @@ export function thinned(curves: Curves, traces: number): Curves {
       name,
       {
         values: kept.map((index) => values[index]),
-        ...(!X_FIELDS.some((field) => field === name) && {
+        ...(!isXField(name) && {
           low: extremes(low, Math.min),
           high: extremes(high, Math.max),
         }),

@@ -40,11 +40,16 @@ function declaredDefault(key: string, others: FlatOptions): unknown {
   return typeof declared === 'function' ? declared((other: string) => others[other]) : declared;
 }
 
+/** The defaults that the named algorithm sets. */
+function presetOf(given: FlatOptions): FlatOptions {
+  return ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
+}
+
 /** The given options that make a run other than the algorithm that it names. */
 export function changesToAlgorithm(given: FlatOptions): FlatOptions {
-  const own: FlatOptions = ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
+  const preset = presetOf(given);
   const isChanged = (key: string): boolean =>
-    key in given && given[key] !== (own[key] ?? declaredDefault(key, { ...own, ...given }));
+    key in given && given[key] !== (preset[key] ?? declaredDefault(key, { ...preset, ...given }));
   return Object.fromEntries(DEFINING_KEYS.filter(isChanged).map((key) => [key, given[key]]));
 }
 
@@ -61,8 +66,8 @@ export function withChanges(
 }
 
 export function hasAutoRate({ given }: SavedOptions): boolean {
-  const own: FlatOptions = ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
-  return (given[RATE] ?? own[RATE] ?? 'auto') === 'auto';
+  const preset = presetOf(given);
+  return (given[RATE] ?? preset[RATE] ?? 'auto') === 'auto';
 }
 
 /** Editions read most files alike. Other options show where they do not, but for a column left out. */

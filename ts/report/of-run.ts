@@ -24,7 +24,7 @@ export function sampleOf({ scoredNodes, resolved }: SavedRun): string | undefine
   return scoredNodes > 0 && scoredNodes < nodes ? `${grouped(scoredNodes)} of ${grouped(nodes)}` : undefined;
 }
 
-export function dataName(source: unknown): string {
+function dataName(source: unknown): string {
   const [first, ...others] = [source ?? 'its own data'].flat();
   return shortened(basename(String(first))) + (others.length > 0 ? ` and ${others.length} more` : '');
 }

@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { sum } from '../support/numbers.js';
 import { counted, grouped, shortened } from '../support/wording.js';
-import { type Column, type Content, type Curves, type Figure, type Trace, X_FIELDS } from './content.js';
+import { type Column, type Content, type Curves, type Figure, isXField, type Trace } from './content.js';
 import { extremeOf } from './curves.js';
 import { columnsFor, MEASURE_NAMES, type Measure } from './measures.js';
 import type { NonDefaultOption } from './options.js';
@@ -20,7 +20,7 @@ export function acrossSeeds(seeds: readonly Curves[]): Curves {
       seeds.map((curves, seed) => curves[name]?.values[places[seed].get(round) ?? -1] ?? null),
     );
     const values = points.map((all) => (all.includes(null) ? null : sum(all as number[]) / all.length));
-    if (X_FIELDS.some((field) => field === name)) return { values };
+    if (isXField(name)) return { values };
     const [low, high] = [Math.min, Math.max].map((pick) => points.map((all) => extremeOf(all, pick)));
     return { values, low, high };
   };

@@ -22,6 +22,11 @@ export function optionText(value: unknown): string {
   return String(value);
 }
 
+/** Drops repeats, comparing values by their text. */
+export function distinctValues(values: readonly unknown[]): unknown[] {
+  return [...new Map(values.map((value) => [optionText(value), value])).values()];
+}
+
 /** For a POSIX shell. */
 export function commandLine(words: readonly string[]): string {
   const quoted = (word: string): string =>
@@ -54,7 +59,7 @@ export function flagsFor(options: Iterable<readonly [string, unknown]>): string[
 export interface NonDefaultOption {
   readonly key: string;
   readonly value: unknown;
-  readonly byDefault: string;
+  readonly defaultText: string;
 }
 
 /** Each given option that is not what it would be anyway, beside the others. */
@@ -76,7 +81,7 @@ export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOpti
     return {
       key,
       value,
-      byDefault: byDefault === undefined ? (option && defaultTextOf(option)) || '–' : optionText(byDefault),
+      defaultText: byDefault === undefined ? (option && defaultTextOf(option)) || '–' : optionText(byDefault),
     };
   });
 }
@@ -84,10 +89,10 @@ export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOpti
 export function optionsTable(nonDefaults: readonly NonDefaultOption[]): Table {
   return {
     head: ['option', 'value', 'default'],
-    rows: nonDefaults.map(({ key, value, byDefault }) => [
+    rows: nonDefaults.map(({ key, value, defaultText }) => [
       shortened(key),
       shortened(optionText(value), 400),
-      byDefault,
+      defaultText,
     ]),
     firstNumeric: 3,
   };

@@ -13,7 +13,7 @@ import { hasDiverged, type RunRecord, usesServer } from './saved.js';
 /** Losses this close differ by float32's rounding; other measures only by that of a mean. */
 const [LOSS_TIE, COUNT_TIE] = [1e-6, 1e-12];
 
-export interface SeedStats {
+interface SeedStats {
   readonly mean: number;
   /** The sample deviation; null for one seed. */
   readonly deviation: number | null;

@@ -5,7 +5,7 @@ import { RunFile } from '../run/persistence/run-files.js';
 import { type RunHooks, run, type TrainResult } from '../run/run.js';
 import { messageOf } from '../support/errors.js';
 
-export interface ReportingHooks extends RunHooks {
+interface ReportingHooks extends RunHooks {
   readonly onReport?: (path: string) => void;
 }
 

@@ -31,7 +31,7 @@ export interface Combination {
   readonly runs: readonly SweepRun[];
 }
 
-export interface RankedCombination extends Combination, RankedExperiment {}
+interface RankedCombination extends Combination, RankedExperiment {}
 
 export interface SweepResult extends RankingBasis {
   readonly version: 1;

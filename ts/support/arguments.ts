@@ -1,9 +1,9 @@
-import { LocalSgdError } from './errors.js';
+import { refuse } from './errors.js';
 import { isRecord } from './numbers.js';
 import { didYouMean, show } from './wording.js';
 
 export function refuseArgument(message: string): never {
-  throw new LocalSgdError('INVALID_ARGUMENT', message);
+  refuse('INVALID_ARGUMENT', message);
 }
 
 /** A misspelt option would otherwise be ignored. */

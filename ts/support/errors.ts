@@ -39,6 +39,6 @@ export function messageOf(problem: unknown): string {
 }
 
 /** Throws. As an expression it fits after `??`, and TypeScript knows that nothing follows it. */
-export function refuse(code: ErrorCode, message: string): never {
-  throw new LocalSgdError(code, message);
+export function refuse(code: ErrorCode, message: string, cause?: unknown): never {
+  throw new LocalSgdError(code, message, cause === undefined ? undefined : { cause });
 }

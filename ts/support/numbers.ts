@@ -22,10 +22,13 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }
 
-/** The first item that an earlier one equals. */
-export function firstRepeat<Item>(items: readonly Item[]): Item | undefined {
-  const seen = new Set<Item>();
-  return items.find((item) => seen.has(item) || !seen.add(item));
+/** The first item that an earlier one equals, or whose key an earlier one has. */
+export function firstRepeat<Item>(
+  items: readonly Item[],
+  keyOf: (item: Item) => unknown = (item) => item,
+): Item | undefined {
+  const seen = new Set<unknown>();
+  return items.find((item) => seen.has(keyOf(item)) || !seen.add(keyOf(item)));
 }
 
 /** Up to `most` indices below `count`, the first and the last among them. */

@@ -19,8 +19,8 @@ import { resolveWithInit } from '../run/setup/init.js';
 import { prepareJob } from '../run/setup/prepare-job.js';
 import { statusOf } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
-import { type Candidate, folderFor, layersOf, withContext } from './grid.js';
-import { runFolder } from './results.js';
+import { folderFor, runFolder } from './files.js';
+import { type Candidate, layersOf, withContext } from './grid.js';
 import {
   fromSharedMemory,
   type RowLocators,
@@ -33,7 +33,7 @@ import {
 const NON_DATA_KEYS =
   /^(algorithm|rounds|model\.(hidden|activation|bias|output)|local|server|sync|network|baseline|eval|benchmark)\b/;
 
-export interface CheckedCombination {
+interface CheckedCombination {
   readonly options: FlatOptions;
   readonly changes: FlatOptions;
   readonly sameAs: FlatOptions[];

@@ -1,21 +1,19 @@
 // From the axes of a grid to the options of each combination.
 
-import { createHash } from 'node:crypto';
 import { Config } from '../config/config.js';
 import { type Layer, Priority } from '../config/layer.js';
 import { optionsInForce, protocolsUsing } from '../options/in-force.js';
 import { originsOf } from '../options/origins.js';
 import type { FlatOptions } from '../options/stored.js';
 import { commandOptions, TRAIN_KEYS, type TrainConfig, type TrainKey } from '../options/train-options.js';
-import { optionText } from '../report/options.js';
+import { distinctValues } from '../report/options.js';
 import { nameOf } from '../report/sweep-result.js';
 import { LocalSgdError, refuse } from '../support/errors.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 
-export const MOST_RUNS = 10_000;
+const MOST_RUNS = 10_000;
 const GRID_SOURCE = '--grid';
-const LONGEST_NAME = 120;
 
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
@@ -28,7 +26,7 @@ export interface Candidate {
   readonly warnings: readonly string[];
 }
 
-export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
+function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
   return config.setting(key).priority >= Priority.flag;
 }
 
@@ -76,7 +74,7 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
     if (isOnCommandLine(base, key))
       throw originsOf(base).error(key, 'is also varied by --grid. Leave one out.');
     const values = written.map((raw) => parseValue(key, raw));
-    grid[key] = [...new Map(values.map((value) => [optionText(value), value])).values()];
+    grid[key] = distinctValues(values);
   }
   const sizes = [...Object.values(grid).map(({ length }) => length), seeds];
   const runs = sizes.reduce((product, size) => product * size);
@@ -128,19 +126,6 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
     const options = Object.entries(values).filter(([key]) => config.isGiven(key as TrainKey));
     return { options: Object.fromEntries(options), config, warnings };
   });
-}
-
-/** Readable, safe on every file system, and the same whatever else the grid holds. */
-export function folderFor(options: FlatOptions): string {
-  const pairs = Object.entries(options)
-    .map(([key, value]) => [key, optionText(value)])
-    .sort(([a], [b]) => (a < b ? -1 : 1));
-  const name =
-    pairs.map(([key, text]) => `${key}=${text.slice(-40).replace(/[^\w.+-]/g, '_')}`).join() || 'base';
-  const isLossless = pairs.every(([, text]) => /^[a-z\d.:+-]{0,40}(?<!\.)$/.test(text));
-  if (isLossless && name.length <= LONGEST_NAME) return name;
-  const hash = createHash('sha256').update(JSON.stringify(pairs)).digest('hex');
-  return `${name.slice(0, LONGEST_NAME)}~${hash.slice(0, 8)}`;
 }
 
 export function seedsFor(base: TrainConfig, count: number | undefined): number[] {

@@ -1,14 +1,12 @@
 // Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
 import { join } from 'node:path';
-import { refuseData } from '../data/store/problems.js';
 import { MEASURES, type Measure } from '../report/measures.js';
-import { optionText } from '../report/options.js';
+import { distinctValues } from '../report/options.js';
+import { requireKnownVersion } from '../report/read/files.js';
 import { type Combination, RUN_STATES, type SweepResult, type SweepRun } from '../report/sweep-result.js';
-import { RunFile } from '../run/persistence/run-files.js';
 import { readObject, refuseDamaged, textsIn } from '../run/persistence/saved-json.js';
 import { isRecord } from '../support/numbers.js';
-
-export const SweepFile = { result: 'sweep.json', table: 'sweep.csv', report: RunFile.report } as const;
+import { SweepFile } from './files.js';
 
 export interface ListedRun extends SweepRun {
   /** Only an earlier sweep into the folder asked for it. */
@@ -31,10 +29,7 @@ export async function tryReadManifest(sweep: string): Promise<Manifest | undefin
   const file: Record<string, unknown> = await readObject(path).catch((problem) =>
     problem.code === 'INVALID_DATA' ? {} : Promise.reject(problem),
   );
-  if (typeof file.version === 'number' && file.version > 1)
-    refuseData(
-      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
-    );
+  requireKnownVersion(path, file.version);
   const isList = (list: unknown, test: (item: Record<string, unknown>) => boolean): boolean =>
     Array.isArray(list) && list.every((item) => isRecord(item) && test(item));
   const isRun = ({ seed, state }: Record<string, unknown>): boolean =>
@@ -89,9 +84,7 @@ export function withEarlier(own: Manifest, earlier: Manifest | undefined): Manif
   if (!hasAdded) return own;
   const grid = { ...earlier.grid };
   for (const [key, values] of Object.entries(own.grid))
-    grid[key] = [
-      ...new Map([...(grid[key] ?? []), ...values].map((value) => [optionText(value), value])).values(),
-    ];
+    grid[key] = distinctValues([...(grid[key] ?? []), ...values]);
   const commands = new Set([...(earlier.earlierCommands ?? []), earlier.command]);
   const earlierCommands = [...commands]
     .filter((command) => command !== undefined)

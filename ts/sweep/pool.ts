@@ -5,7 +5,7 @@ import { packageFile } from '../support/package.js';
 import type { CheckedGrid } from './check.js';
 import type { Task, TaskOutcome, WorkerMessage } from './worker.js';
 
-export interface PoolSettings<Item extends Task> {
+interface PoolSettings<Item extends Task> {
   readonly cores: number;
   readonly workers: number;
   readonly sharedRows: CheckedGrid['sharedRows'];

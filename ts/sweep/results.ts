@@ -1,5 +1,5 @@
 // From the folders of a sweep's runs to its ranking and its report.
-import { join } from 'node:path';
+
 import type { FlatOptions } from '../options/stored.js';
 import type { Content, Trace } from '../report/content.js';
 import { withoutSingleNodes } from '../report/curves.js';
@@ -9,21 +9,19 @@ import { acrossSeeds, contentOfSweep } from '../report/of-sweep.js';
 import { type NonDefaultOption, nonDefaultOptions } from '../report/options.js';
 import { MOST_TRACES } from '../report/overlay.js';
 import { rankExperiments } from '../report/ranking.js';
+import { SavedFiles } from '../report/read/files.js';
 import { readRecord } from '../report/read/record.js';
 import { readRun } from '../report/read/run.js';
 import { hasDiverged, type RunRecord } from '../report/saved.js';
 import { type Combination, nameOf, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { LocalSgdError } from '../support/errors.js';
+import { runFolder } from './files.js';
 import type { ListedCombination, ListedRun, Manifest } from './manifest.js';
-
-export function runFolder(sweep: string, { folder }: Pick<Combination, 'folder'>, seed: number): string {
-  return join(sweep, folder, `seed-${seed}`);
-}
 
 /** Of a run that has finished or diverged. One that this sweep cannot vouch for may be absent or damaged. */
 async function endedRecord(folder: string, { state, isEarlier }: ListedRun): Promise<RunRecord | undefined> {
   try {
-    const record = await readRecord(folder);
+    const record = await readRecord(new SavedFiles(folder));
     if (state === 'diverged' && !isEarlier)
       return { ...record, summary: undefined, stop: { reason: state, round: 0 } };
     return record.summary || hasDiverged(record) ? record : undefined;

@@ -4,7 +4,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import { absolutePath } from '../../support/files.js';
 import { counted, grouped, show } from '../../support/wording.js';
 import type { DefineCommand } from '../define-command.js';
-import { printNote, printWarning } from '../terminal.js';
+import { printNote, warn } from '../terminal.js';
 
 export const define: DefineCommand = (command) => {
   command
@@ -28,9 +28,7 @@ export const define: DefineCommand = (command) => {
       );
     }
     const output = absolutePath(own.output);
-    const { averaged, copied } = await averageFiles(paths, weights, output, (_, message) =>
-      printWarning(message),
-    );
+    const { averaged, copied } = await averageFiles(paths, weights, output, warn);
     const rest = copied > 0 ? `, and ${grouped(copied)} copied` : '';
     printNote(`Wrote ${output}: ${counted(averaged, 'tensor')} averaged over ${paths.length} files${rest}.`);
     return 0;

@@ -1,16 +1,16 @@
 import { defaultTextOf } from '../../config/flags.js';
 import { optionsInForce } from '../../options/in-force.js';
 import type { TrainConfig, TrainKey } from '../../options/train-options.js';
+import { optionText } from '../../report/options.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { isRecord } from '../../support/numbers.js';
 import type { DefineCommand } from '../define-command.js';
 import { addTrainingFlags } from '../options.js';
-import { printJson, printResult, printWarning, tableOf } from '../terminal.js';
+import { printJson, printResult, printWarning, tableOf, warn } from '../terminal.js';
 
 /** A contradiction that would stop a run is only a warning here, where people come to trace it. */
 function inForceOrWarn(config: TrainConfig): TrainConfig {
   try {
-    return optionsInForce(config, (_, message) => printWarning(message));
+    return optionsInForce(config, warn);
   } catch (problem) {
     if (!(problem instanceof LocalSgdError)) throw problem;
     printWarning(`A run would be refused: ${problem.message}`);
@@ -41,11 +41,7 @@ export const define: DefineCommand = (command) => {
     }
     const rows = options.map(({ key, option, value, source, isIgnored }) => [
       key,
-      value === undefined
-        ? `(${defaultTextOf(option) ?? 'unset'})`
-        : [value].flat().some(isRecord)
-          ? JSON.stringify(value)
-          : String(value),
+      value === undefined ? `(${defaultTextOf(option) ?? 'unset'})` : optionText(value),
       isIgnored ? `${source}; ignored in this run` : source,
     ]);
     const lines = tableOf(rows).split('\n');

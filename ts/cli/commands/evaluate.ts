@@ -2,8 +2,8 @@ import { score } from '../../predict/answers.js';
 import { loss, percent } from '../../support/figures.js';
 import { grouped } from '../../support/wording.js';
 import type { DefineCommand } from '../define-command.js';
-import { addModelAndData, warn } from '../model-and-data.js';
-import { printJson, printResult, tableOf } from '../terminal.js';
+import { addModelAndData } from '../model-and-data.js';
+import { printJson, printResult, tableOf, warn } from '../terminal.js';
 
 export const define: DefineCommand = (command) => {
   command.option('--json', 'Print rows, loss and accuracy as JSON');

@@ -2,8 +2,8 @@ import type { Label } from '../../data/store/examples.js';
 import { answerOf, outputsOf, probabilitiesOf } from '../../predict/answers.js';
 import { csvCell } from '../../support/csv.js';
 import type { DefineCommand } from '../define-command.js';
-import { addModelAndData, warn } from '../model-and-data.js';
-import { printable, writeResult } from '../terminal.js';
+import { addModelAndData } from '../model-and-data.js';
+import { printable, warn, writeResult } from '../terminal.js';
 
 const CHUNK_CHARACTERS = 1 << 16;
 

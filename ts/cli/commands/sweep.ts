@@ -9,8 +9,9 @@ import { nameOf, resultsTableOf, type SweepResult } from '../../report/sweep-res
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import { SweepFile } from '../../sweep/manifest.js';
-import { type PreparedSweep, prepareSweep, runSweep } from '../../sweep/sweep.js';
+import { SweepFile } from '../../sweep/files.js';
+import { type PreparedSweep, prepareSweep } from '../../sweep/prepare.js';
+import { runSweep } from '../../sweep/run.js';
 import type { TaskOutcome } from '../../sweep/worker.js';
 import type { DefineCommand } from '../define-command.js';
 import { downloadDisplay } from '../downloads.js';

@@ -2,7 +2,7 @@
 import { extname } from 'node:path';
 import type { Node as JsonNode, ParseError } from 'jsonc-parser';
 import { LocalSgdError, messageOf } from '../../support/errors.js';
-import { isRecord } from '../../support/numbers.js';
+import { firstRepeat, isRecord } from '../../support/numbers.js';
 import { requireDependency } from '../../support/package.js';
 import { show } from '../../support/wording.js';
 import { literal } from '../literal.js';
@@ -28,12 +28,9 @@ export function formatOf(path: string): Format | undefined {
 /** JSON.parse would silently drop the first of two sections with one name. */
 function repeatedKey(node: JsonNode): JsonNode | undefined {
   const children = node.children ?? [];
-  const seen = new Set<string>();
   const keys =
     node.type === 'object' ? children.flatMap((property) => property.children?.slice(0, 1) ?? []) : [];
-  return (
-    keys.find(({ value }) => seen.has(value) || !seen.add(value)) ?? children.map(repeatedKey).find(Boolean)
-  );
+  return firstRepeat(keys, ({ value }) => value) ?? children.map(repeatedKey).find(Boolean);
 }
 
 function keepSpellings(node: JsonNode, text: string): void {

@@ -37,7 +37,7 @@ export function namesIn(text: string): string[] {
   return [...text.matchAll(REFERENCE)].flatMap(([, name]) => name?.toLowerCase() ?? []);
 }
 
-export interface Scope {
+interface Scope {
   readonly path: string;
   readonly env: Environment;
   readonly warn: Warn;

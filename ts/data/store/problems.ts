@@ -1,10 +1,10 @@
-import { LocalSgdError } from '../../support/errors.js';
+import { refuse } from '../../support/errors.js';
 
 /** For rows, or the contents of a file, that cannot be used. */
 export function refuseData(message: string, cause?: unknown): never {
-  throw new LocalSgdError('INVALID_DATA', message, cause === undefined ? undefined : { cause });
+  refuse('INVALID_DATA', message, cause);
 }
 
 export function refuseSize(message: string): never {
-  throw new LocalSgdError('TOO_LARGE', message);
+  refuse('TOO_LARGE', message);
 }

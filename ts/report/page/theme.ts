@@ -25,7 +25,7 @@ const DARK_LINES = ['#6ea4ff', '#ffa04d', '#3fd29c', '#ff7093', '#b794ff', '#4fd
 export const systemDarkness: MediaQueryList = matchMedia('(prefers-color-scheme: dark)');
 let isFlipped = false;
 
-export function isDark(): boolean {
+function isDark(): boolean {
   return systemDarkness.matches !== isFlipped;
 }
 

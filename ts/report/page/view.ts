@@ -38,7 +38,7 @@ export interface LineStyle {
 }
 
 /** An entry of the legend. */
-export interface LegendEntry extends LineStyle {
+interface LegendEntry extends LineStyle {
   isOn: boolean;
 }
 

@@ -1,18 +1,18 @@
 // Reads what a run was and how it ended, without its curves.
 import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
-import { refuseData } from '../../data/store/problems.js';
 import { compressorName } from '../../options/algorithm-options.js';
 import type { SavedOptions } from '../../options/stored.js';
 import { encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint.js';
 import { contradictionIn, readConfigFile } from '../../run/persistence/config-file.js';
-import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
+import { RunFile } from '../../run/persistence/run-files.js';
 import { isIndex, readObject, refuseDamaged, textsIn } from '../../run/persistence/saved-json.js';
 import { DIVERGENCE } from '../../run/session/health.js';
 import { readBytesAt } from '../../support/output.js';
 import { rounded } from '../../support/wording.js';
 import { type RunRecord, usesServer } from '../saved.js';
+import type { SavedFiles } from './files.js';
 
 /** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
 export function bytesTotalIn(
@@ -70,26 +70,23 @@ function isIntact(path: string): Promise<boolean> {
   );
 }
 
-export async function readRecord(folder: string): Promise<RunRecord> {
-  const present = runFilesIn(folder);
-  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
-    present.includes(file) ? read(join(folder, file)) : undefined;
+export async function readRecord(files: SavedFiles): Promise<RunRecord> {
+  const { folder } = files;
   const configPath = join(folder, RunFile.config);
   const options =
-    (await optional(RunFile.config, readConfigFile)) ??
-    refuseData(
-      `${folder} holds no run: it has no ${RunFile.config}. Name the folder that a run was saved in.`,
-    );
-  const state = await optional(RunFile.checkpoint, peekAtState);
+    (await files.readIfPresent(RunFile.config, readConfigFile)) ?? files.refuseMissing(RunFile.config);
+  const state = await files.readIfPresent(RunFile.checkpoint, peekAtState);
   const contradiction = state && contradictionIn(options, state.options);
-  if (contradiction && (await optional(RunFile.checkpoint, isIntact)))
+  if (contradiction && (await files.readIfPresent(RunFile.checkpoint, isIntact)))
     refuseDamaged(configPath, `it is another run's, since ${contradiction}`);
 
-  const written = await optional(RunFile.summary, readObject);
+  const written = await files.readIfPresent(RunFile.summary, readObject);
   const stop =
-    (await optional(RunFile.stopped, readStop)) ??
+    (await files.readIfPresent(RunFile.stopped, readStop)) ??
     (written &&
-      (await optional(RunFile.metrics, async (path) => unrecordedDivergence(options, written, path))));
+      (await files.readIfPresent(RunFile.metrics, async (path) =>
+        unrecordedDivergence(options, written, path),
+      )));
   const summary = stop?.reason === 'diverged' ? undefined : written;
   const sent = Number(summary?.bytesSent);
   return {

@@ -1,18 +1,17 @@
 // Reads a run's folder back. People copy, trim and edit these, so every file is checked.
 
 import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { Contact } from '../../algorithms/contacts.js';
-import { MOST_PAIRS } from '../../algorithms/contacts.js';
+import { type Contact, MOST_PAIRS } from '../../algorithms/contacts.js';
 import { refuseData } from '../../data/store/problems.js';
 import { Checkpoint } from '../../run/persistence/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';
 import { MOST_ARCS, MOST_VERTICES, type NodesFile } from '../../run/persistence/nodes-format.js';
-import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
+import { RunFile } from '../../run/persistence/run-files.js';
 import { isIndex, readObject, refuseDamaged } from '../../run/persistence/saved-json.js';
 import { readFailure } from '../../support/files.js';
 import { CurveBuilder } from '../curves.js';
 import type { SavedRun } from '../saved.js';
+import { requireKnownVersion, SavedFiles } from './files.js';
 import { bytesTotalIn, readRecord } from './record.js';
 
 function readBytes(path: string): Promise<Buffer> {
@@ -57,10 +56,7 @@ async function readCheckpoint(
 
 async function readNodes(path: string, nodes: number): Promise<NodesFile> {
   const file = (await readObject(path)) as Partial<NodesFile>;
-  if (typeof file.version === 'number' && file.version > 1)
-    refuseData(
-      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
-    );
+  requireKnownVersion(path, file.version);
   const { labels, shards, graph } = file;
   const isList = <Item>(list: readonly Item[] | undefined, most: number, test: (item: Item) => boolean) =>
     Array.isArray(list) && list.length <= most && list.every(test);
@@ -89,22 +85,14 @@ async function readNodes(path: string, nodes: number): Promise<NodesFile> {
 
 export async function readRun(folder: string): Promise<SavedRun> {
   await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
-  const record = await readRecord(folder);
+  const files = new SavedFiles(folder);
+  const record = await readRecord(files);
   const { resolved, summary } = record;
   const nodes = Number(resolved.nodes);
-  const present = runFilesIn(folder);
-  const pathOf = (file: RunFile): string | undefined =>
-    present.includes(file) ? join(folder, file) : undefined;
-  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
-    present.includes(file) ? read(join(folder, file)) : undefined;
   const metricsPath =
-    pathOf(RunFile.metrics) ??
-    pathOf(RunFile.checkpoint) ??
-    refuseData(
-      `${folder} holds no run: it has no ${RunFile.metrics}. Name the folder that a run was saved in.`,
-    );
+    files.pathOf(RunFile.metrics) ?? files.pathOf(RunFile.checkpoint) ?? files.refuseMissing(RunFile.metrics);
 
-  const kept = pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath, nodes);
+  const kept = files.pathOf(RunFile.metrics) ? undefined : await readCheckpoint(metricsPath, nodes);
   const bytes = kept ? kept.metrics : await readBytes(metricsPath);
   const builder = readMetrics(bytes, metricsPath, summary !== undefined);
   const curves = builder.finish();
@@ -121,12 +109,12 @@ export async function readRun(folder: string): Promise<SavedRun> {
     curves.bytesTotal = { values };
   }
   const contacts =
-    (await optional(RunFile.contacts, (path) => readContactsFile(path, nodes))) ?? kept?.contacts;
+    (await files.readIfPresent(RunFile.contacts, (path) => readContactsFile(path, nodes))) ?? kept?.contacts;
   return {
     ...record,
     curves,
     scoredNodes: builder.scoredNodes,
-    nodes: await optional(RunFile.nodes, (path) => readNodes(path, nodes)),
+    nodes: await files.readIfPresent(RunFile.nodes, (path) => readNodes(path, nodes)),
     contacts:
       resolved['sync.protocol'] === 'gossip'
         ? contacts?.map(({ initiator, partner, count }) => [initiator, partner, count])

@@ -1,0 +1,127 @@
+// One attempt at a sweep, from its options to its files.
+
+import { join } from 'node:path';
+import type { ReadingHooks } from '../data/training-rows.js';
+import { originsOf } from '../options/origins.js';
+import { filesOf } from '../options/spec.js';
+import type { TrainConfig } from '../options/train-options.js';
+import type { Measure } from '../report/measures.js';
+import { peekAtState } from '../run/persistence/checkpoint.js';
+import { claimFolder, claimTrace } from '../run/persistence/claim.js';
+import { inputFilesOf } from '../run/persistence/inputs.js';
+import { CHECKPOINT_FILES, RunFile, runFilesIn } from '../run/persistence/run-files.js';
+import { keptFrom, withKept } from '../run/setup/kept-options.js';
+import { profilerOf } from '../run/setup/profiler-options.js';
+import { LocalSgdError } from '../support/errors.js';
+import { availableCores } from '../support/machine/cores.js';
+import { memoryLimit } from '../support/machine/memory.js';
+import { requireReplaceable, statusOf } from '../support/output.js';
+import type { Warn } from '../support/warnings.js';
+import { listed } from '../support/wording.js';
+import { type CheckedGrid, checkGrid } from './check.js';
+import { folderFor, runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';
+import { type Candidate, expand, type Grid, parseGrid, seedsFor } from './grid.js';
+
+/** Of the machine's memory, for all the runs that go at once. */
+const MEMORY_FRACTION = 0.6;
+
+interface SweepRequest {
+  readonly base: TrainConfig;
+  /** Each is a key and then its values, as they were typed. */
+  readonly axes: readonly (readonly string[])[];
+  readonly seedCount?: number;
+  readonly rankedBy?: Measure;
+  /** What the caller has warned of already, for the runs' summaries. */
+  readonly earlierWarnings?: readonly string[];
+}
+
+export interface PreparedSweep extends SweepRequest, CheckedGrid {
+  readonly grid: Grid;
+  readonly seeds: readonly number[];
+  /** The files that any of its runs reads. */
+  readonly inputs: readonly string[];
+  readonly cores: number;
+  /** How many runs go at once. */
+  readonly workers: number;
+}
+
+/** Refuses, before any data is read, a folder in which the sweep or one of its runs would lose a file. */
+function claimSweep(
+  folder: string,
+  candidates: readonly Candidate[],
+  seeds: readonly number[],
+  inputs: readonly string[],
+): void {
+  const isSweep = statusOf(join(folder, SweepFile.result)) !== undefined;
+  const present = runFilesIn(folder).filter((file) => !(isSweep && file === SweepFile.report));
+  if (present.length > 0) {
+    throw new LocalSgdError(
+      'OUTPUT_UNAVAILABLE',
+      `${folder} holds ${listed(present)}, so it is a run's folder and not a sweep's. Choose another --output.`,
+    );
+  }
+  for (const [name, kind] of Object.entries(SWEEP_FILE_KINDS))
+    requireReplaceable({ path: join(folder, name), kind, inputs });
+  for (const { options, config } of candidates) {
+    const files = filesOf(config);
+    for (const seed of seeds) {
+      const path = runFolder(folder, { folder: folderFor(options) }, seed);
+      if (!statusOf(path)) continue;
+      const resumes = !files.overwrite && runFilesIn(path).some((file) => CHECKPOINT_FILES.includes(file));
+      // One run's files may be another's input.
+      claimFolder(files, path, resumes, files.overwrite ? inputs : undefined);
+    }
+  }
+}
+
+/** New seeds keep what the folder's runs keep, or they would be no repeats of those. */
+async function matchSavedRuns(
+  candidates: readonly Candidate[],
+  seeds: readonly number[],
+): Promise<readonly Candidate[]> {
+  for (const { options, config } of candidates) {
+    const folder = config.get('output');
+    if (!folder || config.get('overwrite')) continue;
+    for (const seed of seeds) {
+      const path = join(runFolder(folder, { folder: folderFor(options) }, seed), RunFile.checkpoint);
+      const kept = keptFrom(config, (await peekAtState(path))?.options);
+      if (kept)
+        return candidates.map((candidate) => ({ ...candidate, config: withKept(candidate.config, kept) }));
+    }
+  }
+  return candidates;
+}
+
+/** Checks and loads all, and writes nothing. */
+export async function prepareSweep(
+  request: SweepRequest,
+  warn: Warn,
+  hooks: ReadingHooks,
+): Promise<PreparedSweep> {
+  const { base, axes, seedCount } = request;
+  if (base.get('checkpoint.path') !== undefined)
+    throw originsOf(base).error('checkpoint.path', 'belongs to one run. A sweep goes on from its --output.');
+  if (base.get('nprocs') > 1)
+    throw originsOf(base).error(
+      'nprocs',
+      'spreads one run over processes, but a sweep uses one. --threads sets its cores.',
+    );
+  const grid = parseGrid(axes, base, seedCount ?? 1);
+  const seeds = seedsFor(base, seedCount);
+  const candidates = await matchSavedRuns(expand(grid, base, warn), seeds);
+  const inputs = [...new Set(candidates.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
+  const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
+  const tracePath = profiler?.path;
+  if (output) claimSweep(output, candidates, seeds, inputs);
+  if (tracePath) requireReplaceable({ ...claimTrace(filesOf(base), tracePath, ''), inputs });
+  const checked = await checkGrid(candidates, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
+  const threads = base.get('threads');
+  const cores = threads === 'auto' ? availableCores() : threads;
+  const memory = memoryLimit();
+  const runsThatFit =
+    base.get('backend') === 'cuda'
+      ? 1
+      : Math.max(Math.floor((MEMORY_FRACTION * memory) / checked.runBytes), 1);
+  const workers = Math.min(cores, runsThatFit, checked.combinations.length * seeds.length);
+  return { ...request, ...checked, grid, seeds, inputs, cores, workers };
+}
