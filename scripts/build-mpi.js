@@ -10,7 +10,7 @@ const INSTALL_CURE =
   'Install MPICH or Open MPI with its headers (`apt install mpich libmpich-dev`, or `conda install -c conda-forge mpich`), ' +
   "or load your cluster's MPI module.";
 
-/** npm runs scripts in the package's folder, and says where the user was. */
+/** Resolves a path from where the user ran npm, which itself runs scripts in the package's folder. */
 const fromCaller = (path) => resolve(process.env.INIT_CWD ?? '.', path);
 
 function find(program) {
@@ -20,7 +20,7 @@ function find(program) {
   return places.find(existsSync);
 }
 
-/** Another MPI's launcher would start lone processes, so the wrapper's sibling comes first. */
+/** Prefers the launcher beside the compiler, since another MPI's would start processes that do not find each other. */
 function launcherFor(compiler) {
   const name = basename(compiler);
   const siblings = name.includes('mpi') ? [join(dirname(compiler), name.replace(/mpi\w*/, 'mpiexec'))] : [];
@@ -37,7 +37,7 @@ function compileMpiAddon() {
   if (MPIEXEC && !launcher) throw new Error(`MPIEXEC is ${MPIEXEC}, which was not found.`);
 
   const folder = LOCALSGD_MPI_BUILD ? fromCaller(LOCALSGD_MPI_BUILD) : join(root, 'build-cmake/mpi');
-  // CMake would remember the last MPI. The folder may be the user's, so only its cache goes.
+  // CMake's cache would keep the previous MPI. The folder may be the user's, so nothing else is deleted.
   for (const name of ['CMakeCache.txt', 'CMakeFiles'])
     rmSync(join(folder, name), { recursive: true, force: true });
   console.error(`Compiling the MPI addon with ${compiler}…`);

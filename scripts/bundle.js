@@ -8,7 +8,7 @@ import { root } from './toolchain.js';
 
 const dist = join(root, 'dist');
 const FOLDER = 'command';
-/** With all that they import. */
+/** The modules that a typical run loads. They and their imports form the chunk that gets a code cache. */
 const USUAL = [
   'cli/main.js',
   'cli/commands/train.js',
@@ -17,7 +17,8 @@ const USUAL = [
   'report/html.js',
 ];
 
-// By this, a copy in a user's bundle knows the package that it came from; see ts/support/package.ts.
+// The build id lets code in a user's bundle check that the installed package is the same build; see
+// ts/support/package.ts.
 const hash = createHash('sha256').update(
   JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version,
 );
@@ -27,7 +28,8 @@ for (const name of readdirSync(dist, { recursive: true })
   if (name.endsWith('.js')) hash.update(readFileSync(join(dist, name)));
 writeFileSync(join(dist, 'support/build-id.js'), `export const BUILD_ID = '${hash.digest('hex')}';\n`);
 
-// A report's page is one script, which follows uPlot's. What it does not call is left out, with its imports.
+// The report's page becomes one script, which finds uPlot as a global. Tree shaking must drop every import of
+// Node's.
 const uplotAsGlobal = {
   name: 'uplot-as-global',
   resolveId: (id) => (id === 'uplot' ? '\0uplot' : id.startsWith('.') || isAbsolute(id) ? null : false),
@@ -41,7 +43,7 @@ const page = await rollup({
 const [{ imports }] = (await page.write({ file: join(dist, 'report/page.js') })).output;
 if (imports.length > 0) throw new Error(`A report's page cannot import ${imports.join(', ')}.`);
 
-/** Each module goes on finding files from where it lay. */
+/** Keeps each module's import.meta.url as it was before bundling, so that it still finds its files. */
 const keepPlaces = {
   name: 'keep-places',
   resolveImportMeta: (property, { moduleId }) =>
@@ -50,7 +52,10 @@ const keepPlaces = {
       : null,
 };
 
-/** Importing these would have Node run every lazy getter of a built-in module, and scan the others' sources. */
+/**
+ * These are loaded with require. An import would run every lazy getter of a built-in module, and scan the source
+ * of a CommonJS one.
+ */
 const REQUIRED = /^(node:.*|commander|fastest-levenshtein)$/;
 
 const requireInPlace = {

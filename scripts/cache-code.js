@@ -1,4 +1,4 @@
-// Has the command save its compiled code for this Node, after a small run that compiles what is usual.
+// Makes the command's V8 code cache for this Node, by a small run that compiles the functions a typical run uses.
 // See ts/cli/code-cache.ts. A failure only leaves the command slower to start.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { cacheCode } from './cache-code.js';
 import { root, tryCompileAddon } from './toolchain.js';
 
-/** In another process, since a binary for the wrong system may crash the one that loads it. */
+/** Tries in a child process, since a binary for the wrong system may crash the process that loads it. */
 function prebuildLoads() {
   const words = ['--input-type=commonjs', '--eval', 'require("node-gyp-build")(".")'];
   return spawnSync(process.execPath, words, { cwd: root }).status === 0;

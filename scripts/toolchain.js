@@ -18,7 +18,10 @@ import { cacheCode } from './cache-code.js';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
-/** npm hides what an install script prints, so ts/backend/addon.ts gives the cause from here. */
+/**
+ * npm hides what an install script prints, so the cause of a failed build is left here for ts/backend/addon.ts
+ * to report.
+ */
 const FAILURE_NOTE = join(root, 'build/failure.txt');
 
 function lastChange(path) {
@@ -38,6 +41,7 @@ function run(command) {
   if (status !== 0) throw new Error(`${stdout}${stderr}\n\`${command}\` failed.`);
 }
 
+/** Calls `make` if any input is newer than `output`. */
 function refresh(output, inputs, announcement, make) {
   const path = join(root, output);
   const built = existsSync(path) ? statSync(path).mtimeMs : 0;
@@ -101,7 +105,7 @@ export function compileCudaAddon() {
   });
 }
 
-/** Those that node-gyp would call. On Windows it finds Visual Studio by itself. */
+/** The tools that node-gyp needs and this machine lacks. On Windows it finds Visual Studio by itself. */
 function missingTools() {
   if (process.platform === 'win32') return [];
   const { CXX, MAKE, PYTHON, npm_config_python } = process.env;
@@ -113,7 +117,7 @@ function missingTools() {
   return Object.keys(tools).filter((name) => !tools[name].some(canRun));
 }
 
-/** For users, who can still train on the `js` backend when there is no compiler. */
+/** A failure only prints a warning, since users without a compiler can still train on the `js` backend. */
 export function tryCompileAddon() {
   try {
     compileAddon();

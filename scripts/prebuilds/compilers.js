@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { canRun, root } from '../toolchain.js';
 import { execute } from './execute.js';
 
-/** That of Node 20 itself. */
+/** The oldest glibc that Node 20 itself supports. */
 export const OLDEST_GLIBC = '2.28';
 
 // The C++ library is linked in and kept private, since the user's may be older. Its reserve for
@@ -34,7 +34,8 @@ function gcc(machine, subdir, version) {
       LDFLAGS: `${LINK_FLAGS} -static-libstdc++ -static-libgcc -Wl,--gc-sections`,
     },
     adjust() {
-      // All that this file adds is a search path into the compiler's own folder.
+      // The specs file only adds a library search path into the compiler's own folder, which a prebuild must not
+      // have.
       rmSync(join(this.libraries(), 'specs'), { force: true });
     },
   };
@@ -88,7 +89,7 @@ async function create(compiler) {
   writeFileSync(done, '');
 }
 
-/** One at a time, so that the first compiler is at work while the others arrive. */
+/** Fetches compilers one at a time, so that the first can build while the others download. */
 export function fetchCompiler(compiler) {
   queue = queue.then(() => create(compiler));
   return queue;

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { root } from '../toolchain.js';
 
-/** Resolves to the program's standard output. A failure holds all that it printed. */
+/** Resolves to the program's standard output. If it fails, the error holds all that it printed. */
 export function execute(program, words, variables = {}) {
   const options = { cwd: root, env: { ...process.env, ...variables }, maxBuffer: 1 << 28 };
   return new Promise((resolve, reject) => {

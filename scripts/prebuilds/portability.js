@@ -11,7 +11,7 @@ function isOldEnough(version) {
   return number !== undefined && number.localeCompare(OLDEST_GLIBC, 'en', { numeric: true }) <= 0;
 }
 
-/** The needs beyond that, given what `objdump -p` prints of the addon. */
+/** Lists what the addon needs beyond those libraries and the oldest glibc. `headers` is the output of `objdump -p`. */
 export function excessNeeds(headers, libc) {
   const all = (pattern) => [...headers.matchAll(pattern)].map(([, found]) => found);
   const libraries = all(/^ +NEEDED +(\S+)$/gm);

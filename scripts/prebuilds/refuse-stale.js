@@ -1,4 +1,4 @@
-// npm's `prepack` script.
+// npm's `prepack` script: refuses to pack a prebuild that was made from other sources.
 import { filesUnder, isCurrent } from './stamp.js';
 
 const prebuilds = filesUnder('prebuilds').filter((file) => file.endsWith('.node'));

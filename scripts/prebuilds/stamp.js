@@ -7,7 +7,7 @@ import { root } from '../toolchain.js';
 
 const INPUTS = ['native', 'binding.gyp', 'CMakeLists.txt', 'scripts/prebuilds'];
 
-/** With forward slashes, since prebuilds from several systems go into one package. */
+/** The paths have forward slashes on every system, since prebuilds from several systems go into one package. */
 export function filesUnder(path) {
   if (!existsSync(join(root, path))) return [];
   if (!statSync(join(root, path)).isDirectory()) return [path];

@@ -11,7 +11,7 @@ const GYP_INPUTS = ['package.json', 'binding.gyp', 'native', 'scripts/print-sour
 
 const folderOf = (name) => join(root, 'build-cmake/prebuilds', name);
 
-/** In a copy of the sources, since node-gyp would otherwise replace the developer's own build. */
+/** Builds in a copy of the sources, since node-gyp would otherwise replace the developer's own build. */
 async function prebuildify({ name, arch, libc, file }, variables) {
   const folder = folderOf(name);
   rmSync(folder, { recursive: true, force: true });
@@ -43,7 +43,7 @@ function glibcTarget(arch, compiler) {
 
 const x64 = glibcTarget('x64', GCC_X64);
 
-/** The kernels call only memset and libm, so musl takes GCC's, and with them their speed. */
+/** The kernels call only memset and libm, so the musl build links the ones that GCC compiled, and keeps their speed. */
 const musl = {
   name: 'linux-x64-musl',
   file: 'prebuilds/linux-x64/localsgd.musl.node',
@@ -59,7 +59,10 @@ const musl = {
   },
 };
 
-/** In a folder of its own, since node-gyp-build takes any addon in those that it knows. */
+/**
+ * The CUDA addon gets a folder of its own, since node-gyp-build would load it as the engine from a platform's
+ * folder.
+ */
 const cuda = {
   name: 'cuda',
   file: 'prebuilds/cuda-linux-x64/localsgd-cuda.node',
@@ -70,7 +73,7 @@ const cuda = {
   async build() {
     if (!canRun('cmake')) throw new Error('cmake was not found. Install CMake 3.25 or later.');
     await fetchCompiler(GCC_X64);
-    // Where `npm run build:cuda` builds too, so that the checks of that folder are of what is shipped.
+    // `npm run build:cuda` uses this folder too, so the checks that read it test the addon that is shipped.
     const folder = 'build-cmake/cuda';
     const words = [
       join(root, 'node_modules/cmake-js/bin/cmake-js'),

@@ -69,7 +69,7 @@ function sortExports(text) {
 }
 
 export function surfaceOf(packageFolder) {
-  // Inside the package, since the extractor expands only the package's own files.
+  // The folder must be inside the package, since the extractor expands only the package's own files.
   const folder = mkdtempSync(join(packageFolder, '.surface-'));
   try {
     const [, declarations] = extractReport(packageFolder, folder).match(/```ts\n(.*)\n```/s);

@@ -162,7 +162,7 @@ test('a list that is given again on the command line adds up', async (t) => {
     ),
     { trainRows: 30, testRows: 9, features: 1 },
   );
-  // A network's shape is one value.
+  // The hidden widths are one value, so a repeated flag replaces them and does not add to them.
   t.is((await commandJson(t, cwd, `${words} --hidden 9 --hidden 2`)).parameters, 11);
   // A file that is named twice is read once, and a flag still replaces a config file's list.
   t.like(await commandJson(t, cwd, `${words} --conf more.conf --data 1.csv --config base.toml --ignore a`), {

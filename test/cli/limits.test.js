@@ -39,7 +39,7 @@ for (const [name, [own, pattern]] of Object.entries(OVERSIZED)) {
         capped(cwd, `${words} --config job.json`),
       ),
       cappedProgram(cwd, `await localsgd.train(${options})`),
-      // A trainer's owner decides how long it runs.
+      // A Trainer's history is not limited up front, since its caller decides how long it runs.
       ...(own.eval ? [] : [cappedProgram(cwd, `await localsgd.Trainer.create(${options})`)]),
     ];
     for (const running of runs) await assertRefusedAtOnce(t, running, pattern);

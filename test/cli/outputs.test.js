@@ -31,7 +31,7 @@ const RUN_INPUTS = {
   'dumped.json': '--config',
   'a/model.safetensors': '--init',
 };
-/** Inputs that only their being inputs can save, since they are of the kind being written. */
+/** Inputs of the same kind as an output, which only the rule against replacing an input protects. */
 const TWINS = { 'config.json': 'dumped.json', 'model.safetensors': 'a/model.safetensors' };
 const RUN_FILES = [
   'config.json',
@@ -99,7 +99,8 @@ onPosix(
     const cwd = await workshop(t);
     let count = 0;
     for (const [words, inputs, names] of writers()) {
-      // Each input gets a name, and each name gets an input and the stranger's file.
+      // Every input is linked under some output name, and every output name is tried with an input and with a
+      // foreign file.
       const pairs = [
         ...Array.from({ length: Math.max(inputs.length, names.length) }, (_, i) => [
           inputs[i % inputs.length],
@@ -118,7 +119,7 @@ onPosix(
       for (const [line, what] of lines) {
         const { code, stdout, stderr } = await command(cwd, line);
         t.deepEqual([code, stdout], [2, ''], `${what} in ${line}\n${stderr}`);
-        // One line, and so no sign of work.
+        // The error is the only line, which shows that no work began.
         t.regex(
           stderr,
           /^error: .*(would replace an input|will not be replaced|holds .*Choose another).*\n$/i,

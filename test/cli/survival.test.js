@@ -34,7 +34,7 @@ withSignals('a run killed at random moments, again and again, ends like one neve
   const words = `${RUN} -ext 3000 -o killed`;
   const starts = new Set();
   for (let kill = 0; kill < 14 || (starts.size < 4 && kill < 100); kill++) {
-    // It saves after every evaluation, so most kills land inside a write. The seed is drawn.
+    // The run saves after every evaluation, so most kills land inside a write. No seed is given, so it draws one.
     const run = start(cwd, `${words} --opts checkpoint.seconds 0`);
     if (kill < 3) await untilOrExit(run, () => existsSync(join(cwd, 'killed')));
     else await untilPrinted(run, 'Seed');

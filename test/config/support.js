@@ -20,7 +20,7 @@ export function optionsInFile(t, name, contents, sources = {}) {
   return optionsSet({ file: join(scratch(t, { [name]: contents }), name), ...sources });
 }
 
-/** What a script leaves in `answer`, having got `given`. */
+/** Runs a Python script with the variable `given` set, and returns its variable `answer`. */
 export function askPython(script, given) {
   const whole = `import json, sys\ngiven = json.load(sys.stdin)\n${script}\njson.dump(answer, sys.stdout)`;
   return JSON.parse(execFileSync(python, ['-X', 'utf8', '-c', whole], { input: JSON.stringify(given) }));

@@ -1,4 +1,4 @@
-// Made-up cgroup trees, which a child process takes for its own.
+// Fake cgroup trees, which a child process reads in place of its own.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';

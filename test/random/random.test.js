@@ -11,7 +11,7 @@ function passes(size, count, stream = 0) {
   return indices(count).map((pass) => all.subarray(pass * size, (pass + 1) * size));
 }
 
-/** Pearson's statistic, in deviations above its mean. */
+/** Pearson's chi-squared statistic, in standard deviations above its mean. */
 function surprise(counts, cells, trials) {
   const expected = trials / cells;
   const statistic = [...counts.values()].reduce(

@@ -5,7 +5,7 @@ import test from 'ava';
 import { chromium } from 'playwright-core';
 import { command } from '../support/command.js';
 
-/** Keeps Chromium from calling its maker. */
+/** These flags keep Chromium off the network. */
 const QUIET = [
   '--disable-gpu',
   '--disable-quic',

@@ -164,8 +164,8 @@ test("the table has its runs' warnings, also those from reading the data", async
   const cwd = scratch(t, { 'rows.csv': `x,y\n${rows.join('')}` });
   const alone = await commandJson(t, cwd, '--data rows.csv -n 2 --seed 1 --no-output --json');
   t.is(alone.warnings?.length, 1);
-  const { stdout, page, rows: standings } = await sweep(t, '--data rows.csv -n 2 --seeds 2', cwd);
-  t.deepEqual([standings[0].warnings, page.warnings], [alone.warnings, alone.warnings]);
+  const { stdout, page, rows: combinations } = await sweep(t, '--data rows.csv -n 2 --seeds 2', cwd);
+  t.deepEqual([combinations[0].warnings, page.warnings], [alone.warnings, alone.warnings]);
   t.true(stdout.includes(alone.warnings[0]));
   t.true(
     readFileSync(join(cwd, 'sweep/sweep.csv'), 'utf8').includes(alone.warnings[0].replaceAll('"', '""')),

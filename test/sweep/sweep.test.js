@@ -36,9 +36,9 @@ test('each run is the run made alone, and the table is their mean and deviation'
 
   const [head, ...rows] = readFileSync(join(cwd, 'sweep/sweep.csv'), 'utf8').trimEnd().split('\n');
   const inputs = [new Set(), new Set()];
-  for (const [at, standing] of result.combinations.entries()) {
-    const folders = [1, 2].map((seed) => join(cwd, 'sweep', standing.folder, `seed-${seed}`));
-    await succeed(t, cwd, `${flags} ${alone[standing.folder]} --seed 2 -o alone${at}`);
+  for (const [at, combination] of result.combinations.entries()) {
+    const folders = [1, 2].map((seed) => join(cwd, 'sweep', combination.folder, `seed-${seed}`));
+    await succeed(t, cwd, `${flags} ${alone[combination.folder]} --seed 2 -o alone${at}`);
     assertSameRun(t, folders[1], join(cwd, `alone${at}`));
     for (const [seed, folder] of folders.entries())
       inputs[seed].add(JSON.stringify(checkpointState(folder).fingerprints));
@@ -46,14 +46,14 @@ test('each run is the run made alone, and the table is their mean and deviation'
       'testLoss',
       'testAccuracy',
       'bytesSent',
-      ...(standing.options.algorithm === 'dpsgd' ? ['nodeTestAccuracy'] : []),
+      ...(combination.options.algorithm === 'dpsgd' ? ['nodeTestAccuracy'] : []),
     ]) {
       const [a, b] = folders.map((folder) => readJson(folder, 'summary.json')[field]);
-      assertClose(t, Object.values(standing[field]), [(a + b) / 2, Math.abs(a - b) / Math.SQRT2], 1e-14);
-      t.is(Number(rows[at].split(',')[head.split(',').indexOf(field)]), standing[field].mean);
+      assertClose(t, Object.values(combination[field]), [(a + b) / 2, Math.abs(a - b) / Math.SQRT2], 1e-14);
+      t.is(Number(rows[at].split(',')[head.split(',').indexOf(field)]), combination[field].mean);
     }
   }
-  // One split, partition and start for each seed, and another for the next.
+  // All combinations share the split, the partition and the initial weights of a seed, and the next seed has others.
   t.deepEqual([inputs[0].size, inputs[1].size, new Set([...inputs[0], ...inputs[1]]).size], [1, 1, 2]);
   const accuracies = result.combinations.map(({ testAccuracy }) => testAccuracy.mean);
   t.deepEqual(

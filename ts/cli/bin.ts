@@ -3,7 +3,7 @@ import { main } from './main.js';
 import { noteOutputProblem } from './terminal.js';
 
 process.stdout.on('error', noteOutputProblem);
-// There is nowhere left to say so. A reader that has gone must not end a run.
+// A failure of standard error cannot be reported, except by the exit code. A closed pipe is no failure.
 process.stderr.on('error', (problem: NodeJS.ErrnoException) => {
   if (problem.code !== 'EPIPE') process.exitCode ||= 1;
 });

@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 
 const require = createRequire(import.meta.url);
-// Importing these would have Node run each of their lazy getters.
+// An import of these modules would run each of their lazy getters, which slows the start.
 const { readFileSync, renameSync, writeFileSync }: typeof import('node:fs') = require('node:fs');
 const { Script }: typeof import('node:vm') = require('node:vm');
 const { fileURLToPath }: typeof import('node:url') = require('node:url');
@@ -17,7 +17,10 @@ function readCache(path: string): Buffer | undefined {
   }
 }
 
-/** The script is missing only where a bundler has moved this code, and nothing is loaded yet to report that. */
+/**
+ * The script is missing only if a bundler has moved this code. The usual error printing is in that script, so it
+ * is done here.
+ */
 function readScript(path: string): string {
   try {
     return readFileSync(path, 'utf8');
@@ -30,7 +33,7 @@ function readScript(path: string): string {
   }
 }
 
-/** `url` holds a function of the four values below. Gives its exports. */
+/** Runs the script at `url`, a function of (exports, require, importModule, moduleUrl), and returns its exports. */
 export function runScript(url: URL): Record<string, unknown> {
   const filename = fileURLToPath(url);
   // V8 would accept a cache from another Node that has the same V8 with other patches.

@@ -1,4 +1,4 @@
 import type { Command } from 'commander';
 
-/** Adds a command's flags, and returns what to run once they are parsed; that gives the exit code. */
+/** Adds a subcommand's flags, and returns the action to run once they are parsed. The action returns the exit code. */
 export type DefineCommand = (command: Command) => () => Promise<number>;

@@ -11,7 +11,7 @@ interface Subcommand {
   load(): Promise<{ define: DefineCommand }>;
 }
 
-/** Each loads only when it is called, to keep the start short. */
+/** A subcommand's module is loaded only when it is called, to keep start-up short. */
 const COMMANDS = new Map<string, Subcommand>([
   [
     'train',
@@ -59,7 +59,7 @@ const COMMANDS = new Map<string, Subcommand>([
   ],
 ]);
 
-/** All other errors are faults in the options or the input, and exit with 2. */
+/** These errors exit with 1. All other codes are faults in the options or the input, and exit with 2. */
 const RUN_FAILURES: readonly ErrorCode[] = [
   'DIVERGED',
   'BACKEND_UNAVAILABLE',
@@ -68,7 +68,10 @@ const RUN_FAILURES: readonly ErrorCode[] = [
   'DOWNLOAD_FAILED',
 ];
 
-/** Commander suggests only flags that are spelt alike, and tells of a missing flag before an unknown one. */
+/**
+ * Returns a better error if the user abbreviated a flag. Commander suggests only flags that are spelt alike, and
+ * reports a missing required flag before an unknown one.
+ */
 function shortenedFlag(problem: unknown, command: Command): LocalSgdError | undefined {
   const codes = ['commander.unknownOption', 'commander.missingMandatoryOptionValue'];
   if (!(problem instanceof CommanderError) || !codes.includes(problem.code)) return undefined;

@@ -15,7 +15,7 @@ import { show } from '../support/wording.js';
 import { downloadDisplay } from './downloads.js';
 import { warn } from './terminal.js';
 
-/** Adds the arguments and flags to a command. Once it has parsed, the result reads both. */
+/** Adds the arguments and flags to a command. Returns a function that loads the model and the rows, after parsing. */
 export function addModelAndData(
   command: Command,
   needsTargets: boolean,

@@ -5,7 +5,10 @@ import { commandOptions, type TrainConfig } from '../options/train-options.js';
 import { requireSingleProcess } from './mpi/launched.js';
 import { printWarning } from './terminal.js';
 
-/** Adds the training flags to a command. Once it has parsed, the result reads every layer. */
+/**
+ * Adds the training flags to a command. Returns a function that loads the config from all its sources, after
+ * parsing.
+ */
 export function addTrainingFlags(command: Command): () => Promise<TrainConfig> {
   const flags = addFlags(command, { schema: commandOptions });
   return () => {

@@ -5,7 +5,7 @@ import { printNote } from './terminal.js';
 
 const REDRAW_MS = 80;
 const BAR_CELLS = 24;
-/** A log gets a line at each tenth of the run, and at least this often. */
+/** When the output is no terminal, a line is printed at each tenth of the run, and at least this often. */
 const LOG_MS = 30_000;
 
 /** A bar on a terminal, and a few plain lines elsewhere. */

@@ -17,7 +17,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
   const columns = COLUMNS.filter((field) => summary[field] !== undefined);
   const cells = (scores: Scores): string[] =>
     columns.map((field) => scoreText(field, scores[field] ?? Number.NaN));
-  // Past the limit on pairs, a node's total would be too low.
+  // Contacts are counted for only so many pairs. Past that limit a node's total would be too low.
   const showsContacts = contacts.length > 0 && contacts.length < MOST_PAIRS && summary.nodes !== undefined;
   const contactsOf = (node: number): number =>
     contacts.reduce(

@@ -57,7 +57,7 @@ function optimizerLine({ local, spec }: Job): string {
 function gossipLine({ nodes, sync: { participants, groups, graph, dropout } }: Job): string {
   if (participants < 2) return 'none, with one participant; see --participants';
   const averaging = Math.min(groups * participants, nodes % participants === 1 ? nodes - 1 : nodes);
-  // Elsewhere an initiator may find too few neighbours that are free.
+  // The count is exact only if no node drops out and every initiator is sure to find enough free neighbours.
   let isCertain = dropout === 0 && (graph.isComplete || groups === 1);
   for (let node = 0; isCertain && node < nodes; node++) isCertain = graph.degree(node) >= participants - 1;
   const count = `${isCertain ? '' : 'up to '}${grouped(averaging)} of ${grouped(nodes)} nodes average each round`;

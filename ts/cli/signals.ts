@@ -1,3 +1,4 @@
+// Turns SIGINT and SIGTERM into a clean stop at a round's end, and a second signal into an immediate one.
 import type { Socket } from 'node:net';
 import { constants } from 'node:os';
 
@@ -7,9 +8,15 @@ export type Signal = (typeof SIGNALS)[number];
 /** Set by --nprocs, whose process passes each request to stop on as a line on rank 0's standard input. */
 export const RELAY_VARIABLE = 'LOCALSGD_RELAYS_SIGNALS';
 
-/** `timeout`, npm and shells may each pass one request on. A second that was meant comes later than this. */
+/**
+ * One request to stop may arrive several times, since `timeout`, npm and shells each forward it. A signal within
+ * this time of the first is such an echo, and is ignored.
+ */
 const ECHO_MS = 500;
-/** Open MPI waits a second before it passes on what a batch system has already sent to the ranks. */
+/**
+ * The same under a launcher. Open MPI waits a second before it forwards what a batch system has already sent to
+ * the ranks.
+ */
 export const LAUNCHER_ECHO_MS = 2000;
 
 export function exitCodeFor(name: Signal): number {
@@ -18,12 +25,12 @@ export function exitCodeFor(name: Signal): number {
 
 interface StopListeners {
   onFirst(name: Signal): void;
-  /** From now on, a signal is a second request. */
+  /** Called once the time for echoes has passed, after which a signal is a second request. */
   onEchoesOver?(): void;
   onSecond(name: Signal): void;
 }
 
-/** Tells a request to stop from its echoes, and those from a second request. */
+/** Sorts incoming signals into the first request to stop, its echoes, and a second request. */
 export class StopRequests {
   private state: 'none' | 'echoing' | 'made' = 'none';
   private readonly listeners: StopListeners;
@@ -46,7 +53,7 @@ export class StopRequests {
       this.state = 'made';
       this.listeners.onEchoesOver?.();
     };
-    // One more turn, so that an echo which waited behind long work is seen first.
+    // Waits one more turn of the event loop, so that an echo which was queued during long work still counts as one.
     setTimeout(() => setImmediate(endEchoes), this.echoMs).unref();
     this.listeners.onFirst(name);
   }
@@ -55,7 +62,8 @@ export class StopRequests {
 /** Files are replaced atomically, so the last checkpoint survives this. */
 function stopAtOnce(name: Signal): void {
   for (const each of SIGNALS) process.removeAllListeners(each);
-  // An exit waits for reads and writes under way, which on a pipe may never end. The signal itself does not.
+  // process.exit waits for pending file operations, which on a pipe may never end. Dying by the signal does not
+  // wait.
   if (process.getActiveResourcesInfo().includes('FSReqPromise')) process.kill(process.pid, name);
   process.exit(exitCodeFor(name));
 }
@@ -67,19 +75,19 @@ function stopAtOnce(name: Signal): void {
 export class Interruption {
   private readonly controller = new AbortController();
   readonly signal: AbortSignal = this.controller.signal;
-  /** Where another rank got the signal, it counts as SIGTERM. */
+  /** The code for the signal that was received. If another rank received it, it counts as SIGTERM. */
   exitCode: number = exitCodeFor('SIGTERM');
   private readonly requests: StopRequests;
   private isListening = false;
 
-  /** @param onSlowStop Is called if the process is still there when a second signal would count. */
+  /** @param onSlowStop Called if the process is still running when a second signal would start to count. */
   constructor(onSlowStop: () => void, echoMs?: number) {
     const onFirst = (name: Signal): void => {
       this.exitCode = exitCodeFor(name);
       this.controller.abort();
     };
     this.requests = new StopRequests({ onFirst, onEchoesOver: onSlowStop, onSecond: stopAtOnce }, echoMs);
-    // The first process of a container gets no signal that it does not listen for.
+    // The kernel drops signals to a container's first process unless it has a handler for them.
     if (process.pid === 1) this.listen();
   }
 
@@ -89,7 +97,10 @@ export class Interruption {
     this.isListening = true;
   }
 
-  /** For rank 0. The input ends only if the process that started the ranks has died, and then they stop too. */
+  /**
+   * Has rank 0 read the signals that --nprocs relays. The input ends only if the relaying process has died, and
+   * then the run stops too.
+   */
   followRelay(): void {
     if (!process.env[RELAY_VARIABLE]) return;
     const input = process.stdin as Socket;

@@ -7,17 +7,17 @@ let isMuted = false;
 let hasOutputFailed = false;
 const warnings = new Set<string>();
 
-/** For a rank whose words would only repeat those of rank 0. */
+/** Silences notes, warnings and errors, on a rank that would only repeat those of rank 0. */
 export function setMuted(muted: boolean): void {
   isMuted = muted;
 }
 
-/** Names from users' files must not be able to steer the terminal. */
+/** Replaces control characters, so that names from users' files cannot send escape sequences to the terminal. */
 export function printable(text: string): string {
   return text.replace(/(?!\n)\p{Cc}/gu, '\ufffd');
 }
 
-/** A reader that has gone, such as `head`, is no failure. Any other is told once, and fails the command. */
+/** A closed pipe, as after `head`, is no failure. Any other write error is reported once, and fails the command. */
 export function noteOutputProblem(problem: unknown): void {
   if (errnoOf(problem) === 'EPIPE' || hasOutputFailed) return;
   hasOutputFailed = true;
@@ -25,10 +25,10 @@ export function noteOutputProblem(problem: unknown): void {
   printError(writeFailure('to standard output', problem).message);
 }
 
-/** Resolves to whether there is any point in writing more. */
+/** Resolves to false once standard output can take no more. */
 export async function writeResult(text: string): Promise<boolean> {
   try {
-    // Node's stream would take a write that only partly fits on the disk for a whole one.
+    // On a full disk, Node's stream would report a partial write as a success.
     if (fstatSync(1).isFile()) writeFileSync(1, text);
     else
       await new Promise<void>((done, fail) =>
@@ -68,7 +68,7 @@ export function printError(message: string): void {
   printNote(`error: ${message}`);
 }
 
-/** Lines up cells in columns; those from `firstNumeric` on are set to the right. */
+/** Lines up cells in columns. Those from `firstNumeric` on are right-aligned. */
 export function tableOf(rows: readonly (readonly string[])[], firstNumeric: number = Infinity): string {
   const widths: number[] = [];
   for (const row of rows)

@@ -16,16 +16,16 @@ export interface Declarations {
 
 type Settings = ReadonlyMap<string, Setting>;
 
-/** A default that was computed, with the values of the options that it read. */
+/** A cached default, with the values of the options that its function read. */
 interface Computed {
   readonly setting: Setting;
   readonly inputs: readonly (readonly [string, unknown])[];
 }
 
-/** One store for all configs, since Node keeps every store that was ever used. */
+/** The active overrides, by config. All configs share one store, since Node keeps every store that was ever used. */
 const scopes = new AsyncLocalStorage<ReadonlyMap<object, Settings>>();
 
-/** Above every layer and every `set`. */
+/** An override wins over every layer and every `set`. */
 const OVERRIDE_PRECEDENCE = 2 ** 40;
 
 const UNSET: Setting = { value: undefined, source: 'default', priority: Priority.declared };
@@ -54,7 +54,7 @@ export class Config<Table extends Options = Options> {
   private layerCount = 0;
   private tree: Values<Table> | undefined;
 
-  /** @internal Checks every entry, also one that a higher layer hides. */
+  /** @internal Checks every entry, even one that a higher layer hides. */
   constructor(schema: Declarations, layers: readonly Layer[]) {
     this.schema = schema;
     this.files = layers.flatMap(({ files = [] }) => files);
@@ -70,7 +70,7 @@ export class Config<Table extends Options = Options> {
     }
   }
 
-  /** The values in force, nested by section. It is live: it follows `set` and `override`. */
+  /** The current values, nested by section. The object is live: it follows `set` and `override`. */
   get values(): Values<Table> {
     if (this.tree) return this.tree;
     const { schema } = this;
@@ -86,6 +86,7 @@ export class Config<Table extends Options = Options> {
     return this.tree;
   }
 
+  /** The current value of one option, by its dotted key. */
   get<Key extends keyof Table & string>(key: Key): ValueOf<Table[Key]> {
     const { value } = this.setting(key);
     this.read.add(key);
@@ -97,13 +98,13 @@ export class Config<Table extends Options = Options> {
     return this.setting(key).source;
   }
 
-  /** Whether somebody gave the option a value, rather than leave it to a default. */
+  /** Whether any source set the option. Defaults do not count, nor do the `defaults` given to `loadConfig`. */
   isSet(key: keyof Table & string): boolean {
     this.option(key);
     return (this.given(key)?.priority ?? Priority.default) > Priority.implied;
   }
 
-  /** Changes a value for good; inside an `override` of it, that shows once the override ends. */
+  /** Changes a value permanently. Inside an `override` of the same option, the change shows once the override ends. */
   set<Key extends keyof Table & string>(key: Key, value: InputOf<Table[Key]>): void {
     const setting = this.schema.settingFor({ key, raw: value, source: 'code' }, Priority.program);
     if (this.option(key).fixed && this.read.has(key) && setting.value !== this.get(key)) {
@@ -154,7 +155,7 @@ export class Config<Table extends Options = Options> {
     return copy;
   }
 
-  /** @internal The values that are given now, for the options of `schema`. Later changes do not reach it. */
+  /** @internal A copy of the values given so far for the options of `schema`. Later changes do not affect it. */
   snapshot<Part extends Options = Table>(schema: Declarations = this.schema): Config<Part> {
     const copy = new Config<Part>(schema, []);
     copy.files.push(...this.files);
@@ -191,7 +192,10 @@ export class Config<Table extends Options = Options> {
     return scopes.getStore()?.get(this)?.get(key) ?? this.settings.get(key);
   }
 
-  /** A caller's default gives way only to what follows from a choice of the user's. */
+  /**
+   * The default that another option's value implies for `key`. It replaces a caller's default only if the user
+   * set that other option.
+   */
   private implied(key: string, hasCallersDefault: boolean): Setting | undefined {
     for (const [owner, option] of this.schema.implying) {
       if (!option.implies || owner === key || (hasCallersDefault && !this.isSet(owner))) continue;
@@ -206,7 +210,7 @@ export class Config<Table extends Options = Options> {
     return undefined;
   }
 
-  /** A function runs once, and again only where an option that it read has another value. */
+  /** A default's function runs once, and again only when an option that it read has another value. */
   private defaultOf(key: string, option: Option): Setting {
     const known = this.computed.get(key) ?? [];
     const current = known.find(({ inputs }) => inputs.every(([input, value]) => this.get(input) === value));

@@ -1,8 +1,8 @@
-// Python's argparse takes the start of a flag for the flag. Here that is an error which gives the rest.
+// Python's argparse accepts a prefix of a flag. Here a prefix is an error that suggests the whole flag.
 import type { Command } from 'commander';
 import { listed, show } from '../support/wording.js';
 
-/** Every flag as it is typed, also the aliases that help does not list. */
+/** Every flag as it is typed, including the aliases that help does not list. */
 export function flagsOf(command: Command): string[] {
   const options = [...command.options, ...command.createHelp().visibleOptions(command)];
   return [...new Set(options.flatMap(({ flags }) => flags.match(/(?<![^\s,|])-[^\s,|]+/g) ?? []))];

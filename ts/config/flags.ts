@@ -1,3 +1,4 @@
+// Adds a schema's options to a commander program as flags, and records the values that they are given.
 import { readFileSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Command, ParseOptionsResult } from 'commander';
@@ -10,7 +11,10 @@ import type { Option } from './option.js';
 import type { Schema } from './schema.js';
 import { FLAG_FILE, splitWords, withPlainLineEnds } from './words.js';
 
-/** What a command line said. It fills in as the command parses; hand it to `loadConfig`. */
+/**
+ * The options given on a command line. It fills in as the command parses its arguments; then pass it to
+ * `loadConfig`.
+ */
 export class Flags {
   /** @internal */
   readonly entries: Entry[] = [];
@@ -18,11 +22,14 @@ export class Flags {
   readonly opts: Entry[] = [];
   /** @internal */
   readonly configFiles: string[] = [];
-  /** @internal Those of `--conf`, which have been read already. */
+  /** @internal The files named by `--conf`, whose flags have been read already. */
   readonly flagFiles: string[] = [];
 }
 
-/** Commander takes only `-x` and `--word`, so `-loc` goes by a long name that no one would type. */
+/**
+ * Commander accepts only `-x` and `--word`, so a flag like `-abc` is registered under a long name that no one
+ * would type.
+ */
 function registeredName(flag: string): string {
   return /^-[^-].+/.test(flag) ? `--single-dash${flag}` : flag;
 }
@@ -107,7 +114,7 @@ class FlagReader {
     const option = this.command.createOption(`${name} ${value}`.trim(), help);
     // Help and commander's own messages print this text.
     option.flags = `${flag} ${value}`.trim();
-    // As a negation, `--no-x` would put a default for `x` among the command's own values.
+    // If commander took `--no-x` for a negation, it would add a default for `x` to the host program's own values.
     option.negate = false;
     option.helpGroup?.(heading);
     this.command.addOption(option.hideHelp(help === undefined));
@@ -120,7 +127,10 @@ class FlagReader {
     return path ? { source: `${flag} in ${path}`, directory: dirname(path) } : { source: flag };
   }
 
-  /** Joins each of our flags to its value, under the name by which commander knows it. */
+  /**
+   * Rewrites the arguments for commander: each of our flags under its registered name, followed by its value as
+   * one word.
+   */
   private normalize(words: readonly string[]): string[] {
     const result: string[] = [];
     for (let at = 0; at < words.length; at++) {

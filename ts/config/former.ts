@@ -1,12 +1,13 @@
+// Keeps a saved config meaning what it did when it was saved, although options have been added since.
 import { isRecord } from '../support/numbers.js';
 import type { Entry } from './layer.js';
 import type { Schema } from './schema.js';
 
 /**
- * A run that was stored before an option came has no value for it. These are the values that give what
- * that release did.
+ * A config that was saved before an option existed has no value for it. Returns the `formerly` value of each
+ * such option, which keeps the behaviour of that time.
  *
- * @param saved Reads the values that were in force in the stored run.
+ * @param saved Reads a value that was in force when the config was saved.
  */
 export function formerValues(schema: Schema, saved: (key: string) => unknown): Record<string, unknown> {
   const entries = [...schema.options].flatMap(([key, { formerly }]) =>
@@ -15,7 +16,10 @@ export function formerValues(schema: Schema, saved: (key: string) => unknown): R
   return Object.fromEntries(entries);
 }
 
-/** What a run's config.json must be given, so that it still repeats that run. */
+/**
+ * The former values that a file's `resolved` section calls for, as entries. Those that equal the default are
+ * left out.
+ */
 export function formerEntries(
   schema: Schema,
   resolved: unknown,

@@ -1,5 +1,7 @@
-/** Layers of configuration; a higher one wins. `default` is a caller's defaults over the declared
- * ones, and those above `implied` are the user's.
+/**
+ * The priority of each kind of source; a higher one wins. `declared` is the schema's defaults, `default` a
+ * caller's defaults, and `implied` those that follow from another option's value. All above `implied` count as
+ * set by the user.
  */
 export const Priority = {
   declared: -1,
@@ -26,7 +28,7 @@ export interface Entry {
   readonly hasLiterals?: boolean;
 }
 
-/** Within a layer, the last entry for a key wins; but on the command line, lists add up. */
+/** The entries from one source. The last entry for a key wins, except that repeated flags for a list are joined. */
 export interface Layer {
   readonly priority: Priority;
   readonly entries: readonly Entry[];
@@ -34,15 +36,19 @@ export interface Layer {
   readonly files?: readonly string[];
 }
 
+/** A checked value, and where it came from. */
 export interface Setting {
   readonly value: unknown;
   readonly source: string;
   readonly priority: Priority;
-  /** Of a value that was given: higher for a later layer, also between two of one rank. */
+  /**
+   * Orders the values that were given: a later layer has a higher one, even at equal priority. Undefined for
+   * declared and implied defaults.
+   */
   readonly precedence?: number;
 }
 
-/** `{ 'a.b': 1 }` as `{ a: { b: 1 } }`, for declared keys. Undefined values are left out. */
+/** Turns `{ 'a.b': 1 }` into `{ a: { b: 1 } }`. The keys must be declared ones. Undefined values are left out. */
 export function nest(values: Iterable<readonly [string, unknown]>): Record<string, unknown> {
   const tree: Record<string, unknown> = {};
   for (const [key, value] of values) {

@@ -1,4 +1,5 @@
-// In a config file 1.10 is a number or a name, and only its option knows which.
+// In a config file, 1.10 may be the number 1.1 or the text "1.10", and only the option's type knows which. So the
+// parsers keep each number's spelling until the type has seen it.
 import { inspect } from 'node:util';
 import { isRecord } from '../support/numbers.js';
 import type { OptionType } from './types.js';
@@ -7,7 +8,7 @@ import type { OptionType } from './types.js';
 class Literal {
   readonly value: number | boolean;
   readonly text: string;
-  /** Keeps it from passing for a section. */
+  /** Makes `isRecord` false for it, so that it is not taken for a section. */
   readonly [Symbol.toStringTag] = 'Literal';
 
   constructor(value: number | boolean, text: string) {
@@ -20,7 +21,10 @@ class Literal {
   }
 }
 
-/** What a parser puts in its tree for a value that was written as `text`. */
+/**
+ * Wraps a parsed number or boolean with its spelling. Digits or a word that `String` would give back need no
+ * wrapping.
+ */
 export function literal(value: unknown, text: string): unknown {
   if (typeof value !== 'number' && typeof value !== 'boolean') return value;
   return String(value) === text && /^\w+$/.test(text) ? value : new Literal(value, text);
@@ -44,8 +48,8 @@ function leavesOf(tree: unknown): unknown[] {
 }
 
 /**
- * A type gets the values first; those that it does not keep as they are, it gets again as they were
- * written. So no type, not a caller's own either, has to know of literals.
+ * Parses `raw` first with plain values in place of its literals. Those that the type did not keep as they are,
+ * it gets again as their spelling. So no option type, not even a caller's own, has to know of literals.
  */
 export function parseLiterals<Value>(
   type: OptionType<Value, unknown>,
@@ -61,9 +65,10 @@ export function parseLiterals<Value>(
   if (literals.length === 0) return byValue;
   const kept = new Set(leavesOf(byValue));
   const staysTyped = ({ value, text }: Literal, field?: string): boolean => {
-    // `output: True` is a mistake, and no folder's name.
+    // A boolean that the type refused is not retried as text: `folder: True` is a mistake, not a folder's name.
     if (typeof value === 'boolean') return kept.has(value) || byValue === undefined;
-    // A layer object is kept whole, and its name is made text only later.
+    // A type may keep an object whole and turn its `name` field into text only later, so that field keeps its
+    // spelling.
     return kept.has(value) && (field !== 'name' || String(value) === text);
   };
   const byText = type.parse(

@@ -1,3 +1,4 @@
+// Gathers the layers of a config from defaults, files, a variable, flags and code.
 import { delimiter } from 'node:path';
 import { absolutePath, errnoOf, readText } from '../support/files.js';
 import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
@@ -12,22 +13,23 @@ import { entriesOfVariable } from './variable.js';
 
 /** Where to look for values, from the lowest layer to the highest. */
 export interface Sources<Table> {
-  /** Replace the declared defaults. Those of an algorithm that the user chooses win over them. */
+  /** Defaults that replace the declared ones. Defaults implied by an option that the user sets still win over them. */
   readonly defaults?: Inputs<Table>;
-  /** The variable that lists INI files, a later one winning; `false` for none. */
+  /** The environment variable that lists INI files, of which a later one wins; `false` for none. */
   readonly rcVariable?: string | false;
   /** The INI files to read when that variable is not set. They need not exist. */
   readonly rcFiles?: readonly string[];
-  /** A JSON, YAML, TOML or INI file. */
+  /** The path of a JSON, YAML, TOML or INI file. */
   readonly file?: string;
-  /** The variable that holds `key=value,…`; `false` for none. */
+  /** The environment variable that holds `key=value,…`; `false` for none. */
   readonly variable?: string | false;
   /** What `addFlags` returned, once the command has parsed its arguments. */
   readonly flags?: Flags;
-  /** Win over everything. */
+  /** Values that win over every other source. */
   readonly values?: Inputs<Table>;
-  /** In place of `process.env`. */
+  /** The environment to read in place of `process.env`. */
   readonly env?: Environment;
+  /** Called for each problem that does not stop the loading, such as an entry with no value. */
   readonly onWarning?: (warning: Warning) => void;
 }
 

@@ -1,18 +1,22 @@
 import { requireKnownKeys } from '../support/arguments.js';
 import type { OptionType } from './types.js';
 
-/** Reads another option by its dotted name. */
+/** Reads another option by its dotted key. */
 export type Lookup = <Value = unknown>(key: string) => Value;
 
 export interface OptionDetails<Value> {
+  /** What the option does, as `--help` shows it. */
   readonly help: string;
   /** How help describes a default that is computed, or what leaving the option out means. */
   readonly defaultText?: string;
-  /** Returns what is wrong with a value, such as "must be even", or just false; else nothing or true. */
+  /**
+   * Rejects a value by returning what is wrong with it, such as "must be even", or false. Undefined or true
+   * accepts it.
+   */
   check?(value: Value): string | boolean | undefined;
-  /** Once it has been read, it cannot be changed. */
+  /** If true, the option cannot be changed once it has been read. */
   readonly fixed?: boolean;
-  /** Whether it counts towards the hash, as options do by default. */
+  /** Whether the option is part of `Config.hash()`. The default is true. */
   readonly affectsResults?: boolean | ((get: Lookup) => boolean);
   /** Flags that take a value, such as `--nodes` and `-n`. The first is the one that help shows. */
   readonly flags?: readonly string[];
@@ -20,9 +24,12 @@ export interface OptionDetails<Value> {
   readonly valueName?: string;
   /** Flags that take no value, each with the value that it stands for. */
   readonly switches?: Readonly<Record<string, unknown>>;
-  /** Defaults of other options that follow from this one's value. */
+  /** Returns the defaults of other options, by dotted key, that follow from this option's value. */
   implies?(value: Value): Readonly<Record<string, unknown>>;
-  /** @internal Its value in a run that was stored before it came, where that need not be its default. */
+  /**
+   * @internal The value to assume for a config that was saved before this option existed, if that may differ
+   * from its default.
+   */
   readonly formerly?: (saved: (key: string) => unknown) => Value;
 }
 
@@ -65,7 +72,7 @@ export function option(type: OptionType<unknown>, details: OptionDetails<unknown
   return { ...details, type };
 }
 
-/** Options by dotted name. */
+/** Options by dotted key. */
 export type Options = Readonly<Record<string, Option>>;
 
 export type ValueOf<O> = O extends Option<infer Value, unknown> ? Value : never;
@@ -76,14 +83,14 @@ type Section<Table, Name> = {
   [Key in keyof Table as Key extends `${Name & string}.${infer Rest}` ? Rest : never]: Table[Key];
 };
 
-/** The values in force, nested by section. */
+/** The values of all options, nested by section. */
 export type Values<Table> = {
   readonly [Name in Head<keyof Table> & string]: Name extends keyof Table
     ? ValueOf<Table[Name]>
     : Values<Section<Table, Name>>;
 };
 
-/** Values to set, nested by section or under their dotted names. */
+/** Values to set, nested by section or under their dotted keys. */
 export type Inputs<Table> = {
   readonly [Name in (Head<keyof Table> | keyof Table) & string]?: Name extends keyof Table
     ? InputOf<Table[Name]> | undefined

@@ -14,7 +14,7 @@ const NAME = /^[A-Za-z][\w-]*(\.[A-Za-z][\w-]*)*$/;
 export class Schema<Table extends Options = Options> {
   /** @internal */
   readonly options: ReadonlyMap<string, Option>;
-  /** @internal Those whose values bring defaults for others. */
+  /** @internal The options whose values imply defaults for others. */
   readonly implying: readonly (readonly [string, Option])[];
   private readonly sections = new Set<string>();
 
@@ -41,16 +41,17 @@ export class Schema<Table extends Options = Options> {
     this.implying = [...options].filter(([, option]) => option.implies);
   }
 
+  /** Returns a schema with these options added. No key may be declared twice. */
   declare<More extends Options>(options: More): Schema<Table & More> {
     return new Schema([...this.options, ...Object.entries(options)]);
   }
 
-  /** These options beside those of another schema, such as `trainOptions`. */
+  /** Returns a schema with the options of both, such as your own and `trainOptions`. */
   include<More extends Options>(other: Schema<More>): Schema<Table & More> {
     return new Schema([...this.options, ...other.options]);
   }
 
-  /** A config of the given values over the defaults. It reads no file or variable. */
+  /** Returns a config of the given values, with defaults for the rest. It reads no file or environment variable. */
   resolve(values: Inputs<Table> = {}): Config<Table> {
     return new Config(this, [
       { priority: Priority.program, entries: this.entriesOf(values, { source: 'code' }) },
@@ -73,7 +74,7 @@ export class Schema<Table extends Options = Options> {
     });
   }
 
-  /** @internal The option that an entry names, or an error that suggests the nearest. */
+  /** @internal Returns the option that an entry names, or throws an error that suggests the nearest. */
   optionFor({ key, source, raw }: Entry): Option {
     const option = this.options.get(key);
     if (option) return option;
@@ -116,7 +117,7 @@ export class Schema<Table extends Options = Options> {
       value = joined;
     }
     const verdict: unknown = value === undefined ? `must be ${option.type.expects}` : option.check?.(value);
-    // A check that is written as a plain test is taken at its word.
+    // A check may return just false, with no reason.
     const problem = verdict === false ? 'fails its check' : verdict;
     if (typeof problem === 'string') {
       throw new LocalSgdError(

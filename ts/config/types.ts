@@ -7,16 +7,17 @@ import { grouped, listed } from '../support/wording.js';
  * nothing else. `Input` is what a program may pass, and `Value` what it reads back.
  */
 export interface OptionType<Value, Input = Value> {
-  /** Completes "must be …". */
+  /** Describes the valid values in an error, after the words "must be". */
   readonly expects: string;
-  /** Undefined if `raw` is not of this type. Relative paths start from `directory`. */
+  /** Returns the value, or undefined if `raw` is not of this type. Relative paths start from `directory`. */
   parse(raw: unknown, directory?: string): Value | undefined;
-  /** @internal Of a list: what a repeated flag comes to, or undefined if the two cannot go together. */
+  /** @internal For a list type: joins the values of a repeated flag, or returns undefined if they cannot be joined. */
   join?(earlier: Value, later: Value): Value | undefined;
-  /** Never present; it only carries `Input`. */
+  /** Never set. It exists only so that TypeScript can infer `Input`. */
   readonly input?: Input;
 }
 
+/** Limits on a number. `min` and `max` are inclusive, and `above` and `below` are exclusive. */
 export interface Bounds {
   readonly min?: number;
   readonly max?: number;
@@ -45,15 +46,17 @@ function numeric(noun: string, isOfKind: (value: number) => boolean, bounds: Bou
   };
 }
 
+/** A whole number within the bounds. */
 function integer(bounds: Bounds = {}): OptionType<number> {
   return numeric('a whole number', Number.isSafeInteger, bounds);
 }
 
+/** A finite number within the bounds. */
 function float(bounds: Bounds = {}): OptionType<number> {
   return numeric('a number', Number.isFinite, bounds);
 }
 
-/** Takes a number too, for a column's index or a name such as 2024. */
+/** Text. A number is accepted too and becomes text, for an index or a name such as 2024. */
 function string(): OptionType<string> {
   return {
     expects: 'text',
@@ -61,7 +64,10 @@ function string(): OptionType<string> {
   };
 }
 
-/** Made absolute: from its config file's folder, else from the working directory. */
+/**
+ * A path, which is made absolute. A relative one starts from its config file's folder, or else the working
+ * directory.
+ */
 function path(): OptionType<string> {
   return {
     expects: 'a path',
@@ -73,6 +79,7 @@ function path(): OptionType<string> {
   };
 }
 
+/** True or false, which may also be written 1/0, y/n, yes/no or on/off. */
 function boolean(): OptionType<boolean> {
   return {
     expects: 'true or false (or 1/0, y/n, yes/no, on/off)',
@@ -85,6 +92,7 @@ function boolean(): OptionType<boolean> {
   };
 }
 
+/** One of the given words. */
 function choice<const Word extends string>(...words: readonly Word[]): OptionType<Word> {
   return {
     expects: listed(words, 'or', Infinity),
@@ -95,7 +103,7 @@ function choice<const Word extends string>(...words: readonly Word[]): OptionTyp
   };
 }
 
-/** An array, one item alone, or text with commas between the items. */
+/** A list, given as an array, as a single item, or as text with commas between the items. */
 function list<Value, Input>(
   item: OptionType<Value, Input>,
 ): OptionType<readonly Value[], Input | readonly Input[]> {
@@ -112,7 +120,7 @@ function list<Value, Input>(
   };
 }
 
-/** The first of two types that accepts the value. */
+/** A value of either type. The first type that accepts it is used. */
 function either<A, AInput, B, BInput>(
   first: OptionType<A, AInput>,
   second: OptionType<B, BInput>,

@@ -1,3 +1,4 @@
+// Reads options from an environment variable.
 import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
 import type { Entry } from './layer.js';
@@ -5,16 +6,19 @@ import { hasOddQuote, type Syntax, splitWords } from './words.js';
 
 const ESCAPED_OR_QUOTED = /\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs;
 
-/** That of THEANO_FLAGS, which is Python's shlex, wherever a backslash cannot be part of a Windows path. */
+/**
+ * The syntax of THEANO_FLAGS, which is Python's shlex, except that a backslash which may be part of a Windows
+ * path is kept.
+ */
 const VARIABLE_SYNTAX: Syntax = {
   separator: /,/,
   escapes(rest: string): boolean {
     const [next, after] = [rest[0], rest.slice(1)];
-    // `runs\,nodes=3` is a folder and then an entry.
+    // `out\,size=3` is a Windows folder and then another entry, not an escaped comma.
     if (next === ',') return !/^[\s,]*($|[\w.-]+\s*=)/.test(after);
     if (next === ' ') return !/^\s*($|,)/.test(after);
     if (next !== '"' && next !== "'") return false;
-    // In `runs\"my first"` the quote opens a part.
+    // In `out\"my first"` the backslash ends a folder's name, and the quote opens a quoted part.
     return !hasOddQuote(after, next) || !after.replace(ESCAPED_OR_QUOTED, '').includes(next);
   },
 };

@@ -1,18 +1,22 @@
+// Shell-like splitting into words, for files of flags and for environment variables.
 import { LocalSgdError } from '../support/errors.js';
 import { show } from '../support/wording.js';
 
 export interface Word {
   readonly text: string;
   readonly line: number;
-  /** Whether a quoted part ends it, which may be empty. */
+  /** Whether the word ends in a quoted part, as `key=""` does. */
   readonly endsInQuote: boolean;
-  /** The comment that cut it short. */
+  /** The `#` comment that ended the word, if any. */
   readonly comment?: string;
 }
 
 export interface Syntax {
   readonly separator: RegExp;
-  /** Whether a backslash outside quotes stands for the start of `rest`, in a word that is no Windows path so far. */
+  /**
+   * Whether an unquoted backslash escapes the first character of `rest`. It is ignored in a word that looks like
+   * a Windows path.
+   */
   escapes?(rest: string): boolean;
 }
 
@@ -66,7 +70,7 @@ export function splitWords(text: string, syntax: Syntax, source: string): Word[]
       while (at + 1 < text.length && text[at + 1] !== '\n') at++;
       endWord(text.slice(start, at + 1));
     } else if (character === '\\' && word === undefined && text[at + 1] === '\n') {
-      // A joined line: the break after it separates words anyway.
+      // A line continuation needs no action, since the line break after it separates words anyway.
     } else if (character === '\\' && syntax.escapes?.(text.slice(at + 1)) && !isWindowsPath()) {
       append(text[++at]);
     } else if (/\s/.test(character)) spaces += character;
@@ -79,12 +83,15 @@ export function splitWords(text: string, syntax: Syntax, source: string): Word[]
   return words;
 }
 
-/** In `"C:\data\"` the quote ends the word; in `"say \"a\" now"` an odd quote later on does. */
+/**
+ * Whether `\"` inside double quotes is an escaped quote. In `"C:\data\"` it is not, and ends the word. In `"say
+ * \"a\" now"` it is, since an unmatched quote follows.
+ */
 function escapesQuote(text: string, backslash: number, isSeparator: (at: number) => boolean): boolean {
   return !isSeparator(backslash + 2) || hasOddQuote(text.slice(backslash + 2), '"');
 }
 
-/** On the first line of `text`, and not counting those after a backslash. */
+/** Whether the first line of `text` has an odd number of `quote`, not counting those after a backslash. */
 export function hasOddQuote(text: string, quote: string): boolean {
   return text.split('\n', 1)[0].replaceAll(`\\${quote}`, '').split(quote).length % 2 === 0;
 }

@@ -1,7 +1,7 @@
 // Every draw is a pure function of (seed, purpose, two counters). Saved runs depend on these exact
 // bits, and native/kernels/shuffle.h computes them too: neither may change.
 
-/** New purposes take new numbers. */
+/** What a draw is for. Each purpose has its own key, so its draws never shift another's. Never renumber these. */
 export const Purpose = {
   shuffle: 1,
   split: 2,
@@ -58,13 +58,13 @@ export function keyFor(seed: number, purpose: Purpose): RandomKey {
   return threefry({ low: seed % 2 ** 32, high: Math.floor(seed / 2 ** 32) }, purpose, 0);
 }
 
-/** In [0, 1), with 53 random bits. */
+/** Draw number `index` of a stream: uniform in [0, 1), with 53 random bits. */
 export function uniformAt(key: RandomKey, stream: number, index: number): number {
   const { low, high } = threefry(key, stream, index);
   return (high * 2 ** 21 + (low >>> 11)) / 2 ** 53;
 }
 
-/** A sequence of draws for one occasion, such as a round. */
+/** Reads the draws of one stream in order. The stream's number is, for example, a round's. */
 export class Draws {
   private readonly key: RandomKey;
   private readonly stream: number;
@@ -79,11 +79,12 @@ export class Draws {
     return uniformAt(this.key, this.stream, this.drawn++);
   }
 
-  /** Of mean 0 and deviation 1, by Box and Muller's transform. */
+  /** A standard normal draw, by the Box–Muller transform. */
   normal(): number {
     return Math.sqrt(-2 * Math.log(1 - this.uniform())) * Math.cos(2 * Math.PI * this.uniform());
   }
 
+  /** A uniform integer from 0 to `count` − 1. */
   below(count: number): number {
     return Math.floor(this.uniform() * count);
   }

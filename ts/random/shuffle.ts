@@ -2,7 +2,10 @@ import { type RandomKey, threefry } from './generator.js';
 
 const KEY_STEP = 0x9e37;
 
-/** So that a place in the grid, and the sum of two, fits in the engine's 16-bit lanes. */
+/**
+ * The most items in one shuffle. With more, a line's or a column's index, or the sum of two, would not fit the
+ * engine's 16-bit lanes.
+ */
 export const MOST_SHUFFLED = 2 ** 30;
 
 /** Moves `place` along a cycle of `length`, by an amount that hashes `line` and `salt` in 16 bits. */
@@ -10,7 +13,7 @@ function rotateLine(place: number, length: number, line: number, salt: number): 
   const mixed = Math.imul(line, 0x88b5) & 0xffff;
   const hash = Math.imul((mixed ^ (mixed >> 7)) + salt, 0xdb2d) & 0xffff;
   const excess = place + (Math.imul(hash, length) >> 16) - length;
-  // No branch: it would go each way half the time.
+  // Wraps around without a branch, which would be mispredicted half the time.
   return excess + ((excess >> 31) & length);
 }
 

@@ -13,38 +13,43 @@ export function isXField(name: string): boolean {
   return X_FIELDS.some((field) => field === name);
 }
 
-/** A number for each evaluation, or null where it has none. */
+/** One number for each evaluation, or null where the evaluation lacks it. */
 export type Values = (number | null)[];
 
 export interface Column {
   readonly values: Values;
-  /** The extremes of all that each value stands for: nodes, seeds, or evaluations that were left out. */
+  /** The lowest and highest of the numbers that each value summarizes: over nodes, seeds, or skipped evaluations. */
   readonly low?: Values;
   readonly high?: Values;
 }
 
-/** By a field of metrics.jsonl; the scores also under `mean.`, `baseline.` and `node 3.` and the like. */
+/**
+ * Columns by their field in metrics.jsonl. Scores also appear with a prefix: `mean.`, `baseline.`, `node 3.` and
+ * so on.
+ */
 export type Curves = Record<string, Column>;
 
-/** One run, or the seeds of one combination. */
+/** The curves of one run, or of one combination averaged over its seeds. */
 export interface Trace {
   readonly label: string;
   readonly curves: Curves;
   readonly hasDiverged?: boolean;
-  /** Such as "8 of 100", where the nodes' mean is over only some. */
+  /** Set if the nodes' mean is over only some of them, to a text such as "8 of 100". */
   readonly sample?: string;
 }
 
 export interface Network {
   readonly protocol: string;
   readonly nodes: number;
+  /** The number of vertices for the nodes. In a large graph each stands for a block of consecutive nodes. */
   readonly blocks: number;
-  /** Probabilities, or a mesh's weights. */
+  /** The graph's directed edges, each with its probability, or its mixing weight on a mesh. */
   readonly arcs?: readonly Arc[];
   readonly contacts?: readonly Arc[];
   readonly note?: string;
 }
 
+/** A headline number at the top of the page. */
 export interface Figure {
   readonly name: string;
   readonly value: string;
@@ -59,9 +64,9 @@ export interface Table {
 }
 
 export interface ResultsTable extends Table {
-  /** The same unrounded, for CSV. */
+  /** The table with its header and unrounded numbers, for CSV. */
   readonly data: readonly (readonly CsvValue[])[];
-  /** What sets the rows apart, and has no column. */
+  /** Notes on differences between the rows that have no column. */
   readonly notes: readonly string[];
 }
 
@@ -71,16 +76,20 @@ export interface Content {
   readonly advice?: string;
   readonly warnings: readonly string[];
   readonly figures: readonly Figure[];
-  /** Its first rows are those of `traces`. */
+  /** The results of a comparison or a sweep. Its first rows match `traces`, in order. */
   readonly ranking?: ResultsTable;
   readonly traces: readonly Trace[];
-  /** Where the curves are too long to be text: their numbers, deflated, in base64. The traces' lists are then empty. */
+  /**
+   * Set if the curves are too long for JSON: their numbers, deflated and in base64. The lists in `traces` are
+   * then empty.
+   */
   readonly packed?: string;
-  /** Even that was too long, so the traces hold only the points that are drawn. */
+  /** Set if even the packed curves were too long, so that `traces` holds only the points that are drawn. */
   readonly isThinned?: boolean;
   /** How the curves are to be read, and what was left out of them. */
   readonly notes: readonly string[];
   readonly network?: Network;
+  /** The partition: how many rows of each label each node holds. */
   readonly holdings?: Pick<NodesFile, 'nodes' | 'labels' | 'shards'>;
   readonly options: Table;
   readonly commands: readonly string[];
@@ -88,6 +97,7 @@ export interface Content {
 
 const MOST_TEXTS = 30;
 
+/** Limits the number and the length of texts, so that they cannot bloat the page. */
 export function cappedTexts(texts: readonly string[]): string[] {
   const shown = texts.slice(0, MOST_TEXTS).map((text) => shortened(text, 1000));
   return texts.length > MOST_TEXTS ? [...shown, `And ${texts.length - MOST_TEXTS} more.`] : shown;

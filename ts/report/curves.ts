@@ -1,16 +1,19 @@
-// Evaluations as columns, and the summarizing that keeps a page small.
+// Turns evaluations into columns, and thins long ones to keep the page small.
 import { evenlySpaced, isRecord, sum } from '../support/numbers.js';
 import { type Column, type Curves, isXField, SCORES, type Values, X_FIELDS } from './content.js';
 
 export const MOST_NODE_CURVES = 32;
-/** In all of a page's curves. One takes at most 25 characters, which leaves the rest of the page 600 kB. */
+/**
+ * The most numbers in all of a page's curves. Each takes at most 25 characters, which leaves 600 kB of the
+ * page's 2 MB.
+ */
 const MOST_NUMBERS = 56_000;
 
 export function extremeOf(values: Values, pick: (a: number, b: number) => number): number | null {
   return values.reduce((best, value) => (value === null ? best : pick(best ?? value, value)), null);
 }
 
-/** Takes the lines of metrics.jsonl one at a time, so that those of many nodes are never all held. */
+/** Takes the lines of metrics.jsonl one at a time, so that the scores of many nodes are never all in memory. */
 export class CurveBuilder {
   readonly curves: Curves = {};
   /** How many nodes the last line scored. */
@@ -90,8 +93,9 @@ export function lengthOf(curves: Curves): number {
 }
 
 /**
- * Within a page's share for one of `traces`. Each point that stays is a real evaluation, and carries the
- * extremes of those since the one before. They lie closer at the start, where curves bend most.
+ * Thins the curves of one trace to its part of the budget of a page with `traces` traces. Each point that stays
+ * is a real evaluation, with the extremes of those skipped before it. Points lie closer at the start, where
+ * curves bend most.
  */
 export function thinned(curves: Curves, traces: number): Curves {
   const [length, columns] = [lengthOf(curves), Object.values(curves)];

@@ -1,4 +1,4 @@
-// How runs really differ: by the values that were in force, whoever or whatever chose them.
+// Finds how runs differ, by the option values that were in force, whether they were given or were defaults.
 import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
 import { isSynthetic } from '../data/dataset/bundled.js';
 import { protocolsUsing } from '../options/in-force.js';
@@ -9,14 +9,14 @@ import { optionText } from './options.js';
 import type { RunRecord } from './saved.js';
 
 export const RATE = 'local.learningRate';
-/** Every algorithm has them, and they are tuned. So they get columns of their own. */
+/** The hyperparameters that people tune for every algorithm. They get table columns of their own. */
 export const TUNED_KEYS: readonly string[] = [RATE, 'local.batchSize'];
 
 /** The options that can change a run's own scores. */
 const SCORING_KEYS = [...commandOptions.options]
   .filter(([key, { affectsResults = true }]) => affectsResults === true && !/^(seed|baseline\.)/.test(key))
   .map(([key]) => key);
-/** Those that make an algorithm what it is. A graph is the setting that it runs in. */
+/** The options that define an algorithm. The topology is not one: it is the setting in which an algorithm runs. */
 const DEFINING_KEYS = SCORING_KEYS.filter(
   (key) =>
     /^(server\.|sync\.(errorFeedback|aggregate))/.test(key) ||
@@ -24,7 +24,10 @@ const DEFINING_KEYS = SCORING_KEYS.filter(
       !TUNED_KEYS.includes(key) &&
       key !== 'sync.topology'),
 );
-/** Scores mean the same only where these agree. A partition, a scaling or other features leave the question as it is. */
+/**
+ * Scores are comparable only between runs that agree on these. The partition, the scaling and the features may
+ * differ.
+ */
 const DATA_AND_TASK_KEYS = [
   'data.train',
   'data.test',
@@ -34,7 +37,7 @@ const DATA_AND_TASK_KEYS = [
   'data.testFraction',
 ];
 
-/** What an option is where no algorithm sets it. */
+/** An option's default when no algorithm sets it. A computed default reads `others`. */
 function declaredDefault(key: string, others: FlatOptions): unknown {
   const declared = commandOptions.options.get(key)?.default;
   return typeof declared === 'function' ? declared((other: string) => others[other]) : declared;
@@ -45,7 +48,7 @@ function presetOf(given: FlatOptions): FlatOptions {
   return ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
 }
 
-/** The given options that make a run other than the algorithm that it names. */
+/** The given options that make a run deviate from the algorithm that it names. */
 export function changesToAlgorithm(given: FlatOptions): FlatOptions {
   const preset = presetOf(given);
   const isChanged = (key: string): boolean =>
@@ -53,7 +56,10 @@ export function changesToAlgorithm(given: FlatOptions): FlatOptions {
   return Object.fromEntries(DEFINING_KEYS.filter(isChanged).map((key) => [key, given[key]]));
 }
 
-/** "fedavg (local.proximal=0.1)". Changes under the keys `shown` are shown elsewhere. */
+/**
+ * Labels an algorithm, as in "fedavg (local.proximal=0.1)". Keys in `shown` are left out, since they appear
+ * elsewhere.
+ */
 export function withChanges(
   algorithm: string,
   changes: FlatOptions = {},
@@ -70,13 +76,16 @@ export function hasAutoRate({ given }: SavedOptions): boolean {
   return (given[RATE] ?? preset[RATE] ?? 'auto') === 'auto';
 }
 
-/** Editions read most files alike. Other options show where they do not, but for a column left out. */
+/**
+ * Whether different data editions gave two runs different numbers of features. Editions read most files alike,
+ * and their other effects show in other options.
+ */
 function differByEdition(a: RunRecord, b: RunRecord): boolean {
   const [own, other] = [a.summary?.features, b.summary?.features];
   return a.resolved['data.edition'] !== b.resolved['data.edition'] && Boolean(own && other) && own !== other;
 }
 
-/** The options in which a run is not another at a second seed, with its own values. */
+/** The options, apart from the seed, in which `run` differs from `other`, with the values of `run`. */
 export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions {
   const isAuto = hasAutoRate(run) && hasAutoRate(other);
   const differs = (key: string): boolean =>
@@ -92,7 +101,7 @@ export function areRepeats(a: RunRecord, b: RunRecord): boolean {
   return Object.keys(differingOptions(a, b)).length === 0 && differencesInData(a, b).length === 0;
 }
 
-/** The value in force; or, of a number that depends on the seed, its range. */
+/** An option's value over the seeds, or its range if it is a number that depends on the seed. */
 function valueOver(seeds: readonly RunRecord[], key: string): unknown {
   const values = seeds.map(({ resolved }) => resolved[key]);
   if (typeof values[0] !== 'number' || values.every((value) => value === values[0])) return values[0];
@@ -106,9 +115,10 @@ export function settingText(value: unknown): string {
 }
 
 /**
- * For each row, which holds the seeds of one experiment: its values of the options that differ between rows.
+ * Returns, for each row, its values of the options that differ between rows. A row holds the seeds of one
+ * experiment.
  *
- * @param always Keys to give in any case.
+ * @param always Keys to include even if they do not differ.
  */
 export function settingsOf(
   rows: readonly (readonly RunRecord[])[],
@@ -120,7 +130,7 @@ export function settingsOf(
       ([{ resolved }]) => protocolsUsing(key)?.some((name) => name === resolved['sync.protocol']) ?? true,
     );
     const values = users.map((seeds) => optionText(valueOver(seeds, key)));
-    // Where only some rows have a use for an option, it sets them apart unless it is left plain.
+    // An option that only some rows use counts as a difference unless it is at its default.
     const plain = users.length < known.length ? declaredDefault(key, {}) : undefined;
     return values.some((value) => value !== (plain === undefined ? values[0] : optionText(plain)));
   };
@@ -133,7 +143,7 @@ export function settingsOf(
   );
 }
 
-/** A row's settings that have no column, less those that are left plain. */
+/** Lists a row's settings that have no column and are not at their defaults. */
 export function settingsText(settings: FlatOptions, columns: readonly string[], protocol: unknown): string {
   const isWorthShowing = ([key, value]: [string, unknown]): boolean =>
     !columns.includes(key) &&
@@ -142,11 +152,11 @@ export function settingsText(settings: FlatOptions, columns: readonly string[], 
   return pairs.map(([key, value]) => `${key}=${settingText(value)}`).join(', ');
 }
 
-/** What keeps the scores of two runs from being compared; nothing if they answer one question. */
+/** Names the differences in data or task that make two runs' scores incomparable. Empty if they are comparable. */
 export function differencesInData(a: RunRecord, b: RunRecord): string[] {
   if (a.fingerprints && a.fingerprints.rows === b.fingerprints?.rows) return [];
   const differs = (key: string): boolean => optionText(a.resolved[key]) !== optionText(b.resolved[key]);
-  // Files count by their contents, where both runs recorded them.
+  // If both runs recorded the same checksum of the targets, different paths do not matter.
   const haveOneTarget =
     a.fingerprints?.targets !== undefined && a.fingerprints.targets === b.fingerprints?.targets;
   const keys = DATA_AND_TASK_KEYS.filter(

@@ -12,7 +12,7 @@ import { emptied, packedNumbers } from './packing.js';
 /** The page may load nothing, whatever a user's text says. */
 const POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 const MOST_BYTES = 2e6;
-/** More never pack into a page. */
+/** More numbers than this never compress enough to fit, so it is not tried. */
 const MOST_PACKED_NUMBERS = 1e6;
 function escaped(text: string): string {
   return text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -47,7 +47,10 @@ ${readFileSync(packageFile('dist/report/page.js'), 'utf8')}
 `;
 }
 
-/** A chart draws only so many points. The page holds them all nonetheless, for its CSV, while they fit. */
+/**
+ * Returns the whole HTML file. Charts draw thinned curves, but the page keeps every point for its CSV as long as
+ * they fit.
+ */
 export function pageOf(content: Content): string {
   const { traces, notes } = content;
   const drawn = traces.map((trace) => ({ ...trace, curves: thinned(trace.curves, traces.length) }));

@@ -31,12 +31,12 @@ export function compareBy(measure: Measure, a: number, b: number): number {
   return measure.endsWith('Accuracy') ? b - a : a - b;
 }
 
-/** The most telling score of those that all the runs have. */
+/** The first of SCORES, which are in order of preference, that all the runs have. */
 export function mainScore(isCommon: (measure: Measure) => boolean): Measure {
   return SCORES.find(isCommon) ?? 'trainLoss';
 }
 
-/** A table's columns: those that some run has, less the ones that say little beside them. */
+/** Picks a table's measures: those that some run has, less minor ones unless they are `wanted`. */
 export function columnsFor(
   isPresent: (measure: Measure) => boolean,
   wanted: readonly Measure[],

@@ -19,6 +19,7 @@ export function lastOf({ curves }: SavedRun, name: string): number | undefined {
   return curves[name]?.values.at(-1) ?? undefined;
 }
 
+/** A text such as "8 of 100" if only some of the nodes were scored. */
 export function sampleOf({ scoredNodes, resolved }: SavedRun): string | undefined {
   const nodes = Number(resolved.nodes);
   return scoredNodes > 0 && scoredNodes < nodes ? `${grouped(scoredNodes)} of ${grouped(nodes)}` : undefined;
@@ -53,7 +54,7 @@ function outcomeOf(run: SavedRun): string {
 }
 
 function figuresOf(run: SavedRun): Figure[] {
-  // Its last evaluation may be that of the untrained model.
+  // A diverged run has no result to show: its last evaluation may be that of the untrained model.
   if (hasDiverged(run)) return [];
   const scores = SCORES.filter((name) => lastOf(run, name) !== undefined).slice(0, 2);
   const figures: Figure[] = scores.map((name) => ({

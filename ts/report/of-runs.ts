@@ -28,7 +28,7 @@ import {
 } from './ranking.js';
 import { hasDiverged, type SavedRun } from './saved.js';
 
-/** In the opening sentence. */
+/** The longest label that the opening sentence uses. Past it, the run's folder names it. */
 const LONGEST_NAME = 60;
 
 interface Row extends RankedExperiment {
@@ -56,7 +56,7 @@ function briefNameOf({ label, folder }: Row): string {
   return label.length > LONGEST_NAME ? shortened(folder) : label;
 }
 
-/** Of each run: the options that somebody chose and that are not the same in all. */
+/** Returns, for each run, its values of the options that some run set and that differ between the runs. */
 function differencesOf(runs: readonly SavedRun[]): FlatOptions[] {
   const valueIn = ({ given, resolved }: SavedRun, key: string): unknown => given[key] ?? resolved[key];
   const chosen = new Set(runs.flatMap((run) => nonDefaultOptions(run).map(({ key }) => key)));
@@ -70,7 +70,7 @@ function differencesOf(runs: readonly SavedRun[]): FlatOptions[] {
   );
 }
 
-/** The end of each path, as much of it as tells them apart. */
+/** Names each run by its folder, or by its path from the common parent if folder names repeat. */
 function folderNames(runs: readonly SavedRun[]): string[] {
   const names = runs.map(({ folder }) => basename(folder));
   if (new Set(names).size === runs.length) return names;

@@ -75,7 +75,7 @@ function figuresOf(result: SweepResult): Figure[] {
   ];
 }
 
-/** `traces` and `departures` are those of the first combinations. */
+/** `traces` and `nonDefaults` cover only the first combinations, as many as are drawn. */
 export function contentOfSweep(
   result: SweepResult,
   traces: readonly Trace[],

@@ -13,7 +13,7 @@ import type { RunRecord } from './saved.js';
 
 const schema = commandOptions as Schema;
 
-/** They are about the machine or the moment, and change no number. */
+/** These options say how a run is executed and change no result, so reports leave them out. */
 const EXECUTION_KEYS = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
 export const LONGEST_COMMAND = 4000;
 
@@ -27,7 +27,7 @@ export function distinctValues(values: readonly unknown[]): unknown[] {
   return [...new Map(values.map((value) => [optionText(value), value])).values()];
 }
 
-/** For a POSIX shell. */
+/** Joins words into a command, quoted for a POSIX shell. */
 export function commandLine(words: readonly string[]): string {
   const quoted = (word: string): string =>
     /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -39,7 +39,10 @@ export function flagText(key: string, value: unknown): string {
   return pairs ? pairs.map((pair) => pair.join('=')).join() : optionText(value);
 }
 
-/** Undefined for a value that cannot be written as text, such as a column's name with a comma in a list. */
+/**
+ * The flag and value that set an option. Undefined if the value cannot be written as text, such as a list item
+ * with a comma.
+ */
 function wordsFor(key: string, value: unknown): string[] | undefined {
   const option = schema.options.get(key);
   const [toggle] = Object.entries(option?.switches ?? {}).find(([, meant]) => meant === value) ?? [];
@@ -62,7 +65,7 @@ export interface NonDefaultOption {
   readonly defaultText: string;
 }
 
-/** Each given option that is not what it would be anyway, beside the others. */
+/** The given options whose values differ from the default that they would have, given the other options. */
 export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOption[] {
   const options = Object.entries(given).filter(([key]) => !EXECUTION_KEYS.includes(key));
   const entries = options
@@ -73,7 +76,7 @@ export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOpti
     .map(([key, raw]) => ({ key, raw, source: 'config.json' }));
   const config = new Config(schema, [{ priority: Priority.configFile, entries }]);
   return options.flatMap(([key, value]) => {
-    // Where there is test data, a run saves a fraction of 0 that nobody gave.
+    // A run with its own test data saves a fraction of 0 that the user never gave.
     if (key === 'data.testFraction' && value === 0 && summary?.testRows) return [];
     const option = schema.options.get(key);
     const byDefault = option && config.without(key).get(key);
@@ -98,7 +101,7 @@ export function optionsTable(nonDefaults: readonly NonDefaultOption[]): Table {
   };
 }
 
-/** None for a run on rows or a model that only its own program had. */
+/** The command that repeats a run. Undefined if its rows or its model were passed in memory by a program. */
 export function repeatCommand(run: RunRecord, nonDefaults = nonDefaultOptions(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;

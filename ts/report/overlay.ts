@@ -1,4 +1,4 @@
-// What the reports of several runs and of a sweep have in common.
+// What a comparison and a sweep's report share: labels, notes, and the curves of several runs on one chart.
 import { isDeepStrictEqual } from 'node:util';
 import type { FlatOptions } from '../options/stored.js';
 import { grouped, listed, shortened } from '../support/wording.js';
@@ -12,7 +12,10 @@ import { mixesProtocols, type RankedExperiment } from './ranking.js';
 export const MOST_TRACES = 40;
 const MOST_TABLE_ROWS = 200;
 
-/** Short enough for a legend: the usual sections go without saying, and so does the key of an algorithm. */
+/**
+ * A label short enough for a legend. It drops the prefixes `local.` and `sync.`, and names an algorithm without
+ * its key.
+ */
 export function labelOf({ algorithm, ...others }: FlatOptions, changes?: FlatOptions): string {
   const pairs = Object.entries(others).map(
     ([key, value]) => `${key.replace(/^(local|sync)\./, '')}=${shortened(optionText(value), 60)}`,
@@ -21,12 +24,15 @@ export function labelOf({ algorithm, ...others }: FlatOptions, changes?: FlatOpt
   return [name, pairs].flat().join(', ');
 }
 
-/** A label may be a list itself. */
+/** Brackets a label that holds commas, so that it reads as one item of a list. */
 export function asItem(label: string): string {
   return label.includes(', ') ? `[${label}]` : label;
 }
 
-/** The options that were varied, and then the algorithm and the tuned ones, where they have something to tell. */
+/**
+ * The options that get columns: the varied ones, and then the algorithm and the tuned ones if the rows' settings
+ * have them.
+ */
 export function settingColumns(rows: readonly RankedExperiment[], varied: readonly string[]): string[] {
   const shown = ['algorithm', ...TUNED_KEYS].filter((key) => rows.some(({ settings }) => key in settings));
   return [...new Set([...varied, ...shown])];
@@ -37,7 +43,7 @@ export function settingCell({ settings, hasAutoRate }: RankedExperiment, key: st
   return settingText(settings[key]) + (key === RATE && hasAutoRate ? ' (auto)' : '');
 }
 
-/** Says each text once, with the rows that it is about. */
+/** Lists each distinct text once, after the names of the rows that it applies to, unless it applies to all. */
 function attributeToRows<Row extends RankedExperiment>(
   rows: readonly Row[],
   textsOf: (row: Row) => readonly string[],
@@ -61,7 +67,7 @@ function attributeToRows<Row extends RankedExperiment>(
   return cappedTexts(texts);
 }
 
-/** What else differs, such as each algorithm's own defaults. */
+/** Notes on the differences that have no column, such as each algorithm's own defaults. */
 export function settingNotes<Row extends RankedExperiment>(
   rows: readonly Row[],
   columns: readonly string[],
@@ -82,9 +88,11 @@ export function warningsOf<Row extends RankedExperiment>(
 }
 
 /**
- * @param traces Those of the table's first rows.
- * @param departures Of each run.
- * @param protocols Of all rows.
+ * The part of a report's content that shows several runs together.
+ *
+ * @param traces The curves of the table's first rows.
+ * @param nonDefaults Each run's non-default options. Those that all share are listed.
+ * @param protocols The protocol of every row.
  */
 export function overlayOf(
   ranking: ResultsTable,
@@ -92,7 +100,8 @@ export function overlayOf(
   nonDefaults: readonly (readonly NonDefaultOption[])[],
   protocols: readonly unknown[],
 ): Pick<Content, 'ranking' | 'traces' | 'notes' | 'options'> {
-  // Beside peers, what a server's nodes send is only part of the cost; among peers alone, it is all of it.
+  // When runs with and without a server are mixed, only total bytes compare fairly. With no server, the two counts
+  // are equal.
   const hiddenAxis = mixesProtocols(protocols)
     ? 'bytesSent'
     : protocols.includes('server')

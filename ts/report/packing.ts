@@ -1,14 +1,14 @@
-// Every number of some traces as one array of doubles, which packs far smaller than their text.
+// Packs the numbers of all traces into one array of doubles, which compresses far better than their text.
 import type { Trace, Values } from './content.js';
 
-/** In the order in which they are packed. */
+/** A trace's lists of numbers, in the order in which they are packed. */
 function listsOf({ curves }: Trace): Values[] {
   return Object.values(curves).flatMap(({ values, low, high }) =>
     [values, low, high].filter((list) => list !== undefined),
   );
 }
 
-/** Each list is its length and then its numbers, with NaN for null. */
+/** Each list is stored as its length and then its numbers, with NaN for null. */
 export function packedNumbers(traces: readonly Trace[]): Float64Array {
   const lists = traces.flatMap(listsOf);
   const numbers = new Float64Array(lists.reduce((total, { length }) => total + 1 + length, 0));
@@ -20,7 +20,7 @@ export function packedNumbers(traces: readonly Trace[]): Float64Array {
   return numbers;
 }
 
-/** The same lists, with nothing in them. */
+/** A copy of the trace with the same columns but empty lists, for `unpackNumbers` to fill. */
 export function emptied(trace: Trace): Trace {
   const columns = Object.entries(trace.curves).map(([name, column]) => [
     name,

@@ -1,5 +1,5 @@
-// Ranks experiments, each made of one or more seeds, and says whether there is a winner. Sweeps and
-// comparisons both come through here.
+// Ranks experiments, and says whether there is a winner. An experiment is one set of options, run at one or more
+// seeds: a sweep's combination, or a single run in a comparison.
 
 import type { FlatOptions } from '../options/stored.js';
 import { reachesGoal } from '../run/session/metrics.js';
@@ -10,20 +10,20 @@ import { differencesInData, hasAutoRate, settingsOf } from './differences.js';
 import { compareBy, MEASURE_NAMES, MEASURES, type Measure, mainScore, measureText } from './measures.js';
 import { hasDiverged, type RunRecord, usesServer } from './saved.js';
 
-/** Losses this close differ by float32's rounding; other measures only by that of a mean. */
+/** Relative tolerances for a tie. Losses carry float32's rounding, and other measures only the rounding of a mean. */
 const [LOSS_TIE, COUNT_TIE] = [1e-6, 1e-12];
 
 interface SeedStats {
   readonly mean: number;
-  /** The sample deviation; null for one seed. */
+  /** The sample standard deviation; null for one seed. */
   readonly deviation: number | null;
 }
 
-/** One experiment. Its measures are over the seeds that finished. */
+/** One experiment's row in a ranking. Its measures are over the seeds that finished. sweep.json stores these fields. */
 export interface RankedExperiment extends Readonly<Partial<Record<Measure, SeedStats>>> {
-  /** Within its group, and shared by those that tie. */
+  /** Its place within its group, from 1. Experiments that tie have the same rank. */
   readonly rank: number;
-  /** From 1, where the experiments had unlike data. */
+  /** Its group of comparable experiments, from 1. Set only if the experiments differ in their data or task. */
   readonly group?: number;
   readonly protocol?: string;
   /** Its values of the options that differ between the experiments. */
@@ -31,25 +31,25 @@ export interface RankedExperiment extends Readonly<Partial<Record<Measure, SeedS
   readonly hasAutoRate: boolean;
   readonly finished: number;
   readonly diverged: number;
-  /** With `eval.stopAt`: how many seeds got there. */
+  /** With `eval.stopAt`: how many seeds reached that goal. */
   readonly reached?: number;
-  /** Where the nodes' measures are means over only some of them. */
+  /** Set if the nodes' measures are means over only some of the nodes. */
   readonly nodeSample?: { readonly scored: number; readonly nodes: number };
   readonly warnings: readonly string[];
 }
 
 export interface RankingBasis {
   readonly rankedBy: Measure;
-  /** Where all had the same one. */
+  /** The `eval.stopAt` of the runs, if all had the same one. */
   readonly goal?: number;
-  /** What sets the groups apart, if there are several. */
+  /** The differences in data or task between the groups, if there are several. */
   readonly unlike?: readonly string[];
 }
 
 type Unranked = Omit<RankedExperiment, 'rank'>;
 
 function seedStatsOf(values: readonly number[]): SeedStats {
-  // From the first value, so that equal values have just that mean, and no deviation.
+  // Sums offsets from the first value, so that equal values have exactly that mean and a deviation of 0.
   const mean = values[0] + sum(values.map((value) => value - values[0])) / values.length;
   const squares = sum(values.map((value) => (value - mean) ** 2));
   return { mean, deviation: values.length > 1 ? Math.sqrt(squares / (values.length - 1)) : null };
@@ -59,7 +59,10 @@ function goalOf({ resolved }: RunRecord): number | undefined {
   return resolved['eval.stopAt'] as number | undefined;
 }
 
-/** @param scoresNodes Gives a server's nodes the score of its model, which is the one that they use. */
+/**
+ * @param scoresNodes If true, the nodes of a run with a server get the score of the server's model, which is the
+ * one they use.
+ */
 function summarizeSeeds(seeds: readonly RunRecord[], settings: FlatOptions, scoresNodes: boolean): Unranked {
   const [first] = seeds;
   const summaries = seeds.map(({ summary }) => summary).filter((summary) => summary !== undefined);
@@ -89,7 +92,10 @@ function summarizeSeeds(seeds: readonly RunRecord[], settings: FlatOptions, scor
   };
 }
 
-/** Each experiment's group, from 1, and what sets the groups apart. One with no run yet joins the first. */
+/**
+ * Groups the experiments whose scores are comparable, numbering from 1, and lists how the groups differ. An
+ * experiment with no run yet joins the first group.
+ */
 function groupsOf(experiments: readonly (readonly RunRecord[])[]): { groups: number[]; unlike: string[] } {
   const leaders: (readonly RunRecord[])[] = [];
   const unlike = new Set<string>();
@@ -106,18 +112,21 @@ function groupsOf(experiments: readonly (readonly RunRecord[])[]): { groups: num
   return { groups, unlike: [...unlike] };
 }
 
-/** Whether servers stand beside peers, so that `bytesSent` would flatter them. */
+/**
+ * Whether some runs have a server and others do not. `bytesSent` omits a server's traffic, so it is then an
+ * unfair measure.
+ */
 export function mixesProtocols(protocols: readonly unknown[]): boolean {
   return protocols.includes('server') && protocols.some((protocol) => protocol && protocol !== 'server');
 }
 
-/** Negative if `a` is the better, and 0 for a tie. */
+/** Returns a comparator, which is negative if `a` is the better and 0 for a tie. */
 function comparer(measure: Measure, score: Measure): (a: Unranked, b: Unranked) => number {
-  // A mean over the seeds that happened to survive would flatter, so failures count first.
+  // A mean over only the surviving seeds would be too good, so the fraction that failed is compared first.
   const failures = ({ finished, diverged, reached = finished }: Unranked): number =>
     finished + diverged === 0 ? 3 : finished === 0 ? 2 : 1 - reached / (finished + diverged);
   return (a, b) => {
-    // What a miss cost says nothing of how near it came.
+    // If neither reached the goal, their costs do not tell which came closer, so their scores are compared.
     const by = a.reached === 0 && b.reached === 0 && !/Accuracy|Loss/.test(measure) ? score : measure;
     const [own, other] = [a[by]?.mean ?? 0, b[by]?.mean ?? 0];
     const isTie =
@@ -131,9 +140,10 @@ function comparer(measure: Measure, score: Measure): (a: Unranked, b: Unranked) 
 }
 
 /**
- * @param experiments For each, the runs that have finished or diverged.
- * @param shownKeys Options that `settings` must have, also if they do not differ.
- * @returns The placings, in the order of `experiments`.
+ * @param experiments For each experiment, its runs that have finished or diverged.
+ * @param shownKeys Options that `settings` must have, even if they do not differ.
+ * @param chosen The measure that the user asked to rank by.
+ * @returns `ranked` is in the order of `experiments`, not sorted.
  */
 export function rankExperiments(
   experiments: readonly (readonly RunRecord[])[],
@@ -149,7 +159,7 @@ export function rankExperiments(
   const goals = [...new Set(runs.map(goalOf))];
   const goal = goals.length === 1 ? goals[0] : undefined;
   const score = mainScore((measure) => rows.every((row) => row.finished === 0 || row[measure]));
-  // Runs that stop at one score differ only in what it cost them.
+  // Runs that stop at the same goal all end at about that score, so they are ranked by the bytes that it took.
   const cost = mixesProtocols(rows.map(({ protocol }) => protocol)) ? 'bytesTotal' : 'bytesSent';
   const rankedBy = chosen ?? (goal !== undefined && rows.some(({ reached }) => reached) ? cost : score);
 
@@ -167,6 +177,7 @@ export function rankExperiments(
   return { rankedBy, goal, unlike: unlike.length > 0 ? unlike : undefined, ranked };
 }
 
+/** Formats a measure as its mean ± its deviation over the seeds. */
 export function meanText(experiment: RankedExperiment, measure: Measure): string {
   const { [measure]: stats, nodeSample } = experiment;
   if (!stats) return '–';
@@ -185,7 +196,8 @@ export function meanText(experiment: RankedExperiment, measure: Measure): string
 }
 
 /**
- * Why no experiment can be called the winner, if none can. Some must have finished.
+ * Says why no experiment can be called the winner, or returns undefined if one can. At least one must have
+ * finished.
  *
  * @param noun What the experiments are called, in the plural.
  */

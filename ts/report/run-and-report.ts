@@ -1,4 +1,4 @@
-// A run as the command makes it: however it ends, its folder gets a report.
+// Trains as the command does: however the run ends, its folder gets a report.
 import type { TrainConfig } from '../options/train-options.js';
 import type { RunFolder } from '../run/persistence/folder.js';
 import { RunFile } from '../run/persistence/run-files.js';

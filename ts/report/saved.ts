@@ -1,3 +1,4 @@
+// A saved run as reports see it. The readers are in read/.
 import type { SavedOptions } from '../options/stored.js';
 import type { Arc, NodesFile } from '../run/persistence/nodes-format.js';
 import type { Curves } from './content.js';
@@ -5,11 +6,11 @@ import type { Curves } from './content.js';
 /** What a run was and how it ended: all that a ranking needs of its folder. */
 export interface RunRecord extends SavedOptions {
   readonly folder: string;
-  /** Of a finished run. */
+  /** The contents of summary.json. Only a finished run has it. */
   readonly summary?: Readonly<Record<string, unknown>>;
   readonly stop?: { readonly reason: string; readonly round: number; readonly message?: string };
   readonly warnings: readonly string[];
-  /** From its checkpoint: of the rows as training saw them, and of the targets as they were read. */
+  /** Checksums from the checkpoint: of the rows as training saw them, and of the targets as they were read. */
   readonly fingerprints?: { readonly rows: string; readonly targets?: string };
 }
 
@@ -19,7 +20,7 @@ export interface SavedRun extends RunRecord {
   readonly scoredNodes: number;
   readonly nodes?: NodesFile;
   readonly contacts?: readonly Arc[];
-  /** Pairs that met later went uncounted. */
+  /** Whether the limit on pairs was reached, so that pairs which first met later were not counted. */
   readonly areContactsCut: boolean;
 }
 

@@ -20,13 +20,16 @@ export interface SweepRun {
 export interface Combination {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
-  /** The options that make it other than the algorithm that it names. */
+  /** The options that make it deviate from the algorithm that it names. */
   readonly changes?: FlatOptions;
-  /** Of seeds that an earlier sweep ran with other options than the folder's latest: those options. */
+  /**
+   * Set on a row for seeds that an earlier sweep ran with other options than the latest sweep: the options that
+   * differ.
+   */
   readonly earlierOptions?: FlatOptions;
-  /** Other values that come to the same run. */
+  /** Other combinations of the grid that give the same run, and were merged into this one. */
   readonly sameAs: readonly FlatOptions[];
-  /** Within the sweep's. */
+  /** Its folder, relative to the sweep's. */
   readonly folder: string;
   readonly runs: readonly SweepRun[];
 }
@@ -38,10 +41,10 @@ export interface SweepResult extends RankingBasis {
   readonly grid: Readonly<Record<string, readonly unknown[]>>;
   readonly seeds: readonly number[];
   readonly command?: string;
-  /** Of other sweeps into the same folder. */
+  /** The commands of earlier sweeps into the same folder. */
   readonly earlierCommands?: readonly string[];
   readonly output: string | null;
-  /** Group after group, and in each the best first. */
+  /** Sorted by group, and within each group the best first. */
   readonly combinations: readonly RankedCombination[];
 }
 
@@ -53,6 +56,7 @@ export function nameOf({
   return labelOf({ ...options, ...earlierOptions }, changes) || 'the given options';
 }
 
+/** Counts the seeds that diverged, were not run or missed the goal. Empty if there are none. */
 export function remarkOn({ runs, finished, diverged, reached }: RankedCombination): string {
   const counts = {
     diverged,
@@ -113,7 +117,7 @@ export function resultsTableOf({ grid, seeds, rankedBy, unlike, combinations }: 
       ...(unlike ? ['A group is the rows that had the same data and task. Each is ranked by itself.'] : []),
       ...settingNotes(combinations, keys, nameOf),
     ],
-    // What came later stands last, so that the earlier columns keep their places.
+    // Scripts may read sweep.csv by position, so new columns must go at the end.
     data: [
       [
         'rank',

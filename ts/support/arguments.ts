@@ -1,3 +1,4 @@
+// Checks on the arguments of the package's public functions.
 import { refuse } from './errors.js';
 import { isRecord } from './numbers.js';
 import { didYouMean, show } from './wording.js';

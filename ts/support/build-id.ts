@@ -1,2 +1,2 @@
-/** Tells one build of the package from another. scripts/bundle.js puts a hash in its place. */
+/** Identifies a build of the package. scripts/bundle.js replaces the value with a hash of the compiled code. */
 export const BUILD_ID: string = 'unhashed';

@@ -1,6 +1,6 @@
 import * as zlib from 'node:zlib';
 
-/** Undefined before Node 20.15, which has none; a check is then skipped. */
+/** Returns undefined before Node 20.15, which has no zlib.crc32. Callers then skip their check. */
 export function crc32(bytes: Uint8Array, before: number = 0): number | undefined {
   return zlib.crc32?.(bytes, before);
 }

@@ -1,10 +1,13 @@
 import { isAscii } from 'node:buffer';
 import { requireDependency } from './package.js';
 
-/** From the first byte that is not ASCII. More would take longer and tell no more. */
+/** How many bytes are examined, from the first that is not ASCII. More would take longer and tell no more. */
 export const ENCODING_SAMPLE_BYTES = 4096;
 const UNICODE = ['UTF-8', 'UTF-16LE', 'UTF-16BE'];
-/** What chardet gives to valid UTF-8, at least. Its guesses among the code pages are not safe on a table. */
+/**
+ * The least confidence that chardet gives to valid UTF-8. Its guesses among other encodings are unreliable on
+ * tables, so they are not used.
+ */
 const MIN_CONFIDENCE = 80;
 
 /** UTF-8, UTF-16 with a byte order mark, or else Windows-1252. */

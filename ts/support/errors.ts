@@ -1,3 +1,4 @@
+/** The kind of failure that a `LocalSgdError` reports. */
 export type ErrorCode =
   /** An option's value is out of range, or contradicts another option or the data. */
   | 'INVALID_OPTION'
@@ -19,11 +20,11 @@ export type ErrorCode =
   | 'WRITE_FAILED'
   | 'DIVERGED'
   | 'ABORTED'
-  /** A trainer was used while it was at work, or after it was closed. */
+  /** A Trainer or a Synchronizer was called while it was still working, or a Trainer after it was closed. */
   | 'BUSY'
   | 'CLOSED';
 
-/** Every failure that the package reports. `code` is stable; the message is for people. */
+/** The error for every failure that the package reports. Test `code`, which is stable; the message is for people. */
 export class LocalSgdError extends Error {
   override readonly name: string = 'LocalSgdError';
   readonly code: ErrorCode;
@@ -38,7 +39,7 @@ export function messageOf(problem: unknown): string {
   return problem instanceof Error ? problem.message : String(problem);
 }
 
-/** Throws. As an expression it fits after `??`, and TypeScript knows that nothing follows it. */
+/** Throws a LocalSgdError. Unlike `throw`, a call can stand in an expression, such as after `??`. */
 export function refuse(code: ErrorCode, message: string, cause?: unknown): never {
   throw new LocalSgdError(code, message, cause === undefined ? undefined : { cause });
 }

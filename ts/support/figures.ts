@@ -1,3 +1,4 @@
+// Formats durations and scores, the same way in the terminal and in reports.
 import { rounded } from './wording.js';
 
 export function duration(seconds: number): string {
@@ -11,7 +12,7 @@ export function percent(fraction: number): string {
   return `${(100 * fraction).toFixed(2)}%`;
 }
 
-/** With a fixed count of digits, so that a column of them lines up. */
+/** Formats a loss with a fixed number of digits, so that a column of losses lines up. */
 export function loss(value: number): string {
   return value >= 1e5 && value < 1e9 ? value.toFixed(0) : value.toPrecision(5);
 }
@@ -23,7 +24,7 @@ export const SCORE_NAMES = {
   trainLoss: 'train loss',
 } as const;
 
-/** An accuracy or a loss, by its field's name. */
+/** Formats a score as an accuracy or as a loss, depending on its field's name. */
 export function scoreText(field: string, value: number | undefined): string {
   if (value === undefined) return '–';
   return field.endsWith('Accuracy') ? percent(value) : loss(value);

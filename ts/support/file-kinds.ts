@@ -2,11 +2,11 @@
 // also match what earlier releases wrote, and a file that has lost its end.
 
 export interface FileKind {
-  /** Completes "it is not …". */
+  /** Names the kind in an error, after the words "is not". */
   readonly name: string;
   /** Matches the start of the file, read as Latin-1. `^\W*` passes over a byte order mark too. */
   readonly signature: RegExp;
-  /** How far in the signature may lie, if not near the start. */
+  /** How many bytes to search for the signature, if it may lie far from the start. */
   readonly searchBytes?: number;
 }
 
@@ -16,7 +16,7 @@ export const FileKinds = {
     signature: /^.{8}\{.*"localsgd\.(format": ?"checkpoint|state")/s,
   },
   model: { name: 'a localsgd model', signature: /^.{8}\{.*"localsgd\.format": ?"(custom )?model"/s },
-  /** From any source. No header is longer than 100 MB, so its length ends in four zeros. */
+  /** Any safetensors file but a checkpoint. Its header is at most 100 MB, so the 8-byte length ends in four zeros. */
   weights: {
     name: 'a model or a file of bare weights',
     signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
@@ -41,6 +41,6 @@ export const FileKinds = {
   },
   sweep: { name: "a sweep's results", signature: /^\W*version\W+\d+\W+grid"/ },
   sweepTable: { name: "a sweep's table", signature: /^\W*rank\b.*\bfinished\W+diverged\b/ },
-  /** Whatever has a download's name in the cache is one, however damaged. */
+  /** Any file with a download's name in the cache counts as that download, however damaged. */
   download: { name: 'a download', signature: /^/ },
 } as const satisfies Record<string, FileKind>;

@@ -1,3 +1,4 @@
+// Paths, the reading of text files, and the wording of file errors. Writing is in output.ts.
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -31,7 +32,7 @@ export function writeFailure(path: string, cause: unknown): LocalSgdError {
 
 export function decodeText(bytes: Uint8Array): string {
   const decoder = new TextDecoder(detectEncoding(bytes), { fatal: true });
-  // Streaming avoids a fast path in some Node versions that decodes Windows-1252 as Latin-1.
+  // Streaming avoids a fast path in some Node versions that wrongly decodes Windows-1252 as Latin-1.
   return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }
 

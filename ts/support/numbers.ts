@@ -1,3 +1,5 @@
+// Small helpers for numbers, lists and plain objects.
+
 const DECIMAL = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 
 /** NaN unless `text` is a finite decimal. `Number` alone would also take "", "0x1f" and "Infinity". */
@@ -31,7 +33,7 @@ export function firstRepeat<Item>(
   return items.find((item) => seen.has(keyOf(item)) || !seen.add(keyOf(item)));
 }
 
-/** Up to `most` indices below `count`, the first and the last among them. */
+/** Up to `most` evenly spaced indices below `count`, including the first and the last. */
 export function evenlySpaced(count: number, most: number): number[] {
   const length = Math.min(count, most);
   return Array.from({ length }, (_, index) => Math.round((index * (count - 1)) / Math.max(length - 1, 1)));

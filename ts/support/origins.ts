@@ -10,7 +10,10 @@ export interface Origins<Key extends string> {
   readonly isAmbient: (key: Key) => boolean;
   /** The option as a message names it, such as "local.steps (from -loc)". */
   readonly place: (key: Key) => string;
-  /** The error for a value that is valid by itself but does not fit. `problem` goes on from the option's place. */
+  /**
+   * The error for a value that is valid by itself but does not fit. Its message is `place(key)` followed by
+   * `problem`.
+   */
   readonly error: (key: Key, problem: string) => LocalSgdError;
 }
 

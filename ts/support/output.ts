@@ -1,5 +1,5 @@
-// The one place that writes and deletes files, under one rule: never an input, and only a file of the
-// kind being written. Links are followed, and pipes and devices are written into.
+// The one place that writes and deletes files. It never replaces an input, nor a file of another kind than the one
+// being written. Links are followed, and pipes and devices are written into.
 import { randomBytes } from 'node:crypto';
 import {
   accessSync,
@@ -27,16 +27,17 @@ const PARTIAL_NAME = /^\.localsgd-[0-9a-f]{16}\.partial$/;
 
 export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Uint8Array>;
 
+/** A file to write or delete, with what is needed to tell whether that is safe. */
 export interface Output {
   readonly path: string;
   readonly kind: FileKind;
-  /** The files that the work reads. */
+  /** The files that the command reads, none of which may be replaced. */
   readonly inputs?: readonly string[];
-  /** Throws if the folder is no longer the writer's. It is asked just before each change. */
+  /** Throws if the writer has lost its lock on the folder. It is called just before each change. */
   readonly requireOwned?: () => void;
 }
 
-/** Of what a path leads to, through any links; undefined if that cannot be reached. */
+/** The status of the file that a path leads to, through any links; undefined if it cannot be reached. */
 export function statusOf(path: string): BigIntStats | undefined {
   try {
     return statSync(path, { bigint: true, throwIfNoEntry: false });
@@ -49,7 +50,7 @@ export function isSameFile(a: BigIntStats | undefined, b: BigIntStats | undefine
   return a !== undefined && a.dev === b?.dev && a.ino === b.ino;
 }
 
-/** Where a path's links end, also if nothing is there yet. */
+/** Resolves a path's links, even if the file at their end does not exist yet. */
 function realPathOf(path: string): string {
   try {
     return realpathSync.native(path);
@@ -81,7 +82,7 @@ function unavailable(path: string, cause: unknown): LocalSgdError {
   return new LocalSgdError('OUTPUT_UNAVAILABLE', `Cannot write ${path}: ${reasonOf(cause)}.`, { cause });
 }
 
-/** Whether writing the two would write one file. */
+/** Whether two paths lead to the same file, which need not exist yet. */
 export function haveOneDestination(a: string, b: string): boolean {
   const [own, other] = [a, b].map((path) => {
     try {
@@ -93,7 +94,7 @@ export function haveOneDestination(a: string, b: string): boolean {
   return own === other;
 }
 
-/** Whether the path holds a file with something in it that is not of the kind. */
+/** Whether the path holds a non-empty file that is not of the output's kind. */
 export function holdsOtherKind({ path, kind }: Output): boolean {
   const status = statusOf(path);
   if (!status?.isFile() || status.size === 0n || standardStreamOf(path)) return false;
@@ -111,7 +112,7 @@ export function holdsOtherKind({ path, kind }: Output): boolean {
 
 export function requireNoInput({ path, inputs = [] }: Output): void {
   const status = statusOf(path);
-  // A terminal is both read and written.
+  // A terminal may be both an input and an output.
   if (!status || status.isCharacterDevice()) return;
   if (status.isDirectory()) throw unavailable(path, 'it is a folder');
   const input = inputs.find((each) => isSameFile(status, statusOf(each)));
@@ -135,7 +136,7 @@ function isStream(path: string): boolean {
   return statusOf(path)?.isFile() === false || standardStreamOf(path) !== undefined;
 }
 
-/** For a file that is written only after long work, which a refusal would waste. */
+/** Checks early that a file can be written, so that long work is not wasted on a refusal at its end. */
 export function requireWritable(output: Output): void {
   const { path } = output;
   requireReplaceable(output);
@@ -162,7 +163,7 @@ async function writeChunks(
 async function writeStream(path: string, contents: Contents): Promise<void> {
   const standard = standardStreamOf(path);
   if (standard) {
-    // Opening it again would lose its position, and fails for a socket.
+    // Uses the open stream, since reopening the path would lose its position, and fails for a socket.
     const stream = standard === 1 ? process.stdout : process.stderr;
     return writeChunks(
       contents,
@@ -194,7 +195,7 @@ async function replaceFile(output: Output, contents: Contents, keepOldAs?: Outpu
   const path = realPathOf(output.path);
   const partial = join(dirname(path), `.localsgd-${randomBytes(8).toString('hex')}.partial`);
   try {
-    // A file that its owner keeps private stays so.
+    // The new file keeps the old one's permissions.
     const file = await open(partial, 'wx', Number(statusOf(path)?.mode ?? 0o666) & 0o777);
     try {
       await writeChunks(contents, (chunk) => file.writeFile(chunk));
@@ -212,12 +213,12 @@ async function replaceFile(output: Output, contents: Contents, keepOldAs?: Outpu
   }
 }
 
-/** Writes to one path take turns, so that the last to be asked for stays. */
+/** The latest write to each path. Writes to one path are queued, so that the last one requested wins. */
 const lastWrites = new Map<string, Promise<void>>();
 
 /**
- * Leaves a file either as it was or whole, also across a crash or a power cut. With `keepOldAs`, the
- * file that was there moves to that place once the new one is safely on disk.
+ * Writes atomically: even after a crash or a power cut, the file is either as it was or complete. With
+ * `keepOldAs`, the old file moves to that place once the new one is safely on disk.
  */
 export async function writeOutput(output: Output, contents: Contents, keepOldAs?: Output): Promise<void> {
   const { path } = output;
@@ -259,7 +260,7 @@ export class Log {
     return log;
   }
 
-  /** Blocks, since a short line takes less time than a trip to another thread would. */
+  /** Writes synchronously, since a short line takes less time than a trip to another thread would. */
   append(text: string | Uint8Array): void {
     this.output.requireOwned?.();
     try {
@@ -274,14 +275,14 @@ export class Log {
   }
 }
 
-/** A link stays, so that the next write goes through it again. */
+/** Deletes the file. If the path is a link, the link stays, so that the next write goes through it again. */
 export async function removeOutput(output: Output): Promise<void> {
   if (!statusOf(output.path) || isStream(output.path)) return;
   requireChangeable(output);
   await rm(realPathOf(output.path)).catch((cause) => Promise.reject(writeFailure(output.path, cause)));
 }
 
-/** Frees the name of a file that may not be replaced. Gives its new path. */
+/** Renames a file that may not be replaced to NAME.old, and returns its new path. */
 export async function setAside(output: Output): Promise<string> {
   output.requireOwned?.();
   requireNoInput(output);
@@ -292,7 +293,7 @@ export async function setAside(output: Output): Promise<string> {
   return path;
 }
 
-/** Clears what a killed writer left in a folder. Only for one who holds its lock. */
+/** Deletes the temporary files that a killed writer left in a folder. The caller must hold the folder's lock. */
 export async function removePartials(folder: string): Promise<void> {
   for (const name of await readdir(folder))
     if (PARTIAL_NAME.test(name)) await rm(join(folder, name), { force: true });

@@ -1,5 +1,5 @@
-// Finds the package's own files and dependencies. Nothing else may ask where its module lies, since a
-// bundler moves the code and leaves the rest behind. Call these at need, never as a module loads: they may throw.
+// Finds the package's own files and dependencies. No other module may ask for its own path, since a user's bundler
+// moves the code and leaves the files behind. These functions may throw, so never call them while a module loads.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
@@ -24,6 +24,7 @@ function refuseBundle(bundle: string, problem: string, cure: string, cause?: unk
   );
 }
 
+/** Finds the installed package from code that has been bundled into another file. */
 function rootFrom(bundle: string): string {
   let root: string;
   let installed: string;
@@ -76,7 +77,7 @@ export function dependencyFolder(name: string): string {
   return dirname(packageRequire().resolve(`${name}/package.json`));
 }
 
-/** For a module of Node's that few runs need, and that would slow every start. */
+/** Loads a built-in module on demand, for those that few runs need and whose import would slow every start. */
 export function requireBuiltIn<Module>(name: `node:${string}`): Module {
   return createRequire(process.execPath)(name);
 }

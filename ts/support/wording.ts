@@ -1,3 +1,4 @@
+// Formats values, counts and lists for messages.
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 
@@ -50,7 +51,7 @@ export function didYouMean(word: string, candidates: readonly string[]): string 
   return isClose ? ` Did you mean ${show(candidates[lowered.indexOf(best)])}?` : '';
 }
 
-/** Cuts out the middle of a long text, so that a user's names cannot swell a file. */
+/** Cuts out the middle of a long text, so that long names in a user's data cannot bloat a file. */
 export function shortened(text: string, most: number = 120): string {
   return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
 }

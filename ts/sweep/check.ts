@@ -29,7 +29,7 @@ import {
   toSharedMemory,
 } from './shared-rows.js';
 
-/** They have no say in how rows are read, split, scaled or dealt. */
+/** These options do not affect how rows are read, split, scaled or partitioned. */
 const NON_DATA_KEYS =
   /^(algorithm|rounds|model\.(hidden|activation|bias|output)|local|server|sync|network|baseline|eval|benchmark)\b/;
 
@@ -39,30 +39,36 @@ interface CheckedCombination {
   readonly sameAs: FlatOptions[];
   readonly folder: string;
   readonly layers: readonly Layer[];
-  /** Its key in the plan's `readings`. */
+  /** The key of its rows in `sharedRows`. Undefined for synthetic data, which each run generates. */
   readonly rowsKey?: string;
-  /** Those that a run alone would have had, and that its thread will not meet again. */
+  /**
+   * Warnings from the options and from reading the rows. Its worker skips those steps, so it is handed these for
+   * the summary.
+   */
   readonly warnings: readonly string[];
 }
 
 export interface CheckedGrid {
   readonly combinations: readonly CheckedCombination[];
   readonly sharedRows: ReadonlyMap<string, SharedRows>;
-  /** Roughly what the largest run needs. */
+  /** Roughly the memory that the largest run needs. */
   readonly runBytes: number;
 }
 
-/** Equal for runs that compute the same at every seed. An algorithm is only a name for defaults. */
+/**
+ * A key that is equal for runs which compute the same at every seed. It omits the algorithm, which only names a
+ * set of defaults.
+ */
 function computationOf(job: Job): string {
   const { spec } = job;
   const resolved = resolvedOptions(job);
   const keys = spec.resultKeys.filter((key) => key !== 'algorithm');
-  // What these two come to can depend on the seed.
+  // These two count as they were given too, since `auto` can resolve differently at another seed.
   const given = [spec.local.learningRate, spec.rounds];
   return JSON.stringify([keys.map((key) => resolved[key]), given]);
 }
 
-/** Refuses what a run alone would, and gives the bytes that it needs. */
+/** Applies a single run's checks on memory and limits, and returns the bytes that the run needs. */
 function requireFit(job: Job, { options }: Candidate, isOpenEnded: boolean): number {
   const { output, overwrite, backend } = job.spec;
   const folder = output && runFolder(output, { folder: folderFor(options) }, job.seed);
@@ -74,7 +80,7 @@ function requireFit(job: Job, { options }: Candidate, isOpenEnded: boolean): num
   );
 }
 
-/** Those of one group can share their prepared rows, which are most of the work of checking one. */
+/** Groups the candidates that can share their prepared rows, since preparing rows is most of the work of a check. */
 function groupedByData(candidates: readonly Candidate[]): Iterable<Candidate[]> {
   const groups = new Map<string, Candidate[]>();
   for (const candidate of candidates) {
@@ -84,7 +90,7 @@ function groupedByData(candidates: readonly Candidate[]): Iterable<Candidate[]> 
   return groups.values();
 }
 
-/** @param isOpenEnded The profiler ends each run. */
+/** @param isOpenEnded Whether the profiler may end each run before its last round. */
 export async function checkGrid(
   candidates: readonly Candidate[],
   seed: number,
@@ -115,7 +121,7 @@ export async function checkGrid(
     let job: Job | undefined;
     for (const candidate of group) {
       try {
-        // A copy, since a config keeps each default that is read, and all points stay in memory.
+        // Works on a copy, since a config caches each default that is read, and all candidates stay in memory.
         const config = candidate.config.snapshot();
         job = await prepareJob(config, seed, warn, { ...hooks, trainingRows, data: job?.data });
         runBytes = Math.max(runBytes, requireFit(job, candidate, isOpenEnded));

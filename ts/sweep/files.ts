@@ -17,7 +17,10 @@ export const SWEEP_FILE_KINDS: Readonly<Record<string, FileKind>> = {
   [SweepFile.report]: FileKinds.report,
 };
 
-/** Readable, safe on every file system, and the same whatever else the grid holds. */
+/**
+ * Names a combination's folder. The name is readable, safe on every file system, and independent of the rest of
+ * the grid.
+ */
 export function folderFor(options: FlatOptions): string {
   const pairs = Object.entries(options)
     .map(([key, value]) => [key, optionText(value)])

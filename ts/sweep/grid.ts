@@ -18,11 +18,12 @@ const GRID_SOURCE = '--grid';
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
 
+/** A combination of the grid, before it is checked against the data and merged with those that give the same run. */
 export interface Candidate {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
   readonly config: TrainConfig;
-  /** Of the options that were left out of `config`, since no combination uses them. */
+  /** Warnings about the options that were left out of `config` because no combination uses them. */
   readonly warnings: readonly string[];
 }
 
@@ -30,7 +31,7 @@ function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
   return config.setting(key).priority >= Priority.flag;
 }
 
-/** What was given, as plain data that another thread can make the config from. */
+/** The given options as plain data, from which a worker thread can rebuild the config. */
 export function layersOf(config: TrainConfig): Layer[] {
   const layers = TRAIN_KEYS.filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
@@ -53,7 +54,7 @@ function parseValue(key: string, raw: string): unknown {
   }
 }
 
-/** @param axes Each is a key and then its values, as they were typed. */
+/** @param axes Each axis is a key and then its values, as they were typed. */
 export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfig, seeds: number): Grid {
   const grid: Partial<Record<TrainKey, unknown[]>> = {};
   for (const [name, ...written] of axes) {
@@ -87,7 +88,7 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
   return grid;
 }
 
-/** The same error, saying which combination or run it is about. */
+/** Returns the same error with the combination or run that it is about named in its message. */
 export function withContext(problem: unknown, who: string): unknown {
   if (!(problem instanceof LocalSgdError) || problem.code === 'ABORTED') return problem;
   return new LocalSgdError(problem.code, `With ${who}: ${problem.message}`, { cause: problem });
@@ -97,15 +98,18 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
   return keys.filter((key) => config.isGiven(key)).reduce((rest, key) => rest.without(key), config);
 }
 
-/** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
+/**
+ * Lists every combination of the grid. Each gets only the options that it uses. An option that none uses causes
+ * the same error or warning as in a single run.
+ */
 export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
   const layers = layersOf(base);
   const keys = TRAIN_KEYS.filter(
     (key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key),
   );
   const all = Object.entries(grid).reduce<FlatOptions[]>(
-    (candidates, [key, values]) =>
-      candidates.flatMap((candidate) => values.map((value) => ({ ...candidate, [key]: value }))),
+    (partials, [key, values]) =>
+      partials.flatMap((partial) => values.map((value) => ({ ...partial, [key]: value }))),
     [{}],
   );
   const settled = all.map((values) => {

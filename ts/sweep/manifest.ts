@@ -1,4 +1,5 @@
-// Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
+// The manifest lists the runs in a sweep's folder. It is the part of sweep.json that the runs' own folders cannot
+// rebuild.
 import { join } from 'node:path';
 import { MEASURES, type Measure } from '../report/measures.js';
 import { distinctValues } from '../report/options.js';
@@ -9,7 +10,7 @@ import { isRecord } from '../support/numbers.js';
 import { SweepFile } from './files.js';
 
 export interface ListedRun extends SweepRun {
-  /** Only an earlier sweep into the folder asked for it. */
+  /** Set if an earlier sweep into the folder asked for this run, and the present one does not. */
   readonly isEarlier?: boolean;
 }
 
@@ -18,7 +19,7 @@ export interface ListedCombination extends Combination {
 }
 
 export interface Manifest extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
-  /** If the user chose it. */
+  /** Set only if the user chose it with --rank-by. */
   readonly rankedBy?: Measure;
   readonly combinations: readonly ListedCombination[];
 }
@@ -54,7 +55,7 @@ export async function tryReadManifest(sweep: string): Promise<Manifest | undefin
     grid,
     command,
     earlierCommands: earlierCommands.length > 0 ? earlierCommands : undefined,
-    // The file has the measure that ranked, whether it was chosen or not.
+    // The file stores the measure even if it was the default, so the command tells whether the user chose it.
     rankedBy: command?.includes(' --rank-by ') === false ? undefined : rankedBy,
     combinations,
   };
@@ -67,12 +68,12 @@ export async function readManifest(sweep: string): Promise<Manifest> {
   );
 }
 
-/** With the combinations and the seeds that only the earlier sweeps had. */
+/** Adds to a manifest the combinations and the seeds that only earlier sweeps had. */
 export function withEarlier(own: Manifest, earlier: Manifest | undefined): Manifest {
   if (!earlier) return own;
   const combinations = new Map(own.combinations.map((combination) => [combination.folder, combination]));
   let hasAdded = false;
-  // A folder's latest runs come first, since they set the terms.
+  // A combination's latest runs come first, since its older runs are compared with them.
   const isOlder = ({ earlierOptions }: Combination): number => Number(earlierOptions !== undefined);
   for (const old of earlier.combinations.toSorted((a, b) => isOlder(a) - isOlder(b))) {
     const known = combinations.get(old.folder);

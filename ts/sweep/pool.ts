@@ -1,4 +1,4 @@
-// Runs side by side, each on a JavaScript thread of its own, since a small run is mostly JavaScript.
+// Executes runs in parallel, each on a worker thread of its own, since a small run is mostly JavaScript.
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { packageFile } from '../support/package.js';
@@ -32,7 +32,7 @@ export async function runInPool<Item extends Task>(
   const serve = async (worker: Worker): Promise<void> => {
     try {
       while (next < tasks.length) {
-        // The last runs get the cores that the others are about to leave. Threads never change a result.
+        // The last runs get more threads, to use the cores that idle workers leave. Threads never change a result.
         const threads = Math.ceil(cores / Math.min(workers.length, tasks.length - next));
         const task = tasks[next++];
         const { layers, rowsKey, seed, output, warnings } = task;

@@ -1,4 +1,4 @@
-// One attempt at a sweep, from its options to its files.
+// Prepares a sweep: expands its grid, reads the data and checks every combination, without writing anything.
 
 import { join } from 'node:path';
 import type { ReadingHooks } from '../data/training-rows.js';
@@ -22,16 +22,16 @@ import { type CheckedGrid, checkGrid } from './check.js';
 import { folderFor, runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';
 import { type Candidate, expand, type Grid, parseGrid, seedsFor } from './grid.js';
 
-/** Of the machine's memory, for all the runs that go at once. */
+/** The fraction of the machine's memory that the runs in progress may use together. */
 const MEMORY_FRACTION = 0.6;
 
 interface SweepRequest {
   readonly base: TrainConfig;
-  /** Each is a key and then its values, as they were typed. */
+  /** Each axis is a key and then its values, as they were typed. */
   readonly axes: readonly (readonly string[])[];
   readonly seedCount?: number;
   readonly rankedBy?: Measure;
-  /** What the caller has warned of already, for the runs' summaries. */
+  /** Warnings that the caller has printed already, which the runs' summaries must list too. */
   readonly earlierWarnings?: readonly string[];
 }
 
@@ -74,7 +74,10 @@ function claimSweep(
   }
 }
 
-/** New seeds keep what the folder's runs keep, or they would be no repeats of those. */
+/**
+ * A resumed run keeps some options as it began, even if their defaults have changed. This gives the same values
+ * to all candidates, so that new seeds are true repeats of the saved ones.
+ */
 async function matchSavedRuns(
   candidates: readonly Candidate[],
   seeds: readonly number[],
@@ -92,7 +95,6 @@ async function matchSavedRuns(
   return candidates;
 }
 
-/** Checks and loads all, and writes nothing. */
 export async function prepareSweep(
   request: SweepRequest,
   warn: Warn,

@@ -18,7 +18,10 @@ import { LocalSgdError } from '../support/errors.js';
 import { runFolder } from './files.js';
 import type { ListedCombination, ListedRun, Manifest } from './manifest.js';
 
-/** Of a run that has finished or diverged. One that this sweep cannot vouch for may be absent or damaged. */
+/**
+ * Reads the record of a run that has finished or diverged; undefined for any other. A missing or damaged folder
+ * is an error only if this sweep has just ended that run.
+ */
 async function endedRecord(folder: string, { state, isEarlier }: ListedRun): Promise<RunRecord | undefined> {
   try {
     const record = await readRecord(new SavedFiles(folder));
@@ -36,13 +39,19 @@ interface Row {
   readonly records: readonly RunRecord[];
 }
 
-/** What sets earlier runs apart. Only what somebody chose, and not all that follows from it. */
+/**
+ * The options in which an earlier run differs from the latest. Only given options count, not the defaults that
+ * follow from them.
+ */
 function earlierOptionsOf(run: RunRecord, latest: RunRecord): FlatOptions {
   const isChosen = ([key]: [string, unknown]): boolean => key in run.given || key in latest.given;
   return Object.fromEntries(Object.entries(differingOptions(latest, run)).filter(isChosen));
 }
 
-/** With its runs as their folders show them. Seeds that ran with other options or data are no repeats, and get rows of their own. */
+/**
+ * Reads a combination's runs from their folders. Seeds that ran with other options or data are not repeats, and
+ * get table rows of their own.
+ */
 async function readCombination(sweep: string, listed: ListedCombination): Promise<Row[]> {
   const found: (RunRecord | undefined)[] = [];
   for (const run of listed.runs) found.push(await endedRecord(runFolder(sweep, listed, run.seed), run));
@@ -119,7 +128,7 @@ export async function reportOf(sweep: string, result: SweepResult): Promise<Cont
       seeds.push(withoutSingleNodes(run.curves));
       sample ??= sampleOf(run);
     }
-    // Each row of the table takes the colour of the trace at its place, so one with nothing to draw has one too.
+    // Table rows match traces by position, so a row with nothing to draw still gets a trace.
     traces.push({
       label: nameOf(combination),
       curves: seeds.length > 0 ? acrossSeeds(seeds) : {},

@@ -23,7 +23,7 @@ import type { TaskOutcome } from './worker.js';
 interface SweepHooks extends ReadingHooks {
   readonly warn: Warn;
   readonly onStart: (output: string | undefined) => void;
-  /** A run has finished or diverged. */
+  /** Called when a run has finished or diverged. */
   readonly onRun: (name: string, outcome: TaskOutcome) => void;
 }
 
@@ -45,9 +45,9 @@ function commandOf({ base, grid, seeds, seedCount, rankedBy }: PreparedSweep): s
 }
 
 /**
- * Seed after seed, so that a sweep that is stopped has compared all combinations as far as it got.
+ * Runs seed by seed, so that a sweep that is stopped early has still compared all combinations on some seeds.
  *
- * @param afterRun Is awaited after each run, with a function that gives the ledger so far.
+ * @param afterRun Awaited after each run. It gets a function that returns the manifest so far.
  */
 async function runAll(
   sweep: PreparedSweep,
@@ -96,7 +96,7 @@ async function runAll(
   return manifest();
 }
 
-/** Of earlier sweeps into the folder, whose rows stay in the table. */
+/** Reads the manifest of earlier sweeps into the folder, whose rows stay in the table. */
 async function earlierManifest(folder: RunFolder, warn: Warn): Promise<Manifest | undefined> {
   const output = folder.outputOf(SweepFile.result, FileKinds.sweep);
   const status = statusOf(output.path);
@@ -120,7 +120,7 @@ async function runUnsaved(sweep: PreparedSweep, hooks: SweepHooks): Promise<Swee
   }
 }
 
-/** After a signal it gives, and saves, the result so far. */
+/** Trains all runs and saves the results. After a signal, it saves and returns the results so far. */
 export async function runSweep(sweep: PreparedSweep, hooks: SweepHooks): Promise<SweepResult> {
   const { warn, signal } = hooks;
   const output = sweep.base.get('output');
@@ -140,7 +140,7 @@ export async function runSweep(sweep: PreparedSweep, hooks: SweepHooks): Promise
     let firstSave: Promise<unknown> | undefined;
     const manifest = await runAll(sweep, path, hooks, async (soFar) => {
       folder.requireOwned();
-      // So that a later sweep knows of these runs, also if this one is killed.
+      // Saves once after the first run, so that a later sweep finds these runs even if this one is killed.
       firstSave ??= saveResult(soFar());
       await firstSave;
     });

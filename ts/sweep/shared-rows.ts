@@ -9,10 +9,10 @@ import type { Spec } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { grouped } from '../support/wording.js';
 
-/** They act on rows that have been read already. */
+/** These options act on rows after they are read, so runs that differ only in them can share one reading. */
 const AFTER_READING = ['data.partition', 'data.standardize', 'data.task', 'data.testFraction'];
 
-/** Plain data: a thread can be sent no function, and an instance loses its class on the way. */
+/** Examples as plain data, since a message to a thread cannot hold functions, and an instance loses its class. */
 interface SharedExamples extends Omit<Examples, 'features' | 'placeOf'> {
   readonly features: SparseFeatures | (Exclude<Examples['features'], SparseFeatures> & { values: Values });
 }
@@ -22,7 +22,10 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
   readonly test?: SharedExamples;
 }
 
-/** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
+/**
+ * A key that is equal for configs which read the same rows. Undefined for synthetic data, which each seed
+ * generates anew.
+ */
 export function rowsKeyOf({ data, origins, byKey, resultKeys }: Spec): string | undefined {
   if (isSynthetic(data.train)) return undefined;
   const keys = resultKeys.filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
@@ -58,7 +61,7 @@ function toSharedExamples({ name, rowCount, targets, groups, features }: Example
   return { ...rest, features: { ...features, grid: new Grid(grid.width, values), values } };
 }
 
-/** Spends `rows`. */
+/** Copies rows into shared memory. It frees the originals as it goes, so they must not be read again. */
 export function toSharedMemory({ train, test, table }: TrainingRows): SharedRows {
   return { table, train: toSharedExamples(train), test: test && toSharedExamples(test) };
 }
@@ -74,7 +77,7 @@ function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['p
   };
 }
 
-/** @param read Known only to the thread that read the rows. */
+/** @param locators Only the thread that read the rows has these. Elsewhere, messages give a row's number. */
 export function fromSharedMemory(
   config: TrainConfig,
   { train, test, table }: SharedRows,
@@ -88,4 +91,5 @@ export function fromSharedMemory(
   };
 }
 
+/** For each split, the function that names a row's place in its file, for messages. */
 export type RowLocators = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;

@@ -1,4 +1,4 @@
-// A thread of a sweep. It makes one run after another, just as the command would.
+// A sweep's worker thread. It trains one run after another, just as the command would.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import type { Layer } from '../config/layer.js';
 import { runAndReport } from '../report/run-and-report.js';
@@ -13,7 +13,7 @@ export interface Task {
   readonly rowsKey?: string;
   readonly seed: number;
   readonly output: string;
-  /** That were given while the sweep was planned. */
+  /** Warnings from the sweep's preparation, for the run's summary. */
   readonly warnings: readonly string[];
 }
 
@@ -21,10 +21,10 @@ export type WorkerMessage = (Task & { readonly threads: number }) | 'stop';
 
 export interface TaskOutcome {
   readonly warnings: readonly (readonly [WarningCode, string])[];
-  /** Of a run that finished; else there is a `failure`. */
+  /** Set if the run finished. Otherwise `failure` is. */
   readonly summary?: Summary;
   readonly failure?: { readonly code: ErrorCode; readonly message: string };
-  /** It had finished in an earlier attempt. */
+  /** Whether the run had already finished in an earlier sweep, so that nothing was trained. */
   readonly wasDone?: boolean;
 }
 

@@ -7,7 +7,7 @@ import type { DefineCommand } from '../define-command.js';
 import { addTrainingFlags } from '../options.js';
 import { printJson, printResult, printWarning, tableOf, warn } from '../terminal.js';
 
-/** A contradiction that would stop a run is only a warning here, where people come to trace it. */
+/** A conflict that would stop a run is only a warning here, since people use this command to find its source. */
 function inForceOrWarn(config: TrainConfig): TrainConfig {
   try {
     return optionsInForce(config, warn);

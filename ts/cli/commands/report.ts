@@ -21,7 +21,7 @@ import { printNote, printResult } from '../terminal.js';
 const COMPARISON_FILE = 'comparison.html';
 const OWN_FILES: readonly string[] = [...Object.values(RunFile), ...Object.values(SweepFile)];
 
-/** One of a run's files stands for its folder. */
+/** Accepts the path of one of a run's or a sweep's files in place of its folder. */
 function folderOf(written: string): string {
   const path = absolutePath(written);
   return OWN_FILES.includes(basename(path)) ? dirname(path) : path;

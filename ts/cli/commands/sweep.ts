@@ -26,7 +26,10 @@ interface OwnFlags {
   readonly dryRun?: boolean;
 }
 
-/** Commander would run the words of all the `--grid` flags together, so they are taken out before it looks. */
+/**
+ * Takes each `--grid` and its words out of the arguments, since commander would merge the words of all of them.
+ * The returned list fills in as the command parses.
+ */
 function takeAxes(command: Command): string[][] {
   const axes: string[][] = [];
   const parseOptions = command.parseOptions.bind(command);
@@ -108,7 +111,7 @@ export const define: DefineCommand = (command) => {
       );
     }
     const base = await readConfig();
-    // Every run meets the same data and the same options.
+    // The runs share their data and most options, so each warning is printed only once.
     const warned = new Set<string>();
     const warn: Warn = (_, message) => {
       if (!warned.has(message)) printWarning(message);

@@ -39,13 +39,13 @@ function configDumper(config: TrainConfig, destination: string): (session: Sessi
     );
   const output = claimFile(filesOf(config), path, FileKinds.config);
   return async (session) => {
-    // Its folder may be the run's, which is made by now.
+    // Checked only now, since the file may go into the run's folder, which did not exist earlier.
     requireWritable(output);
     await writeOutput(output, await stringifyTree(savedConfig(session), format));
   };
 }
 
-/** Gives the exit code. */
+/** Returns the exit code. */
 async function train(config: TrainConfig, own: OwnFlags, runner: Runner): Promise<number> {
   const { rank, execute } = runner;
   let dump: ReturnType<typeof configDumper> | undefined;
@@ -72,7 +72,7 @@ async function train(config: TrainConfig, own: OwnFlags, runner: Runner): Promis
     onRound: (round) => display?.showRound(round),
     onProfile: (table, tracePath) => note(`${describeProfile(table, tracePath)}\n`),
   };
-  // Only rank 0 gets here, and its failure is then that of all.
+  // Only rank 0 calls this. If it throws, every rank fails.
   const claimDump = (): void => {
     if (own.dumpConfig !== undefined) dump = configDumper(config, own.dumpConfig);
   };
@@ -114,7 +114,7 @@ async function train(config: TrainConfig, own: OwnFlags, runner: Runner): Promis
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && problem.code === 'ABORTED')) throw problem;
     printNote(problem.message);
-    // MPICH joins the bits of all ranks' exit codes.
+    // MPICH's launcher ORs the exit codes of all ranks, so only rank 0 reports the signal.
     return rank === 0 ? interruption.exitCode : 0;
   }
 }

@@ -20,19 +20,22 @@ export const OPEN_MPI_DEFAULTS: NodeJS.ProcessEnv = {
   ...(process.getuid?.() === 0 && { OMPI_ALLOW_RUN_AS_ROOT: '1', OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1' }),
 };
 
-/** Not by a pipeline, which would end with our own reader, and leave the launcher to write into nothing. */
+/**
+ * A stream pipeline would stop reading once our own standard error closed, and the launcher's writes would then
+ * fail.
+ */
 async function forwardStderr(messages: AsyncIterable<Buffer>): Promise<void> {
   for await (const text of withoutExitNotice(messages)) process.stderr.write(text);
 }
 
-/** Gives the exit code. */
+/** Returns the exit code. */
 export function launch(ranks: number): Promise<number> {
   const unavailable = (problem: string): LocalSgdError =>
     new LocalSgdError(
       'BACKEND_UNAVAILABLE',
       `--nprocs ${ranks} needs MPI. ${problem}. Or leave it out: one process uses all cores.`,
     );
-  // Or each rank would start ranks of its own, without end.
+  // A process that --nprocs started must never launch again, or each would start more without end.
   if (process.env[RELAY_VARIABLE])
     throw unavailable(
       'Its launcher started this process without a rank. Build the addon again, with MPIEXEC set to the right one',
@@ -41,8 +44,8 @@ export function launch(ranks: number): Promise<number> {
   if (!mpi.addon) throw unavailable(mpi.problem);
   const command = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
   const printsExitNotice = Number(/^Open MPI v(\d+)/.exec(mpi.library)?.[1]) >= 5;
-  // On a signal, Open MPI gives ranks one second, too little to save. So the launcher is kept out of
-  // the terminal's reach, and a signal goes to rank 0 as a line on its standard input.
+  // On a signal, Open MPI gives ranks one second, too little to save a checkpoint. So the launcher is detached from
+  // the terminal, and each signal is relayed as a line on rank 0's standard input.
   const launcher = spawn(mpi.launcher, ['-n', String(ranks), ...command], {
     env: { ...OPEN_MPI_DEFAULTS, ...process.env, [RELAY_VARIABLE]: '1' },
     stdio: ['pipe', 'inherit', printsExitNotice ? 'pipe' : 'inherit'],
@@ -64,7 +67,7 @@ export function launch(ranks: number): Promise<number> {
         unavailable(`Cannot run ${mpi.launcher}: ${reasonOf(cause)}. Put your MPI's mpiexec on the PATH`),
       ),
     );
-    // Launchers have codes of their own for a rank that was killed.
+    // Each launcher has its own code for a rank that was killed, so any code that is not one of ours becomes 1.
     launcher.on('exit', (code) =>
       resolve(forcedCode ?? ([0, 2, 130, 143].includes(code ?? 1) ? Number(code) : 1)),
     );

@@ -1,10 +1,10 @@
-// What the command does when a launcher has started several of it.
+// Detects whether a launcher such as mpiexec or srun started this process as one of several ranks.
 import type { runOnRanks } from '../../run/ranks/run.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { hasPeers, launchOf, ranksIn } from '../../support/machine/rank.js';
 import { printWarning } from '../terminal.js';
 
-/** A process's part in a run. */
+/** How this process executes a run: by itself, or as one rank of several. */
 export interface Runner {
   readonly rank: number;
   readonly execute: typeof runOnRanks;
@@ -12,7 +12,7 @@ export interface Runner {
 
 export const SINGLE_PROCESS: Runner = { rank: 0, execute: (config, hooks, work) => work(config, hooks) };
 
-/** Only this flag counts against the launcher: a config file or a variable stands for other runs too. */
+/** Only the flag is compared with the launcher's count, since a config file or a variable serves other runs too. */
 function nprocsFlag(): string | undefined {
   const words = process.argv.flatMap((word) => (word.startsWith('--nprocs=') ? word.split('=') : word));
   return words.includes('--nprocs') ? words[words.lastIndexOf('--nprocs') + 1] : undefined;
@@ -20,13 +20,14 @@ function nprocsFlag(): string | undefined {
 
 const wantsSingleProcess = (): boolean => ['0', '1'].includes(nprocsFlag() ?? '');
 
+/** Asks MPI for the number of ranks. Where it cannot be asked, the command warns and goes on alone. */
 async function sizeByMpi(): Promise<number> {
   const { world, doubt } = await (await import('../../cluster/mpi/join.js')).joinWorld();
   if (doubt) printWarning(`${doubt} Until then it works alone, as --nprocs 1 does without this warning.`);
   return world.size;
 }
 
-/** Whether this process is one of several that must work together. `--nprocs 1` lets each work alone. */
+/** Whether this process is one of several ranks that train together. With `--nprocs 1`, each trains by itself. */
 export async function isDistributed(): Promise<boolean> {
   if (wantsSingleProcess()) return false;
   const [flag, size] = [nprocsFlag(), launchOf().size ?? (await sizeByMpi())];

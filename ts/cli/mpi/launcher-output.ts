@@ -1,15 +1,15 @@
-// When a rank exits with a code other than 0, Open MPI 5 adds a paragraph to the message that we have
-// printed. No setting turns that off, but for one that also turns the code into 0. So it is cut out here.
+// When a rank exits with a code other than 0, Open MPI 5 adds a paragraph to the message that we have printed. The
+// only setting that turns it off also turns the exit code into 0, so it is filtered out here.
 import { StringDecoder } from 'node:string_decoder';
 
 const RULE = /^-{70,}\n$/;
 const OPENING = /^\S+ detected that one or more processes exited with non-zero status/;
 
-/** Passes on all else, line by line, and so also what the launcher says of a rank that was killed. */
+/** Yields every other line, including what the launcher says about a rank that was killed. */
 export async function* withoutExitNotice(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   const decoder = new StringDecoder();
   let unfinished = '';
-  /** A rule, and then the lines of the notice if it opens one. */
+  /** Lines held back: a rule of dashes, and then the lines of the notice if the rule opens one. */
   let held: string[] = [];
   for await (const chunk of chunks) {
     const lines = (unfinished + decoder.write(chunk)).split(/(?<=\n)/);

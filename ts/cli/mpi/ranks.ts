@@ -1,4 +1,4 @@
-// Training as one of several ranks. Rank 0 speaks for all, for as long as it can hear them.
+// Training as one of several ranks. Only rank 0 prints, unless communication between the ranks breaks down.
 import { joinWorld } from '../../cluster/mpi/join.js';
 import { attempt } from '../../cluster/mpi/world.js';
 import type { TrainConfig } from '../../options/train-options.js';
@@ -11,7 +11,7 @@ function onTraffic(bytes: number): void {
   printNote(`The ranks sent each other ${byteSize(bytes)}, with evaluations and checkpoints.`);
 }
 
-/** `body` gives the exit code. It runs only if every rank could read its options. */
+/** Runs `body` and returns its exit code, but only if every rank could read its options. */
 export async function asRank(
   readConfig: () => Promise<TrainConfig>,
   body: (config: TrainConfig, runner: Runner) => Promise<number>,

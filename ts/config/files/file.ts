@@ -1,3 +1,4 @@
+// Reads the entries of one config file, in any format.
 import { dirname } from 'node:path';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
@@ -8,10 +9,13 @@ import { withPlainLineEnds } from '../words.js';
 import { type Format, formatOf, parseTree, syntaxFailure } from './formats.js';
 import type { Environment } from './ini-references.js';
 
-/** A run's config.json lists every value in force under this key, for people; loading skips it. */
+/**
+ * A config that a program saved may list every value that was in force under this key. That section sets no
+ * options; it only shows which options were added after the file was saved (see former.ts).
+ */
 export const RESOLVED_KEY = 'resolved';
 
-/** For a file whose name does not tell, such as a pipe. */
+/** Guesses from the text, for a file whose name has no known extension, such as a pipe. */
 function guessFormat(text: string): Format {
   if (text.trimStart().startsWith('{')) return 'json';
   if (!/^\s*(\[|[\w.-]+\s*=)/m.test(text)) return 'yaml';

@@ -1,4 +1,4 @@
-// Config files as text. Each parser loads only when a file needs it, to keep the command's start short.
+// Parses and writes JSON, YAML and TOML. Each parser is loaded only when a file needs it, to keep start-up short.
 import { extname } from 'node:path';
 import type { Node as JsonNode, ParseError } from 'jsonc-parser';
 import { LocalSgdError, messageOf } from '../../support/errors.js';
@@ -25,7 +25,7 @@ export function formatOf(path: string): Format | undefined {
   return /^\..*rc$/.test(path.split(/[/\\]/).pop() ?? '') ? 'ini' : FORMATS.get(extname(path).toLowerCase());
 }
 
-/** JSON.parse would silently drop the first of two sections with one name. */
+/** Finds a key that an object has twice. Parsing alone would silently drop the first of the two values. */
 function repeatedKey(node: JsonNode): JsonNode | undefined {
   const children = node.children ?? [];
   const keys =
@@ -39,7 +39,7 @@ function keepSpellings(node: JsonNode, text: string): void {
   for (const child of node.children ?? []) keepSpellings(child, text);
 }
 
-/** With comments and trailing commas. */
+/** Accepts comments and trailing commas. */
 async function parseJson(text: string): Promise<unknown> {
   const { parseTree, getNodeValue, printParseErrorCode } =
     requireDependency<typeof import('jsonc-parser')>('jsonc-parser');
@@ -67,7 +67,7 @@ const TOML_TOKEN =
   /"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[\w.:+-]+(?:[ \t]*=)?/gs;
 const TOML_NUMBER = /^[+-]?(?:inf|nan|0[xob]\w+|[\d_]+(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?)$/;
 
-/** @param quoted The same tree, with text for its numbers. */
+/** Gives each number in `tree` its spelling from `quoted`, which is the same tree with its numbers as text. */
 function withSpellings(tree: unknown, quoted: unknown): unknown {
   if (typeof quoted === 'string') return literal(tree, quoted);
   if (Array.isArray(tree) && Array.isArray(quoted))
@@ -109,7 +109,7 @@ function parseYaml(text: string): unknown {
   return document.toJS();
 }
 
-/** A parser's "invalid symbol" says little without the line, and nothing of a character that cannot be seen. */
+/** Quotes the line that a parser's error points to, and names any invisible character in it. */
 function quotedLine(reason: string, text: string): string {
   const line = text.split('\n')[Number(/at line (\d+), column \d+$/.exec(reason)?.[1]) - 1];
   if (!line?.trim()) return '';

@@ -13,7 +13,7 @@ class IniReader {
   private readonly schema: Schema;
   private readonly path: string;
   private readonly warn: Warn;
-  /** The declared keys by their lower case, in which ConfigParser writes them. */
+  /** The declared keys, indexed by their lower case, since Python's ConfigParser writes keys that way. */
   private readonly declared = new Map<string, string[]>();
 
   constructor(schema: Schema, path: string, warn: Warn) {
@@ -55,7 +55,7 @@ class IniReader {
         return value && { ...value, section };
       },
     });
-    // A misspelt key is the likelier cause of a reference that leads nowhere.
+    // Keys are checked before references, since a misspelt key is the likelier cause of a broken reference.
     for (const [key, { text: raw }] of values) this.schema.optionFor({ key, raw, source: this.path });
     return [...values].map(([key, value]) => ({ key, raw: this.joined(key, expander.expand(value), value) }));
   }
@@ -107,7 +107,10 @@ class IniReader {
     );
   }
 
-  /** A list may have an item on each line. Text keeps its line breaks, which no path is meant to have. */
+  /**
+   * Handles a value of several lines. For a list each line is an item, text keeps its line breaks, and a path is
+   * refused.
+   */
   private joined(key: string, text: string, { line }: Assignment): string {
     if (!text.includes('\n')) return text;
     const { type } = this.schema.optionFor({ key, raw: text, source: this.path });

@@ -1,4 +1,4 @@
-// `%(NAME)s` and `%%` in the values of an INI file.
+// Expands `%(NAME)s` and `%%` in the values of an INI file.
 import { tmpdir, userInfo } from 'node:os';
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
@@ -8,14 +8,14 @@ import { type Assignment, dotted } from './ini.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** A reference that lacks its `)s` matches too, to be refused. */
+/** Also matches a reference that lacks its `)s`, so that it can be refused. */
 const REFERENCE = /%%|%\(([^)]*)(\)s)?/g;
 const BUILT_IN = ['USER', 'PID', 'TMPDIR', 'TEMP', 'TMP', 'LSCRATCH'];
 /** Keys that refer to each other can grow a value exponentially. */
 const LONGEST_VALUE = 1 << 16;
 const LONGEST_CHAIN = 100;
 
-/** An empty variable counts as unset: it would move a path to the root. */
+/** An empty variable counts as unset, or `%(TMP)s/x` would become a path at the root. */
 function builtIn(name: string, env: Environment): string | undefined {
   if (name === 'PID') return String(process.pid);
   if (name === 'USER') return env.USER || env.USERNAME || accountName();
@@ -41,7 +41,7 @@ interface Scope {
   readonly path: string;
   readonly env: Environment;
   readonly warn: Warn;
-  /** What the file gives for a dotted key, in any letter case. */
+  /** The file's assignment to a dotted key, in any letter case. */
   assigned(key: string, referrer: Assignment): Assignment | undefined;
   /** The key that a line sets, as it is declared. */
   keyOf(value: Assignment): string;
@@ -59,7 +59,7 @@ export class Expander {
   }
 
   expand(value: Assignment): string {
-    // A line of [DEFAULT] can come to another text in each section.
+    // A line of [DEFAULT] can expand differently in each section.
     const identity = `${value.line} ${value.section}`;
     const known = this.expanded.get(identity);
     if (known !== undefined) return known;
@@ -93,12 +93,13 @@ export class Expander {
     const prefixes = ['', ...[...key.matchAll(/\./g)].map(({ index }) => key.slice(0, index))].reverse();
     const within = (sections: string[]): Assignment | undefined =>
       sections.map((section) => scope.assigned(dotted(section, name), referrer)).find(Boolean);
-    // ConfigParser knows only the first two places, so they come first.
+    // The referrer's own section and [DEFAULT] come before the enclosing sections, since ConfigParser knows only
+    // those two.
     const own = within(prefixes.filter(({ length }) => length >= referrer.section.length));
     const inherited = scope.inherited(referrer.section, name);
     const other = own ?? inherited ?? within(prefixes);
     const fromOutside = builtIn(name.toUpperCase(), scope.env);
-    // So that `tmp = %(TMP)s/mine` is no cycle.
+    // A key that refers to its own name gets the built-in value, so `tmp = %(TMP)s/mine` is no cycle.
     if (fromOutside !== undefined && (!other || other.line === referrer.line)) return fromOutside;
     // A key called `user` does not take the place of %(USER)s.
     const isNamesake =

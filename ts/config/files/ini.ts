@@ -1,4 +1,5 @@
-// The lines of an INI file, as Python's ConfigParser writes them and as people do.
+// Splits an INI file into sections and assignments. It accepts both what Python's ConfigParser writes and
+// hand-written files.
 import { show } from '../../support/wording.js';
 
 /** The section whose keys every other one inherits. */
@@ -13,7 +14,7 @@ export interface Assignment {
 }
 
 export interface IniFile {
-  /** The top level is always one. */
+  /** Always includes the top level, whose name is empty. */
   readonly sections: ReadonlySet<string>;
   readonly assignments: readonly Assignment[];
 }
@@ -27,14 +28,14 @@ type IsOption = (key: string) => boolean;
 
 const HEADING = /^\[([^\]]*)\]\s*(?:[;#].*)?$/;
 const NAMED = /^([\w.-]+)\s*[=:](.*)$/s;
-/** Not `C:\data`, `https://host` or `qsgd:4`. */
+/** Matches the start of an assignment, but not values such as `C:\data`, `https://host` or `name:4`. */
 const LIKE_A_KEY = /^[A-Za-z][\w.-]*\s*(=|:\s|:$)/;
 
 export function dotted(section: string, name: string): string {
   return section ? `${section}.${name}` : name;
 }
 
-/** `a;b`, `run#2`, `#id` and a lone `;` stay whole. */
+/** Strips a trailing comment. `a;b`, `take#2`, `#id` and a lone `;` hold none. */
 function withoutComment(written: string): string {
   return written.replace(/(?:^[;#]+\s|\s[;#]).*$/s, '').trimEnd();
 }
@@ -45,7 +46,10 @@ function textOf(lines: readonly string[]): string {
   return quoted ? quoted[2] : lines.map(withoutComment).join('\n').trim();
 }
 
-/** To ConfigParser, every line that is indented under a key goes on with its value. But people indent keys too. */
+/**
+ * Whether an indented line continues the value above it. To ConfigParser it always does, but people indent keys
+ * too.
+ */
 function continues(value: OpenValue, content: string, line: number, isOption: IsOption): boolean {
   if (/^[A-Za-z][\w.-]*$/.test(HEADING.exec(content)?.[1].trim() ?? '')) return false;
   const first = withoutComment(value.lines[0]);
@@ -55,7 +59,7 @@ function continues(value: OpenValue, content: string, line: number, isOption: Is
   if (name === undefined) return true;
   if (isOption(dotted(value.section, name))) return false;
   if (first === '' || !LIKE_A_KEY.test(content)) return true;
-  // There any name can be a key.
+  // In [DEFAULT] any name can be a key, not only an option's.
   if (value.section === DEFAULT_SECTION) return false;
   throw new Error(
     `line ${line} sets ${show(dotted(value.section, name))}, which is no option. If it goes on with ${value.name}, start that value on the line below its key`,

@@ -7,7 +7,10 @@ const LARGEST_COORDINATE = 1e15;
 export type Span = readonly [low: number, high: number];
 
 export interface Axis {
-  /** Not finite for a value that has no place, such as 0 on a log scale. */
+  /**
+   * Maps a value to uPlot's coordinate. The result is not finite if the scale cannot show the value, such as 0
+   * on a log scale.
+   */
   place(value: number): number;
   valueAt(place: number): number;
   ticks(span: Span, most: number): number[];
@@ -36,7 +39,7 @@ export function axisFor(isLog: boolean, largest: number): Axis {
   return { place: (value) => value / unit, valueAt: (place) => place * unit, ticks: linearTicks };
 }
 
-/** From the least to the greatest finite value, and never empty. */
+/** The range of the finite values, widened by the fraction `margin`. It never has zero width. */
 export function spanOf(values: readonly number[], margin: number = 0): Span {
   let [low, high] = [Infinity, -Infinity];
   for (const value of values)

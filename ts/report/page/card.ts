@@ -1,4 +1,4 @@
-// The frame around a picture, which saves it as an image and its data as CSV.
+// The card around a picture, with buttons that save it as an image and its data as CSV.
 import { type CsvValue, csvText } from '../../support/csv.js';
 import { button, html } from './dom.js';
 import { colours, FONT } from './theme.js';
@@ -15,7 +15,7 @@ export interface Picture {
   /** Replaces what `into` holds with a canvas or an SVG of its width. */
   draw(into: HTMLElement): void;
   rows(): CsvValue[][];
-  /** The page had no room for the others. */
+  /** Set if `rows` has only the drawn points, since the page had no room for the others. */
   readonly hasOnlyDrawnRows?: boolean;
   legend?(): readonly LineStyle[];
 }
@@ -43,7 +43,7 @@ async function bitmapOf(drawn: Element): Promise<CanvasImageSource> {
   return image;
 }
 
-/** With its title and legend, so that it can stand alone on a slide. */
+/** Saves a PNG that includes the title and the legend, so that it can stand alone on a slide. */
 async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> {
   const drawn = drawing.querySelector('canvas, svg') as Element;
   const { width, height } = drawn.getBoundingClientRect();

@@ -1,4 +1,4 @@
-// One score of all the lines that are shown, drawn by uPlot.
+// The chart of one score, with every line that is switched on. uPlot draws it.
 import uPlot from 'uplot';
 import type { CsvValue } from '../../support/csv.js';
 import { scoreText } from '../../support/figures.js';
@@ -10,9 +10,12 @@ import { colours, FONT } from './theme.js';
 import { hideTooltip, showTooltip } from './tooltip.js';
 import { colourOf, isShown, type Line, type LineStyle, swatchOf, type View, X_AXES } from './view.js';
 
-/** In this mode of uPlot each series has x values of its own, as runs that send unlike amounts need. */
+/**
+ * uPlot's mode in which each series has its own x values. Runs need that, since they differ in bytes and rows
+ * per round.
+ */
 const FACETED = 2;
-/** Where no line has more points than this, they are marked. */
+/** If no line has more points than this, each point gets a dot. */
 const FEW_POINTS = 25;
 const MOST_TOOLTIP_LINES = 24;
 
@@ -190,7 +193,7 @@ export class Chart implements Picture {
     const all = [null, ...(series.length === 0 ? [[[], []]] : data)];
     this.plot = new uPlot(options, all as unknown as uPlot.AlignedData, into);
     this.plot.over.addEventListener('dblclick', () => this.onZoom());
-    // For scripts that want to know what is drawn.
+    // Exposes the plot, so that tests and other scripts can read what is drawn.
     Object.assign(into, { plot: this.plot });
   }
 
@@ -211,7 +214,7 @@ export class Chart implements Picture {
       .filter(({ points }) => points.length > 0);
   }
 
-  /** Bands, and the marks of sparse points. */
+  /** Draws the shaded bands, and the dots of lines with few points. */
   private drawUnderlay(plot: uPlot, series: readonly Series[], xAxis: Axis, yAxis: Axis): void {
     const { ctx: context, bbox } = plot;
     const pixelOf = (x: number, y: number): [number, number] => [

@@ -2,7 +2,7 @@ import { X_FIELDS } from '../content.js';
 import { button, type Child, html, refill } from './dom.js';
 import { swatchOf, type View, X_AXES } from './view.js';
 
-/** The choice of axes, and the legend, whose entries switch their lines. */
+/** Draws the buttons that choose the axes, and the legend, whose entries show and hide their lines. */
 export function drawControls(into: HTMLElement, view: View, onChange: () => void): void {
   const toggle = (isOn: boolean, change: () => unknown, ...children: Child[]): HTMLElement => {
     const onClick = (): void => {

@@ -33,7 +33,7 @@ export function button(onClick: () => unknown, attributes: Attributes, ...childr
   return made;
 }
 
-/** Replaces what an element holds, and keeps the keyboard's place among its buttons. */
+/** Replaces an element's children, and keeps the keyboard focus on the button at the same position. */
 export function refill(parent: Element, ...children: Child[]): void {
   const place = [...parent.querySelectorAll('button')].indexOf(document.activeElement as HTMLButtonElement);
   parent.replaceChildren();

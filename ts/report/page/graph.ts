@@ -1,4 +1,4 @@
-// Who meets whom: vertices on a circle, around a hub if there is one.
+// Draws the communication graph: vertices on a circle, around a hub if there is one.
 
 import { firstNodeOf } from '../../run/persistence/nodes-format.js';
 import type { CsvValue } from '../../support/csv.js';
@@ -13,6 +13,7 @@ import { showLabelsOnHover } from './tooltip.js';
 const FEW_EDGES = 15;
 const FEW_VERTICES = 24;
 
+/** A directed edge, with its probability or weight and its count of contacts. */
 interface Link {
   readonly from: number;
   readonly to: number;
@@ -46,7 +47,7 @@ function linksOf({ arcs = [], contacts }: Network): Link[] {
   return [...links.values()];
 }
 
-/** The links between each two vertices, the one from the lower first. */
+/** Groups the links into undirected edges. In each, the link from the lower vertex comes first. */
 function edgesOf(links: readonly Link[]): Link[][] {
   const edges = new Map<string, Link[]>();
   for (const link of links.filter(({ from, to }) => from !== to).sort((a, b) => a.from - b.from)) {
@@ -153,7 +154,7 @@ export class GraphPicture implements Picture {
     });
     const numbers = (this.edges.length <= FEW_EDGES ? this.edges : []).map((edge) => {
       const [[x0, y0], [x1, y1]] = [placeOf(edge[0].from), placeOf(edge[0].to)];
-      // Diameters would all have their numbers at the centre.
+      // Edges through the centre would all have their labels there, so those are moved along the edge.
       const isDiameter = hub === undefined && rim > 2 && 2 * Math.abs(edge[0].from - edge[0].to) === rim;
       const along = isDiameter ? 0.36 : hub === edge[0].from ? 0.56 : 0.5;
       const values = new Set(edge.flatMap(({ value }) => (value === undefined ? [] : rounded(value, 2))));
@@ -183,7 +184,7 @@ export class GraphPicture implements Picture {
     into.replaceChildren(drawing);
   }
 
-  /** The server, or a star's centre. */
+  /** The vertex to draw in the middle: the server, or a star's centre. */
   private hubAmong(vertices: number): number | undefined {
     if (this.network.protocol === 'server') return this.network.blocks;
     const [{ from = 0, to = 0 } = {}] = this.edges[0] ?? [];

@@ -1,4 +1,5 @@
-// A column for each node: its rows as a bar, and below that the share of each label among them.
+// Draws the partition. Each node has a column: a bar for its number of rows, and below it the fraction with each
+// label.
 
 import type { Shard } from '../../run/persistence/nodes-format.js';
 import type { CsvValue } from '../../support/csv.js';

@@ -1,3 +1,4 @@
+// The page's style sheet. Its colours are the CSS variables that theme.ts sets.
 import { FONT } from './theme.js';
 
 export const STYLE = `

@@ -33,13 +33,13 @@ export function flipTheme(): void {
   isFlipped = !isFlipped;
 }
 
-/** Plain colours and not CSS variables, since canvases and saved images need them too. */
+/** Returns plain colours rather than CSS variables, since canvases and saved images need them too. */
 export function colours(): typeof LIGHT {
   return isDark() ? DARK : LIGHT;
 }
 
 export function lineColour(index: number): string {
-  // Past the chosen ones, steps of the golden angle keep neighbours apart.
+  // Beyond the palette, hues step by the golden angle, which keeps neighbouring lines distinct.
   return (
     (isDark() ? DARK_LINES : LIGHT_LINES)[index] ??
     `hsl(${Math.round(index * 137.5) % 360} 45% ${isDark() ? 68 : 42}%)`

@@ -8,7 +8,7 @@ export function hideTooltip(): void {
   tooltip.hidden = true;
 }
 
-/** Beside a point of the window, on the side that has room. */
+/** Shows the tooltip beside a point of the window, on the side that has room. */
 export function showTooltip(x: number, y: number, ...children: Child[]): void {
   refill(tooltip, ...children);
   tooltip.hidden = false;

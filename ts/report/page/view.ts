@@ -30,25 +30,25 @@ export const X_AXES: Readonly<Record<XField, AxisFormat>> = {
 
 export interface LineStyle {
   readonly label: string;
-  /** An index of `lineColour`; the colour of text without one. */
+  /** An index for `lineColour`. Without one, the line has the colour of muted text. */
   readonly colour?: number;
   readonly dash: number[];
   readonly width: number;
   readonly alpha?: number;
 }
 
-/** An entry of the legend. */
+/** A click on an entry shows or hides its lines. */
 interface LegendEntry extends LineStyle {
   isOn: boolean;
 }
 
 export interface Line extends LineStyle {
-  /** What is drawn, which may be only some of `whole`. */
+  /** The points that are drawn, which may be a thinned copy of `whole`. */
   readonly curves: Curves;
   readonly whole: Curves;
-  /** Before a score's name in `curves`. */
+  /** The prefix of this line's columns in `curves`, such as `mean.`. */
   readonly prefix: string;
-  /** It is shown while all of these are on. */
+  /** The line is shown while all of these are on. */
   readonly legendEntries: readonly LegendEntry[];
 }
 
@@ -56,7 +56,7 @@ export interface View {
   x: XField;
   isLogX: boolean;
   isLogY: boolean;
-  /** In the units of `x`. */
+  /** The range of the x axis that is zoomed in on, in the units of `x`. */
   zoom?: Span;
   readonly legendEntries: readonly LegendEntry[];
   readonly lines: readonly Line[];
@@ -130,7 +130,7 @@ function linesOfMany(traces: readonly Trace[]): Line[] {
     ...kind,
     isOn: kind.prefix === '' || (kind.prefix === 'mean.' && traces.length <= FEW_TRACES),
   }));
-  // One that flew off would flatten all the others.
+  // A run whose loss exploded would flatten the other curves, so it starts hidden unless all runs did.
   const isAnyStable = !traces.every(hasExploded);
   return traces.flatMap((trace, colour) => {
     const { label, sample } = trace;

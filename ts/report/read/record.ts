@@ -14,7 +14,10 @@ import { rounded } from '../../support/wording.js';
 import { type RunRecord, usesServer } from '../saved.js';
 import type { SavedFiles } from './files.js';
 
-/** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
+/**
+ * Works out `bytesTotal` for a run of the first release, which did not store it. Undefined if its files do not
+ * say enough.
+ */
 export function bytesTotalIn(
   run: Pick<RunRecord, 'given' | 'resolved' | 'summary'>,
   bytesSent: number,
@@ -46,8 +49,9 @@ async function readStop(path: string): Promise<Stop> {
 }
 
 /**
- * The first release wrote a summary for a loss that had blown up. Drawn weights begin at about a constant
- * prediction's loss, or above it, so the start stands in for that.
+ * Detects a diverged run of the first release, which wrote a normal summary for it. Training compares the loss
+ * with a constant prediction's, which is not stored. Random initial weights start at about that loss or above,
+ * so the first loss stands in.
  */
 function unrecordedDivergence(
   { resolved }: SavedOptions,

@@ -41,7 +41,7 @@ function readMetrics(bytes: Buffer, path: string, isFinished: boolean): CurveBui
   return builder;
 }
 
-/** For a folder that was cut down to what it takes to go on. */
+/** Reads the metrics and the contacts from the checkpoint, for a folder that was trimmed to what resuming needs. */
 async function readCheckpoint(
   path: string,
   nodes: number,

@@ -6,17 +6,20 @@ type Controller = 'memory' | 'cpu';
 
 interface Groups {
   readonly version: 1 | 2;
-  /** Of this process's group and of those above it, as far as they can be seen. A limit on any of them binds. */
+  /** The folders of this process's group and of its visible ancestors. A limit on any of them applies. */
   readonly folders: readonly string[];
 }
 
 export interface Quota {
-  /** The same in all processes of a machine that share the quota, whatever their namespaces. */
+  /**
+   * Identifies the group. It is equal in all processes of a machine that share the quota, whatever their
+   * namespaces.
+   */
   readonly group: string;
   readonly cores: number;
 }
 
-/** Empty if there is no such file. Most are missing, and asking first is faster than an exception. */
+/** Returns '' for a missing file. Most are missing, and checking first is faster than an exception. */
 function textOf(path: string): string {
   try {
     return existsSync(path) ? readFileSync(path, 'utf8') : '';
@@ -32,7 +35,10 @@ function limitIn(text: string | undefined): number {
 
 const namesIn = (path: string): string[] => path.split('/').filter(Boolean);
 
-/** A mount shows the group `top` at `point`. Both `top` and `own` start at the root of the cgroup namespace. */
+/**
+ * The folders from a mount point down to this process's group, `own`. The mount shows the group `top` at
+ * `point`. Both `top` and `own` start at the root of the cgroup namespace.
+ */
 function foldersUnder(point: string, top: string[], own: string[]): string[] {
   const below = own.slice(top.length);
   if (top.every((name, depth) => name === own[depth])) {
@@ -43,7 +49,7 @@ function foldersUnder(point: string, top: string[], own: string[]): string[] {
   return top.every((name) => name === '..') ? [point] : [];
 }
 
-/** A space in a path is written as \040. */
+/** mountinfo writes special characters in octal, such as \040 for a space. */
 function unescaped(field: string): string {
   return field.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8)));
 }
@@ -58,7 +64,7 @@ function groupsOf(controller: Controller): Groups {
   const line = lines.find(([, list]) => isListedIn(list)) ?? lines.find(([, list]) => list === '');
   if (!line) return { version: 2, folders: [] };
   const version = line[1] ? 1 : 2;
-  // By mount point, since a later mount hides an earlier one.
+  // Keyed by mount point, since a later mount hides an earlier one at the same place.
   const shown = new Map<string, string[]>();
   for (const mount of own.mounts.split('\n')) {
     if (!mount.includes(' - cgroup')) continue;
@@ -71,7 +77,7 @@ function groupsOf(controller: Controller): Groups {
   return { version, folders: [...shown.values()].flat() };
 }
 
-/** In bytes; Infinity for none. */
+/** The lowest memory limit on this process, in bytes, or Infinity if there is none. */
 export function readMemoryLimit(): number {
   const { version, folders } = groupsOf('memory');
   const lowest = (name: string): number =>

@@ -2,7 +2,10 @@ import { LocalSgdError } from '../errors.js';
 import { requireBuiltIn } from '../package.js';
 import { byteSize } from '../wording.js';
 
-/** Refuses while there is still room, since a full heap ends the process. `share` is how much has been read. */
+/**
+ * Refuses when JavaScript's heap is nearly full, since a full one ends the process. `fractionRead` is how much
+ * of the input is in memory so far, from which the error estimates the whole need.
+ */
 export function requireHeap(what: string, fractionRead: number): void {
   const { getHeapStatistics } = requireBuiltIn<typeof import('node:v8')>('node:v8');
   const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();

@@ -5,7 +5,10 @@ import { readMemoryLimit } from './cgroup.js';
 
 let known: { readonly constrainedMemory: unknown; readonly bytes: number } | undefined;
 
-/** The machine's, or the container's if that is less. It is read once, unless a test replaces Node's answer. */
+/**
+ * The machine's memory in bytes, or the container's limit if that is less. It is cached until a test replaces
+ * `process.constrainedMemory`.
+ */
 export function memoryLimit(): number {
   const constrainedMemory = process.constrainedMemory;
   if (!known || known.constrainedMemory !== constrainedMemory)
@@ -16,7 +19,7 @@ export function memoryLimit(): number {
   return known.bytes;
 }
 
-/** Refuses up front, since the system would hand out the memory and kill the process on using it. */
+/** Refuses before allocating, since the system would grant the memory and then kill the process when it is used. */
 export function requireMemory(bytes: number, what: string, cure: string): void {
   const available = memoryLimit();
   if (bytes <= available) return;

@@ -1,14 +1,15 @@
+// Reads this process's rank and the world size from the variables that launchers set, without loading MPI.
 import { LocalSgdError } from '../errors.js';
 import { show } from '../wording.js';
 
-/** Some launchers give a process its rank, and tell only MPI how many there are. */
+/** The names of a launcher's two variables. Some launchers set only the rank, and leave the size for MPI to tell. */
 type RankVariables = readonly [size: string | undefined, rank: string];
 
 const TORCHRUN: RankVariables = ['WORLD_SIZE', 'RANK'];
-/** SLURM_NTASKS is not here: a batch script has it too, and is one process. */
+/** SLURM_NTASKS would be wrong here: it is also set in a batch script, which is one process. */
 const SRUN: RankVariables = ['SLURM_STEP_NUM_TASKS', 'SLURM_PROCID'];
 
-/** These may start their helpers through srun, whose variables then count machines. So they come first. */
+/** These are checked before srun's: they may start their daemons through srun, whose variables then count machines. */
 const MPI_LAUNCHERS: readonly RankVariables[] = [
   ['OMPI_COMM_WORLD_SIZE', 'OMPI_COMM_WORLD_RANK'],
   ['MV2_COMM_WORLD_SIZE', 'MV2_COMM_WORLD_RANK'],
@@ -16,20 +17,21 @@ const MPI_LAUNCHERS: readonly RankVariables[] = [
   [undefined, 'PMI_ID'],
 ];
 const PMIX: RankVariables = [undefined, 'PMIX_RANK'];
-/** Cray's launchers. On a Cray, srun may set these too. */
+/** These are checked last, since on a Cray srun may set them too. */
 const CRAY_LAUNCHERS: readonly RankVariables[] = [
   [undefined, 'PMI_RANK'],
   [undefined, 'PALS_RANKID'],
 ];
 
+/** This process's rank, and the number of ranks if the launcher says it. */
 export type Launch =
   | { readonly size: number; readonly rank: number }
   | {
       readonly size?: undefined;
       readonly rank: number;
-      /** The one that holds the rank. */
+      /** The name of the variable that holds the rank. */
       readonly variable: string;
-      /** Whether there surely are other ranks. Rank 0 may well be the only one. */
+      /** Whether other ranks are known to exist. False does not rule them out. */
       readonly hasPeers: boolean;
     };
 
@@ -38,13 +40,13 @@ function mpiLaunchers(env: NodeJS.ProcessEnv): RankVariables[] {
   return [...MPI_LAUNCHERS, ...(isSlurms ? [SRUN, PMIX] : [PMIX, SRUN]), ...CRAY_LAUNCHERS];
 }
 
-/** This process's place among those that a launcher started; rank 0 of 1 without one. */
+/** This process's rank and the world size, for sharding data; rank 0 of 1 without a launcher. */
 export function worldOf(env: NodeJS.ProcessEnv = process.env): Launch {
   // Innermost launcher first: torchrun may run under MPI.
   return readLaunch(env, [TORCHRUN, ...mpiLaunchers(env)]);
 }
 
-/** The same, but MPI's word counts first. */
+/** Like `worldOf`, but for training over MPI, so an MPI launcher's variables win over torchrun's. */
 export function launchOf(env: NodeJS.ProcessEnv = process.env): Launch {
   const mpi = readLaunch(env, mpiLaunchers(env));
   if (mpi.size !== undefined && mpi.size > 1) return mpi;
@@ -56,13 +58,13 @@ export function hasPeers(launch: Launch): boolean {
   return launch.size === undefined ? launch.hasPeers : launch.size > 1;
 }
 
-/** For messages. */
+/** Describes the number of ranks, for a message. */
 export function ranksIn(launch: Launch): string {
   if (launch.size !== undefined) return `${launch.size} ranks`;
   return `several ranks (${launch.variable} is ${launch.rank})`;
 }
 
-/** For `Dataset.shard`, which cannot ask MPI. */
+/** The world size for `Dataset.shard`, which cannot ask MPI and so refuses if the launcher did not say it. */
 export function shardCount(): number {
   const world = worldOf();
   if (world.size !== undefined || !world.hasPeers) return world.size ?? 1;
