@@ -11,14 +11,11 @@ import { shapeOf } from '../model/shape.js';
 import { READING_OPTIONS, sourceOption } from '../options/data-options.js';
 import { LocalSgdError } from '../support/errors.js';
 import { absolutePath } from '../support/files.js';
-import type { Warn } from '../support/warnings.js';
 import { show } from '../support/wording.js';
 import { downloadDisplay } from './downloads.js';
-import { printWarning } from './terminal.js';
+import { warn } from './terminal.js';
 
-export const warn: Warn = (_, message) => printWarning(message);
-
-/** Adds the arguments and flags to a command. Once it has parsed, the result reads both. */
+/** Adds the arguments and flags to a command. Returns a function that loads the model and the rows, after parsing. */
 export function addModelAndData(
   command: Command,
   needsTargets: boolean,

@@ -2,8 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHash } from 'node:crypto';
 import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
-import type { Entry } from './layer.js';
-import { type Layer, lastName, Rank, type Setting, sectionOf } from './layer.js';
+import { type Entry, type Layer, lastName, Priority, type Setting, sectionOf } from './layer.js';
 import type { InputOf, Inputs, Lookup, Option, Options, ValueOf, Values } from './option.js';
 
 /** What a config needs of its schema. */
@@ -12,24 +11,24 @@ export interface Declarations {
   readonly implying: readonly (readonly [string, Option])[];
   entriesOf(tree: unknown, origin: Omit<Entry, 'key' | 'raw'>): Entry[];
   optionFor(entry: Entry): Option;
-  settingFor(entry: Entry, rank: Rank, earlier?: Setting): Setting;
+  settingFor(entry: Entry, priority: Priority, earlier?: Setting): Setting;
 }
 
 type Settings = ReadonlyMap<string, Setting>;
 
-/** A default that was computed, with the values of the options that it read. */
+/** A cached default, with the values of the options that its function read. */
 interface Computed {
   readonly setting: Setting;
   readonly inputs: readonly (readonly [string, unknown])[];
 }
 
-/** One store for all configs, since Node keeps every store that was ever used. */
+/** The active overrides, by config. All configs share one store, since Node keeps every store that was ever used. */
 const scopes = new AsyncLocalStorage<ReadonlyMap<object, Settings>>();
 
-/** Above every layer and every `set`. */
+/** An override wins over every layer and every `set`. */
 const OVERRIDE_PRECEDENCE = 2 ** 40;
 
-const UNSET: Setting = { value: undefined, source: 'default', rank: Rank.declared };
+const UNSET: Setting = { value: undefined, source: 'default', priority: Priority.declared };
 
 function sortedKeys(_: string, value: unknown): unknown {
   return isRecord(value)
@@ -55,22 +54,23 @@ export class Config<Table extends Options = Options> {
   private layerCount = 0;
   private tree: Values<Table> | undefined;
 
-  /** @internal Checks every entry, also one that a higher layer hides. */
+  /** @internal Checks every entry, even one that a higher layer hides. */
   constructor(schema: Declarations, layers: readonly Layer[]) {
     this.schema = schema;
     this.files = layers.flatMap(({ files = [] }) => files);
-    for (const { rank, entries } of layers.toSorted((a, b) => a.rank - b.rank)) {
+    for (const { priority, entries } of layers.toSorted((a, b) => a.priority - b.priority)) {
       const precedence = ++this.layerCount;
       for (const entry of entries) {
         const earlier = this.settings.get(entry.key);
-        const isRepeat = earlier?.precedence === precedence && (rank === Rank.flag || rank === Rank.opts);
-        const setting = schema.settingFor(entry, rank, isRepeat ? earlier : undefined);
+        const isRepeat =
+          earlier?.precedence === precedence && (priority === Priority.flag || priority === Priority.opts);
+        const setting = schema.settingFor(entry, priority, isRepeat ? earlier : undefined);
         this.settings.set(entry.key, { ...setting, precedence });
       }
     }
   }
 
-  /** The values in force, nested by section. It is live: it follows `set` and `override`. */
+  /** The current values, nested by section. The object is live: it follows `set` and `override`. */
   get values(): Values<Table> {
     if (this.tree) return this.tree;
     const { schema } = this;
@@ -86,6 +86,7 @@ export class Config<Table extends Options = Options> {
     return this.tree;
   }
 
+  /** The current value of one option, by its dotted key. */
   get<Key extends keyof Table & string>(key: Key): ValueOf<Table[Key]> {
     const { value } = this.setting(key);
     this.read.add(key);
@@ -97,15 +98,15 @@ export class Config<Table extends Options = Options> {
     return this.setting(key).source;
   }
 
-  /** Whether somebody gave the option a value, rather than leave it to a default. */
+  /** Whether any source set the option. Defaults do not count, nor do the `defaults` given to `loadConfig`. */
   isSet(key: keyof Table & string): boolean {
     this.option(key);
-    return (this.given(key)?.rank ?? Rank.default) > Rank.implied;
+    return (this.given(key)?.priority ?? Priority.default) > Priority.implied;
   }
 
-  /** Changes a value for good; inside an `override` of it, that shows once the override ends. */
+  /** Changes a value permanently. Inside an `override` of the same option, the change shows once the override ends. */
   set<Key extends keyof Table & string>(key: Key, value: InputOf<Table[Key]>): void {
-    const setting = this.schema.settingFor({ key, raw: value, source: 'code' }, Rank.program);
+    const setting = this.schema.settingFor({ key, raw: value, source: 'code' }, Priority.program);
     if (this.option(key).fixed && this.read.has(key) && setting.value !== this.get(key)) {
       throw new LocalSgdError('INVALID_OPTION', `${key} is fixed once it has been read, and it has been.`);
     }
@@ -154,7 +155,7 @@ export class Config<Table extends Options = Options> {
     return copy;
   }
 
-  /** @internal The values that are given now, for the options of `schema`. Later changes do not reach it. */
+  /** @internal A copy of the values given so far for the options of `schema`. Later changes do not affect it. */
   snapshot<Part extends Options = Table>(schema: Declarations = this.schema): Config<Part> {
     const copy = new Config<Part>(schema, []);
     copy.files.push(...this.files);
@@ -179,7 +180,7 @@ export class Config<Table extends Options = Options> {
   setting(key: string): Setting {
     const option = this.option(key);
     const given = this.given(key);
-    if (given && given.rank > Rank.implied) return given;
+    if (given && given.priority > Priority.implied) return given;
     return this.implied(key, given !== undefined) ?? given ?? this.defaultOf(key, option);
   }
 
@@ -191,19 +192,25 @@ export class Config<Table extends Options = Options> {
     return scopes.getStore()?.get(this)?.get(key) ?? this.settings.get(key);
   }
 
-  /** A caller's default gives way only to what follows from a choice of the user's. */
+  /**
+   * The default that another option's value implies for `key`. It replaces a caller's default only if the user
+   * set that other option.
+   */
   private implied(key: string, hasCallersDefault: boolean): Setting | undefined {
     for (const [owner, option] of this.schema.implying) {
       if (!option.implies || owner === key || (hasCallersDefault && !this.isSet(owner))) continue;
       const { value } = this.given(owner) ?? this.defaultOf(owner, option);
       const defaults = value === undefined ? {} : option.implies(value);
       if (!Object.hasOwn(defaults, key)) continue;
-      return this.schema.settingFor({ key, raw: defaults[key], source: `${owner} ${value}` }, Rank.implied);
+      return this.schema.settingFor(
+        { key, raw: defaults[key], source: `${owner} ${value}` },
+        Priority.implied,
+      );
     }
     return undefined;
   }
 
-  /** A function runs once, and again only where an option that it read has another value. */
+  /** A default's function runs once, and again only when an option that it read has another value. */
   private defaultOf(key: string, option: Option): Setting {
     const known = this.computed.get(key) ?? [];
     const current = known.find(({ inputs }) => inputs.every(([input, value]) => this.get(input) === value));
@@ -221,7 +228,9 @@ export class Config<Table extends Options = Options> {
     try {
       const raw = typeof option.default === 'function' ? option.default(lookup) : option.default;
       const setting =
-        raw === undefined ? UNSET : this.schema.settingFor({ key, raw, source: 'default' }, Rank.declared);
+        raw === undefined
+          ? UNSET
+          : this.schema.settingFor({ key, raw, source: 'default' }, Priority.declared);
       this.computed.set(key, [...known, { setting, inputs }]);
       return setting;
     } finally {
@@ -238,7 +247,7 @@ export class Config<Table extends Options = Options> {
           `${entry.key} is fixed once read, so it cannot be overridden for a while.`,
         );
       }
-      return [entry.key, { ...this.schema.settingFor(entry, Rank.program), precedence }];
+      return [entry.key, { ...this.schema.settingFor(entry, Priority.program), precedence }];
     });
   }
 }

@@ -1,3 +1,4 @@
+// Adds a schema's options to a commander program as flags, and records the values that they are given.
 import { readFileSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Command, ParseOptionsResult } from 'commander';
@@ -10,7 +11,10 @@ import type { Option } from './option.js';
 import type { Schema } from './schema.js';
 import { FLAG_FILE, splitWords, withPlainLineEnds } from './words.js';
 
-/** What a command line said. It fills in as the command parses; hand it to `loadConfig`. */
+/**
+ * The options given on a command line. It fills in as the command parses its arguments; then pass it to
+ * `loadConfig`.
+ */
 export class Flags {
   /** @internal */
   readonly entries: Entry[] = [];
@@ -18,11 +22,14 @@ export class Flags {
   readonly opts: Entry[] = [];
   /** @internal */
   readonly configFiles: string[] = [];
-  /** @internal Those of `--conf`, which have been read already. */
+  /** @internal The files named by `--conf`, whose flags have been read already. */
   readonly flagFiles: string[] = [];
 }
 
-/** Commander takes only `-x` and `--word`, so `-loc` goes by a long name that no one would type. */
+/**
+ * Commander accepts only `-x` and `--word`, so a flag like `-abc` is registered under a long name that no one
+ * would type.
+ */
 function registeredName(flag: string): string {
   return /^-[^-].+/.test(flag) ? `--single-dash${flag}` : flag;
 }
@@ -44,7 +51,7 @@ class FlagReader {
     this.command = command;
     this.omitted = omitted;
     const parseOptions = command.parseOptions.bind(command);
-    command.parseOptions = (words: string[]): ParseOptionsResult => parseOptions(this.respell(words));
+    command.parseOptions = (words: string[]): ParseOptionsResult => parseOptions(this.normalize(words));
   }
 
   addOption(key: string, option: Option): void {
@@ -98,7 +105,7 @@ class FlagReader {
   ): void {
     if (this.omitted.includes(flag)) return;
     const name = registeredName(flag);
-    if (this.command.options.some((taken) => taken.long === name || taken.short === name)) {
+    if (this.isRegistered(name)) {
       throw new LocalSgdError(
         'INVALID_ARGUMENT',
         `The command already has the flag ${flag}; list it under \`omit\` to keep yours.`,
@@ -107,7 +114,7 @@ class FlagReader {
     const option = this.command.createOption(`${name} ${value}`.trim(), help);
     // Help and commander's own messages print this text.
     option.flags = `${flag} ${value}`.trim();
-    // As a negation, `--no-x` would put a default for `x` among the command's own values.
+    // If commander took `--no-x` for a negation, it would add a default for `x` to the host program's own values.
     option.negate = false;
     option.helpGroup?.(heading);
     this.command.addOption(option.hideHelp(help === undefined));
@@ -120,20 +127,23 @@ class FlagReader {
     return path ? { source: `${flag} in ${path}`, directory: dirname(path) } : { source: flag };
   }
 
-  /** Joins each of our flags to its value, under the name by which commander knows it. */
-  private respell(words: readonly string[]): string[] {
+  /**
+   * Rewrites the arguments for commander: each of our flags under its registered name, followed by its value as
+   * one word.
+   */
+  private normalize(words: readonly string[]): string[] {
     const result: string[] = [];
     for (let at = 0; at < words.length; at++) {
       const word = words[at];
       if (word === '--') return [...result, ...words.slice(at)];
       const flag = word.split('=')[0];
       if (!this.valueFlags.includes(flag)) {
-        const isTheirs = this.command.options.some(
+        const isHostValueFlag = this.command.options.some(
           (own) => own.required && (own.long === word || own.short === word),
         );
         this.refuseMisspelling(word);
         result.push(this.isRegistered(registeredName(word)) ? registeredName(word) : word);
-        if (isTheirs && at + 1 < words.length) result.push(words[++at]);
+        if (isHostValueFlag && at + 1 < words.length) result.push(words[++at]);
         continue;
       }
       const next = (): string => {
@@ -156,7 +166,7 @@ class FlagReader {
         if (!value.includes('=')) value += `=${next()}`;
         // Further pairs may follow without the flag.
         if (at + 1 < words.length && !words[at + 1].startsWith('-') && this.takesNoOperands()) {
-          return [...result, flag, value, ...this.respell([flag, ...words.slice(at + 1)])];
+          return [...result, flag, value, ...this.normalize([flag, ...words.slice(at + 1)])];
         }
       }
       result.push(registeredName(flag), value);
@@ -178,12 +188,12 @@ class FlagReader {
     if (!/^-[A-Za-z][A-Za-z-]+$/.test(flag) || this.isRegistered(registeredName(flag))) return;
     const suggestion =
       completionsOf(flag, this.command) || (flag === word && didYouMean(flag, this.valueFlags));
-    if (suggestion && !this.isTheirShortFlag(flag.slice(0, 2))) {
+    if (suggestion && !this.isHostShortFlag(flag.slice(0, 2))) {
       throw new LocalSgdError('UNKNOWN_OPTION', `Unknown flag ${this.origin(flag).source}.${suggestion}`);
     }
   }
 
-  private isTheirShortFlag(flag: string): boolean {
+  private isHostShortFlag(flag: string): boolean {
     return this.isRegistered(flag) && !this.valueFlags.includes(flag);
   }
 

@@ -1,7 +1,9 @@
-/** Layers of configuration; a higher one wins. `default` is a caller's defaults over the declared
- * ones, and those above `implied` are the user's.
+/**
+ * The priority of each kind of source; a higher one wins. `declared` is the schema's defaults, `default` a
+ * caller's defaults, and `implied` those that follow from another option's value. All above `implied` count as
+ * set by the user.
  */
-export const Rank = {
+export const Priority = {
   declared: -1,
   default: 0,
   implied: 1,
@@ -12,7 +14,7 @@ export const Rank = {
   opts: 6,
   program: 7,
 } as const;
-export type Rank = (typeof Rank)[keyof typeof Rank];
+export type Priority = (typeof Priority)[keyof typeof Priority];
 
 /** A value as it was written, not yet checked. */
 export interface Entry {
@@ -26,23 +28,27 @@ export interface Entry {
   readonly hasLiterals?: boolean;
 }
 
-/** Within a layer, the last entry for a key wins; but on the command line, lists add up. */
+/** The entries from one source. The last entry for a key wins, except that repeated flags for a list are joined. */
 export interface Layer {
-  readonly rank: Rank;
+  readonly priority: Priority;
   readonly entries: readonly Entry[];
   /** The files that it was read from. */
   readonly files?: readonly string[];
 }
 
+/** A checked value, and where it came from. */
 export interface Setting {
   readonly value: unknown;
   readonly source: string;
-  readonly rank: Rank;
-  /** Of a value that was given: higher for a later layer, also between two of one rank. */
+  readonly priority: Priority;
+  /**
+   * Orders the values that were given: a later layer has a higher one, even at equal priority. Undefined for
+   * declared and implied defaults.
+   */
   readonly precedence?: number;
 }
 
-/** `{ 'a.b': 1 }` as `{ a: { b: 1 } }`, for declared keys. Undefined values are left out. */
+/** Turns `{ 'a.b': 1 }` into `{ a: { b: 1 } }`. The keys must be declared ones. Undefined values are left out. */
 export function nest(values: Iterable<readonly [string, unknown]>): Record<string, unknown> {
   const tree: Record<string, unknown> = {};
   for (const [key, value] of values) {

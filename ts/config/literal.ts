@@ -1,4 +1,5 @@
-// In a config file 1.10 is a number or a name, and only its option knows which.
+// In a config file, 1.10 may be the number 1.1 or the text "1.10", and only the option's type knows which. So the
+// parsers keep each number's spelling until the type has seen it.
 import { inspect } from 'node:util';
 import { isRecord } from '../support/numbers.js';
 import type { OptionType } from './types.js';
@@ -7,7 +8,7 @@ import type { OptionType } from './types.js';
 class Literal {
   readonly value: number | boolean;
   readonly text: string;
-  /** Keeps it from passing for a section. */
+  /** Makes `isRecord` false for it, so that it is not taken for a section. */
   readonly [Symbol.toStringTag] = 'Literal';
 
   constructor(value: number | boolean, text: string) {
@@ -20,22 +21,25 @@ class Literal {
   }
 }
 
-/** What a parser puts in its tree for a value that was written as `text`. */
+/**
+ * Wraps a parsed number or boolean with its spelling. Digits or a word that `String` would give back need no
+ * wrapping.
+ */
 export function literal(value: unknown, text: string): unknown {
   if (typeof value !== 'number' && typeof value !== 'boolean') return value;
   return String(value) === text && /^\w+$/.test(text) ? value : new Literal(value, text);
 }
 
-function replaced(
+function mapLiterals(
   tree: unknown,
   replace: (found: Literal, field?: string) => unknown,
   field?: string,
 ): unknown {
   if (tree instanceof Literal) return replace(tree, field);
-  if (Array.isArray(tree)) return tree.map((item) => replaced(item, replace));
+  if (Array.isArray(tree)) return tree.map((item) => mapLiterals(item, replace));
   if (!isRecord(tree)) return tree;
   return Object.fromEntries(
-    Object.entries(tree).map(([name, item]) => [name, replaced(item, replace, name)]),
+    Object.entries(tree).map(([name, item]) => [name, mapLiterals(item, replace, name)]),
   );
 }
 
@@ -44,8 +48,8 @@ function leavesOf(tree: unknown): unknown[] {
 }
 
 /**
- * A type gets the values first; those that it does not keep as they are, it gets again as they were
- * written. So no type, not a caller's own either, has to know of literals.
+ * Parses `raw` first with plain values in place of its literals. Those that the type did not keep as they are,
+ * it gets again as their spelling. So no option type, not even a caller's own, has to know of literals.
  */
 export function parseLiterals<Value>(
   type: OptionType<Value, unknown>,
@@ -53,7 +57,7 @@ export function parseLiterals<Value>(
   directory?: string,
 ): Value | undefined {
   const literals: Literal[] = [];
-  const values = replaced(raw, (found) => {
+  const values = mapLiterals(raw, (found) => {
     literals.push(found);
     return found.value;
   });
@@ -61,13 +65,14 @@ export function parseLiterals<Value>(
   if (literals.length === 0) return byValue;
   const kept = new Set(leavesOf(byValue));
   const staysTyped = ({ value, text }: Literal, field?: string): boolean => {
-    // `output: True` is a mistake, and no folder's name.
+    // A boolean that the type refused is not retried as text: `folder: True` is a mistake, not a folder's name.
     if (typeof value === 'boolean') return kept.has(value) || byValue === undefined;
-    // A layer object is kept whole, and its name is made text only later.
+    // A type may keep an object whole and turn its `name` field into text only later, so that field keeps its
+    // spelling.
     return kept.has(value) && (field !== 'name' || String(value) === text);
   };
   const byText = type.parse(
-    replaced(raw, (found, field) => (staysTyped(found, field) ? found.value : found.text)),
+    mapLiterals(raw, (found, field) => (staysTyped(found, field) ? found.value : found.text)),
     directory,
   );
   const isRespelt = literals.some(({ value }) => kept.has(String(value)));

@@ -1,3 +1,4 @@
+// Gathers the layers of a config from defaults, files, a variable, flags and code.
 import { delimiter } from 'node:path';
 import { absolutePath, errnoOf, readText } from '../support/files.js';
 import { type Warn, type Warning, warnThrough } from '../support/warnings.js';
@@ -5,29 +6,30 @@ import { Config } from './config.js';
 import { entriesOfFile } from './files/file.js';
 import type { Environment } from './files/ini-references.js';
 import type { Flags } from './flags.js';
-import { type Layer, Rank } from './layer.js';
+import { type Layer, Priority } from './layer.js';
 import type { Inputs, Options } from './option.js';
 import type { Schema } from './schema.js';
 import { entriesOfVariable } from './variable.js';
 
 /** Where to look for values, from the lowest layer to the highest. */
 export interface Sources<Table> {
-  /** Replace the declared defaults. Those of an algorithm that the user chooses win over them. */
+  /** Defaults that replace the declared ones. Defaults implied by an option that the user sets still win over them. */
   readonly defaults?: Inputs<Table>;
-  /** The variable that lists INI files, a later one winning; `false` for none. */
+  /** The environment variable that lists INI files, of which a later one wins; `false` for none. */
   readonly rcVariable?: string | false;
   /** The INI files to read when that variable is not set. They need not exist. */
   readonly rcFiles?: readonly string[];
-  /** A JSON, YAML, TOML or INI file. */
+  /** The path of a JSON, YAML, TOML or INI file. */
   readonly file?: string;
-  /** The variable that holds `key=value,…`; `false` for none. */
+  /** The environment variable that holds `key=value,…`; `false` for none. */
   readonly variable?: string | false;
   /** What `addFlags` returned, once the command has parsed its arguments. */
   readonly flags?: Flags;
-  /** Win over everything. */
+  /** Values that win over every other source. */
   readonly values?: Inputs<Table>;
-  /** In place of `process.env`. */
+  /** The environment to read in place of `process.env`. */
   readonly env?: Environment;
+  /** Called for each problem that does not stop the loading, such as an entry with no value. */
   readonly onWarning?: (warning: Warning) => void;
 }
 
@@ -47,7 +49,7 @@ async function rcLayers<Table>(
       return '';
     });
     const entries = text ? await entriesOfFile(schema, path, text, env, warn, 'ini') : [];
-    layers.push({ rank: Rank.rcFile, entries, files: [path] });
+    layers.push({ priority: Priority.rcFile, entries, files: [path] });
   }
   return layers;
 }
@@ -60,16 +62,19 @@ export async function loadLayers<Table extends Options>(
   const warn = warnThrough(sources.onWarning);
   const untyped = schema as Schema;
   const layers: Layer[] = [
-    { rank: Rank.default, entries: schema.entriesOf(sources.defaults ?? {}, { source: 'default' }) },
+    { priority: Priority.default, entries: schema.entriesOf(sources.defaults ?? {}, { source: 'default' }) },
     ...(await rcLayers(untyped, sources, env, warn)),
-    { rank: Rank.variable, entries: variable ? entriesOfVariable(variable, env[variable] ?? '', warn) : [] },
-    { rank: Rank.flag, entries: flags?.entries ?? [], files: flags?.flagFiles },
-    { rank: Rank.opts, entries: flags?.opts ?? [] },
-    { rank: Rank.program, entries: schema.entriesOf(sources.values ?? {}, { source: 'code' }) },
+    {
+      priority: Priority.variable,
+      entries: variable ? entriesOfVariable(variable, env[variable] ?? '', warn) : [],
+    },
+    { priority: Priority.flag, entries: flags?.entries ?? [], files: flags?.flagFiles },
+    { priority: Priority.opts, entries: flags?.opts ?? [] },
+    { priority: Priority.program, entries: schema.entriesOf(sources.values ?? {}, { source: 'code' }) },
   ];
   for (const path of [...(file ? [absolutePath(file)] : []), ...(flags?.configFiles ?? [])]) {
     layers.push({
-      rank: Rank.configFile,
+      priority: Priority.configFile,
       entries: await entriesOfFile(untyped, path, await readText(path), env, warn),
       files: [path],
     });

@@ -4,7 +4,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
 import { Config } from './config.js';
-import { type Entry, type Layer, Rank, type Setting } from './layer.js';
+import { type Entry, lastName, Priority, type Setting } from './layer.js';
 import { parseLiterals } from './literal.js';
 import type { Inputs, Option, Options } from './option.js';
 
@@ -14,7 +14,7 @@ const NAME = /^[A-Za-z][\w-]*(\.[A-Za-z][\w-]*)*$/;
 export class Schema<Table extends Options = Options> {
   /** @internal */
   readonly options: ReadonlyMap<string, Option>;
-  /** @internal Those whose values bring defaults for others. */
+  /** @internal The options whose values imply defaults for others. */
   readonly implying: readonly (readonly [string, Option])[];
   private readonly sections = new Set<string>();
 
@@ -41,18 +41,21 @@ export class Schema<Table extends Options = Options> {
     this.implying = [...options].filter(([, option]) => option.implies);
   }
 
+  /** Returns a schema with these options added. No key may be declared twice. */
   declare<More extends Options>(options: More): Schema<Table & More> {
     return new Schema([...this.options, ...Object.entries(options)]);
   }
 
-  /** These options beside those of another schema, such as `trainOptions`. */
+  /** Returns a schema with the options of both, such as your own and `trainOptions`. */
   include<More extends Options>(other: Schema<More>): Schema<Table & More> {
     return new Schema([...this.options, ...other.options]);
   }
 
-  /** A config of the given values over the defaults. It reads no file or variable. */
+  /** Returns a config of the given values, with defaults for the rest. It reads no file or environment variable. */
   resolve(values: Inputs<Table> = {}): Config<Table> {
-    return new Config(this, [{ rank: Rank.program, entries: this.entriesOf(values, { source: 'code' }) }]);
+    return new Config(this, [
+      { priority: Priority.program, entries: this.entriesOf(values, { source: 'code' }) },
+    ]);
   }
 
   /** @internal One entry for each option in a nested object. */
@@ -71,7 +74,7 @@ export class Schema<Table extends Options = Options> {
     });
   }
 
-  /** @internal The option that an entry names, or an error that suggests the nearest. */
+  /** @internal Returns the option that an entry names, or throws an error that suggests the nearest. */
   optionFor({ key, source, raw }: Entry): Option {
     const option = this.options.get(key);
     if (option) return option;
@@ -86,11 +89,7 @@ export class Schema<Table extends Options = Options> {
     // A misspelt section is best matched through one of the keys in it.
     const [inner] = isRecord(raw) ? Object.keys(raw) : [];
     const written = inner === undefined ? key : `${key}.${inner}`;
-    const bare = (name: string): string =>
-      name
-        .slice(name.lastIndexOf('.') + 1)
-        .replace(/[-_]/g, '')
-        .toLowerCase();
+    const bare = (name: string): string => lastName(name).replace(/[-_]/g, '').toLowerCase();
     const hasFlag = (known: string): boolean =>
       this.options.get(known)?.flags?.some((flag) => bare(flag) === bare(written)) ?? false;
     const namesakes = keys.filter((known) => bare(known) === bare(written) || hasFlag(known));
@@ -102,7 +101,7 @@ export class Schema<Table extends Options = Options> {
   }
 
   /** @internal Checks an entry's value against its option. A list is added to that of `earlier`. */
-  settingFor(entry: Entry, rank: Layer['rank'], earlier?: Setting): Setting {
+  settingFor(entry: Entry, priority: Priority, earlier?: Setting): Setting {
     const option = this.optionFor(entry);
     let value = entry.hasLiterals
       ? parseLiterals(option.type, entry.raw, entry.directory)
@@ -118,7 +117,7 @@ export class Schema<Table extends Options = Options> {
       value = joined;
     }
     const verdict: unknown = value === undefined ? `must be ${option.type.expects}` : option.check?.(value);
-    // A check that is written as a plain test is taken at its word.
+    // A check may return just false, with no reason.
     const problem = verdict === false ? 'fails its check' : verdict;
     if (typeof problem === 'string') {
       throw new LocalSgdError(
@@ -126,7 +125,7 @@ export class Schema<Table extends Options = Options> {
         `${entry.key} (from ${entry.source}) ${problem}; got ${show(entry.raw)}.`,
       );
     }
-    return { value, source: entry.source, rank };
+    return { value, source: entry.source, priority };
   }
 }
 

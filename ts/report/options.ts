@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Config } from '../config/config.js';
 import { defaultTextOf } from '../config/flags.js';
-import { Rank } from '../config/layer.js';
+import { Priority } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
 import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
@@ -13,8 +13,8 @@ import type { RunRecord } from './saved.js';
 
 const schema = commandOptions as Schema;
 
-/** They are about the machine or the moment, and change no number. */
-const INCIDENTAL = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
+/** These options say how a run is executed and change no result, so reports leave them out. */
+const EXECUTION_KEYS = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
 export const LONGEST_COMMAND = 4000;
 
 export function optionText(value: unknown): string {
@@ -22,7 +22,12 @@ export function optionText(value: unknown): string {
   return String(value);
 }
 
-/** For a POSIX shell. */
+/** Drops repeats, comparing values by their text. */
+export function distinctValues(values: readonly unknown[]): unknown[] {
+  return [...new Map(values.map((value) => [optionText(value), value])).values()];
+}
+
+/** Joins words into a command, quoted for a POSIX shell. */
 export function commandLine(words: readonly string[]): string {
   const quoted = (word: string): string =>
     /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -34,7 +39,10 @@ export function flagText(key: string, value: unknown): string {
   return pairs ? pairs.map((pair) => pair.join('=')).join() : optionText(value);
 }
 
-/** Undefined for a value that cannot be written as text, such as a column's name with a comma in a list. */
+/**
+ * The flag and value that set an option. Undefined if the value cannot be written as text, such as a list item
+ * with a comma.
+ */
 function wordsFor(key: string, value: unknown): string[] | undefined {
   const option = schema.options.get(key);
   const [toggle] = Object.entries(option?.switches ?? {}).find(([, meant]) => meant === value) ?? [];
@@ -51,57 +59,61 @@ export function flagsFor(options: Iterable<readonly [string, unknown]>): string[
   return words.includes(undefined) ? undefined : (words as string[][]).flat();
 }
 
-export interface Departure {
+export interface NonDefaultOption {
   readonly key: string;
   readonly value: unknown;
-  readonly usual: string;
+  readonly defaultText: string;
 }
 
-/** Each given option that is not what it would be anyway, beside the others. */
-export function departuresOf({ given, summary }: RunRecord): Departure[] {
-  const options = Object.entries(given).filter(([key]) => !INCIDENTAL.includes(key));
+/** The given options whose values differ from the default that they would have, given the other options. */
+export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOption[] {
+  const options = Object.entries(given).filter(([key]) => !EXECUTION_KEYS.includes(key));
   const entries = options
     .filter(([key, raw]) => {
       const option = schema.options.get(key);
       return option && !option.check && option.type.parse(raw) !== undefined;
     })
     .map(([key, raw]) => ({ key, raw, source: 'config.json' }));
-  const config = new Config(schema, [{ rank: Rank.configFile, entries }]);
+  const config = new Config(schema, [{ priority: Priority.configFile, entries }]);
   return options.flatMap(([key, value]) => {
-    // Where there is test data, a run saves a fraction of 0 that nobody gave.
+    // A run with its own test data saves a fraction of 0 that the user never gave.
     if (key === 'data.testFraction' && value === 0 && summary?.testRows) return [];
     const option = schema.options.get(key);
-    const usual = option && config.without(key).get(key);
-    if (isDeepStrictEqual(value, usual)) return [];
+    const byDefault = option && config.without(key).get(key);
+    if (isDeepStrictEqual(value, byDefault)) return [];
     return {
       key,
       value,
-      usual: usual === undefined ? (option && defaultTextOf(option)) || '–' : optionText(usual),
+      defaultText: byDefault === undefined ? (option && defaultTextOf(option)) || '–' : optionText(byDefault),
     };
   });
 }
 
-export function optionsTable(departures: readonly Departure[]): Table {
+export function optionsTable(nonDefaults: readonly NonDefaultOption[]): Table {
   return {
     head: ['option', 'value', 'default'],
-    rows: departures.map(({ key, value, usual }) => [
+    rows: nonDefaults.map(({ key, value, defaultText }) => [
       shortened(key),
       shortened(optionText(value), 400),
-      usual,
+      defaultText,
     ]),
     firstNumeric: 3,
   };
 }
 
-/** None for a run on rows or a model that only its own program had. */
-export function repeatCommand(run: RunRecord, departures = departuresOf(run)): string | undefined {
+/** The command that repeats a run. Undefined if its rows or its model were passed in memory by a program. */
+export function repeatCommand(run: RunRecord, nonDefaults = nonDefaultOptions(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;
-  const departing = departures.map(({ key }) => key);
+  const nonDefaultKeys = nonDefaults.map(({ key }) => key);
   // Giving an option can matter even at its default: a test fraction then replaces a data set's own test rows.
   const isNeeded = ([key, value]: [string, unknown]): boolean =>
-    departing.includes(key) ||
-    !(INCIDENTAL.includes(key) || key === 'baseline.enabled' || (key === 'data.testFraction' && value === 0));
+    nonDefaultKeys.includes(key) ||
+    !(
+      EXECUTION_KEYS.includes(key) ||
+      key === 'baseline.enabled' ||
+      (key === 'data.testFraction' && value === 0)
+    );
   const flags = flagsFor(options.filter(isNeeded));
   const command = flags && commandLine(['localsgd', ...flags]);
   return command && command.length <= LONGEST_COMMAND

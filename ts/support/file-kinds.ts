@@ -2,12 +2,12 @@
 // also match what earlier releases wrote, and a file that has lost its end.
 
 export interface FileKind {
-  /** Completes "it is not …". */
+  /** Names the kind in an error, after the words "is not". */
   readonly name: string;
   /** Matches the start of the file, read as Latin-1. `^\W*` passes over a byte order mark too. */
   readonly signature: RegExp;
-  /** How far in the signature may lie, if not near the start. */
-  readonly reach?: number;
+  /** How many bytes to search for the signature, if it may lie far from the start. */
+  readonly searchBytes?: number;
 }
 
 export const FileKinds = {
@@ -16,12 +16,16 @@ export const FileKinds = {
     signature: /^.{8}\{.*"localsgd\.(format": ?"checkpoint|state")/s,
   },
   model: { name: 'a localsgd model', signature: /^.{8}\{.*"localsgd\.format": ?"(custom )?model"/s },
-  /** From any source. No header is longer than 100 MB, so its length ends in four zeros. */
+  /** Any safetensors file but a checkpoint. Its header is at most 100 MB, so the 8-byte length ends in four zeros. */
   weights: {
     name: 'a model or a file of bare weights',
     signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
   },
-  config: { name: 'a config that localsgd wrote', signature: /\bresolved\W+algorithm\b/, reach: 1 << 24 },
+  config: {
+    name: 'a config that localsgd wrote',
+    signature: /\bresolved\W+algorithm\b/,
+    searchBytes: 1 << 24,
+  },
   metrics: { name: "a run's metrics", signature: /^\W*round\W+\d+\W+trainLoss"/ },
   summary: { name: "a run's summary", signature: /^\W*round\W+\d+\W+trainLoss"/ },
   contacts: { name: "a run's contacts", signature: /^\W*initiator\W+partner\W+count"?[\r\n]/ },
@@ -37,6 +41,6 @@ export const FileKinds = {
   },
   sweep: { name: "a sweep's results", signature: /^\W*version\W+\d+\W+grid"/ },
   sweepTable: { name: "a sweep's table", signature: /^\W*rank\b.*\bfinished\W+diverged\b/ },
-  /** Whatever has a download's name in the cache is one, however damaged. */
+  /** Any file with a download's name in the cache counts as that download, however damaged. */
   download: { name: 'a download', signature: /^/ },
 } as const satisfies Record<string, FileKind>;

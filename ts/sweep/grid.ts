@@ -1,61 +1,60 @@
 // From the axes of a grid to the options of each combination.
 
-import { createHash } from 'node:crypto';
 import { Config } from '../config/config.js';
-import { type Layer, Rank } from '../config/layer.js';
+import { type Layer, Priority } from '../config/layer.js';
 import { optionsInForce, protocolsUsing } from '../options/in-force.js';
 import { originsOf } from '../options/origins.js';
 import type { FlatOptions } from '../options/stored.js';
 import { commandOptions, TRAIN_KEYS, type TrainConfig, type TrainKey } from '../options/train-options.js';
-import { optionText } from '../report/options.js';
-import { nameOf } from '../report/standings.js';
+import { distinctValues } from '../report/options.js';
+import { nameOf } from '../report/sweep-result.js';
 import { LocalSgdError, refuse } from '../support/errors.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 
-export const MOST_RUNS = 10_000;
+const MOST_RUNS = 10_000;
 const GRID_SOURCE = '--grid';
-const LONGEST_NAME = 120;
 
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
 
-export interface Point {
+/** A combination of the grid, before it is checked against the data and merged with those that give the same run. */
+export interface Candidate {
   /** Its values from the grid, less those that it does not use. */
   readonly options: FlatOptions;
   readonly config: TrainConfig;
-  /** Of the options that were left out of `config`, since no combination uses them. */
+  /** Warnings about the options that were left out of `config` because no combination uses them. */
   readonly warnings: readonly string[];
 }
 
-export function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
-  return config.setting(key).rank >= Rank.flag;
+function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
+  return config.setting(key).priority >= Priority.flag;
 }
 
-/** What was given, as plain data that another thread can make the config from. */
+/** The given options as plain data, from which a worker thread can rebuild the config. */
 export function layersOf(config: TrainConfig): Layer[] {
   const layers = TRAIN_KEYS.filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
     .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
-    .map(({ key, value, source, rank }) => ({ rank, entries: [{ key, raw: value, source }] }));
-  return [...layers, { rank: Rank.configFile, entries: [], files: config.files }];
+    .map(({ key, value, source, priority }) => ({ priority, entries: [{ key, raw: value, source }] }));
+  return [...layers, { priority: Priority.configFile, entries: [], files: config.files }];
 }
 
 export function configWith(layers: readonly Layer[], values: FlatOptions, source: string): TrainConfig {
   const entries = Object.entries(values).map(([key, raw]) => ({ key, raw, source }));
-  return new Config(commandOptions, [...layers, { rank: Rank.program, entries }]);
+  return new Config(commandOptions, [...layers, { priority: Priority.program, entries }]);
 }
 
 function parseValue(key: string, raw: string): unknown {
   try {
-    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Rank.program).value;
+    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Priority.program).value;
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && raw.includes(','))) throw problem;
     return refuse('INVALID_OPTION', `${problem.message} Put spaces between a grid's values.`);
   }
 }
 
-/** @param axes Each is a key and then its values, as they were typed. */
+/** @param axes Each axis is a key and then its values, as they were typed. */
 export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfig, seeds: number): Grid {
   const grid: Partial<Record<TrainKey, unknown[]>> = {};
   for (const [name, ...written] of axes) {
@@ -76,7 +75,7 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
     if (isOnCommandLine(base, key))
       throw originsOf(base).error(key, 'is also varied by --grid. Leave one out.');
     const values = written.map((raw) => parseValue(key, raw));
-    grid[key] = [...new Map(values.map((value) => [optionText(value), value])).values()];
+    grid[key] = distinctValues(values);
   }
   const sizes = [...Object.values(grid).map(({ length }) => length), seeds];
   const runs = sizes.reduce((product, size) => product * size);
@@ -89,8 +88,8 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
   return grid;
 }
 
-/** The same error, saying which combination or run it is about. */
-export function blamed(problem: unknown, who: string): unknown {
+/** Returns the same error with the combination or run that it is about named in its message. */
+export function withContext(problem: unknown, who: string): unknown {
   if (!(problem instanceof LocalSgdError) || problem.code === 'ABORTED') return problem;
   return new LocalSgdError(problem.code, `With ${who}: ${problem.message}`, { cause: problem });
 }
@@ -99,14 +98,18 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
   return keys.filter((key) => config.isGiven(key)).reduce((rest, key) => rest.without(key), config);
 }
 
-/** An option goes to the combinations that use it. One that none uses is refused or warned of, as in a run. */
-export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
+/**
+ * Lists every combination of the grid. Each gets only the options that it uses. An option that none uses causes
+ * the same error or warning as in a single run.
+ */
+export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
   const layers = layersOf(base);
   const keys = TRAIN_KEYS.filter(
     (key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key),
   );
   const all = Object.entries(grid).reduce<FlatOptions[]>(
-    (points, [key, values]) => points.flatMap((point) => values.map((value) => ({ ...point, [key]: value }))),
+    (partials, [key, values]) =>
+      partials.flatMap((partial) => values.map((value) => ({ ...partial, [key]: value }))),
     [{}],
   );
   const settled = all.map((values) => {
@@ -116,7 +119,7 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
     try {
       return { values, whole, config: optionsInForce(without(whole, keys.filter(isForeign)), () => {}) };
     } catch (problem) {
-      throw blamed(problem, nameOf({ options: values }));
+      throw withContext(problem, nameOf({ options: values }));
     }
   });
   const used = keys.filter((key) => settled.some(({ config }) => config.isGiven(key)));
@@ -127,19 +130,6 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Point[] {
     const options = Object.entries(values).filter(([key]) => config.isGiven(key as TrainKey));
     return { options: Object.fromEntries(options), config, warnings };
   });
-}
-
-/** Readable, safe on every file system, and the same whatever else the grid holds. */
-export function folderFor(options: FlatOptions): string {
-  const pairs = Object.entries(options)
-    .map(([key, value]) => [key, optionText(value)])
-    .sort(([a], [b]) => (a < b ? -1 : 1));
-  const name =
-    pairs.map(([key, text]) => `${key}=${text.slice(-40).replace(/[^\w.+-]/g, '_')}`).join() || 'base';
-  const isLossless = pairs.every(([, text]) => /^[a-z\d.:+-]{0,40}(?<!\.)$/.test(text));
-  if (isLossless && name.length <= LONGEST_NAME) return name;
-  const hash = createHash('sha256').update(JSON.stringify(pairs)).digest('hex');
-  return `${name.slice(0, LONGEST_NAME)}~${hash.slice(0, 8)}`;
 }
 
 export function seedsFor(base: TrainConfig, count: number | undefined): number[] {

@@ -9,10 +9,10 @@ import type { Spec } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { grouped } from '../support/wording.js';
 
-/** They act on rows that have been read already. */
+/** These options act on rows after they are read, so runs that differ only in them can share one reading. */
 const AFTER_READING = ['data.partition', 'data.standardize', 'data.task', 'data.testFraction'];
 
-/** Plain data: a thread can be sent no function, and an instance loses its class on the way. */
+/** Examples as plain data, since a message to a thread cannot hold functions, and an instance loses its class. */
 interface SharedExamples extends Omit<Examples, 'features' | 'placeOf'> {
   readonly features: SparseFeatures | (Exclude<Examples['features'], SparseFeatures> & { values: Values });
 }
@@ -22,8 +22,11 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
   readonly test?: SharedExamples;
 }
 
-/** Equal for configs that read the same rows. None for synthetic data, which each seed makes anew. */
-export function readingKey({ data, origins, byKey, resultKeys }: Spec): string | undefined {
+/**
+ * A key that is equal for configs which read the same rows. Undefined for synthetic data, which each seed
+ * generates anew.
+ */
+export function rowsKeyOf({ data, origins, byKey, resultKeys }: Spec): string | undefined {
   if (isSynthetic(data.train)) return undefined;
   const keys = resultKeys.filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
   const holdsOut =
@@ -42,7 +45,7 @@ function sharedCopy<List extends Values>(list: List): List {
   return copy;
 }
 
-function shareExamples({ name, rowCount, targets, groups, features }: Examples): SharedExamples {
+function toSharedExamples({ name, rowCount, targets, groups, features }: Examples): SharedExamples {
   const rest = { name, rowCount, targets, groups };
   if (features.kind === 'sparse') {
     const { starts, indices, values } = features;
@@ -58,9 +61,9 @@ function shareExamples({ name, rowCount, targets, groups, features }: Examples):
   return { ...rest, features: { ...features, matrix: new RowMatrix(matrix.width, values), values } };
 }
 
-/** Spends `rows`. */
-export function share({ train, test, table }: TrainingRows): SharedRows {
-  return { table, train: shareExamples(train), test: test && shareExamples(test) };
+/** Copies rows into shared memory. It frees the originals as it goes, so they must not be read again. */
+export function toSharedMemory({ train, test, table }: TrainingRows): SharedRows {
+  return { table, train: toSharedExamples(train), test: test && toSharedExamples(test) };
 }
 
 function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['placeOf']): Examples {
@@ -74,18 +77,19 @@ function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['p
   };
 }
 
-/** @param read Known only to the thread that read the rows. */
-export function rowsFor(
+/** @param locators Only the thread that read the rows has these. Elsewhere, messages give a row's number. */
+export function fromSharedMemory(
   config: TrainConfig,
   { train, test, table }: SharedRows,
-  read?: Places,
+  locators?: RowLocators,
 ): TrainingRows {
   return {
     table,
-    train: examplesOf(train, read?.train),
-    test: test && examplesOf(test, read?.test),
+    train: examplesOf(train, locators?.train),
+    test: test && examplesOf(test, locators?.test),
     testFraction: test ? 0 : config.get('data.testFraction'),
   };
 }
 
-export type Places = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;
+/** For each split, the function that names a row's place in its file, for messages. */
+export type RowLocators = Readonly<Partial<Record<'train' | 'test', Examples['placeOf']>>>;

@@ -11,12 +11,12 @@ import { LocalSgdError } from '../../support/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { absolutePath } from '../../support/files.js';
 import { requireWritable, writeOutput } from '../../support/output.js';
-import { describeProfile, describeResult } from '../closing.js';
-import type { Define } from '../define.js';
+import type { DefineCommand } from '../define-command.js';
 import { downloadDisplay } from '../downloads.js';
-import { ALONE, isOneOfSeveral, type Role } from '../mpi/launched.js';
+import { isDistributed, type Runner, SINGLE_PROCESS } from '../mpi/launched.js';
 import { addTrainingFlags } from '../options.js';
 import { ProgressDisplay } from '../progress.js';
+import { describeProfile, describeResult } from '../run-result.js';
 import { describeSettings } from '../settings.js';
 import { Interruption, LAUNCHER_ECHO_MS } from '../signals.js';
 import { printedWarnings, printJson, printNote, printResult, printWarning } from '../terminal.js';
@@ -39,15 +39,15 @@ function configDumper(config: TrainConfig, destination: string): (session: Sessi
     );
   const output = checkOutputFile(filesOf(config), path, FileKinds.config);
   return async (session) => {
-    // Its folder may be the run's, which is made by now.
+    // Checked only now, since the file may go into the run's folder, which did not exist earlier.
     requireWritable(output);
     await writeOutput(output, await stringifyTree(savedConfig(session), format));
   };
 }
 
-/** Gives the exit code. */
-async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<number> {
-  const { rank, perform } = role;
+/** Returns the exit code. */
+async function train(config: TrainConfig, own: OwnFlags, runner: Runner): Promise<number> {
+  const { rank, execute } = runner;
   let dump: ReturnType<typeof configDumper> | undefined;
   let display: ProgressDisplay | undefined;
   let job: Job | undefined;
@@ -72,13 +72,13 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
     onRound: (round) => display?.showRound(round),
     onProfile: (table, tracePath) => note(`${describeProfile(table, tracePath)}\n`),
   };
-  // Only rank 0 gets here, and its failure is then that of all.
-  const claimDump = (): void => {
+  // Only rank 0 calls this. If it throws, every rank fails.
+  const checkDump = (): void => {
     if (own.dumpConfig !== undefined) dump = configDumper(config, own.dumpConfig);
   };
   if (own.dryRun) {
-    await perform(config, hooks, (_, all) => {
-      claimDump();
+    await execute(config, hooks, (_, all) => {
+      checkDump();
       return dryRun(config, all);
     });
     return 0;
@@ -86,7 +86,7 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
 
   const interruption = new Interruption(
     () => note('Stopping at the end of this round. A second signal stops at once.'),
-    role === ALONE ? undefined : LAUNCHER_ECHO_MS,
+    runner === SINGLE_PROCESS ? undefined : LAUNCHER_ECHO_MS,
   );
   const onReady = async (session: Session): Promise<void> => {
     await hooks.onReady?.(session);
@@ -96,11 +96,11 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
   else interruption.followRelay();
   try {
     const onReport = (path: string): void => note(`The report is in ${path}`);
-    const result = await perform(
+    const result = await execute(
       config,
       { ...hooks, onReady, signal: interruption.signal, defaultParent: 'runs' },
       (_, all) => {
-        claimDump();
+        checkDump();
         return runAndReport(config, { ...all, onReport });
       },
     ).finally(() => display?.clear());
@@ -114,12 +114,12 @@ async function train(config: TrainConfig, own: OwnFlags, role: Role): Promise<nu
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && problem.code === 'ABORTED')) throw problem;
     printNote(problem.message);
-    // MPICH joins the bits of all ranks' exit codes.
+    // MPICH's launcher ORs the exit codes of all ranks, so only rank 0 reports the signal.
     return rank === 0 ? interruption.exitCode : 0;
   }
 }
 
-export const define: Define = (command) => {
+export const define: DefineCommand = (command) => {
   command
     .option('--json', 'Print only the summary on standard output, as JSON')
     .option('--dry-run', 'Check the options and the data, show the settings, and stop')
@@ -137,12 +137,14 @@ export const define: Define = (command) => {
         '--json and --dump-config - both need standard output. Dump to a file, or add --dry-run.',
       );
     }
-    if (await isOneOfSeveral()) {
+    if (await isDistributed()) {
       const { asRank } = await import('../mpi/ranks.js');
-      return asRank(readConfig, (config, role) => train(config, own, role));
+      return asRank(readConfig, (config, runner) => train(config, own, runner));
     }
     const config = await readConfig();
     const nprocs = config.get('nprocs');
-    return nprocs > 1 ? (await import('../mpi/launch.js')).launch(nprocs) : train(config, own, ALONE);
+    return nprocs > 1
+      ? (await import('../mpi/launch.js')).launch(nprocs)
+      : train(config, own, SINGLE_PROCESS);
   };
 };

@@ -1,20 +1,20 @@
-// Training as one of several ranks. Rank 0 speaks for all, for as long as it can hear them.
+// Training as one of several ranks. Only rank 0 prints, unless communication between the ranks breaks down.
 import { joinWorld } from '../../cluster/mpi/join.js';
 import { attempt } from '../../cluster/mpi/world.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { runOnRanks } from '../../run/ranks/run.js';
 import { byteSize } from '../../support/wording.js';
 import { printNote, setMuted } from '../terminal.js';
-import type { Role } from './launched.js';
+import type { Runner } from './launched.js';
 
 function onTraffic(bytes: number): void {
   printNote(`The ranks sent each other ${byteSize(bytes)}, with evaluations and checkpoints.`);
 }
 
-/** `body` gives the exit code. It runs only if every rank could read its options. */
+/** Runs `body` and returns its exit code, but only if every rank could read its options. */
 export async function asRank(
   readConfig: () => Promise<TrainConfig>,
-  body: (config: TrainConfig, role: Role) => Promise<number>,
+  body: (config: TrainConfig, runner: Runner) => Promise<number>,
 ): Promise<number> {
   const { world } = await joinWorld();
   setMuted(world.rank > 0);
@@ -26,7 +26,7 @@ export async function asRank(
     await world.inTurn('start', () => world.gatherAttempts('start', reading));
     return await body(config, {
       rank: world.rank,
-      perform: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),
+      execute: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),
     });
   } finally {
     if (world.isBroken) setMuted(false);

@@ -13,7 +13,7 @@ class IniReader {
   private readonly schema: Schema;
   private readonly path: string;
   private readonly warn: Warn;
-  /** The declared keys by their lower case, in which ConfigParser writes them. */
+  /** The declared keys, indexed by their lower case, since Python's ConfigParser writes keys that way. */
   private readonly declared = new Map<string, string[]>();
 
   constructor(schema: Schema, path: string, warn: Warn) {
@@ -34,11 +34,13 @@ class IniReader {
     }
     const referred = new Set(file.assignments.flatMap((value) => namesIn(value.text)));
     for (const [name, value] of defaults) {
-      const heirs = [...file.sections].filter((section) => this.matches(dotted(section, name)).length > 0);
-      if (heirs.length === 0 && !referred.has(name)) this.refuseUnused(value);
-      for (const heir of heirs.map((section) => ({ ...value, section }))) {
-        const key = this.keySetBy(heir);
-        if (!values.has(key)) values.set(key, heir);
+      const inheritors = [...file.sections].filter(
+        (section) => this.matches(dotted(section, name)).length > 0,
+      );
+      if (inheritors.length === 0 && !referred.has(name)) this.refuseUnused(value);
+      for (const inherited of inheritors.map((section) => ({ ...value, section }))) {
+        const key = this.keySetBy(inherited);
+        if (!values.has(key)) values.set(key, inherited);
       }
     }
 
@@ -53,7 +55,7 @@ class IniReader {
         return value && { ...value, section };
       },
     });
-    // A misspelt key is the likelier cause of a reference that leads nowhere.
+    // Keys are checked before references, since a misspelt key is the likelier cause of a broken reference.
     for (const [key, { text: raw }] of values) this.schema.optionFor({ key, raw, source: this.path });
     return [...values].map(([key, value]) => ({ key, raw: this.joined(key, expander.expand(value), value) }));
   }
@@ -82,11 +84,11 @@ class IniReader {
 
   private keySetBy({ section, name, line }: Assignment): string {
     const key = this.declaredAs(dotted(section, name), line);
-    const twins = this.matches(key).filter((other) => other !== key);
-    if (twins.length > 0 && name === name.toLowerCase()) {
+    const caseVariants = this.matches(key).filter((other) => other !== key);
+    if (caseVariants.length > 0 && name === name.toLowerCase()) {
       this.warn(
         'OPTION',
-        `${this.path}, line ${line} sets ${key}, not ${listed(twins, 'or')}. They differ only in case, which Python's ConfigParser does not keep.`,
+        `${this.path}, line ${line} sets ${key}, not ${listed(caseVariants, 'or')}. They differ only in case, which Python's ConfigParser does not keep.`,
       );
     }
     return key;
@@ -94,18 +96,21 @@ class IniReader {
 
   private refuseUnused({ name, line }: Assignment): never {
     const keys = [...this.schema.options.keys()];
-    const homes = keys
+    const sections = keys
       .filter((key) => key.toLowerCase().endsWith(`.${name.toLowerCase()}`))
       .map((key) => `[${key.slice(0, -name.length - 1)}]`);
     const hint =
-      homes.length > 0 ? ` Put it under ${listed(homes, 'or')}.` : didYouMean(name, keys.map(lastName));
+      sections.length > 0 ? ` Put it under ${listed(sections, 'or')}.` : didYouMean(name, keys.map(lastName));
     throw new LocalSgdError(
       'UNKNOWN_OPTION',
       `${this.path}, line ${line}: ${show(name)} in [DEFAULT] is an option of no section in the file, and no value refers to it.${hint}`,
     );
   }
 
-  /** A list may have an item on each line. Text keeps its line breaks, which no path is meant to have. */
+  /**
+   * Handles a value of several lines. For a list each line is an item, text keeps its line breaks, and a path is
+   * refused.
+   */
   private joined(key: string, text: string, { line }: Assignment): string {
     if (!text.includes('\n')) return text;
     const { type } = this.schema.optionFor({ key, raw: text, source: this.path });

@@ -1,8 +1,8 @@
-// The frame around a picture, which saves it as an image and its data as CSV.
+// The card around a picture, with buttons that save it as an image and its data as CSV.
 import { type CsvValue, csvText } from '../../support/csv.js';
 import { button, html } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { inkOf, type Pen } from './view.js';
+import { colourOf, type LineStyle } from './view.js';
 
 export const PICTURE_HEIGHT = 330;
 const IMAGE_MARGIN = 16;
@@ -15,9 +15,9 @@ export interface Picture {
   /** Replaces what `into` holds with a canvas or an SVG of its width. */
   draw(into: HTMLElement): void;
   rows(): CsvValue[][];
-  /** The page had no room for the others. */
+  /** Set if `rows` has only the drawn points, since the page had no room for the others. */
   readonly hasOnlyDrawnRows?: boolean;
-  legend?(): readonly Pen[];
+  legend?(): readonly LineStyle[];
 }
 
 function download(name: string, blob: Blob): void {
@@ -43,7 +43,7 @@ async function bitmapOf(drawn: Element): Promise<CanvasImageSource> {
   return image;
 }
 
-/** With its title and legend, so that it can stand alone on a slide. */
+/** Saves a PNG that includes the title and the legend, so that it can stand alone on a slide. */
 async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> {
   const drawn = drawing.querySelector('canvas, svg') as Element;
   const { width, height } = drawn.getBoundingClientRect();
@@ -52,10 +52,10 @@ async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> 
   const top = 28;
   context.font = `13px ${FONT}`;
   let [x, y] = [0, top + height + KEY_HEIGHT / 2];
-  const keys = (picture.legend?.() ?? []).map((pen) => {
-    const length = KEY_WIDTH + context.measureText(pen.label).width;
+  const keys = (picture.legend?.() ?? []).map((style) => {
+    const length = KEY_WIDTH + context.measureText(style.label).width;
     if (x > 0 && x + length > width) [x, y] = [0, y + KEY_HEIGHT];
-    const key = { pen, x, y };
+    const key = { style, x, y };
     x += length + IMAGE_MARGIN;
     return key;
   });
@@ -72,12 +72,12 @@ async function saveImage(picture: Picture, drawing: HTMLElement): Promise<void> 
   context.font = `bold 16px ${FONT}`;
   context.fillText(picture.title, 0, top / 3);
   context.font = `13px ${FONT}`;
-  for (const { pen, x, y } of keys) {
-    context.strokeStyle = inkOf(pen);
-    context.lineWidth = pen.width;
-    context.setLineDash(pen.dash);
+  for (const { style, x, y } of keys) {
+    context.strokeStyle = colourOf(style);
+    context.lineWidth = style.width;
+    context.setLineDash(style.dash);
     context.stroke(new Path2D(`M${x} ${y}h${KEY_WIDTH - 6}`));
-    context.fillText(pen.label, x + KEY_WIDTH, y, width - KEY_WIDTH);
+    context.fillText(style.label, x + KEY_WIDTH, y, width - KEY_WIDTH);
   }
   canvas.toBlob((blob) => blob && download(`${picture.title}.png`, blob));
 }

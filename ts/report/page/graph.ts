@@ -1,4 +1,4 @@
-// Who meets whom: vertices on a circle, around a hub if there is one.
+// Draws the communication graph: vertices on a circle, around a hub if there is one.
 
 import { firstNodeOf } from '../../run/persistence/nodes-format.js';
 import type { CsvValue } from '../../support/csv.js';
@@ -7,12 +7,13 @@ import type { Network } from '../content.js';
 import { PICTURE_HEIGHT, type Picture } from './card.js';
 import { svg } from './dom.js';
 import { colours, FONT } from './theme.js';
-import { showLabelsOnHover } from './tip.js';
+import { showLabelsOnHover } from './tooltip.js';
 
 /** With more edges than this, their numbers are shown only on hover. */
 const FEW_EDGES = 15;
 const FEW_VERTICES = 24;
 
+/** A directed edge, with its probability or weight and its count of contacts. */
 interface Link {
   readonly from: number;
   readonly to: number;
@@ -46,7 +47,7 @@ function linksOf({ arcs = [], contacts }: Network): Link[] {
   return [...links.values()];
 }
 
-/** The links between each two vertices, the one from the lower first. */
+/** Groups the links into undirected edges. In each, the link from the lower vertex comes first. */
 function edgesOf(links: readonly Link[]): Link[][] {
   const edges = new Map<string, Link[]>();
   for (const link of links.filter(({ from, to }) => from !== to).sort((a, b) => a.from - b.from)) {
@@ -137,7 +138,7 @@ export class GraphPicture implements Picture {
     const strongest = Math.max(...this.edges.map(strengthOf)) || 1;
     const density = Math.min(1, 7 / Math.sqrt(this.edges.length));
     const lines = this.edges.map((edge) => {
-      const share = strengthOf(edge) / strongest;
+      const fraction = strengthOf(edge) / strongest;
       const d = `M${placeOf(edge[0].from)}L${placeOf(edge[0].to)}`;
       return svg(
         'g',
@@ -145,15 +146,15 @@ export class GraphPicture implements Picture {
         svg('path', { d, stroke: 'transparent', 'stroke-width': 12 * density }),
         svg('path', {
           d,
-          stroke: share > 0 ? accent : muted,
-          'stroke-width': 0.75 + 2.5 * share * density,
-          'stroke-opacity': (0.25 + 0.45 * share) * Math.max(density, 0.3),
+          stroke: fraction > 0 ? accent : muted,
+          'stroke-width': 0.75 + 2.5 * fraction * density,
+          'stroke-opacity': (0.25 + 0.45 * fraction) * Math.max(density, 0.3),
         }),
       );
     });
     const numbers = (this.edges.length <= FEW_EDGES ? this.edges : []).map((edge) => {
       const [[x0, y0], [x1, y1]] = [placeOf(edge[0].from), placeOf(edge[0].to)];
-      // Diameters would all have their numbers at the centre.
+      // Edges through the centre would all have their labels there, so those are moved along the edge.
       const isDiameter = hub === undefined && rim > 2 && 2 * Math.abs(edge[0].from - edge[0].to) === rim;
       const along = isDiameter ? 0.36 : hub === edge[0].from ? 0.56 : 0.5;
       const values = new Set(edge.flatMap(({ value }) => (value === undefined ? [] : rounded(value, 2))));
@@ -183,7 +184,7 @@ export class GraphPicture implements Picture {
     into.replaceChildren(drawing);
   }
 
-  /** The server, or a star's centre. */
+  /** The vertex to draw in the middle: the server, or a star's centre. */
   private hubAmong(vertices: number): number | undefined {
     if (this.network.protocol === 'server') return this.network.blocks;
     const [{ from = 0, to = 0 } = {}] = this.edges[0] ?? [];

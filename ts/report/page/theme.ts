@@ -25,7 +25,7 @@ const DARK_LINES = ['#6ea4ff', '#ffa04d', '#3fd29c', '#ff7093', '#b794ff', '#4fd
 export const systemDarkness: MediaQueryList = matchMedia('(prefers-color-scheme: dark)');
 let isFlipped = false;
 
-export function isDark(): boolean {
+function isDark(): boolean {
   return systemDarkness.matches !== isFlipped;
 }
 
@@ -33,13 +33,13 @@ export function flipTheme(): void {
   isFlipped = !isFlipped;
 }
 
-/** Plain colours and not CSS variables, since canvases and saved images need them too. */
+/** Returns plain colours rather than CSS variables, since canvases and saved images need them too. */
 export function colours(): typeof LIGHT {
   return isDark() ? DARK : LIGHT;
 }
 
 export function lineColour(index: number): string {
-  // Past the chosen ones, steps of the golden angle keep neighbours apart.
+  // Beyond the palette, hues step by the golden angle, which keeps neighbouring lines distinct.
   return (
     (isDark() ? DARK_LINES : LIGHT_LINES)[index] ??
     `hsl(${Math.round(index * 137.5) % 360} 45% ${isDark() ? 68 : 42}%)`

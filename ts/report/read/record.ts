@@ -1,27 +1,30 @@
 // Reads what a run was and how it ended, without its curves.
 import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
-import { refuseData } from '../../data/store/errors.js';
 import { compressorName } from '../../options/algorithm-options.js';
 import type { SavedOptions } from '../../options/stored.js';
 import { encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint/checkpoint.js';
 import { contradictionIn } from '../../run/persistence/checkpoint/identity.js';
 import { readConfigFile } from '../../run/persistence/config-file.js';
-import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
+import { RunFile } from '../../run/persistence/run-files.js';
 import { isIndex, readObject, refuseDamaged, textsIn } from '../../run/persistence/saved-json.js';
 import { DIVERGENCE } from '../../run/session/diagnostics.js';
 import { readBytesAt } from '../../support/output.js';
 import { rounded } from '../../support/wording.js';
-import { isServed, type RunRecord } from '../saved.js';
+import { type RunRecord, usesServer } from '../saved.js';
+import type { SavedFiles } from './files.js';
 
-/** For runs of the first release, which did not count a server's bytes. Undefined where their folder cannot tell. */
+/**
+ * Works out `bytesTotal` for a run of the first release, which did not store it. Undefined if its files do not
+ * say enough.
+ */
 export function bytesTotalIn(
   run: Pick<RunRecord, 'given' | 'resolved' | 'summary'>,
   bytesSent: number,
 ): number | undefined {
   const { resolved, summary } = run;
-  if (!isServed(run)) return bytesSent;
+  if (!usesServer(run)) return bytesSent;
   const compress = compressorName.parse(resolved['sync.compress']);
   if (compress === 'none') return 2 * bytesSent;
   const trainable = summary?.parameters;
@@ -47,10 +50,11 @@ async function readStop(path: string): Promise<Stop> {
 }
 
 /**
- * The first release wrote a summary for a loss that had blown up. Drawn weights begin at about a constant
- * prediction's loss, or above it, so the start stands in for that.
+ * Detects a diverged run of the first release, which wrote a normal summary for it. Training compares the loss
+ * with a constant prediction's, which is not stored. Random initial weights start at about that loss or above,
+ * so the first loss stands in.
  */
-function missedBlowUp(
+function unrecordedDivergence(
   { resolved }: SavedOptions,
   summary: Record<string, unknown>,
   metricsPath: string,
@@ -64,32 +68,30 @@ function missedBlowUp(
   return { reason: 'diverged', round: Number(round), message };
 }
 
-function isWhole(path: string): Promise<boolean> {
+function isIntact(path: string): Promise<boolean> {
   return Checkpoint.open(path).then(
     (checkpoint) => checkpoint.close().then(() => true),
     () => false,
   );
 }
 
-export async function readRecord(folder: string): Promise<RunRecord> {
-  const present = runFilesIn(folder);
-  const optional = async <Value>(file: RunFile, read: (path: string) => Promise<Value>) =>
-    present.includes(file) ? read(join(folder, file)) : undefined;
+export async function readRecord(files: SavedFiles): Promise<RunRecord> {
+  const { folder } = files;
   const configPath = join(folder, RunFile.config);
   const options =
-    (await optional(RunFile.config, readConfigFile)) ??
-    refuseData(
-      `${folder} holds no run: it has no ${RunFile.config}. Name the folder that a run was saved in.`,
-    );
-  const state = await optional(RunFile.checkpoint, peekAtState);
+    (await files.readIfPresent(RunFile.config, readConfigFile)) ?? files.refuseMissing(RunFile.config);
+  const state = await files.readIfPresent(RunFile.checkpoint, peekAtState);
   const contradiction = state && contradictionIn(options, state.options);
-  if (contradiction && (await optional(RunFile.checkpoint, isWhole)))
+  if (contradiction && (await files.readIfPresent(RunFile.checkpoint, isIntact)))
     refuseDamaged(configPath, `it is another run's, since ${contradiction}`);
 
-  const written = await optional(RunFile.summary, readObject);
+  const written = await files.readIfPresent(RunFile.summary, readObject);
   const stop =
-    (await optional(RunFile.stopped, readStop)) ??
-    (written && (await optional(RunFile.metrics, async (path) => missedBlowUp(options, written, path))));
+    (await files.readIfPresent(RunFile.stopped, readStop)) ??
+    (written &&
+      (await files.readIfPresent(RunFile.metrics, async (path) =>
+        unrecordedDivergence(options, written, path),
+      )));
   const summary = stop?.reason === 'diverged' ? undefined : written;
   const sent = Number(summary?.bytesSent);
   return {

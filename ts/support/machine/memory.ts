@@ -3,17 +3,23 @@ import { LocalSgdError } from '../errors.js';
 import { byteSize } from '../wording.js';
 import { readMemoryLimit } from './cgroup.js';
 
-let known: { readonly askNode: unknown; readonly bytes: number } | undefined;
+let known: { readonly constrainedMemory: unknown; readonly bytes: number } | undefined;
 
-/** The machine's, or the container's if that is less. It is read once, unless a test replaces Node's answer. */
+/**
+ * The machine's memory in bytes, or the container's limit if that is less. It is cached until a test replaces
+ * `process.constrainedMemory`.
+ */
 export function memoryLimit(): number {
-  const askNode = process.constrainedMemory;
-  if (!known || known.askNode !== askNode)
-    known = { askNode, bytes: Math.min(totalmem(), askNode?.() || Infinity, readMemoryLimit()) };
+  const constrainedMemory = process.constrainedMemory;
+  if (!known || known.constrainedMemory !== constrainedMemory)
+    known = {
+      constrainedMemory,
+      bytes: Math.min(totalmem(), constrainedMemory?.() || Infinity, readMemoryLimit()),
+    };
   return known.bytes;
 }
 
-/** Refuses up front, since the system would hand out the memory and kill the process on using it. */
+/** Refuses before allocating, since the system would grant the memory and then kill the process when it is used. */
 export function requireMemory(bytes: number, what: string, cure: string): void {
   const available = memoryLimit();
   if (bytes <= available) return;

@@ -4,25 +4,20 @@ import type { TrainResult } from '../run/run.js';
 import type { Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
-import { duration, loss, percent } from '../support/figures.js';
+import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded } from '../support/wording.js';
 import { tableOf } from './terminal.js';
 
 const MOST_NODE_ROWS = 20;
 
-const COLUMNS: readonly { field: keyof Scores; title: string; format(value: number): string }[] = [
-  { field: 'trainLoss', title: 'train loss', format: loss },
-  { field: 'testLoss', title: 'test loss', format: loss },
-  { field: 'trainAccuracy', title: 'train accuracy', format: percent },
-  { field: 'testAccuracy', title: 'test accuracy', format: percent },
-];
+const COLUMNS = ['trainLoss', 'testLoss', 'trainAccuracy', 'testAccuracy'] as const;
 
 export function describeResult({ summary, contacts }: TrainResult, job: Job): string {
-  const isServed = job.sync.protocol === 'server';
-  const columns = COLUMNS.filter(({ field }) => summary[field] !== undefined);
+  const usesServer = job.sync.protocol === 'server';
+  const columns = COLUMNS.filter((field) => summary[field] !== undefined);
   const cells = (scores: Scores): string[] =>
-    columns.map(({ field, format }) => format(scores[field] ?? Number.NaN));
-  // Past the limit on pairs, a node's total would be too low.
+    columns.map((field) => scoreText(field, scores[field] ?? Number.NaN));
+  // Contacts are counted for only so many pairs. Past that limit a node's total would be too low.
   const showsContacts = contacts.length > 0 && contacts.length < MOST_PAIRS && summary.nodes !== undefined;
   const contactsOf = (node: number): number =>
     contacts.reduce(
@@ -33,10 +28,10 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
     [
       [
         `After ${counted(summary.round, 'round')}`,
-        ...columns.map(({ title }) => title),
+        ...columns.map((field) => SCORE_NAMES[field]),
         showsContacts ? 'contacts' : '',
       ],
-      [isServed ? 'server model' : 'averaged model', ...cells(summary)],
+      [usesServer ? 'server model' : 'averaged model', ...cells(summary)],
       ...(summary.nodes ?? [])
         .slice(0, MOST_NODE_ROWS)
         .map((scores) => [
@@ -56,7 +51,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
     ...(shown > 0 && shown < job.nodes ? [`Those are ${shown} of the ${grouped(job.nodes)} nodes.`] : []),
     '',
     `Trained on ${counted(samples, 'row')} in ${duration(trainSeconds)}${speed}.`,
-    `The nodes sent ${byteSize(bytesSent)}${isServed ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
+    `The nodes sent ${byteSize(bytesSent)}${usesServer ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
     ...(simulatedSeconds === undefined
       ? []
       : [`On the simulated network that takes ${duration(simulatedSeconds)}.`]),

@@ -1,17 +1,16 @@
-// Which runs a sweep's folder holds: all of its result that the runs' own folders cannot tell.
+// The manifest lists the runs in a sweep's folder. It is the part of sweep.json that the runs' own folders cannot
+// rebuild.
 import { join } from 'node:path';
-import { refuseData } from '../data/store/errors.js';
 import { MEASURES, type Measure } from '../report/measures.js';
-import { optionText } from '../report/options.js';
-import { type Combination, RUN_STATES, type SweepResult, type SweptRun } from '../report/standings.js';
-import { RunFile } from '../run/persistence/run-files.js';
+import { distinctValues } from '../report/options.js';
+import { requireKnownVersion } from '../report/read/files.js';
+import { type Combination, RUN_STATES, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { readObject, refuseDamaged, textsIn } from '../run/persistence/saved-json.js';
 import { isRecord } from '../support/numbers.js';
+import { SweepFile } from './files.js';
 
-export const SweepFile = { result: 'sweep.json', table: 'sweep.csv', report: RunFile.report } as const;
-
-export interface ListedRun extends SweptRun {
-  /** Only an earlier sweep into the folder asked for it. */
+export interface ListedRun extends SweepRun {
+  /** Set if an earlier sweep into the folder asked for this run, and the present one does not. */
   readonly isEarlier?: boolean;
 }
 
@@ -19,22 +18,19 @@ export interface ListedCombination extends Combination {
   readonly runs: readonly ListedRun[];
 }
 
-export interface Ledger extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
-  /** If the user chose it. */
+export interface Manifest extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
+  /** Set only if the user chose it with --rank-by. */
   readonly rankedBy?: Measure;
   readonly combinations: readonly ListedCombination[];
 }
 
 /** Undefined if the file is damaged. */
-export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
+export async function tryReadManifest(sweep: string): Promise<Manifest | undefined> {
   const path = join(sweep, SweepFile.result);
   const file: Record<string, unknown> = await readObject(path).catch((problem) =>
     problem.code === 'INVALID_DATA' ? {} : Promise.reject(problem),
   );
-  if (typeof file.version === 'number' && file.version > 1)
-    refuseData(
-      `${path} has format version ${file.version}, which this release cannot read. Update localsgd.`,
-    );
+  requireKnownVersion(path, file.version);
   const isList = (list: unknown, test: (item: Record<string, unknown>) => boolean): boolean =>
     Array.isArray(list) && list.every((item) => isRecord(item) && test(item));
   const isRun = ({ seed, state }: Record<string, unknown>): boolean =>
@@ -45,39 +41,39 @@ export async function tryLedger(sweep: string): Promise<Ledger | undefined> {
     typeof folder === 'string' &&
     isList(runs, isRun) &&
     (runs as unknown[]).length > 0;
-  const isWhole =
+  const isValid =
     isRecord(file.grid) &&
     Object.values(file.grid).every(Array.isArray) &&
     MEASURES.some((measure) => measure === file.rankedBy) &&
     typeof (file.command ?? '') === 'string' &&
     isList(file.combinations, isCombination) &&
     (file.combinations as unknown[]).length > 0;
-  if (!isWhole) return undefined;
-  const { grid, command, rankedBy, combinations } = file as unknown as Ledger;
+  if (!isValid) return undefined;
+  const { grid, command, rankedBy, combinations } = file as unknown as Manifest;
   const earlierCommands = textsIn(file.earlierCommands);
   return {
     grid,
     command,
     earlierCommands: earlierCommands.length > 0 ? earlierCommands : undefined,
-    // The file has the measure that ranked, whether it was chosen or not.
+    // The file stores the measure even if it was the default, so the command tells whether the user chose it.
     rankedBy: command?.includes(' --rank-by ') === false ? undefined : rankedBy,
     combinations,
   };
 }
 
-export async function readLedger(sweep: string): Promise<Ledger> {
+export async function readManifest(sweep: string): Promise<Manifest> {
   return (
-    (await tryLedger(sweep)) ??
+    (await tryReadManifest(sweep)) ??
     refuseDamaged(join(sweep, SweepFile.result), 'it does not list the runs of a sweep')
   );
 }
 
-/** With the combinations and the seeds that only the earlier sweeps had. */
-export function withEarlier(own: Ledger, earlier: Ledger | undefined): Ledger {
+/** Adds to a manifest the combinations and the seeds that only earlier sweeps had. */
+export function withEarlier(own: Manifest, earlier: Manifest | undefined): Manifest {
   if (!earlier) return own;
   const combinations = new Map(own.combinations.map((combination) => [combination.folder, combination]));
   let hasAdded = false;
-  // A folder's latest runs come first, since they set the terms.
+  // A combination's latest runs come first, since its older runs are compared with them.
   const isOlder = ({ earlierOptions }: Combination): number => Number(earlierOptions !== undefined);
   for (const old of earlier.combinations.toSorted((a, b) => isOlder(a) - isOlder(b))) {
     const known = combinations.get(old.folder);
@@ -89,9 +85,7 @@ export function withEarlier(own: Ledger, earlier: Ledger | undefined): Ledger {
   if (!hasAdded) return own;
   const grid = { ...earlier.grid };
   for (const [key, values] of Object.entries(own.grid))
-    grid[key] = [
-      ...new Map([...(grid[key] ?? []), ...values].map((value) => [optionText(value), value])).values(),
-    ];
+    grid[key] = distinctValues([...(grid[key] ?? []), ...values]);
   const commands = new Set([...(earlier.earlierCommands ?? []), earlier.command]);
   const earlierCommands = [...commands]
     .filter((command) => command !== undefined)
