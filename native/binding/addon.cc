@@ -2,11 +2,11 @@
 // number of worker threads can load it.
 #include <napi.h>
 
-#include "../engine/averaging.h"
-#include "../engine/compression.h"
-#include "../engine/dispatch.h"
-#include "../engine/executor.h"
-#include "../engine/stepping.h"
+#include "../engine/cpu/averaging.h"
+#include "../engine/cpu/compression.h"
+#include "../engine/cpu/executor.h"
+#include "../engine/cpu/stepping.h"
+#include "../engine/machine/dispatch.h"
 #include "arguments.h"
 #include "engine_handle.h"
 

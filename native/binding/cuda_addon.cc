@@ -1,7 +1,7 @@
 // The CUDA addon's exports; see CudaAddon in ts/backend/cuda.ts. Loading it makes no CUDA call.
 #include <napi.h>
 
-#include "../cuda/gpu.h"
+#include "../cuda/host/gpu.h"
 #include "arguments.h"
 #include "engine_handle.h"
 

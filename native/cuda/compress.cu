@@ -2,7 +2,7 @@
 // the draws and the rounding are those of kernels/quantize.h.
 #include <algorithm>
 
-#include "device_executor.cuh"
+#include "host/device_executor.cuh"
 #include "shuffle.cuh"
 
 namespace localsgd::cuda {

@@ -2,8 +2,9 @@
 // order; the pieces depend on the model and the rows alone.
 #include <algorithm>
 
-#include "device_executor.cuh"
-#include "loss.cuh"
+#include "host/device_executor.cuh"
+#include "ops/dense.cuh"
+#include "ops/loss.cuh"
 
 namespace localsgd::cuda {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "portable.cuh"
 // After portable.cuh, whose macros it uses.
-#include "../kernels/threefry.h"
+#include "../kernels/shared/threefry.h"
 
 namespace localsgd::cuda {
 

@@ -3,8 +3,8 @@
 // launch wherever the resident kernel has a barrier.
 #include <algorithm>
 
-#include "device_executor.cuh"
-#include "trainee.cuh"
+#include "host/device_executor.cuh"
+#include "trainer.cuh"
 
 namespace localsgd::cuda {
 namespace {

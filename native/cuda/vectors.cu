@@ -1,7 +1,7 @@
 // Element-wise stages on whole slots, 16 bytes to a thread.
 #include <algorithm>
 
-#include "device_executor.cuh"
+#include "host/device_executor.cuh"
 #include "optimizer.cuh"
 
 namespace localsgd::cuda {

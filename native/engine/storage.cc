@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "float_buffer.h"
+#include "machine/float_buffer.h"
 #include "require.h"
 
 namespace localsgd {

@@ -2,7 +2,7 @@
 // and is one long chain of results, so the steps of several nodes take turns and overlap.
 #pragma once
 
-#include "loss.h"
+#include "ops/loss.h"
 
 namespace localsgd::LOCALSGD_ISA {
 

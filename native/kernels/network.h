@@ -3,9 +3,9 @@
 // together, which is what the losses read.
 #pragma once
 
-#include "activation.h"
-#include "products.h"
-#include "sparse.h"
+#include "ops/activation.h"
+#include "ops/dense.h"
+#include "ops/sparse.h"
 
 namespace localsgd::LOCALSGD_ISA {
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "simd.h"
-#include "threefry.h"
+// Shared code comes after simd.h, whose macros it uses.
+#include "shared/threefry.h"
 
 namespace localsgd::LOCALSGD_ISA {
 

@@ -269,9 +269,4 @@ LOCALSGD_INLINE Floats expOfNonPositive(Floats x) {
   return x < kUnderflow ? Floats{} : series * power;
 }
 
-LOCALSGD_INLINE Floats sigmoid(Floats x) {
-  const Floats odds = expOfNonPositive(-magnitude(x));
-  return (x > 0 ? splat(1) : odds) / (1.0f + odds);
-}
-
 }  // namespace localsgd::LOCALSGD_ISA

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "../binding/arguments.h"
-#include "messenger.h"
+#include "progress_thread.h"
 
 namespace localsgd::mpi {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdio>
 #include <future>
 
-#include "../engine/dispatch.h"
+#include "../engine/cpu/executor.h"
 #include "../engine/engine.h"
-#include "../engine/executor.h"
+#include "../engine/machine/dispatch.h"
 
 namespace localsgd {
 namespace {

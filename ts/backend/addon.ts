@@ -81,7 +81,7 @@ export interface Addon {
     instructionSet: string,
     threads: number,
   ): boolean;
-  /** `compress` in native/engine/compression.h. */
+  /** `compress` in native/engine/cpu/compression.h. */
   compress(
     padded: Float32Array,
     length: number,

@@ -19,7 +19,7 @@ export const Mode = { none: 0, same: 1, byPosition: 2, byNode: 3, listed: 4 } as
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
 export const COMPRESSORS = ['fp16', 'qsgd', 'topk'] as const;
 
-/** The cpu backend sums its measures in pieces of these sizes; see native/engine/measure.cc. */
+/** The cpu backend sums its measures in pieces of these sizes; see native/engine/cpu/measure.cc. */
 export const SCORE_PIECE_ROWS = 256;
 export const SPREAD_PIECE_SLOTS = 16;
 

@@ -1,6 +1,7 @@
 // From raw rows to a model's outputs, and from those to answers and scores.
 
-import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
+import { sigmoid } from '../backend/js/ops/activation.js';
+import { crossEntropy, leadingClass, softmax } from '../backend/js/ops/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
 import type { Preprocessing } from '../data/preprocess/preprocessing.js';
 import { isMostlyZeros } from '../data/preprocess/table-encoder.js';

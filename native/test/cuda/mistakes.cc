@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "../../cuda/device.h"
+#include "../../cuda/host/device.h"
 #include "../../cuda/portable.cuh"
 
 namespace localsgd::cuda {

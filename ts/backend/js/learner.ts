@@ -4,9 +4,10 @@ import { readShuffled } from '../../random/shuffle.js';
 import type { BackendSpec } from '../backend.js';
 import type { Layout } from '../layout.js';
 import { layerViews, Network } from './network.js';
+import { addScores, outputsToErrors, type Score } from './ops/loss.js';
+import { addSparseProducts, sparseForward } from './ops/sparse.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
-import type { RowStore, Score } from './rows.js';
-import { addSparseProducts, sparseForward } from './sparse.js';
+import type { RowStore } from './rows.js';
 
 const BLOCK_ROWS = 64;
 
@@ -80,7 +81,7 @@ export class Learner implements OptimizerState {
         const count = Math.min(BLOCK_ROWS, batchSize - done);
         for (let r = 0; r < count; r++) rows[r] = stream[step * batchSize + done + r];
         network.forward(rows, count, weightViews);
-        this.store.outputsToErrors(network.top, rows, (isDirect ? -optimizer.learningRate : 1) / batchSize);
+        outputsToErrors(this.store, network.top, rows, (isDirect ? -optimizer.learningRate : 1) / batchSize);
         network.backward(weightViews, isDirect ? weightViews : this.gradientViews);
       }
       if (isDirect) continue;
@@ -108,7 +109,7 @@ export class Learner implements OptimizerState {
       const rows = stream.subarray(step * batchSize);
       this.network.select(rows, batchSize);
       sparseForward(this.layout.layers[0], features, top, slot);
-      this.store.outputsToErrors(top, rows, -stretch.optimizer.learningRate / batchSize);
+      outputsToErrors(this.store, top, rows, -stretch.optimizer.learningRate / batchSize);
       stayedFinite = addSparseProducts(this.layout.layers[0], features, top, slot) && stayedFinite;
     }
     return stayedFinite;
@@ -119,7 +120,7 @@ export class Learner implements OptimizerState {
       const count = Math.min(BLOCK_ROWS, rowCount - done);
       for (let r = 0; r < count; r++) this.rows[r] = firstRow + done + r;
       this.network.forward(this.rows, count, this.weightViews);
-      this.store.addScores(this.network.top, this.rows, total);
+      addScores(this.store, this.network.top, this.rows, total);
     }
   }
 

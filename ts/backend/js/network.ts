@@ -1,27 +1,11 @@
 import type { SparseRows } from '../../data/store/features.js';
-import type { Activation } from '../../model/architecture.js';
 import type { Layout } from '../layout.js';
-import { addProducts, type Block, forward, passErrorsDown } from './dense.js';
-import { sigmoid } from './loss.js';
-import { addSparseProducts, sparseForward } from './sparse.js';
+import { ACTIVATION_FUNCTIONS } from './ops/activation.js';
+import { addProducts, type Block, forward, passErrorsDown } from './ops/dense.js';
+import { addSparseProducts, sparseForward } from './ops/sparse.js';
 
 /** Packed dense rows, or sparse ones. */
 export type StoredRows = Float64Array | SparseRows;
-
-const FUNCTIONS: Record<Activation, (x: number) => number> = {
-  linear: (x) => x,
-  tanh: Math.tanh,
-  relu: (x) => Math.max(x, 0),
-  sigmoid,
-};
-
-/** Each takes the activation's output. */
-const SLOPES: Record<Activation, (y: number) => number> = {
-  linear: () => 1,
-  tanh: (y) => 1 - y * y,
-  relu: (y) => Number(y > 0),
-  sigmoid: (y) => y * (1 - y),
-};
 
 /** A slot-sized vector as a view for each layer. */
 export function layerViews(layout: Layout, vector: Float64Array): Float64Array[] {
@@ -68,7 +52,7 @@ export class Network {
       else forward(block, weights[index]);
       if (block === this.top) return;
       const { features, stride } = blocks[index + 1];
-      const activate = FUNCTIONS[layers[index].activation];
+      const activate = ACTIVATION_FUNCTIONS[layers[index].activation].apply;
       for (let r = 0, at = 0; r < count; r++) {
         for (let o = 0; o < block.outputCount; o++) features[r * stride + o] = activate(block.outputs[at++]);
       }
@@ -83,7 +67,7 @@ export class Network {
       const block = blocks[index];
       const { outputs: errors, outputCount: inputs } = blocks[index - 1];
       passErrorsDown(block, weights[index], inputs, errors);
-      const slope = SLOPES[layers[index - 1].activation];
+      const { slope } = ACTIVATION_FUNCTIONS[layers[index - 1].activation];
       for (let r = 0, at = 0; r < block.count; r++) {
         for (let k = 0; k < inputs; k++) errors[at++] *= slope(block.features[r * block.stride + k]);
       }

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { messageOf } from '../../support/errors.js';
 import { packageFile, packageRoot, requireDependency } from '../../support/package.js';
 
-/** In the order of `Transfer::Kind` in native/mpi/messenger.h. */
+/** In the order of `Transfer::Kind` in native/mpi/progress_thread.h. */
 export const TRANSFERS = ['send', 'receive', 'broadcast', 'allGather'] as const;
 
 export type Bytes = Uint8Array | Float32Array | Float64Array;

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "../../engine/storage.h"
+#include "device.h"
+
+namespace localsgd::cuda {
+
+// The store as a kernel sees it: every pointer is to device memory.
+struct StoreView {
+  Model model;
+  const float* features;
+  const float* targets;
+  const Shard* shards;
+  float* slots;
+  uint64_t* positions;
+  uint64_t* stepsTaken;
+  uint64_t* sharedStepsTaken;
+  RandomKey shuffleKey;
+  RandomKey compressionKey;
+
+  constexpr float* slot(size_t index) const { return slots + index * model.slotSize; }
+};
+
+// Storage on the device, for dense rows.
+class DeviceStore final : public Storage {
+ public:
+  DeviceStore(StoreSpec spec, Queue& queue);
+
+  const StoreView& view() const { return view_; }
+  // The device's, so that engines which were never closed are collected before it fills up.
+  size_t bytes() const override { return features_.bytes() + targets_.bytes() + slots_.bytes(); }
+
+ private:
+  void copy(void* to, const void* from, size_t bytes) override;
+
+  template <class T>
+  T* zeros(Buffer& buffer, size_t count);
+
+  Queue& queue_;
+  Buffer features_, targets_, slots_, counters_, layers_, errorScales_, shards_;
+  StoreView view_{};
+};
+
+}  // namespace localsgd::cuda

@@ -1,0 +1,181 @@
+// A dense layer, forward and backward over a block of rows. Each function shares its register tiles
+// out over a thread group of any size, and the order of every sum is the same for all sizes. The
+// caller must put a barrier, or the end of a launch, between two calls.
+#pragma once
+
+#include "../network.cuh"
+#include "activation.cuh"
+
+namespace localsgd::cuda {
+
+// A register tile spans this many rows, and as many outputs unless the layer has just one.
+constexpr int kTile = 4;
+
+constexpr int tileOutputs(const Layer& layer) { return layer.outputs == 1 ? 1 : kTile; }
+
+constexpr uint32_t outputTiles(const Layer& layer) {
+  return piecesOf(layer.outputs, tileOutputs(layer));
+}
+
+// The lanes that share a tile's sums.
+constexpr int forwardLanes(const Layer& layer) {
+  return layer.stride >= 256 ? 16 : layer.stride >= 32 ? 8 : 4;
+}
+
+constexpr int backwardLanes(const Layer& layer) { return layer.outputs >= 16 ? 4 : 1; }
+
+// The threads that each function below can keep busy.
+constexpr size_t forwardThreads(const Layer& layer, int rows) {
+  return size_t{outputTiles(layer)} * piecesOf(rows, kTile) * forwardLanes(layer);
+}
+
+constexpr size_t backwardThreads(const Layer& layer, int rows) {
+  return layer.stride / 4 * piecesOf(rows, kTile) * backwardLanes(layer);
+}
+
+constexpr size_t gradientThreads(const Layer& layer) {
+  return layer.stride / 4 * outputTiles(layer);
+}
+
+// Calls visit(tile, lane, isReal) with `lanes` threads to a tile. A warp stays together for its
+// shuffles, so its spare threads repeat the last tile and must store nothing.
+template <class Visit>
+LOCALSGD_INLINE void forEachTile(Team team, uint32_t tiles, int lanes, Visit visit) {
+  const uint32_t inWarp = team.rank % kWarp / lanes;
+  for (uint32_t tile = team.rank / lanes; tile - inWarp < tiles; tile += team.size / lanes) {
+    visit(lesser(tile, tiles - 1), static_cast<int>(team.rank % lanes), tile < tiles);
+  }
+}
+
+template <int Outputs>
+LOCALSGD_INLINE void forwardTiles(Team team, const Pass& pass, int index, const Layer& layer) {
+  const Model& model = pass.store.model;
+  float* const sums =
+      index + 1 == model.layerCount ? pass.outputs(0) : pass.hidden(model.layers[index + 1], 0);
+  const Activation activation =
+      index + 1 == model.layerCount ? Activation::linear : layer.activation;
+  const uint32_t across = outputTiles(layer), stride = layer.stride;
+  const int lanes = forwardLanes(layer);
+  const uint32_t tiles = across * piecesOf(pass.rows, kTile);
+  forEachTile(team, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
+    const int firstRow = tile / across * kTile, firstOutput = tile % across * Outputs;
+    const float* rows[kTile];
+    LOCALSGD_UNROLL
+    for (int r = 0; r < kTile; ++r) {
+      rows[r] = pass.inputs(layer, lesser(firstRow + r, pass.rows - 1));
+    }
+    float tileSums[kTile][Outputs] = {};
+    for (uint32_t k = 4 * lane; k < stride; k += 4 * lanes) {
+      Quad inputs[kTile];
+      LOCALSGD_UNROLL
+      for (int r = 0; r < kTile; ++r) inputs[r] = loadQuad(rows[r] + k);
+      LOCALSGD_UNROLL
+      for (int o = 0; o < Outputs; ++o) {
+        const uint32_t output = lesser(firstOutput + o, layer.outputs - 1);
+        const Quad weights = loadQuad(pass.weights + layer.offset + output * stride + k);
+        LOCALSGD_UNROLL
+        for (int i = 0; i < 4 * kTile; ++i) {
+          float& sum = tileSums[i % kTile][o];
+          sum = fmaf(inputs[i % kTile].at[i / kTile], weights.at[i / kTile], sum);
+        }
+      }
+    }
+    // Lane r finishes row r of the tile.
+    LOCALSGD_UNROLL
+    for (int o = 0; o < Outputs; ++o) {
+      float own = 0;
+      LOCALSGD_UNROLL
+      for (int r = 0; r < kTile; ++r) {
+        const float sum = sumOverLanes(tileSums[r][o], lanes);
+        if (lane == r) own = sum;
+      }
+      if (isReal && lane < lesser(kTile, pass.rows - firstRow) && firstOutput + o < layer.outputs) {
+        sums[(firstRow + lane) * pass.layout.pitch + firstOutput + o] = activate(activation, own);
+      }
+    }
+  });
+}
+
+// Finds the outputs of layer `index`, and makes them whole rows for the next.
+LOCALSGD_INLINE void forward(Team team, const Pass& pass, int index) {
+  const Layer layer = pass.store.model.layers[index];
+  if (layer.outputs == 1) {
+    forwardTiles<1>(team, pass, index, layer);
+  } else {
+    forwardTiles<kTile>(team, pass, index, layer);
+  }
+  if (index + 1 == pass.store.model.layerCount) return;
+  const Layer& next = pass.store.model.layers[index + 1];
+  const uint32_t tail = next.stride - next.inputs;
+  for (uint32_t i = team.rank; i < tail * pass.rows; i += team.size) {
+    pass.hidden(next, i / tail)[next.inputs + i % tail] = next.bias && i % tail == 0 ? 1.0f : 0.0f;
+  }
+}
+
+// From the errors of layer `index`, finds those of the layer below.
+LOCALSGD_INLINE void passErrorsDown(Team team, const Pass& pass, int index) {
+  const Layer layer = pass.store.model.layers[index];
+  const Activation activation = pass.store.model.layers[index - 1].activation;
+  const float* const errors = pass.errors(index);
+  const uint32_t across = layer.stride / 4;
+  const int lanes = backwardLanes(layer);
+  const uint32_t tiles = across * piecesOf(pass.rows, kTile);
+  forEachTile(team, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
+    const int firstRow = tile / across * kTile;
+    const uint32_t column = tile % across * 4;
+    Quad sums[kTile] = {};
+    for (int o = lane; o < layer.outputs; o += lanes) {
+      const Quad weights = loadQuad(pass.weights + layer.offset + o * layer.stride + column);
+      LOCALSGD_UNROLL
+      for (int r = 0; r < kTile; ++r) {
+        const float error = errors[lesser(firstRow + r, pass.rows - 1) * pass.layout.pitch + o];
+        LOCALSGD_UNROLL
+        for (int i = 0; i < 4; ++i) sums[r].at[i] = fmaf(error, weights.at[i], sums[r].at[i]);
+      }
+    }
+    LOCALSGD_UNROLL
+    for (int r = 0; r < kTile; ++r) {
+      LOCALSGD_UNROLL
+      for (int i = 0; i < 4; ++i) sums[r].at[i] = sumOverLanes(sums[r].at[i], lanes);
+      if (!isReal || lane != r % lanes || firstRow + r >= pass.rows) continue;
+      float* const inputs = pass.hidden(layer, firstRow + r) + column;
+      Quad quad = loadQuad(inputs);
+      LOCALSGD_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        quad.at[i] = throughActivation(activation, quad.at[i], sums[r].at[i]);
+      }
+      storeQuad(inputs + pass.layout.hiddenSize, quad);
+    }
+  });
+}
+
+// Calls use(place in a slot, column, gradient) once for each quad of the layer's parameters.
+template <int Outputs, class Use>
+LOCALSGD_INLINE void gradientTiles(Team team, const Pass& pass, int index, const Layer& layer,
+                                   Use use) {
+  const float* const errors = pass.errors(index);
+  const uint32_t across = layer.stride / 4;
+  for (uint32_t tile = team.rank; tile < across * outputTiles(layer); tile += team.size) {
+    const int firstOutput = tile / across * Outputs;
+    const uint32_t column = tile % across * 4;
+    Quad sums[Outputs] = {};
+    LOCALSGD_UNROLL_LOADS
+    for (int r = 0; r < pass.rows; ++r) {
+      const Quad inputs = loadQuad(pass.inputs(layer, r) + column);
+      LOCALSGD_UNROLL
+      for (int o = 0; o < Outputs; ++o) {
+        const float error =
+            errors[r * pass.layout.pitch + lesser(firstOutput + o, layer.outputs - 1)];
+        LOCALSGD_UNROLL
+        for (int i = 0; i < 4; ++i) sums[o].at[i] = fmaf(error, inputs.at[i], sums[o].at[i]);
+      }
+    }
+    LOCALSGD_UNROLL
+    for (int o = 0; o < Outputs; ++o) {
+      if (firstOutput + o >= layer.outputs) break;
+      use(layer.offset + (firstOutput + o) * layer.stride + column, column, sums[o]);
+    }
+  }
+}
+
+}  // namespace localsgd::cuda

@@ -1,0 +1,65 @@
+// Losses and their gradients for one row, by the formulas of kernels/ops/loss.h.
+#pragma once
+
+#include "activation.cuh"
+
+namespace localsgd::cuda {
+
+// The first class that has the largest logit.
+LOCALSGD_INLINE int findLeader(const float* logits, int classes) {
+  int leader = 0;
+  for (int label = 1; label < classes; ++label) {
+    if (logits[label] > logits[leader]) leader = label;
+  }
+  return leader;
+}
+
+// Replaces each output by `scale` times the derivative of the row's loss.
+LOCALSGD_INLINE void outputsToErrors(const Model& model, const float* targets, float scale,
+                                     float* outputs) {
+  if (model.loss == Loss::squared) {
+    for (int o = 0; o < model.outputs; ++o) outputs[o] = (outputs[o] - targets[o]) * (2 * scale);
+  } else if (model.loss == Loss::logistic) {
+    const float sign = 1.0f - 2.0f * targets[0];
+    outputs[0] = sign * scale * sigmoid(sign * outputs[0]);
+  } else {
+    const float largest = outputs[findLeader(outputs, model.outputs)], label = targets[0];
+    float total = 0;
+    for (int o = 0; o < model.outputs; ++o) {
+      outputs[o] = expf(outputs[o] - largest);
+      total += outputs[o];
+    }
+    const float inverse = 1.0f / total;
+    for (int o = 0; o < model.outputs; ++o) {
+      outputs[o] = fmaf(outputs[o], inverse, label == static_cast<float>(o) ? -1.0f : 0.0f) * scale;
+    }
+  }
+}
+
+// In double, so any finite outputs give a finite loss.
+LOCALSGD_INLINE Score scoreRow(const Model& model, const float* targets, const float* outputs) {
+  if (model.loss == Loss::squared) {
+    double loss = 0;
+    for (int o = 0; o < model.outputs; ++o) {
+      const double error = double{outputs[o]} - targets[o];
+      loss += error * error * model.errorScales[o];
+    }
+    return {loss, 0};
+  }
+  const float label = targets[0];
+  if (model.loss == Loss::logistic) {
+    // Softmax over the logits (0, z).
+    const float logit = outputs[0], leader = logit > 0 ? 1.0f : 0.0f;
+    return {(logit > 0 ? logit : 0.0) - double{label * logit} + log1pf(expf(-fabsf(logit))),
+            leader == label ? 1.0 : 0.0};
+  }
+  const int leader = findLeader(outputs, model.outputs), truth = static_cast<int>(label);
+  // The odds of all other classes against the leader; its own term only carries a NaN.
+  float rest = 0;
+  for (int o = 0; o < model.outputs; ++o) {
+    rest += expf(outputs[o] - outputs[leader]) * (o == leader ? 0.0f : 1.0f);
+  }
+  return {double{outputs[leader]} - outputs[truth] + log1pf(rest), leader == truth ? 1.0 : 0.0};
+}
+
+}  // namespace localsgd::cuda

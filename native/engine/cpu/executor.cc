@@ -1,0 +1,110 @@
+#include "executor.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "../machine/float_mode.h"
+#include "averaging.h"
+
+namespace localsgd {
+namespace {
+
+// What a step, a combination and compressing one value cost, in the pool's measure.
+constexpr double kStepOverhead = 1000;
+constexpr double kCombinationOverhead = 100;
+constexpr double kCompressionWork = 100;
+
+void lowerTo(std::atomic<uint32_t>& lowest, uint32_t value) {
+  uint32_t seen = lowest;
+  while (value < seen && !lowest.compare_exchange_weak(seen, value)) {
+  }
+}
+
+}  // namespace
+
+Executor::Executor(StoreSpec spec, const Kernels& kernels, int threads)
+    : store_(std::move(spec)), kernels_(kernels), pool_(threads) {
+  workers_.reserve(threads);
+  for (int worker = 0; worker < threads; ++worker)
+    workers_.emplace_back(store_, kernels, &cancelled_);
+}
+
+Outcome Executor::run(const Plan& plan, const std::function<bool()>& shouldPause) {
+  Outcome outcome;
+  for (PlanReader reader(plan, store_); !reader.done() && !faultyNode_ && !cancelled();) {
+    const Stage stage = reader.next();
+    if (std::holds_alternative<RoundStage>(stage) && shouldPause()) break;
+    std::visit([&](const auto& each) { execute(each, plan, outcome); }, stage);
+  }
+  outcome.faultyNode = faultyNode_;
+  if (faultyNode_ && outcome.rounds > 0) --outcome.rounds;
+  return outcome;
+}
+
+void Executor::execute(const ClockStage&, const Plan& plan, Outcome& outcome) {
+  const auto elapsed = std::chrono::steady_clock::now() - plan.madeAt;
+  outcome.results.push_back(std::chrono::duration<double>(elapsed).count());
+}
+
+void Executor::execute(const TrainStage& stage, const Plan&, Outcome& outcome) {
+  double workPerNode = kStepOverhead;
+  if (stage.nodeCount > 0) {
+    // The first node stands for all; a poor guess only costs speed.
+    const uint32_t node = stage.nodes.at(0, 0);
+    const double batch = std::min(stage.batchSize, store_.spec().shards[node].rowCount);
+    workPerNode += stage.steps.at(0, node) * (2 * batch * store_.workPerRow() + kStepOverhead);
+    if (stage.from.isPresent()) workPerNode += kWorkPerElement * store_.slotSize();
+  }
+  std::atomic<uint32_t> firstFaulty = UINT32_MAX, faults = 0;
+  pool_.forRanges(stage.nodeCount, workPerNode, [&](size_t begin, size_t end, int worker) {
+    const FlushSubnormals flush;
+    const Faults met = workers_[worker].train(stage, begin, end);
+    if (met.count == 0) return;
+    faults += met.count;
+    lowerTo(firstFaulty, met.lowestNode);
+  });
+  if (stage.undoesFaults) {
+    outcome.results.push_back(faults);
+  } else if (faults > 0) {
+    faultyNode_ = firstFaulty.load();
+  }
+}
+
+void Executor::execute(const StepStage& stage, const Plan&, Outcome&) {
+  const FlushSubnormals flush;
+  const Learner learner{
+      stage.weights, stage.firstMoment, stage.secondMoment, store_.sharedStepsTaken()++, nullptr, 0,
+      nullptr};
+  if (!kernels_.step(store_.model(), stage.optimizer, learner, stage.gradient)) faultyNode_ = -1;
+}
+
+void Executor::execute(const CompressStage& stage, const Plan&, Outcome&) {
+  const double workEach = kCompressionWork * store_.slotSize();
+  pool_.forRanges(stage.nodeCount, workEach, [&](size_t begin, size_t end, int worker) {
+    for (size_t i = begin; i < end && !cancelled(); ++i) {
+      const uint32_t node = stage.nodes.at(i, 0);
+      workers_[worker].compression().apply(stage.compressor, node,
+                                           store_.slot(stage.sources.at(i, node)),
+                                           store_.slot(stage.targets.at(i, node)));
+    }
+  });
+}
+
+void Executor::execute(const CombineStage& stage, const Plan&, Outcome&) {
+  const auto combinations = stage.combinations;
+  const size_t length = store_.slotSize();
+  if (combinations.size() < static_cast<size_t>(pool_.threads())) {
+    for (size_t i = 0; i < combinations.size(); ++i) {
+      combineByRange(kernels_, pool_, combinations[i], length);
+    }
+    return;
+  }
+  const double workEach =
+      kWorkPerElement * length * stage.vectors / combinations.size() + kCombinationOverhead;
+  pool_.forRanges(combinations.size(), workEach, [&](size_t begin, size_t end, int) {
+    for (size_t i = begin; i < end && !cancelled(); ++i)
+      kernels_.combine(combinations[i], 0, length);
+  });
+}
+
+}  // namespace localsgd

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "../backend.h"
+#include "../machine/thread_pool.h"
+#include "worker.h"
+
+namespace localsgd {
+
+// The cpu backend: runs plans stage by stage on a pool of threads.
+class Executor final : public Backend {
+ public:
+  Executor(StoreSpec spec, const Kernels& kernels, int threads);
+
+  Storage& storage() override { return store_; }
+  Outcome run(const Plan& plan, const std::function<bool()>& shouldPause) override;
+  void cancel() override { __atomic_store_n(&cancelled_, true, __ATOMIC_RELAXED); }
+
+ private:
+  bool cancelled() const { return __atomic_load_n(&cancelled_, __ATOMIC_RELAXED); }
+  void execute(const RoundStage&, const Plan&, Outcome& outcome) { ++outcome.rounds; }
+  void execute(const ClockStage&, const Plan& plan, Outcome& outcome);
+  void execute(const TrainStage& stage, const Plan&, Outcome& outcome);
+  void execute(const StepStage& stage, const Plan&, Outcome&);
+  void execute(const CompressStage& stage, const Plan&, Outcome&);
+  void execute(const CombineStage& stage, const Plan&, Outcome&);
+  // These two are in measure.cc.
+  void execute(const ScoreStage& stage, const Plan&, Outcome& outcome);
+  void execute(const SpreadStage& stage, const Plan&, Outcome& outcome);
+
+  Store store_;
+  const Kernels& kernels_;
+  ThreadPool pool_;
+  std::vector<Worker> workers_;
+  std::optional<int32_t> faultyNode_;
+  // Not a std::atomic, because the kernels read it and must keep clear of shared inline code.
+  bool cancelled_ = false;
+};
+
+}  // namespace localsgd

@@ -1,0 +1,121 @@
+#include "host_store.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "../require.h"
+
+namespace localsgd {
+namespace {
+
+// Roughly a core's private cache.
+constexpr size_t kNearBytes = 512 << 10;
+
+// A single output reads rows faster than memory gives them, so it pays to keep them small.
+bool mayKeepShades(const StoreSpec& spec) {
+  const Layer& first = spec.layers[0];
+  return !spec.isSparse && spec.layers.size() == 1 && first.outputs == 1 &&
+         first.stride > kMostNarrowStride &&
+         spec.rowCount * first.stride * sizeof(float) > kNearBytes;
+}
+
+float valueOf(Shade shade) { return static_cast<uint8_t>(shade) / 255.0f; }
+
+}  // namespace
+
+Store::Store(StoreSpec spec)
+    : Storage(std::move(spec)),
+      features_(spec_.isSparse ? 0 : spec_.rowCount, spec_.layers[0].stride),
+      shades_(mayKeepShades(spec_) ? spec_.rowCount : 0, spec_.layers[0].stride / sizeof(float)),
+      targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
+      slots_(spec_.slotCount, slotSize()),
+      sparseRows_(spec_.layers[0], spec_.isSparse ? spec_.rowCount : 0),
+      rows_{nullptr, nullptr, nullptr, targets_.data(),
+            features_.size() * sizeof(float) > kNearBytes},
+      counters_(counterCount()),
+      lookaheads_(spec_.shards.size() * sizeof(Lookahead) <= kNearBytes ? spec_.shards.size() : 0) {
+  memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
+  if (spec_.isSparse) {
+    rows_.sparse = sparseRows_.data();
+  } else if (shades_.size() > 0) {
+    rows_.shades = reinterpret_cast<const Shade*>(shades_.data());
+  } else {
+    rows_.features = features_.data();
+  }
+}
+
+size_t Store::bytes() const {
+  return sizeof(float) *
+             ((rows_.shades ? shades_ : features_).size() + targets_.size() + slots_.size()) +
+         sizeof(SparseEntry) * sparseRows_.entryCount();
+}
+
+double Store::workPerRow() const {
+  // Beside the multiply-adds, and what an entry costs before its own.
+  constexpr double kRowOverhead = 100, kEntryOverhead = 25;
+  const Layer& first = spec_.layers[0];
+  if (!spec_.isSparse) return slotSize() + kRowOverhead;
+  return slotSize() - first.size + rows_.entriesPerRow * (kEntryOverhead + 2 * first.pitch) +
+         kRowOverhead;
+}
+
+void Store::copy(void* to, const void* from, size_t bytes) {
+  std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
+}
+
+void Store::writeRows(size_t firstRow, std::span<const float> features,
+                      std::span<const float> targets) {
+  if (rows_.features) return Storage::writeRows(firstRow, features, targets);
+  const size_t count = writeDenseTargets(firstRow, features, targets);
+  if (rows_.shades) {
+    if (writeShades(firstRow * spec_.layers[0].stride, features)) return;
+    giveUpShades();
+    return Storage::writeRows(firstRow, features, targets);
+  }
+  for (size_t r = 0; r < count; ++r)
+    sparseRows_.writeDense(firstRow + r, &features[r * spec_.layers[0].stride]);
+  noteSparseRows();
+}
+
+void Store::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
+                            std::span<const int32_t> indices, std::span<const float> values,
+                            std::span<const float> targets) {
+  require(spec_.isSparse && !starts.empty() && indices.size() == values.size(),
+          "expected whole sparse rows");
+  writeTargets(firstRow, starts.size() - 1, targets);
+  for (size_t r = 0; r + 1 < starts.size(); ++r) {
+    const size_t begin = starts[r], count = starts[r + 1] - begin;
+    require(rangeFits(begin, count, indices.size()), "sparse entries out of range");
+    sparseRows_.write(firstRow + r, indices.subspan(begin, count), values.subspan(begin, count));
+  }
+  noteSparseRows();
+}
+
+bool Store::writeShades(size_t at, std::span<const float> values) {
+  Shade* shades = reinterpret_cast<Shade*>(shades_.data()) + at;
+  bool areShades = true;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float value = values[i];
+    shades[i] =
+        static_cast<Shade>(static_cast<int>((value > 0 && value <= 1 ? value : 0) * 255 + 0.5f));
+    areShades &= std::bit_cast<uint32_t>(valueOf(shades[i])) == std::bit_cast<uint32_t>(value);
+  }
+  return areShades;
+}
+
+void Store::giveUpShades() {
+  // Zeros are there already, and pages that no row has reached stay untouched.
+  for (size_t i = 0; i < features_.size(); ++i) {
+    if (rows_.shades[i] != Shade{}) features_.data()[i] = valueOf(rows_.shades[i]);
+  }
+  shades_ = FloatBuffer(0, 0);
+  rows_.shades = nullptr;
+  rows_.features = features_.data();
+}
+
+void Store::noteSparseRows() {
+  rows_.distant = sparseRows_.entryCount() * sizeof(SparseEntry) > kNearBytes;
+  rows_.entriesPerRow = sparseRows_.entryCount() / std::max<double>(spec_.rowCount, 1);
+}
+
+}  // namespace localsgd

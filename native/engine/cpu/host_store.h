@@ -1,0 +1,49 @@
+#pragma once
+
+#include "../machine/float_buffer.h"
+#include "../storage.h"
+#include "sparse_rows.h"
+
+namespace localsgd {
+
+// Storage in the host's memory.
+class Store final : public Storage {
+ public:
+  explicit Store(StoreSpec spec);
+
+  const Rows& rows() const { return rows_; }
+  size_t bytes() const override;
+  // The multiply-adds of one row's forward pass.
+  double workPerRow() const;
+
+  uint64_t& position(size_t node) { return counters_[node]; }
+  uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
+  uint64_t& sharedStepsTaken() { return counters_.back(); }
+  Lookahead* lookahead(size_t node) { return lookaheads_.empty() ? nullptr : &lookaheads_[node]; }
+
+  void writeRows(size_t firstRow, std::span<const float> features,
+                 std::span<const float> targets) override;
+  void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
+                       std::span<const int32_t> indices, std::span<const float> values,
+                       std::span<const float> targets) override;
+
+ private:
+  void copy(void* to, const void* from, size_t bytes) override;
+  void noteSparseRows();
+  // Returns false, with some written, if one of the values is no shade.
+  bool writeShades(size_t at, std::span<const float> values);
+  void giveUpShades();
+
+  FloatBuffer features_;
+  // In place of the floats, for as long as every value written is a shade. Four to a float.
+  FloatBuffer shades_;
+  FloatBuffer targets_;
+  FloatBuffer slots_;
+  SparseRows sparseRows_;
+  Rows rows_;
+  std::vector<uint64_t> counters_;
+  // One for each node, where they fit in cache.
+  std::vector<Lookahead> lookaheads_;
+};
+
+}  // namespace localsgd

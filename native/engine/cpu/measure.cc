@@ -1,0 +1,70 @@
+// The stages that measure slots. Sums are taken over pieces of fixed sizes and then in order, so
+// they do not depend on the thread count.
+#include <algorithm>
+
+#include "../machine/float_mode.h"
+#include "averaging.h"
+#include "executor.h"
+
+namespace localsgd {
+namespace {
+
+// As in ts/plan/plan.ts, where ranks rely on them and on the order of the sums.
+constexpr size_t kScoreRows = 256;
+constexpr size_t kSpreadSlots = 16;
+
+size_t piecesOf(size_t count, size_t size) { return (count + size - 1) / size; }
+
+}  // namespace
+
+void Executor::execute(const ScoreStage& stage, const Plan&, Outcome& outcome) {
+  const size_t pieces = piecesOf(stage.rowCount, kScoreRows);
+  // Bounds the partial sums when very many slots are scored.
+  constexpr size_t kSlotsAtOnce = 64;
+  for (size_t firstSlot = 0; firstSlot < stage.slots.size(); firstSlot += kSlotsAtOnce) {
+    const size_t slots = std::min(kSlotsAtOnce, stage.slots.size() - firstSlot);
+    // Slots vary fastest, so that a piece's rows come from memory once.
+    std::vector<Score> partial(pieces * slots);
+    const double workEach = std::min(kScoreRows, stage.rowCount) * store_.workPerRow();
+    pool_.forRanges(partial.size(), workEach, [&](size_t begin, size_t end, int worker) {
+      const FlushSubnormals flush;
+      for (size_t i = begin; i < end && !cancelled(); ++i) {
+        const size_t offset = i / slots * kScoreRows;
+        partial[i] =
+            workers_[worker].score(stage.slots[firstSlot + i % slots], stage.firstRow + offset,
+                                   std::min(kScoreRows, stage.rowCount - offset));
+      }
+    });
+    for (size_t slot = 0; slot < slots; ++slot) {
+      Score total{};
+      for (size_t i = slot; i < partial.size(); i += slots) {
+        total.loss += partial[i].loss;
+        total.correct += partial[i].correct;
+        if (!stage.givesPieces) continue;
+        outcome.results.push_back(partial[i].loss);
+        outcome.results.push_back(partial[i].correct);
+      }
+      if (stage.givesPieces) continue;
+      outcome.results.push_back(total.loss / stage.rowCount);
+      outcome.results.push_back(total.correct / stage.rowCount);
+    }
+  }
+}
+
+void Executor::execute(const SpreadStage& stage, const Plan&, Outcome& outcome) {
+  const size_t length = store_.slotSize();
+  std::vector<double> partial(piecesOf(stage.slots.size(), kSpreadSlots));
+  const double workEach = kWorkPerElement * length * std::min(kSpreadSlots, stage.slots.size());
+  pool_.forRanges(partial.size(), workEach, [&](size_t begin, size_t end, int) {
+    const size_t last = std::min(end * kSpreadSlots, stage.slots.size());
+    for (size_t i = begin * kSpreadSlots; i < last; ++i) {
+      partial[i / kSpreadSlots] +=
+          stage.coefficients[i] * kernels_.squaredDistance(stage.slots[i], stage.centre, length);
+    }
+  });
+  double total = 0;
+  for (const double part : partial) total += part;
+  outcome.results.push_back(total);
+}
+
+}  // namespace localsgd

@@ -1,0 +1,69 @@
+#include "stepping.h"
+
+#include <algorithm>
+
+#include "../machine/float_mode.h"
+#include "averaging.h"
+
+namespace localsgd {
+namespace {
+
+// Still in cache when the kernel reads it again to see that it is finite.
+constexpr size_t kStrip = 1 << 12;
+
+// `length` is a multiple of the padding.
+bool stepStrip(const Kernels& kernels, const Optimizer& optimizer, const Learner& learner,
+               const float* gradient, size_t length) {
+  const Segment alike{1, -1};
+  const Layer layer{
+      static_cast<int>(length), 1, false, Activation::linear, alike, alike, length, 0, 0, 0};
+  const FlushSubnormals flush;
+  return kernels.step({&layer, 1, length, 1, 1, Loss::squared, nullptr}, optimizer, learner,
+                      gradient);
+}
+
+template <class Relocate>
+Learner relocated(const Learner& learner, Relocate relocate) {
+  const auto moved = [&](auto* vector) { return vector ? relocate(vector) : nullptr; };
+  return {moved(learner.weights),   moved(learner.firstMoment), moved(learner.secondMoment),
+          learner.stepsTaken,       moved(learner.anchor),      learner.proximal,
+          moved(learner.correction)};
+}
+
+// The last few values go through padded copies.
+bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const Learner& learner,
+              const float* gradient, size_t begin, size_t end) {
+  float copies[6][kPadding] = {};
+  size_t used = 0;
+  const auto copyOf = [&](const float* vector) {
+    std::copy(vector + begin, vector + end, copies[used]);
+    return copies[used++];
+  };
+  const Learner tail = relocated(learner, copyOf);
+  const bool isFinite = stepStrip(kernels, optimizer, tail, copyOf(gradient), kPadding);
+  for (const auto vector : {&Learner::weights, &Learner::firstMoment, &Learner::secondMoment}) {
+    if (learner.*vector) std::copy_n(tail.*vector, end - begin, learner.*vector + begin);
+  }
+  return isFinite;
+}
+
+}  // namespace
+
+bool stepByRange(const Kernels& kernels, ThreadPool& pool, const Optimizer& optimizer,
+                 const Learner& learner, const float* gradient, size_t length) {
+  const size_t whole = length / kPadding * kPadding;
+  std::atomic<bool> isFinite =
+      whole == length || stepTail(kernels, optimizer, learner, gradient, whole, length);
+  pool.forRanges(
+      (whole + kStrip - 1) / kStrip, 3 * kWorkPerElement * kStrip,
+      [&](size_t begin, size_t end, int) {
+        for (size_t at = begin * kStrip; at < end * kStrip; at += kStrip) {
+          const Learner part = relocated(learner, [=](auto* vector) { return vector + at; });
+          if (!stepStrip(kernels, optimizer, part, gradient + at, std::min(kStrip, whole - at)))
+            isFinite = false;
+        }
+      });
+  return isFinite;
+}
+
+}  // namespace localsgd

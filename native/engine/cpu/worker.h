@@ -1,0 +1,44 @@
+#pragma once
+
+#include "../plan.h"
+#include "compression.h"
+
+namespace localsgd {
+
+// The nodes whose weights did not stay finite.
+struct Faults {
+  uint32_t count = 0;
+  uint32_t lowestNode = UINT32_MAX;
+};
+
+// One thread's working memory, and the operations that need it. Pages that a run never uses are
+// never touched, so they cost nothing.
+class Worker {
+ public:
+  Worker(Store& store, const Kernels& kernels, const bool* cancelled);
+
+  // Trains the stage's nodes at [begin, end), unless it is cancelled.
+  Faults train(const TrainStage& stage, size_t begin, size_t end);
+  Score score(const float* weights, size_t firstRow, size_t rowCount);
+  Compression& compression() { return compression_; }
+
+ private:
+  Scratch scratch();
+  // `start` has room for three slots.
+  LocalPhase beginPhase(const TrainStage& stage, size_t position, float* start);
+  void endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
+                bool isFinite);
+
+  Store& store_;
+  const Kernels& kernels_;
+  const bool* cancelled_;
+  // How many nodes are handed to the kernel at once.
+  const size_t together_;
+  FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, strip_, chains_;
+  // Their weights and both moments at the round's start: the proximal anchor, and the undo copy.
+  FloatBuffer start_;
+  std::vector<const float*> weightRows_, hiddenRows_;
+  Compression compression_;
+};
+
+}  // namespace localsgd

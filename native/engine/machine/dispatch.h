@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "../../kernels/kernels.h"
+
+namespace localsgd {
+
+// The kernels that this processor and its operating system can run, fastest first.
+std::vector<const Kernels*> supportedKernels();
+
+// Throws if this machine cannot run them.
+const Kernels& kernelsNamed(std::string_view name);
+
+}  // namespace localsgd

@@ -1,0 +1,218 @@
+#include "progress_thread.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "backoff.h"
+#include "status.h"
+
+namespace localsgd::mpi {
+namespace {
+
+constexpr int kDataTag = 0;
+// The lifeline must be answered also while nothing else is under way.
+constexpr std::chrono::milliseconds kIdleSleep{200};
+// Over TCP, MPICH with UCX never returns from MPI_Finalize if a rank, still polling, answers the
+// goodbye of one that has begun it: that one then stops listening. So all first stop polling.
+constexpr std::chrono::milliseconds kPauseBeforeFinalizing{500};
+
+bool isSend(const Transfer& transfer) { return transfer.kind == Transfer::Kind::send; }
+
+bool isComplete(Transfer& transfer) {
+  auto& requests = transfer.requests;
+  while (!requests.empty() && isDone(requests.back())) requests.pop_back();
+  return requests.empty();
+}
+
+}  // namespace
+
+Messenger::Messenger(size_t mostBytes, Lifeline::Seconds silence, Listener listener)
+    : mostBytes_(mostBytes),
+      silence_(silence),
+      listener_(std::move(listener)),
+      thread_(&Messenger::serve, this) {}
+
+void Messenger::submit(Transfer transfer) {
+  {
+    std::lock_guard lock(mutex_);
+    submitted_.push_back(std::move(transfer));
+  }
+  changed_.notify_one();
+}
+
+void Messenger::raiseAlarm(std::string cause) {
+  {
+    std::lock_guard lock(mutex_);
+    if (!alarm_) alarm_ = std::move(cause);
+  }
+  changed_.notify_one();
+}
+
+void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::string> farewell) {
+  // Never freed: MPI may hold its buffers until the process ends.
+  Messenger& self = *messenger.release();
+  std::unique_lock lock(self.mutex_);
+  self.listener_.reset();
+  self.farewell_ = std::move(farewell);
+  self.isStopping_ = true;
+  self.changed_.notify_one();
+  // MPI_Init and MPI_Finalize wait for all ranks, and nothing can interrupt them.
+  self.advanced_.wait(lock, [&] { return self.phase_ != Phase::working; });
+  const auto hasEnded = [&] { return self.phase_ == Phase::ended; };
+  const bool isStuck =
+      self.phase_ == Phase::joining || (self.silence_ != Lifeline::Seconds::zero() &&
+                                        !self.advanced_.wait_for(lock, self.silence_, hasEnded));
+  lock.unlock();
+  if (isStuck) {
+    self.thread_.detach();
+  } else {
+    self.thread_.join();
+  }
+}
+
+template <class Tell>
+void Messenger::tell(Tell tell) {
+  std::lock_guard lock(mutex_);
+  phase_ = std::max(phase_, Phase::working);
+  if (listener_) tell(*listener_);
+}
+
+void Messenger::advanceTo(Phase phase) {
+  std::lock_guard lock(mutex_);
+  phase_ = phase;
+  advanced_.notify_one();
+}
+
+void Messenger::serve() noexcept {
+  try {
+    place_ = join();
+    tell([&](Listener& listener) { listener.joined(place_); });
+    work();
+  } catch (const std::exception& problem) {
+    tell([&](Listener& listener) { listener.broke(problem.what()); });
+  }
+  advanceTo(Phase::ended);
+}
+
+Place Messenger::join() {
+  int isStarted = 0, threading = 0;
+  MPI_Initialized(&isStarted);
+  if (isStarted) {
+    throw std::runtime_error("Other code in this process has started MPI, which cannot be shared");
+  }
+  Place place{};
+  check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading));
+  check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  check(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank));
+  check(MPI_Comm_size(MPI_COMM_WORLD, &place.size));
+  MPI_Comm machine;
+  check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
+  check(MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, machine));
+  int neighbours = 0;
+  check(MPI_Comm_size(machine, &neighbours));
+  spansMachines_ = neighbours < place.size;
+  check(MPI_Comm_free(&machine));
+  lifeline_.emplace(place.rank, place.size, silence_);
+  return place;
+}
+
+void Messenger::work() {
+  Patience patience;
+  while (true) {
+    std::unique_lock lock(mutex_);
+    const auto hasNews = [this] { return isStopping_ || alarm_ || !submitted_.empty(); };
+    if (underWay_.empty()) {
+      changed_.wait_for(lock, kIdleSleep, hasNews);
+    } else if (const auto sleep = patience.nextSleep(); sleep.count() > 0) {
+      changed_.wait_for(lock, sleep, hasNews);
+    }
+    const std::optional<std::string> alarm = alarm_;
+    const bool isStopping = isStopping_;
+    lock.unlock();
+    if (alarm) return lifeline_->raiseAlarm(*alarm);
+    if (isStopping) break;
+
+    const bool hasStarted = startSubmitted();
+    const auto began = Patience::Clock::now();
+    if (deliverCompleted() || hasStarted) {
+      patience.noteProgress();
+      if (!std::ranges::all_of(underWay_, isSend)) patience.stayAwake();
+    }
+    size_t bytes = 0;
+    for (const Transfer& transfer : underWay_) bytes += transfer.size;
+    lifeline_->poll(bytes);
+    patience.notePoll(began);
+    if (!underWay_.empty()) std::this_thread::yield();
+  }
+  if (farewell_) leave(*farewell_);
+}
+
+bool Messenger::startSubmitted() {
+  std::unique_lock lock(mutex_);
+  if (submitted_.empty()) return false;
+  auto next = submitted_.begin();
+  underWay_.splice(underWay_.end(), submitted_);
+  lock.unlock();
+  for (; next != underWay_.end(); ++next) start(*next);
+  return true;
+}
+
+// MPI counts in ints, so a long transfer is several messages, which MPI matches in order.
+void Messenger::start(Transfer& transfer) {
+  for (size_t at = 0; at < transfer.size; at += mostBytes_) {
+    char* const bytes = transfer.bytes + at;
+    const int count = static_cast<int>(std::min(mostBytes_, transfer.size - at));
+    MPI_Request* const request = &transfer.requests.emplace_back(MPI_REQUEST_NULL);
+    if (transfer.kind == Transfer::Kind::send) {
+      check(MPI_Isend(bytes, count, MPI_BYTE, transfer.peer, kDataTag, MPI_COMM_WORLD, request));
+    } else if (transfer.kind == Transfer::Kind::receive) {
+      check(MPI_Irecv(bytes, count, MPI_BYTE, transfer.peer, kDataTag, MPI_COMM_WORLD, request));
+    } else if (transfer.kind == Transfer::Kind::broadcast) {
+      check(MPI_Ibcast(bytes, count, MPI_BYTE, transfer.peer, MPI_COMM_WORLD, request));
+    } else if (transfer.size * place_.size <= mostBytes_) {
+      check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes, count, MPI_BYTE, MPI_COMM_WORLD,
+                           request));
+    } else {
+      // An all-gather may pass all parts on as one message.
+      for (int root = 0; root < place_.size; ++root) {
+        check(MPI_Ibcast(bytes + root * transfer.size, count, MPI_BYTE, root, MPI_COMM_WORLD,
+                         &transfer.requests.emplace_back(MPI_REQUEST_NULL)));
+      }
+    }
+  }
+}
+
+bool Messenger::deliverCompleted() {
+  const size_t before = underWay_.size();
+  underWay_.remove_if([this](Transfer& transfer) {
+    if (!isComplete(transfer)) return false;
+    tell([&](Listener& listener) { listener.completed(std::move(transfer)); });
+    return true;
+  });
+  return underWay_.size() < before;
+}
+
+void Messenger::leave(const std::string& farewell) {
+  const size_t size = farewell.size();
+  auto all = std::make_unique<char[]>(size * place_.size);
+  Transfer& roll = underWay_.emplace_back(
+      Transfer{0, Transfer::Kind::allGather, 0, size, all.get(), std::move(all), {}});
+  for (int leaving = 0; leaving < place_.size;) {
+    farewell.copy(roll.bytes + size * place_.rank, size);
+    start(roll);
+    pollUntil([&] {
+      lifeline_->poll(0);
+      return isComplete(roll);
+    });
+    leaving = 0;
+    for (int rank = 0; rank < place_.size; ++rank) {
+      leaving += std::string_view(roll.bytes + size * rank, size) == farewell;
+    }
+  }
+  lifeline_->close();
+  if (spansMachines_) std::this_thread::sleep_for(kPauseBeforeFinalizing);
+  advanceTo(Phase::finalizing);
+  MPI_Finalize();
+}
+
+}  // namespace localsgd::mpi
