@@ -66,17 +66,17 @@ class Addon : public Napi::Addon<Addon> {
                               numbers[5],
                               numbers[6],
                               numbers[7]};
-    const Learner learner{weights.data(), beside(2),
-                          beside(3),      static_cast<uint64_t>(numbers[9]),
-                          beside(4),      static_cast<float>(numbers[8]),
-                          beside(5)};
+    const TrainState state{weights.data(), beside(2),
+                           beside(3),      static_cast<uint64_t>(numbers[9]),
+                           beside(4),      static_cast<float>(numbers[8]),
+                           beside(5)};
     const float* gradient = beside(1);
-    const bool hasMoments = learner.firstMoment && learner.secondMoment;
+    const bool hasMoments = state.firstMoment && state.secondMoment;
     require(weights.empty() || (gradient && (optimizer.kind == OptimizerKind::sgd || hasMoments)),
             "a vector is missing");
     return Napi::Boolean::New(
         info.Env(), stepByRange(kernels(text(info[7])), pool(wholeNumber(info[8])), optimizer,
-                                learner, gradient, weights.size()));
+                                state, gradient, weights.size()));
   }
 
   Napi::Value compress(const Napi::CallbackInfo& info) {

@@ -126,13 +126,13 @@ __global__ void __launch_bounds__(kBlockThreads)
 void DeviceExecutor::execute(const CompressStage& stage) {
   if (stage.nodeCount == 0) return;
   const unsigned threads = threadsFor(store_.slotSize());
-  queue_.launch(compress, {stage.nodeCount, threads, std::max(sizeof(Selection), kBlockSumBytes)},
-                guard_, store_.view(),
-                CompressStage{stage.nodeCount, program_.onDevice(stage.nodes),
-                              program_.onDevice(stage.sources), program_.onDevice(stage.targets),
-                              stage.compressor});
-  const double blocks = std::max<uint32_t>(stage.nodeCount, queue_.device().multiprocessors);
-  pace(1, kWorkPerValue * store_.slotSize() * blocks);
+  stream_.launch(compress, {stage.nodeCount, threads, std::max(sizeof(Selection), kBlockSumBytes)},
+                 guard_, store_.view(),
+                 CompressStage{stage.nodeCount, program_.onDevice(stage.nodes),
+                               program_.onDevice(stage.sources), program_.onDevice(stage.targets),
+                               stage.compressor});
+  const double blocks = std::max<uint32_t>(stage.nodeCount, stream_.device().multiprocessors);
+  throttle(1, kWorkPerValue * store_.slotSize() * blocks);
 }
 
 }  // namespace localsgd::cuda

@@ -29,7 +29,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     if (r < pass.rows) pass.setRow(r, stage.firstRow + first + r);
     __syncthreads();
     for (int index = 0; index < store.model.layerCount; ++index) {
-      forward(blockTeam(), pass, index);
+      forward(thisBlock(), pass, index);
       __syncthreads();
     }
     if (r < pass.rows) {
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   double squares = 0;
   for (uint32_t at = first + 4 * threadIdx.x; at < lesser(first + kSpreadPiece, size);
        at += 4 * blockDim.x) {
-    const Quad own = loadQuad(slot + at), centre = loadQuad(stage.centre + at);
+    const Float4 own = loadFloat4(slot + at), centre = loadFloat4(stage.centre + at);
     LOCALSGD_UNROLL
     for (int i = 0; i < 4; ++i) {
       const double difference = double{own.at[i]} - centre.at[i];
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (threadIdx.x == 0) results[blockIdx.x] = total / divisor;
 }
 
-Grid summingGrid(size_t blocks, size_t termsEach) {
+LaunchConfig summingConfig(size_t blocks, size_t termsEach) {
   return {static_cast<unsigned>(blocks), threadsFor(termsEach), kBlockSumBytes};
 }
 
@@ -90,17 +90,17 @@ void DeviceExecutor::execute(const Scoring& stage) {
   const size_t mostBlocks = std::max<size_t>(kScratchBytes / bytesEach, 1);
   const size_t pieces =
       std::min({piecesOf<size_t>(stage.rowCount, kBlockRows), kMostScorePieces, mostBlocks});
-  const size_t atOnce = std::min({mostBlocks / pieces, slots, kMostLines});
+  const size_t atOnce = std::min({mostBlocks / pieces, slots, kMostGridRows});
   double* const partial = static_cast<double*>(scratch(atOnce * pieces * bytesEach));
   float* const workspaces = reinterpret_cast<float*>(partial + 2 * atOnce * pieces);
   for (size_t first = 0; first < slots && !isAbandoned(); first += atOnce) {
     const size_t count = std::min(atOnce, slots - first);
-    queue_.launch(score, {dim3(pieces, count), kBlockThreads, kBlockSumBytes}, guard_,
-                  store_.view(), layout, stage,
-                  program_.tables().slots + stage.slots.firstSlot + first, workspaces, partial);
-    queue_.launch(addUp, summingGrid(2 * count, pieces), guard_, partial, pieces,
-                  static_cast<double>(stage.rowCount), results_ + 2 * first);
-    pace(2, 1.0 * count * stage.rowCount * store_.slotSize());
+    stream_.launch(score, {dim3(pieces, count), kBlockThreads, kBlockSumBytes}, guard_,
+                   store_.view(), layout, stage,
+                   program_.tables().slots + stage.slots.firstSlot + first, workspaces, partial);
+    stream_.launch(addUp, summingConfig(2 * count, pieces), guard_, partial, pieces,
+                   static_cast<double>(stage.rowCount), results_ + 2 * first);
+    throttle(2, 1.0 * count * stage.rowCount * store_.slotSize());
   }
 }
 
@@ -109,10 +109,10 @@ void DeviceExecutor::execute(const Spreading& stage) {
   const uint32_t size = store_.slotSize(), pieces = piecesOf(size, kSpreadPiece);
   const size_t blocks = size_t{stage.slots.sourceCount} * pieces;
   double* const partial = static_cast<double*>(scratch(sizeof(double) * blocks));
-  queue_.launch(spread, summingGrid(blocks, size / 4), guard_, program_.tables(), stage, size,
-                pieces, partial);
-  queue_.launch(addUp, summingGrid(1, blocks), guard_, partial, blocks, 1.0, results_);
-  pace(2, 1.0 * stage.slots.sourceCount * size);
+  stream_.launch(spread, summingConfig(blocks, size / 4), guard_, program_.tables(), stage, size,
+                 pieces, partial);
+  stream_.launch(addUp, summingConfig(1, blocks), guard_, partial, blocks, 1.0, results_);
+  throttle(2, 1.0 * stage.slots.sourceCount * size);
 }
 
 }  // namespace localsgd::cuda

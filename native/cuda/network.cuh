@@ -15,7 +15,7 @@ struct RecordLayout {
   explicit RecordLayout(const Model& model) {
     const Layer& last = model.layers[model.layerCount - 1];
     hiddenSize = model.layerCount == 1 ? 0 : placeOf(last) + last.stride;
-    // An odd number of quads, which spreads the rows over shared memory's banks.
+    // An odd number of vectors, which spreads the rows over shared memory's banks.
     pitch = 4 * (piecesOf<size_t>(kHiddenAt + 2 * hiddenSize + model.outputs, 4) | 1);
   }
 

@@ -43,23 +43,23 @@ struct StepRule {
 };
 
 // Steps the parameters from `at` in a slot, which start at `column` of a row of the layer.
-LOCALSGD_INLINE void stepQuad(const StepRule& rule, BiasCorrection bias, const Learner& learner,
-                              const Layer& layer, size_t at, uint32_t column, Quad gradient) {
-  Quad weights = loadQuad(learner.weights + at);
-  if (learner.anchor) {
-    const Quad anchor = loadQuad(learner.anchor + at);
+LOCALSGD_INLINE void stepFloat4(const StepRule& rule, BiasCorrection bias, const TrainState& state,
+                                const Layer& layer, size_t at, uint32_t column, Float4 gradient) {
+  Float4 weights = loadFloat4(state.weights + at);
+  if (state.anchor) {
+    const Float4 anchor = loadFloat4(state.anchor + at);
     LOCALSGD_UNROLL
     for (int i = 0; i < 4; ++i) {
-      gradient.at[i] = fmaf(learner.proximal, weights.at[i] - anchor.at[i], gradient.at[i]);
+      gradient.at[i] = fmaf(state.proximal, weights.at[i] - anchor.at[i], gradient.at[i]);
     }
   }
-  if (learner.correction) {
-    const Quad correction = loadQuad(learner.correction + at);
+  if (state.correction) {
+    const Float4 correction = loadFloat4(state.correction + at);
     LOCALSGD_UNROLL
     for (int i = 0; i < 4; ++i) gradient.at[i] += correction.at[i];
   }
-  Quad first = learner.firstMoment ? loadQuad(learner.firstMoment + at) : Quad{};
-  Quad second = rule.isAdam ? loadQuad(learner.secondMoment + at) : Quad{};
+  Float4 first = state.firstMoment ? loadFloat4(state.firstMoment + at) : Float4{};
+  Float4 second = rule.isAdam ? loadFloat4(state.secondMoment + at) : Float4{};
   LOCALSGD_UNROLL
   for (int i = 0; i < 4; ++i) {
     const bool isWeight = column + i < static_cast<uint32_t>(layer.inputs);
@@ -74,21 +74,21 @@ LOCALSGD_INLINE void stepQuad(const StepRule& rule, BiasCorrection bias, const L
           decay + first.at[i] * bias.first / fmaf(sqrtf(second.at[i]), bias.second, rule.epsilon);
     } else {
       change += decay;
-      if (learner.firstMoment) {
+      if (state.firstMoment) {
         first.at[i] = fmaf(rule.momentum, first.at[i], change);
         change = rule.nesterov ? fmaf(rule.momentum, first.at[i], change) : first.at[i];
       }
     }
     weights.at[i] = fmaf(-rule.learningRate * rate, change, weights.at[i]);
   }
-  storeQuad(learner.weights + at, weights);
-  if (learner.firstMoment) storeQuad(learner.firstMoment + at, first);
-  if (rule.isAdam) storeQuad(learner.secondMoment + at, second);
+  storeFloat4(state.weights + at, weights);
+  if (state.firstMoment) storeFloat4(state.firstMoment + at, first);
+  if (rule.isAdam) storeFloat4(state.secondMoment + at, second);
 }
 
-LOCALSGD_INLINE bool isFiniteAt(const Learner& learner, size_t at) {
-  return isFinite(loadQuad(learner.weights + at)) &&
-         (!learner.secondMoment || isFinite(loadQuad(learner.secondMoment + at)));
+LOCALSGD_INLINE bool isFiniteAt(const TrainState& state, size_t at) {
+  return isFinite(loadFloat4(state.weights + at)) &&
+         (!state.secondMoment || isFinite(loadFloat4(state.secondMoment + at)));
 }
 
 }  // namespace localsgd::cuda

@@ -45,33 +45,33 @@ LOCALSGD_INLINE T* sharedMemory() {
 }
 
 // Four floats that move in one 16-byte access. Rows and slots are padded to whole ones.
-struct alignas(16) Quad {
+struct alignas(16) Float4 {
   float at[4];
 };
 
-LOCALSGD_INLINE Quad loadQuad(const float* from) {
+LOCALSGD_INLINE Float4 loadFloat4(const float* from) {
   const float4 value = *reinterpret_cast<const float4*>(from);
   return {{value.x, value.y, value.z, value.w}};
 }
 
-LOCALSGD_INLINE void storeQuad(float* to, const Quad& quad) {
-  *reinterpret_cast<float4*>(to) = float4{quad.at[0], quad.at[1], quad.at[2], quad.at[3]};
+LOCALSGD_INLINE void storeFloat4(float* to, const Float4& value) {
+  *reinterpret_cast<float4*>(to) = float4{value.at[0], value.at[1], value.at[2], value.at[3]};
 }
 
-LOCALSGD_INLINE bool isFinite(const Quad& quad) {
-  return isfinite(quad.at[0]) && isfinite(quad.at[1]) && isfinite(quad.at[2]) &&
-         isfinite(quad.at[3]);
+LOCALSGD_INLINE bool isFinite(const Float4& value) {
+  return isfinite(value.at[0]) && isfinite(value.at[1]) && isfinite(value.at[2]) &&
+         isfinite(value.at[3]);
 }
 
 // The threads that share a piece of work: whole warps, of one block or of a line of blocks.
-struct Team {
+struct ThreadGroup {
   uint32_t rank;
   uint32_t size;
 };
 
-LOCALSGD_INLINE Team blockTeam() { return {threadIdx.x, blockDim.x}; }
+LOCALSGD_INLINE ThreadGroup thisBlock() { return {threadIdx.x, blockDim.x}; }
 
-LOCALSGD_INLINE Team lineTeam() {
+LOCALSGD_INLINE ThreadGroup thisGridRow() {
   return {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x};
 }
 

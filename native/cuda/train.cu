@@ -17,78 +17,78 @@ constexpr size_t kMostTileBlocks = 1024;
 
 LOCALSGD_INLINE void copySlot(float* to, const float* from, size_t size) {
   for (size_t at = 4 * threadIdx.x; at < size; at += 4 * blockDim.x) {
-    storeQuad(to + at, loadQuad(from + at));
+    storeFloat4(to + at, loadFloat4(from + at));
   }
 }
 
 // Steps [firstStep, endStep) of a block's node. Only a very long phase takes several launches.
 __global__ void __launch_bounds__(kBlockThreads, 2)
-    residentSteps(const __grid_constant__ Training training, uint32_t firstStep, uint32_t endStep,
+    residentSteps(const __grid_constant__ TrainArguments args, uint32_t firstStep, uint32_t endStep,
                   bool finishes) {
-  if (training.guard.isStopped()) return;
-  const Trainee trainee(training, blockIdx.x);
-  const Model& model = training.store.model;
-  const Team team = blockTeam();
+  if (args.guard.isStopped()) return;
+  const Trainer trainer(args, blockIdx.x);
+  const Model& model = args.store.model;
+  const ThreadGroup group = thisBlock();
   float* const weights = sharedMemory<float>();
   if (firstStep == 0) {
-    trainee.begin(weights);
+    trainer.begin(weights);
   } else {
-    copySlot(weights, trainee.weights(), model.slotSize);
+    copySlot(weights, trainer.weights(), model.slotSize);
   }
   __syncthreads();
-  for (Moment now{firstStep, 0}; now.step < lesser(endStep, trainee.steps()); ++now.step) {
-    for (now.firstRow = 0; now.firstRow < trainee.batchSize(); now.firstRow += kBlockRows) {
-      const Pass pass = trainee.passAt(now, weights, weights + model.slotSize);
-      trainee.drawRows(team, pass, now);
+  for (BatchPosition now{firstStep, 0}; now.step < lesser(endStep, trainer.steps()); ++now.step) {
+    for (now.firstRow = 0; now.firstRow < trainer.batchSize(); now.firstRow += kBlockRows) {
+      const Pass pass = trainer.passAt(now, weights, weights + model.slotSize);
+      trainer.drawRows(group, pass, now);
       __syncthreads();
       for (int index = 0; index < model.layerCount; ++index) {
-        forward(team, pass, index);
+        forward(group, pass, index);
         __syncthreads();
       }
-      trainee.findErrors(team, pass);
+      trainer.findErrors(group, pass);
       __syncthreads();
       for (int index = model.layerCount - 1; index > 0; --index) {
-        passErrorsDown(team, pass, index);
+        passErrorsDown(group, pass, index);
         __syncthreads();
       }
-      trainee.learn(team, pass, now, weights);
+      trainer.learn(group, pass, now, weights);
       __syncthreads();
     }
   }
   if (finishes) {
-    trainee.finish(weights);
+    trainer.finish(weights);
   } else {
-    copySlot(trainee.weights(), weights, model.slotSize);
+    copySlot(trainer.weights(), weights, model.slotSize);
   }
 }
 
 __global__ void __launch_bounds__(kBlockThreads)
-    beginOrFinish(const __grid_constant__ Training training, bool finishes) {
-  if (training.guard.isStopped()) return;
-  const Trainee trainee(training, blockIdx.x);
+    beginOrFinish(const __grid_constant__ TrainArguments args, bool finishes) {
+  if (args.guard.isStopped()) return;
+  const Trainer trainer(args, blockIdx.x);
   if (finishes) {
-    trainee.finish(trainee.weights());
+    trainer.finish(trainer.weights());
   } else {
-    trainee.begin(trainee.weights());
+    trainer.begin(trainer.weights());
   }
 }
 
 enum class Part { drawRows, forward, findErrors, passErrorsDown, learn };
 
-// Line y of the grid is one node's team.
+// Line y of the grid is one node's group.
 template <Part kPart>
 __global__ void __launch_bounds__(kTileThreads)
-    tiledPart(const __grid_constant__ Training training, Moment now, int index) {
-  if (training.guard.isStopped()) return;
-  const Trainee trainee(training, blockIdx.y);
-  if (now.step >= trainee.steps() || now.firstRow >= trainee.batchSize()) return;
-  const Team team = lineTeam();
-  const Pass pass = trainee.passAt(now, trainee.weights(), trainee.ownWorkspace());
-  if (kPart == Part::drawRows) trainee.drawRows(team, pass, now);
-  if (kPart == Part::forward) forward(team, pass, index);
-  if (kPart == Part::findErrors) trainee.findErrors(team, pass);
-  if (kPart == Part::passErrorsDown) passErrorsDown(team, pass, index);
-  if (kPart == Part::learn) trainee.learn(team, pass, now, trainee.weights());
+    tiledPart(const __grid_constant__ TrainArguments args, BatchPosition now, int index) {
+  if (args.guard.isStopped()) return;
+  const Trainer trainer(args, blockIdx.y);
+  if (now.step >= trainer.steps() || now.firstRow >= trainer.batchSize()) return;
+  const ThreadGroup group = thisGridRow();
+  const Pass pass = trainer.passAt(now, trainer.weights(), trainer.ownWorkspace());
+  if (kPart == Part::drawRows) trainer.drawRows(group, pass, now);
+  if (kPart == Part::forward) forward(group, pass, index);
+  if (kPart == Part::findErrors) trainer.findErrors(group, pass);
+  if (kPart == Part::passErrorsDown) passErrorsDown(group, pass, index);
+  if (kPart == Part::learn) trainer.learn(group, pass, now, trainer.weights());
 }
 
 // Turns a count into the number that a result is.
@@ -96,9 +96,8 @@ __global__ void countToResult(double* result) {
   *result = static_cast<double>(__double_as_longlong(*result));
 }
 
-size_t residentBytes(const Training& training, uint32_t batchSize) {
-  return sizeof(float) *
-         (training.store.model.slotSize + workspaceSize(training.layout, batchSize));
+size_t residentBytes(const TrainArguments& args, uint32_t batchSize) {
+  return sizeof(float) * (args.store.model.slotSize + workspaceSize(args.layout, batchSize));
 }
 
 }  // namespace
@@ -113,51 +112,49 @@ void DeviceExecutor::execute(const TrainStage& stage) {
   }
   const size_t size = store_.slotSize();
   const int copies = stage.undoesFaults ? 3 : stage.proximal != 0 ? 1 : 0;
-  Training training{.store = store_.view(),
-                    .stage = stage,
-                    .rule = StepRule(stage.optimizer),
-                    .layout = RecordLayout(store_.model()),
-                    .guard = guard_,
-                    .undone = reinterpret_cast<unsigned long long*>(results_),
-                    .firstPosition = 0,
-                    .scratch = nullptr,
-                    .scratchPitch = 0,
-                    .copies = copies,
-                    .gradientAt = copies * size,
-                    .workspaceAt = (copies + (batchSize > kBlockRows)) * size};
-  TrainStage& sent = training.stage;
+  TrainArguments args{.store = store_.view(),
+                      .stage = stage,
+                      .rule = StepRule(stage.optimizer),
+                      .layout = RecordLayout(store_.model()),
+                      .guard = guard_,
+                      .undone = reinterpret_cast<unsigned long long*>(results_),
+                      .firstPosition = 0,
+                      .scratch = nullptr,
+                      .scratchPitch = 0,
+                      .copies = copies,
+                      .gradientAt = copies * size,
+                      .workspaceAt = (copies + (batchSize > kBlockRows)) * size};
+  TrainStage& sent = args.stage;
   for (Operand* operand : {&sent.nodes, &sent.steps, &sent.from, &sent.weights, &sent.firstMoment,
                            &sent.secondMoment, &sent.correction}) {
     *operand = program_.onDevice(*operand);
   }
 
-  const DeviceFacts& device = queue_.device();
+  const DeviceFacts& device = stream_.device();
   const bool fillsDevice = stage.nodeCount >= static_cast<uint32_t>(device.multiprocessors) / 2;
   const bool isResident =
-      !onlyTiles_ && residentBytes(training, batchSize) <= device.sharedBytesPerBlock &&
+      !onlyTiles_ && residentBytes(args, batchSize) <= device.sharedBytesPerBlock &&
       (fillsDevice || size * std::min<size_t>(batchSize, kBlockRows) <= kSmallPass);
-  training.scratchPitch =
-      training.workspaceAt + (isResident ? 0 : workspaceSize(training.layout, batchSize));
-  const size_t bytesEach = sizeof(float) * training.scratchPitch;
+  args.scratchPitch = args.workspaceAt + (isResident ? 0 : workspaceSize(args.layout, batchSize));
+  const size_t bytesEach = sizeof(float) * args.scratchPitch;
   const uint32_t atOnce = std::clamp<size_t>(kScratchBytes / std::max<size_t>(bytesEach, 1), 1,
-                                             std::min<size_t>(stage.nodeCount, kMostLines));
-  training.scratch = static_cast<float*>(scratch(atOnce * bytesEach));
+                                             std::min<size_t>(stage.nodeCount, kMostGridRows));
+  args.scratch = static_cast<float*>(scratch(atOnce * bytesEach));
   // The stage's own fault does not end this loop, since a later node may be a lower one.
-  for (; training.firstPosition < stage.nodeCount && !isAbandoned();
-       training.firstPosition += atOnce) {
-    const uint32_t nodes = std::min(atOnce, stage.nodeCount - training.firstPosition);
+  for (; args.firstPosition < stage.nodeCount && !isAbandoned(); args.firstPosition += atOnce) {
+    const uint32_t nodes = std::min(atOnce, stage.nodeCount - args.firstPosition);
     if (isResident) {
-      trainResident(training, nodes, steps, batchSize);
+      trainResident(args, nodes, steps, batchSize);
     } else {
-      trainInTiles(training, nodes, steps, batchSize);
+      trainInTiles(args, nodes, steps, batchSize);
     }
   }
-  if (stage.undoesFaults) queue_.launch(countToResult, {1, 1}, results_);
+  if (stage.undoesFaults) stream_.launch(countToResult, {1, 1}, results_);
 }
 
-void DeviceExecutor::trainResident(const Training& training, uint32_t nodes, uint32_t steps,
+void DeviceExecutor::trainResident(const TrainArguments& args, uint32_t nodes, uint32_t steps,
                                    uint32_t batchSize) {
-  const DeviceFacts& device = queue_.device();
+  const DeviceFacts& device = stream_.device();
   if (!isResidentKernelReady_) {
     // Always the device's limit, since other engines in the process share the setting.
     check(cudaFuncSetAttribute(residentSteps, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -169,7 +166,7 @@ void DeviceExecutor::trainResident(const Training& training, uint32_t nodes, uin
   for (const Layer& layer : store_.spec().layers) {
     busy = std::max({busy, forwardThreads(layer, rows), gradientThreads(layer)});
   }
-  const Grid grid{nodes, threadsFor(busy), residentBytes(training, batchSize)};
+  const LaunchConfig grid{nodes, threadsFor(busy), residentBytes(args, batchSize)};
 
   // A pass through a layer waits on memory for about as long as a launch takes.
   const double waits = 1.0 * piecesOf<uint32_t>(batchSize, kBlockRows) * store_.model().layerCount;
@@ -180,29 +177,29 @@ void DeviceExecutor::trainResident(const Training& training, uint32_t nodes, uin
   uint32_t first = 0;
   do {
     const uint32_t count = std::min(perLaunch, steps - first);
-    queue_.launch(residentSteps, grid, training, first, first + count, first + count == steps);
-    pace(1 + count * waits, count * work * turns * device.multiprocessors);
+    stream_.launch(residentSteps, grid, args, first, first + count, first + count == steps);
+    throttle(1 + count * waits, count * work * turns * device.multiprocessors);
     first += count;
   } while (first < steps && !isAbandoned());
 }
 
-void DeviceExecutor::trainInTiles(const Training& training, uint32_t nodes, uint32_t steps,
+void DeviceExecutor::trainInTiles(const TrainArguments& args, uint32_t nodes, uint32_t steps,
                                   uint32_t batchSize) {
   const std::vector<Layer>& layers = store_.spec().layers;
   const int layerCount = store_.model().layerCount;
-  size_t learners = 1;
-  for (const Layer& layer : layers) learners = std::max(learners, gradientThreads(layer));
+  size_t stepThreads = 1;
+  for (const Layer& layer : layers) stepThreads = std::max(stepThreads, gradientThreads(layer));
 
-  const Grid whole{nodes, threadsFor(store_.slotSize() / 4)};
-  queue_.launch(beginOrFinish, whole, training, false);
-  for (Moment now{0, 0}; now.step < steps; ++now.step) {
+  const LaunchConfig whole{nodes, threadsFor(store_.slotSize() / 4)};
+  stream_.launch(beginOrFinish, whole, args, false);
+  for (BatchPosition now{0, 0}; now.step < steps; ++now.step) {
     for (now.firstRow = 0; now.firstRow < batchSize; now.firstRow += kBlockRows) {
       if (isAbandoned()) return;
       const int rows = std::min<uint32_t>(batchSize - now.firstRow, kBlockRows);
       const auto launch = [&](auto kernel, size_t threads, int index) {
         const unsigned blocks = std::min(piecesOf(threads, kTileThreads), kMostTileBlocks);
-        queue_.launch(kernel, {dim3(blocks, nodes), threadsFor(threads, kTileThreads)}, training,
-                      now, index);
+        stream_.launch(kernel, {dim3(blocks, nodes), threadsFor(threads, kTileThreads)}, args, now,
+                       index);
       };
       launch(tiledPart<Part::drawRows>, rows, 0);
       for (int index = 0; index < layerCount; ++index) {
@@ -212,11 +209,11 @@ void DeviceExecutor::trainInTiles(const Training& training, uint32_t nodes, uint
       for (int index = layerCount - 1; index > 0; --index) {
         launch(tiledPart<Part::passErrorsDown>, backwardThreads(layers[index], rows), index);
       }
-      launch(tiledPart<Part::learn>, learners, 0);
-      pace(2 * layerCount + 2, 3.0 * store_.slotSize() * rows * nodes);
+      launch(tiledPart<Part::learn>, stepThreads, 0);
+      throttle(2 * layerCount + 2, 3.0 * store_.slotSize() * rows * nodes);
     }
   }
-  queue_.launch(beginOrFinish, whole, training, true);
+  stream_.launch(beginOrFinish, whole, args, true);
 }
 
 }  // namespace localsgd::cuda

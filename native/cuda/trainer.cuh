@@ -11,7 +11,7 @@
 namespace localsgd::cuda {
 
 // Some of a train stage's nodes, from `firstPosition` on.
-struct Training {
+struct TrainArguments {
   StoreView store;
   TrainStage stage;
   StepRule rule;
@@ -29,148 +29,148 @@ struct Training {
   size_t workspaceAt;
 };
 
-// A workspace holds the step's bias correction in its first quad, and then the records.
+// A workspace holds the step's bias correction in its first value, and then the records.
 constexpr size_t workspaceSize(const RecordLayout& layout, uint32_t batchSize) {
   return 4 + lesser<size_t>(batchSize, kBlockRows) * layout.pitch;
 }
 
 // The block of a step's batch that starts at its row `firstRow`.
-struct Moment {
+struct BatchPosition {
   uint32_t step;
   uint32_t firstRow;
 };
 
-class Trainee {
+class Trainer {
  public:
-  LOCALSGD_INLINE Trainee(const Training& training, uint32_t index)
-      : training_(training),
-        position_(training.firstPosition + index),
-        node_(training.stage.nodes.at(position_, 0)),
-        steps_(training.stage.steps.at(position_, node_)),
-        batchSize_(lesser(training.stage.batchSize, training.store.shards[node_].rowCount)),
-        scratch_(training.scratch + index * training.scratchPitch) {}
+  LOCALSGD_INLINE Trainer(const TrainArguments& args, uint32_t index)
+      : args_(args),
+        position_(args.firstPosition + index),
+        node_(args.stage.nodes.at(position_, 0)),
+        steps_(args.stage.steps.at(position_, node_)),
+        batchSize_(lesser(args.stage.batchSize, args.store.shards[node_].rowCount)),
+        scratch_(args.scratch + index * args.scratchPitch) {}
 
   LOCALSGD_INLINE uint32_t steps() const { return steps_; }
   LOCALSGD_INLINE uint32_t batchSize() const { return batchSize_; }
-  LOCALSGD_INLINE float* weights() const { return slot(training_.stage.weights); }
-  LOCALSGD_INLINE float* ownWorkspace() const { return scratch_ + training_.workspaceAt; }
+  LOCALSGD_INLINE float* weights() const { return slot(args_.stage.weights); }
+  LOCALSGD_INLINE float* ownWorkspace() const { return scratch_ + args_.workspaceAt; }
 
   // For a block. Leaves the starting weights in `weights`.
   LOCALSGD_INLINE void begin(float* weights) const {
-    const TrainStage& stage = training_.stage;
-    const size_t size = training_.store.model.slotSize;
+    const TrainStage& stage = args_.stage;
+    const size_t size = args_.store.model.slotSize;
     const float* const from = slot(stage.from.isPresent() ? stage.from : stage.weights);
     for (size_t at = 4 * threadIdx.x; at < size; at += 4 * blockDim.x) {
-      const Quad start = loadQuad(from + at);
-      storeQuad(weights + at, start);
-      if (training_.copies > 0) storeQuad(scratch_ + at, start);
+      const Float4 start = loadFloat4(from + at);
+      storeFloat4(weights + at, start);
+      if (args_.copies > 0) storeFloat4(scratch_ + at, start);
       LOCALSGD_UNROLL
       for (int i = 1; i <= 2; ++i) {
         float* const moment = slot(i == 1 ? stage.firstMoment : stage.secondMoment);
         if (!moment) continue;
-        if (stage.resetsState) storeQuad(moment + at, {});
-        if (training_.copies > i) storeQuad(scratch_ + i * size + at, loadQuad(moment + at));
+        if (stage.resetsState) storeFloat4(moment + at, {});
+        if (args_.copies > i) storeFloat4(scratch_ + i * size + at, loadFloat4(moment + at));
       }
     }
-    if (threadIdx.x == 0 && stage.resetsState) training_.store.stepsTaken[node_] = 0;
+    if (threadIdx.x == 0 && stage.resetsState) args_.store.stepsTaken[node_] = 0;
   }
 
   // For a block. Moves the trained `weights` to their slot, or reports or undoes a fault.
   LOCALSGD_INLINE void finish(float* weights) const {
-    const Learner learner = learnerOf(weights);
-    const size_t size = training_.store.model.slotSize;
-    bool isSound = true;
+    const TrainState state = stateOf(weights);
+    const size_t size = args_.store.model.slotSize;
+    bool stayedFinite = true;
     for (size_t at = 4 * threadIdx.x; at < size; at += 4 * blockDim.x) {
-      isSound &= isFiniteAt(learner, at);
+      stayedFinite &= isFiniteAt(state, at);
     }
-    const bool isFaulty = __syncthreads_or(!isSound);
-    const bool undoes = isFaulty && training_.stage.undoesFaults;
-    float* const home = this->weights();
-    for (size_t at = 4 * threadIdx.x; (undoes || home != weights) && at < size;
+    const bool isFaulty = __syncthreads_or(!stayedFinite);
+    const bool undoes = isFaulty && args_.stage.undoesFaults;
+    float* const own = this->weights();
+    for (size_t at = 4 * threadIdx.x; (undoes || own != weights) && at < size;
          at += 4 * blockDim.x) {
-      storeQuad(home + at, loadQuad((undoes ? scratch_ : weights) + at));
+      storeFloat4(own + at, loadFloat4((undoes ? scratch_ : weights) + at));
       LOCALSGD_UNROLL
       for (int i = 1; i <= 2; ++i) {
-        float* const moment = i == 1 ? learner.firstMoment : learner.secondMoment;
-        if (undoes && moment) storeQuad(moment + at, loadQuad(scratch_ + i * size + at));
+        float* const moment = i == 1 ? state.firstMoment : state.secondMoment;
+        if (undoes && moment) storeFloat4(moment + at, loadFloat4(scratch_ + i * size + at));
       }
     }
     if (threadIdx.x != 0) return;
     // The stream goes on even after an undo, or the node would meet the same rows for ever.
-    training_.store.positions[node_] += uint64_t{steps_} * batchSize_;
+    args_.store.positions[node_] += uint64_t{steps_} * batchSize_;
     if (!isFaulty) {
-      training_.store.stepsTaken[node_] += steps_;
+      args_.store.stepsTaken[node_] += steps_;
     } else if (undoes) {
-      atomicAdd(training_.undone, 1ull);
+      atomicAdd(args_.undone, 1ull);
     } else {
-      training_.guard.report(static_cast<int32_t>(node_));
+      args_.guard.report(static_cast<int32_t>(node_));
     }
   }
 
-  LOCALSGD_INLINE Pass passAt(Moment moment, const float* weights, float* workspace) const {
-    return {training_.store, training_.layout, weights, workspace + 4,
-            static_cast<int>(lesser<uint32_t>(batchSize_ - moment.firstRow, kBlockRows))};
+  LOCALSGD_INLINE Pass passAt(BatchPosition now, const float* weights, float* workspace) const {
+    return {args_.store, args_.layout, weights, workspace + 4,
+            static_cast<int>(lesser<uint32_t>(batchSize_ - now.firstRow, kBlockRows))};
   }
 
-  LOCALSGD_INLINE void drawRows(Team team, const Pass& pass, Moment moment) const {
-    const StoreView& store = training_.store;
+  LOCALSGD_INLINE void drawRows(ThreadGroup group, const Pass& pass, BatchPosition now) const {
+    const StoreView& store = args_.store;
     const Shard shard = store.shards[node_];
-    const uint64_t first =
-        store.positions[node_] + uint64_t{moment.step} * batchSize_ + moment.firstRow;
-    for (uint32_t r = team.rank; r < static_cast<uint32_t>(pass.rows); r += team.size) {
+    const uint64_t first = store.positions[node_] + uint64_t{now.step} * batchSize_ + now.firstRow;
+    for (uint32_t r = group.rank; r < static_cast<uint32_t>(pass.rows); r += group.size) {
       const uint32_t row = batchSize_ == shard.rowCount
                                ? static_cast<uint32_t>((first + r) % shard.rowCount)
                                : shuffledRow(store.shuffleKey, node_, shard.rowCount, first + r);
       pass.setRow(r, shard.firstRow + row);
     }
-    if (team.rank != 0) return;
+    if (group.rank != 0) return;
     const BiasCorrection bias =
-        biasCorrection(training_.stage.optimizer, store.stepsTaken[node_] + moment.step + 1);
+        biasCorrection(args_.stage.optimizer, store.stepsTaken[node_] + now.step + 1);
     pass.records[-4] = bias.first;
     pass.records[-3] = bias.second;
   }
 
-  LOCALSGD_INLINE void findErrors(Team team, const Pass& pass) const {
-    for (uint32_t r = team.rank; r < static_cast<uint32_t>(pass.rows); r += team.size) {
-      outputsToErrors(training_.store.model, pass.targets(r), 1.0f / batchSize_, pass.outputs(r));
+  LOCALSGD_INLINE void findErrors(ThreadGroup group, const Pass& pass) const {
+    for (uint32_t r = group.rank; r < static_cast<uint32_t>(pass.rows); r += group.size) {
+      outputsToErrors(args_.store.model, pass.targets(r), 1.0f / batchSize_, pass.outputs(r));
     }
   }
 
   // Only a batch's last block moves the weights, since every block must see the same ones.
-  LOCALSGD_INLINE void learn(Team team, const Pass& pass, Moment moment, float* weights) const {
-    const Learner learner = learnerOf(weights);
+  LOCALSGD_INLINE void learn(ThreadGroup group, const Pass& pass, BatchPosition now,
+                             float* weights) const {
+    const TrainState state = stateOf(weights);
     const BiasCorrection bias{pass.records[-4], pass.records[-3]};
-    float* const sofar = scratch_ + training_.gradientAt;
-    for (int index = 0; index < training_.store.model.layerCount; ++index) {
-      const Layer layer = training_.store.model.layers[index];
+    float* const partialGradient = scratch_ + args_.gradientAt;
+    for (int index = 0; index < args_.store.model.layerCount; ++index) {
+      const Layer layer = args_.store.model.layers[index];
       if (layer.weights.rate == 0 && (!layer.bias || layer.biases.rate == 0)) continue;
-      const auto use = [&](size_t at, uint32_t column, Quad gradient) {
-        if (moment.firstRow > 0) {
-          const Quad earlier = loadQuad(sofar + at);
+      const auto use = [&](size_t at, uint32_t column, Float4 gradient) {
+        if (now.firstRow > 0) {
+          const Float4 earlier = loadFloat4(partialGradient + at);
           LOCALSGD_UNROLL
           for (int i = 0; i < 4; ++i) gradient.at[i] += earlier.at[i];
         }
-        if (moment.firstRow + kBlockRows < batchSize_) {
-          storeQuad(sofar + at, gradient);
+        if (now.firstRow + kBlockRows < batchSize_) {
+          storeFloat4(partialGradient + at, gradient);
         } else {
-          stepQuad(training_.rule, bias, learner, layer, at, column, gradient);
+          stepFloat4(args_.rule, bias, state, layer, at, column, gradient);
         }
       };
       if (layer.outputs == 1) {
-        gradientTiles<1>(team, pass, index, layer, use);
+        gradientTiles<1>(group, pass, index, layer, use);
       } else {
-        gradientTiles<kTile>(team, pass, index, layer, use);
+        gradientTiles<kTile>(group, pass, index, layer, use);
       }
     }
   }
 
  private:
   LOCALSGD_INLINE float* slot(const Operand& operand) const {
-    return operand.isPresent() ? training_.store.slot(operand.at(position_, node_)) : nullptr;
+    return operand.isPresent() ? args_.store.slot(operand.at(position_, node_)) : nullptr;
   }
 
-  LOCALSGD_INLINE Learner learnerOf(float* weights) const {
-    const TrainStage& stage = training_.stage;
+  LOCALSGD_INLINE TrainState stateOf(float* weights) const {
+    const TrainStage& stage = args_.stage;
     return {weights,
             slot(stage.firstMoment),
             slot(stage.secondMoment),
@@ -180,7 +180,7 @@ class Trainee {
             slot(stage.correction)};
   }
 
-  const Training& training_;
+  const TrainArguments& args_;
   const uint32_t position_;
   const uint32_t node_;
   const uint32_t steps_;

@@ -11,31 +11,31 @@ namespace {
 constexpr double kWorkPerElement = 10;
 constexpr size_t kMostStepBlocks = 1024;
 
-// Sums are in double and rounded once, as on the CPU. `Lanes` threads share a quad's terms.
+// Sums are in double and rounded once, as on the CPU. `Lanes` threads share a value's terms.
 template <int Lanes>
 __global__ void __launch_bounds__(kBlockThreads)
-    combine(FaultGuard guard, Tables tables, Combinations stage, uint32_t quads) {
+    combine(FaultGuard guard, Tables tables, Combinations stage, uint32_t vectors) {
   const uint64_t task = (uint64_t{blockIdx.x} * blockDim.x + threadIdx.x) / Lanes;
-  if (task >= uint64_t{stage.count} * quads || guard.isStopped()) return;
-  const Terms terms = tables.combinations[stage.first + task / quads];
-  const size_t at = task % quads * 4;
+  if (task >= uint64_t{stage.count} * vectors || guard.isStopped()) return;
+  const Terms terms = tables.combinations[stage.first + task / vectors];
+  const size_t at = task % vectors * 4;
   const uint32_t lane = threadIdx.x % Lanes;
   float* const* const slots = tables.slots + terms.firstSlot;
   double sums[4] = {};
   LOCALSGD_UNROLL_LOADS
   for (uint32_t s = lane; s < terms.sourceCount; s += Lanes) {
-    const Quad source = loadQuad(slots[s] + at);
+    const Float4 source = loadFloat4(slots[s] + at);
     const double coefficient = tables.numbers[terms.firstNumber + s];
     LOCALSGD_UNROLL
     for (int i = 0; i < 4; ++i) sums[i] = fma(coefficient, double{source.at[i]}, sums[i]);
   }
-  Quad rounded;
+  Float4 rounded;
   LOCALSGD_UNROLL
   for (int i = 0; i < 4; ++i) rounded.at[i] = static_cast<float>(sumOverLanes(sums[i], Lanes));
   // A target may be a source that another lane reads, and a shuffle does not order memory.
   if (Lanes > 1) __syncwarp();
   for (uint32_t t = lane; t < terms.targetCount; t += Lanes) {
-    storeQuad(slots[terms.sourceCount + t] + at, rounded);
+    storeFloat4(slots[terms.sourceCount + t] + at, rounded);
   }
 }
 
@@ -43,23 +43,23 @@ __global__ void __launch_bounds__(kBlockThreads)
 __global__ void __launch_bounds__(kBlockThreads)
     stepSlot(FaultGuard guard, StoreView store, StepStage stage, StepRule rule) {
   if (guard.isStopped()) return;
-  const Team team = lineTeam();
-  const Learner learner{stage.weights, stage.firstMoment, stage.secondMoment, 0, nullptr, 0,
-                        nullptr};
+  const ThreadGroup group = thisGridRow();
+  const TrainState state{stage.weights, stage.firstMoment, stage.secondMoment, 0, nullptr, 0,
+                         nullptr};
   const BiasCorrection bias = biasCorrection(stage.optimizer, *store.sharedStepsTaken + 1);
-  bool isSound = true;
+  bool stayedFinite = true;
   for (int index = 0; index < store.model.layerCount; ++index) {
     Layer layer = store.model.layers[index];
     layer.weights = {layer.weights.rate == 0 ? 0.0f : 1.0f, -1};
     layer.biases = {layer.biases.rate == 0 ? 0.0f : 1.0f, -1};
     const uint32_t stride = layer.stride;
-    for (uint32_t i = 4 * team.rank; i < layer.outputs * stride; i += 4 * team.size) {
+    for (uint32_t i = 4 * group.rank; i < layer.outputs * stride; i += 4 * group.size) {
       const size_t at = layer.offset + i;
-      stepQuad(rule, bias, learner, layer, at, i % stride, loadQuad(stage.gradient + at));
-      isSound &= isFiniteAt(learner, at);
+      stepFloat4(rule, bias, state, layer, at, i % stride, loadFloat4(stage.gradient + at));
+      stayedFinite &= isFiniteAt(state, at);
     }
   }
-  if (!isSound) guard.report(-1);
+  if (!stayedFinite) guard.report(-1);
 }
 
 // A launch of its own, since every block of the step reads the count.
@@ -70,21 +70,22 @@ __global__ void countStep(FaultGuard guard, uint64_t* stepsTaken) {
 }  // namespace
 
 void DeviceExecutor::execute(const Combinations& stage) {
-  const uint32_t quads = store_.slotSize() / 4;
-  const size_t threads = size_t{stage.count} * quads * (stage.areCrowded ? kWarp : 1);
-  const Grid grid{static_cast<unsigned>(piecesOf<size_t>(threads, kBlockThreads)), kBlockThreads};
-  queue_.launch(stage.areCrowded ? combine<kWarp> : combine<1>, grid, guard_, program_.tables(),
-                stage, quads);
-  pace(1, 4 * kWorkPerElement * threads);
+  const uint32_t vectors = store_.slotSize() / 4;
+  const size_t threads = size_t{stage.count} * vectors * (stage.usesWarps ? kWarp : 1);
+  const LaunchConfig grid{static_cast<unsigned>(piecesOf<size_t>(threads, kBlockThreads)),
+                          kBlockThreads};
+  stream_.launch(stage.usesWarps ? combine<kWarp> : combine<1>, grid, guard_, program_.tables(),
+                 stage, vectors);
+  throttle(1, 4 * kWorkPerElement * threads);
 }
 
 void DeviceExecutor::execute(const StepStage& stage) {
   const unsigned blocks =
       std::min(piecesOf<size_t>(store_.slotSize() / 4, kBlockThreads), kMostStepBlocks);
-  queue_.launch(stepSlot, {blocks, kBlockThreads}, guard_, store_.view(), stage,
-                StepRule(stage.optimizer));
-  queue_.launch(countStep, {1, 1}, guard_, store_.view().sharedStepsTaken);
-  pace(2, kWorkPerElement * store_.slotSize());
+  stream_.launch(stepSlot, {blocks, kBlockThreads}, guard_, store_.view(), stage,
+                 StepRule(stage.optimizer));
+  stream_.launch(countStep, {1, 1}, guard_, store_.view().sharedStepsTaken);
+  throttle(2, kWorkPerElement * store_.slotSize());
 }
 
 }  // namespace localsgd::cuda

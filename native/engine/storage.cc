@@ -80,15 +80,15 @@ void Storage::writeRows(size_t firstRow, std::span<const float> features,
        features.size_bytes());
 }
 
-void Storage::writeImages(size_t firstRow, std::span<const uint8_t> shades,
+void Storage::writeImages(size_t firstRow, std::span<const uint8_t> pixels,
                           std::span<const float> values, std::span<const float> targets) {
   // Few enough to be still in cache when they are read.
   constexpr size_t kFloatsAtOnce = 1 << 15;
   const Layer& layer = spec_.layers[0];
-  const size_t inputs = layer.inputs, rowCount = shades.size() / inputs,
+  const size_t inputs = layer.inputs, rowCount = pixels.size() / inputs,
                perRow = model_.targetsPerRow;
   require(
-      values.size() == 256 && shades.size() % inputs == 0 && targets.size() == rowCount * perRow,
+      values.size() == 256 && pixels.size() % inputs == 0 && targets.size() == rowCount * perRow,
       "expected whole images");
   const size_t rowsAtOnce = kFloatsAtOnce / layer.stride + 1;
   std::vector<float> rows(rowsAtOnce * layer.stride);
@@ -96,8 +96,8 @@ void Storage::writeImages(size_t firstRow, std::span<const uint8_t> shades,
     const size_t count = std::min(rowsAtOnce, rowCount - first);
     for (size_t r = 0; r < count; ++r) {
       float* row = &rows[r * layer.stride];
-      std::ranges::transform(shades.subspan((first + r) * inputs, inputs), row,
-                             [&](uint8_t shade) { return values[shade]; });
+      std::ranges::transform(pixels.subspan((first + r) * inputs, inputs), row,
+                             [&](uint8_t pixel) { return values[pixel]; });
       if (layer.bias) row[inputs] = 1;
     }
     writeRows(firstRow + first, std::span(rows).first(count * layer.stride),

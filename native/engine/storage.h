@@ -49,7 +49,7 @@ class Storage {
   virtual void writeRows(size_t firstRow, std::span<const float> features,
                          std::span<const float> targets);
   // Unpadded rows of bytes, each of which stands for one of 256 `values`.
-  void writeImages(size_t firstRow, std::span<const uint8_t> shades, std::span<const float> values,
+  void writeImages(size_t firstRow, std::span<const uint8_t> pixels, std::span<const float> values,
                    std::span<const float> targets);
   // Row r has the entries from starts[r] up to starts[r + 1]. Write each row once.
   virtual void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,

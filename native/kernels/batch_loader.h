@@ -13,7 +13,7 @@ struct Block {
   // count can be read too.
   const float* const* rows;
   const SparseRow* sparse;
-  const Shade* const* shades;
+  const Pixel* const* pixels;
   // Target t of row r is at [t · kWindowPitch + r].
   const float* targets;
   int count;
@@ -21,10 +21,10 @@ struct Block {
   bool hasUpcoming;
 
   const float* const* upcoming() const { return hasUpcoming ? rows + count : nullptr; }
-  const Shade* const* upcomingShades() const { return hasUpcoming ? shades + count : nullptr; }
+  const Pixel* const* upcomingPixels() const { return hasUpcoming ? pixels + count : nullptr; }
 };
 
-class Feed {
+class BatchLoader {
  public:
   // The next `total` rows of the stream; unless `shuffled`, in the shard's own order. With null
   // `targets`, none are gathered.
@@ -46,7 +46,7 @@ class Feed {
     if (cursor_ + wanted > filled_ && windowStart_ + filled_ < end_) refill();
     const Block block{pointers_ + cursor_,
                       sparse_ + cursor_,
-                      shades_ + cursor_,
+                      pixels_ + cursor_,
                       targets_ ? targets_ + cursor_ : nullptr,
                       count,
                       rows_->distant && cursor_ + wanted <= filled_};
@@ -77,9 +77,9 @@ class Feed {
       } else {
         for (int i = 0; i < whole; ++i) pointers_[i] = shard + uint64_t{indices[i]} * stride;
       }
-    } else if (rows_->shades) {
-      const Shade* shard = rows_->shades + firstRow * stride;
-      for (int i = 0; i < count; ++i) shades_[i] = shard + uint64_t{indices[i]} * stride;
+    } else if (rows_->pixels) {
+      const Pixel* shard = rows_->pixels + firstRow * stride;
+      for (int i = 0; i < count; ++i) pixels_[i] = shard + uint64_t{indices[i]} * stride;
     } else {
       const SparseRow* shard = rows_->sparse + firstRow;
       for (int i = 0; i < count; ++i) sparse_[i] = shard[indices[i]];
@@ -156,17 +156,17 @@ class Feed {
   union {
     alignas(64) const float* pointers_[kWindowPitch];
     SparseRow sparse_[kWindowRows];
-    const Shade* shades_[kWindowRows];
+    const Pixel* pixels_[kWindowRows];
   };
 };
 
 // The rows of `steps` steps of a phase, from step `first` on.
-inline void openSteps(Feed& feed, const Model& model, const Rows& rows, const LocalPhase& phase,
-                      uint64_t first, uint64_t steps, float* targets) {
+inline void openSteps(BatchLoader& loader, const Model& model, const Rows& rows,
+                      const LocalPhase& phase, uint64_t first, uint64_t steps, float* targets) {
   Stream stream = phase.stream;
   stream.position += first * phase.batchSize;
   const bool wholeShard = phase.batchSize == stream.rowCount;
-  feed.open(model, rows, stream, steps * phase.batchSize, !wholeShard, targets, phase.lookahead);
+  loader.open(model, rows, stream, steps * phase.batchSize, !wholeShard, targets, phase.lookahead);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

@@ -30,7 +30,7 @@ enum class Loss : int32_t { squared, logistic, softmax };
 enum class Activation : int32_t { linear, tanh, relu, sigmoid };
 
 // How training treats a layer's weights, or its biases.
-struct Segment {
+struct ParameterGroup {
   float rate;   // multiplies the learning rate; 0 is frozen
   float decay;  // negative for the optimizer's own
 };
@@ -43,8 +43,8 @@ struct Layer {
   int outputs;
   bool bias;
   Activation activation;
-  Segment weights;
-  Segment biases;
+  ParameterGroup weights;
+  ParameterGroup biases;
   size_t stride;
   // Where its rows start: in a slot, and among the rows of all layers.
   size_t offset;
@@ -101,13 +101,13 @@ struct InputChains {
 };
 
 // Stands for the float nearest to value / 255.
-enum class Shade : uint8_t {};
+enum class Pixel : uint8_t {};
 
 struct Rows {
-  // Only one of these three is not null. Shades are for a model of one layer with one output.
+  // Only one of these three is not null. Pixels are for a model of one layer with one output.
   const float* features;
   const SparseRow* sparse;
-  const Shade* shades;
+  const Pixel* pixels;
   // Values for regression, else class indices. 2 · kPadding past the end can be read too.
   const float* targets;
   // Too many to stay in cache, so worth prefetching.
@@ -165,7 +165,7 @@ struct Optimizer {
 };
 
 // Weights, with all that a step on them reads and writes. What is not used is null.
-struct Learner {
+struct TrainState {
   float* weights;
   float* firstMoment;  // momentum's velocity too
   float* secondMoment;
@@ -182,7 +182,7 @@ struct LocalPhase {
   uint32_t steps;
   uint32_t batchSize;  // at most the shard's rows
   const Optimizer* optimizer;
-  Learner learner;
+  TrainState state;
   // Read atomically. Once it is set the phase may end early, with weights of no use.
   const bool* cancelled;
 };
@@ -208,7 +208,7 @@ struct Kernels {
   void (*train)(const Model&, const Rows&, const LocalPhase* phases, int count, const Scratch&,
                 bool* areFinite);
   // One step; returns the same. Of the segments it heeds only which are frozen.
-  bool (*step)(const Model&, const Optimizer&, const Learner&, const float* gradient);
+  bool (*step)(const Model&, const Optimizer&, const TrainState&, const float* gradient);
   // Sums, not means, over the rows.
   Score (*score)(const Model&, const Rows&, const float* weights, size_t firstRow, size_t rowCount,
                  const Scratch&);

@@ -43,7 +43,7 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
 
 // One node's phase, as it goes.
 struct NarrowRun {
-  Feed feed;
+  BatchLoader loader;
   float* weights;
   float scale;
   uint32_t batchSize;
@@ -59,7 +59,7 @@ __attribute__((noinline)) void takeShortSteps(Loss loss, NarrowRun* runs, int st
   Floats weights[Runs][Width];
   LOCALSGD_UNROLL
   for (int n = 0; n < Runs; ++n) {
-    blocks[n] = runs[n].feed.take(steps * batchSize);
+    blocks[n] = runs[n].loader.take(steps * batchSize);
     runs[n].stepsLeft -= steps;
     LOCALSGD_UNROLL
     for (int v = 0; v < Width; ++v) weights[n][v] = load(runs[n].weights + v * kLanes);
@@ -88,7 +88,7 @@ LOCALSGD_INLINE void takeLongStep(Loss loss, NarrowRun& run) {
   LOCALSGD_UNROLL
   for (int v = 0; v < Width; ++v) weights[v] = load(run.weights + v * kLanes);
   for (uint32_t done = 0; done < run.batchSize; done += kLanes) {
-    const Block block = run.feed.take(lesser<uint32_t>(run.batchSize - done, kLanes));
+    const Block block = run.loader.take(lesser<uint32_t>(run.batchSize - done, kLanes));
     for (int r = 0; block.hasUpcoming && r < block.count; ++r) {
       for (int k = 0; k < Width * kLanes; k += kPadding) prefetch(block.rows[block.count + r] + k);
     }
@@ -132,8 +132,9 @@ __attribute__((noinline)) void trainNarrow(const Model& model, const Rows& rows,
   NarrowRun runs[kMostTogether];
   for (int n = 0; n < count; ++n) {
     const LocalPhase& phase = phases[n];
-    openSteps(runs[n].feed, model, rows, phase, 0, phase.steps, scratch.targets + n * kWindowPitch);
-    runs[n].weights = phase.learner.weights;
+    openSteps(runs[n].loader, model, rows, phase, 0, phase.steps,
+              scratch.targets + n * kWindowPitch);
+    runs[n].weights = phase.state.weights;
     runs[n].scale = static_cast<float>(-rate / phase.batchSize);
     runs[n].batchSize = phase.batchSize;
     runs[n].stepsLeft = phase.steps;

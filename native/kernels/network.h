@@ -29,12 +29,12 @@ class Network {
   void forward(const Block& block) const {
     for (int index = 0; index < model_.layerCount; ++index) {
       const Layer& layer = model_.layers[index];
-      const Grid sums = outputsOf(index, scratch_.hidden);
+      const MatrixView sums = outputsOf(index, scratch_.hidden);
       const bool isLast = index + 1 == model_.layerCount;
       if (isSparse(index)) {
         sparseForward(layer, weights_, block, scratch_, sums);
-      } else if (rows_.shades) {
-        dotEach({block.shades, block.count}, weightsOf(layer), block.upcomingShades(), layer.stride,
+      } else if (rows_.pixels) {
+        dotEach({block.pixels, block.count}, weightsOf(layer), block.upcomingPixels(), layer.stride,
                 sums.values);
       } else if (isLast) {
         dotProducts(inputsOf(index, block), weightsOf(layer), upcomingOf(index, block),
@@ -52,12 +52,12 @@ class Network {
   // From a layer's errors, finds those of the layer below. It must come before the layer's update.
   void passErrorsDown(int index, int rowCount) const {
     const Layer& layer = model_.layers[index];
-    const Grid errors = outputsOf(index, scratch_.errors);
+    const MatrixView errors = outputsOf(index, scratch_.errors);
     const size_t pitch = pitchOf(layer);
     float* below = scratch_.errors + layer.hiddenOffset;
     const float* inputs = scratch_.hidden + layer.hiddenOffset;
     __builtin_memset(below, 0, sizeof(float) * rowCount * pitch);
-    addMixtures<float>({weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
+    addProducts<float>({weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
                         errors.perOutput, 1, below, pitch},
                        rowCount);
     const Activation activation = model_.layers[index - 1].activation;
@@ -70,10 +70,10 @@ class Network {
   void addGradient(int index, const Block& block, int firstRow, int rowCount, float factor,
                    float* sums) const {
     const size_t stride = model_.layers[index].stride;
-    const Grid errors = outputsOf(index, scratch_.errors);
-    if (rows_.shades) {
-      return addMixtures<Shade, 1>({{block.shades, block.count},
-                                    block.upcomingShades(),
+    const MatrixView errors = outputsOf(index, scratch_.errors);
+    if (rows_.pixels) {
+      return addProducts<Pixel, 1>({{block.pixels, block.count},
+                                    block.upcomingPixels(),
                                     stride,
                                     errors.values,
                                     errors.perOutput,
@@ -83,7 +83,7 @@ class Network {
                                     stride},
                                    1);
     }
-    addMixtures<float>(
+    addProducts<float>(
         {inputsOf(index, block), firstRow == 0 ? upcomingOf(index, block) : nullptr, stride,
          &errors.at(firstRow, 0), errors.perOutput, errors.perRow, factor, sums, stride},
         rowCount);
@@ -112,7 +112,7 @@ class Network {
   }
 
   // A layer's outputs, or their errors; the last layer keeps one in place of the other.
-  Grid outputsOf(int index, float* hidden) const {
+  MatrixView outputsOf(int index, float* hidden) const {
     if (index + 1 == model_.layerCount) return {scratch_.outputs, kBlockPitch, 1};
     const Layer& next = model_.layers[index + 1];
     return {hidden + next.hiddenOffset, 1, pitchOf(next)};

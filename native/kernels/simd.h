@@ -85,7 +85,7 @@ LOCALSGD_INLINE Vector inRegister(Vector value) {
 
 // Has an address worked out here and once: not at each use, nor long before and spilled.
 template <class T>
-LOCALSGD_INLINE T* settled(T* pointer) {
+LOCALSGD_INLINE T* materialized(T* pointer) {
   __asm__ volatile("" : "+r"(pointer));
   return pointer;
 }
@@ -130,8 +130,8 @@ LOCALSGD_INLINE void prefetch(const void* address) { __builtin_prefetch(address,
 
 LOCALSGD_INLINE Floats loadCells(const float* from) { return load(from); }
 
-// The very floats that the shades stand for, so that it does not show how rows are kept.
-LOCALSGD_INLINE Floats loadCells(const Shade* from) {
+// The very floats that the pixels stand for, so that it does not show how rows are kept.
+LOCALSGD_INLINE Floats loadCells(const Pixel* from) {
 #if defined(__AVX2__)
   // 1/255 in two parts, so that one rounding gives the quotient.
   constexpr float kHigh = 1.0f / 255, kLow = static_cast<float>(1.0 / 255 - kHigh);

@@ -21,16 +21,16 @@ class Trainer {
         rows_(rows),
         phase_(phase),
         scratch_(scratch),
-        network_(model, rows, phase.learner.weights, scratch),
+        network_(model, rows, phase.state.weights, scratch),
         checksTouched_(model.layerCount == 1 && touchesFew(phase.steps) &&
-                       isPlainStep(*phase.optimizer, phase.learner, model.layers[0])) {}
+                       isPlainStep(*phase.optimizer, phase.state, model.layers[0])) {}
 
-  void takeStep(Feed& feed) {
-    const OptimizerStep next(*phase_.optimizer, phase_.learner,
-                             phase_.learner.stepsTaken + stepsDone_ + 1);
+  void takeStep(BatchLoader& loader) {
+    const OptimizerStep next(*phase_.optimizer, phase_.state,
+                             phase_.state.stepsTaken + stepsDone_ + 1);
     const uint32_t batchSize = phase_.batchSize;
     for (uint32_t done = 0; done < batchSize && !isCancelled(); done += kBlockRows) {
-      const Block block = feed.take(lesser<uint32_t>(batchSize - done, kBlockRows));
+      const Block block = loader.take(lesser<uint32_t>(batchSize - done, kBlockRows));
       network_.forward(block);
       outputsToErrors(model_, block, 1.0f / batchSize, scratch_.outputs);
       for (int index = model_.layerCount - 1; index >= 0; --index) {
@@ -43,7 +43,7 @@ class Trainer {
 
   bool isCancelled() const { return __atomic_load_n(phase_.cancelled, __ATOMIC_RELAXED); }
   bool stayedFinite() const {
-    return checksTouched_ ? touchedAreFinite_ : isFinite(model_, phase_.learner);
+    return checksTouched_ ? touchedAreFinite_ : isFinite(model_, phase_.state);
   }
 
  private:
@@ -56,7 +56,7 @@ class Trainer {
 
   void checkTouched(const Block& block) {
     if (!checksTouched_) return;
-    touchedAreFinite_ &= touchedAreFinite(model_.layers[0], block, phase_.learner.weights);
+    touchedAreFinite_ &= touchedAreFinite(model_.layers[0], block, phase_.state.weights);
   }
 
   // Only a batch's last block moves the weights, since every block must see the same ones. It adds
@@ -64,11 +64,11 @@ class Trainer {
   void learn(int index, const Block& block, const OptimizerStep* next) {
     const Layer& layer = model_.layers[index];
     if (layer.weights.rate == 0 && (!layer.bias || layer.biases.rate == 0)) return;
-    const bool isPlain = isPlainStep(*phase_.optimizer, phase_.learner, layer);
+    const bool isPlain = isPlainStep(*phase_.optimizer, phase_.state, layer);
     const bool isOneBlock = phase_.batchSize <= kBlockRows;
     const float plainFactor =
         static_cast<float>(-phase_.optimizer->learningRate * layer.weights.rate);
-    float* weights = phase_.learner.weights + layer.offset;
+    float* weights = phase_.state.weights + layer.offset;
     float* gradient = scratch_.gradient + layer.offset;
 
     if (network_.isSparse(index)) {
@@ -99,7 +99,7 @@ class Trainer {
   // Reads the batch's rows again, to visit only the weights that they touched.
   void moveBatchGradient(float factor, float* gradient, float* weights) {
     const uint32_t batchSize = phase_.batchSize;
-    Feed again;
+    BatchLoader again;
     openSteps(again, model_, rows_, phase_, stepsDone_, 1, nullptr);
     for (uint32_t done = 0; done < batchSize; done += kBlockRows) {
       const Block block = again.take(lesser<uint32_t>(batchSize - done, kBlockRows));
@@ -126,11 +126,11 @@ class Trainer {
 
 __attribute__((noinline)) inline bool trainAlone(const Model& model, const Rows& rows,
                                                  const LocalPhase& phase, const Scratch& scratch) {
-  Feed feed;
-  openSteps(feed, model, rows, phase, 0, phase.steps, scratch.targets);
+  BatchLoader loader;
+  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets);
   Trainer trainer(model, rows, phase, scratch);
   for (uint32_t left = phase.steps; left > 0 && !trainer.isCancelled(); --left)
-    trainer.takeStep(feed);
+    trainer.takeStep(loader);
   return trainer.stayedFinite();
 }
 
@@ -139,7 +139,7 @@ inline void train(const Model& model, const Rows& rows, const LocalPhase* phases
   const Layer& first = model.layers[0];
   const bool isNarrow = model.layerCount == 1 && rows.features && model.outputs == 1 &&
                         first.stride <= kNarrowStride &&
-                        isPlainStep(*phases[0].optimizer, phases[0].learner, first);
+                        isPlainStep(*phases[0].optimizer, phases[0].state, first);
   if (isNarrow) {
     withConstant<kNarrowStride / kPadding>(first.stride / kPadding, [&](auto lines) {
       trainNarrow<decltype(lines)::value * kPadding / kLanes>(model, rows, phases, count, scratch);
@@ -147,7 +147,7 @@ inline void train(const Model& model, const Rows& rows, const LocalPhase* phases
   }
   for (int i = 0; i < count; ++i) {
     areFinite[i] =
-        isNarrow ? isFinite(model, phases[i].learner) : trainAlone(model, rows, phases[i], scratch);
+        isNarrow ? isFinite(model, phases[i].state) : trainAlone(model, rows, phases[i], scratch);
   }
 }
 
@@ -157,12 +157,12 @@ inline Score score(const Model& model, const Rows& rows, const float* weights, s
   // The hardware prefetches rows that are read in order.
   Rows inOrder = rows;
   inOrder.distant = false;
-  Feed feed;
-  feed.open(model, inOrder, range, rowCount, false, scratch.targets);
+  BatchLoader loader;
+  loader.open(model, inOrder, range, rowCount, false, scratch.targets);
   const Network network(model, inOrder, weights, scratch);
   Score total{};
   for (size_t done = 0; done < rowCount; done += kBlockRows) {
-    const Block block = feed.take(static_cast<int>(lesser<size_t>(rowCount - done, kBlockRows)));
+    const Block block = loader.take(static_cast<int>(lesser<size_t>(rowCount - done, kBlockRows)));
     network.forward(block);
     addScores(model, block, scratch.outputs, total);
   }

@@ -11,7 +11,7 @@
 namespace localsgd::mpi {
 namespace {
 
-using Event = std::variant<Place, Transfer, std::string>;
+using Event = std::variant<RankInfo, Transfer, std::string>;
 
 // Lasts only until JavaScript runs again.
 std::span<char> bytesOf(const Napi::Value& value) {
@@ -57,7 +57,7 @@ class Addon : public Napi::Addon<Addon> {
 
   void join(const Napi::CallbackInfo& info) {
     const uint32_t mostBytes = wholeNumber(info[0]);
-    const Lifeline::Seconds silence(wholeNumber(info[1]));
+    const Watchdog::Seconds timeout(wholeNumber(info[1]));
     require(!hasJoined_ && mostBytes > 0 && info[2].IsFunction(), "expected to join once");
     hasJoined_ = true;
     channel_ = Channel::New(info.Env(), info[2].As<Napi::Function>(), "localsgd-mpi", 0, 1, this);
@@ -65,10 +65,10 @@ class Addon : public Napi::Addon<Addon> {
       auto* event = new Event(std::move(happened));
       if (channel.NonBlockingCall(event) != napi_ok) delete event;
     };
-    messenger_ = std::make_unique<Messenger>(mostBytes, silence, Listener{send, send, send});
+    progress_ = std::make_unique<ProgressThread>(mostBytes, timeout, Listener{send, send, send});
     // Hooks run last to first, so the thread is stopped before the channel is torn down.
     info.Env().AddCleanupHook([this] {
-      if (messenger_) Messenger::stop(std::move(messenger_), std::nullopt);
+      if (progress_) ProgressThread::stop(std::move(progress_), std::nullopt);
       held_.clear();
     });
   }
@@ -76,25 +76,25 @@ class Addon : public Napi::Addon<Addon> {
   // (id, kind, peer, what to send or undefined, where to receive or undefined)
   void submit(const Napi::CallbackInfo& info) {
     using Kind = Transfer::Kind;
-    require(messenger_ && place_.size > 0, "MPI is not running");
+    require(progress_ && rankInfo_.size > 0, "MPI is not running");
     const uint32_t id = wholeNumber(info[0], UINT32_MAX);
     const auto kind = static_cast<Kind>(wholeNumber(info[1], static_cast<int>(Kind::allGather)));
-    const int peer = wholeNumber(info[2], place_.size - 1);
+    const int peer = wholeNumber(info[2], rankInfo_.size - 1);
     const bool sends = !info[3].IsUndefined(), receives = !info[4].IsUndefined();
     const std::span<char> given = bytesOf(sends ? info[3] : info[4]);
     const bool gathers = kind == Kind::allGather;
-    const size_t total = given.size() * (gathers ? place_.size : 1);
+    const size_t total = given.size() * (gathers ? rankInfo_.size : 1);
     require(!receives || bytesOf(info[4]).size() == total, "expected room for all that arrives");
     const auto array = info[receives ? 4 : 3].As<Napi::Object>();
     Transfer transfer{id, kind, peer, given.size(), given.data(), nullptr, {}};
     // Any other buffer could be detached or shrunk under MPI, so that works on a copy.
     if (gathers || !isShared(array) || (sends && receives)) {
       transfer.owned.reset(transfer.bytes = new char[total]);
-      char* const own = transfer.bytes + (gathers ? given.size() * place_.rank : 0);
+      char* const own = transfer.bytes + (gathers ? given.size() * rankInfo_.rank : 0);
       if (sends) std::copy(given.begin(), given.end(), own);
     }
     if (receives || !transfer.owned) held_[id] = {Napi::Persistent(array), total};
-    messenger_->submit(std::move(transfer));
+    progress_->submit(std::move(transfer));
   }
 
   void keepAlive(const Napi::CallbackInfo& info) {
@@ -107,7 +107,7 @@ class Addon : public Napi::Addon<Addon> {
   }
 
   void raiseAlarm(const Napi::CallbackInfo& info) {
-    if (messenger_) messenger_->raiseAlarm(text(info[0]));
+    if (progress_) progress_->raiseAlarm(text(info[0]));
   }
 
   void stop(const Napi::CallbackInfo& info) {
@@ -116,15 +116,15 @@ class Addon : public Napi::Addon<Addon> {
       const std::span<char> bytes = bytesOf(info[0]);
       farewell.emplace(bytes.begin(), bytes.end());
     }
-    if (messenger_) Messenger::stop(std::move(messenger_), std::move(farewell));
+    if (progress_) ProgressThread::stop(std::move(progress_), std::move(farewell));
   }
 
-  Napi::Value accept(Napi::Env env, const Place& place) {
-    place_ = place;
+  Napi::Value accept(Napi::Env env, const RankInfo& rankInfo) {
+    rankInfo_ = rankInfo;
     auto object = Napi::Object::New(env);
-    object["rank"] = place.rank;
-    object["size"] = place.size;
-    object["host"] = place.host;
+    object["rank"] = rankInfo.rank;
+    object["size"] = rankInfo.size;
+    object["host"] = rankInfo.host;
     return object;
   }
 
@@ -147,8 +147,8 @@ class Addon : public Napi::Addon<Addon> {
 
   bool hasJoined_ = false;
   Channel channel_;
-  Place place_{};
-  std::unique_ptr<Messenger> messenger_;
+  RankInfo rankInfo_{};
+  std::unique_ptr<ProgressThread> progress_;
   std::unordered_map<uint32_t, HeldArray> held_;
 };
 

@@ -8,14 +8,14 @@ namespace localsgd::mpi {
 
 // MPI's own waiting spins, which takes a core from training. So the messenger polls, and this says
 // how long to sleep between polls: not at all while data moves, then a share of the time waited.
-class Patience {
+class Backoff {
  public:
   using Clock = std::chrono::steady_clock;
 
   void noteProgress() { lastProgress_ = Clock::now(); }
 
   // A rank that waits for others has no use for its core, and one that has dozed is slow to wake.
-  void stayAwake() { awakeUntil_ = Clock::now() + kVigil; }
+  void stayAwake() { awakeUntil_ = Clock::now() + kAwakeTime; }
 
   // MPI does not tell of a message that is partly moved, but a poll that copies takes longer.
   // The first poll after a sleep is slow anyway, with its caches cold.
@@ -33,7 +33,7 @@ class Patience {
 
  private:
   static constexpr std::chrono::microseconds kSpin{100};
-  static constexpr std::chrono::milliseconds kVigil{10};
+  static constexpr std::chrono::milliseconds kAwakeTime{10};
   static constexpr std::chrono::microseconds kBusyPoll{20};
   static constexpr std::chrono::microseconds kBusyColdPoll{60};
   static constexpr std::chrono::milliseconds kLongestSleep{2};
@@ -46,8 +46,8 @@ class Patience {
 
 template <class IsOver>
 void pollUntil(IsOver isOver) {
-  Patience patience;
-  while (!isOver()) std::this_thread::sleep_for(patience.nextSleep());
+  Backoff backoff;
+  while (!isOver()) std::this_thread::sleep_for(backoff.nextSleep());
 }
 
 }  // namespace localsgd::mpi

@@ -10,7 +10,7 @@ namespace localsgd::mpi {
 namespace {
 
 constexpr int kDataTag = 0;
-// The lifeline must be answered also while nothing else is under way.
+// The watchdog must be answered also while nothing else is under way.
 constexpr std::chrono::milliseconds kIdleSleep{200};
 // Over TCP, MPICH with UCX never returns from MPI_Finalize if a rank, still polling, answers the
 // goodbye of one that has begun it: that one then stops listening. So all first stop polling.
@@ -26,13 +26,13 @@ bool isComplete(Transfer& transfer) {
 
 }  // namespace
 
-Messenger::Messenger(size_t mostBytes, Lifeline::Seconds silence, Listener listener)
+ProgressThread::ProgressThread(size_t mostBytes, Watchdog::Seconds timeout, Listener listener)
     : mostBytes_(mostBytes),
-      silence_(silence),
+      timeout_(timeout),
       listener_(std::move(listener)),
-      thread_(&Messenger::serve, this) {}
+      thread_(&ProgressThread::serve, this) {}
 
-void Messenger::submit(Transfer transfer) {
+void ProgressThread::submit(Transfer transfer) {
   {
     std::lock_guard lock(mutex_);
     submitted_.push_back(std::move(transfer));
@@ -40,7 +40,7 @@ void Messenger::submit(Transfer transfer) {
   changed_.notify_one();
 }
 
-void Messenger::raiseAlarm(std::string cause) {
+void ProgressThread::raiseAlarm(std::string cause) {
   {
     std::lock_guard lock(mutex_);
     if (!alarm_) alarm_ = std::move(cause);
@@ -48,9 +48,10 @@ void Messenger::raiseAlarm(std::string cause) {
   changed_.notify_one();
 }
 
-void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::string> farewell) {
+void ProgressThread::stop(std::unique_ptr<ProgressThread> progress,
+                          std::optional<std::string> farewell) {
   // Never freed: MPI may hold its buffers until the process ends.
-  Messenger& self = *messenger.release();
+  ProgressThread& self = *progress.release();
   std::unique_lock lock(self.mutex_);
   self.listener_.reset();
   self.farewell_ = std::move(farewell);
@@ -60,8 +61,8 @@ void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::st
   self.advanced_.wait(lock, [&] { return self.phase_ != Phase::working; });
   const auto hasEnded = [&] { return self.phase_ == Phase::ended; };
   const bool isStuck =
-      self.phase_ == Phase::joining || (self.silence_ != Lifeline::Seconds::zero() &&
-                                        !self.advanced_.wait_for(lock, self.silence_, hasEnded));
+      self.phase_ == Phase::joining || (self.timeout_ != Watchdog::Seconds::zero() &&
+                                        !self.advanced_.wait_for(lock, self.timeout_, hasEnded));
   lock.unlock();
   if (isStuck) {
     self.thread_.detach();
@@ -71,83 +72,83 @@ void Messenger::stop(std::unique_ptr<Messenger> messenger, std::optional<std::st
 }
 
 template <class Tell>
-void Messenger::tell(Tell tell) {
+void ProgressThread::tell(Tell tell) {
   std::lock_guard lock(mutex_);
   phase_ = std::max(phase_, Phase::working);
   if (listener_) tell(*listener_);
 }
 
-void Messenger::advanceTo(Phase phase) {
+void ProgressThread::advanceTo(Phase phase) {
   std::lock_guard lock(mutex_);
   phase_ = phase;
   advanced_.notify_one();
 }
 
-void Messenger::serve() noexcept {
+void ProgressThread::serve() noexcept {
   try {
-    place_ = join();
-    tell([&](Listener& listener) { listener.joined(place_); });
+    rankInfo_ = join();
+    tell([&](Listener& listener) { listener.joined(rankInfo_); });
     work();
   } catch (const std::exception& problem) {
-    tell([&](Listener& listener) { listener.broke(problem.what()); });
+    tell([&](Listener& listener) { listener.failed(problem.what()); });
   }
   advanceTo(Phase::ended);
 }
 
-Place Messenger::join() {
+RankInfo ProgressThread::join() {
   int isStarted = 0, threading = 0;
   MPI_Initialized(&isStarted);
   if (isStarted) {
     throw std::runtime_error("Other code in this process has started MPI, which cannot be shared");
   }
-  Place place{};
+  RankInfo rankInfo{};
   check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading));
   check(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-  check(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank));
-  check(MPI_Comm_size(MPI_COMM_WORLD, &place.size));
+  check(MPI_Comm_rank(MPI_COMM_WORLD, &rankInfo.rank));
+  check(MPI_Comm_size(MPI_COMM_WORLD, &rankInfo.size));
   MPI_Comm machine;
   check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
-  check(MPI_Allreduce(&place.rank, &place.host, 1, MPI_INT, MPI_MIN, machine));
+  check(MPI_Allreduce(&rankInfo.rank, &rankInfo.host, 1, MPI_INT, MPI_MIN, machine));
   int neighbours = 0;
   check(MPI_Comm_size(machine, &neighbours));
-  spansMachines_ = neighbours < place.size;
+  spansMachines_ = neighbours < rankInfo.size;
   check(MPI_Comm_free(&machine));
-  lifeline_.emplace(place.rank, place.size, silence_);
-  return place;
+  watchdog_.emplace(rankInfo.rank, rankInfo.size, timeout_);
+  return rankInfo;
 }
 
-void Messenger::work() {
-  Patience patience;
+void ProgressThread::work() {
+  Backoff backoff;
   while (true) {
     std::unique_lock lock(mutex_);
     const auto hasNews = [this] { return isStopping_ || alarm_ || !submitted_.empty(); };
     if (underWay_.empty()) {
       changed_.wait_for(lock, kIdleSleep, hasNews);
-    } else if (const auto sleep = patience.nextSleep(); sleep.count() > 0) {
+    } else if (const auto sleep = backoff.nextSleep(); sleep.count() > 0) {
       changed_.wait_for(lock, sleep, hasNews);
     }
     const std::optional<std::string> alarm = alarm_;
     const bool isStopping = isStopping_;
     lock.unlock();
-    if (alarm) return lifeline_->raiseAlarm(*alarm);
+    if (alarm) return watchdog_->raiseAlarm(*alarm);
     if (isStopping) break;
 
     const bool hasStarted = startSubmitted();
-    const auto began = Patience::Clock::now();
+    const auto began = Backoff::Clock::now();
     if (deliverCompleted() || hasStarted) {
-      patience.noteProgress();
-      if (!std::ranges::all_of(underWay_, isSend)) patience.stayAwake();
+      backoff.noteProgress();
+      if (!std::ranges::all_of(underWay_, isSend)) backoff.stayAwake();
     }
     size_t bytes = 0;
     for (const Transfer& transfer : underWay_) bytes += transfer.size;
-    lifeline_->poll(bytes);
-    patience.notePoll(began);
+    watchdog_->poll(bytes);
+    backoff.notePoll(began);
     if (!underWay_.empty()) std::this_thread::yield();
   }
   if (farewell_) leave(*farewell_);
 }
 
-bool Messenger::startSubmitted() {
+bool ProgressThread::startSubmitted() {
   std::unique_lock lock(mutex_);
   if (submitted_.empty()) return false;
   auto next = submitted_.begin();
@@ -158,7 +159,7 @@ bool Messenger::startSubmitted() {
 }
 
 // MPI counts in ints, so a long transfer is several messages, which MPI matches in order.
-void Messenger::start(Transfer& transfer) {
+void ProgressThread::start(Transfer& transfer) {
   for (size_t at = 0; at < transfer.size; at += mostBytes_) {
     char* const bytes = transfer.bytes + at;
     const int count = static_cast<int>(std::min(mostBytes_, transfer.size - at));
@@ -169,12 +170,12 @@ void Messenger::start(Transfer& transfer) {
       check(MPI_Irecv(bytes, count, MPI_BYTE, transfer.peer, kDataTag, MPI_COMM_WORLD, request));
     } else if (transfer.kind == Transfer::Kind::broadcast) {
       check(MPI_Ibcast(bytes, count, MPI_BYTE, transfer.peer, MPI_COMM_WORLD, request));
-    } else if (transfer.size * place_.size <= mostBytes_) {
+    } else if (transfer.size * rankInfo_.size <= mostBytes_) {
       check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes, count, MPI_BYTE, MPI_COMM_WORLD,
                            request));
     } else {
       // An all-gather may pass all parts on as one message.
-      for (int root = 0; root < place_.size; ++root) {
+      for (int root = 0; root < rankInfo_.size; ++root) {
         check(MPI_Ibcast(bytes + root * transfer.size, count, MPI_BYTE, root, MPI_COMM_WORLD,
                          &transfer.requests.emplace_back(MPI_REQUEST_NULL)));
       }
@@ -182,7 +183,7 @@ void Messenger::start(Transfer& transfer) {
   }
 }
 
-bool Messenger::deliverCompleted() {
+bool ProgressThread::deliverCompleted() {
   const size_t before = underWay_.size();
   underWay_.remove_if([this](Transfer& transfer) {
     if (!isComplete(transfer)) return false;
@@ -192,24 +193,24 @@ bool Messenger::deliverCompleted() {
   return underWay_.size() < before;
 }
 
-void Messenger::leave(const std::string& farewell) {
+void ProgressThread::leave(const std::string& farewell) {
   const size_t size = farewell.size();
-  auto all = std::make_unique<char[]>(size * place_.size);
-  Transfer& roll = underWay_.emplace_back(
+  auto all = std::make_unique<char[]>(size * rankInfo_.size);
+  Transfer& gather = underWay_.emplace_back(
       Transfer{0, Transfer::Kind::allGather, 0, size, all.get(), std::move(all), {}});
-  for (int leaving = 0; leaving < place_.size;) {
-    farewell.copy(roll.bytes + size * place_.rank, size);
-    start(roll);
+  for (int leaving = 0; leaving < rankInfo_.size;) {
+    farewell.copy(gather.bytes + size * rankInfo_.rank, size);
+    start(gather);
     pollUntil([&] {
-      lifeline_->poll(0);
-      return isComplete(roll);
+      watchdog_->poll(0);
+      return isComplete(gather);
     });
     leaving = 0;
-    for (int rank = 0; rank < place_.size; ++rank) {
-      leaving += std::string_view(roll.bytes + size * rank, size) == farewell;
+    for (int rank = 0; rank < rankInfo_.size; ++rank) {
+      leaving += std::string_view(gather.bytes + size * rank, size) == farewell;
     }
   }
-  lifeline_->close();
+  watchdog_->close();
   if (spansMachines_) std::this_thread::sleep_for(kPauseBeforeFinalizing);
   advanceTo(Phase::finalizing);
   MPI_Finalize();

@@ -27,12 +27,12 @@ struct Transfer {
   // Of an all-gather, that of one rank's part; `bytes` then holds all parts in rank order.
   size_t size;
   char* bytes;
-  // Null where the submitter keeps the bytes in place until completion.
+  // Null where the submitter keeps the bytes in rankInfo until completion.
   std::unique_ptr<char[]> owned;
   std::vector<MPI_Request> requests;
 };
 
-struct Place {
+struct RankInfo {
   int rank;
   int size;
   // The lowest rank on this machine.
@@ -41,18 +41,18 @@ struct Place {
 
 // Its methods are called on the messenger's thread.
 struct Listener {
-  std::function<void(Place)> joined;
+  std::function<void(RankInfo)> joined;
   std::function<void(Transfer)> completed;
   // Nothing completes after this.
-  std::function<void(std::string)> broke;
+  std::function<void(std::string)> failed;
 };
 
 // The one thread of the process that calls MPI, from MPI_Init to MPI_Finalize. Transfers start in
 // the order given. All methods belong to the thread that owns the messenger.
-class Messenger {
+class ProgressThread {
  public:
   // No single MPI message exceeds `mostBytes`.
-  Messenger(size_t mostBytes, Lifeline::Seconds silence, Listener listener);
+  ProgressThread(size_t mostBytes, Watchdog::Seconds timeout, Listener listener);
 
   void submit(Transfer transfer);
 
@@ -60,15 +60,15 @@ class Messenger {
   void raiseAlarm(std::string cause);
 
   // Ends the thread. With a farewell, it all-gathers that until every rank gives the same, and then
-  // finalizes MPI, for `silence` at most. Without, MPI is left as it is, so that the launcher ends
+  // finalizes MPI, for `timeout` at most. Without, MPI is left as it is, so that the launcher ends
   // the other ranks.
-  static void stop(std::unique_ptr<Messenger> messenger, std::optional<std::string> farewell);
+  static void stop(std::unique_ptr<ProgressThread> progress, std::optional<std::string> farewell);
 
  private:
   enum class Phase { joining, working, finalizing, ended };
 
   void serve() noexcept;
-  Place join();
+  RankInfo join();
   void work();
   // Returns whether there was any.
   bool startSubmitted();
@@ -81,12 +81,12 @@ class Messenger {
   void advanceTo(Phase phase);
 
   const size_t mostBytes_;
-  const Lifeline::Seconds silence_;
-  Place place_{};
+  const Watchdog::Seconds timeout_;
+  RankInfo rankInfo_{};
   bool spansMachines_ = false;
   // Those that never complete stay here for good, since MPI may still use their bytes.
   std::list<Transfer> underWay_;
-  std::optional<Lifeline> lifeline_;
+  std::optional<Watchdog> watchdog_;
 
   // Guards all below.
   std::mutex mutex_;

@@ -15,12 +15,12 @@ namespace localsgd::mpi {
 //
 // Rank 0 and each other rank send each other an empty synchronous message now and then. MPI
 // completes it once the receiver's messenger has polled, however busy the rest of that process is.
-class Lifeline {
+class Watchdog {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  // With no `silence`, only alarms count.
-  Lifeline(int rank, int size, Seconds silence);
+  // With no `timeout`, only alarms count.
+  Watchdog(int rank, int size, Seconds timeout);
 
   // Throws the cause if the job is lost. Call it several times a second.
   void poll(size_t bytesUnderWay);
@@ -32,22 +32,22 @@ class Lifeline {
   void close();
 
  private:
-  void listen();
-  void hear();
+  void postReceive();
+  void checkForAlarm();
   // The first rank that has yet to answer, or −1.
-  int awaited();
+  int firstUnanswered();
 
   const int rank_;
-  const Seconds silence_;
+  const Seconds timeout_;
   // Small enough to be sent without waiting for its receiver.
-  std::array<char, 1024> heard_{};
-  MPI_Request listening_ = MPI_REQUEST_NULL;
+  std::array<char, 1024> received_{};
+  MPI_Request receiveRequest_ = MPI_REQUEST_NULL;
   std::string alarm_;
   // By rank.
-  std::vector<MPI_Request> calls_;
+  std::vector<MPI_Request> heartbeats_;
   std::chrono::steady_clock::time_point polledAt_ = std::chrono::steady_clock::now();
-  Seconds sinceCall_{};
-  size_t mostBytesSinceCall_ = 0;
+  Seconds sinceHeartbeat_{};
+  size_t mostBytesSinceHeartbeat_ = 0;
 };
 
 }  // namespace localsgd::mpi

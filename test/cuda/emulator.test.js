@@ -19,7 +19,7 @@ test('the emulator passes a sound kernel, and catches each mistake', (t) => {
     'shared-overrun': /heap-buffer-overflow/,
     'device-overrun': /heap-buffer-overflow/,
     misalignment: /misaligned/,
-    'too-many-lines': /limits/,
+    'too-many-grid-rows': /limits/,
     'too-much-shared': /too much shared memory/,
     'host-pointer': /pointer to host memory/,
     'device-pointer': /use-after-poison/,

@@ -7,8 +7,8 @@ import { applyStep } from './js/optimizer.js';
 import { allFinite } from './js/vectors.js';
 import { Layout } from './layout.js';
 
-/** `Learner` in native/kernels/kernels.h. All vectors have one length. */
-export interface FlatLearner {
+/** `TrainState` in native/kernels/kernels.h. All vectors have one length. */
+export interface TrainState {
   readonly weights: Float32Array;
   readonly firstMoment?: Float32Array;
   readonly secondMoment?: Float32Array;
@@ -21,28 +21,28 @@ export interface FlatLearner {
 
 const settings = new Float64Array(10);
 
-function stepInJavaScript(optimizer: Optimizer, learner: FlatLearner, gradient: Float32Array): boolean {
-  const { weights, anchor, proximal = 0, correction } = learner;
-  const { firstMoment = new Float32Array(weights.length), secondMoment = new Float32Array() } = learner;
+function stepInJavaScript(optimizer: Optimizer, state: TrainState, gradient: Float32Array): boolean {
+  const { weights, anchor, proximal = 0, correction } = state;
+  const { firstMoment = new Float32Array(weights.length), secondMoment = new Float32Array() } = state;
   const total = new Float64Array(gradient);
   for (let i = 0; anchor && i < total.length; i++) total[i] += proximal * (weights[i] - anchor[i]);
   for (let i = 0; correction && i < total.length; i++) total[i] += correction[i];
   const layout = new Layout(flatShape(weights.length), 1);
-  applyStep(layout, optimizer, { weights, firstMoment, secondMoment }, total, learner.stepsTaken + 1, false);
+  applyStep(layout, optimizer, { weights, firstMoment, secondMoment }, total, state.stepsTaken + 1, false);
   return allFinite(weights) && allFinite(secondMoment);
 }
 
 /** Returns whether all is still finite. With no `threads`, or no addon, it runs in JavaScript. */
 export function stepFlat(
   optimizer: Optimizer,
-  learner: FlatLearner,
+  state: TrainState,
   gradient: Float32Array,
   threads: number | undefined,
 ): boolean {
   const kernels = threads === undefined ? undefined : nativeKernels();
-  if (!kernels || !threads) return stepInJavaScript(optimizer, learner, gradient);
+  if (!kernels || !threads) return stepInJavaScript(optimizer, state, gradient);
   const { kind, nesterov, learningRate, momentum, weightDecay, beta1, beta2, epsilon } = optimizer;
-  const { weights, firstMoment, secondMoment, stepsTaken, anchor, proximal = 0, correction } = learner;
+  const { weights, firstMoment, secondMoment, stepsTaken, anchor, proximal = 0, correction } = state;
   settings.set([Number(kind === 'adamw'), Number(nesterov), learningRate, momentum, weightDecay]);
   settings.set([beta1, beta2, epsilon, proximal, stepsTaken], 5);
   return kernels.addon.step(

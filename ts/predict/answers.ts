@@ -1,7 +1,7 @@
 // From raw rows to a model's outputs, and from those to answers and scores.
 
 import { sigmoid } from '../backend/js/ops/activation.js';
-import { crossEntropy, leadingClass, softmax } from '../backend/js/ops/loss.js';
+import { argmax, crossEntropy, softmax } from '../backend/js/ops/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
 import type { Preprocessing } from '../data/preprocess/preprocessing.js';
 import { isMostlyZeros } from '../data/preprocess/table-encoder.js';
@@ -49,7 +49,7 @@ function valuesOf({ targetScaling }: Preprocessing, outputs: Float64Array): numb
 }
 
 export function answerOf(preprocessing: Preprocessing, outputs: Float64Array): Prediction {
-  if (preprocessing.classes) return preprocessing.classes[leadingClass(outputs, 0, outputs.length)];
+  if (preprocessing.classes) return preprocessing.classes[argmax(outputs, 0, outputs.length)];
   const values = valuesOf(preprocessing, outputs);
   return values.length === 1 ? values[0] : values;
 }
@@ -74,7 +74,7 @@ export function score(
     if (classes && targets[rows] === UNSEEN) unseen++;
     else if (classes) {
       loss += crossEntropy(outputs, 0, outputs.length, targets[rows]);
-      right += Number(leadingClass(outputs, 0, outputs.length) === targets[rows]);
+      right += Number(argmax(outputs, 0, outputs.length) === targets[rows]);
     } else {
       for (const [o, value] of valuesOf(model.preprocessing, outputs).entries())
         loss += (value - targets[rows * outputs.length + o]) ** 2;

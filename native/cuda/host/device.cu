@@ -73,54 +73,54 @@ void Buffer::reserve(size_t bytes) {
   bytes_ = bytes;
 }
 
-Queue::Queue() : device_(findDevice()) {
-  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+CudaStream::CudaStream() : device_(findDevice()) {
+  check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking));
 }
 
-Queue::~Queue() {
+CudaStream::~CudaStream() {
   drain();
-  for (const cudaEvent_t event : marks_) ignore(cudaEventDestroy(event));
-  ignore(cudaStreamDestroy(stream_));
+  for (const cudaEvent_t event : events_) ignore(cudaEventDestroy(event));
+  ignore(cudaStreamDestroy(handle_));
 }
 
-void Queue::copy(void* to, const void* from, size_t bytes) {
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
+void CudaStream::copy(void* to, const void* from, size_t bytes) {
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, handle_));
 }
 
-void Queue::fill(void* to, int byte, size_t bytes) {
-  if (bytes > 0) check(cudaMemsetAsync(to, byte, bytes, stream_));
+void CudaStream::fill(void* to, int byte, size_t bytes) {
+  if (bytes > 0) check(cudaMemsetAsync(to, byte, bytes, handle_));
 }
 
-void Queue::wait() { check(cudaStreamSynchronize(stream_)); }
+void CudaStream::synchronize() { check(cudaStreamSynchronize(handle_)); }
 
-void Queue::drain() noexcept { ignore(cudaStreamSynchronize(stream_)); }
+void CudaStream::drain() noexcept { ignore(cudaStreamSynchronize(handle_)); }
 
-void Queue::mark(size_t index) {
-  if (index == marks_.size()) {
+void CudaStream::recordEvent(size_t index) {
+  if (index == events_.size()) {
     cudaEvent_t event = nullptr;
     check(cudaEventCreate(&event));
-    marks_.push_back(event);
+    events_.push_back(event);
   }
-  check(cudaEventRecord(marks_[index], stream_));
+  check(cudaEventRecord(events_[index], handle_));
 }
 
-double Queue::secondsBetween(size_t firstMark, size_t lastMark) const {
+double CudaStream::secondsBetween(size_t firstEvent, size_t lastEvent) const {
   float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, marks_[firstMark], marks_[lastMark]));
+  check(cudaEventElapsedTime(&milliseconds, events_[firstEvent], events_[lastEvent]));
   return milliseconds / 1e3;
 }
 
 double measureCopyRate(size_t bytes, int repeats) {
-  Queue queue;
+  CudaStream stream;
   Buffer buffer;
   buffer.reserve(2 * bytes);
   char* const from = buffer.as<char>();
-  queue.fill(from, 1, 2 * bytes);
-  queue.mark(0);
-  for (int i = 0; i < repeats; ++i) queue.copy(from + bytes, from, bytes);
-  queue.mark(1);
-  queue.wait();
-  return 2.0 * bytes * repeats / queue.secondsBetween(0, 1);
+  stream.fill(from, 1, 2 * bytes);
+  stream.recordEvent(0);
+  for (int i = 0; i < repeats; ++i) stream.copy(from + bytes, from, bytes);
+  stream.recordEvent(1);
+  stream.synchronize();
+  return 2.0 * bytes * repeats / stream.secondsBetween(0, 1);
 }
 
 }  // namespace localsgd::cuda

@@ -33,40 +33,41 @@ class Buffer {
   size_t bytes_ = 0;
 };
 
-struct Grid {
+struct LaunchConfig {
   dim3 blocks;
   unsigned threads;
   size_t sharedBytes = 0;
 };
 
 // The most blocks that a grid can have along y.
-constexpr size_t kMostLines = 65535;
+constexpr size_t kMostGridRows = 65535;
 
 // Work for the device, done in order. Each engine has a stream of its own.
-class Queue {
+class CudaStream {
  public:
-  Queue();
-  ~Queue();
-  Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
+  CudaStream();
+  ~CudaStream();
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
 
   const DeviceFacts& device() const { return device_; }
 
   template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) {
+  void launch(void (*kernel)(Parameters...), const LaunchConfig& shape,
+              const Arguments&... arguments) {
     cudaLaunchConfig_t config{};
-    config.gridDim = grid.blocks;
-    config.blockDim = dim3(grid.threads);
-    config.dynamicSmemBytes = grid.sharedBytes;
-    config.stream = stream_;
+    config.gridDim = shape.blocks;
+    config.blockDim = dim3(shape.threads);
+    config.dynamicSmemBytes = shape.sharedBytes;
+    config.stream = handle_;
     check(cudaLaunchKernelEx(&config, kernel, arguments...));
   }
 
-  // In either direction. Host memory must stay as it is until the next wait().
+  // In either direction. Host memory must stay as it is until the next synchronize().
   void copy(void* to, const void* from, size_t bytes);
   void fill(void* to, int byte, size_t bytes);
-  void wait();
-  // A wait() for destructors, before they free what a kernel may be using.
+  void synchronize();
+  // A synchronize() for destructors, before they free what a kernel may be using.
   void drain() noexcept;
 
   // Makes room in `buffer`, which nothing queued may be using.
@@ -78,14 +79,14 @@ class Queue {
   }
 
   // Notes when the device gets to this point. Marks are made in order, from 0.
-  void mark(size_t index);
-  // After a wait().
-  double secondsBetween(size_t firstMark, size_t lastMark) const;
+  void recordEvent(size_t index);
+  // After a synchronize().
+  double secondsBetween(size_t firstEvent, size_t lastEvent) const;
 
  private:
   const DeviceFacts device_;
-  cudaStream_t stream_ = nullptr;
-  std::vector<cudaEvent_t> marks_;
+  cudaStream_t handle_ = nullptr;
+  std::vector<cudaEvent_t> events_;
 };
 
 }  // namespace localsgd::cuda

@@ -7,11 +7,11 @@ std::unique_ptr<Backend> openDevice(StoreSpec spec, bool onlyTiles) {
 }
 
 DeviceExecutor::DeviceExecutor(StoreSpec spec, bool onlyTiles)
-    : store_(std::move(spec), queue_), onlyTiles_(onlyTiles) {
+    : store_(std::move(spec), stream_), onlyTiles_(onlyTiles) {
   faultBuffer_.reserve(sizeof fault_);
   guard_.word = faultBuffer_.as<FaultGuard::Word>();
-  queue_.fill(guard_.word, 0xff, sizeof fault_);
-  queue_.wait();
+  stream_.fill(guard_.word, 0xff, sizeof fault_);
+  stream_.synchronize();
 }
 
 Outcome DeviceExecutor::run(const Plan& plan, const std::function<bool()>& shouldPause) {
@@ -20,7 +20,7 @@ Outcome DeviceExecutor::run(const Plan& plan, const std::function<bool()>& shoul
     if (fault_ == FaultGuard::kNone) runInto(outcome, plan, shouldPause);
   } catch (...) {
     // What is still queued refers to the plan and the outcome.
-    queue_.drain();
+    stream_.drain();
     throw;
   }
   if (fault_ != FaultGuard::kNone) outcome.faultyNode = FaultGuard::nodeOf(fault_);
@@ -29,25 +29,26 @@ Outcome DeviceExecutor::run(const Plan& plan, const std::function<bool()>& shoul
 
 void DeviceExecutor::runInto(Outcome& outcome, const Plan& plan,
                              const std::function<bool()>& shouldPause) {
-  program_.load(plan, store_, queue_);
+  program_.load(plan, store_, stream_);
   const std::vector<Instruction>& instructions = program_.instructions();
   const size_t resultBytes = sizeof(double) * instructions.back().firstResult;
   resultBuffer_.reserve(resultBytes);
-  queue_.fill(resultBuffer_.as<double>(), 0, resultBytes);
+  stream_.fill(resultBuffer_.as<double>(), 0, resultBytes);
   clockResults_.clear();
   const std::chrono::duration<double> started = std::chrono::steady_clock::now() - plan.madeAt;
-  queue_.mark(0);
+  stream_.recordEvent(0);
 
   const size_t launched = launchAll(shouldPause);
-  catchUp();
+  waitAndReadFault();
   const bool isFaulty = fault_ != FaultGuard::kNone;
   const Instruction& end = instructions[isFaulty ? FaultGuard::stageOf(fault_) : launched];
   outcome.rounds = end.roundsBegun - (isFaulty && end.roundsBegun > 0);
   outcome.results.resize(end.firstResult);
-  queue_.copy(outcome.results.data(), resultBuffer_.as<double>(), sizeof(double) * end.firstResult);
-  queue_.wait();
+  stream_.copy(outcome.results.data(), resultBuffer_.as<double>(),
+               sizeof(double) * end.firstResult);
+  stream_.synchronize();
   for (size_t i = 0; i < clockResults_.size() && clockResults_[i] < end.firstResult; ++i) {
-    outcome.results[clockResults_[i]] = started.count() + queue_.secondsBetween(0, i + 1);
+    outcome.results[clockResults_[i]] = started.count() + stream_.secondsBetween(0, i + 1);
   }
 }
 
@@ -64,26 +65,26 @@ size_t DeviceExecutor::launchAll(const std::function<bool()>& shouldPause) {
 
 void DeviceExecutor::execute(const ClockStage&) {
   clockResults_.push_back(program_.instructions()[guard_.stage].firstResult);
-  queue_.mark(clockResults_.size());
+  stream_.recordEvent(clockResults_.size());
 }
 
 void* DeviceExecutor::scratch(size_t bytes) {
   if (bytes > scratch_.bytes()) {
-    queue_.wait();
+    stream_.synchronize();
     scratch_.reserve(bytes);
   }
   return scratch_.as<void>();
 }
 
-void DeviceExecutor::pace(double launches, double multiplyAdds) {
+void DeviceExecutor::throttle(double launches, double multiplyAdds) {
   queuedSeconds_ += launches * kLaunchSeconds +
-                    multiplyAdds * kMultiplyAddSeconds / queue_.device().multiprocessors;
-  if (queuedSeconds_ >= kMostQueuedSeconds) catchUp();
+                    multiplyAdds * kMultiplyAddSeconds / stream_.device().multiprocessors;
+  if (queuedSeconds_ >= kMostQueuedSeconds) waitAndReadFault();
 }
 
-void DeviceExecutor::catchUp() {
-  queue_.copy(&fault_, guard_.word, sizeof fault_);
-  queue_.wait();
+void DeviceExecutor::waitAndReadFault() {
+  stream_.copy(&fault_, guard_.word, sizeof fault_);
+  stream_.synchronize();
   queuedSeconds_ = 0;
 }
 

@@ -9,13 +9,13 @@
 
 namespace localsgd::cuda {
 
-struct Training;
+struct TrainArguments;
 
 // The cuda backend: turns each stage of a plan into launches.
 class DeviceExecutor final : public Backend {
  public:
   DeviceExecutor(StoreSpec spec, bool onlyTiles);
-  ~DeviceExecutor() override { queue_.drain(); }
+  ~DeviceExecutor() override { stream_.drain(); }
 
   Storage& storage() override { return store_; }
   Outcome run(const Plan& plan, const std::function<bool()>& shouldPause) override;
@@ -34,8 +34,9 @@ class DeviceExecutor final : public Backend {
   void execute(const ClockStage&);
   // In train.cu.
   void execute(const TrainStage& stage);
-  void trainResident(const Training& training, uint32_t nodes, uint32_t steps, uint32_t batchSize);
-  void trainInTiles(const Training& training, uint32_t nodes, uint32_t steps, uint32_t batchSize);
+  void trainResident(const TrainArguments& args, uint32_t nodes, uint32_t steps,
+                     uint32_t batchSize);
+  void trainInTiles(const TrainArguments& args, uint32_t nodes, uint32_t steps, uint32_t batchSize);
   // In vectors.cu.
   void execute(const StepStage& stage);
   void execute(const Combinations& stage);
@@ -48,12 +49,12 @@ class DeviceExecutor final : public Backend {
   // Memory for the current stage, with undefined contents.
   void* scratch(size_t bytes);
   // Accounts for launches by a rough guess at their time, which affects no result.
-  void pace(double launches, double multiplyAdds);
-  void catchUp();
+  void throttle(double launches, double multiplyAdds);
+  void waitAndReadFault();
   // Whether the current instruction is of no more use.
   bool isAbandoned() const { return cancelled_ || FaultGuard::stageOf(fault_) < guard_.stage; }
 
-  Queue queue_;
+  CudaStream stream_;
   DeviceStore store_;
   Program program_;
   Buffer scratch_, resultBuffer_, faultBuffer_;
@@ -65,7 +66,7 @@ class DeviceExecutor final : public Backend {
   // The results that are clock readings; mark i + 1 is that of the i-th.
   std::vector<size_t> clockResults_;
   double queuedSeconds_ = 0;
-  // As of the last catchUp().
+  // As of the last waitAndReadFault().
   FaultGuard::Word fault_ = FaultGuard::kNone;
   std::atomic<bool> cancelled_ = false;
 };

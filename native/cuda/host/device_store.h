@@ -24,7 +24,7 @@ struct StoreView {
 // Storage on the device, for dense rows.
 class DeviceStore final : public Storage {
  public:
-  DeviceStore(StoreSpec spec, Queue& queue);
+  DeviceStore(StoreSpec spec, CudaStream& stream);
 
   const StoreView& view() const { return view_; }
   // The device's, so that engines which were never closed are collected before it fills up.
@@ -36,7 +36,7 @@ class DeviceStore final : public Storage {
   template <class T>
   T* zeros(Buffer& buffer, size_t count);
 
-  Queue& queue_;
+  CudaStream& stream_;
   Buffer features_, targets_, slots_, counters_, layers_, errorScales_, shards_;
   StoreView view_{};
 };

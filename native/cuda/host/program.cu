@@ -11,7 +11,7 @@ constexpr size_t kManyTerms = 64;
 
 }  // namespace
 
-void Program::load(const Plan& plan, const Storage& storage, Queue& queue) {
+void Program::load(const Plan& plan, const Storage& storage, CudaStream& stream) {
   require(plan.words.size() <= INT32_MAX && plan.numbers.size() <= INT32_MAX, "a plan is too long");
   plan_ = &plan;
   slotSize_ = storage.slotSize();
@@ -23,9 +23,9 @@ void Program::load(const Plan& plan, const Storage& storage, Queue& queue) {
     std::visit([this](const auto& stage) { add(stage); }, reader.next());
   }
   append(RoundStage{}, 0);
-  queue.upload(wordBuffer_, plan.words);
-  tables_ = {queue.upload(slotBuffer_, slots_), queue.upload(numberBuffer_, plan.numbers),
-             queue.upload(combinationBuffer_, combinations_)};
+  stream.upload(wordBuffer_, plan.words);
+  tables_ = {stream.upload(slotBuffer_, slots_), stream.upload(numberBuffer_, plan.numbers),
+             stream.upload(combinationBuffer_, combinations_)};
 }
 
 Operand Program::onDevice(Operand operand) const {
@@ -46,12 +46,12 @@ void Program::add(const RoundStage& stage) {
 }
 
 void Program::add(const CombineStage& stage) {
-  for (const bool areCrowded : {false, true}) {
-    Combinations group{static_cast<uint32_t>(combinations_.size()), 0, areCrowded};
+  for (const bool usesWarps : {false, true}) {
+    Combinations group{static_cast<uint32_t>(combinations_.size()), 0, usesWarps};
     for (const Combination& each : stage.combinations) {
-      const bool isCrowded =
+      const bool needsWarp =
           slotSize_ <= kShortSlot && each.sourceCount + each.targetCount > kManyTerms;
-      if (isCrowded != areCrowded) continue;
+      if (needsWarp != usesWarps) continue;
       combinations_.push_back(termsOf(each));
       ++group.count;
     }

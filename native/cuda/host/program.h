@@ -24,7 +24,7 @@ struct Combinations {
   uint32_t first;
   uint32_t count;
   // Each has so many short vectors that a warp shares them out.
-  bool areCrowded;
+  bool usesWarps;
 };
 
 struct Scoring {
@@ -51,8 +51,8 @@ struct Instruction {
 // A whole plan, checked and sent to the device at once, so that its rounds need only launches.
 class Program {
  public:
-  // Nothing queued may be using the last plan. `plan` must last until the queue is idle.
-  void load(const Plan& plan, const Storage& storage, Queue& queue);
+  // Nothing queued may be using the last plan. `plan` must last until the stream is idle.
+  void load(const Plan& plan, const Storage& storage, CudaStream& stream);
 
   // They end with a round stage that is not to be run, which holds the totals.
   const std::vector<Instruction>& instructions() const { return instructions_; }

@@ -40,15 +40,16 @@ constexpr size_t gradientThreads(const Layer& layer) {
 // Calls visit(tile, lane, isReal) with `lanes` threads to a tile. A warp stays together for its
 // shuffles, so its spare threads repeat the last tile and must store nothing.
 template <class Visit>
-LOCALSGD_INLINE void forEachTile(Team team, uint32_t tiles, int lanes, Visit visit) {
-  const uint32_t inWarp = team.rank % kWarp / lanes;
-  for (uint32_t tile = team.rank / lanes; tile - inWarp < tiles; tile += team.size / lanes) {
-    visit(lesser(tile, tiles - 1), static_cast<int>(team.rank % lanes), tile < tiles);
+LOCALSGD_INLINE void forEachTile(ThreadGroup group, uint32_t tiles, int lanes, Visit visit) {
+  const uint32_t inWarp = group.rank % kWarp / lanes;
+  for (uint32_t tile = group.rank / lanes; tile - inWarp < tiles; tile += group.size / lanes) {
+    visit(lesser(tile, tiles - 1), static_cast<int>(group.rank % lanes), tile < tiles);
   }
 }
 
 template <int Outputs>
-LOCALSGD_INLINE void forwardTiles(Team team, const Pass& pass, int index, const Layer& layer) {
+LOCALSGD_INLINE void forwardTiles(ThreadGroup group, const Pass& pass, int index,
+                                  const Layer& layer) {
   const Model& model = pass.store.model;
   float* const sums =
       index + 1 == model.layerCount ? pass.outputs(0) : pass.hidden(model.layers[index + 1], 0);
@@ -57,7 +58,7 @@ LOCALSGD_INLINE void forwardTiles(Team team, const Pass& pass, int index, const 
   const uint32_t across = outputTiles(layer), stride = layer.stride;
   const int lanes = forwardLanes(layer);
   const uint32_t tiles = across * piecesOf(pass.rows, kTile);
-  forEachTile(team, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
+  forEachTile(group, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
     const int firstRow = tile / across * kTile, firstOutput = tile % across * Outputs;
     const float* rows[kTile];
     LOCALSGD_UNROLL
@@ -66,13 +67,13 @@ LOCALSGD_INLINE void forwardTiles(Team team, const Pass& pass, int index, const 
     }
     float tileSums[kTile][Outputs] = {};
     for (uint32_t k = 4 * lane; k < stride; k += 4 * lanes) {
-      Quad inputs[kTile];
+      Float4 inputs[kTile];
       LOCALSGD_UNROLL
-      for (int r = 0; r < kTile; ++r) inputs[r] = loadQuad(rows[r] + k);
+      for (int r = 0; r < kTile; ++r) inputs[r] = loadFloat4(rows[r] + k);
       LOCALSGD_UNROLL
       for (int o = 0; o < Outputs; ++o) {
         const uint32_t output = lesser(firstOutput + o, layer.outputs - 1);
-        const Quad weights = loadQuad(pass.weights + layer.offset + output * stride + k);
+        const Float4 weights = loadFloat4(pass.weights + layer.offset + output * stride + k);
         LOCALSGD_UNROLL
         for (int i = 0; i < 4 * kTile; ++i) {
           float& sum = tileSums[i % kTile][o];
@@ -97,35 +98,35 @@ LOCALSGD_INLINE void forwardTiles(Team team, const Pass& pass, int index, const 
 }
 
 // Finds the outputs of layer `index`, and makes them whole rows for the next.
-LOCALSGD_INLINE void forward(Team team, const Pass& pass, int index) {
+LOCALSGD_INLINE void forward(ThreadGroup group, const Pass& pass, int index) {
   const Layer layer = pass.store.model.layers[index];
   if (layer.outputs == 1) {
-    forwardTiles<1>(team, pass, index, layer);
+    forwardTiles<1>(group, pass, index, layer);
   } else {
-    forwardTiles<kTile>(team, pass, index, layer);
+    forwardTiles<kTile>(group, pass, index, layer);
   }
   if (index + 1 == pass.store.model.layerCount) return;
   const Layer& next = pass.store.model.layers[index + 1];
   const uint32_t tail = next.stride - next.inputs;
-  for (uint32_t i = team.rank; i < tail * pass.rows; i += team.size) {
+  for (uint32_t i = group.rank; i < tail * pass.rows; i += group.size) {
     pass.hidden(next, i / tail)[next.inputs + i % tail] = next.bias && i % tail == 0 ? 1.0f : 0.0f;
   }
 }
 
 // From the errors of layer `index`, finds those of the layer below.
-LOCALSGD_INLINE void passErrorsDown(Team team, const Pass& pass, int index) {
+LOCALSGD_INLINE void passErrorsDown(ThreadGroup group, const Pass& pass, int index) {
   const Layer layer = pass.store.model.layers[index];
   const Activation activation = pass.store.model.layers[index - 1].activation;
   const float* const errors = pass.errors(index);
   const uint32_t across = layer.stride / 4;
   const int lanes = backwardLanes(layer);
   const uint32_t tiles = across * piecesOf(pass.rows, kTile);
-  forEachTile(team, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
+  forEachTile(group, tiles, lanes, [&](uint32_t tile, int lane, bool isReal) {
     const int firstRow = tile / across * kTile;
     const uint32_t column = tile % across * 4;
-    Quad sums[kTile] = {};
+    Float4 sums[kTile] = {};
     for (int o = lane; o < layer.outputs; o += lanes) {
-      const Quad weights = loadQuad(pass.weights + layer.offset + o * layer.stride + column);
+      const Float4 weights = loadFloat4(pass.weights + layer.offset + o * layer.stride + column);
       LOCALSGD_UNROLL
       for (int r = 0; r < kTile; ++r) {
         const float error = errors[lesser(firstRow + r, pass.rows - 1) * pass.layout.pitch + o];
@@ -139,29 +140,29 @@ LOCALSGD_INLINE void passErrorsDown(Team team, const Pass& pass, int index) {
       for (int i = 0; i < 4; ++i) sums[r].at[i] = sumOverLanes(sums[r].at[i], lanes);
       if (!isReal || lane != r % lanes || firstRow + r >= pass.rows) continue;
       float* const inputs = pass.hidden(layer, firstRow + r) + column;
-      Quad quad = loadQuad(inputs);
+      Float4 value = loadFloat4(inputs);
       LOCALSGD_UNROLL
       for (int i = 0; i < 4; ++i) {
-        quad.at[i] = throughActivation(activation, quad.at[i], sums[r].at[i]);
+        value.at[i] = throughActivation(activation, value.at[i], sums[r].at[i]);
       }
-      storeQuad(inputs + pass.layout.hiddenSize, quad);
+      storeFloat4(inputs + pass.layout.hiddenSize, value);
     }
   });
 }
 
-// Calls use(place in a slot, column, gradient) once for each quad of the layer's parameters.
+// Calls use(place in a slot, column, gradient) once for each value of the layer's parameters.
 template <int Outputs, class Use>
-LOCALSGD_INLINE void gradientTiles(Team team, const Pass& pass, int index, const Layer& layer,
-                                   Use use) {
+LOCALSGD_INLINE void gradientTiles(ThreadGroup group, const Pass& pass, int index,
+                                   const Layer& layer, Use use) {
   const float* const errors = pass.errors(index);
   const uint32_t across = layer.stride / 4;
-  for (uint32_t tile = team.rank; tile < across * outputTiles(layer); tile += team.size) {
+  for (uint32_t tile = group.rank; tile < across * outputTiles(layer); tile += group.size) {
     const int firstOutput = tile / across * Outputs;
     const uint32_t column = tile % across * 4;
-    Quad sums[Outputs] = {};
+    Float4 sums[Outputs] = {};
     LOCALSGD_UNROLL_LOADS
     for (int r = 0; r < pass.rows; ++r) {
-      const Quad inputs = loadQuad(pass.inputs(layer, r) + column);
+      const Float4 inputs = loadFloat4(pass.inputs(layer, r) + column);
       LOCALSGD_UNROLL
       for (int o = 0; o < Outputs; ++o) {
         const float error =

@@ -6,12 +6,12 @@
 namespace localsgd::cuda {
 
 // The first class that has the largest logit.
-LOCALSGD_INLINE int findLeader(const float* logits, int classes) {
-  int leader = 0;
+LOCALSGD_INLINE int argmax(const float* logits, int classes) {
+  int top = 0;
   for (int label = 1; label < classes; ++label) {
-    if (logits[label] > logits[leader]) leader = label;
+    if (logits[label] > logits[top]) top = label;
   }
-  return leader;
+  return top;
 }
 
 // Replaces each output by `scale` times the derivative of the row's loss.
@@ -23,7 +23,7 @@ LOCALSGD_INLINE void outputsToErrors(const Model& model, const float* targets, f
     const float sign = 1.0f - 2.0f * targets[0];
     outputs[0] = sign * scale * sigmoid(sign * outputs[0]);
   } else {
-    const float largest = outputs[findLeader(outputs, model.outputs)], label = targets[0];
+    const float largest = outputs[argmax(outputs, model.outputs)], label = targets[0];
     float total = 0;
     for (int o = 0; o < model.outputs; ++o) {
       outputs[o] = expf(outputs[o] - largest);
@@ -49,17 +49,17 @@ LOCALSGD_INLINE Score scoreRow(const Model& model, const float* targets, const f
   const float label = targets[0];
   if (model.loss == Loss::logistic) {
     // Softmax over the logits (0, z).
-    const float logit = outputs[0], leader = logit > 0 ? 1.0f : 0.0f;
+    const float logit = outputs[0], top = logit > 0 ? 1.0f : 0.0f;
     return {(logit > 0 ? logit : 0.0) - double{label * logit} + log1pf(expf(-fabsf(logit))),
-            leader == label ? 1.0 : 0.0};
+            top == label ? 1.0 : 0.0};
   }
-  const int leader = findLeader(outputs, model.outputs), truth = static_cast<int>(label);
-  // The odds of all other classes against the leader; its own term only carries a NaN.
+  const int top = argmax(outputs, model.outputs), truth = static_cast<int>(label);
+  // The odds of all other classes against the top; its own term only carries a NaN.
   float rest = 0;
   for (int o = 0; o < model.outputs; ++o) {
-    rest += expf(outputs[o] - outputs[leader]) * (o == leader ? 0.0f : 1.0f);
+    rest += expf(outputs[o] - outputs[top]) * (o == top ? 0.0f : 1.0f);
   }
-  return {double{outputs[leader]} - outputs[truth] + log1pf(rest), leader == truth ? 1.0 : 0.0};
+  return {double{outputs[top]} - outputs[truth] + log1pf(rest), top == truth ? 1.0 : 0.0};
 }
 
 }  // namespace localsgd::cuda

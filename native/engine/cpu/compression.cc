@@ -40,7 +40,7 @@ float compress(const Kernels& kernels, const Compressor& compressor, RandomKey k
   return 1;
 }
 
-Compression::Compression(const Store& store, const Kernels& kernels)
+Compression::Compression(const HostStore& store, const Kernels& kernels)
     : store_(store),
       kernels_(kernels),
       values_(1, store.slotSize()),

@@ -15,7 +15,7 @@ float compress(const Kernels& kernels, const Compressor& compressor, RandomKey k
 // Encodes a slot and decodes it again, with no bytes in between. One for each thread.
 class Compression {
  public:
-  Compression(const Store& store, const Kernels& kernels);
+  Compression(const HostStore& store, const Kernels& kernels);
 
   // `target` may be `source`. Its frozen parameters become 0, since they are never sent.
   void apply(const Compressor& compressor, uint32_t node, const float* source, float* target);
@@ -25,7 +25,7 @@ class Compression {
   template <class Visit>
   void forEachRun(Visit visit) const;
 
-  const Store& store_;
+  const HostStore& store_;
   const Kernels& kernels_;
   FloatBuffer values_;
   FloatBuffer magnitudes_;

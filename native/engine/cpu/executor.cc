@@ -72,10 +72,10 @@ void Executor::execute(const TrainStage& stage, const Plan&, Outcome& outcome) {
 
 void Executor::execute(const StepStage& stage, const Plan&, Outcome&) {
   const FlushSubnormals flush;
-  const Learner learner{
+  const TrainState state{
       stage.weights, stage.firstMoment, stage.secondMoment, store_.sharedStepsTaken()++, nullptr, 0,
       nullptr};
-  if (!kernels_.step(store_.model(), stage.optimizer, learner, stage.gradient)) faultyNode_ = -1;
+  if (!kernels_.step(store_.model(), stage.optimizer, state, stage.gradient)) faultyNode_ = -1;
 }
 
 void Executor::execute(const CompressStage& stage, const Plan&, Outcome&) {

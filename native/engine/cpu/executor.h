@@ -30,7 +30,7 @@ class Executor final : public Backend {
   void execute(const ScoreStage& stage, const Plan&, Outcome& outcome);
   void execute(const SpreadStage& stage, const Plan&, Outcome& outcome);
 
-  Store store_;
+  HostStore store_;
   const Kernels& kernels_;
   ThreadPool pool_;
   std::vector<Worker> workers_;

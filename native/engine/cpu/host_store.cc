@@ -12,21 +12,21 @@ namespace {
 constexpr size_t kNearBytes = 512 << 10;
 
 // A single output reads rows faster than memory gives them, so it pays to keep them small.
-bool mayKeepShades(const StoreSpec& spec) {
+bool mayKeepPixels(const StoreSpec& spec) {
   const Layer& first = spec.layers[0];
   return !spec.isSparse && spec.layers.size() == 1 && first.outputs == 1 &&
          first.stride > kMostNarrowStride &&
          spec.rowCount * first.stride * sizeof(float) > kNearBytes;
 }
 
-float valueOf(Shade shade) { return static_cast<uint8_t>(shade) / 255.0f; }
+float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
 
 }  // namespace
 
-Store::Store(StoreSpec spec)
+HostStore::HostStore(StoreSpec spec)
     : Storage(std::move(spec)),
       features_(spec_.isSparse ? 0 : spec_.rowCount, spec_.layers[0].stride),
-      shades_(mayKeepShades(spec_) ? spec_.rowCount : 0, spec_.layers[0].stride / sizeof(float)),
+      pixels_(mayKeepPixels(spec_) ? spec_.rowCount : 0, spec_.layers[0].stride / sizeof(float)),
       targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
       sparseRows_(spec_.layers[0], spec_.isSparse ? spec_.rowCount : 0),
@@ -37,20 +37,20 @@ Store::Store(StoreSpec spec)
   memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
   if (spec_.isSparse) {
     rows_.sparse = sparseRows_.data();
-  } else if (shades_.size() > 0) {
-    rows_.shades = reinterpret_cast<const Shade*>(shades_.data());
+  } else if (pixels_.size() > 0) {
+    rows_.pixels = reinterpret_cast<const Pixel*>(pixels_.data());
   } else {
     rows_.features = features_.data();
   }
 }
 
-size_t Store::bytes() const {
+size_t HostStore::bytes() const {
   return sizeof(float) *
-             ((rows_.shades ? shades_ : features_).size() + targets_.size() + slots_.size()) +
+             ((rows_.pixels ? pixels_ : features_).size() + targets_.size() + slots_.size()) +
          sizeof(SparseEntry) * sparseRows_.entryCount();
 }
 
-double Store::workPerRow() const {
+double HostStore::workPerRow() const {
   // Beside the multiply-adds, and what an entry costs before its own.
   constexpr double kRowOverhead = 100, kEntryOverhead = 25;
   const Layer& first = spec_.layers[0];
@@ -59,17 +59,17 @@ double Store::workPerRow() const {
          kRowOverhead;
 }
 
-void Store::copy(void* to, const void* from, size_t bytes) {
+void HostStore::copy(void* to, const void* from, size_t bytes) {
   std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
 }
 
-void Store::writeRows(size_t firstRow, std::span<const float> features,
-                      std::span<const float> targets) {
+void HostStore::writeRows(size_t firstRow, std::span<const float> features,
+                          std::span<const float> targets) {
   if (rows_.features) return Storage::writeRows(firstRow, features, targets);
   const size_t count = writeDenseTargets(firstRow, features, targets);
-  if (rows_.shades) {
-    if (writeShades(firstRow * spec_.layers[0].stride, features)) return;
-    giveUpShades();
+  if (rows_.pixels) {
+    if (writePixels(firstRow * spec_.layers[0].stride, features)) return;
+    giveUpPixels();
     return Storage::writeRows(firstRow, features, targets);
   }
   for (size_t r = 0; r < count; ++r)
@@ -77,9 +77,9 @@ void Store::writeRows(size_t firstRow, std::span<const float> features,
   noteSparseRows();
 }
 
-void Store::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
-                            std::span<const int32_t> indices, std::span<const float> values,
-                            std::span<const float> targets) {
+void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
+                                std::span<const int32_t> indices, std::span<const float> values,
+                                std::span<const float> targets) {
   require(spec_.isSparse && !starts.empty() && indices.size() == values.size(),
           "expected whole sparse rows");
   writeTargets(firstRow, starts.size() - 1, targets);
@@ -91,29 +91,29 @@ void Store::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
   noteSparseRows();
 }
 
-bool Store::writeShades(size_t at, std::span<const float> values) {
-  Shade* shades = reinterpret_cast<Shade*>(shades_.data()) + at;
-  bool areShades = true;
+bool HostStore::writePixels(size_t at, std::span<const float> values) {
+  Pixel* pixels = reinterpret_cast<Pixel*>(pixels_.data()) + at;
+  bool arePixels = true;
   for (size_t i = 0; i < values.size(); ++i) {
     const float value = values[i];
-    shades[i] =
-        static_cast<Shade>(static_cast<int>((value > 0 && value <= 1 ? value : 0) * 255 + 0.5f));
-    areShades &= std::bit_cast<uint32_t>(valueOf(shades[i])) == std::bit_cast<uint32_t>(value);
+    pixels[i] =
+        static_cast<Pixel>(static_cast<int>((value > 0 && value <= 1 ? value : 0) * 255 + 0.5f));
+    arePixels &= std::bit_cast<uint32_t>(valueOf(pixels[i])) == std::bit_cast<uint32_t>(value);
   }
-  return areShades;
+  return arePixels;
 }
 
-void Store::giveUpShades() {
+void HostStore::giveUpPixels() {
   // Zeros are there already, and pages that no row has reached stay untouched.
   for (size_t i = 0; i < features_.size(); ++i) {
-    if (rows_.shades[i] != Shade{}) features_.data()[i] = valueOf(rows_.shades[i]);
+    if (rows_.pixels[i] != Pixel{}) features_.data()[i] = valueOf(rows_.pixels[i]);
   }
-  shades_ = FloatBuffer(0, 0);
-  rows_.shades = nullptr;
+  pixels_ = FloatBuffer(0, 0);
+  rows_.pixels = nullptr;
   rows_.features = features_.data();
 }
 
-void Store::noteSparseRows() {
+void HostStore::noteSparseRows() {
   rows_.distant = sparseRows_.entryCount() * sizeof(SparseEntry) > kNearBytes;
   rows_.entriesPerRow = sparseRows_.entryCount() / std::max<double>(spec_.rowCount, 1);
 }

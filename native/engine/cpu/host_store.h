@@ -7,9 +7,9 @@
 namespace localsgd {
 
 // Storage in the host's memory.
-class Store final : public Storage {
+class HostStore final : public Storage {
  public:
-  explicit Store(StoreSpec spec);
+  explicit HostStore(StoreSpec spec);
 
   const Rows& rows() const { return rows_; }
   size_t bytes() const override;
@@ -30,13 +30,13 @@ class Store final : public Storage {
  private:
   void copy(void* to, const void* from, size_t bytes) override;
   void noteSparseRows();
-  // Returns false, with some written, if one of the values is no shade.
-  bool writeShades(size_t at, std::span<const float> values);
-  void giveUpShades();
+  // Returns false, with some written, if one of the values is no pixel.
+  bool writePixels(size_t at, std::span<const float> values);
+  void giveUpPixels();
 
   FloatBuffer features_;
-  // In place of the floats, for as long as every value written is a shade. Four to a float.
-  FloatBuffer shades_;
+  // In place of the floats, for as long as every value written is a pixel. Four to a float.
+  FloatBuffer pixels_;
   FloatBuffer targets_;
   FloatBuffer slots_;
   SparseRows sparseRows_;

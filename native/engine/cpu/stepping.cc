@@ -12,26 +12,26 @@ namespace {
 constexpr size_t kStrip = 1 << 12;
 
 // `length` is a multiple of the padding.
-bool stepStrip(const Kernels& kernels, const Optimizer& optimizer, const Learner& learner,
+bool stepStrip(const Kernels& kernels, const Optimizer& optimizer, const TrainState& state,
                const float* gradient, size_t length) {
-  const Segment alike{1, -1};
+  const ParameterGroup alike{1, -1};
   const Layer layer{
       static_cast<int>(length), 1, false, Activation::linear, alike, alike, length, 0, 0, 0};
   const FlushSubnormals flush;
-  return kernels.step({&layer, 1, length, 1, 1, Loss::squared, nullptr}, optimizer, learner,
+  return kernels.step({&layer, 1, length, 1, 1, Loss::squared, nullptr}, optimizer, state,
                       gradient);
 }
 
 template <class Relocate>
-Learner relocated(const Learner& learner, Relocate relocate) {
+TrainState relocated(const TrainState& state, Relocate relocate) {
   const auto moved = [&](auto* vector) { return vector ? relocate(vector) : nullptr; };
-  return {moved(learner.weights),   moved(learner.firstMoment), moved(learner.secondMoment),
-          learner.stepsTaken,       moved(learner.anchor),      learner.proximal,
-          moved(learner.correction)};
+  return {moved(state.weights),   moved(state.firstMoment), moved(state.secondMoment),
+          state.stepsTaken,       moved(state.anchor),      state.proximal,
+          moved(state.correction)};
 }
 
 // The last few values go through padded copies.
-bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const Learner& learner,
+bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const TrainState& state,
               const float* gradient, size_t begin, size_t end) {
   float copies[6][kPadding] = {};
   size_t used = 0;
@@ -39,10 +39,11 @@ bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const Learner&
     std::copy(vector + begin, vector + end, copies[used]);
     return copies[used++];
   };
-  const Learner tail = relocated(learner, copyOf);
+  const TrainState tail = relocated(state, copyOf);
   const bool isFinite = stepStrip(kernels, optimizer, tail, copyOf(gradient), kPadding);
-  for (const auto vector : {&Learner::weights, &Learner::firstMoment, &Learner::secondMoment}) {
-    if (learner.*vector) std::copy_n(tail.*vector, end - begin, learner.*vector + begin);
+  for (const auto vector :
+       {&TrainState::weights, &TrainState::firstMoment, &TrainState::secondMoment}) {
+    if (state.*vector) std::copy_n(tail.*vector, end - begin, state.*vector + begin);
   }
   return isFinite;
 }
@@ -50,15 +51,15 @@ bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const Learner&
 }  // namespace
 
 bool stepByRange(const Kernels& kernels, ThreadPool& pool, const Optimizer& optimizer,
-                 const Learner& learner, const float* gradient, size_t length) {
+                 const TrainState& state, const float* gradient, size_t length) {
   const size_t whole = length / kPadding * kPadding;
   std::atomic<bool> isFinite =
-      whole == length || stepTail(kernels, optimizer, learner, gradient, whole, length);
+      whole == length || stepTail(kernels, optimizer, state, gradient, whole, length);
   pool.forRanges(
       (whole + kStrip - 1) / kStrip, 3 * kWorkPerElement * kStrip,
       [&](size_t begin, size_t end, int) {
         for (size_t at = begin * kStrip; at < end * kStrip; at += kStrip) {
-          const Learner part = relocated(learner, [=](auto* vector) { return vector + at; });
+          const TrainState part = relocated(state, [=](auto* vector) { return vector + at; });
           if (!stepStrip(kernels, optimizer, part, gradient + at, std::min(kStrip, whole - at)))
             isFinite = false;
         }

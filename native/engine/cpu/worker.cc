@@ -5,7 +5,7 @@
 namespace localsgd {
 namespace {
 
-size_t hiddenSize(const Store& store) {
+size_t hiddenSize(const HostStore& store) {
   const Layer& last = store.spec().layers.back();
   return store.model().layerCount == 1 ? 0
                                        : last.hiddenOffset + kBlockRows * (last.stride + kPadding);
@@ -13,7 +13,7 @@ size_t hiddenSize(const Store& store) {
 
 }  // namespace
 
-Worker::Worker(Store& store, const Kernels& kernels, const bool* cancelled)
+Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
     : store_(store),
       kernels_(kernels),
       cancelled_(cancelled),
@@ -63,46 +63,45 @@ LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* s
   const auto slot = [&](const Operand& operand) {
     return operand.isPresent() ? store_.slot(operand.at(position, node)) : nullptr;
   };
-  float* const state[] = {slot(stage.weights), slot(stage.firstMoment), slot(stage.secondMoment)};
+  float* const vectors[] = {slot(stage.weights), slot(stage.firstMoment), slot(stage.secondMoment)};
   uint64_t& stepsTaken = store_.stepsTaken(node);
 
-  if (const float* from = slot(stage.from); from && from != state[0]) {
-    std::copy_n(from, size, state[0]);
+  if (const float* from = slot(stage.from); from && from != vectors[0]) {
+    std::copy_n(from, size, vectors[0]);
   }
   if (stage.resetsState) {
     stepsTaken = 0;
-    for (float* moment : {state[1], state[2]}) {
+    for (float* moment : {vectors[1], vectors[2]}) {
       if (moment) std::fill_n(moment, size, 0.0f);
     }
   }
   const int copied = stage.undoesFaults ? 3 : stage.proximal != 0 ? 1 : 0;
   for (int i = 0; i < copied; ++i) {
-    if (state[i]) std::copy_n(state[i], size, start + i * size);
+    if (vectors[i]) std::copy_n(vectors[i], size, start + i * size);
   }
 
   const Shard shard = store_.spec().shards[node];
-  return {
-      .stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
-                 store_.position(node)},
-      .lookahead = store_.lookahead(node),
-      .steps = stage.steps.at(position, node),
-      .batchSize = std::min(stage.batchSize, shard.rowCount),
-      .optimizer = &stage.optimizer,
-      .learner = {state[0], state[1], state[2], stepsTaken, stage.proximal != 0 ? start : nullptr,
-                  stage.proximal, slot(stage.correction)},
-      .cancelled = cancelled_};
+  return {.stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
+                     store_.position(node)},
+          .lookahead = store_.lookahead(node),
+          .steps = stage.steps.at(position, node),
+          .batchSize = std::min(stage.batchSize, shard.rowCount),
+          .optimizer = &stage.optimizer,
+          .state = {vectors[0], vectors[1], vectors[2], stepsTaken,
+                    stage.proximal != 0 ? start : nullptr, stage.proximal, slot(stage.correction)},
+          .cancelled = cancelled_};
 }
 
 void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                       bool isFinite) {
   const size_t size = store_.slotSize();
-  const Learner& learner = phase.learner;
+  const TrainState& state = phase.state;
   // The stream goes on even after an undo, or the node would meet the same rows for ever.
   store_.position(phase.stream.node) += uint64_t{phase.steps} * phase.batchSize;
   if (isFinite) store_.stepsTaken(phase.stream.node) += phase.steps;
   if (isFinite || !stage.undoesFaults) return;
-  for (float* state : {learner.weights, learner.firstMoment, learner.secondMoment}) {
-    if (state) std::copy_n(start, size, state);
+  for (float* vector : {state.weights, state.firstMoment, state.secondMoment}) {
+    if (vector) std::copy_n(start, size, vector);
     start += size;
   }
 }

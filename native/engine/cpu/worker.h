@@ -15,7 +15,7 @@ struct Faults {
 // never touched, so they cost nothing.
 class Worker {
  public:
-  Worker(Store& store, const Kernels& kernels, const bool* cancelled);
+  Worker(HostStore& store, const Kernels& kernels, const bool* cancelled);
 
   // Trains the stage's nodes at [begin, end), unless it is cancelled.
   Faults train(const TrainStage& stage, size_t begin, size_t end);
@@ -29,7 +29,7 @@ class Worker {
   void endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                 bool isFinite);
 
-  Store& store_;
+  HostStore& store_;
   const Kernels& kernels_;
   const bool* cancelled_;
   // How many nodes are handed to the kernel at once.

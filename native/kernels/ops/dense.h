@@ -33,19 +33,19 @@ using Vectors = VectorsOf<float>;
 template <class Cell>
 constexpr size_t kCellsInLine = 64 / sizeof(Cell);
 
-// Elements [begin, end) of the vectors of a dot product. A later stretch adds to the first one's.
-struct Stretch {
+// Elements [begin, end) of the vectors of a dot product. A later range adds to the first one's.
+struct Range {
   size_t begin, end;
 };
 
 // Tiles are kept out of line, each with the registers to itself.
 template <int Across, int Down, class Cell>
 __attribute__((noinline)) void dotTile(const Cell* const* across, const float* const* down,
-                                       const Cell* const* upcoming, Stretch stretch, float* out,
+                                       const Cell* const* upcoming, Range range, float* out,
                                        size_t pitch) {
   constexpr int kSums = Across * Down;
   Floats sums[kSums] = {};
-  size_t k = stretch.begin;
+  size_t k = range.begin;
   do {
     if (__builtin_expect(upcoming != nullptr, Down == 1) && k % (2 * kCellsInLine<Cell>) == 0) {
       LOCALSGD_UNROLL
@@ -61,7 +61,7 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
       LOCALSGD_UNROLL
       for (int d = 0; d < Down; ++d) sums[d * Across + a] += values[d] * cells;
     }
-  } while ((k += kLanes) < stretch.end);
+  } while ((k += kLanes) < range.end);
 
   constexpr int kWhole = kSums / kLanes * kLanes;
   float totals[kWhole + kLanes];
@@ -76,7 +76,7 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
     for (int d = 0; d < Down; ++d) {
       Line line{}, earlier{};
       __builtin_memcpy(&line, totals + d * Across, sizeof(float) * Across);
-      if (stretch.begin > 0) __builtin_memcpy(&earlier, out + d * pitch, sizeof(float) * Across);
+      if (range.begin > 0) __builtin_memcpy(&earlier, out + d * pitch, sizeof(float) * Across);
       line += earlier;
       __builtin_memcpy(out + d * pitch, &line, sizeof(float) * Across);
     }
@@ -98,17 +98,17 @@ inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upc
   }
 }
 
-// out[d · pitch + a] = across[a] · down[d], likewise. A stretch of a group of `down` stays in L1
+// out[d · pitch + a] = across[a] · down[d], likewise. A range of a group of `down` stays in L1
 // while a panel of `across` passes it from L2.
 inline void dotProducts(Vectors across, Vectors down, const float* const* upcoming, size_t length,
                         float* out, size_t pitch) {
   if (down.count == 1) return dotEach(across, down, upcoming, length, out);
   const Groups<kGroupSize> groups(down.count);
-  const Groups<kNearFloats / kGroupSize / kPadding> stretches(length / kPadding);
+  const Groups<kNearFloats / kGroupSize / kPadding> ranges(length / kPadding);
   const int panel = down.count * length <= kNearFloats ? kTileWidth : kBlockRows;
-  for (int index = 0; index < stretches.count(); ++index) {
-    const size_t begin = stretches.first(index) * kPadding;
-    const Stretch stretch{begin, begin + stretches.size(index) * kPadding};
+  for (int index = 0; index < ranges.count(); ++index) {
+    const size_t begin = ranges.first(index) * kPadding;
+    const Range range{begin, begin + ranges.size(index) * kPadding};
     for (int first = 0; first < across.count; first += panel) {
       for (int group = 0; group < groups.count(); ++group) {
         const size_t d = groups.first(group);
@@ -119,7 +119,7 @@ inline void dotProducts(Vectors across, Vectors down, const float* const* upcomi
                                      withConstant<kGroupSize, 2>(
                                          groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
                                            dotTile<decltype(width)::value, decltype(size)::value>(
-                                               across.items + a, down.items + d, next, stretch,
+                                               across.items + a, down.items + d, next, range,
                                                out + d * pitch + a, pitch);
                                          });
                                    });
@@ -131,7 +131,7 @@ inline void dotProducts(Vectors across, Vectors down, const float* const* upcomi
 
 // Target t gains factor · Σ coefficients[t · perTarget + s · perSource] · sources[s].
 template <class Cell>
-struct Mixing {
+struct Product {
   VectorsOf<Cell> sources;
   const Cell* const* upcoming;  // null, or a row to prefetch for each source
   size_t length;
@@ -144,19 +144,20 @@ struct Mixing {
 };
 
 template <int Targets, int Width, class Cell>
-__attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstTarget, size_t k) {
+__attribute__((noinline)) void productTile(const Product<Cell>& product, size_t firstTarget,
+                                           size_t k) {
   constexpr int kSums = Targets * Width;
   constexpr int kSplit = greater(kChains / kSums, 1);
-  const Cell* const* sources = mixing.sources.items;
-  const Cell* const* upcoming = firstTarget == 0 ? mixing.upcoming : nullptr;
-  const int count = mixing.sources.count;
-  const size_t perTarget = mixing.perTarget, perSource = mixing.perSource;
-  const size_t prefetchAt = (mixing.length + k) / 2;
-  const float* coefficients = mixing.coefficients + firstTarget * perTarget;
-  const size_t pitch = mixing.targetPitch;
-  float* const targets = mixing.targets + firstTarget * pitch + k;
+  const Cell* const* sources = product.sources.items;
+  const Cell* const* upcoming = firstTarget == 0 ? product.upcoming : nullptr;
+  const int count = product.sources.count;
+  const size_t perTarget = product.perTarget, perSource = product.perSource;
+  const size_t prefetchAt = (product.length + k) / 2;
+  const float* coefficients = product.coefficients + firstTarget * perTarget;
+  const size_t pitch = product.targetPitch;
+  float* const targets = product.targets + firstTarget * pitch + k;
   for (int t = 0; count >= kManySources && t < Targets; ++t) {
-    const float* line = settled(targets + t * pitch);
+    const float* line = materialized(targets + t * pitch);
     LOCALSGD_UNROLL
     for (int at = 0; at < Width * kLanes; at += kPadding) prefetch(line + at);
   }
@@ -168,7 +169,7 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
         prefetch(upcoming[s] + prefetchAt + line);
       }
     }
-    const Cell* source = settled(sources[s] + k);
+    const Cell* source = materialized(sources[s] + k);
     Floats cells[Width];
     LOCALSGD_UNROLL
     for (int v = 0; v < Width; ++v) {
@@ -193,11 +194,11 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
     for (; s < count; ++s) addSource(s, sums[0]);
   }
 
-  const float factor = mixing.factor;
+  const float factor = product.factor;
   float* line = targets;
   LOCALSGD_UNROLL
   for (int t = 0; t < Targets; ++t, line += pitch) {
-    line = settled(line);
+    line = materialized(line);
     LOCALSGD_UNROLL
     for (int v = 0; v < Width; ++v) {
       Floats sum = sums[0][t * Width + v];
@@ -210,28 +211,29 @@ __attribute__((noinline)) void mixTile(const Mixing<Cell>& mixing, size_t firstT
 
 // Strips go outside the targets, so that a strip of a block of sources stays in L1 for all of them.
 template <class Cell, int MostTargets = kTileTargets>
-inline void addMixtures(const Mixing<Cell>& whole, int targetCount) {
+inline void addProducts(const Product<Cell>& whole, int targetCount) {
   constexpr size_t kStrip = kTileVectors * kLanes;
   const Groups<kTileTargets> groups(targetCount);
   const Groups<kBlockRows> blocks(whole.sources.count);
   for (int block = 0; block < blocks.count(); ++block) {
-    Mixing<Cell> mixing = whole;
-    mixing.sources = {whole.sources.items + blocks.first(block), blocks.size(block)};
-    mixing.coefficients += blocks.first(block) * whole.perSource;
-    for (size_t k = 0; k < mixing.length; k += kStrip) {
-      const int vectors = static_cast<int>(lesser(mixing.length - k, kStrip) / kLanes);
+    Product<Cell> product = whole;
+    product.sources = {whole.sources.items + blocks.first(block), blocks.size(block)};
+    product.coefficients += blocks.first(block) * whole.perSource;
+    for (size_t k = 0; k < product.length; k += kStrip) {
+      const int vectors = static_cast<int>(lesser(product.length - k, kStrip) / kLanes);
       for (int group = 0, fetched = 0; group < groups.count(); ++group) {
         // The next strip comes in a little at a time.
-        for (; groups.count() > 2 && mixing.sources.count >= kManySources &&
-               fetched * groups.count() < (group + 1) * mixing.sources.count;
+        for (; groups.count() > 2 && product.sources.count >= kManySources &&
+               fetched * groups.count() < (group + 1) * product.sources.count;
              ++fetched) {
           LOCALSGD_UNROLL
           for (size_t at = 0; at < kStrip; at += kCellsInLine<Cell>)
-            prefetch(mixing.sources.items[fetched] + k + kStrip + at);
+            prefetch(product.sources.items[fetched] + k + kStrip + at);
         }
         withConstant<MostTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
           withConstant<kTileVectors>(vectors, [&](auto width) LOCALSGD_INLINE_LAMBDA {
-            mixTile<decltype(size)::value, decltype(width)::value>(mixing, groups.first(group), k);
+            productTile<decltype(size)::value, decltype(width)::value>(product, groups.first(group),
+                                                                       k);
           });
         });
       }

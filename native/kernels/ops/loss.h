@@ -8,23 +8,23 @@
 namespace localsgd::LOCALSGD_ISA {
 
 // The largest logit of each row, and the first class that has it.
-struct Leader {
+struct Argmax {
   Floats logit, label;
 };
 
-LOCALSGD_INLINE Leader findLeader(const float* logits, int classes) {
-  Leader leader{load(logits), Floats{}};
+LOCALSGD_INLINE Argmax argmax(const float* logits, int classes) {
+  Argmax top{load(logits), Floats{}};
   for (int label = 1; label < classes; ++label) {
     const Floats logit = load(logits + label * kBlockPitch);
-    const Ints ahead = logit > leader.logit;
-    leader.label = ahead ? splat(static_cast<float>(label)) : leader.label;
-    leader.logit = ahead ? logit : leader.logit;
+    const Ints ahead = logit > top.logit;
+    top.label = ahead ? splat(static_cast<float>(label)) : top.label;
+    top.logit = ahead ? logit : top.logit;
   }
-  return leader;
+  return top;
 }
 
 LOCALSGD_INLINE void softmaxErrors(float* logits, int classes, Floats labels, float scale) {
-  const Floats largest = findLeader(logits, classes).logit;
+  const Floats largest = argmax(logits, classes).logit;
   Floats total{};
   for (int label = 0; label < classes; ++label) {
     const Floats odds = expOfNonPositive(load(logits + label * kBlockPitch) - largest);
@@ -79,26 +79,26 @@ inline void addScores(const Model& model, const Block& block, const float* outpu
   for (int first = 0; first < block.count; first += kLanes) {
     const float* logits = outputs + first;
     const bool binary = model.loss == Loss::logistic;
-    Leader leader = findLeader(logits, model.outputs);
-    // The odds of all other classes against the leader.
+    Argmax top = argmax(logits, model.outputs);
+    // The odds of all other classes against the top.
     Floats rest{};
     if (binary) {
       // Logistic is softmax over the logits (0, z).
-      const Ints positive = leader.logit > 0;
-      rest = expOfNonPositive(-magnitude(leader.logit));
-      leader = {positive ? leader.logit : Floats{}, positive ? splat(1) : Floats{}};
+      const Ints positive = top.logit > 0;
+      rest = expOfNonPositive(-magnitude(top.logit));
+      top = {positive ? top.logit : Floats{}, positive ? splat(1) : Floats{}};
     } else {
       for (int label = 0; label < model.outputs; ++label) {
-        const Floats odds = expOfNonPositive(load(logits + label * kBlockPitch) - leader.logit);
-        rest += leader.label == static_cast<float>(label) ? odds * 0.0f : odds;
+        const Floats odds = expOfNonPositive(load(logits + label * kBlockPitch) - top.logit);
+        rest += top.label == static_cast<float>(label) ? odds * 0.0f : odds;
       }
     }
     for (int lane = 0; lane < lesser(block.count - first, kLanes); ++lane) {
       const float label = block.targets[first + lane];
       const double trueLogit =
           binary ? label * logits[lane] : logits[static_cast<size_t>(label) * kBlockPitch + lane];
-      score.loss += leader.logit[lane] - trueLogit + __builtin_log1p(rest[lane]);
-      score.correct += leader.label[lane] == label;
+      score.loss += top.logit[lane] - trueLogit + __builtin_log1p(rest[lane]);
+      score.correct += top.label[lane] == label;
     }
   }
 }

@@ -7,12 +7,12 @@
 namespace localsgd::LOCALSGD_ISA {
 
 // Values for each output of each row of a block.
-struct Grid {
+struct MatrixView {
   float* values;
   size_t perOutput;
   size_t perRow;
   float& at(size_t output, size_t row) const { return values[output * perOutput + row * perRow]; }
-  Grid from(size_t output) const { return {&at(output, 0), perOutput, perRow}; }
+  MatrixView from(size_t output) const { return {&at(output, 0), perOutput, perRow}; }
 };
 
 // Outputs are taken in strips as wide as the registers allow, so that weights are read in long
@@ -107,7 +107,7 @@ __attribute__((noinline)) void forwardStrip(const float* weights, const Block& b
     forEachEntry<kSplit, false>(
         block, r, [&](const SparseEntry& entry, int i) LOCALSGD_INLINE_LAMBDA {
           const float* at = weights + entry.place;
-          totals[i].gain(entry.value, Strip<Outputs>::kParts > 1 ? settled(at) : at);
+          totals[i].gain(entry.value, Strip<Outputs>::kParts > 1 ? materialized(at) : at);
         });
     LOCALSGD_UNROLL
     for (int i = 1; i < kSplit; ++i) {
@@ -119,8 +119,8 @@ __attribute__((noinline)) void forwardStrip(const float* weights, const Block& b
   }
 }
 
-// Some outputs of a block's rows, from one after another in `rows` to their places in `grid`.
-inline void toGrid(const float* rows, int width, int rowCount, int outputs, Grid grid) {
+// Some outputs of a block's rows, from one after another in `rows` to their places in `matrix`.
+inline void toMatrix(const float* rows, int width, int rowCount, int outputs, MatrixView matrix) {
   for (int r = 0; r < rowCount; r += kLanes) {
     for (int o = 0; o < outputs; o += kLanes) {
       Floats square[kLanes];
@@ -129,24 +129,25 @@ inline void toGrid(const float* rows, int width, int rowCount, int outputs, Grid
       transpose(square);
       LOCALSGD_UNROLL
       for (int i = 0; i < kLanes; ++i) {
-        if (o + i < outputs) store(&grid.at(o + i, r), square[i]);
+        if (o + i < outputs) store(&matrix.at(o + i, r), square[i]);
       }
     }
   }
 }
 
 // The way back, times a factor. The padding gets no error, so its weights stay zero.
-inline void fromGrid(Grid grid, float factor, int outputs, int rowCount, int width, float* rows) {
+inline void fromMatrix(MatrixView matrix, float factor, int outputs, int rowCount, int width,
+                       float* rows) {
   for (int o = 0; o < width; o += kLanes) {
-    for (int r = 0; grid.perOutput == 1 && r < rowCount; ++r) {
+    for (int r = 0; matrix.perOutput == 1 && r < rowCount; ++r) {
       store(rows + r * width + o,
-            laneIndices() + o < outputs ? factor * load(&grid.at(o, r)) : Floats{});
+            laneIndices() + o < outputs ? factor * load(&matrix.at(o, r)) : Floats{});
     }
-    for (int r = 0; grid.perOutput != 1 && r < rowCount; r += kLanes) {
+    for (int r = 0; matrix.perOutput != 1 && r < rowCount; r += kLanes) {
       Floats square[kLanes];
       LOCALSGD_UNROLL
       for (int i = 0; i < kLanes; ++i)
-        square[i] = o + i < outputs ? factor * load(&grid.at(o + i, r)) : Floats{};
+        square[i] = o + i < outputs ? factor * load(&matrix.at(o + i, r)) : Floats{};
       transpose(square);
       LOCALSGD_UNROLL
       for (int i = 0; i < kLanes; ++i) store(rows + (r + i) * width + o, square[i]);
@@ -155,7 +156,7 @@ inline void fromGrid(Grid grid, float factor, int outputs, int rowCount, int wid
 }
 
 inline void sparseForward(const Layer& layer, const float* weights, const Block& block,
-                          const Scratch& scratch, Grid sums) {
+                          const Scratch& scratch, MatrixView sums) {
   forEachStrip(layer, [&](int first, auto width) {
     constexpr int kOutputs = decltype(width)::value;
     // A row of hidden values has room for the padding, and a single output lies the same either
@@ -163,8 +164,8 @@ inline void sparseForward(const Layer& layer, const float* weights, const Block&
     if (sums.perOutput == 1 || kOutputs == 1)
       return forwardStrip<kOutputs>(weights + first, block, &sums.at(first, 0), sums.perRow);
     forwardStrip<kOutputs>(weights + first, block, scratch.strip, kOutputs);
-    toGrid(scratch.strip, kOutputs, block.count, lesser(layer.outputs - first, kOutputs),
-           sums.from(first));
+    toMatrix(scratch.strip, kOutputs, block.count, lesser(layer.outputs - first, kOutputs),
+             sums.from(first));
   });
 }
 
@@ -175,7 +176,7 @@ __attribute__((noinline)) void addByRows(const Block& block, const float* scaled
     forEachEntry<kEntriesAtOnce<Outputs>, true>(
         block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
           float* at = sums + entry.place;
-          error.addTo(Strip<Outputs>::kParts > 1 ? settled(at) : at, entry.value);
+          error.addTo(Strip<Outputs>::kParts > 1 ? materialized(at) : at, entry.value);
         });
   }
 }
@@ -212,12 +213,12 @@ template <int Outputs>
 __attribute__((noinline)) void addByInputs(const InputChains& chains, int inputCount, size_t pitch,
                                            const float* scaled, float* sums) {
   for (int i = 0; i < inputCount; ++i) {
-    float* at = settled(sums + chains.starts[i].input * pitch);
+    float* at = materialized(sums + chains.starts[i].input * pitch);
     auto strip = Strip<Outputs>::at(at);
     uint32_t next = chains.starts[i].link;
     do {
       const InputChains::Link& link = chains.links[next];
-      strip.gain(link.value, settled(scaled + link.row * Outputs));
+      strip.gain(link.value, materialized(scaled + link.row * Outputs));
       next = link.next;
     } while (next != 0);
     strip.storeAt(at);
@@ -225,16 +226,16 @@ __attribute__((noinline)) void addByInputs(const InputChains& chains, int inputC
 }
 
 // Adds factor · rows × errors to `sums`.
-inline void addSparseProducts(const Layer& layer, const Block& block, Grid errors, float factor,
-                              const Scratch& scratch, float* sums) {
+inline void addSparseProducts(const Layer& layer, const Block& block, MatrixView errors,
+                              float factor, const Scratch& scratch, float* sums) {
   // A narrower layer's update takes less time than the sorting would.
   constexpr int kFewestChained = 6 * kPadding;
   const int chained =
       layer.pitch >= kFewestChained ? chainByInput(layer, block, *scratch.chains) : 0;
   forEachStrip(layer, [&](int first, auto width) {
     constexpr int kOutputs = decltype(width)::value;
-    fromGrid(errors.from(first), factor, lesser(layer.outputs - first, kOutputs), block.count,
-             kOutputs, scratch.strip);
+    fromMatrix(errors.from(first), factor, lesser(layer.outputs - first, kOutputs), block.count,
+               kOutputs, scratch.strip);
     if (chained > 0) {
       addByInputs<kOutputs>(*scratch.chains, chained, layer.pitch, scratch.strip, sums + first);
     } else {

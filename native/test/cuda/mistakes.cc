@@ -21,31 +21,31 @@ __global__ void mirror(float* out, Flaw flaw) {
     __syncthreads();
   }
   if (flaw == Flaw::splitShuffle && threadIdx.x == 3) return;
-  if (flaw == Flaw::misalignment) storeQuad(out + 1, {});
+  if (flaw == Flaw::misalignment) storeFloat4(out + 1, {});
   out[threadIdx.x] = sumOverLanes(shared[kThreads - 1 - threadIdx.x], 2);
 }
 
 bool isRight(std::string_view mistake) {
-  Queue queue;
+  CudaStream stream;
   Buffer buffer;
   std::vector<float> host(kThreads);
   buffer.reserve(sizeof(float) * (kThreads - (mistake == "device-overrun")));
-  Grid grid{1, kThreads, sizeof(float) * (kThreads - (mistake == "shared-overrun"))};
-  if (mistake == "too-many-lines") grid.blocks.y = kMostLines + 1;
+  LaunchConfig grid{1, kThreads, sizeof(float) * (kThreads - (mistake == "shared-overrun"))};
+  if (mistake == "too-many-grid-rows") grid.blocks.y = kMostGridRows + 1;
   if (mistake == "too-much-shared") grid.sharedBytes = 64 << 10;
   const Flaw flaw = mistake == "no-barrier"      ? Flaw::noBarrier
                     : mistake == "split-barrier" ? Flaw::splitBarrier
                     : mistake == "split-shuffle" ? Flaw::splitShuffle
                     : mistake == "misalignment"  ? Flaw::misalignment
                                                  : Flaw::none;
-  queue.launch(mirror, grid, mistake == "host-pointer" ? host.data() : buffer.as<float>(), flaw);
-  queue.wait();
-  queue.copy(host.data(), buffer.as<float>(), buffer.bytes());
-  if (mistake != "no-wait") queue.wait();
+  stream.launch(mirror, grid, mistake == "host-pointer" ? host.data() : buffer.as<float>(), flaw);
+  stream.synchronize();
+  stream.copy(host.data(), buffer.as<float>(), buffer.bytes());
+  if (mistake != "no-wait") stream.synchronize();
   const float* const got = mistake == "device-pointer" ? buffer.as<float>() : host.data();
   unsigned right = 0;
   for (unsigned i = 0; i < kThreads; ++i) right += got[i] == 2 * (kThreads - 1) - i - (i ^ 1);
-  queue.drain();
+  stream.drain();
   return right == kThreads;
 }
 

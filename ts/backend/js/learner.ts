@@ -12,7 +12,7 @@ import type { RowStore } from './rows.js';
 const BLOCK_ROWS = 64;
 
 /** Some of a node's local steps. */
-export interface Stretch {
+export interface LocalSteps {
   readonly node: number;
   readonly position: number;
   readonly stepsTaken: number;
@@ -61,7 +61,7 @@ export class Learner implements OptimizerState {
     optimizer,
     proximal,
     correction,
-  }: Pick<Stretch, 'optimizer' | 'proximal' | 'correction'>): boolean {
+  }: Pick<LocalSteps, 'optimizer' | 'proximal' | 'correction'>): boolean {
     return (
       this.hasPlainGroups &&
       momentCount(optimizer) === 0 &&
@@ -71,12 +71,12 @@ export class Learner implements OptimizerState {
     );
   }
 
-  train(stretch: Stretch): void {
-    const { batchSize, optimizer, proximal, anchor, correction } = stretch;
+  train(local: LocalSteps): void {
+    const { batchSize, optimizer, proximal, anchor, correction } = local;
     const { weights, gradient, network, rows, weightViews } = this;
-    const stream = this.read(stretch);
-    const isDirect = batchSize <= BLOCK_ROWS && this.isPlain(stretch);
-    for (let step = 0; step < stretch.steps; step++) {
+    const stream = this.read(local);
+    const isDirect = batchSize <= BLOCK_ROWS && this.isPlain(local);
+    for (let step = 0; step < local.steps; step++) {
       for (let done = 0; done < batchSize; done += BLOCK_ROWS) {
         const count = Math.min(BLOCK_ROWS, batchSize - done);
         for (let r = 0; r < count; r++) rows[r] = stream[step * batchSize + done + r];
@@ -88,7 +88,7 @@ export class Learner implements OptimizerState {
       for (let i = 0; proximal !== 0 && i < weights.length; i++)
         gradient[i] += proximal * (weights[i] - anchor[i]);
       for (let i = 0; correction && i < weights.length; i++) gradient[i] += correction[i];
-      applyStep(this.layout, optimizer, this, gradient, stretch.stepsTaken + step + 1, true);
+      applyStep(this.layout, optimizer, this, gradient, local.stepsTaken + step + 1, true);
       gradient.fill(0);
     }
   }
@@ -97,19 +97,19 @@ export class Learner implements OptimizerState {
    * Plain steps of a single layer on sparse rows, in the slot itself: copying it would cost more
    * than they do. Returns whether the weights stayed finite.
    */
-  trainSparselyIn(slot: Float32Array, stretch: Stretch): boolean {
-    const { batchSize } = stretch;
+  trainSparselyIn(slot: Float32Array, local: LocalSteps): boolean {
+    const { batchSize } = local;
     const { features } = this.store;
     if (features instanceof Float64Array) throw new TypeError('The rows are not sparse.');
     if (this.network.capacity < batchSize) this.network = new Network(this.layout, features, batchSize);
     const { top } = this.network;
-    const stream = this.read(stretch);
+    const stream = this.read(local);
     let stayedFinite = true;
-    for (let step = 0; step < stretch.steps; step++) {
+    for (let step = 0; step < local.steps; step++) {
       const rows = stream.subarray(step * batchSize);
       this.network.select(rows, batchSize);
       sparseForward(this.layout.layers[0], features, top, slot);
-      outputsToErrors(this.store, top, rows, -stretch.optimizer.learningRate / batchSize);
+      outputsToErrors(this.store, top, rows, -local.optimizer.learningRate / batchSize);
       stayedFinite = addSparseProducts(this.layout.layers[0], features, top, slot) && stayedFinite;
     }
     return stayedFinite;
@@ -124,8 +124,8 @@ export class Learner implements OptimizerState {
     }
   }
 
-  /** The stretch's rows, by their place among all rows. */
-  private read({ node, position, steps, batchSize }: Stretch): Int32Array {
+  /** The local's rows, by their place among all rows. */
+  private read({ node, position, steps, batchSize }: LocalSteps): Int32Array {
     const firstRow = this.spec.shards[2 * node];
     const rowCount = this.spec.shards[2 * node + 1];
     if (this.stream.length !== steps * batchSize) this.stream = new Int32Array(steps * batchSize);

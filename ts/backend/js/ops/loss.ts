@@ -18,16 +18,16 @@ export interface Objective {
 }
 
 /** The first class with the largest logit. One logit stands for two classes, as (0, logit). */
-export function leadingClass(values: Float64Array, at: number, count: number): number {
+export function argmax(values: Float64Array, at: number, count: number): number {
   if (count === 1) return values[at] > 0 ? 1 : 0;
-  let leader = 0;
-  for (let label = 1; label < count; label++) if (values[at + label] > values[at + leader]) leader = label;
-  return leader;
+  let top = 0;
+  for (let label = 1; label < count; label++) if (values[at + label] > values[at + top]) top = label;
+  return top;
 }
 
 /** Replaces two or more logits by their probabilities. */
 export function softmax(values: Float64Array, at: number, count: number): void {
-  const largest = values[at + leadingClass(values, at, count)];
+  const largest = values[at + argmax(values, at, count)];
   let total = 0;
   for (let i = at; i < at + count; i++) {
     values[i] = Math.exp(values[i] - largest);
@@ -40,10 +40,10 @@ export function crossEntropy(values: Float64Array, at: number, count: number, la
   if (count === 1) {
     return Math.max(values[at], 0) - label * values[at] + Math.log1p(Math.exp(-Math.abs(values[at])));
   }
-  const leader = at + leadingClass(values, at, count);
+  const top = at + argmax(values, at, count);
   let rest = 0;
-  for (let i = at; i < at + count; i++) if (i !== leader) rest += Math.exp(values[i] - values[leader]);
-  return values[leader] - values[at + label] + Math.log1p(rest);
+  for (let i = at; i < at + count; i++) if (i !== top) rest += Math.exp(values[i] - values[top]);
+  return values[top] - values[at + label] + Math.log1p(rest);
 }
 
 /** Replaces each output by `scale` times the derivative of its row's loss. */
@@ -83,7 +83,7 @@ export function addScores(
       }
     } else {
       total.loss += crossEntropy(outputs, at, outputCount, targets[row]);
-      total.correct += Number(leadingClass(outputs, at, outputCount) === targets[row]);
+      total.correct += Number(argmax(outputs, at, outputCount) === targets[row]);
     }
   }
 }
