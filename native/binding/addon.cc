@@ -9,6 +9,7 @@
 #include "../engine/machine/dispatch.h"
 #include "arguments.h"
 #include "engine_handle.h"
+#include "model.h"
 
 namespace localsgd {
 namespace {
@@ -21,6 +22,7 @@ class Addon : public Napi::Addon<Addon> {
     DefineAddon(exports,
                 {InstanceValue("instructionSets", names),
                  InstanceValue("Engine", EngineHandle::define(env)),
+                 InstanceValue("layOut", Napi::Function::New<layOut>(env)),
                  InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
                  InstanceMethod("compress", &Addon::compress)});
   }

@@ -4,6 +4,7 @@
 #include "../cuda/host/gpu.h"
 #include "arguments.h"
 #include "engine_handle.h"
+#include "model.h"
 
 namespace localsgd {
 namespace {
@@ -23,6 +24,7 @@ Napi::Value measureCopyRate(const Napi::CallbackInfo& info) {
 
 Napi::Object defineExports(Napi::Env env, Napi::Object exports) {
   exports["Engine"] = EngineHandle::define(env);
+  exports["layOut"] = Napi::Function::New<layOut>(env);
   exports["findDevice"] = Napi::Function::New<findDevice>(env);
   exports["measureCopyRate"] = Napi::Function::New<measureCopyRate>(env);
   return exports;

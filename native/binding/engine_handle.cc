@@ -4,34 +4,14 @@
 #include <utility>
 
 #include "arguments.h"
+#include "model.h"
 
 namespace localsgd {
 namespace {
 
-// A layer is eight numbers; see NativeSpec in ts/backend/addon.ts.
-std::vector<Layer> readLayers(std::span<const double> numbers) {
-  require(numbers.size() % 8 == 0, "a layer is eight numbers");
-  std::vector<Layer> layers;
-  for (size_t at = 0; at < numbers.size(); at += 8) {
-    const auto whole = [&](size_t i) { return static_cast<int>(wholeNumber(numbers[at + i])); };
-    const auto single = [&](size_t i) { return static_cast<float>(numbers[at + i]); };
-    layers.push_back({whole(0),
-                      whole(1),
-                      whole(2) != 0,
-                      static_cast<Activation>(whole(3)),
-                      {single(4), single(5)},
-                      {single(6), single(7)},
-                      0,
-                      0,
-                      0,
-                      0});
-  }
-  return layers;
-}
-
 StoreSpec readSpec(const Napi::Object& from) {
   StoreSpec spec{};
-  spec.layers = readLayers(viewOf<double>(from["layers"]));
+  spec.model = readModel(from);
   spec.loss = static_cast<Loss>(wholeNumber(from["loss"]));
   spec.rowCount = wholeNumber(from["rowCount"]);
   spec.isSparse = from["isSparse"].ToBoolean();

@@ -18,32 +18,29 @@ struct Selection {
   bool isSettled;
 };
 
-// Calls visit(place in a slot, unpadded index) on the trainable values, and skip(place) on the
-// rest. A thread gets the same places each time.
+// Calls visit(place in a slot, index among the trainable values) on each trainable value, and
+// skip(place) on each frozen one. A thread gets the same places on every call.
 template <class Visit, class Skip>
-LOCALSGD_INLINE void forEachValue(const Model& model, Visit visit, Skip skip) {
+LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit, Skip skip) {
   uint32_t first = 0;
-  for (int index = 0; index < model.layerCount; ++index) {
-    const Layer layer = model.layers[index];
-    const uint32_t stride = layer.stride, inputs = layer.inputs, outputs = layer.outputs;
-    const uint32_t weights = layer.weights.rate != 0 ? outputs * inputs : 0;
-    const uint32_t biases = layer.bias && layer.biases.rate != 0 ? outputs : 0;
-    for (uint32_t i = threadIdx.x; i < outputs * stride; i += blockDim.x) {
-      const uint32_t output = i / stride, column = i % stride;
-      if (column < inputs ? weights > 0 : column == inputs && biases > 0) {
-        visit(layer.offset + i,
-              first + (column < inputs ? output * inputs + column : weights + output));
+  for (uint32_t index = 0; index < table.count; ++index) {
+    const PlacedTensor tensor = table.tensors[index];
+    const uint32_t length = tensor.length(), columns = tensor.columns;
+    for (uint32_t i = threadIdx.x; i < length; i += blockDim.x) {
+      const size_t at = tensor.placeOf(i / columns, i % columns);
+      if (tensor.isFrozen()) {
+        skip(at);
       } else {
-        skip(layer.offset + i);
+        visit(at, first + i);
       }
     }
-    first += weights + biases;
+    if (!tensor.isFrozen()) first += length;
   }
 }
 
 template <class Visit>
-LOCALSGD_INLINE void forEachValue(const Model& model, Visit visit) {
-  forEachValue(model, visit, [](size_t) {});
+LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit) {
+  forEachValue(table, visit, [](size_t) {});
 }
 
 LOCALSGD_INLINE float roundToHalf(float value) {
@@ -61,13 +58,13 @@ LOCALSGD_INLINE uint64_t rankOf(float value, uint32_t index) {
 }
 
 // A rank that exactly `kept` values reach, or all of them, found digit by digit from the top.
-LOCALSGD_INLINE uint64_t leastRank(const Model& model, const float* source, uint32_t kept) {
+LOCALSGD_INLINE uint64_t leastRank(const TensorsView& table, const float* source, uint32_t kept) {
   Selection& selection = *sharedMemory<Selection>();
   uint64_t least = 0;
   for (int shift = 64 - kDigitBits; shift >= 0; shift -= kDigitBits) {
     for (uint32_t i = threadIdx.x; i < kDigits; i += blockDim.x) selection.counts[i] = 0;
     __syncthreads();
-    forEachValue(model, [&](size_t at, uint32_t index) {
+    forEachValue(table, [&](size_t at, uint32_t index) {
       const uint64_t digit = (rankOf(source[at], index) ^ least) >> shift;
       if (digit < kDigits) atomicAdd(&selection.counts[digit], 1u);
     });
@@ -86,27 +83,26 @@ LOCALSGD_INLINE uint64_t leastRank(const Model& model, const float* source, uint
 }
 
 __global__ void __launch_bounds__(kBlockThreads)
-    compress(FaultGuard guard, StoreView store, CompressStage stage) {
+    compress(FaultGuard guard, StoreView store, TensorsView table, CompressStage stage) {
   if (guard.isStopped()) return;
-  const Model& model = store.model;
   const Compressor& compressor = stage.compressor;
   const uint32_t node = stage.nodes.at(blockIdx.x, 0);
   const float* const source = store.slot(stage.sources.at(blockIdx.x, node));
   float* const target = store.slot(stage.targets.at(blockIdx.x, node));
   const auto write = [&](auto decoded) {
     forEachValue(
-        model, [&](size_t at, uint32_t index) { target[at] = decoded(source[at], index); },
+        table, [&](size_t at, uint32_t index) { target[at] = decoded(source[at], index); },
         [&](size_t at) { target[at] = 0; });
   };
 
   if (compressor.kind == CompressorKind::fp16) {
     write([](float value, uint32_t) { return roundToHalf(value); });
   } else if (compressor.kind == CompressorKind::topk) {
-    const uint64_t least = leastRank(model, source, compressor.amount);
+    const uint64_t least = leastRank(table, source, compressor.amount);
     write([&](float value, uint32_t index) { return rankOf(value, index) >= least ? value : 0; });
   } else {
     double squares = 0;
-    forEachValue(model, [&](size_t at, uint32_t) { squares += double{source[at]} * source[at]; });
+    forEachValue(table, [&](size_t at, uint32_t) { squares += double{source[at]} * source[at]; });
     const float norm = static_cast<float>(sqrt(sumOverBlock(squares)));
     const float top = static_cast<float>(compressor.amount);
     const float unit = static_cast<float>(norm / (compressor.amount * compressor.divisor));
@@ -127,7 +123,7 @@ void DeviceExecutor::execute(const CompressStage& stage) {
   if (stage.nodeCount == 0) return;
   const unsigned threads = threadsFor(store_.slotSize());
   stream_.launch(compress, {stage.nodeCount, threads, std::max(sizeof(Selection), kBlockSumBytes)},
-                 guard_, store_.view(),
+                 guard_, store_.view(), store_.tensors(),
                  CompressStage{stage.nodeCount, program_.onDevice(stage.nodes),
                                program_.onDevice(stage.sources), program_.onDevice(stage.targets),
                                stage.compressor});

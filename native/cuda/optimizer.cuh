@@ -42,9 +42,10 @@ struct StepRule {
   float learningRate, weightDecay, momentum, firstGain, secondGain, epsilon;
 };
 
-// Steps the parameters from `at` in a slot, which start at `column` of a row of the layer.
+// Steps the four parameters from `at` in a slot. groupOf(i) gives the i-th one's ParameterGroup.
+template <class GroupOf>
 LOCALSGD_INLINE void stepFloat4(const StepRule& rule, BiasCorrection bias, const TrainState& state,
-                                const Layer& layer, size_t at, uint32_t column, Float4 gradient) {
+                                size_t at, Float4 gradient, GroupOf groupOf) {
   Float4 weights = loadFloat4(state.weights + at);
   if (state.anchor) {
     const Float4 anchor = loadFloat4(state.anchor + at);
@@ -62,10 +63,8 @@ LOCALSGD_INLINE void stepFloat4(const StepRule& rule, BiasCorrection bias, const
   Float4 second = rule.isAdam ? loadFloat4(state.secondMoment + at) : Float4{};
   LOCALSGD_UNROLL
   for (int i = 0; i < 4; ++i) {
-    const bool isWeight = column + i < static_cast<uint32_t>(layer.inputs);
-    const float rate = isWeight ? layer.weights.rate : layer.biases.rate;
-    const float ownDecay = isWeight ? layer.weights.decay : layer.biases.decay;
-    const float decay = (ownDecay < 0 ? rule.weightDecay : ownDecay) * weights.at[i];
+    const ParameterGroup group = groupOf(i);
+    const float decay = (group.decay < 0 ? rule.weightDecay : group.decay) * weights.at[i];
     float change = gradient.at[i];
     if (rule.isAdam) {
       first.at[i] = fmaf(rule.momentum, first.at[i], rule.firstGain * change);
@@ -79,7 +78,7 @@ LOCALSGD_INLINE void stepFloat4(const StepRule& rule, BiasCorrection bias, const
         change = rule.nesterov ? fmaf(rule.momentum, first.at[i], change) : first.at[i];
       }
     }
-    weights.at[i] = fmaf(-rule.learningRate * rate, change, weights.at[i]);
+    weights.at[i] = fmaf(-rule.learningRate * group.rate, change, weights.at[i]);
   }
   storeFloat4(state.weights + at, weights);
   if (state.firstMoment) storeFloat4(state.firstMoment + at, first);

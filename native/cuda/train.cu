@@ -96,6 +96,10 @@ __global__ void countToResult(double* result) {
   *result = static_cast<double>(__double_as_longlong(*result));
 }
 
+std::span<const Layer> layersOf(const Model& model) {
+  return {model.layers, model.layers + model.layerCount};
+}
+
 size_t residentBytes(const TrainArguments& args, uint32_t batchSize) {
   return sizeof(float) * (args.store.model.slotSize + workspaceSize(args.layout, batchSize));
 }
@@ -163,7 +167,7 @@ void DeviceExecutor::trainResident(const TrainArguments& args, uint32_t nodes, u
   }
   const int rows = std::min<uint32_t>(batchSize, kBlockRows);
   size_t busy = 1;
-  for (const Layer& layer : store_.spec().layers) {
+  for (const Layer& layer : layersOf(store_.model())) {
     busy = std::max({busy, forwardThreads(layer, rows), gradientThreads(layer)});
   }
   const LaunchConfig grid{nodes, threadsFor(busy), residentBytes(args, batchSize)};
@@ -185,7 +189,7 @@ void DeviceExecutor::trainResident(const TrainArguments& args, uint32_t nodes, u
 
 void DeviceExecutor::trainInTiles(const TrainArguments& args, uint32_t nodes, uint32_t steps,
                                   uint32_t batchSize) {
-  const std::vector<Layer>& layers = store_.spec().layers;
+  const std::span<const Layer> layers = layersOf(store_.model());
   const int layerCount = store_.model().layerCount;
   size_t stepThreads = 1;
   for (const Layer& layer : layers) stepThreads = std::max(stepThreads, gradientThreads(layer));

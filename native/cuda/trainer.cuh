@@ -153,7 +153,11 @@ class Trainer {
         if (now.firstRow + kBlockRows < batchSize_) {
           storeFloat4(partialGradient + at, gradient);
         } else {
-          stepFloat4(args_.rule, bias, state, layer, at, column, gradient);
+          stepFloat4(args_.rule, bias, state, at, gradient, [&](int i) {
+            const bool isWeight = column + i < static_cast<uint32_t>(layer.inputs);
+            return ParameterGroup{isWeight ? layer.weights.rate : layer.biases.rate,
+                                  isWeight ? layer.weights.decay : layer.biases.decay};
+          });
         }
       };
       if (layer.outputs == 1) {

@@ -39,25 +39,22 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
 }
 
-// Of the segments it heeds only which are frozen.
+// Every weight takes the optimizer's own rate and decay, except that frozen ones do not move.
 __global__ void __launch_bounds__(kBlockThreads)
-    stepSlot(FaultGuard guard, StoreView store, StepStage stage, StepRule rule) {
+    stepSlot(FaultGuard guard, StoreView store, const FrozenBits* frozenMask, StepStage stage,
+             StepRule rule) {
   if (guard.isStopped()) return;
   const ThreadGroup group = thisGridRow();
   const TrainState state{stage.weights, stage.firstMoment, stage.secondMoment, 0, nullptr, 0,
                          nullptr};
   const BiasCorrection bias = biasCorrection(stage.optimizer, *store.sharedStepsTaken + 1);
   bool stayedFinite = true;
-  for (int index = 0; index < store.model.layerCount; ++index) {
-    Layer layer = store.model.layers[index];
-    layer.weights = {layer.weights.rate == 0 ? 0.0f : 1.0f, -1};
-    layer.biases = {layer.biases.rate == 0 ? 0.0f : 1.0f, -1};
-    const uint32_t stride = layer.stride;
-    for (uint32_t i = 4 * group.rank; i < layer.outputs * stride; i += 4 * group.size) {
-      const size_t at = layer.offset + i;
-      stepFloat4(rule, bias, state, layer, at, i % stride, loadFloat4(stage.gradient + at));
-      stayedFinite &= isFiniteAt(state, at);
-    }
+  for (size_t at = 4 * group.rank; at < store.model.slotSize; at += 4 * group.size) {
+    const uint32_t frozen = frozenMask ? frozenMask[at / kPadding] >> at % kPadding : 0;
+    stepFloat4(rule, bias, state, at, loadFloat4(stage.gradient + at), [&](int i) {
+      return ParameterGroup{frozen >> i & 1 ? 0.0f : 1.0f, -1};
+    });
+    stayedFinite &= isFiniteAt(state, at);
   }
   if (!stayedFinite) guard.report(-1);
 }
@@ -82,8 +79,8 @@ void DeviceExecutor::execute(const Combinations& stage) {
 void DeviceExecutor::execute(const StepStage& stage) {
   const unsigned blocks =
       std::min(piecesOf<size_t>(store_.slotSize() / 4, kBlockThreads), kMostStepBlocks);
-  stream_.launch(stepSlot, {blocks, kBlockThreads}, guard_, store_.view(), stage,
-                 StepRule(stage.optimizer));
+  stream_.launch(stepSlot, {blocks, kBlockThreads}, guard_, store_.view(),
+                 store_.tensors().frozenMask, stage, StepRule(stage.optimizer));
   stream_.launch(countStep, {1, 1}, guard_, store_.view().sharedStepsTaken);
   throttle(2, kWorkPerElement * store_.slotSize());
 }

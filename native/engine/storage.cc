@@ -2,50 +2,18 @@
 
 #include <algorithm>
 
-#include "machine/float_buffer.h"
 #include "require.h"
 
 namespace localsgd {
 namespace {
 
-// Class indices are stored as floats.
-constexpr int kMaxOutputs = 1 << 24;
-// The shuffle's limit.
+// The shuffle takes no more rows than this.
 constexpr size_t kMaxRows = 1 << 30;
-constexpr size_t kMaxSlotSize = INT32_MAX;
 
-// Layout in ts/backend/layout.ts lays slots out the same way.
-int pitchFor(int outputs) {
-  return outputs == 1 ? 1 : outputs <= 4 ? 4 : outputs <= 8 ? 8 : static_cast<int>(padded(outputs));
-}
-
-void placeLayers(std::vector<Layer>& layers, bool isSparse) {
-  require(!layers.empty(), "a model needs a layer");
-  size_t offset = 0, units = 0, hidden = 0;
-  const Layer* below = nullptr;
-  for (Layer& layer : layers) {
-    require(layer.inputs >= 1 && layer.outputs >= 1 && layer.outputs <= kMaxOutputs &&
-                (!below || layer.inputs == below->outputs),
-            "bad layer sizes");
-    require(layer.activation >= Activation::linear && layer.activation <= Activation::sigmoid,
-            "unknown activation");
-    layer.stride = padded(size_t{layer.bias} + layer.inputs);
-    layer.pitch = isSparse && !below ? pitchFor(layer.outputs) : 0;
-    layer.size = layer.stride * (layer.pitch ? layer.pitch : layer.outputs);
-    layer.offset = offset;
-    layer.firstUnit = units;
-    layer.hiddenOffset = hidden;
-    offset += layer.size;
-    units += layer.outputs;
-    if (below) hidden += kBlockRows * (layer.stride + kPadding);
-    require(offset <= kMaxSlotSize, "the model is too large");
-    below = &layer;
-  }
-}
-
-StoreSpec checked(StoreSpec spec) {
-  placeLayers(spec.layers, spec.isSparse);
-  const size_t outputs = spec.layers.back().outputs;
+Layout checkedLayout(const StoreSpec& spec) {
+  Layout layout(spec.model, spec.isSparse);
+  layout.requireWithinLimits();
+  const size_t outputs = layout.outputs();
   require(spec.loss >= Loss::squared && spec.loss <= Loss::softmax, "unknown loss");
   require(spec.loss == Loss::squared || (spec.loss == Loss::logistic) == (outputs == 1),
           "the loss does not fit the outputs");
@@ -55,59 +23,49 @@ StoreSpec checked(StoreSpec spec) {
     require(shard.rowCount > 0 && rangeFits(shard.firstRow, shard.rowCount, spec.rowCount),
             "a shard is empty or lies outside the rows");
   }
-  return spec;
-}
-
-Model modelOf(const StoreSpec& spec) {
-  const Layer& last = spec.layers.back();
-  return {.layers = spec.layers.data(),
-          .layerCount = static_cast<int>(spec.layers.size()),
-          .slotSize = last.offset + last.size,
-          .outputs = last.outputs,
-          .targetsPerRow = spec.loss == Loss::squared ? last.outputs : 1,
-          .loss = spec.loss,
-          .errorScales = spec.errorScales.data()};
+  return layout;
 }
 
 }  // namespace
 
-Storage::Storage(StoreSpec spec) : spec_(checked(std::move(spec))), model_(modelOf(spec_)) {}
+Storage::Storage(StoreSpec spec)
+    : spec_(std::move(spec)),
+      layout_(checkedLayout(spec_)),
+      model_(layout_.model(spec_.loss, spec_.errorScales.data())) {}
 
 void Storage::writeRows(size_t firstRow, std::span<const float> features,
                         std::span<const float> targets) {
   writeDenseTargets(firstRow, features, targets);
-  copy(memory_.features + firstRow * spec_.layers[0].stride, features.data(),
-       features.size_bytes());
+  copy(memory_.features + firstRow * layout_.row().stride, features.data(), features.size_bytes());
 }
 
 void Storage::writeImages(size_t firstRow, std::span<const uint8_t> pixels,
                           std::span<const float> values, std::span<const float> targets) {
   // Few enough to be still in cache when they are read.
   constexpr size_t kFloatsAtOnce = 1 << 15;
-  const Layer& layer = spec_.layers[0];
-  const size_t inputs = layer.inputs, rowCount = pixels.size() / inputs,
-               perRow = model_.targetsPerRow;
+  const size_t inputs = layout_.row().features, stride = layout_.row().stride;
+  const size_t rowCount = pixels.size() / inputs, perRow = model_.targetsPerRow;
   require(
       values.size() == 256 && pixels.size() % inputs == 0 && targets.size() == rowCount * perRow,
       "expected whole images");
-  const size_t rowsAtOnce = kFloatsAtOnce / layer.stride + 1;
-  std::vector<float> rows(rowsAtOnce * layer.stride);
+  const size_t rowsAtOnce = kFloatsAtOnce / stride + 1;
+  std::vector<float> rows(rowsAtOnce * stride);
   for (size_t first = 0; first < rowCount; first += rowsAtOnce) {
     const size_t count = std::min(rowsAtOnce, rowCount - first);
     for (size_t r = 0; r < count; ++r) {
-      float* row = &rows[r * layer.stride];
+      float* row = &rows[r * stride];
       std::ranges::transform(pixels.subspan((first + r) * inputs, inputs), row,
                              [&](uint8_t pixel) { return values[pixel]; });
-      if (layer.bias) row[inputs] = 1;
+      if (layout_.row().hasConstant) row[inputs] = 1;
     }
-    writeRows(firstRow + first, std::span(rows).first(count * layer.stride),
+    writeRows(firstRow + first, std::span(rows).first(count * stride),
               targets.subspan(first * perRow, count * perRow));
   }
 }
 
 size_t Storage::writeDenseTargets(size_t firstRow, std::span<const float> features,
                                   std::span<const float> targets) {
-  const size_t stride = spec_.layers[0].stride;
+  const size_t stride = layout_.row().stride;
   require(features.size() % stride == 0, "expected whole dense rows");
   writeTargets(firstRow, features.size() / stride, targets);
   return features.size() / stride;

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "../kernels/kernels.h"
+#include "layout.h"
 
 namespace localsgd {
 
@@ -14,8 +13,7 @@ struct Shard {
 };
 
 struct StoreSpec {
-  // Their strides and offsets are for the store to fill in.
-  std::vector<Layer> layers;
+  ModelSpec model;
   Loss loss;
   std::vector<double> errorScales;
   size_t rowCount;
@@ -36,6 +34,7 @@ class Storage {
   virtual ~Storage() = default;
 
   const StoreSpec& spec() const { return spec_; }
+  const Layout& layout() const { return layout_; }
   const Model& model() const { return model_; }
   size_t slotSize() const { return model_.slotSize; }
   // Each node's position in its stream; then each one's optimizer steps; then those of step stages.
@@ -76,6 +75,7 @@ class Storage {
   void writeTargets(size_t firstRow, size_t rowCount, std::span<const float> targets);
 
   const StoreSpec spec_;
+  const Layout layout_;
   const Model model_;
   // Set by the subclass, which owns it.
   Memory memory_{};

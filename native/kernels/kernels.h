@@ -27,13 +27,18 @@ constexpr size_t kLongStrip = 1 << 16;
 
 enum class Loss : int32_t { squared, logistic, softmax };
 
-enum class Activation : int32_t { linear, tanh, relu, sigmoid };
+enum class Activation : int32_t { linear, tanh, relu, sigmoid, count };
 
 // How training treats a layer's weights, or its biases.
 struct ParameterGroup {
   float rate;   // multiplies the learning rate; 0 is frozen
   float decay;  // negative for the optimizer's own
 };
+
+// A frozen mask has one of these for every kPadding floats of a slot. Bit i is set if float i of
+// them belongs to a frozen tensor.
+using FrozenBits = uint16_t;
+static_assert(8 * sizeof(FrozenBits) == kPadding);
 
 // A row of weights for each output. A bias is the weight of a constant input that follows the real
 // ones, so the products have no case for it. On sparse rows, the first layer lies the other way:
@@ -207,8 +212,11 @@ struct Kernels {
   // whether the weights and the optimizer's state are still finite.
   void (*train)(const Model&, const Rows&, const LocalPhase* phases, int count, const Scratch&,
                 bool* areFinite);
-  // One step; returns the same. Of the segments it heeds only which are frozen.
-  bool (*step)(const Model&, const Optimizer&, const TrainState&, const float* gradient);
+  // One optimizer step on `length` floats, a multiple of kPadding. All take the optimizer's own
+  // rate and decay, but weights in the mask `frozen`, which may be null, stay as they are. Returns
+  // whether the weights and the optimizer's state are still finite.
+  bool (*step)(const Optimizer&, const TrainState&, const float* gradient, const FrozenBits* frozen,
+               size_t length);
   // Sums, not means, over the rows.
   Score (*score)(const Model&, const Rows&, const float* weights, size_t firstRow, size_t rowCount,
                  const Scratch&);

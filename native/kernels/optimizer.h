@@ -5,9 +5,9 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
-inline bool isFinite(const Model& model, const TrainState& state) {
-  return allFinite(state.weights, model.slotSize) &&
-         (!state.secondMoment || allFinite(state.secondMoment, model.slotSize));
+inline bool isFinite(const TrainState& state, size_t length) {
+  return allFinite(state.weights, length) &&
+         (!state.secondMoment || allFinite(state.secondMoment, length));
 }
 
 // Whether a step only adds a multiple of the gradient, so that the products can add it themselves.
@@ -40,8 +40,32 @@ class OptimizerStep {
         static_cast<float>(1 / __builtin_sqrt(1 - __builtin_pow(optimizer.beta2, count)));
   }
 
-  // `gradient` starts at the first of the rows.
+  // Steps some rows of a layer, each tensor at its own rate and decay. `gradient` starts at the
+  // first of those rows.
   void apply(const Layer& layer, size_t firstRow, size_t rowCount, const float* gradient) const {
+    const int inputs = layer.inputs;
+    applyByLane(layer.weights, layer.biases, layer.offset + firstRow * layer.stride, rowCount,
+                layer.stride, gradient, [=](size_t k) LOCALSGD_INLINE_LAMBDA {
+                  return laneIndices() + static_cast<int32_t>(k) < inputs;
+                });
+  }
+
+  // Does the work of Kernels::step, which describes the arguments.
+  void applyToAll(const float* gradient, const FrozenBits* frozen, size_t length) const {
+    constexpr ParameterGroup kTrainable{1, -1}, kFrozen{0, -1};
+    applyByLane(kTrainable, kFrozen, 0, 1, length, gradient, [=](size_t k) LOCALSGD_INLINE_LAMBDA {
+      const int32_t bits = frozen ? frozen[k / kPadding] >> k % kPadding : 0;
+      return (laneBits() & bits) == 0;
+    });
+  }
+
+ private:
+  // Steps `rowCount` rows of `stride` floats from `at` on. One vector can hold floats of two
+  // groups, so lanesOfMain(k) tells which lanes of the vector at column k belong to `main`.
+  template <class LanesOfMain>
+  LOCALSGD_INLINE void applyByLane(const ParameterGroup& main, const ParameterGroup& other,
+                                   size_t at, size_t rowCount, size_t stride, const float* gradient,
+                                   LanesOfMain lanesOfMain) const {
     const TrainState state = state_;
     const bool isAdam = optimizer_.kind == OptimizerKind::adamw, nesterov = optimizer_.nesterov;
     const float momentum = static_cast<float>(isAdam ? optimizer_.beta1 : optimizer_.momentum);
@@ -55,23 +79,20 @@ class OptimizerStep {
     const auto decayOf = [&](ParameterGroup group) {
       return splat(group.decay < 0 ? static_cast<float>(optimizer_.weightDecay) : group.decay);
     };
-    const Floats weightRate = rateOf(layer.weights), weightDecay = decayOf(layer.weights);
-    const Floats biasRate = rateOf(layer.biases), biasDecay = decayOf(layer.biases);
-    const size_t stride = layer.stride;
-    const int inputs = layer.inputs;
+    const Floats mainRate = rateOf(main), mainDecay = decayOf(main);
+    const Floats otherRate = rateOf(other), otherDecay = decayOf(other);
 
-    size_t at = layer.offset + firstRow * stride;
     for (size_t row = 0; row < rowCount; ++row) {
       for (size_t k = 0; k < stride; k += kLanes, at += kLanes, gradient += kLanes) {
-        const Ints isWeight = laneIndices() + static_cast<int32_t>(k) < inputs;
+        const Ints isMain = lanesOfMain(k);
         const Floats weight = load(state.weights + at);
-        const Floats decay = (isWeight ? weightDecay : biasDecay) * weight;
+        const Floats decay = (isMain ? mainDecay : otherDecay) * weight;
         Floats change = load(gradient);
         if (state.anchor) change += state.proximal * (weight - load(state.anchor + at));
         if (state.correction) change += load(state.correction + at);
         if (isAdam) {
           const Floats first = momentum * load(state.firstMoment + at) + firstGain * change;
-          // In this form, since beta2 as a float would be off by more than 1 − beta2 can bear.
+          // This form avoids beta2 as a float, whose rounding error is large beside 1 − beta2.
           Floats second = load(state.secondMoment + at);
           second += secondGain * (change * change - second);
           store(state.firstMoment + at, first);
@@ -86,28 +107,21 @@ class OptimizerStep {
             change = nesterov ? change + momentum * velocity : velocity;
           }
         }
-        store(state.weights + at, weight - (isWeight ? weightRate : biasRate) * change);
+        store(state.weights + at, weight - (isMain ? mainRate : otherRate) * change);
       }
     }
   }
 
- private:
   const Optimizer& optimizer_;
   const TrainState& state_;
   float firstCorrection_ = 1;
   float secondCorrection_ = 1;
 };
 
-inline bool step(const Model& model, const Optimizer& optimizer, const TrainState& state,
-                 const float* gradient) {
-  const OptimizerStep next(optimizer, state, state.stepsTaken + 1);
-  for (int index = 0; index < model.layerCount; ++index) {
-    Layer layer = asRows(model.layers[index]);
-    layer.weights = {layer.weights.rate == 0 ? 0.0f : 1.0f, -1};
-    layer.biases = {layer.biases.rate == 0 ? 0.0f : 1.0f, -1};
-    next.apply(layer, 0, layer.outputs, gradient + layer.offset);
-  }
-  return isFinite(model, state);
+inline bool step(const Optimizer& optimizer, const TrainState& state, const float* gradient,
+                 const FrozenBits* frozen, size_t length) {
+  OptimizerStep(optimizer, state, state.stepsTaken + 1).applyToAll(gradient, frozen, length);
+  return isFinite(state, length);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

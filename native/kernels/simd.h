@@ -97,6 +97,13 @@ LOCALSGD_INLINE Ints laneIndices() {
   return load<Ints>(kIndices);
 }
 
+// Lane i holds 1 << i. It is a table because SSE2 cannot shift each lane by its own count.
+LOCALSGD_INLINE Ints laneBits() {
+  constexpr int32_t kBits[] = {1,   2,   4,    8,    16,   32,   64,    128,
+                               256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+  return load<Ints>(kBits);
+}
+
 LOCALSGD_INLINE Floats magnitude(Floats x) { return (Floats)((Words)x & 0x7fffffffu); }
 
 // `size` must not be negative.

@@ -43,7 +43,7 @@ class Trainer {
 
   bool isCancelled() const { return __atomic_load_n(phase_.cancelled, __ATOMIC_RELAXED); }
   bool stayedFinite() const {
-    return checksTouched_ ? touchedAreFinite_ : isFinite(model_, phase_.state);
+    return checksTouched_ ? touchedAreFinite_ : isFinite(phase_.state, model_.slotSize);
   }
 
  private:
@@ -146,8 +146,8 @@ inline void train(const Model& model, const Rows& rows, const LocalPhase* phases
     });
   }
   for (int i = 0; i < count; ++i) {
-    areFinite[i] =
-        isNarrow ? isFinite(model, phases[i].state) : trainAlone(model, rows, phases[i], scratch);
+    areFinite[i] = isNarrow ? isFinite(phases[i].state, model.slotSize)
+                            : trainAlone(model, rows, phases[i], scratch);
   }
 }
 

@@ -21,11 +21,16 @@ void expect(bool holds, const char* what) {
 constexpr int kNodes = 6, kShardRows = 100, kInputs = 70, kHidden = 40, kClasses = 5;
 
 StoreSpec spec() {
-  const Layer hidden{kInputs, kHidden, true, Activation::tanh, {1, -1}, {1, -1}, 0, 0, 0, 0};
-  const Layer output{kHidden, kClasses, true, Activation::linear, {1, -1}, {1, -1}, 0, 0, 0, 0};
+  constexpr ParameterGroup kPlain{1, -1};
+  const ModelSpec model{
+      {{kHidden * kInputs, kPlain},
+       {kHidden, kPlain},
+       {kClasses * kHidden, kPlain},
+       {kClasses, kPlain}},
+      {{kInputs, kHidden, Activation::tanh, 0, 1}, {kHidden, kClasses, Activation::linear, 2, 3}}};
   std::vector<Shard> shards;
   for (uint32_t node = 0; node < kNodes; ++node) shards.push_back({node * kShardRows, kShardRows});
-  return {{hidden, output},
+  return {model,
           Loss::softmax,
           std::vector<double>(kClasses, 1),
           kNodes * kShardRows,
@@ -37,7 +42,7 @@ StoreSpec spec() {
 }
 
 void fill(Storage& store) {
-  const size_t stride = store.model().layers[0].stride;
+  const size_t stride = store.layout().row().stride;
   for (size_t row = 0; row < store.spec().rowCount; ++row) {
     std::vector<float> features(stride);
     const float label = row % kClasses;

@@ -5,6 +5,7 @@ import { availableCores } from '../support/machine/cores.js';
 import { packageFile, packageRoot, requireDependency } from '../support/package.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
+import type { LayoutSpec } from './layout.js';
 
 /** kPadding in native/kernels/kernels.h. */
 export const NATIVE_PADDING = 16;
@@ -12,15 +13,27 @@ export const NATIVE_PADDING = 16;
 /** Streaming long vectors is bound by memory, which a few cores saturate. */
 const MOST_STREAMING_THREADS = 8;
 
-export interface NativeSpec {
-  /** For each: inputs, outputs, bias, activation; then rate and decay (−1 for none) of weights and of biases. */
+/** A model as flat records, which native/binding/model.cc reads. */
+export interface NativeModel {
+  /** The parameter table. Each tensor has its length, its rate and its decay, or −1 for none. */
+  tensors: Float64Array;
+  /** Each layer has its inputs, outputs and activation, and the table indices of its weight and its bias, or −1. */
   layers: Float64Array;
+  /** Whether rows are kept as their non-zeros, which changes where the weights lie. */
+  isSparse: boolean;
+}
+
+export interface NativeLayout extends Omit<LayoutSpec, 'tensors'> {
+  /** Each tensor of the table has its offset, rows, columns, row stride and column stride. */
+  readonly tensors: Float64Array;
+}
+
+export interface NativeSpec extends NativeModel {
   loss: number;
   errorScales: Float64Array;
   rowCount: number;
   slotCount: number;
   shards: Int32Array;
-  isSparse: boolean;
   shuffleKey: RandomKey;
   compressionKey: RandomKey;
 }
@@ -49,16 +62,21 @@ export interface NativeEngine {
   close(): void;
 }
 
-/** native/binding/addon.cc. */
-export interface Addon {
-  /** Those that this machine can run, fastest first. */
-  readonly instructionSets: readonly string[];
+/** What the CPU's addon and the GPU's both export. They lay dense models out alike. */
+export interface EngineAddon {
   readonly Engine: new (
     spec: NativeSpec,
     kernels: string,
     threads: number,
     listener: (outcome: NativeOutcome) => void,
   ) => NativeEngine;
+  layOut(model: NativeModel): NativeLayout;
+}
+
+/** The exports of native/binding/addon.cc. */
+export interface Addon extends EngineAddon {
+  /** Those that this machine can run, fastest first. */
+  readonly instructionSets: readonly string[];
   combine(
     vectors: readonly Float32Array[],
     coefficients: Float64Array,

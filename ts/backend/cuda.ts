@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../support/errors.js';
 import { packageFile, packageRoot, requireDependency } from '../support/package.js';
-import type { Addon } from './addon.js';
+import type { EngineAddon } from './addon.js';
 
 export interface Gpu {
   readonly name: string;
@@ -9,7 +9,7 @@ export interface Gpu {
 }
 
 /** native/binding/cuda_addon.cc. Its engine's kernels are `all`, or only the `tiled` ones. */
-export interface CudaAddon extends Pick<Addon, 'Engine'> {
+export interface CudaAddon extends EngineAddon {
   /** The first visible GPU. Throws the cause and the cure if it cannot be used. */
   findDevice(): Gpu;
   /** Bytes read and written a second. */

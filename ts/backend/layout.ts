@@ -1,17 +1,38 @@
-import type { ParameterGroup } from '../model/parameters.js';
-import type { LayerShape, ModelShape } from '../model/shape.js';
+// Moves values between flat vectors and the form in which a backend stores them. It knows no layer: each
+// backend says where its tensors lie, in js/layout.ts or in native/engine/layout.cc.
+import type { Parameter } from '../model/parameters.js';
+import type { ModelShape } from '../model/shape.js';
 
 type Floats = Float32Array | Float64Array;
 
-export interface PlacedLayer extends LayerShape {
-  readonly stride: number;
-  /** Where its rows start in a slot. */
+/**
+ * A tensor as a strided matrix within a slot. Read row after row, it gives the tensor's values in their flat
+ * order. Floats of a slot that no tensor covers are padding, and stay zero.
+ */
+export interface PlacedTensor {
+  readonly parameter: Parameter;
+  /** Where it starts in a slot. */
   readonly offset: number;
-  /** The padded outputs of a layer that lies input after input; else 0. */
-  readonly pitch: number;
+  readonly rows: number;
+  readonly columns: number;
+  readonly rowStride: number;
+  readonly columnStride: number;
 }
 
-/** Below this, making a view costs more than a loop does. */
+/** What a backend decides about the storage of a model and its rows. */
+export interface LayoutSpec {
+  /** These are in the order of the parameter table. */
+  readonly tensors: readonly PlacedTensor[];
+  readonly slotSize: number;
+  /** The length of a stored dense row, with its constant and its padding. */
+  readonly inputStride: number;
+  /** Whether a constant 1 follows a row's features. Its weight is the bias. */
+  readonly hasConstantInput: boolean;
+  /** The values that one row needs for its hidden units and outputs during a forward pass. */
+  readonly activationsPerRow: number;
+}
+
+/** Below this length, making a view costs more than a loop does. */
 const LONG_RUN = 64;
 
 function copy(from: Floats, start: number, to: Floats, at: number, length: number): void {
@@ -19,74 +40,92 @@ function copy(from: Floats, start: number, to: Floats, at: number, length: numbe
   else for (let i = 0; i < length; i++) to[at + i] = from[start + i];
 }
 
-/**
- * How a backend stores rows and slots. Each row gains a constant 1, whose weight is the bias, and is
- * padded with zeros to the stride; a slot is one such row of weights for each output of each layer.
- * For the native engine's sparse rows, the first layer lies the other way, input after input.
- */
-export class Layout {
-  readonly shape: ModelShape;
-  readonly layers: readonly PlacedLayer[];
-  readonly slotSize: number;
-  private readonly parameters: number;
+/** Copies tensors from `flat`, where they lie end to end from `next` on, to the slot that starts at `slotAt`. */
+function scatter(
+  tensors: readonly PlacedTensor[],
+  flat: Float32Array,
+  next: number,
+  slots: Float32Array,
+  slotAt: number,
+): void {
+  for (const { offset, rows, columns, rowStride, columnStride } of tensors) {
+    for (let row = 0, at = slotAt + offset; row < rows; row++, at += rowStride, next += columns) {
+      if (columnStride === 1) copy(flat, next, slots, at, columns);
+      else for (let i = 0; i < columns; i++) slots[at + i * columnStride] = flat[next + i];
+    }
+  }
+}
 
-  constructor(shape: ModelShape, padding: number, isFirstByInput: boolean = false) {
-    const padded = (length: number): number => Math.ceil(length / padding) * padding;
-    let end = 0;
+/** The reverse of `scatter`. */
+function gather(
+  tensors: readonly PlacedTensor[],
+  slots: Float32Array,
+  slotAt: number,
+  flat: Float32Array,
+  next: number,
+): void {
+  for (const { offset, rows, columns, rowStride, columnStride } of tensors) {
+    for (let row = 0, at = slotAt + offset; row < rows; row++, at += rowStride, next += columns) {
+      if (columnStride === 1) copy(slots, at, flat, next, columns);
+      else for (let i = 0; i < columns; i++) flat[next + i] = slots[at + i * columnStride];
+    }
+  }
+}
+
+export class Layout implements LayoutSpec {
+  readonly shape: ModelShape;
+  readonly tensors: readonly PlacedTensor[];
+  /** The tensors that are not frozen. */
+  readonly trainable: readonly PlacedTensor[];
+  readonly slotSize: number;
+  readonly inputStride: number;
+  readonly hasConstantInput: boolean;
+  readonly activationsPerRow: number;
+
+  constructor(shape: ModelShape, spec: LayoutSpec) {
     this.shape = shape;
-    this.layers = shape.layers.map((layer, index) => {
-      const [stride, offset] = [padded(layer.inputs + (layer.bias ? 1 : 0)), end];
-      const pitch =
-        isFirstByInput && index === 0
-          ? ([1, 4, 8].find((size) => size >= layer.outputs) ?? padded(layer.outputs))
-          : 0;
-      end += stride * (pitch || layer.outputs);
-      return { ...layer, stride, offset, pitch };
-    });
-    this.slotSize = end;
-    this.parameters = shape.parameters.count;
+    this.tensors = spec.tensors;
+    this.trainable = spec.tensors.filter(({ parameter }) => parameter.rate !== 0);
+    this.slotSize = spec.slotSize;
+    this.inputStride = spec.inputStride;
+    this.hasConstantInput = spec.hasConstantInput;
+    this.activationsPerRow = spec.activationsPerRow;
   }
 
   /** `into` must hold zeros where the padding goes. */
   packRows(features: Floats, into: Floats): void {
-    const [{ inputs, bias, stride }] = this.layers;
-    for (let from = 0, to = 0; from < features.length; from += inputs, to += stride) {
+    const { inputs } = this.shape;
+    const { inputStride, hasConstantInput } = this;
+    for (let from = 0, to = 0; from < features.length; from += inputs, to += inputStride) {
       copy(features, from, into, to, inputs);
-      if (bias) into[to + inputs] = 1;
+      if (hasConstantInput) into[to + inputs] = 1;
     }
   }
 
+  /** Turns flat vectors, which lie end to end, into as many slots. */
   packSlots(vectors: Float32Array): Float32Array {
-    const slots = new Float32Array((vectors.length / this.parameters) * this.slotSize);
-    for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
-      this.forEachRun((at, length, _, step) => {
-        if (step === 1) copy(vectors, flat, slots, slot + at, length);
-        else for (let i = 0; i < length; i++) slots[slot + at + i * step] = vectors[flat + i];
-        flat += length;
-      });
-    }
+    const { count } = this.shape.parameters;
+    const slots = new Float32Array((vectors.length / count) * this.slotSize);
+    for (let flat = 0, slot = 0; flat < vectors.length; flat += count, slot += this.slotSize)
+      scatter(this.tensors, vectors, flat, slots, slot);
     return slots;
   }
 
   unpackSlots(slots: Float32Array): Float32Array {
-    const vectors = new Float32Array((slots.length / this.slotSize) * this.parameters);
-    for (let flat = 0, slot = 0; flat < vectors.length; slot += this.slotSize) {
-      this.forEachRun((at, length, _, step) => {
-        if (step === 1) copy(slots, slot + at, vectors, flat, length);
-        else for (let i = 0; i < length; i++) vectors[flat + i] = slots[slot + at + i * step];
-        flat += length;
-      });
-    }
+    const { count } = this.shape.parameters;
+    const vectors = new Float32Array((slots.length / this.slotSize) * count);
+    for (let flat = 0, slot = 0; flat < vectors.length; flat += count, slot += this.slotSize)
+      gather(this.tensors, slots, slot, vectors, flat);
     return vectors;
   }
 
-  /** Visits the stretches of a slot that hold parameters, in the flat vector's order. Only a pitch makes `step` more than 1. */
-  forEachRun(visit: (at: number, length: number, group: ParameterGroup, step: number) => void): void {
-    for (const { inputs, outputs, stride, offset, pitch, weight, bias: biases } of this.layers) {
-      const [perOutput, perInput] = pitch ? [1, pitch] : [stride, 1];
-      for (let o = 0; o < outputs; o++) visit(offset + o * perOutput, inputs, weight, perInput);
-      for (let o = 0; biases && o < outputs; o++)
-        visit(offset + o * perOutput + inputs * perInput, 1, biases, 1);
-    }
+  /** Copies a slot's trainable values into `values`, end to end. That is the order in which they are sent. */
+  gatherTrainable(slot: Float32Array, values: Float32Array): void {
+    gather(this.trainable, slot, 0, values, 0);
+  }
+
+  /** The reverse of `gatherTrainable`. Frozen tensors are left as they are. */
+  scatterTrainable(values: Float32Array, slot: Float32Array): void {
+    scatter(this.trainable, values, 0, slot, 0);
   }
 }

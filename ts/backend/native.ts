@@ -1,10 +1,11 @@
 import type { Features } from '../data/store/features.js';
-import { ACTIVATIONS, LOSSES } from '../model/architecture.js';
+import { LOSSES } from '../model/architecture.js';
 import type { Plan } from '../plan/plan.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
-import { type Addon, NATIVE_PADDING, type NativeEngine, type NativeOutcome } from './addon.js';
+import type { EngineAddon, NativeEngine, NativeOutcome } from './addon.js';
 import { type BackendSpec, counterCount, keepsSparse, type Outcome, type StoringBackend } from './backend.js';
-import { Layout } from './layout.js';
+import type { Layout } from './layout.js';
+import { nativeLayoutOf, nativeModelOf } from './native-layout.js';
 
 type Waiter = (outcome: NativeOutcome) => void;
 
@@ -48,24 +49,19 @@ export class NativeBackend implements StoringBackend {
   private readonly engine: NativeEngine;
   private readonly waiters: Waiter[] = [];
 
-  constructor(spec: BackendSpec, addon: Pick<Addon, 'Engine'>, processor: Processor) {
+  constructor(spec: BackendSpec, addon: EngineAddon, processor: Processor) {
     this.name = processor.name;
     this.instructionSet = processor.name === 'cpu' ? processor.instructionSet : undefined;
     this.threads = processor.name === 'cpu' ? processor.threads : 1;
     const isSparse = processor.name === 'cpu' && keepsSparse(spec);
-    this.layout = new Layout(spec.shape, NATIVE_PADDING, isSparse);
     this.counterCount = counterCount(spec);
-    const layers = spec.shape.layers.flatMap(({ inputs, outputs, activation, weight, bias }) => [
-      ...[inputs, outputs, bias ? 1 : 0, ACTIVATIONS.indexOf(activation)],
-      ...[weight.rate, weight.decay ?? -1, bias?.rate ?? 1, bias?.decay ?? -1],
-    ]);
     const nativeSpec = {
       ...spec,
-      isSparse,
-      layers: Float64Array.from(layers),
+      ...nativeModelOf(spec.shape, isSparse),
       loss: LOSSES.indexOf(spec.shape.loss),
     };
     try {
+      this.layout = nativeLayoutOf(addon, spec.shape, isSparse);
       this.engine = new addon.Engine(
         nativeSpec,
         this.instructionSet ?? 'all',
@@ -82,8 +78,8 @@ export class NativeBackend implements StoringBackend {
       this.engine.writeSparseRows(firstRow, features.starts, features.indices, features.values, targets);
       return;
     }
-    const [{ inputs, stride }] = this.layout.layers;
-    const packed = new Float32Array((features.length / inputs) * stride);
+    const { shape, inputStride } = this.layout;
+    const packed = new Float32Array((features.length / shape.inputs) * inputStride);
     this.layout.packRows(features, packed);
     this.access(() => this.engine.writeRows(firstRow, packed, targets));
   }

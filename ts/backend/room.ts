@@ -4,11 +4,13 @@ import { MAX_COUNT, SCORE_PIECE_ROWS } from '../plan/plan.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
-import { sum } from '../support/numbers.js';
 import { counted, grouped } from '../support/wording.js';
-import { NATIVE_PADDING } from './addon.js';
+import { loadAddon } from './addon.js';
 import { type Backend, type BackendSpec, keepsSparse } from './backend.js';
-import { Layout } from './layout.js';
+import { loadCuda } from './cuda.js';
+import { JsLayout } from './js/layout.js';
+import type { Layout } from './layout.js';
+import { nativeLayoutOf } from './native-layout.js';
 
 /** A thread keeps every unit's output and error for this many rows. */
 const BLOCK_ROWS = 64;
@@ -28,23 +30,32 @@ function requireWithinLimits(spec: BackendSpec, { slotSize }: Layout): void {
   }
 }
 
-/** Gives the bytes of this machine's memory that it takes. A GPU refuses by itself what does not fit in its own. */
+/** Gives nothing for `js`, nor where no addon loads. The CPU's addon answers for `cuda` too, since it starts no driver. */
+function nativeLayoutFor(spec: BackendSpec, name: Backend['name']): Layout | undefined {
+  if (name === 'js') return undefined;
+  const addon = loadAddon().addon ?? (name === 'cuda' ? loadCuda().addon : undefined);
+  return addon && nativeLayoutOf(addon, spec.shape, name === 'cpu' && keepsSparse(spec));
+}
+
+/**
+ * Throws if the job does not fit, and else gives the bytes of this machine's memory that it takes. A GPU itself
+ * refuses what does not fit in its own. Without an addon the sizes are those of `js`, which is all that can run then.
+ */
 export function requireRoom(spec: BackendSpec, name: Backend['name'], threads: number): number {
   const { shape, rowCount, nonZeros, slotCount } = spec;
-  const [padding, valueBytes] = name === 'js' ? [1, 8] : [NATIVE_PADDING, 4];
-  const layout = new Layout(shape, padding, name === 'cpu' && keepsSparse(spec));
-  const { layers, slotSize } = layout;
+  const native = nativeLayoutFor(spec, name);
+  const layout = native ?? new JsLayout(shape);
+  const { slotSize, inputStride, activationsPerRow } = layout;
+  const valueBytes = native ? 4 : 8;
   requireWithinLimits(spec, layout);
   const parameters = shape.parameters.count;
   // The starting weights, and a slot on its way in or out.
   const copyBytes = 4 * (parameters + slotSize);
   if (name === 'cuda') return copyBytes;
 
-  const rowBytes = nonZeros === undefined ? rowCount * layers[0].stride * valueBytes : 8 * nonZeros;
-  const busyThreads =
-    name === 'js' ? 1 : Math.min(threads, slotCount * Math.ceil(rowCount / SCORE_PIECE_ROWS));
-  const units = sum(layers.slice(1).map(({ stride }) => stride + padding)) + shape.outputs;
-  const workingBytes = busyThreads * 2 * Math.min(BLOCK_ROWS, rowCount) * units * valueBytes;
+  const rowBytes = nonZeros === undefined ? rowCount * inputStride * valueBytes : 8 * nonZeros;
+  const busyThreads = native ? Math.min(threads, slotCount * Math.ceil(rowCount / SCORE_PIECE_ROWS)) : 1;
+  const workingBytes = busyThreads * 2 * Math.min(BLOCK_ROWS, rowCount) * activationsPerRow * valueBytes;
   const heldBytes = rowBytes + 4 * slotCount * slotSize + copyBytes;
   const isWide = busyThreads > 1 && workingBytes > heldBytes;
   requireMemory(

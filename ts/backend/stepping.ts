@@ -1,11 +1,9 @@
 // One optimizer step on flat vectors that live in JavaScript, with no copy.
 
-import { flatShape } from '../model/shape.js';
 import type { Optimizer } from '../plan/plan.js';
 import { nativeKernels } from './addon.js';
-import { applyStep } from './js/optimizer.js';
+import { DEFAULT_GROUP, stepTensor } from './js/optimizer.js';
 import { allFinite } from './js/vectors.js';
-import { Layout } from './layout.js';
 
 /** `TrainState` in native/kernels/kernels.h. All vectors have one length. */
 export interface TrainState {
@@ -27,8 +25,15 @@ function stepInJavaScript(optimizer: Optimizer, state: TrainState, gradient: Flo
   const total = new Float64Array(gradient);
   for (let i = 0; anchor && i < total.length; i++) total[i] += proximal * (weights[i] - anchor[i]);
   for (let i = 0; correction && i < total.length; i++) total[i] += correction[i];
-  const layout = new Layout(flatShape(weights.length), 1);
-  applyStep(layout, optimizer, { weights, firstMoment, secondMoment }, total, state.stepsTaken + 1, false);
+  const whole = { offset: 0, rows: 1, columns: weights.length, rowStride: 0, columnStride: 1 };
+  stepTensor(
+    whole,
+    DEFAULT_GROUP,
+    optimizer,
+    { weights, firstMoment, secondMoment },
+    total,
+    state.stepsTaken + 1,
+  );
   return allFinite(weights) && allFinite(secondMoment);
 }
 

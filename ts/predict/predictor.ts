@@ -1,17 +1,17 @@
-import { layerViews, Network, type StoredRows } from '../backend/js/network.js';
-import { Layout } from '../backend/layout.js';
+import { JsLayout } from '../backend/js/layout.js';
+import { Network, type StoredRows } from '../backend/js/network.js';
 import type { Features } from '../data/store/features.js';
 import type { ModelShape } from '../model/shape.js';
 import { range } from '../support/numbers.js';
 
 /** A model's forward pass, in double, on rows that are already encoded and scaled. */
 export class Predictor {
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly weights: Float64Array[];
 
   constructor(shape: ModelShape, weights: Float32Array) {
-    this.layout = new Layout(shape, 1);
-    this.weights = layerViews(this.layout, Float64Array.from(this.layout.packSlots(weights)));
+    this.layout = new JsLayout(shape);
+    this.weights = this.layout.viewsOf(Float64Array.from(this.layout.packSlots(weights)));
   }
 
   /** The outputs (scaled values, or logits), row after row. Give it a few hundred rows at a time. */
@@ -27,7 +27,7 @@ export class Predictor {
 
   private stored(features: Features, count: number): StoredRows {
     if (!(features instanceof Float32Array)) return features;
-    const packed = new Float64Array(count * this.layout.layers[0].stride);
+    const packed = new Float64Array(count * this.layout.inputStride);
     this.layout.packRows(features, packed);
     return packed;
   }

@@ -71,8 +71,8 @@ class CudaStream {
   void drain() noexcept;
 
   // Makes room in `buffer`, which nothing queued may be using.
-  template <class T>
-  T* upload(Buffer& buffer, const std::vector<T>& values) {
+  template <class Values, class T = typename Values::value_type>
+  T* upload(Buffer& buffer, const Values& values) {
     buffer.reserve(sizeof(T) * values.size());
     copy(buffer.as<T>(), values.data(), sizeof(T) * values.size());
     return buffer.as<T>();

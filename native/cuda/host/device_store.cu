@@ -15,7 +15,7 @@ T* DeviceStore::zeros(Buffer& buffer, size_t count) {
 DeviceStore::DeviceStore(StoreSpec spec, CudaStream& stream)
     : Storage(std::move(spec)), stream_(stream) {
   require(!spec_.isSparse, "expected dense rows");
-  memory_ = {zeros<float>(features_, spec_.rowCount * spec_.layers[0].stride),
+  memory_ = {zeros<float>(features_, spec_.rowCount * layout_.row().stride),
              zeros<float>(targets_, spec_.rowCount * model_.targetsPerRow),
              zeros<float>(slots_, spec_.slotCount * slotSize()),
              zeros<uint64_t>(counters_, counterCount())};
@@ -30,8 +30,12 @@ DeviceStore::DeviceStore(StoreSpec spec, CudaStream& stream)
            .sharedStepsTaken = memory_.counters + 2 * nodes,
            .shuffleKey = spec_.shuffleKey,
            .compressionKey = spec_.compressionKey};
-  view_.model.layers = stream_.upload(layers_, spec_.layers);
+  view_.model.layers = stream_.upload(layers_, std::span(model_.layers, model_.layerCount));
   view_.model.errorScales = stream_.upload(errorScales_, spec_.errorScales);
+  const std::vector<FrozenBits> frozenMask = layout_.frozenMask();
+  tensorsView_ = {stream_.upload(tensors_, layout_.tensors()),
+                  static_cast<uint32_t>(layout_.tensors().size()),
+                  stream_.upload(frozenMask_, frozenMask)};
   stream_.synchronize();
 }
 

@@ -21,12 +21,21 @@ struct StoreView {
   constexpr float* slot(size_t index) const { return slots + index * model.slotSize; }
 };
 
+// The placed tensors, for the kernels that treat a slot as parameters and know no layer.
+struct TensorsView {
+  const PlacedTensor* tensors;
+  uint32_t count;
+  // Null if no tensor is frozen.
+  const FrozenBits* frozenMask;
+};
+
 // Storage on the device, for dense rows.
 class DeviceStore final : public Storage {
  public:
   DeviceStore(StoreSpec spec, CudaStream& stream);
 
   const StoreView& view() const { return view_; }
+  const TensorsView& tensors() const { return tensorsView_; }
   // The device's, so that engines which were never closed are collected before it fills up.
   size_t bytes() const override { return features_.bytes() + targets_.bytes() + slots_.bytes(); }
 
@@ -37,8 +46,10 @@ class DeviceStore final : public Storage {
   T* zeros(Buffer& buffer, size_t count);
 
   CudaStream& stream_;
-  Buffer features_, targets_, slots_, counters_, layers_, errorScales_, shards_;
+  Buffer features_, targets_, slots_, counters_, layers_, errorScales_, shards_, tensors_,
+      frozenMask_;
   StoreView view_{};
+  TensorsView tensorsView_{};
 };
 
 }  // namespace localsgd::cuda

@@ -47,15 +47,11 @@ Compression::Compression(const HostStore& store, const Kernels& kernels)
       magnitudes_(1, store.slotSize()) {}
 
 template <class Visit>
-void Compression::forEachRun(Visit visit) const {
-  for (const Layer& layer : store_.spec().layers) {
-    const size_t perOutput = layer.pitch ? 1 : layer.stride,
-                 perInput = layer.pitch ? layer.pitch : 1;
-    for (int o = 0; layer.weights.rate != 0 && o < layer.outputs; ++o) {
-      visit(layer.offset + o * perOutput, layer.inputs, perInput);
-    }
-    if (layer.bias && layer.biases.rate != 0) {
-      visit(layer.offset + layer.inputs * perInput, layer.outputs, perOutput);
+void Compression::forEachTrainableRun(Visit visit) const {
+  for (const PlacedTensor& tensor : store_.layout().tensors()) {
+    if (tensor.isFrozen()) continue;
+    for (size_t row = 0; row < tensor.rows; ++row) {
+      visit(tensor.placeOf(row, 0), tensor.columns, tensor.columnStride);
     }
   }
 }
@@ -64,7 +60,7 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
                         float* target) {
   float* values = values_.data();
   float* next = values;
-  forEachRun([&](size_t at, size_t count, size_t step) {
+  forEachTrainableRun([&](size_t at, size_t count, size_t step) {
     for (size_t i = 0; i < count; ++i) next[i] = source[at + i * step];
     next += count;
   });
@@ -75,7 +71,7 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
 
   std::fill_n(target, store_.slotSize(), 0.0f);
   next = values;
-  forEachRun([&](size_t at, size_t count, size_t step) {
+  forEachTrainableRun([&](size_t at, size_t count, size_t step) {
     for (size_t i = 0; i < count; ++i) target[at + i * step] = next[i] * unit;
     next += count;
   });

@@ -23,7 +23,7 @@ class Compression {
  private:
   // Calls visit(place in a slot, length, step) over the trainable values, in their unpadded order.
   template <class Visit>
-  void forEachRun(Visit visit) const;
+  void forEachTrainableRun(Visit visit) const;
 
   const HostStore& store_;
   const Kernels& kernels_;

@@ -75,7 +75,10 @@ void Executor::execute(const StepStage& stage, const Plan&, Outcome&) {
   const TrainState state{
       stage.weights, stage.firstMoment, stage.secondMoment, store_.sharedStepsTaken()++, nullptr, 0,
       nullptr};
-  if (!kernels_.step(store_.model(), stage.optimizer, state, stage.gradient)) faultyNode_ = -1;
+  if (!kernels_.step(stage.optimizer, state, stage.gradient, store_.frozenMask(),
+                     store_.slotSize())) {
+    faultyNode_ = -1;
+  }
 }
 
 void Executor::execute(const CompressStage& stage, const Plan&, Outcome&) {

@@ -11,12 +11,9 @@ namespace {
 // Roughly a core's private cache.
 constexpr size_t kNearBytes = 512 << 10;
 
-// A single output reads rows faster than memory gives them, so it pays to keep them small.
-bool mayKeepPixels(const StoreSpec& spec) {
-  const Layer& first = spec.layers[0];
-  return !spec.isSparse && spec.layers.size() == 1 && first.outputs == 1 &&
-         first.stride > kMostNarrowStride &&
-         spec.rowCount * first.stride * sizeof(float) > kNearBytes;
+// Rows that fit in cache as floats gain nothing from being smaller.
+bool mayKeepPixels(const RowLayout& row, size_t rowCount) {
+  return row.suitsPixels && rowCount * row.stride * sizeof(float) > kNearBytes;
 }
 
 float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
@@ -25,11 +22,13 @@ float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
 
 HostStore::HostStore(StoreSpec spec)
     : Storage(std::move(spec)),
-      features_(spec_.isSparse ? 0 : spec_.rowCount, spec_.layers[0].stride),
-      pixels_(mayKeepPixels(spec_) ? spec_.rowCount : 0, spec_.layers[0].stride / sizeof(float)),
+      features_(spec_.isSparse ? 0 : spec_.rowCount, layout_.row().stride),
+      pixels_(mayKeepPixels(layout_.row(), spec_.rowCount) ? spec_.rowCount : 0,
+              layout_.row().stride / sizeof(float)),
       targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
-      sparseRows_(spec_.layers[0], spec_.isSparse ? spec_.rowCount : 0),
+      frozenMask_(layout_.frozenMask()),
+      sparseRows_(layout_.row(), spec_.isSparse ? spec_.rowCount : 0),
       rows_{nullptr, nullptr, nullptr, targets_.data(),
             features_.size() * sizeof(float) > kNearBytes},
       counters_(counterCount()),
@@ -50,15 +49,6 @@ size_t HostStore::bytes() const {
          sizeof(SparseEntry) * sparseRows_.entryCount();
 }
 
-double HostStore::workPerRow() const {
-  // Beside the multiply-adds, and what an entry costs before its own.
-  constexpr double kRowOverhead = 100, kEntryOverhead = 25;
-  const Layer& first = spec_.layers[0];
-  if (!spec_.isSparse) return slotSize() + kRowOverhead;
-  return slotSize() - first.size + rows_.entriesPerRow * (kEntryOverhead + 2 * first.pitch) +
-         kRowOverhead;
-}
-
 void HostStore::copy(void* to, const void* from, size_t bytes) {
   std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
 }
@@ -68,12 +58,12 @@ void HostStore::writeRows(size_t firstRow, std::span<const float> features,
   if (rows_.features) return Storage::writeRows(firstRow, features, targets);
   const size_t count = writeDenseTargets(firstRow, features, targets);
   if (rows_.pixels) {
-    if (writePixels(firstRow * spec_.layers[0].stride, features)) return;
+    if (writePixels(firstRow * layout_.row().stride, features)) return;
     giveUpPixels();
     return Storage::writeRows(firstRow, features, targets);
   }
   for (size_t r = 0; r < count; ++r)
-    sparseRows_.writeDense(firstRow + r, &features[r * spec_.layers[0].stride]);
+    sparseRows_.writeDense(firstRow + r, &features[r * layout_.row().stride]);
   noteSparseRows();
 }
 

@@ -13,8 +13,11 @@ class HostStore final : public Storage {
 
   const Rows& rows() const { return rows_; }
   size_t bytes() const override;
-  // The multiply-adds of one row's forward pass.
-  double workPerRow() const;
+  double workPerRow() const { return layout_.workPerRow(rows_.entriesPerRow); }
+  // Null if no tensor is frozen.
+  const FrozenBits* frozenMask() const {
+    return frozenMask_.empty() ? nullptr : frozenMask_.data();
+  }
 
   uint64_t& position(size_t node) { return counters_[node]; }
   uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
@@ -39,6 +42,7 @@ class HostStore final : public Storage {
   FloatBuffer pixels_;
   FloatBuffer targets_;
   FloatBuffer slots_;
+  const std::vector<FrozenBits> frozenMask_;
   SparseRows sparseRows_;
   Rows rows_;
   std::vector<uint64_t> counters_;

@@ -8,7 +8,7 @@
 namespace localsgd {
 
 void SparseRows::writeDense(size_t row, const float* values) {
-  const uint32_t length = layer_.inputs + layer_.bias, pitch = layer_.pitch;
+  const uint32_t length = layout_.features + layout_.hasConstant, pitch = layout_.weightPitch;
   SparseEntry* entries = roomFor(length);
   size_t count = 0;
   for (uint32_t i = 0; i < length; ++i) {
@@ -22,7 +22,7 @@ void SparseRows::writeDense(size_t row, const float* values) {
 
 void SparseRows::write(size_t row, std::span<const int32_t> indices,
                        std::span<const float> values) {
-  const uint32_t inputs = layer_.inputs, pitch = layer_.pitch;
+  const uint32_t inputs = layout_.features, pitch = layout_.weightPitch;
   SparseEntry* entries = roomFor(indices.size() + 1);
   for (size_t i = 0; i < indices.size(); ++i) {
     const uint32_t index = indices[i];
@@ -30,7 +30,7 @@ void SparseRows::write(size_t row, std::span<const int32_t> indices,
     entries[i] = {index * pitch, values[i]};
   }
   entries[indices.size()] = {inputs * pitch, 1};
-  keep(row, indices.size() + layer_.bias);
+  keep(row, indices.size() + layout_.hasConstant);
 }
 
 SparseEntry* SparseRows::roomFor(size_t entries) {
@@ -46,9 +46,10 @@ SparseEntry* SparseRows::roomFor(size_t entries) {
 }
 
 void SparseRows::keep(size_t row, size_t entries) {
-  // Each in a place of its own, or an update would wait for the one before.
+  const uint32_t pitch = layout_.weightPitch;
+  // Each filler names another feature, or its update would wait for that of the one before.
   for (uint32_t input = 0; entries >= 4 * kEntryGroup && entries % kEntryGroup != 0; ++input)
-    free_[entries++] = {input * layer_.pitch, 0};
+    free_[entries++] = {input * pitch, 0};
   rows_[row] = {free_.data(), entries};
   free_ = free_.subspan(entries);
   entryCount_ += entries;

@@ -3,14 +3,15 @@
 #include <span>
 #include <vector>
 
+#include "../layout.h"
 #include "../machine/float_buffer.h"
 
 namespace localsgd {
 
-// Rows as their non-zero entries, for a first layer that lies input after input.
+// Rows kept as their non-zero entries, each of which says where its feature's weights are.
 class SparseRows {
  public:
-  SparseRows(const Layer& layer, size_t rowCount) : layer_(layer), rows_(rowCount) {}
+  SparseRows(const RowLayout& layout, size_t rowCount) : layout_(layout), rows_(rowCount) {}
 
   const SparseRow* data() const { return rows_.data(); }
   size_t entryCount() const { return entryCount_; }
@@ -23,7 +24,7 @@ class SparseRows {
   SparseEntry* roomFor(size_t entries);
   void keep(size_t row, size_t entries);
 
-  const Layer& layer_;
+  const RowLayout layout_;
   std::vector<SparseRow> rows_;
   // Blocks never move, since the rows point into them.
   std::vector<FloatBuffer> blocks_;

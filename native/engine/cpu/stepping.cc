@@ -14,12 +14,8 @@ constexpr size_t kStrip = 1 << 12;
 // `length` is a multiple of the padding.
 bool stepStrip(const Kernels& kernels, const Optimizer& optimizer, const TrainState& state,
                const float* gradient, size_t length) {
-  const ParameterGroup alike{1, -1};
-  const Layer layer{
-      static_cast<int>(length), 1, false, Activation::linear, alike, alike, length, 0, 0, 0};
   const FlushSubnormals flush;
-  return kernels.step({&layer, 1, length, 1, 1, Loss::squared, nullptr}, optimizer, state,
-                      gradient);
+  return kernels.step(optimizer, state, gradient, nullptr, length);
 }
 
 template <class Relocate>

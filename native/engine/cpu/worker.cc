@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace localsgd {
-namespace {
-
-size_t hiddenSize(const HostStore& store) {
-  const Layer& last = store.spec().layers.back();
-  return store.model().layerCount == 1 ? 0
-                                       : last.hiddenOffset + kBlockRows * (last.stride + kPadding);
-}
-
-}  // namespace
 
 Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
     : store_(store),
@@ -21,13 +12,13 @@ Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
       outputs_(store.model().outputs, kBlockPitch),
       targets_(std::max(store.model().targetsPerRow, kMostTogether), kWindowPitch),
       gradient_(1, store.slotSize()),
-      hidden_(1, hiddenSize(store)),
-      errors_(1, hiddenSize(store)),
+      hidden_(1, store.layout().scratch().hidden),
+      errors_(1, store.layout().scratch().hidden),
       strip_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
       chains_(store.spec().isSparse, sizeof(InputChains) / sizeof(float)),
       start_(3 * together_, store.slotSize()),
-      weightRows_(store.spec().layers.back().firstUnit + store.model().outputs),
-      hiddenRows_(store.spec().layers.size() * kBlockRows),
+      weightRows_(store.layout().scratch().weightRows),
+      hiddenRows_(store.layout().scratch().hiddenRows),
       compression_(store, kernels) {}
 
 Scratch Worker::scratch() {

@@ -9,11 +9,7 @@
 #include <sys/mman.h>
 #endif
 
-#include "../../kernels/kernels.h"
-
 namespace localsgd {
-
-inline size_t padded(size_t length) { return (length + kPadding - 1) / kPadding * kPadding; }
 
 // Zeroed floats on a cache line. calloc leaves large blocks to be zeroed page by page on first use,
 // so making one does not stall the event loop.

@@ -3,21 +3,21 @@ import type { Features } from '../../data/store/features.js';
 import { MAX_COUNT, type Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
 import type { BackendSpec, Outcome, StoringBackend } from '../backend.js';
-import { Layout } from '../layout.js';
 import { PlanQueue } from '../plan-queue.js';
 import { Executor } from './executor.js';
+import { JsLayout } from './layout.js';
 
 /** The `js` backend: the readable reference, and the fallback where the addon does not load. */
 export class JsBackend implements StoringBackend {
   readonly name = 'js';
   readonly threads = 1;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly executor: Executor;
   private readonly queue = new PlanQueue();
 
   constructor(spec: BackendSpec) {
-    this.layout = new Layout(spec.shape, 1);
-    const featureValues = spec.nonZeros ?? spec.rowCount * this.layout.layers[0].stride;
+    this.layout = new JsLayout(spec.shape);
+    const featureValues = spec.nonZeros ?? spec.rowCount * this.layout.inputStride;
     if (Math.max(featureValues, spec.slotCount * this.layout.slotSize) > MAX_COUNT) {
       throw new LocalSgdError(
         'TOO_LARGE',

@@ -66,15 +66,11 @@ export function compress(
   source: Float32Array,
   target: Float32Array,
 ): void {
-  const gathered = new Float32Array(layout.slotSize);
-  let next = 0;
-  layout.forEachRun((at, length, { rate }) => {
-    for (let i = 0; rate !== 0 && i < length; i++) gathered[next++] = source[at + i];
-  });
-  const values = gathered.subarray(0, next);
+  const values = new Float32Array(layout.shape.parameters.trainableCount);
+  layout.gatherTrainable(source, values);
   const unit = compressValues(values, compressor, key);
-  next = 0;
-  layout.forEachRun((at, length, { rate }) => {
-    for (let i = 0; i < length; i++) target[at + i] = rate === 0 ? 0 : values[next++] * unit;
-  });
+  for (let i = 0; i < values.length; i++) values[i] *= unit;
+  // Frozen parameters are never sent, so they arrive as zeros.
+  target.fill(0);
+  layout.scatterTrainable(values, target);
 }

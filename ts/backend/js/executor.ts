@@ -2,8 +2,8 @@ import { NO_SLOT, Opcode, type Operand, type Plan, type Training } from '../../p
 import { PlanReader, valueAt } from '../../plan/reader.js';
 import { threefry } from '../../random/generator.js';
 import { type BackendSpec, counterCount, NO_NODE, type Outcome } from '../backend.js';
-import type { Layout } from '../layout.js';
 import { compress } from './compression.js';
+import type { JsLayout } from './layout.js';
 import { Learner } from './learner.js';
 import { applyStep } from './optimizer.js';
 import { RowStore } from './rows.js';
@@ -22,23 +22,22 @@ export class Executor {
   readonly rows: RowStore;
   readonly counters: Float64Array;
   private readonly spec: BackendSpec;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly learner: Learner;
   private readonly slots: Float32Array;
   private readonly workPerRow: number;
   private faultyNode: number | undefined;
   private workInSlice = 0;
 
-  constructor(spec: BackendSpec, layout: Layout) {
-    const [{ outputs, stride }] = layout.layers;
-    const unread = spec.nonZeros === undefined ? 0 : outputs * (stride - spec.nonZeros / spec.rowCount);
+  constructor(spec: BackendSpec, layout: JsLayout) {
+    const entries = spec.nonZeros === undefined ? undefined : spec.nonZeros / spec.rowCount;
     this.spec = spec;
     this.layout = layout;
     this.rows = new RowStore(spec, layout);
     this.learner = new Learner(spec, layout, this.rows);
     this.slots = new Float32Array(spec.slotCount * layout.slotSize);
     this.counters = new Float64Array(counterCount(spec));
-    this.workPerRow = layout.slotSize - unread + ROW_OVERHEAD;
+    this.workPerRow = layout.workPerRow(entries) + ROW_OVERHEAD;
   }
 
   slot(first: number, count: number = 1): Float32Array {
@@ -95,7 +94,7 @@ export class Executor {
       second?.fill(0);
       counters[stepsTakenAt] = 0;
     }
-    const isSparseLayer = spec.nonZeros !== undefined && spec.shape.layers.length === 1;
+    const isSparseLayer = spec.nonZeros !== undefined && this.layout.isLinear;
     const isInPlace =
       isSparseLayer && !training.undoesFaults && learner.isPlain({ optimizer, proximal, correction });
     if (!isInPlace) this.copyIn(weights, first, second);

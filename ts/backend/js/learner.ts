@@ -2,10 +2,9 @@ import type { ParameterGroup } from '../../model/parameters.js';
 import { momentCount, type Optimizer } from '../../plan/plan.js';
 import { readShuffled } from '../../random/shuffle.js';
 import type { BackendSpec } from '../backend.js';
-import type { Layout } from '../layout.js';
-import { layerViews, Network } from './network.js';
+import type { JsLayout } from './layout.js';
+import { Network } from './network.js';
 import { addScores, outputsToErrors, type Score } from './ops/loss.js';
-import { addSparseProducts, sparseForward } from './ops/sparse.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
 import type { RowStore } from './rows.js';
 
@@ -32,7 +31,7 @@ export class Learner implements OptimizerState {
   readonly secondMoment: Float64Array;
   readonly gradient: Float64Array;
   private readonly spec: BackendSpec;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly store: RowStore;
   private readonly weightViews: Float64Array[];
   private readonly gradientViews: Float64Array[];
@@ -41,7 +40,7 @@ export class Learner implements OptimizerState {
   private network: Network;
   private stream = new Int32Array();
 
-  constructor(spec: BackendSpec, layout: Layout, store: RowStore) {
+  constructor(spec: BackendSpec, layout: JsLayout, store: RowStore) {
     const isPlain = ({ rate, decay }: ParameterGroup): boolean => rate === 1 && decay === undefined;
     this.spec = spec;
     this.layout = layout;
@@ -50,8 +49,8 @@ export class Learner implements OptimizerState {
     this.firstMoment = new Float64Array(layout.slotSize);
     this.secondMoment = new Float64Array(layout.slotSize);
     this.gradient = new Float64Array(layout.slotSize);
-    this.weightViews = layerViews(layout, this.weights);
-    this.gradientViews = layerViews(layout, this.gradient);
+    this.weightViews = layout.viewsOf(this.weights);
+    this.gradientViews = layout.viewsOf(this.gradient);
     this.hasPlainGroups = spec.shape.parameters.tensors.every(isPlain);
     this.network = new Network(layout, store.features, BLOCK_ROWS);
   }
@@ -100,17 +99,15 @@ export class Learner implements OptimizerState {
   trainSparselyIn(slot: Float32Array, local: LocalSteps): boolean {
     const { batchSize } = local;
     const { features } = this.store;
-    if (features instanceof Float64Array) throw new TypeError('The rows are not sparse.');
     if (this.network.capacity < batchSize) this.network = new Network(this.layout, features, batchSize);
     const { top } = this.network;
     const stream = this.read(local);
     let stayedFinite = true;
     for (let step = 0; step < local.steps; step++) {
       const rows = stream.subarray(step * batchSize);
-      this.network.select(rows, batchSize);
-      sparseForward(this.layout.layers[0], features, top, slot);
+      this.network.forwardSparse(rows, batchSize, slot);
       outputsToErrors(this.store, top, rows, -local.optimizer.learningRate / batchSize);
-      stayedFinite = addSparseProducts(this.layout.layers[0], features, top, slot) && stayedFinite;
+      stayedFinite = this.network.backwardSparse(slot) && stayedFinite;
     }
     return stayedFinite;
   }

@@ -1,5 +1,5 @@
 import type { SparseRows } from '../../data/store/features.js';
-import type { Layout } from '../layout.js';
+import type { JsLayout } from './layout.js';
 import { ACTIVATION_FUNCTIONS } from './ops/activation.js';
 import { addProducts, type Block, forward, passErrorsDown } from './ops/dense.js';
 import { addSparseProducts, sparseForward } from './ops/sparse.js';
@@ -7,23 +7,16 @@ import { addSparseProducts, sparseForward } from './ops/sparse.js';
 /** Packed dense rows, or sparse ones. */
 export type StoredRows = Float64Array | SparseRows;
 
-/** A slot-sized vector as a view for each layer. */
-export function layerViews(layout: Layout, vector: Float64Array): Float64Array[] {
-  return layout.layers.map(({ offset, outputs, stride }) =>
-    vector.subarray(offset, offset + outputs * stride),
-  );
-}
-
 /** A stack of dense layers, run forward and backward over a block of at most `capacity` rows. */
 export class Network {
   /** The last layer's block: the model's outputs, and then their errors. */
   readonly top: Block;
   readonly capacity: number;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly sparse: SparseRows | undefined;
   private readonly blocks: Block[];
 
-  constructor(layout: Layout, rows: StoredRows, capacity: number) {
+  constructor(layout: JsLayout, rows: StoredRows, capacity: number) {
     this.layout = layout;
     this.capacity = capacity;
     this.sparse = rows instanceof Float64Array ? undefined : rows;
@@ -77,8 +70,24 @@ export class Network {
     else addProducts(blocks[0], sums[0]);
   }
 
+  /** `forward` for a linear model on sparse rows, which reads the weights in their slot. */
+  forwardSparse(rows: Int32Array, count: number, slot: Float32Array): void {
+    this.select(rows, count);
+    sparseForward(this.layout.layers[0], this.sparseRows(), this.top, slot);
+  }
+
+  /** `backward` for the same model, which adds to the slot itself. Returns whether all that it wrote is finite. */
+  backwardSparse(slot: Float32Array): boolean {
+    return addSparseProducts(this.layout.layers[0], this.sparseRows(), this.top, slot);
+  }
+
+  private sparseRows(): SparseRows {
+    if (!this.sparse) throw new TypeError('The rows are not sparse.');
+    return this.sparse;
+  }
+
   /** Points the first block at the rows. */
-  select(rows: Int32Array, count: number): void {
+  private select(rows: Int32Array, count: number): void {
     const [block] = this.blocks;
     const step = this.sparse ? 1 : block.stride;
     for (let r = 0; r < count; r++) block.starts[r] = rows[r] * step;

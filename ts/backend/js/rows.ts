@@ -21,7 +21,7 @@ export class RowStore implements Objective {
     this.targets = new Float64Array(rowCount * targetsPerRow(shape));
     this.features =
       nonZeros === undefined
-        ? new Float64Array(rowCount * layout.layers[0].stride)
+        ? new Float64Array(rowCount * layout.inputStride)
         : {
             starts: new Int32Array(rowCount + 1),
             indices: new Int32Array(nonZeros),
@@ -34,10 +34,7 @@ export class RowStore implements Objective {
     const stored = this.features;
     this.targets.set(targets, firstRow * targetsPerRow(this.layout.shape));
     if (stored instanceof Float64Array) {
-      this.layout.packRows(
-        features as Float32Array,
-        stored.subarray(firstRow * this.layout.layers[0].stride),
-      );
+      this.layout.packRows(features as Float32Array, stored.subarray(firstRow * this.layout.inputStride));
     } else if (!(features instanceof Float32Array)) {
       const first = stored.starts[firstRow];
       const count = features.starts[features.starts.length - 1];

@@ -1,0 +1,17 @@
+// A model on its way in from JavaScript, and its layout on the way back. The other side of both is
+// ts/backend/native-layout.ts.
+#pragma once
+
+#include <napi.h>
+
+#include "../engine/layout.h"
+
+namespace localsgd {
+
+// Reads the `tensors` and `layers` of a NativeModel. Layout checks that they fit together.
+ModelSpec readModel(const Napi::Object& from);
+
+// The export `layOut` of both addons, from a NativeModel to a NativeLayout.
+Napi::Value layOut(const Napi::CallbackInfo& info);
+
+}  // namespace localsgd
