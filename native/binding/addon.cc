@@ -2,6 +2,7 @@
 // number of worker threads can load it.
 #include <napi.h>
 
+#include "../engine/compressors.h"
 #include "../engine/cpu/averaging.h"
 #include "../engine/cpu/compression.h"
 #include "../engine/cpu/executor.h"
@@ -85,15 +86,15 @@ class Addon : public Napi::Addon<Addon> {
     const RandomKey key = readKey(info[5]);
     require(info[4].IsNumber(), "expected a divisor");
     Compressor compressor{};
-    compressor.kind = static_cast<CompressorKind>(wholeNumber(info[2], 2));
-    compressor.amount =
-        wholeNumber(info[3], compressor.kind == CompressorKind::qsgd ? 1 << 24 : INT32_MAX);
+    compressor.kind = static_cast<CompressorKind>(wholeNumber(info[2]));
+    compressor.amount = wholeNumber(info[3]);
     compressor.divisor = info[4].As<Napi::Number>();
     compressor.round = wholeNumber(info[7]);
     const auto values = viewOf<float>(info[0]);
     const size_t length = wholeNumber(info[1]);
-    require(compressor.amount >= 1 && values.size() == padded(length), "expected padded values");
-    const FloatBuffer scratch(1, compressor.kind == CompressorKind::topk ? length : 0);
+    require(isValid(compressor), "unknown compressor");
+    require(values.size() == padded(length), "expected padded values");
+    const FloatBuffer scratch(1, compressionScratch(compressor, length));
     return Napi::Number::New(info.Env(), localsgd::compress(kernels(text(info[8])), compressor, key,
                                                             wholeNumber(info[6]), values.data(),
                                                             length, scratch.data()));

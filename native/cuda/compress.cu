@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "host/device_executor.cuh"
-#include "shuffle.cuh"
+#include "portable.cuh"
+// Shared code comes after portable.cuh, whose macros it uses.
+#include "../kernels/shared/half.h"
+#include "../kernels/shared/threefry.h"
 
 namespace localsgd::cuda {
 namespace {
@@ -41,14 +44,6 @@ LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit, Skip sk
 template <class Visit>
 LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit) {
   forEachValue(table, visit, [](size_t) {});
-}
-
-LOCALSGD_INLINE float roundToHalf(float value) {
-  constexpr float kLargest = 65504, kSmallestNormal = 0x1p-14f;
-  const float size = fabsf(value) > kLargest ? kLargest : fabsf(value);
-  const uint32_t bits = __float_as_uint(size);
-  const float normal = __uint_as_float((bits + 0xfffu + (bits >> 13 & 1u)) & ~0x1fffu);
-  return copysignf(size >= kSmallestNormal ? normal : (size + 0.5f) - 0.5f, value);
 }
 
 // Larger for a larger magnitude, and then for a lower index; so no two are equal.
@@ -96,7 +91,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   };
 
   if (compressor.kind == CompressorKind::fp16) {
-    write([](float value, uint32_t) { return roundToHalf(value); });
+    write([](float value, uint32_t) { return nearestHalf(value); });
   } else if (compressor.kind == CompressorKind::topk) {
     const uint64_t least = leastRank(table, source, compressor.amount);
     write([&](float value, uint32_t index) { return rankOf(value, index) >= least ? value : 0; });

@@ -16,6 +16,8 @@
 #define LOCALSGD_UNROLL_LOADS
 #endif
 
+#include "../kernels/shared/min_max.h"
+
 namespace localsgd::cuda {
 
 constexpr int kWarp = 32;
@@ -26,15 +28,16 @@ constexpr Count piecesOf(Count count, Count size) {
   return (count + size - 1) / size;
 }
 
-template <class T>
-constexpr T lesser(T a, T b) {
-  return b < a ? b : a;
-}
-
 // A block of whole warps for `busy` threads.
 constexpr unsigned threadsFor(size_t busy, size_t most = kBlockThreads) {
   return busy == 0 ? kWarp : lesser(piecesOf<size_t>(busy, kWarp) * kWarp, most);
 }
+
+// These have the names that kernels/simd.h gives them, so that shared code serves both.
+LOCALSGD_INLINE uint32_t bitsOf(float x) { return __float_as_uint(x); }
+LOCALSGD_INLINE float fromBits(uint32_t bits) { return __uint_as_float(bits); }
+LOCALSGD_INLINE float magnitude(float x) { return fabsf(x); }
+LOCALSGD_INLINE float withSignOf(float size, float sign) { return copysignf(size, sign); }
 
 template <class T>
 LOCALSGD_INLINE T* sharedMemory() {

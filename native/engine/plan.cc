@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compressors.h"
 #include "require.h"
 
 namespace localsgd {
@@ -94,10 +95,7 @@ CompressStage PlanReader::compress() {
                             operand(cohort, spec_.slotCount),
                             {static_cast<CompressorKind>(count()), count(), count(), number()}};
   require(stage.sources.isPresent() && stage.targets.isPresent(), "no such slot");
-  const Compressor& compressor = stage.compressor;
-  require(compressor.kind <= CompressorKind::topk && compressor.amount > 0 &&
-              (compressor.kind != CompressorKind::qsgd || compressor.amount <= 1 << 24),
-          "unknown compressor");
+  require(isValid(stage.compressor), "unknown compressor");
   return stage;
 }
 

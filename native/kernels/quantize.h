@@ -3,22 +3,13 @@
 
 #include "simd.h"
 // Shared code comes after simd.h, whose macros it uses.
+#include "shared/half.h"
 #include "shared/threefry.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
-// To the nearest half-precision value, ties to even, saturating.
 inline void roundToHalf(float* values, size_t length) {
-  constexpr float kLargest = 65504, kSmallestNormal = 0x1p-14f;
-  for (size_t at = 0; at < length; at += kLanes) {
-    const Floats value = load(values + at);
-    const Floats size = magnitude(value) > kLargest ? splat(kLargest) : magnitude(value);
-    const Words bits = (Words)size;
-    const Floats normal = (Floats)((bits + 0xfffu + (bits >> 13 & 1u)) & ~0x1fffu);
-    // Floats beside 0.5 are 2^-24 apart, just as half precision's subnormals are.
-    const Floats subnormal = (size + 0.5f) - 0.5f;
-    store(values + at, withSignOf(size >= kSmallestNormal ? normal : subnormal, value));
-  }
+  for (size_t at = 0; at < length; at += kLanes) store(values + at, nearestHalf(load(values + at)));
 }
 
 // QSGD (Alistarh et al., 2017). Value j takes the draw at counter j, whatever the vector width.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels.h"
+#include "shared/min_max.h"
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -52,16 +53,6 @@ struct VectorOf<1> {
   using Type = float;
 };
 
-template <class T>
-constexpr T lesser(T a, T b) {
-  return b < a ? b : a;
-}
-
-template <class T>
-constexpr T greater(T a, T b) {
-  return a < b ? b : a;
-}
-
 template <class Vector = Floats, class T>
 LOCALSGD_INLINE Vector load(const T* from) {
   Vector value;
@@ -104,6 +95,8 @@ LOCALSGD_INLINE Ints laneBits() {
   return load<Ints>(kBits);
 }
 
+LOCALSGD_INLINE Words bitsOf(Floats x) { return (Words)x; }
+LOCALSGD_INLINE Floats fromBits(Words bits) { return (Floats)bits; }
 LOCALSGD_INLINE Floats magnitude(Floats x) { return (Floats)((Words)x & 0x7fffffffu); }
 
 // `size` must not be negative.

@@ -1,10 +1,15 @@
 // Vectors as self-describing bytes; docs/kernels.md has the format. Every version must stay readable.
 import { randomInt } from 'node:crypto';
 import { types } from 'node:util';
-import { pack, packedBytes, unpack } from '../backend/codec.js';
-import { compressorName, MOST_LEVELS } from '../options/algorithm-options.js';
-import { type CompressorName, encodingOf } from '../plan/compressors.js';
-import { COMPRESSORS, MAX_COUNT } from '../plan/plan.js';
+import { CODECS, pack } from '../backend/codec.js';
+import {
+  type CompressorName,
+  compressorName,
+  encodingOf,
+  mostAmount,
+  packedBytes,
+} from '../plan/compressors.js';
+import { COMPRESSORS, type Compressor, MAX_COUNT } from '../plan/plan.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
@@ -12,7 +17,7 @@ import { requireMemory } from '../support/machine/memory.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { overlap, requireFinite, requireVector } from './vectors.js';
 
-/** "LS". */
+/** The letters "LS", as a little-endian number. */
 const MAGIC = 0x534c;
 const VERSION = 1;
 const HEADER_BYTES = 12;
@@ -55,31 +60,19 @@ export function encode(
   header.setUint8(3, used ? 1 + COMPRESSORS.indexOf(used.kind) : 0);
   header.setUint32(4, vector.length, true);
   header.setUint32(8, used?.amount ?? 1, true);
-  if (!used) new Float32Array(message.buffer, HEADER_BYTES).set(vector);
-  else
-    pack(
-      vector,
-      used,
-      { key: keyFor(seed, Purpose.compression), node: 0, round: 0 },
-      true,
-      message.subarray(HEADER_BYTES),
-    );
-  if (used?.kind === 'qsgd' && !Number.isFinite(header.getFloat32(HEADER_BYTES, true)))
-    refuseArgument("encode: the vector's norm, which qsgd sends, is too large for float32.");
+  if (!used) {
+    new Float32Array(message.buffer, HEADER_BYTES).set(vector);
+    return message;
+  }
+  const draw = { key: keyFor(seed, Purpose.compression), node: 0, round: 0 };
+  const packed = pack(vector, used, draw, true, message.subarray(HEADER_BYTES));
+  const overflow = CODECS[used.kind].findOverflow?.(packed);
+  if (overflow) refuseArgument(`encode: ${overflow}.`);
   return message;
 }
 
 function refuseMessage(problem: string): never {
   throw new LocalSgdError('INVALID_DATA', `decode: the message ${problem}.`);
-}
-
-function requireAscendingIndices(entries: DataView, length: number): void {
-  for (let at = HEADER_BYTES, last = -1; at < entries.byteLength; at += 8) {
-    const index = entries.getUint32(at, true);
-    if (index <= last || index >= length)
-      refuseMessage(`is damaged: the index at byte ${at} is out of place`);
-    last = index;
-  }
 }
 
 /**
@@ -98,23 +91,27 @@ export function decode(message: Uint8Array | ArrayBuffer, out?: Float32Array): F
   if (bytes[2] !== VERSION)
     refuseMessage(`has format version ${bytes[2]}, and this release reads ${VERSION}. Update localsgd`);
   const [length, amount] = [header.getUint32(4, true), header.getUint32(8, true)];
-  const kind = bytes[3] === 0 ? 'none' : COMPRESSORS[bytes[3] - 1];
-  const most = { none: 1, fp16: 1, qsgd: MOST_LEVELS, topk: length }[kind];
-  if (!(amount >= 1 && amount <= most && length >= 1 && length <= MAX_COUNT))
+  // Byte 3 is 0 for plain floats, and else 1 more than the compressor's index.
+  const kind: Compressor['kind'] | undefined = COMPRESSORS[bytes[3] - 1];
+  const isKnown = bytes[3] <= COMPRESSORS.length;
+  const most = kind ? mostAmount(kind, length) : 1;
+  if (!(isKnown && amount >= 1 && amount <= most && length >= 1 && length <= MAX_COUNT))
     refuseMessage('has a damaged header');
-  const size = HEADER_BYTES + (kind === 'none' ? 4 * length : packedBytes({ kind, amount }, length));
+  const size = HEADER_BYTES + (kind ? packedBytes({ kind, amount }, length) : 4 * length);
   if (bytes.length !== size)
     refuseMessage(`has ${grouped(bytes.length)} bytes, and its header says ${grouped(size)}`);
-  if (kind === 'topk') requireAscendingIndices(header, length);
+  const packed = bytes.subarray(HEADER_BYTES);
+  const codec = kind ? CODECS[kind] : undefined;
+  const damage = codec?.findDamage?.(packed, length, HEADER_BYTES);
+  if (damage) refuseMessage(`is damaged: ${damage}`);
   if (out !== undefined) requireVector('decode', 'out', out, { length, like: "the message's vector has" });
-  else if (kind === 'topk')
+  else if (codec?.isSparse)
     requireMemory(4 * length, `A vector of ${counted(length, 'value')}`, 'Is the message damaged?');
 
   const vector = out ?? new Float32Array(length);
-  const packed = bytes.subarray(HEADER_BYTES);
-  if (kind === 'none') new Uint8Array(vector.buffer, vector.byteOffset, vector.byteLength).set(packed);
-  else unpack(packed, { kind, amount }, vector);
-  const largest = kind === 'qsgd' ? Math.fround(amount * header.getFloat32(HEADER_BYTES, true)) : Infinity;
+  if (codec) codec.unpack(packed, amount, vector);
+  else new Uint8Array(vector.buffer, vector.byteOffset, vector.byteLength).set(packed);
+  const largest = codec?.largestValue?.(packed, amount) ?? Infinity;
   for (let i = 0; i < length; i++) {
     if (!(Number.isFinite(vector[i]) && Math.abs(vector[i]) <= largest))
       refuseMessage(`is damaged: it has ${vector[i]} at index ${i}`);

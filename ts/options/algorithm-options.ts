@@ -3,10 +3,11 @@
 import { FIXED_TOPOLOGIES, type Topology } from '../algorithms/graphs/topology.js';
 import type { Schedule } from '../algorithms/round/schedule.js';
 import { type Option, option } from '../config/option.js';
-import { type OptionType, types } from '../config/types.js';
-import type { CompressorName } from '../plan/compressors.js';
+import { types } from '../config/types.js';
+import { variant } from '../config/variant.js';
+import { COMPRESSOR_FORMS, compressorName } from '../plan/compressors.js';
 import { OPTIMIZERS } from '../plan/plan.js';
-import { count, variant } from './types.js';
+import { count } from './types.js';
 
 const { boolean, choice, either, float, integer, path } = types;
 
@@ -15,12 +16,6 @@ export type ProtocolName = (typeof PROTOCOLS)[number];
 
 const factor = float({ min: 0, below: 1 });
 const share = float({ above: 0, max: 1 });
-
-export const MOST_LEVELS: number = 2 ** 24;
-export const compressorName: OptionType<CompressorName> = variant<CompressorName>(['none', 'fp16'], {
-  qsgd: { name: 'S', type: integer({ min: 1, max: MOST_LEVELS }) },
-  topk: { name: 'F', type: share },
-});
 
 /** The same settings serve the nodes' optimizer and the server's; only the nodes' have flags. */
 export function optimizerOptions(section: 'local' | 'server') {
@@ -156,7 +151,7 @@ export const algorithmOptions = {
     valueName: 'file',
   }),
   'sync.compress': option(compressorName, {
-    help: 'How what is sent is compressed: none, fp16, qsgd:S or topk:F',
+    help: `How what is sent is compressed: ${COMPRESSOR_FORMS}`,
     default: 'none',
     flags: ['--compress'],
     valueName: 'method',

@@ -4,6 +4,7 @@ import { isAbsolute } from 'node:path';
 import type { Config } from '../config/config.js';
 import { option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
+import { variant } from '../config/variant.js';
 import { CapturedArrays } from '../data/dataset/arrays.js';
 import { BUNDLED, DOWNLOADED, isSynthetic } from '../data/dataset/bundled.js';
 import { CountedRows, type RowCount } from '../data/dataset/counted-rows.js';
@@ -18,7 +19,6 @@ import { EDITION } from '../data/store/edition.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { isRecord } from '../support/numbers.js';
 import { listed } from '../support/wording.js';
-import { variant } from './types.js';
 
 const { boolean, choice, float, integer, list, path, string } = types;
 

@@ -1,11 +1,14 @@
+/** One double, and its low and high words. Like the file formats, this assumes a little-endian machine. */
+const double = new Float64Array(1);
+const doubleWords = new Int32Array(double.buffer);
+
 /** A 16-bit float format: IEEE 754's binary16, or bfloat16. */
 export class HalfFormat {
   private readonly fractionBits: number;
   private readonly bias: number;
   private readonly infinity: number;
   private table: Float32Array | undefined;
-  private readonly view = new DataView(new ArrayBuffer(8));
-  /** By biased exponent: how many steps of the last place make 1. */
+  /** For each biased exponent, how many units in the last place add up to 1. */
   private readonly stepsInOne: Float64Array;
 
   constructor(fractionBits: number) {
@@ -18,9 +21,13 @@ export class HalfFormat {
     );
   }
 
-  /** By bit pattern. */
+  /** The value of every bit pattern. The table is made on first use, since most runs never need it. */
   get values(): Float32Array {
-    this.table ??= Float32Array.from({ length: 1 << 16 }, (_, pattern) => this.valueOf16(pattern));
+    if (!this.table) {
+      this.table = new Float32Array(1 << 16);
+      for (let pattern = 0; pattern < this.table.length; pattern++)
+        this.table[pattern] = this.valueOf16(pattern);
+    }
     return this.table;
   }
 
@@ -31,19 +38,25 @@ export class HalfFormat {
     return decoded;
   }
 
-  /** Rounds once, to the nearest and to even on a tie. */
+  /** The bit pattern of the nearest value. It rounds once, to even on a tie, and overflows to infinity. */
+  patternOf(value: number): number {
+    if (Number.isNaN(value)) return 0x7fff;
+    const { bias, fractionBits, infinity } = this;
+    double[0] = value;
+    const top = doubleWords[1];
+    const sign = (top >> 16) & 0x8000;
+    const biased = ((top >> 20) & 0x7ff) - 1023 + bias;
+    if (biased > 2 * bias) return sign | infinity;
+    const exponent = Math.max(biased, 1);
+    // Adding 2^52 leaves no room for a fraction, so the hardware rounds, and the low word is the result.
+    double[0] = Math.abs(value) * this.stepsInOne[exponent] + 2 ** 52;
+    // Rounding up may carry into the exponent, which is right even where that gives infinity.
+    return sign | (((exponent - 1) << fractionBits) + doubleWords[0]);
+  }
+
   encode(values: Float64Array): Uint16Array {
-    const { view, bias, fractionBits, infinity, stepsInOne } = this;
     const bits = new Uint16Array(values.length);
-    for (let i = 0; i < values.length; i++) {
-      view.setFloat64(0, values[i]);
-      const top = view.getUint16(0);
-      const exponent = Math.min(Math.max(((top >> 4) & 0x7ff) - 1023 + bias, 1), 2 * bias);
-      // Adding 2^52 leaves no room for a fraction, so the hardware does the rounding.
-      const steps = Math.abs(values[i]) * stepsInOne[exponent] + 2 ** 52 - 2 ** 52;
-      const magnitude = Math.min(((exponent - 1) << fractionBits) + steps, infinity);
-      bits[i] = Number.isNaN(magnitude) ? 0x7fff : (top & 0x8000) | magnitude;
-    }
+    for (let i = 0; i < values.length; i++) bits[i] = this.patternOf(values[i]);
     return bits;
   }
 

@@ -28,23 +28,29 @@ void keepLargest(float* values, size_t length, size_t kept, float* magnitudes) {
 
 float compress(const Kernels& kernels, const Compressor& compressor, RandomKey key, uint32_t node,
                float* values, size_t length, float* scratch) {
-  if (compressor.kind == CompressorKind::qsgd) {
-    return kernels.quantize(values, padded(length), compressor.amount, compressor.divisor, key,
-                            node, compressor.round);
-  }
-  if (compressor.kind == CompressorKind::fp16) {
-    kernels.roundToHalf(values, padded(length));
-  } else {
-    keepLargest(values, length, compressor.amount, scratch);
+  switch (compressor.kind) {
+    case CompressorKind::fp16:
+      kernels.roundToHalf(values, padded(length));
+      break;
+    case CompressorKind::qsgd:
+      return kernels.quantize(values, padded(length), compressor.amount, compressor.divisor, key,
+                              node, compressor.round);
+    case CompressorKind::topk:
+      keepLargest(values, length, compressor.amount, scratch);
+      break;
   }
   return 1;
+}
+
+size_t compressionScratch(const Compressor& compressor, size_t length) {
+  return compressor.kind == CompressorKind::topk ? length : 0;
 }
 
 Compression::Compression(const HostStore& store, const Kernels& kernels)
     : store_(store),
       kernels_(kernels),
       values_(1, store.slotSize()),
-      magnitudes_(1, store.slotSize()) {}
+      scratch_(1, store.slotSize()) {}
 
 template <class Visit>
 void Compression::forEachTrainableRun(Visit visit) const {
@@ -67,7 +73,7 @@ void Compression::apply(const Compressor& compressor, uint32_t node, const float
   const size_t length = next - values;
   std::fill(next, values + padded(length), 0.0f);
   const float unit = compress(kernels_, compressor, store_.spec().compressionKey, node, values,
-                              length, magnitudes_.data());
+                              length, scratch_.data());
 
   std::fill_n(target, store_.slotSize(), 0.0f);
   next = values;

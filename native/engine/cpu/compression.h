@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "../plan.h"
 #include "host_store.h"
 
@@ -11,6 +9,9 @@ namespace localsgd {
 // multiplies them. Both buffers need room for padding, and `values` must hold zeros there.
 float compress(const Kernels& kernels, const Compressor& compressor, RandomKey key, uint32_t node,
                float* values, size_t length, float* scratch);
+
+// The floats of scratch that `compress` needs, which are never more than `length`.
+size_t compressionScratch(const Compressor& compressor, size_t length);
 
 // Encodes a slot and decodes it again, with no bytes in between. One for each thread.
 class Compression {
@@ -28,7 +29,7 @@ class Compression {
   const HostStore& store_;
   const Kernels& kernels_;
   FloatBuffer values_;
-  FloatBuffer magnitudes_;
+  FloatBuffer scratch_;
 };
 
 }  // namespace localsgd

@@ -1,5 +1,6 @@
 import type { Backend, BackendSpec } from '../../backend/backend.js';
-import { pack, packedBytes, unpack } from '../../backend/codec.js';
+import { pack, unpack } from '../../backend/codec.js';
+import { packedBytes } from '../../plan/compressors.js';
 import type { Compressor } from '../../plan/plan.js';
 
 /** Takes a backend's slots to the bytes of a compressor and back. Frozen parameters stay behind. */

@@ -2,8 +2,7 @@
 import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
 import { refuseData } from '../../data/store/problems.js';
-import { compressorName } from '../../options/algorithm-options.js';
-import { encodingOf } from '../../plan/compressors.js';
+import { compressorName, encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint.js';
 import { contradictionIn, readConfigFile } from '../../run/persistence/config-file.js';
 import { RunFile, runFilesIn } from '../../run/persistence/run-files.js';
