@@ -47,7 +47,7 @@ function compare(name, workload, contenders) {
     ? { rows: 240, nodes: 4, participants: workload.participants && 2, steps: 3, seconds: 0, checkRounds: 2 }
     : { rows: 60_000, seconds: 2, checkRounds: 5 };
   const entries = contenders.map((contender) => ({ ...contender, runs: [] }));
-  // In turn, so that a slow spell of the machine falls on all alike.
+  // Contenders take turns, so that a slow spell of the machine falls on all alike.
   for (let trial = 0; trial < trials; trial++)
     for (const { time, runs } of entries) runs.push(time({ ...workload, ...size, folder: MNIST_FOLDER }));
   const rateOf = ({ runs }) => median(runs.map(({ rate }) => rate));

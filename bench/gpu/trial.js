@@ -1,4 +1,4 @@
-// One timing of one workload, in a process of its own. Prints what the peers print.
+// Times one workload once, in a process of its own, and prints the result in the peers' format.
 
 import { train } from 'localsgd';
 import { loadCuda } from '../../dist/backend/cuda.js';
@@ -9,7 +9,7 @@ import { optionsOf } from '../jobs.js';
 import { mnist } from '../support.js';
 import { labelOf } from './workloads.js';
 
-/** `loss` is after `checkRounds`, to show that all contenders do the same work. */
+/** `loss` is measured after `checkRounds` rounds, to show that all contenders do the same work. */
 async function timeTraining(request) {
   const options = {
     ...optionsOf(request),
@@ -26,7 +26,9 @@ async function timeTraining(request) {
   return { rate: summary.samples / summary.trainSeconds, loss };
 }
 
-/** Bytes read and written a second over 16 vectors, and by a copy that moves as many. */
+/**
+ * Gives the bytes read and written a second by an average of 16 vectors, and by a copy that moves as many.
+ */
 async function timeAveraging({ length, repeats }) {
   const key = { low: 0, high: 0 };
   const backend = createBackend(

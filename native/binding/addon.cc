@@ -29,7 +29,8 @@ class Addon : public Napi::Addon<Addon> {
   }
 
  private:
-  // These work on the caller's arrays. They block, so no JavaScript can move them meanwhile.
+  // These three work on the caller's own arrays. They block, so no JavaScript can move or free an
+  // array meanwhile.
   void combine(const Napi::CallbackInfo& info) {
     require(info[0].IsArray(), "expected an array of vectors");
     const auto list = info[0].As<Napi::Array>();
@@ -100,7 +101,8 @@ class Addon : public Napi::Addon<Addon> {
                                                             length, scratch.data()));
   }
 
-  // Kept between calls: asking the processor takes microseconds under a hypervisor.
+  // The answer is kept between calls, since asking the processor takes microseconds under a
+  // hypervisor.
   const Kernels& kernels(const std::string& name) {
     if (!kernels_ || name != kernels_->name) kernels_ = &kernelsNamed(name);
     return *kernels_;

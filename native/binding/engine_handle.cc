@@ -80,7 +80,8 @@ EngineHandle::EngineHandle(const Napi::CallbackInfo& info) : ObjectWrap(info) {
   reportMemory();
 }
 
-// Sparse rows take their memory only as they are written.
+// This is called again after each write, since sparse rows take their memory only as they are
+// written.
 void EngineHandle::reportMemory() {
   const int64_t bytes = engine_->idleStore().bytes();
   Napi::MemoryManagement::AdjustExternalMemory(Env(), bytes - std::exchange(reportedBytes_, bytes));
@@ -88,7 +89,7 @@ void EngineHandle::reportMemory() {
 
 EngineHandle::~EngineHandle() { release(); }
 
-// On the JavaScript thread; `env` is null when the environment is going away.
+// This runs on the JavaScript thread. `env` is null when the environment is going away.
 void EngineHandle::deliver(Napi::Env env, Napi::Function listener, std::nullptr_t*,
                            Outcome* outcome) {
   const std::unique_ptr<Outcome> owned(outcome);

@@ -8,7 +8,8 @@
 
 namespace localsgd {
 
-// Each addon defines this for its own processor; `kernels` names a set of them.
+// Each addon defines this for its own processor. `kernels` names an instruction set on the CPU, and
+// is `all` or `tiled` on the GPU.
 std::unique_ptr<Backend> openBackend(StoreSpec spec, const std::string& kernels, int threads);
 
 // An Engine as a JavaScript object; see NativeEngine in ts/backend/addon.ts.

@@ -1,5 +1,5 @@
-// Leaves in each target what a receiver would decode of its source. A block takes one node, and
-// the draws and the rounding are those of kernels/quantize.h.
+// The compress stage, which leaves in each target what a receiver would decode of its source. Each
+// thread block takes one node, with the same draws and rounding as kernels/quantize.h.
 #include <algorithm>
 
 #include "host/device_executor.cuh"
@@ -46,13 +46,14 @@ LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit) {
   forEachValue(table, visit, [](size_t) {});
 }
 
-// Larger for a larger magnitude, and then for a lower index; so no two are equal.
+// A rank is larger for a larger magnitude, and then for a lower index, so no two are equal.
 LOCALSGD_INLINE uint64_t rankOf(float value, uint32_t index) {
   constexpr uint32_t kInfinity = 0x7f800000;
   return uint64_t{lesser(__float_as_uint(value) & 0x7fffffffu, kInfinity)} << 32 | ~index;
 }
 
-// A rank that exactly `kept` values reach, or all of them, found digit by digit from the top.
+// Returns a rank that exactly `kept` values reach, or that all reach if there are fewer. It is a
+// radix select, which finds one digit at a time from the top.
 LOCALSGD_INLINE uint64_t leastRank(const TensorsView& table, const float* source, uint32_t kept) {
   Selection& selection = *sharedMemory<Selection>();
   uint64_t least = 0;

@@ -12,7 +12,8 @@ namespace {
 constexpr size_t kMostScorePieces = 256;
 constexpr uint32_t kSpreadPiece = 16384;
 
-// Line y scores slot y; its partial losses are followed by its partial counts of right answers.
+// Row y of the grid scores slot y. In `partial`, the slot's partial losses are followed by its
+// partial counts of right answers.
 __global__ void __launch_bounds__(kBlockThreads, 2)
     score(FaultGuard guard, const __grid_constant__ StoreView store,
           const __grid_constant__ RecordLayout layout, Scoring stage, float* const* slots,
@@ -43,7 +44,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   partial[(2 * blockIdx.y + 1) * gridDim.x + blockIdx.x] = total.correct;
 }
 
-// A block takes one of the `pieces` of one slot.
+// Each thread block takes one of the `pieces` of one slot.
 __global__ void __launch_bounds__(kBlockThreads)
     spread(FaultGuard guard, Tables tables, Spreading stage, uint32_t size, uint32_t pieces,
            double* partial) {

@@ -15,7 +15,7 @@ struct RecordLayout {
   explicit RecordLayout(const Model& model) {
     const Layer& last = model.layers[model.layerCount - 1];
     hiddenSize = model.layerCount == 1 ? 0 : placeOf(last) + last.stride;
-    // An odd number of vectors, which spreads the rows over shared memory's banks.
+    // The pitch is an odd number of Float4s, which spreads the rows over shared memory's banks.
     pitch = 4 * (piecesOf<size_t>(kHiddenAt + 2 * hiddenSize + model.outputs, 4) | 1);
   }
 
@@ -53,7 +53,7 @@ struct Pass {
     return layer.offset == 0 ? store.features + row(r) * layer.stride : hidden(layer, r);
   }
 
-  // Of the outputs of layer `index`, for the first row.
+  // Returns the first row's errors of the outputs of layer `index`.
   LOCALSGD_INLINE float* errors(int index) const {
     if (index + 1 == store.model.layerCount) return outputs(0);
     return hidden(store.model.layers[index + 1], 0) + layout.hiddenSize;

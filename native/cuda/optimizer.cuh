@@ -19,7 +19,7 @@ LOCALSGD_INLINE double wholePower(double base, uint64_t exponent) {
   return power;
 }
 
-// For step `number`, counted from 1.
+// `number` counts the steps from 1.
 LOCALSGD_INLINE BiasCorrection biasCorrection(const Optimizer& optimizer, uint64_t number) {
   if (optimizer.kind != OptimizerKind::adamw) return {1, 1};
   return {static_cast<float>(1 / (1 - wholePower(optimizer.beta1, number))),

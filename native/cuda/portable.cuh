@@ -1,5 +1,6 @@
-// What all kernels build on. They are compiled without contraction and say fmaf where they mean it,
-// so a value does not depend on the kernel that a function was inlined into.
+// The macros and helpers that all CUDA kernels build on, under nvcc and in the tests' emulator.
+// Kernels are compiled without contraction and call fmaf where they mean it, so a value does not
+// depend on the kernel that a function was inlined into.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -28,7 +29,7 @@ constexpr Count piecesOf(Count count, Count size) {
   return (count + size - 1) / size;
 }
 
-// A block of whole warps for `busy` threads.
+// Returns the size of a thread block of whole warps that has room for `busy` threads, up to `most`.
 constexpr unsigned threadsFor(size_t busy, size_t most = kBlockThreads) {
   return busy == 0 ? kWarp : lesser(piecesOf<size_t>(busy, kWarp) * kWarp, most);
 }
@@ -47,7 +48,8 @@ LOCALSGD_INLINE T* sharedMemory() {
   return reinterpret_cast<T*>(dynamicSharedMemory);
 }
 
-// Four floats that move in one 16-byte access. Rows and slots are padded to whole ones.
+// Four floats that move in one 16-byte access, like a float4 that can be indexed. The lengths of
+// rows and slots are multiples of four.
 struct alignas(16) Float4 {
   float at[4];
 };
@@ -66,7 +68,8 @@ LOCALSGD_INLINE bool isFinite(const Float4& value) {
          isfinite(value.at[3]);
 }
 
-// The threads that share a piece of work: whole warps, of one block or of a line of blocks.
+// The threads that share a piece of work, as in CUDA's cooperative groups. A group is whole warps:
+// those of one thread block, or of all blocks in one row of the grid.
 struct ThreadGroup {
   uint32_t rank;
   uint32_t size;
@@ -78,7 +81,7 @@ LOCALSGD_INLINE ThreadGroup thisGridRow() {
   return {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x};
 }
 
-// The sum over each run of `lanes` lanes, a power of two. The whole warp must call it.
+// Sums over each run of `lanes` lanes, which is a power of two. The whole warp must call it.
 template <class Number>
 LOCALSGD_INLINE Number sumOverLanes(Number value, int lanes) {
   for (int apart = lanes / 2; apart > 0; apart /= 2) {
@@ -89,7 +92,7 @@ LOCALSGD_INLINE Number sumOverLanes(Number value, int lanes) {
 
 constexpr size_t kBlockSumBytes = sizeof(double) * kBlockThreads / kWarp;
 
-// The sum over a block, in a fixed order. It uses the first kBlockSumBytes of shared memory.
+// Sums over a thread block, in a fixed order. It uses the first kBlockSumBytes of shared memory.
 LOCALSGD_INLINE double sumOverBlock(double value) {
   double* const sums = sharedMemory<double>();
   value = sumOverLanes(value, kWarp);

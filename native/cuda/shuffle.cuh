@@ -17,7 +17,7 @@ LOCALSGD_INLINE uint32_t rotateLine(uint32_t place, uint32_t length, uint32_t li
   return wrap(place + (hash * length >> 16), length);
 }
 
-// The row of a shard of `size` rows at a position of the node's stream.
+// Returns the row of a shard of `size` rows that the node's stream has at `position`.
 LOCALSGD_INLINE uint32_t shuffledRow(RandomKey key, uint32_t node, uint32_t size,
                                      uint64_t position) {
   constexpr uint32_t kKeyStep = 0x9e37;

@@ -1,6 +1,6 @@
-// Local steps, in one of two ways that give the same bits. A small model is resident: one block
-// keeps it in shared memory for its whole phase. A wide one is tiled over a line of blocks, with a
-// launch wherever the resident kernel has a barrier.
+// The train stage, in one of two ways that give the same bits. A small model is resident: one
+// thread block keeps it in shared memory for the node's whole phase. A wide one is tiled over a row
+// of the grid, with a launch wherever the resident kernel has a barrier.
 #include <algorithm>
 
 #include "host/device_executor.cuh"
@@ -11,7 +11,7 @@ namespace {
 
 // Below this many multiply-adds in a block of rows, launches would cost more than tiles gain.
 constexpr size_t kSmallPass = 1 << 19;
-// Small blocks, so that a few nodes reach many multiprocessors.
+// Thread blocks are small, so that even a few nodes reach many multiprocessors.
 constexpr size_t kTileThreads = 128;
 constexpr size_t kMostTileBlocks = 1024;
 
@@ -21,7 +21,8 @@ LOCALSGD_INLINE void copySlot(float* to, const float* from, size_t size) {
   }
 }
 
-// Steps [firstStep, endStep) of a block's node. Only a very long phase takes several launches.
+// Each thread block takes steps [firstStep, endStep) of one node. Only a very long phase takes
+// several launches.
 __global__ void __launch_bounds__(kBlockThreads, 2)
     residentSteps(const __grid_constant__ TrainArguments args, uint32_t firstStep, uint32_t endStep,
                   bool finishes) {
@@ -75,7 +76,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 enum class Part { drawRows, forward, findErrors, passErrorsDown, learn };
 
-// Line y of the grid is one node's group.
+// Row y of the grid works on node y of the launch.
 template <Part kPart>
 __global__ void __launch_bounds__(kTileThreads)
     tiledPart(const __grid_constant__ TrainArguments args, BatchPosition now, int index) {
@@ -91,7 +92,7 @@ __global__ void __launch_bounds__(kTileThreads)
   if (kPart == Part::learn) trainer.learn(group, pass, now, trainer.weights());
 }
 
-// Turns a count into the number that a result is.
+// Undone nodes are counted as an integer in their result's place. This converts that to a double.
 __global__ void countToResult(double* result) {
   *result = static_cast<double>(__double_as_longlong(*result));
 }
@@ -160,7 +161,7 @@ void DeviceExecutor::trainResident(const TrainArguments& args, uint32_t nodes, u
                                    uint32_t batchSize) {
   const DeviceFacts& device = stream_.device();
   if (!isResidentKernelReady_) {
-    // Always the device's limit, since other engines in the process share the setting.
+    // It always asks for the device's limit, since other engines in the process share the setting.
     check(cudaFuncSetAttribute(residentSteps, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(device.sharedBytesPerBlock)));
     isResidentKernelReady_ = true;

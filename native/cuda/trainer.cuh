@@ -10,14 +10,16 @@
 
 namespace localsgd::cuda {
 
-// Some of a train stage's nodes, from `firstPosition` on.
+// What a training kernel is given: a train stage, of whose nodes it takes those from
+// `firstPosition` on.
 struct TrainArguments {
   StoreView store;
   TrainStage stage;
   StepRule rule;
   RecordLayout layout;
   FaultGuard guard;
-  // The stage's result; whole numbers, so the order of additions does not matter.
+  // It counts the nodes that were put back. It is an integer, so the order of additions does not
+  // matter.
   unsigned long long* undone;
   uint32_t firstPosition;
   // A node's scratch holds copies of its state at the round's start, for the proximal term and for
@@ -29,12 +31,13 @@ struct TrainArguments {
   size_t workspaceAt;
 };
 
-// A workspace holds the step's bias correction in its first value, and then the records.
+// A workspace holds the step's bias correction in its first four floats, and then the rows'
+// records.
 constexpr size_t workspaceSize(const RecordLayout& layout, uint32_t batchSize) {
   return 4 + lesser<size_t>(batchSize, kBlockRows) * layout.pitch;
 }
 
-// The block of a step's batch that starts at its row `firstRow`.
+// A point in a phase: the block of rows that starts at `firstRow` of the batch of `step`.
 struct BatchPosition {
   uint32_t step;
   uint32_t firstRow;
@@ -55,7 +58,7 @@ class Trainer {
   LOCALSGD_INLINE float* weights() const { return slot(args_.stage.weights); }
   LOCALSGD_INLINE float* ownWorkspace() const { return scratch_ + args_.workspaceAt; }
 
-  // For a block. Leaves the starting weights in `weights`.
+  // Leaves the starting weights in `weights`. One whole thread block must call it.
   LOCALSGD_INLINE void begin(float* weights) const {
     const TrainStage& stage = args_.stage;
     const size_t size = args_.store.model.slotSize;
@@ -75,7 +78,8 @@ class Trainer {
     if (threadIdx.x == 0 && stage.resetsState) args_.store.stepsTaken[node_] = 0;
   }
 
-  // For a block. Moves the trained `weights` to their slot, or reports or undoes a fault.
+  // Moves the trained `weights` to their slot, or reports or undoes a fault. One whole thread block
+  // must call it.
   LOCALSGD_INLINE void finish(float* weights) const {
     const TrainState state = stateOf(weights);
     const size_t size = args_.store.model.slotSize;
@@ -96,7 +100,7 @@ class Trainer {
       }
     }
     if (threadIdx.x != 0) return;
-    // The stream goes on even after an undo, or the node would meet the same rows for ever.
+    // The node's position advances even after an undo, or it would meet the same rows for ever.
     args_.store.positions[node_] += uint64_t{steps_} * batchSize_;
     if (!isFaulty) {
       args_.store.stepsTaken[node_] += steps_;

@@ -7,11 +7,12 @@
 namespace localsgd::cuda {
 namespace {
 
-// What streaming one float costs, in multiply-adds.
+// Streaming one float costs as much as this many multiply-adds.
 constexpr double kWorkPerElement = 10;
 constexpr size_t kMostStepBlocks = 1024;
 
-// Sums are in double and rounded once, as on the CPU. `Lanes` threads share a value's terms.
+// Sums are in double and rounded once, as on the CPU. `Lanes` threads share out the terms of each
+// four floats.
 template <int Lanes>
 __global__ void __launch_bounds__(kBlockThreads)
     combine(FaultGuard guard, Tables tables, Combinations stage, uint32_t vectors) {
@@ -59,7 +60,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (!stayedFinite) guard.report(-1);
 }
 
-// A launch of its own, since every block of the step reads the count.
+// This is a launch of its own, since every thread block of the step reads the count.
 __global__ void countStep(FaultGuard guard, uint64_t* stepsTaken) {
   if (!guard.isStopped()) ++*stepsTaken;
 }

@@ -12,15 +12,16 @@ namespace localsgd {
 struct Outcome {
   // Rounds that were run to their end.
   uint32_t rounds = 0;
-  // The lowest node whose weights stopped being finite, in the round after those; −1 for a step
-  // stage.
+  // The lowest node whose weights stopped being finite, which happened in the round after the
+  // finished ones. It is −1 if a step stage was at fault.
   std::optional<int32_t> faultyNode;
   std::vector<double> results;
   // Set when the plan could not be carried out at all.
   std::string error;
 };
 
-// Storage, and a processor that runs plans on it. All but cancel() is for one thread at a time.
+// A backend is storage, and a processor that runs plans on it. Only cancel() may be called while
+// another thread uses it.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -31,7 +32,7 @@ class Backend {
   // nothing, so non-finite weights never spread.
   virtual Outcome run(const Plan& plan, const std::function<bool()>& shouldPause) = 0;
 
-  // Ends the running plan as soon as possible, in mid-round. Final; from any thread.
+  // Ends the running plan as soon as possible, even in mid-round. No plan can run afterwards.
   virtual void cancel() = 0;
 };
 

@@ -54,7 +54,7 @@ Outcome Engine::runGuarded(const Plan& plan, uint64_t ticket) {
   try {
     return backend_->run(plan, [&] { return ticket <= pausedThrough_; });
   } catch (const std::bad_alloc&) {
-    // Short enough to need no memory itself.
+    // This text fits in the string itself, so setting it allocates nothing.
     failed.error = "out of memory";
   } catch (const std::exception& problem) {
     failed.error = problem.what();

@@ -15,7 +15,7 @@ namespace localsgd {
 // to the one thread that owns it.
 class Engine {
  public:
-  // Called on the engine's thread, once for each plan.
+  // The listener is called on the engine's thread, once for each plan.
   using Listener = std::function<void(Outcome)>;
 
   Engine(std::unique_ptr<Backend> backend, Listener listener);
@@ -44,7 +44,7 @@ class Engine {
   std::condition_variable changed_;
   std::deque<Plan> waiting_;
   bool stopping_ = false;
-  // Last, so that it starts when all else is ready.
+  // The thread is the last member, so that it starts when all else is ready.
   std::thread thread_;
 };
 

@@ -1,3 +1,4 @@
+// Helpers for checking what comes from JavaScript. A failed check reaches it as an exception.
 #pragma once
 
 #include <cstddef>

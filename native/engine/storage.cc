@@ -41,7 +41,7 @@ void Storage::writeRows(size_t firstRow, std::span<const float> features,
 
 void Storage::writeImages(size_t firstRow, std::span<const uint8_t> pixels,
                           std::span<const float> values, std::span<const float> targets) {
-  // Few enough to be still in cache when they are read.
+  // Rows are converted a few at a time, so that they are still in cache when they are stored.
   constexpr size_t kFloatsAtOnce = 1 << 15;
   const size_t inputs = layout_.row().features, stride = layout_.row().stride;
   const size_t rowCount = pixels.size() / inputs, perRow = model_.targetsPerRow;

@@ -37,24 +37,25 @@ class Storage {
   const Layout& layout() const { return layout_; }
   const Model& model() const { return model_; }
   size_t slotSize() const { return model_.slotSize; }
-  // Each node's position in its stream; then each one's optimizer steps; then those of step stages.
+  // The counters are each node's position in its stream, then each node's count of optimizer steps,
+  // and last the count of step stages.
   size_t counterCount() const { return 2 * spec_.shards.size() + 1; }
-  // What the garbage collector should know of.
+  // The memory that JavaScript's garbage collector should be told of.
   virtual size_t bytes() const = 0;
 
-  // An address for the kernels, which the host may not be able to read.
+  // The address is for the kernels. On a device, the host cannot read it.
   float* slot(size_t index) const { return memory_.slots + index * slotSize(); }
 
   virtual void writeRows(size_t firstRow, std::span<const float> features,
                          std::span<const float> targets);
-  // Unpadded rows of bytes, each of which stands for one of 256 `values`.
+  // Writes unpadded rows of bytes, each of which stands for one of 256 `values`.
   void writeImages(size_t firstRow, std::span<const uint8_t> pixels, std::span<const float> values,
                    std::span<const float> targets);
   // Row r has the entries from starts[r] up to starts[r + 1]. Write each row once.
   virtual void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                                std::span<const int32_t> indices, std::span<const float> values,
                                std::span<const float> targets);
-  // Whole slots, starting at slot `first`.
+  // These copy whole slots, starting at slot `first`.
   void readSlots(size_t first, std::span<float> into);
   void writeSlots(size_t first, std::span<const float> from);
   void readCounters(std::span<double> into);
@@ -69,7 +70,7 @@ class Storage {
   };
 
   explicit Storage(StoreSpec spec);
-  // Returns the number of rows.
+  // Checks that `features` holds whole rows, writes their targets, and returns how many there are.
   size_t writeDenseTargets(size_t firstRow, std::span<const float> features,
                            std::span<const float> targets);
   void writeTargets(size_t firstRow, size_t rowCount, std::span<const float> targets);
@@ -77,11 +78,11 @@ class Storage {
   const StoreSpec spec_;
   const Layout layout_;
   const Model model_;
-  // Set by the subclass, which owns it.
+  // The subclass owns this memory, and sets these pointers.
   Memory memory_{};
 
  private:
-  // Between that memory and the host's; the copy is complete on return.
+  // Copies between that memory and the host's, in either direction. The copy is complete on return.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
   float* checkedSlots(size_t first, size_t length) const;
 };

@@ -6,18 +6,19 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
+// Kernels that take rows four at a time may read this many past a block's count.
 constexpr int kSpareRows = 3;
 
 struct Block {
-  // The rows, in the one of these forms in which they are kept. Of floats, kSpareRows past the
-  // count can be read too.
+  // Only the one of these that matches how the rows are stored can be read. `rows` has kSpareRows
+  // more pointers after the block's own.
   const float* const* rows;
   const SparseRow* sparse;
   const Pixel* const* pixels;
   // Target t of row r is at [t · kWindowPitch + r].
   const float* targets;
   int count;
-  // As many rows again follow, and are worth prefetching.
+  // Whether another `count` rows follow in these arrays, and are worth prefetching.
   bool hasUpcoming;
 
   const float* const* upcoming() const { return hasUpcoming ? rows + count : nullptr; }
@@ -26,8 +27,8 @@ struct Block {
 
 class BatchLoader {
  public:
-  // The next `total` rows of the stream; unless `shuffled`, in the shard's own order. With null
-  // `targets`, none are gathered.
+  // Starts on the next `total` rows of the stream. Unless `shuffled`, they come in the shard's own
+  // order. If `targets` is null, no targets are gathered.
   void open(const Model& model, const Rows& rows, const Stream& stream, uint64_t total,
             bool shuffled, float* targets, Lookahead* lookahead = nullptr) {
     model_ = &model;
@@ -69,7 +70,7 @@ class BatchLoader {
     const uint32_t stride = static_cast<uint32_t>(model_->layers[0].stride);
     if (rows_->features) {
       const float* shard = rows_->features + firstRow * stride;
-      // Whole vectors, so that the loop has no tail.
+      // The count is rounded up to whole vectors, so that the loop has no tail.
       const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
       if (uint64_t{stream_.rowCount} * stride >> 32 == 0) {
         // A vector multiply in 32 bits takes a third of the time.
@@ -86,7 +87,7 @@ class BatchLoader {
     }
   }
 
-  // The window's rows, counted from the shard's first, and a few spare ones after them.
+  // Returns the indices of the window's rows within the shard, followed by a few spare ones.
   LOCALSGD_INLINE const uint32_t* lookUp(int count) {
     if (!shuffled_) {
       uint32_t next = windowStart_ % stream_.rowCount;
@@ -109,7 +110,7 @@ class BatchLoader {
     return ahead.rows + (windowStart_ - ahead.position);
   }
 
-  // Plain loads, which measured faster than a gather instruction.
+  // This uses plain loads, which measured faster than a gather instruction.
   LOCALSGD_INLINE void gatherTargets(const float* from, const uint32_t* indices, size_t perRow,
                                      int count, float* to) const {
 #if defined(__AVX512F__)
@@ -160,7 +161,7 @@ class BatchLoader {
   };
 };
 
-// The rows of `steps` steps of a phase, from step `first` on.
+// Opens the loader on the rows of `steps` steps of a phase, from step `first` on.
 inline void openSteps(BatchLoader& loader, const Model& model, const Rows& rows,
                       const LocalPhase& phase, uint64_t first, uint64_t steps, float* targets) {
   Stream stream = phase.stream;

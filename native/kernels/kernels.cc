@@ -1,4 +1,4 @@
-// Compiled once for each instruction set.
+// This file is compiled once for each instruction set, with LOCALSGD_ISA as the namespace.
 #include "quantize.h"
 #include "train.h"
 #include "vectors.h"

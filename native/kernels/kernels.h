@@ -1,5 +1,9 @@
-// What the engine sees of the kernels. Plain data only: an inline function here would be compiled
-// once per instruction set, and the linker could hand the AVX copy to a baseline caller.
+// The interface between the engine and the kernels. It holds plain data only: an inline function
+// here would be compiled once per instruction set, and the linker could hand the AVX copy to a
+// baseline caller.
+//
+// A slot is one padded vector of a model's size. A block is up to kBlockRows rows of a batch. An
+// error is the derivative of the loss by a unit's sum, times a factor that the caller picks.
 #pragma once
 
 #include <cstddef>
@@ -11,28 +15,33 @@ namespace localsgd {
 constexpr size_t kPadding = 16;
 // The most rows that pass through the model at once; a larger batch is several blocks.
 constexpr int kBlockRows = 64;
-// Rows of a node's stream that are looked up at once.
+// A window is this many rows of a node's stream, which are looked up at once.
 constexpr int kWindowRows = 512;
-// Distances between per-output lanes in the scratch; the slack lets whole vectors overrun a count.
+// In the scratch, one output's or target's values are this far from the next one's. The slack lets
+// whole vectors run past the count of rows.
 constexpr size_t kBlockPitch = kBlockRows + kPadding;
 constexpr size_t kWindowPitch = kWindowRows + 2 * kPadding;
 
 // Rows of up to this many floats may train in registers.
 constexpr size_t kMostNarrowStride = 64;
-// The most nodes whose steps take turns on one thread.
+// Up to this many nodes take turns on one thread, so that their steps overlap; see narrow.h.
 constexpr int kMostTogether = 3;
 
-// Elements of vectors too long for the caches that are averaged as one piece.
+// Vectors that are too long for the caches are averaged in pieces of this many floats.
 constexpr size_t kLongStrip = 1 << 16;
 
+// These two are in the order of LOSSES and ACTIVATIONS in ts/model/architecture.ts. `count` is no
+// activation, and stays last.
 enum class Loss : int32_t { squared, logistic, softmax };
 
 enum class Activation : int32_t { linear, tanh, relu, sigmoid, count };
 
-// How training treats a layer's weights, or its biases.
+// How training treats a tensor, as in one of PyTorch's parameter groups.
 struct ParameterGroup {
-  float rate;   // multiplies the learning rate; 0 is frozen
-  float decay;  // negative for the optimizer's own
+  // It multiplies the learning rate. At 0 the tensor is frozen.
+  float rate;
+  // It replaces the optimizer's weight decay, unless it is negative.
+  float decay;
 };
 
 // A frozen mask has one of these for every kPadding floats of a slot. Bit i is set if float i of
@@ -40,9 +49,9 @@ struct ParameterGroup {
 using FrozenBits = uint16_t;
 static_assert(8 * sizeof(FrozenBits) == kPadding);
 
-// A row of weights for each output. A bias is the weight of a constant input that follows the real
-// ones, so the products have no case for it. On sparse rows, the first layer lies the other way:
-// its outputs' weights side by side for each input.
+// A dense layer, as engine/layout.cc places it: a row of weights for each output. A bias is the
+// weight of a constant input that follows the real ones, so the products have no case for it. On
+// sparse rows the first layer is transposed, with each input's weights side by side.
 struct Layer {
   int inputs;
   int outputs;
@@ -50,15 +59,16 @@ struct Layer {
   Activation activation;
   ParameterGroup weights;
   ParameterGroup biases;
+  // The length of a row of inputs, with its constant and its padding.
   size_t stride;
-  // Where its rows start: in a slot, and among the rows of all layers.
+  // Its weights start at `offset` in a slot, and at `firstUnit` in Scratch::weightRows.
   size_t offset;
   size_t firstUnit;
   // Where its inputs start in Scratch::hidden and Scratch::errors; not used for the first layer.
   size_t hiddenOffset;
-  // The padded outputs of a layer that lies input after input; else 0.
+  // For a transposed layer, this is its outputs with their padding. For any other it is 0.
   int pitch = 0;
-  // Its floats in a slot, a multiple of the padding.
+  // The floats that it takes in a slot, which are a multiple of kPadding.
   size_t size = 0;
 };
 
@@ -69,12 +79,12 @@ struct Model {
   int outputs;
   int targetsPerRow;
   Loss loss;
-  // Per output: the factor that takes a squared error back to the target's own units.
+  // Each output has a factor that takes its squared error back to the target's own units.
   const double* errorScales;
 };
 
 struct SparseEntry {
-  // Of its input's weights: the index times the layer's pitch.
+  // Where its input's weights start, which is the input's index times the layer's pitch.
   uint32_t place;
   float value;
 };
@@ -87,37 +97,38 @@ struct SparseRow {
 // Long rows are filled up with zeros to a multiple of this many entries, so that loops have no
 // tail.
 constexpr int kEntryGroup = 8;
-// The most outputs of a layer on sparse rows that are worked on at once.
+// A layer on sparse rows is worked on in strips of at most this many outputs.
 constexpr int kMostStripOutputs = 256;
 constexpr size_t kMostLinks = 1 << 14;
 
-// A block's entries as one list for each input. Link 0 is a list's end.
+// A block's entries as one linked list for each input. Link 0 marks a list's end.
 struct InputChains {
   struct Link {
     uint16_t next, row;
     float value;
   } links[kMostLinks];
-  // By input; all zero between uses.
+  // Each input's first link. All are zero between uses.
   uint16_t heads[kMostLinks];
-  // The lists that are not empty.
+  // The inputs that have any entries, each with its first link.
   struct {
     uint16_t input, link;
   } starts[kMostLinks];
 };
 
-// Stands for the float nearest to value / 255.
+// A byte that stands for the float nearest to its value / 255.
 enum class Pixel : uint8_t {};
 
 struct Rows {
-  // Only one of these three is not null. Pixels are for a model of one layer with one output.
+  // Exactly one of these three is set. Pixels serve only a model of one layer with one output.
   const float* features;
   const SparseRow* sparse;
   const Pixel* pixels;
-  // Values for regression, else class indices. 2 · kPadding past the end can be read too.
+  // Targets are values for a regression, and else class indices. Reading up to 2 · kPadding floats
+  // past their end is safe.
   const float* targets;
-  // Too many to stay in cache, so worth prefetching.
+  // Whether the rows are too many to stay in cache, and so are worth prefetching.
   bool distant;
-  // Of sparse rows, the mean. It only chooses between ways that give the same result.
+  // The mean length of the sparse rows. It only chooses between ways that give the same result.
   double entriesPerRow = 0;
 };
 
@@ -125,7 +136,8 @@ struct RandomKey {
   uint32_t low, high;
 };
 
-// A shard, read as one shuffle after another. `position` counts the rows read so far.
+// A node's stream of rows is one shuffle of its shard after another. `position` counts the rows
+// read so far.
 struct Stream {
   RandomKey key;
   uint32_t node;
@@ -134,7 +146,8 @@ struct Stream {
   uint64_t position;
 };
 
-// A stretch of a stream, looked up ahead: a short phase costs as much to look up as several do.
+// Rows of a stream that were looked up ahead of need, since one short phase costs as much to look
+// up as several do.
 struct Lookahead {
   uint64_t position;
   int count;
@@ -143,16 +156,22 @@ struct Lookahead {
 
 // One thread's working memory.
 struct Scratch {
-  float* outputs;   // outputs × kBlockPitch
-  float* targets;   // max(targetsPerRow, kMostTogether) × kWindowPitch
-  float* gradient;  // the size of a slot; all zero between steps
-  // For each layer but the first, kBlockRows × (stride + kPadding): its inputs, and their errors.
+  // It holds outputs × kBlockPitch floats.
+  float* outputs;
+  // It holds max(targetsPerRow, kMostTogether) × kWindowPitch floats.
+  float* targets;
+  // It has the size of a slot, and is all zero between steps.
+  float* gradient;
+  // These hold the inputs of each layer but the first, and the errors of those inputs. A layer
+  // takes kBlockRows × (stride + kPadding) floats of each.
   float* hidden;
   float* errors;
-  const float** weightRows;  // one for each row of each layer
-  const float** hiddenRows;  // layerCount × kBlockRows
-  // For sparse rows.
-  float* strip;  // kBlockRows × kMostStripOutputs
+  // It points to each row of weights of each layer.
+  const float** weightRows;
+  // It points to the kBlockRows rows in `hidden` of each layer.
+  const float** hiddenRows;
+  // Only sparse rows need these two. The strip holds kBlockRows × kMostStripOutputs floats.
+  float* strip;
   InputChains* chains;
 };
 
@@ -172,7 +191,8 @@ struct Optimizer {
 // Weights, with all that a step on them reads and writes. What is not used is null.
 struct TrainState {
   float* weights;
-  float* firstMoment;  // momentum's velocity too
+  // Under SGD with momentum, this is the velocity.
+  float* firstMoment;
   float* secondMoment;
   uint64_t stepsTaken;
   // The gradient gains proximal · (weights − anchor) + correction.
@@ -181,14 +201,18 @@ struct TrainState {
   const float* correction;
 };
 
+// The steps that one node takes in one round.
 struct LocalPhase {
   Stream stream;
-  Lookahead* lookahead;  // the stream's own, or null
+  // It belongs to this stream alone, and may be null.
+  Lookahead* lookahead;
   uint32_t steps;
-  uint32_t batchSize;  // at most the shard's rows
+  // It is never more than the shard's rows.
+  uint32_t batchSize;
   const Optimizer* optimizer;
   TrainState state;
-  // Read atomically. Once it is set the phase may end early, with weights of no use.
+  // Another thread may set it, so it is read atomically. The phase may then end early, and leave
+  // weights that are of no use.
   const bool* cancelled;
 };
 
@@ -208,8 +232,8 @@ struct Combination {
 
 struct Kernels {
   const char* name;
-  // Up to kMostTogether phases of one stage, each with the result that it has alone. Tells of each
-  // whether the weights and the optimizer's state are still finite.
+  // Runs up to kMostTogether phases of one stage, each with the result that it would have alone. It
+  // reports for each whether the weights and the optimizer's state are still finite.
   void (*train)(const Model&, const Rows&, const LocalPhase* phases, int count, const Scratch&,
                 bool* areFinite);
   // One optimizer step on `length` floats, a multiple of kPadding. All take the optimizer's own
@@ -217,15 +241,16 @@ struct Kernels {
   // whether the weights and the optimizer's state are still finite.
   bool (*step)(const Optimizer&, const TrainState&, const float* gradient, const FrozenBits* frozen,
                size_t length);
-  // Sums, not means, over the rows.
+  // Returns sums over the rows, not means.
   Score (*score)(const Model&, const Rows&, const float* weights, size_t firstRow, size_t rowCount,
                  const Scratch&);
-  // Elements [begin, end), of any length and alignment.
+  // Computes elements [begin, end), which may have any length and alignment.
   void (*combine)(const Combination&, size_t begin, size_t end);
-  // The rest take padded lengths.
+  // The remaining kernels take lengths that are multiples of kPadding.
   double (*squaredDistance)(const float* a, const float* b, size_t length);
   void (*roundToHalf)(float* values, size_t length);
-  // Leaves signed levels, drawn at random. Returns what one is worth: norm / (levels · divisor).
+  // Replaces the values by QSGD's signed levels, and returns what one level is worth, which is norm
+  // / (levels · divisor).
   float (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
                     uint32_t node, uint32_t round);
 };

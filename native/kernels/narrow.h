@@ -8,7 +8,7 @@ namespace localsgd::LOCALSGD_ISA {
 
 constexpr int kNarrowStride = kLanes == 16 ? kMostNarrowStride : kMostNarrowStride / 2;
 
-// Rows come in fours; those past `count` get no error, and so add nothing.
+// RowCount is a multiple of four. Rows past `count` get an error of 0, and so add nothing.
 template <int Width, int RowCount>
 LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const float* const* rows,
                                     const float* targets, int count, float scale,
@@ -26,7 +26,7 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
   const Floats all = errorsOf(loss, sumEach<RowCount>(products), load(targets), scale);
   alignas(64) float errors[kLanes];
   store(errors, laneIndices() < count ? all : Floats{});
-  // Keeps them in memory, from where a multiply takes one for every lane with no shuffle.
+  // This keeps the errors in memory, from where a multiply can broadcast one with no shuffle.
   __asm__("" : "+m"(errors));
   LOCALSGD_UNROLL
   for (int v = 0; v < Width; ++v) {
@@ -34,14 +34,14 @@ LOCALSGD_INLINE void narrowGradient(Loss loss, const Floats* weights, const floa
     LOCALSGD_UNROLL
     for (int r = 0; r < RowCount; ++r) {
       const Floats product = errors[r] * (v == 0 ? heads[r] : load(rows[r] + v * kLanes));
-      // From +0, so that the spare rows cannot even decide the sign of a zero.
+      // The sum starts from +0, so that the spare rows cannot even decide the sign of a zero.
       sums[r % 4] = r == 0 ? product + 0.0f : r < 4 ? product : sums[r % 4] + product;
     }
     gradient[v] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 }
 
-// One node's phase, as it goes.
+// The progress of one node's phase.
 struct NarrowRun {
   BatchLoader loader;
   float* weights;
@@ -50,7 +50,7 @@ struct NarrowRun {
   uint32_t stepsLeft;
 };
 
-// Some steps of each run, on batches of up to RowCount rows, which are read from one window.
+// Takes `steps` steps of each run. Batches have up to RowCount rows, and all lie in one window.
 template <int Width, int RowCount, int Runs>
 __attribute__((noinline)) void takeShortSteps(Loss loss, NarrowRun* runs, int steps) {
   const int batchSize = runs[0].batchSize;
@@ -81,7 +81,7 @@ __attribute__((noinline)) void takeShortSteps(Loss loss, NarrowRun* runs, int st
   }
 }
 
-// One step on any batch, with rows fetched ahead.
+// Takes one step on a batch of any size, and prefetches the rows that follow.
 template <int Width>
 LOCALSGD_INLINE void takeLongStep(Loss loss, NarrowRun& run) {
   Floats weights[Width], change[Width] = {};
@@ -105,7 +105,7 @@ LOCALSGD_INLINE void takeLongStep(Loss loss, NarrowRun& run) {
   --run.stepsLeft;
 }
 
-// Takes the steps that all of the runs have left.
+// Takes steps until one of the runs has none left.
 template <int Width, int Runs>
 LOCALSGD_INLINE void takeSteps(Loss loss, bool distant, NarrowRun* runs, const bool* cancelled) {
   const uint32_t batchSize = runs[0].batchSize;

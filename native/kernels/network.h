@@ -1,6 +1,6 @@
-// A stack of dense layers, run forward and backward over one block of rows. Hidden layers keep a
-// row after a row, which is what the next product reads; the last keeps one output of many rows
-// together, which is what the losses read.
+// Runs a stack of dense layers forward and backward over one block of rows. Hidden values lie row
+// after row, which is how the next product reads them. The last layer's lie output after output,
+// which is how the losses read them.
 #pragma once
 
 #include "ops/activation.h"
@@ -66,7 +66,8 @@ class Network {
     }
   }
 
-  // Adds `factor` times the gradient of some rows of a dense layer to `sums`, which starts at them.
+  // Adds `factor` times the gradient of some weight rows of a dense layer to `sums`, which points
+  // at the first of those rows.
   void addGradient(int index, const Block& block, int firstRow, int rowCount, float factor,
                    float* sums) const {
     const size_t stride = model_.layers[index].stride;
@@ -111,7 +112,8 @@ class Network {
     return index == 0 ? block.upcoming() : nullptr;
   }
 
-  // A layer's outputs, or their errors; the last layer keeps one in place of the other.
+  // Finds a layer's outputs or their errors, by which scratch array `hidden` is. The last layer's
+  // errors overwrite its outputs, so both are in one place.
   MatrixView outputsOf(int index, float* hidden) const {
     if (index + 1 == model_.layerCount) return {scratch_.outputs, kBlockPitch, 1};
     const Layer& next = model_.layers[index + 1];

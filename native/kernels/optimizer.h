@@ -1,4 +1,4 @@
-// SGD and AdamW, as PyTorch defines them, on rows of a layer.
+// SGD and AdamW, as PyTorch defines them.
 #pragma once
 
 #include "vectors.h"
@@ -19,7 +19,8 @@ inline bool isPlainStep(const Optimizer& optimizer, const TrainState& state, con
          (!layer.bias || (!decays(layer.biases) && layer.biases.rate == layer.weights.rate));
 }
 
-// To an optimizer, a layer that lies input after input is one row: all weights, then all biases.
+// Describes a transposed layer as one long row, all weights and then all biases, which is the form
+// that OptimizerStep::apply takes.
 inline Layer asRows(Layer layer) {
   if (layer.pitch == 0) return layer;
   layer.inputs *= layer.pitch;
@@ -30,7 +31,7 @@ inline Layer asRows(Layer layer) {
 
 class OptimizerStep {
  public:
-  // Step `number`, counted from 1.
+  // `number` counts the steps from 1, for AdamW's bias correction.
   OptimizerStep(const Optimizer& optimizer, const TrainState& state, uint64_t number)
       : optimizer_(optimizer), state_(state) {
     if (optimizer.kind != OptimizerKind::adamw) return;

@@ -21,7 +21,7 @@ inline float quantize(float* values, size_t length, uint32_t levels, double divi
   }
   double total = 0;
   for (int lane = 0; lane < kDoubleLanes; ++lane) total += squares[lane];
-  // The norm travels as a float.
+  // The norm is rounded first, because it is sent as a float.
   const float norm = static_cast<float>(__builtin_sqrt(total));
   if (norm == 0) return 0;
   const float top = static_cast<float>(levels);
@@ -32,7 +32,7 @@ inline float quantize(float* values, size_t length, uint32_t levels, double divi
     const Floats draw = __builtin_convertvector((Ints)(bits >> 8), Floats) * 0x1p-24f;
     const Floats value = load(values + at);
     const Floats exact = magnitude(value) / norm * top;
-    // Written so that NaN takes the bound, and the conversion is defined.
+    // The comparison makes NaN take the bound, so that the conversion to an integer is defined.
     const Floats scaled = exact < top ? exact : splat(top);
     const Floats lower = __builtin_convertvector(__builtin_convertvector(scaled, Ints), Floats);
     const Floats level = draw < scaled - lower ? lower + 1.0f : lower;

@@ -1,5 +1,5 @@
-// The order in which a node reads its shard. The twin of ts/random/shuffle.ts, and part of the
-// checkpoint format: the two must agree bit for bit, and neither may change.
+// The order in which a node reads its shard. ts/random/shuffle.ts and cuda/shuffle.cuh compute the
+// same order, and checkpoints depend on it, so they must agree bit for bit and none may change.
 #pragma once
 
 #include "simd.h"
@@ -40,7 +40,8 @@ LOCALSGD_INLINE Words loadWidened(const uint16_t* from) {
 #endif
 }
 
-// For place < 2 · length. Unsigned, so the difference is the smaller one only past the end.
+// Returns place % length, given that place < 2 · length. The lanes are unsigned, so the difference
+// is the smaller value only if the place is past the end.
 template <class Vector>
 LOCALSGD_INLINE Vector wrap(Vector place, Vector length) {
   const Vector wrapped = place - length;

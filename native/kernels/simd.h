@@ -74,7 +74,8 @@ LOCALSGD_INLINE Vector inRegister(Vector value) {
   return value;
 }
 
-// Has an address worked out here and once: not at each use, nor long before and spilled.
+// Makes the compiler compute an address here and once, rather than at each use or so early that it
+// is spilled.
 template <class T>
 LOCALSGD_INLINE T* materialized(T* pointer) {
   __asm__ volatile("" : "+r"(pointer));
@@ -130,10 +131,11 @@ LOCALSGD_INLINE void prefetch(const void* address) { __builtin_prefetch(address,
 
 LOCALSGD_INLINE Floats loadCells(const float* from) { return load(from); }
 
-// The very floats that the pixels stand for, so that it does not show how rows are kept.
+// Gives exactly the floats that the pixels stand for, so that no result depends on how the rows are
+// stored.
 LOCALSGD_INLINE Floats loadCells(const Pixel* from) {
 #if defined(__AVX2__)
-  // 1/255 in two parts, so that one rounding gives the quotient.
+  // 1/255 is split in two parts, so that the product is rounded once and equals the quotient.
   constexpr float kHigh = 1.0f / 255, kLow = static_cast<float>(1.0 / 255 - kHigh);
   const auto* bytes = reinterpret_cast<const __m128i*>(from);
 #if defined(__AVX512F__)
@@ -183,8 +185,9 @@ class Groups {
   int count_, size_, larger_;
 };
 
-// Which lane of (a, b) feeds `lane` when taking every other unit, first of a and then of b. Single
-// floats (Unit 1) move within 128 bits and fours move whole: the cheap shuffles on every machine.
+// Returns the lane of (a, b) that goes to `lane` when taking every other unit, first of a and then
+// of b. Single floats (Unit 1) move within 128 bits, and fours move whole, since those shuffles are
+// cheap on every machine.
 template <int Unit>
 constexpr int alternateLane(int lane, int parity) {
   const int group = Unit == 1 ? 4 : kLanes;
@@ -221,7 +224,7 @@ LOCALSGD_INLINE Floats sumEach(const Floats* vectors) {
   }
 }
 
-// The lanes of one half of a and of b, in turn.
+// Interleaves the lanes of one half of a with those of the same half of b.
 template <int Half, int... Lane>
 LOCALSGD_INLINE Floats zip(Floats a, Floats b, std::integer_sequence<int, Lane...>) {
 #if defined(__clang__)
@@ -252,7 +255,7 @@ LOCALSGD_INLINE Floats expOfNonPositive(Floats x) {
   constexpr float kUnderflow = -87.0f;
   // Adding 1.5 · 2^23 rounds to a whole number and leaves it in the low bits.
   constexpr float kRounder = 12582912.0f;
-  // ln 2 in two parts, the first short enough that its product with n is exact.
+  // ln 2 is split in two parts, the first short enough that its product with n is exact.
   constexpr float kLn2High = 0.693145751953125f;
   constexpr float kLn2Low = 1.42860682e-6f;
   const Floats rounded = x * 1.44269504f + kRounder;

@@ -7,8 +7,8 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
-// Rows of a layer that are updated together: few, so that their gradient stays in cache, unless the
-// block's inputs, which each panel reads again, are too many to stay there.
+// A panel is the weight rows that are updated together. It is small, so that its gradient stays in
+// cache. But each panel reads the block's inputs again, so it is large if those do not fit there.
 inline int panelRowsFor(const Layer& layer, const Block& block) {
   constexpr size_t kCachedFloats = 1 << 15;
   return (block.count * layer.stride <= kCachedFloats ? 2 : 18) * kTileTargets;
@@ -47,8 +47,8 @@ class Trainer {
   }
 
  private:
-  // Whether a pass over all of a sparse layer's weights would cost more than one over those that so
-  // many steps touch.
+  // Whether that many steps on sparse rows touch so few weights that visiting only those is cheaper
+  // than a pass over all.
   bool touchesFew(double steps) const {
     return rows_.sparse &&
            kLanes * steps * phase_.batchSize * rows_.entriesPerRow < model_.layers[0].inputs;
@@ -59,8 +59,9 @@ class Trainer {
     touchedAreFinite_ &= touchedAreFinite(model_.layers[0], block, phase_.state.weights);
   }
 
-  // Only a batch's last block moves the weights, since every block must see the same ones. It adds
-  // a plain step straight from the registers; else the gradient passes through the scratch.
+  // Only a batch's last block moves the weights, since every block must see the same ones. `next`
+  // is null for the others. A plain step on a single block goes straight from the registers into
+  // the weights, and any other goes through Scratch::gradient.
   void learn(int index, const Block& block, const OptimizerStep* next) {
     const Layer& layer = model_.layers[index];
     if (layer.weights.rate == 0 && (!layer.bias || layer.biases.rate == 0)) return;

@@ -10,8 +10,8 @@ constexpr size_t kWideCells = kWideSums * kDoubleLanes;
 // Memory serves a few long streams faster than many.
 constexpr size_t kMostStreams = 4;
 
-// The hardware does not follow many streams across the ends of pages. Past a vector's end this
-// fetches in vain, and does no harm. Only a few streams have room in L1.
+// The hardware's prefetcher does not follow many streams across the ends of pages, so this does.
+// Fetching past a vector's end is harmless. It fetches into L1 only if the streams are few.
 template <int Vectors, bool AreFew>
 LOCALSGD_INLINE void prefetchAhead(const float* tile) {
   constexpr size_t kBytesAhead = 2048;
@@ -23,8 +23,8 @@ LOCALSGD_INLINE void prefetchAhead(const float* tile) {
 }
 
 // Sums are in double and rounded once. In float, coefficients would not sum to 1, so that repeated
-// averaging would drift, and a mean over a million nodes would lose most of its digits.
-// InTurns, it adds a few sources from `first` on, and the sums wait in `carried` between turns.
+// averaging would drift, and a mean over a million nodes would lose most of its digits. With
+// InTurns, it adds only a few sources from `first` on, and keeps the sums in `carried`.
 template <int Vectors, bool InTurns = false>
 LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at, size_t first = 0,
                                  Doubles* carried = nullptr) {
@@ -57,7 +57,8 @@ LOCALSGD_INLINE void combineTile(const Combination& combination, size_t at, size
   }
 }
 
-// The same sums in the same order, for whole blocks from `at` on. Returns where it stopped.
+// Takes the sources a few at a time, which changes no sum's order. It covers whole blocks from `at`
+// on, and returns where it stopped.
 __attribute__((noinline)) inline size_t combineInTurns(const Combination& combination, size_t at,
                                                        size_t end) {
   constexpr size_t kBlock = 4096;

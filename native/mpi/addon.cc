@@ -13,7 +13,7 @@ namespace {
 
 using Event = std::variant<RankInfo, Transfer, std::string>;
 
-// Lasts only until JavaScript runs again.
+// The view lasts only until JavaScript runs again.
 std::span<char> bytesOf(const Napi::Value& value) {
   require(value.IsTypedArray(), "expected a typed array");
   void* data = nullptr;
@@ -39,7 +39,7 @@ class Addon : public Napi::Addon<Addon> {
   }
 
  private:
-  // On the JavaScript thread; `env` is null when the environment is going away.
+  // This runs on the JavaScript thread. `env` is null when the environment is going away.
   static void deliver(Napi::Env env, Napi::Function listener, Addon* addon, Event* event) {
     const std::unique_ptr<Event> owned(event);
     if (env == nullptr) return;
@@ -73,7 +73,8 @@ class Addon : public Napi::Addon<Addon> {
     });
   }
 
-  // (id, kind, peer, what to send or undefined, where to receive or undefined)
+  // The arguments are an id, a kind, a peer, what to send and where to receive. Either of the last
+  // two may be undefined.
   void submit(const Napi::CallbackInfo& info) {
     using Kind = Transfer::Kind;
     require(progress_ && rankInfo_.size > 0, "MPI is not running");
@@ -87,7 +88,8 @@ class Addon : public Napi::Addon<Addon> {
     require(!receives || bytesOf(info[4]).size() == total, "expected room for all that arrives");
     const auto array = info[receives ? 4 : 3].As<Napi::Object>();
     Transfer transfer{id, kind, peer, given.size(), given.data(), nullptr, {}};
-    // Any other buffer could be detached or shrunk under MPI, so that works on a copy.
+    // Only a shared buffer is safe from being detached or shrunk while MPI uses it, so MPI gets a
+    // copy of any other.
     if (gathers || !isShared(array) || (sends && receives)) {
       transfer.owned.reset(transfer.bytes = new char[total]);
       char* const own = transfer.bytes + (gathers ? given.size() * rankInfo_.rank : 0);

@@ -6,19 +6,21 @@
 
 namespace localsgd::mpi {
 
-// MPI's own waiting spins, which takes a core from training. So the messenger polls, and this says
-// how long to sleep between polls: not at all while data moves, then a share of the time waited.
+// MPI's own waiting spins, which takes a core from training. So the progress thread polls, and this
+// says how long to sleep between polls: not at all while data moves, and then for a share of the
+// time waited so far.
 class Backoff {
  public:
   using Clock = std::chrono::steady_clock;
 
   void noteProgress() { lastProgress_ = Clock::now(); }
 
-  // A rank that waits for others has no use for its core, and one that has dozed is slow to wake.
+  // Puts off sleeping for a while. A rank that waits to receive has no other use for its core, and
+  // would be slow to wake.
   void stayAwake() { awakeUntil_ = Clock::now() + kAwakeTime; }
 
-  // MPI does not tell of a message that is partly moved, but a poll that copies takes longer.
-  // The first poll after a sleep is slow anyway, with its caches cold.
+  // Counts a slow poll as progress. MPI does not report a message that is partly moved, but a poll
+  // that copies takes longer. The first poll after a sleep is slow anyway, with its caches cold.
   void notePoll(Clock::time_point began) {
     if (Clock::now() - began > (hasSlept_ ? kBusyColdPoll : kBusyPoll)) noteProgress();
   }

@@ -10,10 +10,11 @@ namespace localsgd::mpi {
 namespace {
 
 constexpr int kDataTag = 0;
-// The watchdog must be answered also while nothing else is under way.
+// An idle thread still wakes this often, since it must answer the other ranks' heartbeats.
 constexpr std::chrono::milliseconds kIdleSleep{200};
-// Over TCP, MPICH with UCX never returns from MPI_Finalize if a rank, still polling, answers the
-// goodbye of one that has begun it: that one then stops listening. So all first stop polling.
+// Over TCP, MPICH with UCX can hang in MPI_Finalize. If a rank that is still polling answers the
+// disconnect of one that is finalizing, the latter stops listening. So all ranks stop polling, and
+// wait this long before they finalize.
 constexpr std::chrono::milliseconds kPauseBeforeFinalizing{500};
 
 bool isSend(const Transfer& transfer) { return transfer.kind == Transfer::Kind::send; }
@@ -50,7 +51,7 @@ void ProgressThread::raiseAlarm(std::string cause) {
 
 void ProgressThread::stop(std::unique_ptr<ProgressThread> progress,
                           std::optional<std::string> farewell) {
-  // Never freed: MPI may hold its buffers until the process ends.
+  // The object is never freed, since MPI may hold its buffers until the process ends.
   ProgressThread& self = *progress.release();
   std::unique_lock lock(self.mutex_);
   self.listener_.reset();
@@ -174,7 +175,8 @@ void ProgressThread::start(Transfer& transfer) {
       check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, bytes, count, MPI_BYTE, MPI_COMM_WORLD,
                            request));
     } else {
-      // An all-gather may pass all parts on as one message.
+      // An all-gather may pass all parts on as one message, which would be too long. So each rank
+      // broadcasts its part.
       for (int root = 0; root < rankInfo_.size; ++root) {
         check(MPI_Ibcast(bytes + root * transfer.size, count, MPI_BYTE, root, MPI_COMM_WORLD,
                          &transfer.requests.emplace_back(MPI_REQUEST_NULL)));

@@ -24,10 +24,11 @@ struct Transfer {
   Kind kind;
   // The other rank, or a broadcast's root.
   int peer;
-  // Of an all-gather, that of one rank's part; `bytes` then holds all parts in rank order.
+  // The count of bytes. In an all-gather it is that of one rank's part, and `bytes` holds all parts
+  // in rank order.
   size_t size;
   char* bytes;
-  // Null where the submitter keeps the bytes in rankInfo until completion.
+  // It owns `bytes`, or is null if the submitter keeps them alive until the transfer completes.
   std::unique_ptr<char[]> owned;
   std::vector<MPI_Request> requests;
 };
@@ -39,7 +40,7 @@ struct RankInfo {
   int host;
 };
 
-// Its methods are called on the messenger's thread.
+// These functions are called on the progress thread.
 struct Listener {
   std::function<void(RankInfo)> joined;
   std::function<void(Transfer)> completed;
@@ -48,7 +49,7 @@ struct Listener {
 };
 
 // The one thread of the process that calls MPI, from MPI_Init to MPI_Finalize. Transfers start in
-// the order given. All methods belong to the thread that owns the messenger.
+// the order given. The public methods are for the thread that owns this object.
 class ProgressThread {
  public:
   // No single MPI message exceeds `mostBytes`.
@@ -56,12 +57,12 @@ class ProgressThread {
 
   void submit(Transfer transfer);
 
-  // Breaks every rank's messenger with this cause.
+  // Makes every other rank fail with this cause, and ends this rank's transfers.
   void raiseAlarm(std::string cause);
 
-  // Ends the thread. With a farewell, it all-gathers that until every rank gives the same, and then
-  // finalizes MPI, for `timeout` at most. Without, MPI is left as it is, so that the launcher ends
-  // the other ranks.
+  // Ends the thread. With a farewell message, it all-gathers that until every rank gives the same,
+  // and then finalizes MPI, waiting `timeout` at most. Without one, MPI is left as it is, so that
+  // the launcher ends the other ranks.
   static void stop(std::unique_ptr<ProgressThread> progress, std::optional<std::string> farewell);
 
  private:
@@ -70,10 +71,10 @@ class ProgressThread {
   void serve() noexcept;
   RankInfo join();
   void work();
-  // Returns whether there was any.
+  // Returns whether any transfer was waiting to start.
   bool startSubmitted();
   void start(Transfer& transfer);
-  // Returns whether any was done.
+  // Returns whether any transfer had completed.
   bool deliverCompleted();
   void leave(const std::string& farewell);
   template <class Tell>
@@ -84,11 +85,11 @@ class ProgressThread {
   const Watchdog::Seconds timeout_;
   RankInfo rankInfo_{};
   bool spansMachines_ = false;
-  // Those that never complete stay here for good, since MPI may still use their bytes.
+  // A transfer that never completes stays here for good, since MPI may still use its bytes.
   std::list<Transfer> underWay_;
   std::optional<Watchdog> watchdog_;
 
-  // Guards all below.
+  // The mutex guards all members below it.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::condition_variable advanced_;
@@ -98,7 +99,7 @@ class ProgressThread {
   std::optional<std::string> farewell_;
   Phase phase_ = Phase::joining;
   bool isStopping_ = false;
-  // Last, so that it starts when all else is ready.
+  // The thread is the last member, so that it starts when all else is ready.
   std::thread thread_;
 };
 

@@ -18,7 +18,7 @@ inline void check(int status) {
   throw std::runtime_error("MPI failed, perhaps because another rank died: " + reason);
 }
 
-// True also for a request that is null.
+// A null request counts as done.
 inline bool isDone(MPI_Request& request) {
   int done = 0;
   check(MPI_Test(&request, &done, MPI_STATUS_IGNORE));

@@ -11,7 +11,8 @@ constexpr Watchdog::Seconds kHeartbeatInterval{1};
 // A longer gap between two polls means that this rank was suspended, and the others with it.
 constexpr Watchdog::Seconds kLongestGap{1};
 constexpr std::chrono::seconds kAlarmTime{1};
-// A call may queue behind the vectors that are under way.
+// A heartbeat may queue behind the vectors that are under way, so the timeout grows with their
+// size.
 constexpr double kSlowestBytesPerSecond = 1e6;
 
 }  // namespace
@@ -69,7 +70,8 @@ void Watchdog::raiseAlarm(const std::string& cause) {
   for (int peer = 0; peer < static_cast<int>(heartbeats_.size()); ++peer) {
     heartbeats_[peer] = MPI_REQUEST_NULL;
     if (peer == rank_) continue;
-    // A rank that cannot be reached must not keep the rest from hearing.
+    // The status is not checked, since a rank that cannot be reached must not keep the alarm from
+    // the rest.
     MPI_Isend(alarm_.data(), static_cast<int>(alarm_.size()), MPI_BYTE, peer, kTag, MPI_COMM_WORLD,
               &heartbeats_[peer]);
   }

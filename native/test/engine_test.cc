@@ -74,7 +74,7 @@ Plan rounds(int count, int steps) {
   return plan;
 }
 
-// The loss, the accuracy and the spread.
+// Returns the loss, the accuracy and the spread after training.
 std::vector<double> train(const Kernels& kernels, int threads) {
   std::promise<Outcome> outcome;
   Engine engine(std::make_unique<Executor>(spec(), kernels, threads),

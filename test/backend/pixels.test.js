@@ -1,4 +1,5 @@
-// For one output, the cpu backend keeps rows of k/255 as bytes. No bit may show it.
+// For a model with one output, the cpu backend keeps rows of k/255 as bytes. That may change no bit of a
+// result.
 import test from 'ava';
 import { same } from '../../dist/plan/plan.js';
 import { addon } from '../support/engines.js';

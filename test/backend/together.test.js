@@ -1,4 +1,4 @@
-// Small models train a few nodes at a time, from rows that were looked up ahead. No bit may show it.
+// Small models train a few nodes at a time, from rows that were looked up ahead. No result may change.
 import test from 'ava';
 import { byNode, byPosition, listed, same } from '../../dist/plan/plan.js';
 import { addon } from '../support/engines.js';

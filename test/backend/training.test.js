@@ -55,7 +55,7 @@ const problems = fc.record({
   ),
 });
 
-/** Wide enough for several strips, stretches and panels, and for entries that are sorted by input. */
+/** Wide enough for several strips, ranges and panels, and for entries that are sorted by input. */
 const LARGE = [
   [130, [], 300, 33, 'zeros skipped'],
   [130, [[100, 'tanh']], 3, 10, 'zeros skipped'],

@@ -1,4 +1,4 @@
-// That the emulator catches mistakes, and the failures that only it can stage.
+// Checks that the emulator catches mistakes, and tests the failures that only it can stage.
 import { spawnSync } from 'node:child_process';
 import ava from 'ava';
 import { train } from 'localsgd';

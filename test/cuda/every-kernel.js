@@ -1,4 +1,4 @@
-// What compute-sanitizer runs: one process that launches every kernel.
+// compute-sanitizer runs this file, which launches every kernel in one process.
 import { ENGINES, trainOn } from '../support/engines.js';
 import { JOBS } from './jobs.js';
 

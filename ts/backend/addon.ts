@@ -1,3 +1,4 @@
+// Loads the CPU's native addon, and declares what it exports.
 import { existsSync, readFileSync } from 'node:fs';
 import type { RandomKey } from '../random/generator.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
@@ -7,7 +8,7 @@ import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
 import type { LayoutSpec } from './layout.js';
 
-/** kPadding in native/kernels/kernels.h. */
+/** The kernels take arrays in multiples of this many floats. It is kPadding in native/kernels/kernels.h. */
 export const NATIVE_PADDING = 16;
 
 /** Streaming long vectors is bound by memory, which a few cores saturate. */
@@ -40,7 +41,7 @@ export interface NativeSpec extends NativeModel {
 
 export type NativeOutcome = Outcome & { readonly error?: string };
 
-/** native/binding/engine_handle.h. Rows and slots are in their padded layout. */
+/** The methods of native/binding/engine_handle.h. They take rows and slots as `layOut` places them. */
 export interface NativeEngine {
   writeRows(firstRow: number, features: Float32Array, targets: Float32Array): void;
   writeImages(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void;
@@ -57,7 +58,7 @@ export interface NativeEngine {
   writeCounters(from: Float64Array): void;
   submit(words: Int32Array, numbers: Float64Array): void;
   pause(): void;
-  /** Whether the engine holds the process open. */
+  /** Sets whether the engine keeps the process from exiting. */
   keepAlive(on: boolean): void;
   close(): void;
 }
@@ -75,7 +76,7 @@ export interface EngineAddon {
 
 /** The exports of native/binding/addon.cc. */
 export interface Addon extends EngineAddon {
-  /** Those that this machine can run, fastest first. */
+  /** The instruction sets that this machine can run, fastest first. */
   readonly instructionSets: readonly string[];
   combine(
     vectors: readonly Float32Array[],
@@ -85,8 +86,9 @@ export interface Addon extends EngineAddon {
     threads: number,
   ): void;
   /**
-   * Returns whether all is still finite. `settings` holds: whether it is adamw, nesterov, the rate,
-   * momentum, decay, both betas, epsilon, the proximal factor and the steps taken so far.
+   * Takes one optimizer step, and returns whether the weights and moments are still finite. `settings` holds
+   * whether it is adamw, nesterov, the rate, momentum, decay, both betas, epsilon, the proximal factor and
+   * the steps taken so far.
    */
   step(
     weights: Float32Array,
@@ -99,7 +101,7 @@ export interface Addon extends EngineAddon {
     instructionSet: string,
     threads: number,
   ): boolean;
-  /** `compress` in native/engine/cpu/compression.h. */
+  /** Calls `compress` of native/engine/cpu/compression.h, and returns the unit that it gives. */
   compress(
     padded: Float32Array,
     length: number,
@@ -119,7 +121,10 @@ export type AddonStatus =
 
 let status: AddonStatus | undefined;
 
-/** The addon, or the cause and the cure of its absence. In a bundle that has lost the package, it throws. */
+/**
+ * Gives the addon, or the cause and the cure of its absence. It throws in a bundle that cannot find the
+ * package.
+ */
 export function loadAddon(): AddonStatus {
   status ??= tryToLoad();
   return status;
@@ -167,7 +172,7 @@ export function chooseInstructionSet(addon: Addon): string {
   );
 }
 
-/** For kernels that are called on JavaScript's own arrays; undefined without the addon. */
+/** Gives what it takes to call a kernel on JavaScript's own arrays, or undefined without the addon. */
 export function nativeKernels(): { addon: Addon; instructionSet: string } | undefined {
   const { addon } = loadAddon();
   return addon && { addon, instructionSet: chooseInstructionSet(addon) };

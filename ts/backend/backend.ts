@@ -5,12 +5,12 @@ import type { RandomKey } from '../random/generator.js';
 
 export interface BackendSpec {
   readonly shape: ModelShape;
-  /** Per output: the factor that takes a squared error back to the target's own units. */
+  /** Each output has a factor that takes its squared error back to the target's own units. */
   readonly errorScales: Float64Array;
   readonly rowCount: number;
-  /** Over all rows; present when they are sparse. */
+  /** The count of non-zeros in all rows. It is present only if the rows are sparse. */
   readonly nonZeros?: number;
-  /** The dense rows are so full of zeros that the cpu backend keeps only the rest. */
+  /** Whether the dense rows are so full of zeros that the cpu backend keeps only the other values. */
   readonly skipsZeros?: boolean;
   readonly slotCount: number;
   /** For each node, its first row and its row count. */
@@ -24,7 +24,7 @@ export function keepsSparse({ nonZeros, skipsZeros = false }: BackendSpec): bool
   return nonZeros !== undefined || skipsZeros;
 }
 
-/** The `faultyNode` of a step stage. */
+/** A fault in a step stage belongs to no node, and reports this as its `faultyNode`. */
 export const NO_NODE = -1;
 
 /** What a score stage gives for a custom model that reports none. */
@@ -37,7 +37,9 @@ export function counterCount(spec: BackendSpec): number {
 export interface Outcome {
   /** Rounds that were run to their end. */
   readonly rounds: number;
-  /** The lowest node whose weights stopped being finite, in the round after those. */
+  /**
+   * The lowest node whose weights stopped being finite, which happened in the round after the finished ones.
+   */
   readonly faultyNode?: number;
   /** What the plan's stages gave, in order. */
   readonly results: Float64Array;
@@ -52,12 +54,15 @@ export interface Backend {
   readonly instructionSet?: string;
   readonly threads: number;
   writeRows(firstRow: number, features: Features, targets: Float32Array): void;
-  /** The same for rows of bytes, each of which stands for one of 256 `values`. */
+  /** Writes rows of bytes, each of which stands for one of 256 `values`. */
   writeImages?(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void;
-  /** Flat vectors, end to end. */
+  /** Slots are read and written as flat vectors, end to end, in the order of the parameter table. */
   readSlots(first: number, count: number): Float32Array;
   writeSlots(first: number, vectors: Float32Array): void;
-  /** The rows that each node has read; then each one's optimizer steps; then those of step stages. */
+  /**
+   * The counters are the rows that each node has read, then each node's optimizer steps, and last the count
+   * of step stages.
+   */
   readCounters(): Float64Array;
   writeCounters(counters: Float64Array): void;
   /** Plans run in the order given. After a fault, every later one reports it and runs nothing. */
@@ -68,9 +73,12 @@ export interface Backend {
   close(): void;
 }
 
-/** A slot as it is stored, padding and all, takes a single copy. Only a backend of the same name can use it. */
+/**
+ * A backend that can hand out a slot as it is stored, padding and all, which takes a single copy. Only a
+ * backend of the same name can read that form.
+ */
 export interface StoringBackend extends Backend {
-  /** In floats. */
+  /** The length of a stored slot, in floats. */
   readonly storedSize: number;
   readStored(slot: number, into: Float32Array): void;
   writeStored(slot: number, from: Float32Array): void;

@@ -1,3 +1,4 @@
+// Loads the optional CUDA addon, and finds its GPU.
 import { existsSync } from 'node:fs';
 import { messageOf } from '../support/errors.js';
 import { packageFile, packageRoot, requireDependency } from '../support/package.js';
@@ -8,11 +9,13 @@ export interface Gpu {
   readonly memoryBytes: number;
 }
 
-/** native/binding/cuda_addon.cc. Its engine's kernels are `all`, or only the `tiled` ones. */
+/**
+ * The exports of native/binding/cuda_addon.cc. Its engine takes `all` or `tiled` as the name of its kernels.
+ */
 export interface CudaAddon extends EngineAddon {
-  /** The first visible GPU. Throws the cause and the cure if it cannot be used. */
+  /** Describes the first visible GPU. Throws the cause and the cure if it cannot be used. */
   findDevice(): Gpu;
-  /** Bytes read and written a second. */
+  /** Gives the bytes that the GPU's own copy reads and writes in a second. */
   measureCopyRate(bytes: number, repeats: number): number;
 }
 
@@ -27,17 +30,17 @@ export function cudaAddonPath(): string {
   return packageFile(`prebuilds/cuda-${process.platform}-${process.arch}/localsgd-cuda.node`);
 }
 
-/** Global, since the command runs its own bundled copy of this module. */
+/** The substitute is kept in a global, since the command runs its own bundled copy of this module. */
 const SUBSTITUTE = Symbol.for('localsgd.cudaAddon');
 
 let loaded: CudaAddon | undefined;
 
-/** For tests. Nothing that a user can set reaches it. */
+/** Lets a test put the emulator in the addon's place. Nothing that a user can set reaches it. */
 export function substituteCudaAddon(other: CudaAddon): void {
   Reflect.set(globalThis, SUBSTITUTE, other);
 }
 
-/** The addon and its GPU, or the cause and the cure of their absence. This starts the driver. */
+/** Gives the addon and its GPU, or the cause and the cure of their absence. This starts the driver. */
 export function loadCuda(): CudaStatus {
   const path = cudaAddonPath();
   const cure = `To build it, install CMake and CUDA's nvcc, then run \`npm run build:cuda\` in ${packageRoot()}`;

@@ -9,14 +9,17 @@ import { nativeLayoutOf, nativeModelOf } from './native-layout.js';
 
 type Waiter = (outcome: NativeOutcome) => void;
 
-/** Made outside the class: the engine holds its listener, which must not hold the engine in turn. */
+/**
+ * This is outside the class because the engine holds its listener. A listener that held the backend would
+ * keep both from being collected.
+ */
 function listenerFor(waiters: Waiter[]): Waiter {
   return (outcome) => waiters.shift()?.(outcome);
 }
 
 /**
- * Those with a plan under way. `process.exit` runs no clean-up hook of an addon, and would tear the
- * process's libraries down under their threads.
+ * The engines that are running a plan. They must be closed on exit: `process.exit` runs no clean-up hook of
+ * an addon, and would tear the process's libraries down under their threads.
  */
 const working = new Set<NativeEngine>();
 
@@ -143,7 +146,7 @@ export class NativeBackend implements StoringBackend {
     }
   }
 
-  /** A copy to or from a device can fail. */
+  /** Wraps the failure of a copy to or from the engine, as a GPU's can fail at any time. */
   private access(copy: () => void): void {
     try {
       copy();

@@ -1,3 +1,4 @@
+// Opens the backend that a run asks for, or the js one where `auto` finds no addon.
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { chooseInstructionSet, loadAddon } from './addon.js';
@@ -10,7 +11,7 @@ import { requireRoom } from './room.js';
 export const BACKEND_CHOICES = ['auto', 'cpu', 'cuda', 'js'] as const;
 export type BackendChoice = (typeof BACKEND_CHOICES)[number];
 
-/** ThreadPool::kMaxThreads in the engine. */
+/** It must equal ThreadPool::kMaxThreads in the engine. */
 export const MAX_THREADS = 1024;
 
 function createCudaBackend(spec: BackendSpec): StoringBackend {

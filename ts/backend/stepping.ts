@@ -5,7 +5,10 @@ import { nativeKernels } from './addon.js';
 import { DEFAULT_GROUP, stepTensor } from './js/optimizer.js';
 import { allFinite } from './js/vectors.js';
 
-/** `TrainState` in native/kernels/kernels.h. All vectors have one length. */
+/**
+ * Weights, with all that a step on them reads and writes, as in native/kernels/kernels.h. All vectors have
+ * one length.
+ */
 export interface TrainState {
   readonly weights: Float32Array;
   readonly firstMoment?: Float32Array;
@@ -37,7 +40,10 @@ function stepInJavaScript(optimizer: Optimizer, state: TrainState, gradient: Flo
   return allFinite(weights) && allFinite(secondMoment);
 }
 
-/** Returns whether all is still finite. With no `threads`, or no addon, it runs in JavaScript. */
+/**
+ * Returns whether the weights and moments are still finite. With no `threads`, or no addon, it runs in
+ * JavaScript.
+ */
 export function stepFlat(
   optimizer: Optimizer,
   state: TrainState,

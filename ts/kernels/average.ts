@@ -6,7 +6,7 @@ import { sum } from '../support/numbers.js';
 import { counted, show } from '../support/wording.js';
 import { requireVector, safeFrom } from './vectors.js';
 
-/** Values read between two turns of the event loop: a few milliseconds' worth. */
+/** This many values, a few milliseconds' worth, are read between two turns of the event loop. */
 const SLICE_VALUES = 1 << 22;
 /** Cuts at multiples of the kernel's widest tile leave every bit as it would be without them. */
 const TILE = 64;
@@ -34,7 +34,7 @@ function coefficientsFor(weights: ArrayLike<number> | undefined, count: number):
   });
   const largest = values.reduce((a, b) => Math.max(a, b));
   if (largest === 0) refuse('the weights are all zero; at least one must be positive');
-  // By the largest first, so that the sum cannot overflow.
+  // Dividing by the largest weight first keeps the sum from overflowing.
   const scaled = values.map((weight) => weight / largest);
   const total = sum(scaled);
   return scaled.map((weight) => weight / total);

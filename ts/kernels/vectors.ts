@@ -35,7 +35,10 @@ export function overlap(a: ArrayBufferView, b: ArrayBufferView): boolean {
   );
 }
 
-/** Kernels write element by element, which is safe over an input itself but not over a shifted view. */
+/**
+ * Copies `input` if it overlaps `out` at another offset. Kernels write element by element, which is safe over
+ * an input itself but not over a shifted view of it.
+ */
 export function safeFrom(out: Float32Array, input: Float32Array): Float32Array {
   return overlap(out, input) && out.byteOffset !== input.byteOffset ? new Float32Array(input) : input;
 }

@@ -14,7 +14,10 @@ export class Predictor {
     this.weights = this.layout.viewsOf(Float64Array.from(this.layout.packSlots(weights)));
   }
 
-  /** The outputs (scaled values, or logits), row after row. Give it a few hundred rows at a time. */
+  /**
+   * Gives the outputs, which are scaled values or logits, row after row. Give it a few hundred rows at a
+   * time.
+   */
   run(features: Features): Float64Array {
     const count =
       features instanceof Float32Array

@@ -15,7 +15,8 @@ std::string megabytes(size_t bytes) {
   return std::to_string((bytes + 999'999) / 1'000'000) + " MB";
 }
 
-// For destructors: a device that fails here has failed before, and that was reported.
+// Destructors drop a status through this. A device that fails there has failed before, and that was
+// reported.
 void ignore(cudaError_t) {}
 
 }  // namespace

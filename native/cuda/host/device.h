@@ -12,7 +12,7 @@ namespace localsgd::cuda {
 
 void check(cudaError_t status);
 
-// Device memory.
+// Owns a block of device memory.
 class Buffer {
  public:
   // Its contents are undefined after it has grown; no kernel may be using it then.
@@ -42,7 +42,7 @@ struct LaunchConfig {
 // The most blocks that a grid can have along y.
 constexpr size_t kMostGridRows = 65535;
 
-// Work for the device, done in order. Each engine has a stream of its own.
+// A CUDA stream, whose work the device does in order. Each engine has its own.
 class CudaStream {
  public:
   CudaStream();
@@ -63,14 +63,16 @@ class CudaStream {
     check(cudaLaunchKernelEx(&config, kernel, arguments...));
   }
 
-  // In either direction. Host memory must stay as it is until the next synchronize().
+  // Copies in either direction. Host memory must stay as it is until the next synchronize().
   void copy(void* to, const void* from, size_t bytes);
   void fill(void* to, int byte, size_t bytes);
   void synchronize();
-  // A synchronize() for destructors, before they free what a kernel may be using.
+  // Synchronizes without throwing, for destructors that are about to free what a kernel may be
+  // using.
   void drain() noexcept;
 
-  // Makes room in `buffer`, which nothing queued may be using.
+  // Copies the values into `buffer`, which nothing queued may be using, and returns their address
+  // there.
   template <class Values, class T = typename Values::value_type>
   T* upload(Buffer& buffer, const Values& values) {
     buffer.reserve(sizeof(T) * values.size());
@@ -78,9 +80,9 @@ class CudaStream {
     return buffer.as<T>();
   }
 
-  // Notes when the device gets to this point. Marks are made in order, from 0.
+  // Records when the device gets to this point. An index is at most one more than any used before.
   void recordEvent(size_t index);
-  // After a synchronize().
+  // The stream must have been synchronized since both were recorded.
   double secondsBetween(size_t firstEvent, size_t lastEvent) const;
 
  private:

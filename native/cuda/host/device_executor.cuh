@@ -22,7 +22,8 @@ class DeviceExecutor final : public Backend {
   void cancel() override { cancelled_ = true; }
 
  private:
-  // How far the host runs ahead of the device, which is how long a pause or a cancel can take.
+  // The host runs at most this far ahead of the device, which bounds how long a pause or a cancel
+  // takes.
   static constexpr double kMostQueuedSeconds = 0.02;
   // A stage that would need more scratch takes its nodes or slots a few at a time.
   static constexpr size_t kScratchBytes = 256 << 20;
@@ -46,12 +47,13 @@ class DeviceExecutor final : public Backend {
   void execute(const Scoring& stage);
   void execute(const Spreading& stage);
 
-  // Memory for the current stage, with undefined contents.
+  // Returns device memory for the current stage, with undefined contents.
   void* scratch(size_t bytes);
-  // Accounts for launches by a rough guess at their time, which affects no result.
+  // Adds a rough guess at the time of some launches, and waits for the device if too much is
+  // queued. The guess affects no result.
   void throttle(double launches, double multiplyAdds);
   void waitAndReadFault();
-  // Whether the current instruction is of no more use.
+  // Whether the plan was cancelled, or an earlier instruction met a fault.
   bool isAbandoned() const { return cancelled_ || FaultGuard::stageOf(fault_) < guard_.stage; }
 
   CudaStream stream_;
@@ -60,19 +62,20 @@ class DeviceExecutor final : public Backend {
   Buffer scratch_, resultBuffer_, faultBuffer_;
   const bool onlyTiles_;
   bool isResidentKernelReady_ = false;
-  // Of the current instruction.
+  // These two belong to the instruction that is being launched.
   FaultGuard guard_{};
   double* results_ = nullptr;
-  // The results that are clock readings; mark i + 1 is that of the i-th.
+  // The indices of the results that are clock readings. The i-th is timed by event i + 1.
   std::vector<size_t> clockResults_;
   double queuedSeconds_ = 0;
-  // As of the last waitAndReadFault().
+  // The device's fault word, as waitAndReadFault() last saw it.
   FaultGuard::Word fault_ = FaultGuard::kNone;
   std::atomic<bool> cancelled_ = false;
 };
 
-// Guesses, for pacing alone.
+// These are guesses at the time of a launch, and of a multiply-add on one multiprocessor. They
+// decide only how often the host waits.
 constexpr double kLaunchSeconds = 4e-6;
-constexpr double kMultiplyAddSeconds = 2e-11;  // on one multiprocessor
+constexpr double kMultiplyAddSeconds = 2e-11;
 
 }  // namespace localsgd::cuda

@@ -36,7 +36,8 @@ class DeviceStore final : public Storage {
 
   const StoreView& view() const { return view_; }
   const TensorsView& tensors() const { return tensorsView_; }
-  // The device's, so that engines which were never closed are collected before it fills up.
+  // It counts the device's memory, so that engines which were never closed are collected before
+  // that fills up.
   size_t bytes() const override { return features_.bytes() + targets_.bytes() + slots_.bytes(); }
 
  private:

@@ -15,13 +15,15 @@ struct DeviceFacts {
   size_t sharedBytesPerBlock;
 };
 
-// The first visible GPU. Throws the cause and the cure if there is none that can run the kernels.
+// Describes the first visible GPU. Throws the cause and the cure if there is none that can run the
+// kernels.
 DeviceFacts findDevice();
 
 // With `onlyTiles`, no model is kept in shared memory. That changes no result.
 std::unique_ptr<Backend> openDevice(StoreSpec spec, bool onlyTiles);
 
-// The bytes read and written a second by the device's own copy: what averaging is measured against.
+// Returns the bytes read and written a second by the device's own copy, against which the benchmark
+// measures averaging.
 double measureCopyRate(size_t bytes, int repeats);
 
 }  // namespace localsgd::cuda

@@ -5,7 +5,8 @@
 
 namespace localsgd::cuda {
 
-// Slots with coefficients, by their places in a program's tables. Targets follow the sources.
+// A list of slots with coefficients, given by where they start in a program's tables. The targets'
+// slots follow the sources'.
 struct Terms {
   uint32_t firstSlot;
   uint32_t sourceCount;
@@ -13,7 +14,7 @@ struct Terms {
   uint32_t firstNumber;
 };
 
-// The tables, on the device.
+// A program's tables, in device memory.
 struct Tables {
   float* const* slots;
   const double* numbers;
@@ -23,7 +24,7 @@ struct Tables {
 struct Combinations {
   uint32_t first;
   uint32_t count;
-  // Each has so many short vectors that a warp shares them out.
+  // Whether each combination has so many short vectors that a whole warp shares out its terms.
   bool usesWarps;
 };
 
@@ -43,7 +44,7 @@ struct Instruction {
   std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage, Combinations, Scoring,
                Spreading>
       stage;
-  // Of the instructions before it.
+  // These count the results given and the rounds begun by the instructions before this one.
   size_t firstResult;
   uint32_t roundsBegun;
 };
@@ -54,10 +55,10 @@ class Program {
   // Nothing queued may be using the last plan. `plan` must last until the stream is idle.
   void load(const Plan& plan, const Storage& storage, CudaStream& stream);
 
-  // They end with a round stage that is not to be run, which holds the totals.
+  // The last instruction is not to be run. It only holds the totals of results and rounds.
   const std::vector<Instruction>& instructions() const { return instructions_; }
   const Tables& tables() const { return tables_; }
-  // The same operand, with its list on the device.
+  // Returns the same operand, with its list in device memory.
   Operand onDevice(Operand operand) const;
 
  private:

@@ -17,7 +17,7 @@ LOCALSGD_INLINE float activate(Activation activation, float x) {
   return activation == Activation::sigmoid ? sigmoid(x) : x;
 }
 
-// `error` times the activation's slope, which is found from its output.
+// Returns `error` times the activation's slope, which is found from its output.
 LOCALSGD_INLINE float throughActivation(Activation activation, float output, float error) {
   if (activation == Activation::relu) return output > 0 ? error : 0.0f;
   if (activation == Activation::tanh) return error * fmaf(-output, output, 1.0f);

@@ -17,14 +17,14 @@ constexpr uint32_t outputTiles(const Layer& layer) {
   return piecesOf(layer.outputs, tileOutputs(layer));
 }
 
-// The lanes that share a tile's sums.
+// These two give how many lanes of a warp share one tile's sums.
 constexpr int forwardLanes(const Layer& layer) {
   return layer.stride >= 256 ? 16 : layer.stride >= 32 ? 8 : 4;
 }
 
 constexpr int backwardLanes(const Layer& layer) { return layer.outputs >= 16 ? 4 : 1; }
 
-// The threads that each function below can keep busy.
+// These three give how many threads forward, passErrorsDown and gradientTiles can keep busy.
 constexpr size_t forwardThreads(const Layer& layer, int rows) {
   return size_t{outputTiles(layer)} * piecesOf(rows, kTile) * forwardLanes(layer);
 }
@@ -150,7 +150,7 @@ LOCALSGD_INLINE void passErrorsDown(ThreadGroup group, const Pass& pass, int ind
   });
 }
 
-// Calls use(place in a slot, column, gradient) once for each value of the layer's parameters.
+// Calls use(place in a slot, column, gradient) once for every four floats of the layer's rows.
 template <int Outputs, class Use>
 LOCALSGD_INLINE void gradientTiles(ThreadGroup group, const Pass& pass, int index,
                                    const Layer& layer, Use use) {

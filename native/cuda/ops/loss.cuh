@@ -5,7 +5,7 @@
 
 namespace localsgd::cuda {
 
-// The first class that has the largest logit.
+// Returns the first class that has the largest logit.
 LOCALSGD_INLINE int argmax(const float* logits, int classes) {
   int top = 0;
   for (int label = 1; label < classes; ++label) {
@@ -36,7 +36,7 @@ LOCALSGD_INLINE void outputsToErrors(const Model& model, const float* targets, f
   }
 }
 
-// In double, so any finite outputs give a finite loss.
+// The loss is in double, so any finite outputs give a finite one.
 LOCALSGD_INLINE Score scoreRow(const Model& model, const float* targets, const float* outputs) {
   if (model.loss == Loss::squared) {
     double loss = 0;
@@ -48,13 +48,14 @@ LOCALSGD_INLINE Score scoreRow(const Model& model, const float* targets, const f
   }
   const float label = targets[0];
   if (model.loss == Loss::logistic) {
-    // Softmax over the logits (0, z).
+    // Logistic is softmax over the logits (0, z).
     const float logit = outputs[0], top = logit > 0 ? 1.0f : 0.0f;
     return {(logit > 0 ? logit : 0.0) - double{label * logit} + log1pf(expf(-fabsf(logit))),
             top == label ? 1.0 : 0.0};
   }
   const int top = argmax(outputs, model.outputs), truth = static_cast<int>(label);
-  // The odds of all other classes against the top; its own term only carries a NaN.
+  // `rest` sums the odds of all other classes against the most likely one. That one's own term is
+  // multiplied by 0 and not skipped, so that a NaN shows.
   float rest = 0;
   for (int o = 0; o < model.outputs; ++o) {
     rest += expf(outputs[o] - outputs[top]) * (o == top ? 0.0f : 1.0f);

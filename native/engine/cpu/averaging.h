@@ -5,10 +5,10 @@
 
 namespace localsgd {
 
-// The pool's measure of the work in streaming one element of one vector.
+// Streaming one element of one vector costs as much as this many multiply-adds.
 constexpr double kWorkPerElement = 4;
 
-// One combination of vectors of `length` floats, split by range when they are long.
+// Computes one combination of vectors of `length` floats. Long ones are shared among the threads.
 void combineByRange(const Kernels& kernels, ThreadPool& pool, const Combination& combination,
                     size_t length);
 

@@ -5,15 +5,15 @@
 
 namespace localsgd {
 
-// Leaves the `length` values as they are sent, and returns the factor by which a receiver
-// multiplies them. Both buffers need room for padding, and `values` must hold zeros there.
+// Replaces the `length` values by those that are sent, and returns the unit by which a receiver
+// multiplies them. `values` must be padded with zeros to a multiple of kPadding.
 float compress(const Kernels& kernels, const Compressor& compressor, RandomKey key, uint32_t node,
                float* values, size_t length, float* scratch);
 
 // The floats of scratch that `compress` needs, which are never more than `length`.
 size_t compressionScratch(const Compressor& compressor, size_t length);
 
-// Encodes a slot and decodes it again, with no bytes in between. One for each thread.
+// Encodes a slot and decodes it again, with no bytes in between. Each thread has its own.
 class Compression {
  public:
   Compression(const HostStore& store, const Kernels& kernels);
@@ -22,7 +22,7 @@ class Compression {
   void apply(const Compressor& compressor, uint32_t node, const float* source, float* target);
 
  private:
-  // Calls visit(place in a slot, length, step) over the trainable values, in their unpadded order.
+  // Calls visit(place in a slot, count, stride) on runs of trainable values, in their flat order.
   template <class Visit>
   void forEachTrainableRun(Visit visit) const;
 

@@ -9,7 +9,7 @@
 namespace localsgd {
 namespace {
 
-// What a step, a combination and compressing one value cost, in the pool's measure.
+// The costs of a step, of a combination and of compressing one value, counted in multiply-adds.
 constexpr double kStepOverhead = 1000;
 constexpr double kCombinationOverhead = 100;
 constexpr double kCompressionWork = 100;

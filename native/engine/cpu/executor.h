@@ -35,7 +35,7 @@ class Executor final : public Backend {
   ThreadPool pool_;
   std::vector<Worker> workers_;
   std::optional<int32_t> faultyNode_;
-  // Not a std::atomic, because the kernels read it and must keep clear of shared inline code.
+  // This is no std::atomic, because the kernels read it and may call no shared inline code.
   bool cancelled_ = false;
 };
 

@@ -8,7 +8,7 @@
 namespace localsgd {
 namespace {
 
-// Roughly a core's private cache.
+// This is roughly the size of a core's private cache.
 constexpr size_t kNearBytes = 512 << 10;
 
 // Rows that fit in cache as floats gain nothing from being smaller.
@@ -94,7 +94,7 @@ bool HostStore::writePixels(size_t at, std::span<const float> values) {
 }
 
 void HostStore::giveUpPixels() {
-  // Zeros are there already, and pages that no row has reached stay untouched.
+  // Zeros are skipped, so that pages which no row has reached stay untouched.
   for (size_t i = 0; i < features_.size(); ++i) {
     if (rows_.pixels[i] != Pixel{}) features_.data()[i] = valueOf(rows_.pixels[i]);
   }

@@ -33,12 +33,14 @@ class HostStore final : public Storage {
  private:
   void copy(void* to, const void* from, size_t bytes) override;
   void noteSparseRows();
-  // Returns false, with some written, if one of the values is no pixel.
+  // Returns false if a value is not of the form k / 255. Some pixels have been written then.
   bool writePixels(size_t at, std::span<const float> values);
+  // Turns the rows written so far into floats, and keeps floats from then on.
   void giveUpPixels();
 
   FloatBuffer features_;
-  // In place of the floats, for as long as every value written is a pixel. Four to a float.
+  // The rows are kept here and not in `features_` for as long as every value written is a pixel.
+  // Each float of the buffer holds four.
   FloatBuffer pixels_;
   FloatBuffer targets_;
   FloatBuffer slots_;
@@ -46,7 +48,7 @@ class HostStore final : public Storage {
   SparseRows sparseRows_;
   Rows rows_;
   std::vector<uint64_t> counters_;
-  // One for each node, where they fit in cache.
+  // There is one for each node, or none if they would not fit in cache.
   std::vector<Lookahead> lookaheads_;
 };
 

@@ -19,7 +19,7 @@ size_t piecesOf(size_t count, size_t size) { return (count + size - 1) / size; }
 
 void Executor::execute(const ScoreStage& stage, const Plan&, Outcome& outcome) {
   const size_t pieces = piecesOf(stage.rowCount, kScoreRows);
-  // Bounds the partial sums when very many slots are scored.
+  // Slots are scored in batches, which bounds the memory for partial sums.
   constexpr size_t kSlotsAtOnce = 64;
   for (size_t firstSlot = 0; firstSlot < stage.slots.size(); firstSlot += kSlotsAtOnce) {
     const size_t slots = std::min(kSlotsAtOnce, stage.slots.size() - firstSlot);

@@ -14,7 +14,8 @@ void SparseRows::writeDense(size_t row, const float* values) {
   for (uint32_t i = 0; i < length; ++i) {
     const float value = values[i];
     entries[count] = {i * pitch, value};
-    // Either zero, and with fewer instructions than comparing floats takes.
+    // The shift drops the sign, so this skips +0 and −0 in fewer instructions than comparing
+    // floats.
     count += std::bit_cast<uint32_t>(value) << 1 != 0;
   }
   keep(row, count);

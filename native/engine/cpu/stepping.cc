@@ -8,7 +8,7 @@
 namespace localsgd {
 namespace {
 
-// Still in cache when the kernel reads it again to see that it is finite.
+// A strip of this length is still in cache when the kernel reads it again to see that it is finite.
 constexpr size_t kStrip = 1 << 12;
 
 // `length` is a multiple of the padding.
@@ -26,7 +26,7 @@ TrainState relocated(const TrainState& state, Relocate relocate) {
           moved(state.correction)};
 }
 
-// The last few values go through padded copies.
+// The kernel takes whole vectors only, so the last few values go through padded copies.
 bool stepTail(const Kernels& kernels, const Optimizer& optimizer, const TrainState& state,
               const float* gradient, size_t begin, size_t end) {
   float copies[6][kPadding] = {};

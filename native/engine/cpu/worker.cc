@@ -31,7 +31,8 @@ Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
   const auto startOf = [&](size_t i) { return start_.data() + 3 * i * store_.slotSize(); };
   Faults faults;
   while (begin < end && !__atomic_load_n(cancelled_, __ATOMIC_RELAXED)) {
-    // Four go as two and two, since a node alone overlaps with nothing.
+    // Four nodes go as two and two, not as three and one, since a lone node's steps overlap with
+    // nothing.
     const size_t count =
         std::min(end - begin == together_ + 1 ? (together_ + 1) / 2 : end - begin, together_);
     LocalPhase phases[kMostTogether];

@@ -24,7 +24,7 @@ class Worker {
 
  private:
   Scratch scratch();
-  // `start` has room for three slots.
+  // `start` has room for three slots; see `start_`.
   LocalPhase beginPhase(const TrainStage& stage, size_t position, float* start);
   void endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                 bool isFinite);
@@ -35,7 +35,8 @@ class Worker {
   // How many nodes are handed to the kernel at once.
   const size_t together_;
   FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, strip_, chains_;
-  // Their weights and both moments at the round's start: the proximal anchor, and the undo copy.
+  // Each of those nodes' weights and both moments, as they were at the round's start. They serve as
+  // the proximal anchor, and to undo a fault.
   FloatBuffer start_;
   std::vector<const float*> weightRows_, hiddenRows_;
   Compression compression_;

@@ -7,10 +7,10 @@
 
 namespace localsgd {
 
-// The kernels that this processor and its operating system can run, fastest first.
+// Returns the kernels that this processor and its operating system can run, fastest first.
 std::vector<const Kernels*> supportedKernels();
 
-// Throws if this machine cannot run them.
+// Throws if this machine cannot run the named instruction set.
 const Kernels& kernelsNamed(std::string_view name);
 
 }  // namespace localsgd

@@ -11,8 +11,8 @@
 
 namespace localsgd {
 
-// Zeroed floats on a cache line. calloc leaves large blocks to be zeroed page by page on first use,
-// so making one does not stall the event loop.
+// Zeroed floats, aligned to a cache line. calloc leaves large blocks to be zeroed page by page on
+// first use, so making one does not stall the event loop.
 class FloatBuffer {
  public:
   FloatBuffer(size_t rows, size_t columns) {
@@ -26,7 +26,7 @@ class FloatBuffer {
     if (!start) throw std::bad_alloc();
     data_ = static_cast<float*>(std::align(alignment, bytes, start, space));
 #if defined(__linux__)
-    // Shuffled rows would otherwise miss the TLB on every read. Only advice, so it may fail.
+    // Without huge pages, shuffled rows would miss the TLB on every read. A failure does no harm.
     if (alignment == kHugePage) madvise(data_, bytes, MADV_HUGEPAGE);
 #endif
   }

@@ -8,7 +8,7 @@
 namespace localsgd {
 namespace {
 
-// Long enough to bridge the gap between two stages, where waking from sleep would dominate.
+// A thread spins long enough to bridge the gap between two stages, where waking it would dominate.
 constexpr std::chrono::microseconds kSpinTime{60};
 
 void relax() {

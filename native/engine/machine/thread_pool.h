@@ -35,7 +35,7 @@ class ThreadPool {
   }
 
  private:
-  // Below this, handing work over costs more than it saves.
+  // With less work than this, handing it to other threads costs more than it saves.
   static constexpr double kParallelWork = 600e3;
   static constexpr double kPieceWork = 150e3;
 
@@ -56,7 +56,8 @@ class ThreadPool {
   void wake(std::condition_variable& signal);
 
   const int threads_;
-  // Written while no piece is out, and read only by a thread that holds one.
+  // It needs no lock: it is written while no piece is claimed, and read only by a thread that has
+  // one.
   Loop loop_{};
   alignas(64) std::atomic<size_t> unclaimed_{0};
   alignas(64) std::atomic<size_t> unfinished_{0};

@@ -28,14 +28,15 @@ LOCALSGD_INLINE Floats activate(Activation activation, Floats x) {
   return activation == Activation::sigmoid ? sigmoid(x) : x;
 }
 
-// `errors` times the activation's slope, which is found from its output.
+// Returns `errors` times the activation's slope, which is found from its output.
 LOCALSGD_INLINE Floats throughActivation(Activation activation, Floats output, Floats errors) {
   if (activation == Activation::relu) return output > 0 ? errors : Floats{};
   if (activation == Activation::tanh) return errors * (1.0f - output * output);
   return activation == Activation::sigmoid ? errors * output * (1.0f - output) : errors;
 }
 
-// Makes a layer's sums into a row for the next layer: activated, with its constant and its padding.
+// Turns a layer's sums into a row of the next layer's inputs: it activates them, and writes the
+// constant and the padding.
 inline void activateRow(Activation activation, const Layer& next, float* row) {
   const Floats constant = splat(next.bias ? 1 : 0);
   for (size_t k = 0; k < next.stride; k += kLanes) {

@@ -13,13 +13,13 @@ constexpr int kGroupSize = kRegisters == 32 ? 6 : 3;
 constexpr int kTileWidth = 4;
 constexpr int kTileTargets = kRegisters == 32 ? 6 : 4;
 constexpr int kTileVectors = kRegisters == 32 ? 4 : 3;
-// Against a single vector, the other side alone has to fill the registers.
+// In a product with a single vector, the other operand alone has to fill the registers.
 constexpr int kWideTile = greater(kLanes, 8);
-// What can be counted on to stay in L1 while as much again streams through.
+// This many floats can be counted on to stay in L1 while as many again stream through.
 constexpr int kNearFloats = 4800;
-// From this many on, a tile lasts long enough for what it prefetches to arrive.
+// With this many sources or more, a tile lasts long enough for what it prefetches to arrive.
 constexpr int kManySources = 32;
-// Independent sums that it takes to hide the latency of a multiply-add.
+// It takes this many independent sums to hide the latency of a multiply-add.
 constexpr int kChains = 4;
 
 template <class Cell>
@@ -33,12 +33,12 @@ using Vectors = VectorsOf<float>;
 template <class Cell>
 constexpr size_t kCellsInLine = 64 / sizeof(Cell);
 
-// Elements [begin, end) of the vectors of a dot product. A later range adds to the first one's.
+// A long dot product is taken in ranges of elements. Each later range adds to the first one's sum.
 struct Range {
   size_t begin, end;
 };
 
-// Tiles are kept out of line, each with the registers to itself.
+// Tiles are not inlined, so that each has all the registers to itself.
 template <int Across, int Down, class Cell>
 __attribute__((noinline)) void dotTile(const Cell* const* across, const float* const* down,
                                        const Cell* const* upcoming, Range range, float* out,
@@ -65,7 +65,8 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
 
   constexpr int kWhole = kSums / kLanes * kLanes;
   float totals[kWhole + kLanes];
-  // One line's totals are already in order; the spare lanes land on places yet to be computed.
+  // With one `down` vector the totals are already in order. The spare lanes land on places that are
+  // yet to be computed.
   float* to = Down == 1 ? out : totals;
   LOCALSGD_UNROLL
   for (int i = 0; i < kWhole; i += kLanes) store(to + i, sumEach<kLanes>(sums + i));
@@ -98,8 +99,8 @@ inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upc
   }
 }
 
-// out[d · pitch + a] = across[a] · down[d], likewise. A range of a group of `down` stays in L1
-// while a panel of `across` passes it from L2.
+// out[d · pitch + a] = across[a] · down[d], on the same terms as dotEach. A range of a group of
+// `down` stays in L1 while a panel of `across` streams past it from L2.
 inline void dotProducts(Vectors across, Vectors down, const float* const* upcoming, size_t length,
                         float* out, size_t pitch) {
   if (down.count == 1) return dotEach(across, down, upcoming, length, out);
@@ -133,7 +134,8 @@ inline void dotProducts(Vectors across, Vectors down, const float* const* upcomi
 template <class Cell>
 struct Product {
   VectorsOf<Cell> sources;
-  const Cell* const* upcoming;  // null, or a row to prefetch for each source
+  // Unless it is null, this has a row to prefetch for each source.
+  const Cell* const* upcoming;
   size_t length;
   const float* coefficients;
   size_t perTarget;
@@ -209,7 +211,8 @@ __attribute__((noinline)) void productTile(const Product<Cell>& product, size_t 
   }
 }
 
-// Strips go outside the targets, so that a strip of a block of sources stays in L1 for all of them.
+// The loop over strips is outside that over targets, so that a strip of a block of sources stays in
+// L1 for all targets.
 template <class Cell, int MostTargets = kTileTargets>
 inline void addProducts(const Product<Cell>& whole, int targetCount) {
   constexpr size_t kStrip = kTileVectors * kLanes;
@@ -222,7 +225,7 @@ inline void addProducts(const Product<Cell>& whole, int targetCount) {
     for (size_t k = 0; k < product.length; k += kStrip) {
       const int vectors = static_cast<int>(lesser(product.length - k, kStrip) / kLanes);
       for (int group = 0, fetched = 0; group < groups.count(); ++group) {
-        // The next strip comes in a little at a time.
+        // The next strip is prefetched a little at a time.
         for (; groups.count() > 2 && product.sources.count >= kManySources &&
                fetched * groups.count() < (group + 1) * product.sources.count;
              ++fetched) {

@@ -39,10 +39,10 @@ LOCALSGD_INLINE void softmaxErrors(float* logits, int classes, Floats labels, fl
   }
 }
 
-// `scale` times the derivative of a loss that treats each output by itself.
+// Returns `scale` times the derivative of a loss that treats each output by itself.
 LOCALSGD_INLINE Floats errorsOf(Loss loss, Floats outputs, Floats targets, float scale) {
   if (loss == Loss::squared) return (outputs - targets) * (2 * scale);
-  // Through the wrong class's probability, which keeps its digits when it is tiny.
+  // This goes by the wrong class's probability, which keeps its digits when it is tiny.
   const Floats sign = 1.0f - 2.0f * targets;
   return sign * scale * sigmoid(sign * outputs);
 }
@@ -80,7 +80,7 @@ inline void addScores(const Model& model, const Block& block, const float* outpu
     const float* logits = outputs + first;
     const bool binary = model.loss == Loss::logistic;
     Argmax top = argmax(logits, model.outputs);
-    // The odds of all other classes against the top.
+    // `rest` sums the odds of all other classes against the most likely one.
     Floats rest{};
     if (binary) {
       // Logistic is softmax over the logits (0, z).

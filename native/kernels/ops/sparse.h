@@ -1,12 +1,12 @@
-// A first layer on sparse rows, at a cost in proportion to their non-zeros. Its weights lie input
-// after input, so that one entry of a row meets whole vectors of outputs.
+// A first layer on sparse rows, at a cost in proportion to their non-zeros. Its weights are
+// transposed, so that one entry of a row multiplies whole vectors of outputs.
 #pragma once
 
 #include "../batch_loader.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
-// Values for each output of each row of a block.
+// A strided matrix with a value for each output of each row of a block.
 struct MatrixView {
   float* values;
   size_t perOutput;
@@ -20,7 +20,7 @@ struct MatrixView {
 constexpr int kMostStripLines =
     lesser<int>(3 * kRegisters / 4 * kLanes / kPadding, kMostStripOutputs / kPadding);
 
-// Some outputs' values, in as many registers as they need.
+// The values of a run of outputs, held in as many registers as they need.
 template <int Outputs>
 struct Strip {
   static constexpr int kPartLanes = lesser(Outputs, kLanes);
@@ -72,9 +72,9 @@ LOCALSGD_INLINE void forEachStrip(const Layer& layer, Body body) {
   }
 }
 
-// Calls visit(entry, i) on row r, with i < Group counting round. Meanwhile it fetches half of the
-// row that comes a block later, a little at a time: the forward pass its start, and the update its
-// end.
+// Calls visit(entry, i) on each entry of row r, with i cycling through [0, Group). Meanwhile it
+// prefetches half of the row that comes a block later. The forward pass fetches that row's first
+// half, and the update its second.
 template <int Group, bool FetchesEnd, class Visit>
 LOCALSGD_INLINE void forEachEntry(const Block& block, int r, Visit visit) {
   const SparseRow row = block.sparse[r], later = block.sparse[block.hasUpcoming * block.count + r];
@@ -91,7 +91,7 @@ LOCALSGD_INLINE void forEachEntry(const Block& block, int r, Visit visit) {
   for (; Group > 1 && entry < row.entries + row.count; ++entry) visit(*entry, 0);
 }
 
-// Entries that are taken at once: enough to hide the latency of a multiply-add.
+// This many entries are taken at once, which is enough to hide the latency of a multiply-add.
 template <int Outputs>
 constexpr int kEntriesAtOnce = Strip<Outputs>::kParts > 6   ? 1
                                : Strip<Outputs>::kParts > 2 ? 2
@@ -119,7 +119,7 @@ __attribute__((noinline)) void forwardStrip(const float* weights, const Block& b
   }
 }
 
-// Some outputs of a block's rows, from one after another in `rows` to their places in `matrix`.
+// Copies a strip of outputs from `rows`, where they lie row after row, to their places in `matrix`.
 inline void toMatrix(const float* rows, int width, int rowCount, int outputs, MatrixView matrix) {
   for (int r = 0; r < rowCount; r += kLanes) {
     for (int o = 0; o < outputs; o += kLanes) {
@@ -135,7 +135,7 @@ inline void toMatrix(const float* rows, int width, int rowCount, int outputs, Ma
   }
 }
 
-// The way back, times a factor. The padding gets no error, so its weights stay zero.
+// The reverse of toMatrix, times a factor. The padding gets no error, so its weights stay zero.
 inline void fromMatrix(MatrixView matrix, float factor, int outputs, int rowCount, int width,
                        float* rows) {
   for (int o = 0; o < width; o += kLanes) {
@@ -159,8 +159,8 @@ inline void sparseForward(const Layer& layer, const float* weights, const Block&
                           const Scratch& scratch, MatrixView sums) {
   forEachStrip(layer, [&](int first, auto width) {
     constexpr int kOutputs = decltype(width)::value;
-    // A row of hidden values has room for the padding, and a single output lies the same either
-    // way.
+    // The sums can go straight to their places if those are hidden rows, which have room for the
+    // padding, or if there is only one output.
     if (sums.perOutput == 1 || kOutputs == 1)
       return forwardStrip<kOutputs>(weights + first, block, &sums.at(first, 0), sums.perRow);
     forwardStrip<kOutputs>(weights + first, block, scratch.strip, kOutputs);
@@ -188,7 +188,8 @@ inline int chainByInput(const Layer& layer, const Block& block, InputChains& cha
   size_t total = 0;
   for (int r = 0; r < block.count; ++r) total += block.sparse[r].count;
   if (total < layer.stride || total >= kMostLinks) return 0;
-  // Exact, since a place is a multiple of the pitch.
+  // Multiplying by this divides by the pitch. It is exact, since a place is a multiple of the
+  // pitch.
   const uint64_t reciprocal = (uint64_t{1} << 32) / layer.pitch + 1;
   uint16_t used = 0;
   for (int r = block.count - 1; r >= 0; --r) {
@@ -208,7 +209,7 @@ inline int chainByInput(const Layer& layer, const Block& block, InputChains& cha
   return count;
 }
 
-// The same sums in the same order, with one trip to each input's weights.
+// Gives the sums of addByRows in the same order, but visits each input's weights only once.
 template <int Outputs>
 __attribute__((noinline)) void addByInputs(const InputChains& chains, int inputCount, size_t pitch,
                                            const float* scaled, float* sums) {

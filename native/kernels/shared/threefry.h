@@ -1,5 +1,5 @@
-// The twin of ts/random/generator.ts, and part of the checkpoint format. The GPU compiles it
-// too, so it takes its namespace and macros from simd.h or cuda/portable.cuh, whichever came first.
+// The generator of ts/random/generator.ts, for the CPU and the GPU. Checkpoints depend on its bits,
+// so it may not change. Include simd.h or cuda/portable.cuh first.
 #pragma once
 
 #include "../kernels.h"

@@ -124,7 +124,8 @@ Number __shfl_xor_sync(unsigned mask, Number value, int laneMask, int line = __b
   return std::bit_cast<Number>(static_cast<Bits>(other));
 }
 
-// One thread runs at a time. There are none for floats, whose sums would depend on the order.
+// Only one thread runs at a time, so these need no locking. There are no atomics for floats, whose
+// sums would depend on the order.
 template <std::integral Whole>
 void atomicAdd(Whole* at, Whole value) {
   *at += value;

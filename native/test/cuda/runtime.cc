@@ -18,7 +18,8 @@
 
 struct EmulatedStream {
   std::vector<std::function<void()>> waiting;
-  // Not a plain alternation, which would give a kernel one order in every step.
+  // Each launch draws the order of its threads. Alternating would give a kernel the same one in
+  // every step.
   std::minstd_rand orders;
 };
 
@@ -86,7 +87,8 @@ void requireNoHostPointer(const void* argument, size_t bytes) {
   for (size_t at = 0; at + sizeof(void*) <= bytes; at += sizeof(void*)) {
     char* word;
     std::memcpy(&word, static_cast<const char*>(argument) + at, sizeof word);
-    // Only where AddressSanitizer keeps its heap, since most words are no pointers at all.
+    // Most words are no pointers at all, so only those within AddressSanitizer's heap are looked
+    // up.
     const uintptr_t region = reinterpret_cast<uintptr_t>(word) >> 44;
     if (region < 5 || region > 7 || isOnDevice(word, 0)) continue;
     char name[1];

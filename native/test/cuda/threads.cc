@@ -71,7 +71,8 @@ __attribute__((no_sanitize("address"))) void fiberMain() {
 }
 
 void prepare(Fiber& fiber) {
-  // Six registers, the entry, and a null return address that leaves the stack aligned as by a call.
+  // The stack starts with six registers, the entry point, and a null return address that aligns it
+  // as a call would.
   void** const top = fiber.stack.get() + kStackWords - 8;
   std::fill_n(top, 8, nullptr);
   top[6] = reinterpret_cast<void*>(fiberMain);
@@ -86,7 +87,7 @@ bool areTogether(const Fiber* fibers, unsigned count) {
   return true;
 }
 
-// Until all its lanes are at a barrier or done.
+// Runs a warp until all its lanes are at a barrier or done.
 void runWarp(Fiber* lanes, unsigned firstThread, unsigned count, bool isReversed) {
   while (true) {
     bool shuffles = false;
@@ -131,7 +132,7 @@ void runGrid(const cudaLaunchConfig_t& config, const std::function<void()>& thre
              bool isReversed) {
   thread_local std::vector<Fiber> fibers;
   if (fibers.size() < config.blockDim.x) fibers.resize(config.blockDim.x);
-  // Exactly as large as asked for, so that AddressSanitizer knows its bounds.
+  // Shared memory is exactly as large as asked for, so that AddressSanitizer knows its bounds.
   std::vector<unsigned char> shared(config.dynamicSmemBytes);
   dynamicSharedMemory = shared.data();
   body = &thread;

@@ -30,7 +30,7 @@ export async function runAggregate(
   };
   const iterate = (): AsyncIterator<NodeUpdate> => {
     passes++;
-    // With no `return`, so that the nodes still train when the caller breaks off.
+    // The iterator has no `return`, so that the nodes still train when the caller breaks out of its loop.
     return { next };
   };
 

@@ -6,7 +6,10 @@ import type { HostCalls } from './callbacks.js';
 import { CustomLearner } from './custom-learner.js';
 import { type Host, Walk } from './walk.js';
 
-/** A custom model reads its own rows, so the backend gets one, which no stage uses. */
+/**
+ * A custom model reads its own rows. The inner backend gets a single unused row, since a shard cannot be
+ * empty.
+ */
 function withoutRows(spec: BackendSpec): BackendSpec {
   return { ...spec, rowCount: 1, shards: spec.shards.map((_, i) => i % 2) };
 }

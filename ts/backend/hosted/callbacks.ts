@@ -1,4 +1,4 @@
-// What a caller's own code can stand in for.
+// The types of the functions with which a caller can replace the model or the aggregation.
 
 /** Means over the rows that were given. */
 export interface CustomScores {
@@ -57,7 +57,7 @@ export interface HostCalls {
     readonly custom: CustomModel;
     /** The caller's index of each of the backend's rows. */
     readonly rowIndices: Int32Array;
-    /** As many rows as `gradient` is sure to cope with. */
+    /** `gradient` is known to cope with this many rows at a time. */
     readonly batchSize: number;
   };
   readonly aggregate?: Aggregate;

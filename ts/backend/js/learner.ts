@@ -10,13 +10,15 @@ import type { RowStore } from './rows.js';
 
 const BLOCK_ROWS = 64;
 
-/** Some of a node's local steps. */
+/**
+ * Consecutive local steps of one node. A long phase is cut into several, so that the event loop gets turns.
+ */
 export interface LocalSteps {
   readonly node: number;
   readonly position: number;
   readonly stepsTaken: number;
   readonly steps: number;
-  /** At most the shard's rows. */
+  /** It is never more than the shard's rows. */
   readonly batchSize: number;
   readonly optimizer: Optimizer;
   readonly proximal: number;
@@ -93,8 +95,8 @@ export class Learner implements OptimizerState {
   }
 
   /**
-   * Plain steps of a single layer on sparse rows, in the slot itself: copying it would cost more
-   * than they do. Returns whether the weights stayed finite.
+   * Takes plain steps of a linear model on sparse rows in the slot itself, since copying that would cost more
+   * than the steps do. Returns whether the weights stayed finite.
    */
   trainSparselyIn(slot: Float32Array, local: LocalSteps): boolean {
     const { batchSize } = local;
@@ -121,7 +123,7 @@ export class Learner implements OptimizerState {
     }
   }
 
-  /** The local's rows, by their place among all rows. */
+  /** Gives the rows that the steps read, as indices among all stored rows. */
   private read({ node, position, steps, batchSize }: LocalSteps): Int32Array {
     const firstRow = this.spec.shards[2 * node];
     const rowCount = this.spec.shards[2 * node + 1];

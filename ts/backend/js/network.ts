@@ -9,7 +9,7 @@ export type StoredRows = Float64Array | SparseRows;
 
 /** A stack of dense layers, run forward and backward over a block of at most `capacity` rows. */
 export class Network {
-  /** The last layer's block: the model's outputs, and then their errors. */
+  /** The last layer's block, which holds the model's outputs and later their errors. */
   readonly top: Block;
   readonly capacity: number;
   private readonly layout: JsLayout;
@@ -22,7 +22,7 @@ export class Network {
     this.sparse = rows instanceof Float64Array ? undefined : rows;
     const first = rows instanceof Float64Array ? rows : new Float64Array();
     this.blocks = layout.layers.map(({ stride, outputs }, index) => ({
-      // Hidden rows keep their constant 1 where no activation is written.
+      // Hidden rows start as ones, and no activation overwrites the last, which is the bias's constant input.
       features: index === 0 ? first : new Float64Array(capacity * stride).fill(1),
       starts: Int32Array.from({ length: capacity }, (_, r) => r * stride),
       stride,
@@ -33,7 +33,7 @@ export class Network {
     this.top = this.blocks[this.blocks.length - 1];
   }
 
-  /** Runs `count` of the stored rows, named in `rows`. */
+  /** Runs the model on the stored rows whose indices are the first `count` of `rows`. */
   forward(rows: Int32Array, count: number, weights: readonly Float64Array[]): void {
     const { blocks, sparse } = this;
     const { layers } = this.layout;

@@ -4,7 +4,7 @@ import type { ParameterGroup } from '../../model/parameters.js';
 import type { Optimizer } from '../../plan/plan.js';
 import type { Layout, PlacedTensor } from '../layout.js';
 
-/** Slot-sized vectors, of which the moments are used as the optimizer needs them. */
+/** Vectors of a slot's size. An optimizer uses only the moments that it needs. */
 export interface OptimizerState<Floats = Float64Array> {
   readonly weights: Floats;
   readonly firstMoment: Floats;

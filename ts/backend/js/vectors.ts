@@ -1,3 +1,4 @@
+// Element-wise work on whole vectors.
 const STRIP = 1024;
 const sums = new Float64Array(STRIP);
 

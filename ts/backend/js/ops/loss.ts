@@ -17,7 +17,7 @@ export interface Objective {
   readonly errorScales: Float64Array;
 }
 
-/** The first class with the largest logit. One logit stands for two classes, as (0, logit). */
+/** Gives the first class with the largest logit. A single logit stands for two classes, as (0, logit). */
 export function argmax(values: Float64Array, at: number, count: number): number {
   if (count === 1) return values[at] > 0 ? 1 : 0;
   let top = 0;

@@ -5,7 +5,7 @@ import type { Block } from './dense.js';
 
 type Weights = Float32Array | Float64Array;
 
-/** `block.starts` holds row numbers here. */
+/** On sparse rows, `block.starts` holds the rows' indices and not their offsets. */
 export function sparseForward(layer: PlacedLayer, rows: SparseRows, block: Block, weights: Weights): void {
   const { starts, indices, values } = rows;
   for (let r = 0, at = 0; r < block.count; r++) {
