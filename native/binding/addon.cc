@@ -2,13 +2,15 @@
 // number of worker threads can load it.
 #include <napi.h>
 
-#include "../engine/averaging.h"
-#include "../engine/compression.h"
-#include "../engine/dispatch.h"
-#include "../engine/executor.h"
-#include "../engine/stepping.h"
+#include "../engine/compressors.h"
+#include "../engine/cpu/averaging.h"
+#include "../engine/cpu/compression.h"
+#include "../engine/cpu/executor.h"
+#include "../engine/cpu/stepping.h"
+#include "../engine/machine/dispatch.h"
 #include "arguments.h"
 #include "engine_handle.h"
+#include "model.h"
 
 namespace localsgd {
 namespace {
@@ -21,12 +23,14 @@ class Addon : public Napi::Addon<Addon> {
     DefineAddon(exports,
                 {InstanceValue("instructionSets", names),
                  InstanceValue("Engine", EngineHandle::define(env)),
+                 InstanceValue("layOut", Napi::Function::New<layOut>(env)),
                  InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
                  InstanceMethod("compress", &Addon::compress)});
   }
 
  private:
-  // These work on the caller's arrays. They block, so no JavaScript can move them meanwhile.
+  // These three work on the caller's own arrays. They block, so no JavaScript can move or free an
+  // array meanwhile.
   void combine(const Napi::CallbackInfo& info) {
     require(info[0].IsArray(), "expected an array of vectors");
     const auto list = info[0].As<Napi::Array>();
@@ -66,38 +70,39 @@ class Addon : public Napi::Addon<Addon> {
                               numbers[5],
                               numbers[6],
                               numbers[7]};
-    const Learner learner{weights.data(), beside(2),
-                          beside(3),      static_cast<uint64_t>(numbers[9]),
-                          beside(4),      static_cast<float>(numbers[8]),
-                          beside(5)};
+    const TrainState state{weights.data(), beside(2),
+                           beside(3),      static_cast<uint64_t>(numbers[9]),
+                           beside(4),      static_cast<float>(numbers[8]),
+                           beside(5)};
     const float* gradient = beside(1);
-    const bool hasMoments = learner.firstMoment && learner.secondMoment;
+    const bool hasMoments = state.firstMoment && state.secondMoment;
     require(weights.empty() || (gradient && (optimizer.kind == OptimizerKind::sgd || hasMoments)),
             "a vector is missing");
     return Napi::Boolean::New(
         info.Env(), stepByRange(kernels(text(info[7])), pool(wholeNumber(info[8])), optimizer,
-                                learner, gradient, weights.size()));
+                                state, gradient, weights.size()));
   }
 
   Napi::Value compress(const Napi::CallbackInfo& info) {
     const RandomKey key = readKey(info[5]);
     require(info[4].IsNumber(), "expected a divisor");
     Compressor compressor{};
-    compressor.kind = static_cast<CompressorKind>(wholeNumber(info[2], 2));
-    compressor.amount =
-        wholeNumber(info[3], compressor.kind == CompressorKind::qsgd ? 1 << 24 : INT32_MAX);
+    compressor.kind = static_cast<CompressorKind>(wholeNumber(info[2]));
+    compressor.amount = wholeNumber(info[3]);
     compressor.divisor = info[4].As<Napi::Number>();
     compressor.round = wholeNumber(info[7]);
     const auto values = viewOf<float>(info[0]);
     const size_t length = wholeNumber(info[1]);
-    require(compressor.amount >= 1 && values.size() == padded(length), "expected padded values");
-    const FloatBuffer scratch(1, compressor.kind == CompressorKind::topk ? length : 0);
+    require(isValid(compressor), "unknown compressor");
+    require(values.size() == padded(length), "expected padded values");
+    const FloatBuffer scratch(1, compressionScratch(compressor, length));
     return Napi::Number::New(info.Env(), localsgd::compress(kernels(text(info[8])), compressor, key,
                                                             wholeNumber(info[6]), values.data(),
                                                             length, scratch.data()));
   }
 
-  // Kept between calls: asking the processor takes microseconds under a hypervisor.
+  // The answer is kept between calls, since asking the processor takes microseconds under a
+  // hypervisor.
   const Kernels& kernels(const std::string& name) {
     if (!kernels_ || name != kernels_->name) kernels_ = &kernelsNamed(name);
     return *kernels_;

@@ -2,8 +2,9 @@
 // order; the pieces depend on the model and the rows alone.
 #include <algorithm>
 
-#include "device_executor.cuh"
-#include "loss.cuh"
+#include "host/device_executor.cuh"
+#include "ops/dense.cuh"
+#include "ops/loss.cuh"
 
 namespace localsgd::cuda {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 constexpr size_t kMostScorePieces = 256;
 constexpr uint32_t kSpreadPiece = 16384;
 
-// Line y scores slot y; its partial losses are followed by its partial counts of right answers.
+// Row y of the grid scores slot y. In `partial`, the slot's partial losses are followed by its
+// partial counts of right answers.
 __global__ void __launch_bounds__(kBlockThreads, 2)
     score(FaultGuard guard, const __grid_constant__ StoreView store,
           const __grid_constant__ RecordLayout layout, Scoring stage, float* const* slots,
@@ -28,7 +30,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
     if (r < pass.rows) pass.setRow(r, stage.firstRow + first + r);
     __syncthreads();
     for (int index = 0; index < store.model.layerCount; ++index) {
-      forward(blockTeam(), pass, index);
+      forward(thisBlock(), pass, index);
       __syncthreads();
     }
     if (r < pass.rows) {
@@ -42,7 +44,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   partial[(2 * blockIdx.y + 1) * gridDim.x + blockIdx.x] = total.correct;
 }
 
-// A block takes one of the `pieces` of one slot.
+// Each thread block takes one of the `pieces` of one slot.
 __global__ void __launch_bounds__(kBlockThreads)
     spread(FaultGuard guard, Tables tables, Spreading stage, uint32_t size, uint32_t pieces,
            double* partial) {
@@ -52,7 +54,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   double squares = 0;
   for (uint32_t at = first + 4 * threadIdx.x; at < lesser(first + kSpreadPiece, size);
        at += 4 * blockDim.x) {
-    const Quad own = loadQuad(slot + at), centre = loadQuad(stage.centre + at);
+    const Float4 own = loadFloat4(slot + at), centre = loadFloat4(stage.centre + at);
     LOCALSGD_UNROLL
     for (int i = 0; i < 4; ++i) {
       const double difference = double{own.at[i]} - centre.at[i];
@@ -75,7 +77,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (threadIdx.x == 0) results[blockIdx.x] = total / divisor;
 }
 
-Grid summingGrid(size_t blocks, size_t termsEach) {
+LaunchConfig summingConfig(size_t blocks, size_t termsEach) {
   return {static_cast<unsigned>(blocks), threadsFor(termsEach), kBlockSumBytes};
 }
 
@@ -89,17 +91,17 @@ void DeviceExecutor::execute(const Scoring& stage) {
   const size_t mostBlocks = std::max<size_t>(kScratchBytes / bytesEach, 1);
   const size_t pieces =
       std::min({piecesOf<size_t>(stage.rowCount, kBlockRows), kMostScorePieces, mostBlocks});
-  const size_t atOnce = std::min({mostBlocks / pieces, slots, kMostLines});
+  const size_t atOnce = std::min({mostBlocks / pieces, slots, kMostGridRows});
   double* const partial = static_cast<double*>(scratch(atOnce * pieces * bytesEach));
   float* const workspaces = reinterpret_cast<float*>(partial + 2 * atOnce * pieces);
   for (size_t first = 0; first < slots && !isAbandoned(); first += atOnce) {
     const size_t count = std::min(atOnce, slots - first);
-    queue_.launch(score, {dim3(pieces, count), kBlockThreads, kBlockSumBytes}, guard_,
-                  store_.view(), layout, stage,
-                  program_.tables().slots + stage.slots.firstSlot + first, workspaces, partial);
-    queue_.launch(addUp, summingGrid(2 * count, pieces), guard_, partial, pieces,
-                  static_cast<double>(stage.rowCount), results_ + 2 * first);
-    pace(2, 1.0 * count * stage.rowCount * store_.slotSize());
+    stream_.launch(score, {dim3(pieces, count), kBlockThreads, kBlockSumBytes}, guard_,
+                   store_.view(), layout, stage,
+                   program_.tables().slots + stage.slots.firstSlot + first, workspaces, partial);
+    stream_.launch(addUp, summingConfig(2 * count, pieces), guard_, partial, pieces,
+                   static_cast<double>(stage.rowCount), results_ + 2 * first);
+    throttle(2, 1.0 * count * stage.rowCount * store_.slotSize());
   }
 }
 
@@ -108,10 +110,10 @@ void DeviceExecutor::execute(const Spreading& stage) {
   const uint32_t size = store_.slotSize(), pieces = piecesOf(size, kSpreadPiece);
   const size_t blocks = size_t{stage.slots.sourceCount} * pieces;
   double* const partial = static_cast<double*>(scratch(sizeof(double) * blocks));
-  queue_.launch(spread, summingGrid(blocks, size / 4), guard_, program_.tables(), stage, size,
-                pieces, partial);
-  queue_.launch(addUp, summingGrid(1, blocks), guard_, partial, blocks, 1.0, results_);
-  pace(2, 1.0 * stage.slots.sourceCount * size);
+  stream_.launch(spread, summingConfig(blocks, size / 4), guard_, program_.tables(), stage, size,
+                 pieces, partial);
+  stream_.launch(addUp, summingConfig(1, blocks), guard_, partial, blocks, 1.0, results_);
+  throttle(2, 1.0 * stage.slots.sourceCount * size);
 }
 
 }  // namespace localsgd::cuda

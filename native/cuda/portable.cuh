@@ -1,5 +1,6 @@
-// What all kernels build on. They are compiled without contraction and say fmaf where they mean it,
-// so a value does not depend on the kernel that a function was inlined into.
+// The macros and helpers that all CUDA kernels build on, under nvcc and in the tests' emulator.
+// Kernels are compiled without contraction and call fmaf where they mean it, so a value does not
+// depend on the kernel that a function was inlined into.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -16,6 +17,8 @@
 #define LOCALSGD_UNROLL_LOADS
 #endif
 
+#include "../kernels/shared/min_max.h"
+
 namespace localsgd::cuda {
 
 constexpr int kWarp = 32;
@@ -26,15 +29,16 @@ constexpr Count piecesOf(Count count, Count size) {
   return (count + size - 1) / size;
 }
 
-template <class T>
-constexpr T lesser(T a, T b) {
-  return b < a ? b : a;
-}
-
-// A block of whole warps for `busy` threads.
+// Returns the size of a thread block of whole warps that has room for `busy` threads, up to `most`.
 constexpr unsigned threadsFor(size_t busy, size_t most = kBlockThreads) {
   return busy == 0 ? kWarp : lesser(piecesOf<size_t>(busy, kWarp) * kWarp, most);
 }
+
+// These have the names that kernels/simd.h gives them, so that shared code serves both.
+LOCALSGD_INLINE uint32_t bitsOf(float x) { return __float_as_uint(x); }
+LOCALSGD_INLINE float fromBits(uint32_t bits) { return __uint_as_float(bits); }
+LOCALSGD_INLINE float magnitude(float x) { return fabsf(x); }
+LOCALSGD_INLINE float withSignOf(float size, float sign) { return copysignf(size, sign); }
 
 template <class T>
 LOCALSGD_INLINE T* sharedMemory() {
@@ -44,38 +48,40 @@ LOCALSGD_INLINE T* sharedMemory() {
   return reinterpret_cast<T*>(dynamicSharedMemory);
 }
 
-// Four floats that move in one 16-byte access. Rows and slots are padded to whole ones.
-struct alignas(16) Quad {
+// Four floats that move in one 16-byte access, like a float4 that can be indexed. The lengths of
+// rows and slots are multiples of four.
+struct alignas(16) Float4 {
   float at[4];
 };
 
-LOCALSGD_INLINE Quad loadQuad(const float* from) {
+LOCALSGD_INLINE Float4 loadFloat4(const float* from) {
   const float4 value = *reinterpret_cast<const float4*>(from);
   return {{value.x, value.y, value.z, value.w}};
 }
 
-LOCALSGD_INLINE void storeQuad(float* to, const Quad& quad) {
-  *reinterpret_cast<float4*>(to) = float4{quad.at[0], quad.at[1], quad.at[2], quad.at[3]};
+LOCALSGD_INLINE void storeFloat4(float* to, const Float4& value) {
+  *reinterpret_cast<float4*>(to) = float4{value.at[0], value.at[1], value.at[2], value.at[3]};
 }
 
-LOCALSGD_INLINE bool isFinite(const Quad& quad) {
-  return isfinite(quad.at[0]) && isfinite(quad.at[1]) && isfinite(quad.at[2]) &&
-         isfinite(quad.at[3]);
+LOCALSGD_INLINE bool isFinite(const Float4& value) {
+  return isfinite(value.at[0]) && isfinite(value.at[1]) && isfinite(value.at[2]) &&
+         isfinite(value.at[3]);
 }
 
-// The threads that share a piece of work: whole warps, of one block or of a line of blocks.
-struct Team {
+// The threads that share a piece of work, as in CUDA's cooperative groups. A group is whole warps:
+// those of one thread block, or of all blocks in one row of the grid.
+struct ThreadGroup {
   uint32_t rank;
   uint32_t size;
 };
 
-LOCALSGD_INLINE Team blockTeam() { return {threadIdx.x, blockDim.x}; }
+LOCALSGD_INLINE ThreadGroup thisBlock() { return {threadIdx.x, blockDim.x}; }
 
-LOCALSGD_INLINE Team lineTeam() {
+LOCALSGD_INLINE ThreadGroup thisGridRow() {
   return {blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x};
 }
 
-// The sum over each run of `lanes` lanes, a power of two. The whole warp must call it.
+// Sums over each run of `lanes` lanes, which is a power of two. The whole warp must call it.
 template <class Number>
 LOCALSGD_INLINE Number sumOverLanes(Number value, int lanes) {
   for (int apart = lanes / 2; apart > 0; apart /= 2) {
@@ -86,7 +92,7 @@ LOCALSGD_INLINE Number sumOverLanes(Number value, int lanes) {
 
 constexpr size_t kBlockSumBytes = sizeof(double) * kBlockThreads / kWarp;
 
-// The sum over a block, in a fixed order. It uses the first kBlockSumBytes of shared memory.
+// Sums over a thread block, in a fixed order. It uses the first kBlockSumBytes of shared memory.
 LOCALSGD_INLINE double sumOverBlock(double value) {
   double* const sums = sharedMemory<double>();
   value = sumOverLanes(value, kWarp);

@@ -1,25 +1,26 @@
-// SGD and AdamW, as PyTorch defines them, on rows of a layer.
+// SGD and AdamW, as PyTorch defines them.
 #pragma once
 
 #include "vectors.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
-inline bool isFinite(const Model& model, const Learner& learner) {
-  return allFinite(learner.weights, model.slotSize) &&
-         (!learner.secondMoment || allFinite(learner.secondMoment, model.slotSize));
+inline bool isFinite(const TrainState& state, size_t length) {
+  return allFinite(state.weights, length) &&
+         (!state.secondMoment || allFinite(state.secondMoment, length));
 }
 
 // Whether a step only adds a multiple of the gradient, so that the products can add it themselves.
-inline bool isPlainStep(const Optimizer& optimizer, const Learner& learner, const Layer& layer) {
-  const auto decays = [&](Segment segment) {
-    return (segment.decay < 0 ? optimizer.weightDecay : segment.decay) != 0;
+inline bool isPlainStep(const Optimizer& optimizer, const TrainState& state, const Layer& layer) {
+  const auto decays = [&](ParameterGroup group) {
+    return (group.decay < 0 ? optimizer.weightDecay : group.decay) != 0;
   };
-  return !learner.firstMoment && !learner.anchor && !learner.correction && !decays(layer.weights) &&
+  return !state.firstMoment && !state.anchor && !state.correction && !decays(layer.weights) &&
          (!layer.bias || (!decays(layer.biases) && layer.biases.rate == layer.weights.rate));
 }
 
-// To an optimizer, a layer that lies input after input is one row: all weights, then all biases.
+// Describes a transposed layer as one long row, all weights and then all biases, which is the form
+// that OptimizerStep::apply takes.
 inline Layer asRows(Layer layer) {
   if (layer.pitch == 0) return layer;
   layer.inputs *= layer.pitch;
@@ -30,9 +31,9 @@ inline Layer asRows(Layer layer) {
 
 class OptimizerStep {
  public:
-  // Step `number`, counted from 1.
-  OptimizerStep(const Optimizer& optimizer, const Learner& learner, uint64_t number)
-      : optimizer_(optimizer), learner_(learner) {
+  // `number` counts the steps from 1, for AdamW's bias correction.
+  OptimizerStep(const Optimizer& optimizer, const TrainState& state, uint64_t number)
+      : optimizer_(optimizer), state_(state) {
     if (optimizer.kind != OptimizerKind::adamw) return;
     const double count = static_cast<double>(number);
     firstCorrection_ = static_cast<float>(1 / (1 - __builtin_pow(optimizer.beta1, count)));
@@ -40,74 +41,88 @@ class OptimizerStep {
         static_cast<float>(1 / __builtin_sqrt(1 - __builtin_pow(optimizer.beta2, count)));
   }
 
-  // `gradient` starts at the first of the rows.
+  // Steps some rows of a layer, each tensor at its own rate and decay. `gradient` starts at the
+  // first of those rows.
   void apply(const Layer& layer, size_t firstRow, size_t rowCount, const float* gradient) const {
-    const Learner learner = learner_;
+    const int inputs = layer.inputs;
+    applyByLane(layer.weights, layer.biases, layer.offset + firstRow * layer.stride, rowCount,
+                layer.stride, gradient, [=](size_t k) LOCALSGD_INLINE_LAMBDA {
+                  return laneIndices() + static_cast<int32_t>(k) < inputs;
+                });
+  }
+
+  // Does the work of Kernels::step, which describes the arguments.
+  void applyToAll(const float* gradient, const FrozenBits* frozen, size_t length) const {
+    constexpr ParameterGroup kTrainable{1, -1}, kFrozen{0, -1};
+    applyByLane(kTrainable, kFrozen, 0, 1, length, gradient, [=](size_t k) LOCALSGD_INLINE_LAMBDA {
+      const int32_t bits = frozen ? frozen[k / kPadding] >> k % kPadding : 0;
+      return (laneBits() & bits) == 0;
+    });
+  }
+
+ private:
+  // Steps `rowCount` rows of `stride` floats from `at` on. One vector can hold floats of two
+  // groups, so lanesOfMain(k) tells which lanes of the vector at column k belong to `main`.
+  template <class LanesOfMain>
+  LOCALSGD_INLINE void applyByLane(const ParameterGroup& main, const ParameterGroup& other,
+                                   size_t at, size_t rowCount, size_t stride, const float* gradient,
+                                   LanesOfMain lanesOfMain) const {
+    const TrainState state = state_;
     const bool isAdam = optimizer_.kind == OptimizerKind::adamw, nesterov = optimizer_.nesterov;
     const float momentum = static_cast<float>(isAdam ? optimizer_.beta1 : optimizer_.momentum);
     const float firstGain = static_cast<float>(1 - optimizer_.beta1);
     const float secondGain = static_cast<float>(1 - optimizer_.beta2);
     const float epsilon = static_cast<float>(optimizer_.epsilon);
     const float firstCorrection = firstCorrection_, secondCorrection = secondCorrection_;
-    const auto rateOf = [&](Segment segment) {
-      return splat(static_cast<float>(optimizer_.learningRate * segment.rate));
+    const auto rateOf = [&](ParameterGroup group) {
+      return splat(static_cast<float>(optimizer_.learningRate * group.rate));
     };
-    const auto decayOf = [&](Segment segment) {
-      return splat(segment.decay < 0 ? static_cast<float>(optimizer_.weightDecay) : segment.decay);
+    const auto decayOf = [&](ParameterGroup group) {
+      return splat(group.decay < 0 ? static_cast<float>(optimizer_.weightDecay) : group.decay);
     };
-    const Floats weightRate = rateOf(layer.weights), weightDecay = decayOf(layer.weights);
-    const Floats biasRate = rateOf(layer.biases), biasDecay = decayOf(layer.biases);
-    const size_t stride = layer.stride;
-    const int inputs = layer.inputs;
+    const Floats mainRate = rateOf(main), mainDecay = decayOf(main);
+    const Floats otherRate = rateOf(other), otherDecay = decayOf(other);
 
-    size_t at = layer.offset + firstRow * stride;
     for (size_t row = 0; row < rowCount; ++row) {
       for (size_t k = 0; k < stride; k += kLanes, at += kLanes, gradient += kLanes) {
-        const Ints isWeight = laneIndices() + static_cast<int32_t>(k) < inputs;
-        const Floats weight = load(learner.weights + at);
-        const Floats decay = (isWeight ? weightDecay : biasDecay) * weight;
+        const Ints isMain = lanesOfMain(k);
+        const Floats weight = load(state.weights + at);
+        const Floats decay = (isMain ? mainDecay : otherDecay) * weight;
         Floats change = load(gradient);
-        if (learner.anchor) change += learner.proximal * (weight - load(learner.anchor + at));
-        if (learner.correction) change += load(learner.correction + at);
+        if (state.anchor) change += state.proximal * (weight - load(state.anchor + at));
+        if (state.correction) change += load(state.correction + at);
         if (isAdam) {
-          const Floats first = momentum * load(learner.firstMoment + at) + firstGain * change;
-          // In this form, since beta2 as a float would be off by more than 1 − beta2 can bear.
-          Floats second = load(learner.secondMoment + at);
+          const Floats first = momentum * load(state.firstMoment + at) + firstGain * change;
+          // This form avoids beta2 as a float, whose rounding error is large beside 1 − beta2.
+          Floats second = load(state.secondMoment + at);
           second += secondGain * (change * change - second);
-          store(learner.firstMoment + at, first);
-          store(learner.secondMoment + at, second);
+          store(state.firstMoment + at, first);
+          store(state.secondMoment + at, second);
           change =
               decay + first * firstCorrection / (squareRoot(second) * secondCorrection + epsilon);
         } else {
           change += decay;
-          if (learner.firstMoment) {
-            const Floats velocity = momentum * load(learner.firstMoment + at) + change;
-            store(learner.firstMoment + at, velocity);
+          if (state.firstMoment) {
+            const Floats velocity = momentum * load(state.firstMoment + at) + change;
+            store(state.firstMoment + at, velocity);
             change = nesterov ? change + momentum * velocity : velocity;
           }
         }
-        store(learner.weights + at, weight - (isWeight ? weightRate : biasRate) * change);
+        store(state.weights + at, weight - (isMain ? mainRate : otherRate) * change);
       }
     }
   }
 
- private:
   const Optimizer& optimizer_;
-  const Learner& learner_;
+  const TrainState& state_;
   float firstCorrection_ = 1;
   float secondCorrection_ = 1;
 };
 
-inline bool step(const Model& model, const Optimizer& optimizer, const Learner& learner,
-                 const float* gradient) {
-  const OptimizerStep next(optimizer, learner, learner.stepsTaken + 1);
-  for (int index = 0; index < model.layerCount; ++index) {
-    Layer layer = asRows(model.layers[index]);
-    layer.weights = {layer.weights.rate == 0 ? 0.0f : 1.0f, -1};
-    layer.biases = {layer.biases.rate == 0 ? 0.0f : 1.0f, -1};
-    next.apply(layer, 0, layer.outputs, gradient + layer.offset);
-  }
-  return isFinite(model, learner);
+inline bool step(const Optimizer& optimizer, const TrainState& state, const float* gradient,
+                 const FrozenBits* frozen, size_t length) {
+  OptimizerStep(optimizer, state, state.stepsTaken + 1).applyToAll(gradient, frozen, length);
+  return isFinite(state, length);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

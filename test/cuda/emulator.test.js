@@ -1,4 +1,4 @@
-// That the emulator catches mistakes, and the failures that only it can stage.
+// Checks that the emulator catches mistakes, and tests the failures that only it can stage.
 import { spawnSync } from 'node:child_process';
 import ava from 'ava';
 import { train } from 'localsgd';
@@ -19,7 +19,7 @@ test('the emulator passes a sound kernel, and catches each mistake', (t) => {
     'shared-overrun': /heap-buffer-overflow/,
     'device-overrun': /heap-buffer-overflow/,
     misalignment: /misaligned/,
-    'too-many-lines': /limits/,
+    'too-many-grid-rows': /limits/,
     'too-much-shared': /too much shared memory/,
     'host-pointer': /pointer to host memory/,
     'device-pointer': /use-after-poison/,

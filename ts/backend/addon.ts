@@ -1,3 +1,4 @@
+// Loads the CPU's native addon, and declares what it exports.
 import { existsSync, readFileSync } from 'node:fs';
 import type { RandomKey } from '../random/generator.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
@@ -5,29 +6,42 @@ import { availableCores } from '../support/machine/cores.js';
 import { packageFile, packageRoot, requireDependency } from '../support/package.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
+import type { LayoutSpec } from './layout.js';
 
-/** kPadding in native/kernels/kernels.h. */
+/** The kernels take arrays in multiples of this many floats. It is kPadding in native/kernels/kernels.h. */
 export const NATIVE_PADDING = 16;
 
 /** Streaming long vectors is bound by memory, which a few cores saturate. */
 const MOST_STREAMING_THREADS = 8;
 
-export interface NativeSpec {
-  /** For each: inputs, outputs, bias, activation; then rate and decay (−1 for none) of weights and of biases. */
+/** A model as flat records, which native/binding/model.cc reads. */
+export interface NativeModel {
+  /** The parameter table. Each tensor has its length, its rate and its decay, or −1 for none. */
+  tensors: Float64Array;
+  /** Each layer has its inputs, outputs and activation, and the table indices of its weight and its bias, or −1. */
   layers: Float64Array;
+  /** Whether rows are kept as their non-zeros, which changes where the weights lie. */
+  isSparse: boolean;
+}
+
+export interface NativeLayout extends Omit<LayoutSpec, 'tensors'> {
+  /** Each tensor of the table has its offset, rows, columns, row stride and column stride. */
+  readonly tensors: Float64Array;
+}
+
+export interface NativeSpec extends NativeModel {
   loss: number;
   errorScales: Float64Array;
   rowCount: number;
   slotCount: number;
   shards: Int32Array;
-  isSparse: boolean;
   shuffleKey: RandomKey;
   compressionKey: RandomKey;
 }
 
 export type NativeOutcome = Outcome & { readonly error?: string };
 
-/** native/binding/engine_handle.h. Rows and slots are in their padded layout. */
+/** The methods of native/binding/engine_handle.h. They take rows and slots as `layOut` places them. */
 export interface NativeEngine {
   writeRows(firstRow: number, features: Float32Array, targets: Float32Array): void;
   writeImages(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void;
@@ -44,21 +58,26 @@ export interface NativeEngine {
   writeCounters(from: Float64Array): void;
   submit(words: Int32Array, numbers: Float64Array): void;
   pause(): void;
-  /** Whether the engine holds the process open. */
+  /** Sets whether the engine keeps the process from exiting. */
   keepAlive(on: boolean): void;
   close(): void;
 }
 
-/** native/binding/addon.cc. */
-export interface Addon {
-  /** Those that this machine can run, fastest first. */
-  readonly instructionSets: readonly string[];
+/** What the CPU's addon and the GPU's both export. They lay dense models out alike. */
+export interface EngineAddon {
   readonly Engine: new (
     spec: NativeSpec,
     kernels: string,
     threads: number,
     listener: (outcome: NativeOutcome) => void,
   ) => NativeEngine;
+  layOut(model: NativeModel): NativeLayout;
+}
+
+/** The exports of native/binding/addon.cc. */
+export interface Addon extends EngineAddon {
+  /** The instruction sets that this machine can run, fastest first. */
+  readonly instructionSets: readonly string[];
   combine(
     vectors: readonly Float32Array[],
     coefficients: Float64Array,
@@ -67,8 +86,9 @@ export interface Addon {
     threads: number,
   ): void;
   /**
-   * Returns whether all is still finite. `settings` holds: whether it is adamw, nesterov, the rate,
-   * momentum, decay, both betas, epsilon, the proximal factor and the steps taken so far.
+   * Takes one optimizer step, and returns whether the weights and moments are still finite. `settings` holds
+   * whether it is adamw, nesterov, the rate, momentum, decay, both betas, epsilon, the proximal factor and
+   * the steps taken so far.
    */
   step(
     weights: Float32Array,
@@ -81,7 +101,7 @@ export interface Addon {
     instructionSet: string,
     threads: number,
   ): boolean;
-  /** `compress` in native/engine/compression.h. */
+  /** Calls `compress` of native/engine/cpu/compression.h, and returns the unit that it gives. */
   compress(
     padded: Float32Array,
     length: number,
@@ -101,7 +121,10 @@ export type AddonStatus =
 
 let status: AddonStatus | undefined;
 
-/** The addon, or the cause and the cure of its absence. In a bundle that has lost the package, it throws. */
+/**
+ * Gives the addon, or the cause and the cure of its absence. It throws in a bundle that cannot find the
+ * package.
+ */
 export function loadAddon(): AddonStatus {
   status ??= tryToLoad();
   return status;
@@ -149,7 +172,7 @@ export function chooseInstructionSet(addon: Addon): string {
   );
 }
 
-/** For kernels that are called on JavaScript's own arrays; undefined without the addon. */
+/** Gives what it takes to call a kernel on JavaScript's own arrays, or undefined without the addon. */
 export function nativeKernels(): { addon: Addon; instructionSet: string } | undefined {
   const { addon } = loadAddon();
   return addon && { addon, instructionSet: chooseInstructionSet(addon) };

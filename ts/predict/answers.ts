@@ -1,6 +1,7 @@
 // Runs a model on raw rows, and turns its outputs into predictions and scores.
 
-import { crossEntropy, leadingClass, sigmoid, softmax } from '../backend/js/loss.js';
+import { sigmoid } from '../backend/js/ops/activation.js';
+import { argmax, crossEntropy, softmax } from '../backend/js/ops/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
 import type { Preprocessing } from '../data/preprocess/preprocessing.js';
 import { isMostlyZeros } from '../data/preprocess/table-encoder.js';
@@ -51,7 +52,7 @@ function valuesOf({ targetScaling }: Preprocessing, outputs: Float64Array): numb
 }
 
 export function answerOf(preprocessing: Preprocessing, outputs: Float64Array): Prediction {
-  if (preprocessing.classes) return preprocessing.classes[leadingClass(outputs, 0, outputs.length)];
+  if (preprocessing.classes) return preprocessing.classes[argmax(outputs, 0, outputs.length)];
   const values = valuesOf(preprocessing, outputs);
   return values.length === 1 ? values[0] : values;
 }
@@ -76,7 +77,7 @@ export function score(
     if (classes && targets[rows] === UNSEEN) unseen++;
     else if (classes) {
       loss += crossEntropy(outputs, 0, outputs.length, targets[rows]);
-      right += Number(leadingClass(outputs, 0, outputs.length) === targets[rows]);
+      right += Number(argmax(outputs, 0, outputs.length) === targets[rows]);
     } else {
       for (const [o, value] of valuesOf(model.preprocessing, outputs).entries())
         loss += (value - targets[rows * outputs.length + o]) ** 2;

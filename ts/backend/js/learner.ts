@@ -2,21 +2,23 @@ import type { ParameterGroup } from '../../model/parameters.js';
 import { momentCount, type Optimizer } from '../../plan/plan.js';
 import { readShuffled } from '../../random/shuffle.js';
 import type { BackendSpec } from '../backend.js';
-import type { Layout } from '../layout.js';
-import { layerViews, Network } from './network.js';
+import type { JsLayout } from './layout.js';
+import { Network } from './network.js';
+import { addScores, outputsToErrors, type Score } from './ops/loss.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
-import type { RowStore, Score } from './rows.js';
-import { addSparseProducts, sparseForward } from './sparse.js';
+import type { RowStore } from './rows.js';
 
 const BLOCK_ROWS = 64;
 
-/** Some of a node's local steps. */
-export interface Stretch {
+/**
+ * Consecutive local steps of one node. A long phase is cut into several, so that the event loop gets turns.
+ */
+export interface LocalSteps {
   readonly node: number;
   readonly position: number;
   readonly stepsTaken: number;
   readonly steps: number;
-  /** At most the shard's rows. */
+  /** It is never more than the shard's rows. */
   readonly batchSize: number;
   readonly optimizer: Optimizer;
   readonly proximal: number;
@@ -31,7 +33,7 @@ export class Learner implements OptimizerState {
   readonly secondMoment: Float64Array;
   readonly gradient: Float64Array;
   private readonly spec: BackendSpec;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly store: RowStore;
   private readonly weightViews: Float64Array[];
   private readonly gradientViews: Float64Array[];
@@ -40,7 +42,7 @@ export class Learner implements OptimizerState {
   private network: Network;
   private stream = new Int32Array();
 
-  constructor(spec: BackendSpec, layout: Layout, store: RowStore) {
+  constructor(spec: BackendSpec, layout: JsLayout, store: RowStore) {
     const isPlain = ({ rate, decay }: ParameterGroup): boolean => rate === 1 && decay === undefined;
     this.spec = spec;
     this.layout = layout;
@@ -49,8 +51,8 @@ export class Learner implements OptimizerState {
     this.firstMoment = new Float64Array(layout.slotSize);
     this.secondMoment = new Float64Array(layout.slotSize);
     this.gradient = new Float64Array(layout.slotSize);
-    this.weightViews = layerViews(layout, this.weights);
-    this.gradientViews = layerViews(layout, this.gradient);
+    this.weightViews = layout.viewsOf(this.weights);
+    this.gradientViews = layout.viewsOf(this.gradient);
     this.hasPlainGroups = spec.shape.parameters.tensors.every(isPlain);
     this.network = new Network(layout, store.features, BLOCK_ROWS);
   }
@@ -60,7 +62,7 @@ export class Learner implements OptimizerState {
     optimizer,
     proximal,
     correction,
-  }: Pick<Stretch, 'optimizer' | 'proximal' | 'correction'>): boolean {
+  }: Pick<LocalSteps, 'optimizer' | 'proximal' | 'correction'>): boolean {
     return (
       this.hasPlainGroups &&
       momentCount(optimizer) === 0 &&
@@ -70,46 +72,44 @@ export class Learner implements OptimizerState {
     );
   }
 
-  train(stretch: Stretch): void {
-    const { batchSize, optimizer, proximal, anchor, correction } = stretch;
+  train(local: LocalSteps): void {
+    const { batchSize, optimizer, proximal, anchor, correction } = local;
     const { weights, gradient, network, rows, weightViews } = this;
-    const stream = this.read(stretch);
-    const isDirect = batchSize <= BLOCK_ROWS && this.isPlain(stretch);
-    for (let step = 0; step < stretch.steps; step++) {
+    const stream = this.read(local);
+    const isDirect = batchSize <= BLOCK_ROWS && this.isPlain(local);
+    for (let step = 0; step < local.steps; step++) {
       for (let done = 0; done < batchSize; done += BLOCK_ROWS) {
         const count = Math.min(BLOCK_ROWS, batchSize - done);
         for (let r = 0; r < count; r++) rows[r] = stream[step * batchSize + done + r];
         network.forward(rows, count, weightViews);
-        this.store.outputsToErrors(network.top, rows, (isDirect ? -optimizer.learningRate : 1) / batchSize);
+        outputsToErrors(this.store, network.top, rows, (isDirect ? -optimizer.learningRate : 1) / batchSize);
         network.backward(weightViews, isDirect ? weightViews : this.gradientViews);
       }
       if (isDirect) continue;
       for (let i = 0; proximal !== 0 && i < weights.length; i++)
         gradient[i] += proximal * (weights[i] - anchor[i]);
       for (let i = 0; correction && i < weights.length; i++) gradient[i] += correction[i];
-      applyStep(this.layout, optimizer, this, gradient, stretch.stepsTaken + step + 1, true);
+      applyStep(this.layout, optimizer, this, gradient, local.stepsTaken + step + 1, true);
       gradient.fill(0);
     }
   }
 
   /**
-   * Plain steps of a single layer on sparse rows, in the slot itself: copying it would cost more
-   * than they do. Returns whether the weights stayed finite.
+   * Takes plain steps of a linear model on sparse rows in the slot itself, since copying that would cost more
+   * than the steps do. Returns whether the weights stayed finite.
    */
-  trainSparselyIn(slot: Float32Array, stretch: Stretch): boolean {
-    const { batchSize } = stretch;
+  trainSparselyIn(slot: Float32Array, local: LocalSteps): boolean {
+    const { batchSize } = local;
     const { features } = this.store;
-    if (features instanceof Float64Array) throw new TypeError('The rows are not sparse.');
     if (this.network.capacity < batchSize) this.network = new Network(this.layout, features, batchSize);
     const { top } = this.network;
-    const stream = this.read(stretch);
+    const stream = this.read(local);
     let stayedFinite = true;
-    for (let step = 0; step < stretch.steps; step++) {
+    for (let step = 0; step < local.steps; step++) {
       const rows = stream.subarray(step * batchSize);
-      this.network.select(rows, batchSize);
-      sparseForward(this.layout.layers[0], features, top, slot);
-      this.store.outputsToErrors(top, rows, -stretch.optimizer.learningRate / batchSize);
-      stayedFinite = addSparseProducts(this.layout.layers[0], features, top, slot) && stayedFinite;
+      this.network.forwardSparse(rows, batchSize, slot);
+      outputsToErrors(this.store, top, rows, -local.optimizer.learningRate / batchSize);
+      stayedFinite = this.network.backwardSparse(slot) && stayedFinite;
     }
     return stayedFinite;
   }
@@ -119,12 +119,12 @@ export class Learner implements OptimizerState {
       const count = Math.min(BLOCK_ROWS, rowCount - done);
       for (let r = 0; r < count; r++) this.rows[r] = firstRow + done + r;
       this.network.forward(this.rows, count, this.weightViews);
-      this.store.addScores(this.network.top, this.rows, total);
+      addScores(this.store, this.network.top, this.rows, total);
     }
   }
 
-  /** The stretch's rows, by their place among all rows. */
-  private read({ node, position, steps, batchSize }: Stretch): Int32Array {
+  /** Gives the rows that the steps read, as indices among all stored rows. */
+  private read({ node, position, steps, batchSize }: LocalSteps): Int32Array {
     const firstRow = this.spec.shards[2 * node];
     const rowCount = this.spec.shards[2 * node + 1];
     if (this.stream.length !== steps * batchSize) this.stream = new Int32Array(steps * batchSize);

@@ -1,51 +1,28 @@
 import type { SparseRows } from '../../data/store/features.js';
-import type { Activation } from '../../model/architecture.js';
-import type { Layout } from '../layout.js';
-import { addProducts, type Block, forward, passErrorsDown } from './dense.js';
-import { sigmoid } from './loss.js';
-import { addSparseProducts, sparseForward } from './sparse.js';
+import type { JsLayout } from './layout.js';
+import { ACTIVATION_FUNCTIONS } from './ops/activation.js';
+import { addProducts, type Block, forward, passErrorsDown } from './ops/dense.js';
+import { addSparseProducts, sparseForward } from './ops/sparse.js';
 
 /** Packed dense rows, or sparse ones. */
 export type StoredRows = Float64Array | SparseRows;
 
-const FUNCTIONS: Record<Activation, (x: number) => number> = {
-  linear: (x) => x,
-  tanh: Math.tanh,
-  relu: (x) => Math.max(x, 0),
-  sigmoid,
-};
-
-/** Each takes the activation's output. */
-const SLOPES: Record<Activation, (y: number) => number> = {
-  linear: () => 1,
-  tanh: (y) => 1 - y * y,
-  relu: (y) => Number(y > 0),
-  sigmoid: (y) => y * (1 - y),
-};
-
-/** A slot-sized vector as a view for each layer. */
-export function layerViews(layout: Layout, vector: Float64Array): Float64Array[] {
-  return layout.layers.map(({ offset, outputs, stride }) =>
-    vector.subarray(offset, offset + outputs * stride),
-  );
-}
-
 /** A stack of dense layers, run forward and backward over a block of at most `capacity` rows. */
 export class Network {
-  /** The last layer's block: the model's outputs, and then their errors. */
+  /** The last layer's block, which holds the model's outputs and later their errors. */
   readonly top: Block;
   readonly capacity: number;
-  private readonly layout: Layout;
+  private readonly layout: JsLayout;
   private readonly sparse: SparseRows | undefined;
   private readonly blocks: Block[];
 
-  constructor(layout: Layout, rows: StoredRows, capacity: number) {
+  constructor(layout: JsLayout, rows: StoredRows, capacity: number) {
     this.layout = layout;
     this.capacity = capacity;
     this.sparse = rows instanceof Float64Array ? undefined : rows;
     const first = rows instanceof Float64Array ? rows : new Float64Array();
     this.blocks = layout.layers.map(({ stride, outputs }, index) => ({
-      // Hidden rows keep their constant 1 where no activation is written.
+      // Hidden rows start as ones, and no activation overwrites the last, which is the bias's constant input.
       features: index === 0 ? first : new Float64Array(capacity * stride).fill(1),
       starts: Int32Array.from({ length: capacity }, (_, r) => r * stride),
       stride,
@@ -56,7 +33,7 @@ export class Network {
     this.top = this.blocks[this.blocks.length - 1];
   }
 
-  /** Runs `count` of the stored rows, named in `rows`. */
+  /** Runs the model on the stored rows whose indices are the first `count` of `rows`. */
   forward(rows: Int32Array, count: number, weights: readonly Float64Array[]): void {
     const { blocks, sparse } = this;
     const { layers } = this.layout;
@@ -68,7 +45,7 @@ export class Network {
       else forward(block, weights[index]);
       if (block === this.top) return;
       const { features, stride } = blocks[index + 1];
-      const activate = FUNCTIONS[layers[index].activation];
+      const activate = ACTIVATION_FUNCTIONS[layers[index].activation].apply;
       for (let r = 0, at = 0; r < count; r++) {
         for (let o = 0; o < block.outputCount; o++) features[r * stride + o] = activate(block.outputs[at++]);
       }
@@ -83,7 +60,7 @@ export class Network {
       const block = blocks[index];
       const { outputs: errors, outputCount: inputs } = blocks[index - 1];
       passErrorsDown(block, weights[index], inputs, errors);
-      const slope = SLOPES[layers[index - 1].activation];
+      const { slope } = ACTIVATION_FUNCTIONS[layers[index - 1].activation];
       for (let r = 0, at = 0; r < block.count; r++) {
         for (let k = 0; k < inputs; k++) errors[at++] *= slope(block.features[r * block.stride + k]);
       }
@@ -93,8 +70,24 @@ export class Network {
     else addProducts(blocks[0], sums[0]);
   }
 
+  /** `forward` for a linear model on sparse rows, which reads the weights in their slot. */
+  forwardSparse(rows: Int32Array, count: number, slot: Float32Array): void {
+    this.select(rows, count);
+    sparseForward(this.layout.layers[0], this.sparseRows(), this.top, slot);
+  }
+
+  /** `backward` for the same model, which adds to the slot itself. Returns whether all that it wrote is finite. */
+  backwardSparse(slot: Float32Array): boolean {
+    return addSparseProducts(this.layout.layers[0], this.sparseRows(), this.top, slot);
+  }
+
+  private sparseRows(): SparseRows {
+    if (!this.sparse) throw new TypeError('The rows are not sparse.');
+    return this.sparse;
+  }
+
   /** Points the first block at the rows. */
-  select(rows: Int32Array, count: number): void {
+  private select(rows: Int32Array, count: number): void {
     const [block] = this.blocks;
     const step = this.sparse ? 1 : block.stride;
     for (let r = 0; r < count; r++) block.starts[r] = rows[r] * step;

@@ -1,9 +1,8 @@
 // Reads what a run was and how it ended, without its curves.
 import { join } from 'node:path';
 import { bytesTotalOf } from '../../algorithms/costs.js';
-import { compressorName } from '../../options/algorithm-options.js';
 import type { SavedOptions } from '../../options/stored.js';
-import { encodingOf } from '../../plan/compressors.js';
+import { compressorName, encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint/checkpoint.js';
 import { contradictionIn } from '../../run/persistence/checkpoint/identity.js';
 import { readConfigFile } from '../../run/persistence/config-file.js';

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "../../engine/plan.h"
+#include "device.h"
+
+namespace localsgd::cuda {
+
+// A list of slots with coefficients, given by where they start in a program's tables. The targets'
+// slots follow the sources'.
+struct Terms {
+  uint32_t firstSlot;
+  uint32_t sourceCount;
+  uint32_t targetCount;
+  uint32_t firstNumber;
+};
+
+// A program's tables, in device memory.
+struct Tables {
+  float* const* slots;
+  const double* numbers;
+  const Terms* combinations;
+};
+
+struct Combinations {
+  uint32_t first;
+  uint32_t count;
+  // Whether each combination has so many short vectors that a whole warp shares out its terms.
+  bool usesWarps;
+};
+
+struct Scoring {
+  size_t firstRow;
+  size_t rowCount;
+  Terms slots;
+};
+
+struct Spreading {
+  const float* centre;
+  Terms slots;
+};
+
+// A stage that no longer points into its reader.
+struct Instruction {
+  std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage, Combinations, Scoring,
+               Spreading>
+      stage;
+  // These count the results given and the rounds begun by the instructions before this one.
+  size_t firstResult;
+  uint32_t roundsBegun;
+};
+
+// A whole plan, checked and sent to the device at once, so that its rounds need only launches.
+class Program {
+ public:
+  // Nothing queued may be using the last plan. `plan` must last until the stream is idle.
+  void load(const Plan& plan, const Storage& storage, CudaStream& stream);
+
+  // The last instruction is not to be run. It only holds the totals of results and rounds.
+  const std::vector<Instruction>& instructions() const { return instructions_; }
+  const Tables& tables() const { return tables_; }
+  // Returns the same operand, with its list in device memory.
+  Operand onDevice(Operand operand) const;
+
+ private:
+  template <class Plain>
+  void add(const Plain& stage) {
+    append(stage, 0);
+  }
+  void add(const RoundStage& stage);
+  void add(const ClockStage& stage) { append(stage, 1); }
+  void add(const TrainStage& stage) { append(stage, stage.undoesFaults); }
+  void add(const CombineStage& stage);
+  void add(const ScoreStage& stage);
+  void add(const SpreadStage& stage);
+  void append(const decltype(Instruction::stage)& stage, size_t results);
+  Terms termsOf(const Combination& combination);
+
+  const Plan* plan_ = nullptr;
+  size_t slotSize_ = 0;
+  size_t results_ = 0;
+  uint32_t rounds_ = 0;
+  std::vector<Instruction> instructions_;
+  std::vector<float*> slots_;
+  std::vector<Terms> combinations_;
+  Buffer wordBuffer_, numberBuffer_, slotBuffer_, combinationBuffer_;
+  Tables tables_{};
+};
+
+}  // namespace localsgd::cuda

@@ -1,0 +1,111 @@
+#include "host_store.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "../require.h"
+
+namespace localsgd {
+namespace {
+
+// This is roughly the size of a core's private cache.
+constexpr size_t kNearBytes = 512 << 10;
+
+// Rows that fit in cache as floats gain nothing from being smaller.
+bool mayKeepPixels(const RowLayout& row, size_t rowCount) {
+  return row.suitsPixels && rowCount * row.stride * sizeof(float) > kNearBytes;
+}
+
+float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
+
+}  // namespace
+
+HostStore::HostStore(StoreSpec spec)
+    : Storage(std::move(spec)),
+      features_(spec_.isSparse ? 0 : spec_.rowCount, layout_.row().stride),
+      pixels_(mayKeepPixels(layout_.row(), spec_.rowCount) ? spec_.rowCount : 0,
+              layout_.row().stride / sizeof(float)),
+      targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
+      slots_(spec_.slotCount, slotSize()),
+      frozenMask_(layout_.frozenMask()),
+      sparseRows_(layout_.row(), spec_.isSparse ? spec_.rowCount : 0),
+      rows_{nullptr, nullptr, nullptr, targets_.data(),
+            features_.size() * sizeof(float) > kNearBytes},
+      counters_(counterCount()),
+      lookaheads_(spec_.shards.size() * sizeof(Lookahead) <= kNearBytes ? spec_.shards.size() : 0) {
+  memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
+  if (spec_.isSparse) {
+    rows_.sparse = sparseRows_.data();
+  } else if (pixels_.size() > 0) {
+    rows_.pixels = reinterpret_cast<const Pixel*>(pixels_.data());
+  } else {
+    rows_.features = features_.data();
+  }
+}
+
+size_t HostStore::bytes() const {
+  return sizeof(float) *
+             ((rows_.pixels ? pixels_ : features_).size() + targets_.size() + slots_.size()) +
+         sizeof(SparseEntry) * sparseRows_.entryCount();
+}
+
+void HostStore::copy(void* to, const void* from, size_t bytes) {
+  std::copy_n(static_cast<const char*>(from), bytes, static_cast<char*>(to));
+}
+
+void HostStore::writeRows(size_t firstRow, std::span<const float> features,
+                          std::span<const float> targets) {
+  if (rows_.features) return Storage::writeRows(firstRow, features, targets);
+  const size_t count = writeDenseTargets(firstRow, features, targets);
+  if (rows_.pixels) {
+    if (writePixels(firstRow * layout_.row().stride, features)) return;
+    giveUpPixels();
+    return Storage::writeRows(firstRow, features, targets);
+  }
+  for (size_t r = 0; r < count; ++r)
+    sparseRows_.writeDense(firstRow + r, &features[r * layout_.row().stride]);
+  noteSparseRows();
+}
+
+void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
+                                std::span<const int32_t> indices, std::span<const float> values,
+                                std::span<const float> targets) {
+  require(spec_.isSparse && !starts.empty() && indices.size() == values.size(),
+          "expected whole sparse rows");
+  writeTargets(firstRow, starts.size() - 1, targets);
+  for (size_t r = 0; r + 1 < starts.size(); ++r) {
+    const size_t begin = starts[r], count = starts[r + 1] - begin;
+    require(rangeFits(begin, count, indices.size()), "sparse entries out of range");
+    sparseRows_.write(firstRow + r, indices.subspan(begin, count), values.subspan(begin, count));
+  }
+  noteSparseRows();
+}
+
+bool HostStore::writePixels(size_t at, std::span<const float> values) {
+  Pixel* pixels = reinterpret_cast<Pixel*>(pixels_.data()) + at;
+  bool arePixels = true;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float value = values[i];
+    pixels[i] =
+        static_cast<Pixel>(static_cast<int>((value > 0 && value <= 1 ? value : 0) * 255 + 0.5f));
+    arePixels &= std::bit_cast<uint32_t>(valueOf(pixels[i])) == std::bit_cast<uint32_t>(value);
+  }
+  return arePixels;
+}
+
+void HostStore::giveUpPixels() {
+  // Zeros are skipped, so that pages which no row has reached stay untouched.
+  for (size_t i = 0; i < features_.size(); ++i) {
+    if (rows_.pixels[i] != Pixel{}) features_.data()[i] = valueOf(rows_.pixels[i]);
+  }
+  pixels_ = FloatBuffer(0, 0);
+  rows_.pixels = nullptr;
+  rows_.features = features_.data();
+}
+
+void HostStore::noteSparseRows() {
+  rows_.distant = sparseRows_.entryCount() * sizeof(SparseEntry) > kNearBytes;
+  rows_.entriesPerRow = sparseRows_.entryCount() / std::max<double>(spec_.rowCount, 1);
+}
+
+}  // namespace localsgd

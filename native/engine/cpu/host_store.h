@@ -1,0 +1,55 @@
+#pragma once
+
+#include "../machine/float_buffer.h"
+#include "../storage.h"
+#include "sparse_rows.h"
+
+namespace localsgd {
+
+// Storage in the host's memory.
+class HostStore final : public Storage {
+ public:
+  explicit HostStore(StoreSpec spec);
+
+  const Rows& rows() const { return rows_; }
+  size_t bytes() const override;
+  double workPerRow() const { return layout_.workPerRow(rows_.entriesPerRow); }
+  // Null if no tensor is frozen.
+  const FrozenBits* frozenMask() const {
+    return frozenMask_.empty() ? nullptr : frozenMask_.data();
+  }
+
+  uint64_t& position(size_t node) { return counters_[node]; }
+  uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
+  uint64_t& sharedStepsTaken() { return counters_.back(); }
+  Lookahead* lookahead(size_t node) { return lookaheads_.empty() ? nullptr : &lookaheads_[node]; }
+
+  void writeRows(size_t firstRow, std::span<const float> features,
+                 std::span<const float> targets) override;
+  void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
+                       std::span<const int32_t> indices, std::span<const float> values,
+                       std::span<const float> targets) override;
+
+ private:
+  void copy(void* to, const void* from, size_t bytes) override;
+  void noteSparseRows();
+  // Returns false if a value is not of the form k / 255. Some pixels have been written then.
+  bool writePixels(size_t at, std::span<const float> values);
+  // Turns the rows written so far into floats, and keeps floats from then on.
+  void giveUpPixels();
+
+  FloatBuffer features_;
+  // The rows are kept here and not in `features_` for as long as every value written is a pixel.
+  // Each float of the buffer holds four.
+  FloatBuffer pixels_;
+  FloatBuffer targets_;
+  FloatBuffer slots_;
+  const std::vector<FrozenBits> frozenMask_;
+  SparseRows sparseRows_;
+  Rows rows_;
+  std::vector<uint64_t> counters_;
+  // There is one for each node, or none if they would not fit in cache.
+  std::vector<Lookahead> lookaheads_;
+};
+
+}  // namespace localsgd

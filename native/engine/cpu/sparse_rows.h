@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "../layout.h"
+#include "../machine/float_buffer.h"
+
+namespace localsgd {
+
+// Rows kept as their non-zero entries, each of which says where its feature's weights are.
+class SparseRows {
+ public:
+  SparseRows(const RowLayout& layout, size_t rowCount) : layout_(layout), rows_(rowCount) {}
+
+  const SparseRow* data() const { return rows_.data(); }
+  size_t entryCount() const { return entryCount_; }
+
+  // `values` is a padded row, with its constant input.
+  void writeDense(size_t row, const float* values);
+  void write(size_t row, std::span<const int32_t> indices, std::span<const float> values);
+
+ private:
+  SparseEntry* roomFor(size_t entries);
+  void keep(size_t row, size_t entries);
+
+  const RowLayout layout_;
+  std::vector<SparseRow> rows_;
+  // Blocks never move, since the rows point into them.
+  std::vector<FloatBuffer> blocks_;
+  std::span<SparseEntry> free_;
+  size_t entryCount_ = 0;
+};
+
+}  // namespace localsgd

@@ -1,0 +1,105 @@
+#include "worker.h"
+
+#include <algorithm>
+
+namespace localsgd {
+
+Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
+    : store_(store),
+      kernels_(kernels),
+      cancelled_(cancelled),
+      together_(store.slotSize() <= kMostNarrowStride ? kMostTogether : 1),
+      outputs_(store.model().outputs, kBlockPitch),
+      targets_(std::max(store.model().targetsPerRow, kMostTogether), kWindowPitch),
+      gradient_(1, store.slotSize()),
+      hidden_(1, store.layout().scratch().hidden),
+      errors_(1, store.layout().scratch().hidden),
+      strip_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
+      chains_(store.spec().isSparse, sizeof(InputChains) / sizeof(float)),
+      start_(3 * together_, store.slotSize()),
+      weightRows_(store.layout().scratch().weightRows),
+      hiddenRows_(store.layout().scratch().hiddenRows),
+      compression_(store, kernels) {}
+
+Scratch Worker::scratch() {
+  return {outputs_.data(),    targets_.data(), gradient_.data(),
+          hidden_.data(),     errors_.data(),  weightRows_.data(),
+          hiddenRows_.data(), strip_.data(),   reinterpret_cast<InputChains*>(chains_.data())};
+}
+
+Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
+  const auto startOf = [&](size_t i) { return start_.data() + 3 * i * store_.slotSize(); };
+  Faults faults;
+  while (begin < end && !__atomic_load_n(cancelled_, __ATOMIC_RELAXED)) {
+    // Four nodes go as two and two, not as three and one, since a lone node's steps overlap with
+    // nothing.
+    const size_t count =
+        std::min(end - begin == together_ + 1 ? (together_ + 1) / 2 : end - begin, together_);
+    LocalPhase phases[kMostTogether];
+    bool areFinite[kMostTogether];
+    for (size_t i = 0; i < count; ++i) phases[i] = beginPhase(stage, begin + i, startOf(i));
+    kernels_.train(store_.model(), store_.rows(), phases, count, scratch(), areFinite);
+    for (size_t i = 0; i < count; ++i) {
+      endPhase(stage, phases[i], startOf(i), areFinite[i]);
+      if (!areFinite[i])
+        faults = {faults.count + 1, std::min(faults.lowestNode, phases[i].stream.node)};
+    }
+    begin += count;
+  }
+  return faults;
+}
+
+LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* start) {
+  const uint32_t node = stage.nodes.at(position, 0);
+  const size_t size = store_.slotSize();
+  const auto slot = [&](const Operand& operand) {
+    return operand.isPresent() ? store_.slot(operand.at(position, node)) : nullptr;
+  };
+  float* const vectors[] = {slot(stage.weights), slot(stage.firstMoment), slot(stage.secondMoment)};
+  uint64_t& stepsTaken = store_.stepsTaken(node);
+
+  if (const float* from = slot(stage.from); from && from != vectors[0]) {
+    std::copy_n(from, size, vectors[0]);
+  }
+  if (stage.resetsState) {
+    stepsTaken = 0;
+    for (float* moment : {vectors[1], vectors[2]}) {
+      if (moment) std::fill_n(moment, size, 0.0f);
+    }
+  }
+  const int copied = stage.undoesFaults ? 3 : stage.proximal != 0 ? 1 : 0;
+  for (int i = 0; i < copied; ++i) {
+    if (vectors[i]) std::copy_n(vectors[i], size, start + i * size);
+  }
+
+  const Shard shard = store_.spec().shards[node];
+  return {.stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
+                     store_.position(node)},
+          .lookahead = store_.lookahead(node),
+          .steps = stage.steps.at(position, node),
+          .batchSize = std::min(stage.batchSize, shard.rowCount),
+          .optimizer = &stage.optimizer,
+          .state = {vectors[0], vectors[1], vectors[2], stepsTaken,
+                    stage.proximal != 0 ? start : nullptr, stage.proximal, slot(stage.correction)},
+          .cancelled = cancelled_};
+}
+
+void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
+                      bool isFinite) {
+  const size_t size = store_.slotSize();
+  const TrainState& state = phase.state;
+  // The stream goes on even after an undo, or the node would meet the same rows for ever.
+  store_.position(phase.stream.node) += uint64_t{phase.steps} * phase.batchSize;
+  if (isFinite) store_.stepsTaken(phase.stream.node) += phase.steps;
+  if (isFinite || !stage.undoesFaults) return;
+  for (float* vector : {state.weights, state.firstMoment, state.secondMoment}) {
+    if (vector) std::copy_n(start, size, vector);
+    start += size;
+  }
+}
+
+Score Worker::score(const float* weights, size_t firstRow, size_t rowCount) {
+  return kernels_.score(store_.model(), store_.rows(), weights, firstRow, rowCount, scratch());
+}
+
+}  // namespace localsgd
