@@ -4,7 +4,7 @@ import { train } from 'localsgd';
 import { loadCuda } from '../../dist/backend/cuda.js';
 import { createBackend } from '../../dist/backend/select.js';
 import { flatShape } from '../../dist/model/shape.js';
-import { PlanBuilder } from '../../dist/plan/plan.js';
+import { PlanBuilder } from '../../dist/plan/builder.js';
 import { optionsOf } from '../jobs.js';
 import { mnist } from '../support.js';
 import { labelOf } from './workloads.js';

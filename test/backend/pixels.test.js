@@ -1,6 +1,6 @@
 // For one output, the cpu backend keeps rows of k/255 as bytes. No bit may show it.
 import test from 'ava';
-import { same } from '../../dist/plan/plan.js';
+import { same } from '../../dist/plan/operands.js';
 import { addon } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';

@@ -1,7 +1,7 @@
 // The cpu backend lays the first layer out another way for sparse rows. Nothing outside may notice.
 import test from 'ava';
 import { train } from 'localsgd';
-import { same } from '../../dist/plan/plan.js';
+import { same } from '../../dist/plan/operands.js';
 import { addon } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';

@@ -1,6 +1,6 @@
 // Small models train a few nodes at a time, from rows that were looked up ahead. No bit may show it.
 import test from 'ava';
-import { byNode, byPosition, listed, same } from '../../dist/plan/plan.js';
+import { byNode, byPosition, listed, same } from '../../dist/plan/operands.js';
 import { addon } from '../support/engines.js';
 import { indices, randomFloats, randomSource } from '../support/numbers.js';
 import { layer, training, withBackend } from '../support/plans.js';

@@ -1,6 +1,7 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { byNode, byPosition, listed, momentCount, NONE, same } from '../../dist/plan/plan.js';
+import { byNode, byPosition, listed, NONE, same } from '../../dist/plan/operands.js';
+import { momentCount } from '../../dist/plan/plan.js';
 import { readShuffled } from '../../dist/random/shuffle.js';
 import { backendOf, ENGINES } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource, relativeError } from '../support/numbers.js';

@@ -1,6 +1,6 @@
 import test from 'ava';
 import fc from 'fast-check';
-import { byPosition, same } from '../../dist/plan/plan.js';
+import { byPosition, same } from '../../dist/plan/operands.js';
 import { ENGINES } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource, relativeError } from '../support/numbers.js';
 import { FIRST_NODE, layer, withBackend } from '../support/plans.js';

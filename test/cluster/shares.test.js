@@ -5,7 +5,7 @@ import { Participation } from '../../dist/algorithms/round/participation.js';
 import { SlotTable } from '../../dist/algorithms/round/slots.js';
 import { gpuFor, shareOfCores } from '../../dist/cluster/mpi/machine.js';
 import { NodeBlocks } from '../../dist/cluster/placement/node-blocks.js';
-import { RowShare } from '../../dist/cluster/placement/row-share.js';
+import { RankRows } from '../../dist/cluster/placement/rank-rows.js';
 import { SlotMap } from '../../dist/cluster/placement/slot-map.js';
 import { launchOf } from '../../dist/support/machine/rank.js';
 
@@ -75,7 +75,7 @@ test('margins even out a cohort of 10 in 100 between two ranks', (t) => {
 test('a rank keeps its own rows and slots, and copies only of its neighbours', (t) => {
   const blocks = new NodeBlocks(alike(100), 4);
   const shards = Int32Array.from({ length: 200 }, (_, i) => (i % 2 ? 600 : 300 * i));
-  const rows = new RowShare({ shards, rowCount: 70_000 }, blocks, 1);
+  const rows = new RankRows({ shards, rowCount: 70_000 }, blocks, 1);
   t.deepEqual(rows.kept, [
     { first: 15_000, end: 30_208 },
     { first: 62_560, end: 65_120 },

@@ -1,5 +1,5 @@
 import ava from 'ava';
-import { byNode, byPosition, listed, same } from '../../dist/plan/plan.js';
+import { byNode, byPosition, listed, same } from '../../dist/plan/operands.js';
 import { readTensors, scratch } from '../support/command.js';
 import { addon, ENGINES, trainOn } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';

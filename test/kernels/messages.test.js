@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { decode, encode } from 'localsgd';
 import { pack, unpack } from '../../dist/backend/codec.js';
 import { encodingOf } from '../../dist/plan/compressors.js';
-import { same } from '../../dist/plan/plan.js';
+import { same } from '../../dist/plan/operands.js';
 import { ENGINES, selectEngine } from '../support/engines.js';
 import { assertClose, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, KEY, layer, withBackend } from '../support/plans.js';

@@ -1,6 +1,7 @@
 // Small problems set up directly on a backend.
 import { shapeOf } from '../../dist/model/shape.js';
-import { byPosition, NONE, PlanBuilder, same } from '../../dist/plan/plan.js';
+import { PlanBuilder } from '../../dist/plan/builder.js';
+import { byPosition, NONE, same } from '../../dist/plan/operands.js';
 import { openBackend } from './engines.js';
 
 export const SGD = {

@@ -1,4 +1,5 @@
-import { type PlanBuilder, same } from '../plan/plan.js';
+import type { PlanBuilder } from '../plan/builder.js';
+import { same } from '../plan/operands.js';
 import { type LocalSettings, LocalTraining } from './round/local.js';
 import { planCopy, type RoundContext } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';

@@ -2,7 +2,10 @@
 // c − c_i, and after its steps
 //
 //   c_i' = c_i − c + (x − w_i) / (steps_i · lr);   c += Σ π_i (c_i' − c_i)
-import { listed, type Operand, type PlanBuilder } from '../plan/plan.js';
+
+import type { PlanBuilder } from '../plan/builder.js';
+import type { Operand } from '../plan/operands.js';
+import { listed } from '../plan/operands.js';
 import { rateIn, stepsIn } from './round/local.js';
 import type { ProtocolSettings } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';

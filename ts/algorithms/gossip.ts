@@ -2,7 +2,9 @@
 // trains; then, in each group drawn for the round,
 //
 //   q_j = Q(w_j);   w_i += γ · (Σ_j a_j q_j − q_i)
-import { byNode, byPosition, listed, type PlanBuilder } from '../plan/plan.js';
+
+import type { PlanBuilder } from '../plan/builder.js';
+import { byNode, byPosition, listed } from '../plan/operands.js';
 import { keyFor, Purpose } from '../random/generator.js';
 import { GroupSampler } from './groups.js';
 import { Peers } from './peers.js';

@@ -4,7 +4,10 @@
 //   p_i += Q(w_i − p_i);   w_i += γ · (Σ_j W_ij p_j − p_i)
 //
 // With no compressor p_i is just w_i after training, and no copy lasts between rounds.
-import { byNode, type Compressor, type PlanBuilder } from '../plan/plan.js';
+
+import type { PlanBuilder } from '../plan/builder.js';
+import { byNode } from '../plan/operands.js';
+import type { Compressor } from '../plan/plan.js';
 import { range, sum } from '../support/numbers.js';
 import { Peers } from './peers.js';
 import { maskOf } from './round/participation.js';

@@ -1,4 +1,4 @@
-import type { PlanBuilder } from '../plan/plan.js';
+import type { PlanBuilder } from '../plan/builder.js';
 import { range } from '../support/numbers.js';
 import type { SyncSettings } from './resolve-sync.js';
 import { LocalTraining } from './round/local.js';

@@ -3,7 +3,10 @@
 //
 //   u_i = x − w_i;   q_i = Q(u_i + e_i);   e_i = u_i + e_i − q_i        (e only with error feedback)
 //   x = one step of the server's optimizer on the gradient Σ a_i q_i
-import { byNode, listed, momentCount, type PlanBuilder, same } from '../plan/plan.js';
+
+import type { PlanBuilder } from '../plan/builder.js';
+import { byNode, listed, same } from '../plan/operands.js';
+import { momentCount } from '../plan/plan.js';
 import { ControlVariates } from './control-variates.js';
 import type { SyncSettings } from './resolve-sync.js';
 import { CustomAggregation } from './round/custom-aggregation.js';

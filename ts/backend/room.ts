@@ -1,6 +1,7 @@
 // Whether a backend can hold a job, which is known before anything is allocated.
 
-import { MAX_COUNT, SCORE_PIECE_ROWS } from '../plan/plan.js';
+import { MAX_COUNT } from '../plan/plan.js';
+import { SCORE_PIECE_ROWS } from '../plan/stages.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';

@@ -1,7 +1,7 @@
 import { requireVector, safeFrom } from '../kernels/vectors.js';
 import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
 import { joinWorld } from './mpi/join.js';
-import { attempt, type World } from './mpi/world.js';
+import { tryLocally, type World } from './mpi/world.js';
 import { Synchronizer, type SynchronizerOptions } from './synchronizer.js';
 
 /**
@@ -9,14 +9,14 @@ import { Synchronizer, type SynchronizerOptions } from './synchronizer.js';
  * calls in the same order. What is wrong on one rank rejects the call on all.
  */
 export interface Cluster {
-  /** From 0 up to `size`. */
+  /** This process's index, from 0 to `size` − 1. */
   readonly rank: number;
   readonly size: number;
   /**
    * The weighted average of every rank's vector, with the bits of `weightedAverage` on all. Leave the
    * arrays alone until it settles.
    *
-   * @param weight This rank's, such as its row count; 1 by default.
+   * @param weight This rank's weight, such as its row count; 1 by default.
    * @param out Where to write; a new array by default. It may be `vector`.
    */
   average(vector: Float32Array, weight?: number, out?: Float32Array): Promise<Float32Array>;
@@ -31,27 +31,27 @@ async function average(
   given?: Float32Array,
 ): Promise<Float32Array> {
   let out!: Float32Array;
-  const own = await attempt(() => {
+  const own = await tryLocally(() => {
     requireVector('average', 'vector', vector);
     requireWeight('average', weight);
     out = given ?? new Float32Array(vector.length);
     requireVector('average', 'out', out, { length: vector.length, like: 'vector has' });
     return { weight, length: vector.length };
   });
-  const all = await world.gatherAttempts('average', own);
+  const all = await world.gatherOrThrow('average', own);
   const weights = all.map((each) => each.weight);
   requireAlike(
     'average',
     all.map(({ length }) => ({ "the vector's length": length })),
   );
   requireSomeWeight('average', weights);
-  await world.inStep(() => averageAcross(world, safeFrom(out, vector), weights, out));
+  await world.abortOnError(() => averageAcross(world, safeFrom(out, vector), weights, out));
   return out;
 }
 
 /**
  * Joins the other ranks. Without a launcher it is rank 0 of 1, and needs no MPI. There is nothing to
- * close: the ranks part when their processes exit.
+ * close: MPI ends when the processes exit.
  *
  * @example
  * const cluster = await joinCluster();
@@ -64,7 +64,7 @@ export async function joinCluster(): Promise<Cluster> {
     rank: world.rank,
     size: world.size,
     average: (vector, weight = 1, out = undefined) =>
-      world.inTurn('average', () => average(world, vector, weight, out)),
+      world.enqueue('average', () => average(world, vector, weight, out)),
     synchronizer: (weights, options) => Synchronizer.create(world, weights, options),
   };
 }

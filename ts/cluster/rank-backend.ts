@@ -11,47 +11,48 @@ import type { Features } from '../data/store/features.js';
 import type { Plan } from '../plan/plan.js';
 import { range, sum } from '../support/numbers.js';
 import type { World } from './mpi/world.js';
-import type { NodeBlocks, Stretch } from './placement/node-blocks.js';
-import { RowShare } from './placement/row-share.js';
+import type { IndexRange, NodeBlocks } from './placement/node-blocks.js';
+import { RankRows } from './placement/rank-rows.js';
 import { SlotMap } from './placement/slot-map.js';
-import type { Site } from './schedule/rank-schedule.js';
-import { RELAY_GUESTS } from './schedule/relay.js';
+import type { RankContext } from './schedule/rank-schedule.js';
+import { RELAY_BUFFERS } from './schedule/relay.js';
 import { type Fault, Runner } from './schedule/runner.js';
 import { translate } from './schedule/translate.js';
-import { Courier } from './schedule/transport.js';
+import { Transport } from './schedule/transport.js';
 
-/** Small vectors from other ranks are taken many at a time, since each batch is a trip to the engine. */
-const GUEST_BYTES = 4e6;
-/** The model, eight nodes and the baseline are scored together. */
-const FEWEST_GUESTS = Math.max(10, RELAY_GUESTS);
+/** Small vectors get many receive buffers, up to this size in all, since each batch is a trip to the engine. */
+const RECEIVE_BUFFER_BYTES = 4e6;
+/** Ten buffers let the model, eight nodes and the baseline be scored together. */
+const FEWEST_RECEIVE_BUFFERS = Math.max(10, RELAY_BUFFERS);
 
-/** The run that ranks divide. */
-export interface Whole {
+/** The whole run, which the ranks divide among them. */
+export interface GlobalRun {
   readonly spec: BackendSpec;
   readonly slots: readonly PlacedBlock[];
   readonly sync: SyncSettings;
   readonly blocks: NodeBlocks;
-  /** For sparse rows. */
-  nonZerosIn(rows: Stretch): number;
+  /** Counts the non-zeros in some rows. It is called only if the rows are sparse. */
+  nonZerosIn(rows: IndexRange): number;
 }
 
-interface Report {
+/** What each rank tells all others at the end of a plan. */
+interface RankReport {
   readonly fault?: Fault;
   readonly results: Float64Array;
   readonly wantsToStop: boolean;
 }
 
-/** Enough for all terms of any sum that is not relayed. */
-function guestCount({ spec, sync: { protocol, participants, graph } }: Whole): number {
+/** The receive buffers must hold all terms of any sum that is not relayed. */
+function receiveBufferCount({ spec, sync: { protocol, participants, graph } }: GlobalRun): number {
   let widest = protocol === 'gossip' ? participants : 0;
   for (let node = 0; protocol === 'mesh' && !graph.isComplete && node < graph.nodes; node++)
     widest = Math.max(widest, graph.degree(node));
-  const affordable = Math.floor(GUEST_BYTES / (4 * spec.shape.parameters.count + 64));
-  return Math.max(widest, FEWEST_GUESTS, Math.min(affordable, graph.nodes));
+  const affordable = Math.floor(RECEIVE_BUFFER_BYTES / (4 * spec.shape.parameters.count + 64));
+  return Math.max(widest, FEWEST_RECEIVE_BUFFERS, Math.min(affordable, graph.nodes));
 }
 
-/** The one that a single process would have met. Any other follows from it, or would not have happened. */
-function firstFault(reports: readonly Report[], nodes: number): Fault | undefined {
+/** Returns the fault that one process would have met. Any other follows from it, or would not have happened. */
+function firstFault(reports: readonly RankReport[], nodes: number): Fault | undefined {
   // The server steps after its nodes, and before the baseline.
   const turnOf = ({ node }: Fault): number => (node === NO_NODE ? nodes - 0.5 : node);
   return reports
@@ -62,55 +63,66 @@ function firstFault(reports: readonly Report[], nodes: number): Fault | undefine
 
 /**
  * One rank's part of a backend that spans all ranks. It takes the rows, slots and plans of the whole
- * run, and keeps or does what is its own. Every rank must call `run` and the collectors together.
+ * run, and keeps or does what is its own. All ranks must call `run`, `collectSlots` and
+ * `collectCounters` together.
  */
-export class Part implements Backend {
+export class RankBackend implements Backend {
   readonly name: Backend['name'];
   readonly instructionSet: string | undefined;
   readonly threads: number;
   private readonly world: World;
-  private readonly site: Site;
+  private readonly context: RankContext;
   private readonly parameters: number;
   private readonly stopper: AbortController;
 
   /** Once any rank's `stopper` is aborted, the end of the next plan aborts them all. */
   constructor(
     world: World,
-    whole: Whole,
+    run: GlobalRun,
     open: (spec: BackendSpec) => StoringBackend,
     stopper: AbortController,
   ) {
     const { rank } = world;
-    const { spec, blocks } = whole;
-    const rows = new RowShare(spec, blocks, rank);
-    const slots = new SlotMap(whole.slots, whole.sync.graph, blocks, rank);
-    const guests = [...range(guestCount(whole), slots.count)];
+    const { spec, blocks } = run;
+    const rows = new RankRows(spec, blocks, rank);
+    const slots = new SlotMap(run.slots, run.sync.graph, blocks, rank);
+    const receiveBuffers = [...range(receiveBufferCount(run), slots.count)];
     const backend = open({
       ...spec,
       ...rows.localSpec(),
-      nonZeros: spec.nonZeros === undefined ? undefined : sum(rows.kept.map(whole.nonZerosIn)),
-      slotCount: slots.count + guests.length,
+      nonZeros: spec.nonZeros === undefined ? undefined : sum(rows.kept.map(run.nonZerosIn)),
+      slotCount: slots.count + receiveBuffers.length,
     });
-    const courier = new Courier(world, backend, spec);
+    const transport = new Transport(world, backend, spec);
     ({ name: this.name, instructionSet: this.instructionSet, threads: this.threads } = backend);
     this.world = world;
-    this.site = { rank, spec, blocks, rows, slots, guests, backend, courier, readElsewhere: new Map() };
+    this.context = {
+      rank,
+      spec,
+      blocks,
+      rows,
+      slots,
+      receiveBuffers,
+      backend,
+      transport,
+      rowsReadElsewhere: new Map(),
+    };
     this.parameters = spec.shape.parameters.count;
     this.stopper = stopper;
   }
 
   writeRows(firstRow: number, features: Features, targets: Float32Array): void {
-    for (const kept of this.site.rows.select(firstRow, features, targets))
-      this.site.backend.writeRows(...kept);
+    for (const kept of this.context.rows.select(firstRow, features, targets))
+      this.context.backend.writeRows(...kept);
   }
 
-  /** Of slots that lie side by side on this rank. */
+  /** The slots must be on this rank, and consecutive here too. */
   readSlots(first: number, count: number): Float32Array {
-    return this.site.backend.readSlots(this.site.slots.localOf(first), count);
+    return this.context.backend.readSlots(this.context.slots.localOf(first), count);
   }
 
   writeSlots(first: number, vectors: Float32Array): void {
-    const { rank, slots, backend } = this.site;
+    const { rank, slots, backend } = this.context;
     for (let at = 0, slot = first; at < vectors.length; at += this.parameters, slot++) {
       if (slots.isOn(rank, slot))
         backend.writeSlots(slots.localOf(slot), vectors.subarray(at, at + this.parameters));
@@ -118,35 +130,35 @@ export class Part implements Backend {
   }
 
   readCounters(): Float64Array {
-    return this.site.backend.readCounters();
+    return this.context.backend.readCounters();
   }
 
   writeCounters(counters: Float64Array): void {
-    this.site.backend.writeCounters(counters);
+    this.context.backend.writeCounters(counters);
   }
 
-  /** Slots of one block of state; only rank 0 gets them. */
+  /** Gathers slots of one block of state on rank 0. The other ranks get an empty array. */
   async collectSlots(first: number, count: number): Promise<Float32Array> {
     const { world, parameters } = this;
-    const { slots } = this.site;
-    const homeOf = (index: number): number => Math.max(slots.homeOf(first + index), 0);
+    const { slots } = this.context;
+    const ownerOf = (index: number): number => Math.max(slots.ownerOf(first + index), 0);
     const all = new Float32Array(world.rank === 0 ? count * parameters : 0);
     for (let begin = 0, end = 0; begin < count; begin = end) {
-      const home = homeOf(begin);
-      while (end < count && homeOf(end) === home) end++;
-      const own = home === world.rank ? this.readSlots(first + begin, end - begin) : undefined;
+      const owner = ownerOf(begin);
+      while (end < count && ownerOf(end) === owner) end++;
+      const own = owner === world.rank ? this.readSlots(first + begin, end - begin) : undefined;
       const part = all.subarray(begin * parameters, end * parameters);
       if (world.rank > 0) await (own && world.send(0, own));
       else if (own) part.set(own);
-      else await world.receive(home, part);
+      else await world.receive(owner, part);
     }
     return all;
   }
 
-  /** Only rank 0 gets them. Where two ranks hold a node, the one that trained it last has read further. */
+  /** Gathers the counters on rank 0. Where two ranks hold a node, the one that trained it last has read further. */
   async collectCounters(): Promise<Float64Array> {
     const { world } = this;
-    const { blocks, spec } = this.site;
+    const { blocks, spec } = this.context;
     const counters = this.readCounters();
     const stepsAt = spec.shards.length / 2;
     for (let rank = 1; rank < world.size; rank++) {
@@ -164,33 +176,33 @@ export class Part implements Backend {
     return counters;
   }
 
-  /** One plan at a time, and all of it: ranks can agree to pause only between plans. */
+  /** Plans must come one at a time. Each runs to its end, since ranks can agree to pause only between plans. */
   async run(plan: Plan, firstRound: number = 0, handedOverAt: number = performance.now()): Promise<Outcome> {
-    const { site, stopper } = this;
-    const { steps, tallies, rounds } = translate(site, plan, firstRound);
-    const runner = new Runner(site.backend, handedOverAt);
-    for (const step of steps) {
-      const waiting = step(runner);
+    const { context, stopper } = this;
+    const { tasks, resultMergers, rounds } = translate(context, plan, firstRound);
+    const runner = new Runner(context.backend, handedOverAt);
+    for (const task of tasks) {
+      const waiting = task(runner);
       if (waiting) await waiting;
     }
-    await runner.settle();
-    const reports = await this.world.gather<Report>('train', {
+    await runner.flush();
+    const reports = await this.world.gather<RankReport>('train', {
       fault: runner.fault,
       results: Float64Array.from(runner.results),
       wantsToStop: stopper.signal.aborted,
     });
-    await site.courier.finishSends();
+    await context.transport.finishSends();
     if (reports.some(({ wantsToStop }) => wantsToStop)) stopper.abort();
-    const fault = firstFault(reports, site.blocks.nodes);
+    const fault = firstFault(reports, context.blocks.nodes);
     if (fault) return { rounds: fault.round, faultyNode: fault.node, results: new Float64Array() };
     const taken = reports.map(() => 0);
-    const take = (rank: number): number => reports[rank].results[taken[rank]++];
-    return { rounds, results: Float64Array.from(tallies.flatMap((tally) => tally(take))) };
+    const nextResultOf = (rank: number): number => reports[rank].results[taken[rank]++];
+    return { rounds, results: Float64Array.from(resultMergers.flatMap((merge) => merge(nextResultOf))) };
   }
 
   pause(): void {}
 
   close(): void {
-    this.site.backend.close();
+    this.context.backend.close();
   }
 }

@@ -14,7 +14,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { isRecord, sum } from '../support/numbers.js';
 import { grouped, show } from '../support/wording.js';
 import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
-import { attempt, type World } from './mpi/world.js';
+import { tryLocally, type World } from './mpi/world.js';
 
 export interface SynchronizerOptions {
   /** Local steps between two averagings. */
@@ -104,21 +104,21 @@ export class Synchronizer {
 
   /** @internal */
   static create(world: World, weights: Float32Array, options: SynchronizerOptions): Promise<Synchronizer> {
-    return world.inTurn(NAME, async () => {
+    return world.enqueue(NAME, async () => {
       let made!: Synchronizer;
-      const own = await attempt(() => {
+      const own = await tryLocally(() => {
         const settings = settingsOf(weights, options);
         made = new Synchronizer(world, weights, settings);
         return { weight: settings.weight, common: commonOf(weights, settings) };
       });
-      const all = await world.gatherAttempts(NAME, own);
+      const all = await world.gatherOrThrow(NAME, own);
       requireAlike(
         NAME,
         all.map(({ common }) => common),
       );
       made.#shares = all.map(({ weight }) => weight);
       requireSomeWeight(NAME, made.#shares);
-      await world.inStep(() => world.broadcast(0, weights));
+      await world.abortOnError(() => world.broadcast(0, weights));
       if (made.optimizer) made.#model.set(weights);
       return made;
     });
@@ -143,7 +143,7 @@ export class Synchronizer {
     this.#isBusy = true;
     this.#steps = 0;
     try {
-      await this.#world.inTurn('sync', () => this.#average());
+      await this.#world.enqueue('sync', () => this.#average());
       this.#rounds++;
     } finally {
       this.#isBusy = false;
@@ -160,7 +160,7 @@ export class Synchronizer {
 
   async #average(): Promise<void> {
     const [world, weights, model, update] = [this.#world, this.#weights, this.#model, this.#update];
-    const own = await attempt(() => {
+    const own = await tryLocally(() => {
       requireVector('sync', 'weights', weights, { length: this.#length, like: 'they had' });
       if (allFinite(weights))
         return {
@@ -173,12 +173,13 @@ export class Synchronizer {
         `Training diverged in round ${grouped(this.#rounds + 1)}: the weights are no longer finite. Try a lower learning rate.`,
       );
     });
-    requireAlike('sync', await world.gatherAttempts('sync', own));
-    if (!this.optimizer) return world.inStep(() => averageAcross(world, weights, this.#shares, weights));
+    requireAlike('sync', await world.gatherOrThrow('sync', own));
+    if (!this.optimizer)
+      return world.abortOnError(() => averageAcross(world, weights, this.#shares, weights));
     if (this.#error) combine([model, weights, this.#error], [1, -1, 1], [update]);
     else combine([model, weights], [1, -1], [update]);
     const compressor = this.#compressor;
-    await world.inStep(() =>
+    await world.abortOnError(() =>
       compressor ? this.#averagePacked(compressor) : averageAcross(world, update, this.#shares, update),
     );
     this.optimizer.step(model, update);

@@ -1,4 +1,4 @@
-import type { PlanBuilder } from '../../plan/plan.js';
+import type { PlanBuilder } from '../../plan/builder.js';
 import type { SlotTable } from './slots.js';
 import type { Reduction, Term } from './tree-sum.js';
 

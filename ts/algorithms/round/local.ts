@@ -1,13 +1,5 @@
-import {
-  byNode,
-  byPosition,
-  listed,
-  momentCount,
-  NONE,
-  type Operand,
-  type Optimizer,
-  same,
-} from '../../plan/plan.js';
+import { byNode, byPosition, listed, NONE, type Operand, same } from '../../plan/operands.js';
+import { momentCount, type Optimizer } from '../../plan/plan.js';
 import { cohortOf, type Nodes, type RoundContext } from './protocol.js';
 import type { SlotTable } from './slots.js';
 

@@ -1,4 +1,5 @@
-import { byPosition, type Cohort, listed, type PlanBuilder } from '../../plan/plan.js';
+import type { PlanBuilder } from '../../plan/builder.js';
+import { byPosition, type Cohort, listed } from '../../plan/operands.js';
 import type { SyncSettings } from '../resolve-sync.js';
 import type { LocalSettings } from './local.js';
 

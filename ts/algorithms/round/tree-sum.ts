@@ -1,4 +1,4 @@
-import type { PlanBuilder } from '../../plan/plan.js';
+import type { PlanBuilder } from '../../plan/builder.js';
 import type { SlotTable } from './slots.js';
 
 /** Each branch joins the nodes whose indices agree but for their last three bits. Saved runs depend on it. */

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { NO_SLOT, type Operand, type Training } from '../../plan/plan.js';
-import { valueAt } from '../../plan/reader.js';
+import { NO_SLOT, type Operand, valueAt } from '../../plan/operands.js';
+import type { Training } from '../../plan/stages.js';
 import { readShuffled } from '../../random/shuffle.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { range } from '../../support/numbers.js';
@@ -11,7 +11,7 @@ import { stepFlat } from '../stepping.js';
 import type { CustomScores, HostCalls, StepContext } from './callbacks.js';
 
 const SCORED_ROWS = 1024;
-/** How long synchronous callbacks may hold the event loop together. */
+/** After synchronous callbacks have held the event loop this long, it gets a turn. */
 const SLICE_MILLISECONDS = 4;
 
 export function refuseAnswer(caller: string, problem: string): never {
@@ -31,7 +31,7 @@ function scoresOf(answer: number | CustomScores): CustomScores {
 
 /** Trains and scores the slots of a backend with a caller's model, and that backend's optimizer kernel. */
 export class CustomLearner {
-  /** Those of the nodes, as in `Backend.readCounters`. */
+  /** The nodes' counters, laid out as in `Backend.readCounters`. */
   readonly counters: Float64Array;
   private readonly spec: BackendSpec;
   private readonly model: NonNullable<HostCalls['model']>;
@@ -49,11 +49,11 @@ export class CustomLearner {
     this.gradient = new Float32Array(spec.shape.parameters.count);
   }
 
-  /** Returns whether the loss and the weights stayed finite. If not, the node is as it began. */
-  async train(training: Training, place: number, node: number, round: number): Promise<boolean> {
+  /** Returns whether the loss and the weights stayed finite. If not, the node is left as it began. */
+  async train(training: Training, position: number, node: number, round: number): Promise<boolean> {
     const { counters, slots } = this;
     const { optimizer, proximal, resetsState } = training;
-    const slotOf = (operand: Operand): number => valueAt(operand, place, node);
+    const slotOf = (operand: Operand): number => valueAt(operand, position, node);
     const read = (operand: Operand): Float32Array | undefined =>
       slotOf(operand) === NO_SLOT ? undefined : slots.readSlots(slotOf(operand), 1);
     const start = read(training.from) ?? slots.readSlots(slotOf(training.weights), 1);
@@ -93,7 +93,7 @@ export class CustomLearner {
     return true;
   }
 
-  /** The mean loss and the accuracy. */
+  /** Returns the mean loss and the accuracy. */
   async score(slot: number, firstRow: number, rowCount: number): Promise<number[]> {
     const { custom, rowIndices, batchSize } = this.model;
     const scored = this.slots.readSlots(slot, 1);
@@ -103,7 +103,7 @@ export class CustomLearner {
     for (let done = 0; done < rowCount; done += most) {
       const count = Math.min(most, rowCount - done);
       const rows = rowIndices.slice(firstRow + done, firstRow + done + count);
-      // Afresh, so that a call which writes to them cannot change the next one's score.
+      // Each call gets a fresh copy, so that one which writes to the weights cannot change the next score.
       weights.set(scored);
       const scores = custom.evaluate
         ? scoresOf(await this.answer('evaluate', custom.evaluate(weights, rows), weights))

@@ -1,5 +1,8 @@
-import { NO_SLOT, Opcode, type Operand, type Plan, type Training } from '../../plan/plan.js';
-import { PlanReader, valueAt } from '../../plan/reader.js';
+import { NO_SLOT, nodeAt, type Operand, valueAt } from '../../plan/operands.js';
+import type { Plan } from '../../plan/plan.js';
+import { PlanReader } from '../../plan/reader.js';
+import type { Stage } from '../../plan/stages.js';
+import { type Training, unhandled } from '../../plan/stages.js';
 import { threefry } from '../../random/generator.js';
 import { type BackendSpec, counterCount, NO_NODE, type Outcome } from '../backend.js';
 import type { Layout } from '../layout.js';
@@ -51,27 +54,51 @@ export class Executor {
     const results: number[] = [];
     let rounds = 0;
     while (!reader.done && this.faultyNode === undefined) {
-      const opcode = reader.word();
-      if (opcode === Opcode.round && shouldPause()) break;
-      if (opcode === Opcode.round) rounds++;
-      else if (opcode === Opcode.clock) results.push((performance.now() - submittedAt) / 1000);
-      else if (opcode === Opcode.train) yield* this.train(reader, results);
-      else if (opcode === Opcode.combine) yield* this.combine(reader);
-      else if (opcode === Opcode.step) this.step(reader);
-      else if (opcode === Opcode.compress) yield* this.compress(reader);
-      else if (opcode === Opcode.score) yield* this.score(reader, results);
-      else results.push(this.spread(reader));
+      const stage = reader.next();
+      if (stage.kind === 'round' && shouldPause()) break;
+      switch (stage.kind) {
+        case 'round':
+          rounds++;
+          break;
+        case 'clock':
+          results.push((performance.now() - submittedAt) / 1000);
+          break;
+        case 'train':
+          yield* this.train(stage, results);
+          break;
+        case 'combine':
+          yield* this.combine(stage);
+          break;
+        case 'step':
+          this.step(stage);
+          break;
+        case 'compress':
+          yield* this.compress(stage);
+          break;
+        case 'score':
+          yield* this.score(stage, results);
+          break;
+        case 'spread':
+          results.push(this.spread(stage));
+          break;
+        case 'scorePieces':
+        case 'aggregate':
+        case 'offer':
+        case 'label':
+          throw new TypeError(`The js backend cannot run the stage ${stage.kind}.`);
+        default:
+          unhandled(stage);
+      }
     }
     if (this.faultyNode !== undefined) rounds = Math.max(rounds - 1, 0);
     return { rounds, faultyNode: this.faultyNode, results: Float64Array.from(results) };
   }
 
-  private *train(reader: PlanReader, results: number[]): Sliced {
-    const { count, nodes } = reader.cohort();
-    const training = reader.training(count);
+  private *train(training: Stage<'train'>, results: number[]): Sliced {
+    const { cohort } = training;
     let faults = 0;
-    for (let position = 0; position < count; position++) {
-      const node = valueAt(nodes, position, 0);
+    for (let position = 0; position < cohort.count; position++) {
+      const node = nodeAt(cohort, position);
       if (yield* this.trainNode(training, position, node)) continue;
       faults++;
       if (!training.undoesFaults) this.faultyNode = Math.min(this.faultyNode ?? node, node);
@@ -95,9 +122,10 @@ export class Executor {
       second?.fill(0);
       counters[stepsTakenAt] = 0;
     }
-    const isSparseLayer = spec.nonZeros !== undefined && spec.shape.layers.length === 1;
     const isInPlace =
-      isSparseLayer && !training.undoesFaults && learner.isPlain({ optimizer, proximal, correction });
+      learner.isOneSparseLayer &&
+      !training.undoesFaults &&
+      learner.isPlain({ optimizer, proximal, correction });
     if (!isInPlace) this.copyIn(weights, first, second);
 
     const total = valueAt(training.steps, place, node);
@@ -129,15 +157,15 @@ export class Executor {
     return stayedFinite;
   }
 
-  private step(reader: PlanReader): void {
+  private step(stage: Stage<'step'>): void {
     const { learner, counters } = this;
-    const [weights, gradient] = [this.slot(reader.word()), this.slot(reader.word())];
-    const [first, second] = [this.optionalSlot(reader.word()), this.optionalSlot(reader.word())];
+    const [weights, gradient] = [this.slot(stage.weights), this.slot(stage.gradient)];
+    const [first, second] = [this.optionalSlot(stage.firstMoment), this.optionalSlot(stage.secondMoment)];
     this.copyIn(weights, first, second);
     learner.gradient.set(gradient);
     applyStep(
       this.layout,
-      reader.optimizer(),
+      stage.optimizer,
       learner,
       learner.gradient,
       ++counters[counters.length - 1],
@@ -174,13 +202,9 @@ export class Executor {
     return true;
   }
 
-  private *compress(reader: PlanReader): Sliced {
-    const { count, nodes } = reader.cohort();
-    const [sources, targets] = [reader.operand(count), reader.operand(count)];
-    const compressor = reader.compressor();
-    const round = reader.word();
-    for (let position = 0; position < count; position++) {
-      const node = valueAt(nodes, position, 0);
+  private *compress({ cohort, sources, targets, compressor, round }: Stage<'compress'>): Sliced {
+    for (let position = 0; position < cohort.count; position++) {
+      const node = nodeAt(cohort, position);
       const [source, target] = [sources, targets].map((operand) =>
         this.slot(valueAt(operand, position, node)),
       );
@@ -189,21 +213,16 @@ export class Executor {
     }
   }
 
-  private *combine(reader: PlanReader): Sliced {
-    for (let left = reader.word(); left > 0; left--) {
-      const sources = this.slotList(reader);
-      const coefficients = sources.map(() => reader.number());
-      const targets = this.slotList(reader);
-      combine(sources, coefficients, targets);
+  private *combine({ combinations }: Stage<'combine'>): Sliced {
+    for (const { sources, coefficients, targets } of combinations) {
+      combine(this.slotList(sources), coefficients, this.slotList(targets));
       if (this.sliceIsOver((sources.length + targets.length) * (this.layout.slotSize + ROW_OVERHEAD))) yield;
     }
   }
 
-  private *score(reader: PlanReader, results: number[]): Sliced {
-    const firstRow = reader.word();
-    const rowCount = reader.word();
+  private *score({ firstRow, rowCount, slots }: Stage<'score'>, results: number[]): Sliced {
     const rowsPerSlice = Math.ceil(SLICE_WORK / this.workPerRow);
-    for (const slot of this.slotList(reader)) {
+    for (const slot of this.slotList(slots)) {
       this.learner.weights.set(slot);
       const total = { loss: 0, correct: 0 };
       for (let done = 0; done < rowCount; done += rowsPerSlice) {
@@ -215,12 +234,11 @@ export class Executor {
     }
   }
 
-  private spread(reader: PlanReader): number {
-    const centre = this.slot(reader.word());
+  private spread({ centre, slots, coefficients }: Stage<'spread'>): number {
+    const centreVector = this.slot(centre);
     let total = 0;
-    for (let left = reader.word(); left > 0; left--) {
-      total += reader.number() * squaredDistance(this.slot(reader.word()), centre);
-    }
+    for (let i = 0; i < slots.length; i++)
+      total += coefficients[i] * squaredDistance(this.slot(slots[i]), centreVector);
     return total;
   }
 
@@ -231,8 +249,8 @@ export class Executor {
     return true;
   }
 
-  private slotList(reader: PlanReader): Float32Array[] {
-    return reader.list((index) => this.slot(index));
+  private slotList(indices: readonly number[]): Float32Array[] {
+    return indices.map((index) => this.slot(index));
   }
 
   private optionalSlot(index: number): Float32Array | undefined {

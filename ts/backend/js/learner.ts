@@ -55,6 +55,11 @@ export class Learner implements OptimizerState {
     this.network = new Network(layout, store.features, BLOCK_ROWS);
   }
 
+  /** Whether the model and the rows are of the kind that `trainSparselyIn` takes. */
+  get isOneSparseLayer(): boolean {
+    return this.spec.nonZeros !== undefined && this.spec.shape.layers.length === 1;
+  }
+
   /** Whether a step only adds a multiple of the gradient, so that no gradient need be stored. */
   isPlain({
     optimizer,

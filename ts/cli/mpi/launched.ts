@@ -21,8 +21,9 @@ function nprocsFlag(): string | undefined {
 const isToldToWorkAlone = (): boolean => ['0', '1'].includes(nprocsFlag() ?? '');
 
 async function sizeByMpi(): Promise<number> {
-  const { world, doubt } = await (await import('../../cluster/mpi/join.js')).joinWorld();
-  if (doubt) printWarning(`${doubt} Until then it works alone, as --nprocs 1 does without this warning.`);
+  const { world, whyUnconnected } = await (await import('../../cluster/mpi/join.js')).joinWorld();
+  if (whyUnconnected)
+    printWarning(`${whyUnconnected} Until then it works alone, as --nprocs 1 does without this warning.`);
   return world.size;
 }
 

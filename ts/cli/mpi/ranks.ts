@@ -1,6 +1,6 @@
 // Training as one of several ranks. Rank 0 speaks for all, for as long as it can hear them.
 import { joinWorld } from '../../cluster/mpi/join.js';
-import { attempt } from '../../cluster/mpi/world.js';
+import { tryLocally } from '../../cluster/mpi/world.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import { runOnRanks } from '../../run/ranks/run.js';
 import { byteSize } from '../../support/wording.js';
@@ -20,10 +20,10 @@ export async function asRank(
   setMuted(world.rank > 0);
   try {
     let config!: TrainConfig;
-    const reading = await attempt(async () => {
+    const reading = await tryLocally(async () => {
       config = await readConfig();
     });
-    await world.inTurn('start', () => world.gatherAttempts('start', reading));
+    await world.enqueue('start', () => world.gatherOrThrow('start', reading));
     return await body(config, {
       rank: world.rank,
       perform: (own, hooks, work) => runOnRanks(own, { ...hooks, onTraffic }, work),

@@ -1,53 +1,59 @@
+// Loads the optional MPI addon, and describes what it exports.
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../support/errors.js';
 import { packageFile, packageRoot, requireDependency } from '../../support/package.js';
 
-/** In the order of `Transfer::Kind` in native/mpi/messenger.h. */
+/** These are in the order of `Transfer::Kind` in native/mpi/messenger.h. */
 export const TRANSFERS = ['send', 'receive', 'broadcast', 'allGather'] as const;
 
 export type Bytes = Uint8Array | Float32Array | Float64Array;
 
-export interface Place {
+export interface RankInfo {
   readonly rank: number;
   readonly size: number;
-  /** The lowest rank on this machine. */
+  /** The lowest rank on this machine, which serves to identify the machine. */
   readonly host: number;
 }
 
-/** native/mpi/addon.cc. */
+/** The exports of native/mpi/addon.cc. */
 export interface MpiAddon {
-  /** MPI's own words for itself. */
+  /** Returns the MPI library's name and version, as it gives them. */
   library(): string;
-  /** The listener gets the place; then each completed transfer's id, or the cause that ends them all. */
-  join(mostBytes: number, silenceSeconds: number, listener: (event: Place | number | string) => void): void;
+  /** Starts MPI. The listener gets the rank first, and then each completed transfer's id, or a fatal error's text. */
+  join(
+    mostBytes: number,
+    silenceSeconds: number,
+    listener: (event: RankInfo | number | string) => void,
+  ): void;
   /** `outgoing` is copied now, and `incoming` is filled on completion; but a view of a SharedArrayBuffer is used in place. */
   submit(id: number, kind: number, peer: number, outgoing?: Bytes, incoming?: Bytes): void;
-  /** Whether the addon holds the process open. */
+  /** Sets whether the addon keeps the process from exiting. */
   keepAlive(on: boolean): void;
+  /** Makes the transfers of every rank fail with this cause. */
   raiseAlarm(cause: string): void;
-  /** Blocks. With a farewell, until all ranks have given it and MPI is finalized. */
-  stop(farewell?: Uint8Array): void;
+  /** Stops the addon, and blocks. Given a last message, it waits until all ranks have sent theirs and MPI is finalized. */
+  stop(lastMessage?: Uint8Array): void;
 }
 
 export type MpiStatus =
   | {
       readonly addon: MpiAddon;
       readonly library: string;
-      /** The `mpiexec` of the MPI that it was built against. */
+      /** The `mpiexec` of the MPI that the addon was built against. */
       readonly launcher: string;
       readonly problem?: undefined;
     }
   | { readonly addon?: undefined; readonly problem: string };
 
-/** As scripts/build-mpi.js noted it, unless it has moved since. */
+/** Returns the launcher that scripts/build-mpi.js recorded, or plain `mpiexec` if that is gone. */
 function launcherIn(folder: string): string {
   const note = join(folder, 'launcher.json');
   const path = existsSync(note) && JSON.parse(readFileSync(note, 'utf8')).path;
   return path && existsSync(path) ? path : 'mpiexec';
 }
 
-/** The addon, or the cause and the cure of its absence. This does not start MPI. */
+/** Returns the addon, or why it is missing and how to get it. This does not start MPI. */
 export function loadMpi(): MpiStatus {
   const cure =
     'To build it, install CMake and MPICH or Open MPI with its headers (on Debian, `apt install cmake mpich libmpich-dev`), ' +

@@ -1,3 +1,4 @@
+// Starts MPI if a launcher started this process, and finds the rank's share of its machine.
 import { fstatSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
 import { LocalSgdError } from '../../support/errors.js';
@@ -5,12 +6,12 @@ import { readCpuQuotas } from '../../support/machine/cgroup.js';
 import { availableCores } from '../../support/machine/cores.js';
 import { hasPeers, type Launch, launchOf, ranksIn } from '../../support/machine/rank.js';
 import { counted, show } from '../../support/wording.js';
-import { loadMpi, type MpiStatus, type Place } from './addon.js';
-import { Link } from './link.js';
+import { loadMpi, type MpiStatus, type RankInfo } from './addon.js';
+import { Connection } from './connection.js';
 import { allowedCores, shareOfCores, shareOfQuotas } from './machine.js';
 import { World } from './world.js';
 
-/** MPI counts bytes in an int. */
+/** MPI counts bytes in an int, so longer transfers are split. */
 const MOST_MESSAGE_BYTES = 2 ** 30;
 
 const SILENCE_SECONDS = 15;
@@ -18,19 +19,19 @@ const SILENCE_SECONDS = 15;
 export interface Membership {
   readonly world: World;
   readonly machines: number;
-  /** Among the ranks on this machine. */
+  /** This rank's index among those on its machine. */
   readonly localRank: number;
-  /** This rank's share of the machine's. */
+  /** The number of the machine's cores that fall to this rank. */
   readonly cores: number;
-  /** For a rank 0 that could not ask MPI whether there are others, why not. Any others stop with an error. */
-  readonly doubt?: string;
+  /** Says why MPI could not be asked whether there are other ranks, if so. Rank 0 then works alone, and any other stops. */
+  readonly whyUnconnected?: string;
 }
 
 function refuse(problem: string): never {
   throw new LocalSgdError('BACKEND_UNAVAILABLE', problem);
 }
 
-/** After which a rank counts as dead; 0 for never. */
+/** Returns how long a rank may be silent before it counts as dead, or 0 for no limit. */
 function silenceSeconds(): number {
   const given = process.env.LOCALSGD_MPI_TIMEOUT?.trim();
   if (!given) return SILENCE_SECONDS;
@@ -51,17 +52,17 @@ function hasLostLauncher(): boolean {
   }
 }
 
-function alone(doubt?: string): Membership {
+function alone(whyUnconnected?: string): Membership {
   return {
     world: new World({ rank: 0, size: 1 }),
     machines: 1,
     localRank: 0,
     cores: availableCores(),
-    doubt,
+    whyUnconnected,
   };
 }
 
-/** Its `problem` is a whole message. */
+/** Loads the addon. A `problem` that this returns is a complete error message. */
 function reachMpi(launch: Launch): MpiStatus {
   const started = `This ${hasPeers(launch) ? 'is' : 'may be'} one of ${ranksIn(launch)}, which need MPI to work together`;
   if (!isMainThread) return { problem: `${started}, and only the main thread can use it.` };
@@ -74,8 +75,8 @@ function reachMpi(launch: Launch): MpiStatus {
 }
 
 /** Whether MPI sees the ranks that the launcher spoke of. */
-function isAsLaunched(place: Place, launch: Launch): boolean {
-  return launch.size === undefined ? place.size > 1 || !launch.hasPeers : place.size === launch.size;
+function isAsLaunched(rankInfo: RankInfo, launch: Launch): boolean {
+  return launch.size === undefined ? rankInfo.size > 1 || !launch.hasPeers : rankInfo.size === launch.size;
 }
 
 async function join(mostBytes: number): Promise<Membership> {
@@ -84,18 +85,18 @@ async function join(mostBytes: number): Promise<Membership> {
   const mpi = reachMpi(launch);
   if (!mpi.addon) return hasPeers(launch) ? refuse(mpi.problem) : alone(mpi.problem);
 
-  const link = new Link(mpi.addon, mostBytes, silenceSeconds());
-  const place = await link.place;
-  const world = new World(place, link);
+  const connection = new Connection(mpi.addon, mostBytes, silenceSeconds());
+  const rankInfo = await connection.rankInfo;
+  const world = new World(rankInfo, connection);
   process.on('exit', (exitCode) => world.leave(exitCode));
-  const own = { host: place.host, cores: allowedCores(), quotas: readCpuQuotas() };
-  const all = await world.inTurn('joinCluster', async () => {
-    if (isAsLaunched(place, launch)) return world.gather('joinCluster', own);
+  const own = { host: rankInfo.host, cores: allowedCores(), quotas: readCpuQuotas() };
+  const all = await world.enqueue('joinCluster', async () => {
+    if (isAsLaunched(rankInfo, launch)) return world.gather('joinCluster', own);
     const started = launch.size
       ? `${launch.size} processes were started`
       : `This is one of ${ranksIn(launch)}`;
     return refuse(
-      `${started}, but ${mpi.library} sees ${counted(place.size, 'rank')}, so the launcher is not its own. Use ${mpi.launcher}, give srun the --mpi option that fits, or run \`npm run build:mpi\` again with the launcher's MPI.`,
+      `${started}, but ${mpi.library} sees ${counted(rankInfo.size, 'rank')}, so the launcher is not its own. Use ${mpi.launcher}, give srun the --mpi option that fits, or run \`npm run build:mpi\` again with the launcher's MPI.`,
     );
   });
   const isNear = ({ host }: typeof own): boolean => host === own.host;
@@ -104,7 +105,7 @@ async function join(mostBytes: number): Promise<Membership> {
   return {
     world,
     machines: new Set(all.map(({ host }) => host)).size,
-    localRank: all.slice(0, place.rank).filter(isNear).length,
+    localRank: all.slice(0, rankInfo.rank).filter(isNear).length,
     cores: Math.min(shareOfCores(own.cores, cores), shareOfQuotas(own.quotas, quotas), availableCores()),
   };
 }

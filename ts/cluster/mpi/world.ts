@@ -1,22 +1,23 @@
 import { hostname } from 'node:os';
 import { deserialize, serialize } from 'node:v8';
 import { type ErrorCode, LocalSgdError, messageOf } from '../../support/errors.js';
-import type { Bytes, Place } from './addon.js';
-import type { Link } from './link.js';
+import type { Bytes, RankInfo } from './addon.js';
+import type { Connection } from './connection.js';
 
-/** Each rank's first word in a gather: its value's length as a double, then the value if it fits. */
-const CARD_BYTES = 256;
+/** A gather starts with a header from each rank: its value's length as a double, then the value if it fits. */
+const HEADER_BYTES = 256;
 const LENGTH_BYTES = 8;
+/** A rank that is exiting sends this in place of a length. */
 const LEAVING = -1;
 
-function cardOf(length: number, value?: Uint8Array): Uint8Array {
-  const card = Buffer.alloc(CARD_BYTES);
-  card.writeDoubleLE(length);
-  if (value && length <= CARD_BYTES - LENGTH_BYTES) card.set(value, LENGTH_BYTES);
-  return card;
+function headerOf(length: number, value?: Uint8Array): Uint8Array {
+  const header = Buffer.alloc(HEADER_BYTES);
+  header.writeDoubleLE(length);
+  if (value && length <= HEADER_BYTES - LENGTH_BYTES) header.set(value, LENGTH_BYTES);
+  return header;
 }
 
-/** An error as it travels. */
+/** An error in a form that can be sent to other ranks. */
 export interface Failure {
   readonly code: ErrorCode;
   readonly message: string;
@@ -29,11 +30,13 @@ export function failureOf(problem: unknown): Failure {
   };
 }
 
-export type Attempt<Value> =
+/** How some work went on one rank. */
+export type LocalResult<Value> =
   | { readonly value: Value; readonly failure?: undefined }
   | { readonly failure: Failure; readonly host: string };
 
-export async function attempt<Value>(work: () => Value | Promise<Value>): Promise<Attempt<Value>> {
+/** Catches an error rather than throw it, so that `gatherOrThrow` can throw it on every rank. */
+export async function tryLocally<Value>(work: () => Value | Promise<Value>): Promise<LocalResult<Value>> {
   try {
     return { value: await work() };
   } catch (problem) {
@@ -48,26 +51,26 @@ export async function attempt<Value>(work: () => Value | Promise<Value>): Promis
 export class World {
   readonly rank: number;
   readonly size: number;
-  /** By this rank, once for each receiver. */
+  /** The bytes that this rank has sent, counted once for each receiver. */
   bytesSent = 0;
-  private readonly link: Link | undefined;
-  private lastTurn: Promise<unknown> = Promise.resolve();
-  private turnsAhead = 0;
+  private readonly connection: Connection | undefined;
+  private lastCall: Promise<unknown> = Promise.resolve();
+  private pendingCalls = 0;
   private isTraining = false;
-  /** The last turn failed on every rank, so an exit code other than 0 strands nobody. */
+  /** The last call failed on every rank, so exiting with an error leaves no other rank waiting. */
   private hasFailedTogether = false;
 
-  constructor({ rank, size }: Pick<Place, 'rank' | 'size'>, link?: Link) {
+  constructor({ rank, size }: Pick<RankInfo, 'rank' | 'size'>, connection?: Connection) {
     this.rank = rank;
     this.size = size;
-    this.link = link;
+    this.connection = connection;
   }
 
   get isBroken(): boolean {
-    return this.link?.isBroken ?? false;
+    return this.connection?.isBroken ?? false;
   }
 
-  /** The bytes are copied at once, unless they lie in a SharedArrayBuffer, which must then rest until the end. */
+  /** The bytes are copied at once, except from a SharedArrayBuffer, which must not change until this settles. */
   send(peer: number, bytes: Bytes): Promise<void> {
     this.bytesSent += bytes.byteLength;
     return this.transfer('send', peer, bytes);
@@ -84,9 +87,9 @@ export class World {
     return this.transfer('broadcast', root, bytes);
   }
 
-  /** Each rank's part, all of one length, in rank order. */
+  /** Returns each rank's bytes, in rank order. All ranks must give the same length. */
   async allGather(own: Uint8Array): Promise<Uint8Array[]> {
-    if (!this.link) return [own];
+    if (!this.connection) return [own];
     const all = new Uint8Array(own.length * this.size);
     this.bytesSent += own.length * (this.size - 1);
     await this.transfer('allGather', 0, own, all);
@@ -95,19 +98,19 @@ export class World {
     );
   }
 
-  /** Each rank's value, in rank order. `topic` names the call that this serves. */
+  /** Gives every rank all ranks' values, in rank order. `topic` names the call, and must be the same on all. */
   async gather<Value>(topic: string, value: Value): Promise<Value[]> {
-    if (!this.link) return [value];
+    if (!this.connection) return [value];
     const own = serialize([topic, value]);
-    const cards = await this.allGather(cardOf(own.length, own));
-    const lengths = cards.map((card) => new DataView(card.buffer).getFloat64(card.byteOffset, true));
+    const headers = await this.allGather(headerOf(own.length, own));
+    const lengths = headers.map((header) => new DataView(header.buffer).getFloat64(header.byteOffset, true));
     if (lengths.includes(LEAVING)) {
       throw new LocalSgdError(
         'BACKEND_FAILED',
         `Rank ${lengths.indexOf(LEAVING)} has ended, and others wait for it in ${topic}. Every rank must make the same calls.`,
       );
     }
-    const parts = cards.map((card, rank) => card.subarray(LENGTH_BYTES, LENGTH_BYTES + lengths[rank]));
+    const parts = headers.map((header, rank) => header.subarray(LENGTH_BYTES, LENGTH_BYTES + lengths[rank]));
     const long = [...lengths.keys()].filter((rank) => lengths[rank] > parts[rank].length);
     if (long.length === 1) {
       const [root] = long;
@@ -117,45 +120,45 @@ export class World {
       const padded = await this.allGather(Buffer.concat([own], Math.max(...lengths)));
       for (const rank of long) parts[rank] = padded[rank].subarray(0, lengths[rank]);
     }
-    const said: [string, Value][] = parts.map((part) => deserialize(part));
-    const stray = said.findIndex(([each]) => each !== said[0][0]);
-    if (stray < 0) return said.map(([, each]) => each);
+    const decoded: [string, Value][] = parts.map((part) => deserialize(part));
+    const stray = decoded.findIndex(([each]) => each !== decoded[0][0]);
+    if (stray < 0) return decoded.map(([, each]) => each);
     throw new LocalSgdError(
       'INVALID_ARGUMENT',
-      `Rank 0 is in ${said[0][0]} while rank ${stray} is in ${said[stray][0]}. Every rank must make the same calls in the same order.`,
+      `Rank 0 is in ${decoded[0][0]} while rank ${stray} is in ${decoded[stray][0]}. Every rank must make the same calls in the same order.`,
     );
   }
 
-  /** Each rank's value; but if any failed, every rank throws the failure of the lowest. */
-  async gatherAttempts<Value>(topic: string, own: Attempt<Value>): Promise<Value[]> {
-    const attempts = await this.gather(topic, own);
-    return attempts.map((each, rank) => {
+  /** Returns each rank's value. If any rank failed, all throw the error of the lowest that did. */
+  async gatherOrThrow<Value>(topic: string, own: LocalResult<Value>): Promise<Value[]> {
+    const results = await this.gather(topic, own);
+    return results.map((each, rank) => {
       if (!each.failure) return each.value;
       const { code, message } = each.failure;
-      const isEveryones = attempts.every(({ failure }) => failure?.message === message);
+      const isEveryones = results.every(({ failure }) => failure?.message === message);
       throw new LocalSgdError(code, isEveryones ? message : `On rank ${rank} (${each.host}): ${message}`);
     });
   }
 
-  /** For a series of transfers: a rank that fails half-way would leave the others waiting for ever. */
-  async inStep<Result>(work: () => Promise<Result>): Promise<Result> {
+  /** Wraps a series of transfers, since a rank that failed half-way would leave the others waiting for ever. */
+  async abortOnError<Result>(work: () => Promise<Result>): Promise<Result> {
     try {
       return await work();
     } catch (problem) {
-      this.link?.raiseAlarm(`On rank ${this.rank} (${hostname()}): ${messageOf(problem)}`);
+      this.connection?.abort(`On rank ${this.rank} (${hostname()}): ${messageOf(problem)}`);
       throw problem;
     }
   }
 
   /** Runs calls one after another, in the order in which they were made. */
-  inTurn<Result>(topic: string, work: () => Promise<Result>): Promise<Result> {
+  enqueue<Result>(topic: string, work: () => Promise<Result>): Promise<Result> {
     if (this.isTraining) {
       const message = `${topic} cannot use the ranks while train does. Wait for train to end.`;
       return Promise.reject(new LocalSgdError('INVALID_ARGUMENT', message));
     }
     this.isTraining = topic === 'train';
-    this.turnsAhead++;
-    const turn = this.lastTurn.then(async () => {
+    this.pendingCalls++;
+    const call = this.lastCall.then(async () => {
       try {
         this.hasFailedTogether = false;
         return await work();
@@ -163,22 +166,22 @@ export class World {
         this.hasFailedTogether = true;
         throw problem;
       } finally {
-        this.turnsAhead--;
+        this.pendingCalls--;
         if (topic === 'train') this.isTraining = false;
       }
     });
-    this.lastTurn = turn.catch(() => {});
-    return turn;
+    this.lastCall = call.catch(() => {});
+    return call;
   }
 
-  /** Blocks until every rank ends, unless this one fails alone; that fails the others at once. */
+  /** Blocks until every rank exits. If this one has failed alone, it makes the others fail at once instead. */
   leave(exitCode: number): void {
-    if (this.turnsAhead > 0 || (exitCode !== 0 && !this.hasFailedTogether))
-      this.link?.raiseAlarm(`Rank ${this.rank} (${hostname()}) ended early, with exit code ${exitCode}.`);
-    this.link?.stop(cardOf(LEAVING));
+    if (this.pendingCalls > 0 || (exitCode !== 0 && !this.hasFailedTogether))
+      this.connection?.abort(`Rank ${this.rank} (${hostname()}) ended early, with exit code ${exitCode}.`);
+    this.connection?.stop(headerOf(LEAVING));
   }
 
-  private transfer(...transfer: Parameters<Link['transfer']>): Promise<void> {
-    return this.link?.transfer(...transfer) ?? Promise.resolve();
+  private transfer(...transfer: Parameters<Connection['transfer']>): Promise<void> {
+    return this.connection?.transfer(...transfer) ?? Promise.resolve();
   }
 }

@@ -1,15 +1,15 @@
 import { sum } from '../../support/numbers.js';
 
-/** Of a block: how far into it a neighbouring rank may reach. */
+/** A neighbouring rank may take over this fraction of a block. */
 const MARGIN = 0.4;
 
-/** From `first` up to `end`. */
-export interface Stretch {
+/** Consecutive nodes or rows, from `first` up to but not including `end`. */
+export interface IndexRange {
   readonly first: number;
   readonly end: number;
 }
 
-/** Where each rank's block starts, and then the node count. Blocks are as near to equal work as can be. */
+/** Returns where each rank's block starts, and then the node count. The blocks' work is as equal as can be. */
 function boundsFor(work: Float64Array, ranks: number): number[] {
   const total = sum(work);
   const bounds = [0];
@@ -51,12 +51,12 @@ export class NodeBlocks {
     );
   }
 
-  ownedBy(rank: number): Stretch {
+  ownedBy(rank: number): IndexRange {
     return { first: this.bounds[rank], end: this.bounds[rank + 1] };
   }
 
-  /** The nodes that it may have to train. */
-  heldBy(rank: number): Stretch {
+  /** Returns the nodes that a rank may have to train: its block and the margins around it. */
+  heldBy(rank: number): IndexRange {
     const { first, end } = this.ownedBy(rank);
     return { first: first - this.margins[rank], end: end + this.margins[rank + 1] };
   }
@@ -70,7 +70,7 @@ export class NodeBlocks {
     });
   }
 
-  /** In the round under way. */
+  /** Returns the rank that trains a node in the round under way. */
   rankOf(node: number): number {
     if (node === this.nodes) return 0;
     let [low, high] = [0, this.ranks - 1];

@@ -2,12 +2,12 @@ import type { Graph } from '../../algorithms/graphs/graph.js';
 import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import type { NodeBlocks } from './node-blocks.js';
 
-/** The home of a slot that is at hand on every rank that reads it. */
-export const AT_HAND = -1;
+/** A slot has no owner if every rank that reads it has computed it too, so that it is never sent. */
+export const NO_OWNER = -1;
 
 const NO_RANKS: readonly number[] = [];
 
-/** For each node, the other ranks that own a node which reads from it. */
+/** Returns, for each node, the other ranks that own one of the nodes which read from it. */
 function readersOf(graph: Graph, blocks: NodeBlocks): Map<number, number[]> {
   const readers = new Map<number, number[]>();
   for (let node = 0; node < graph.nodes; node++) {
@@ -22,29 +22,30 @@ function readersOf(graph: Graph, blocks: NodeBlocks): Map<number, number[]> {
   return readers;
 }
 
-interface Placed extends PlacedBlock {
-  /** Where this rank's slots of it start. */
+interface LocalBlock extends PlacedBlock {
+  /** The local slot at which this rank's part of the block starts. */
   readonly localFirst: number;
 }
 
 /**
- * Which rank has each slot of the run's plans, and where this rank keeps those that it has. Every
- * rank follows every write, so all agree with no word between them.
+ * Knows which rank owns each slot of the run's plans, and which local slot stands for it on this rank.
+ * Every rank notes every write, so all agree without exchanging anything.
  */
 export class SlotMap {
-  /** Of the local slots; spare ones may follow. */
+  /** The number of local slots that the map hands out. The backend may have more after them. */
   readonly count: number;
   private readonly rank: number;
   private readonly blocks: NodeBlocks;
   private readonly firstNode: number;
-  private readonly placed: Placed[] = [];
+  private readonly localBlocks: LocalBlock[] = [];
   private readonly readers: ReadonlyMap<number, readonly number[]>;
-  /** The place within its block of each other rank's node that this rank keeps a copy of. */
-  private readonly copies = new Map<number, number>();
-  private readonly firstRoaming: number;
-  /** Of the slots that have no fixed home, in the round under way. */
+  /** For each remote node that this rank keeps a replica of, the replica's index within a block. */
+  private readonly replicas = new Map<number, number>();
+  /** The local slots from here on are handed out anew in each round, to slots with no fixed owner. */
+  private readonly firstTemporary: number;
+  /** The rank that last wrote each `writer` slot in the round under way. */
   private readonly writers = new Map<number, number>();
-  private readonly roaming = new Map<number, number>();
+  private readonly temporaries = new Map<number, number>();
 
   constructor(table: readonly PlacedBlock[], graph: Graph, blocks: NodeBlocks, rank: number) {
     const [owned, held] = [blocks.ownedBy(rank), blocks.heldBy(rank)];
@@ -56,55 +57,55 @@ export class SlotMap {
       ? readersOf(graph, blocks)
       : new Map();
     for (const [node, ranks] of this.readers)
-      if (ranks.includes(rank)) this.copies.set(node, own + this.copies.size);
+      if (ranks.includes(rank)) this.replicas.set(node, own + this.replicas.size);
 
-    let [fixed, roaming] = [0, 0];
+    let [fixed, temporaries] = [0, 0];
     for (const block of table.filter(({ count }) => count > 0)) {
       const { placement, count } = block;
-      this.placed.push({ ...block, localFirst: fixed });
+      this.localBlocks.push({ ...block, localFirst: fixed });
       if (placement === 'everywhere' || (placement === 'baseline' && rank === 0)) fixed += count;
       else if (placement === 'node') fixed += own;
-      else if (placement === 'neighbours') fixed += own + this.copies.size;
-      // In a round, each of a block's slots that is written here serves another node of this rank.
-      else if (placement !== 'baseline') roaming += Math.min(count, held.end - held.first + 1);
+      else if (placement === 'neighbours') fixed += own + this.replicas.size;
+      // In a round, this rank writes at most one slot of such a block for each node that it holds.
+      else if (placement !== 'baseline') temporaries += Math.min(count, held.end - held.first + 1);
     }
-    this.firstRoaming = fixed;
-    this.count = fixed + roaming;
+    this.firstTemporary = fixed;
+    this.count = fixed + temporaries;
   }
 
   beginRound(): void {
     this.writers.clear();
-    this.roaming.clear();
+    this.temporaries.clear();
   }
 
-  kindOf(slot: number): PlacedBlock['placement'] {
+  placementOf(slot: number): PlacedBlock['placement'] {
     return this.blockOf(slot).placement;
   }
 
-  /** The rank that sends it to those that lack it. */
-  homeOf(slot: number): number {
+  /** Returns the rank that sends a slot to those that lack it. */
+  ownerOf(slot: number): number {
     const { placement, first } = this.blockOf(slot);
     if (placement === 'node' || placement === 'neighbours') return this.blocks.rankOf(slot - first);
     if (placement === 'baseline') return 0;
-    return placement === 'writer' ? (this.writers.get(slot) as number) : AT_HAND;
+    return placement === 'writer' ? (this.writers.get(slot) as number) : NO_OWNER;
   }
 
-  /** The ranks beside its home that keep it, by making every write to it themselves. */
-  copiesOf(slot: number): readonly number[] {
+  /** Returns the ranks other than its owner that keep a slot, by repeating every write to it. */
+  replicasOf(slot: number): readonly number[] {
     const { placement, first } = this.blockOf(slot);
     return (placement === 'neighbours' && this.readers.get(slot - first)) || NO_RANKS;
   }
 
   isOn(rank: number, slot: number): boolean {
-    const placement = this.homeOf(slot);
-    return placement === rank || placement === AT_HAND || this.copiesOf(slot).includes(rank);
+    const owner = this.ownerOf(slot);
+    return owner === rank || owner === NO_OWNER || this.replicasOf(slot).includes(rank);
   }
 
   noteWrite(slot: number, rank: number): void {
-    if (this.kindOf(slot) === 'writer') this.writers.set(slot, rank);
+    if (this.placementOf(slot) === 'writer') this.writers.set(slot, rank);
   }
 
-  /** Of a slot that is on this rank, or is about to be written here. */
+  /** Returns the local slot for one that is on this rank, or is about to be written here. */
   localOf(slot: number): number {
     const { placement, first, localFirst } = this.blockOf(slot);
     if (placement === 'everywhere' || placement === 'baseline') return localFirst + slot - first;
@@ -112,18 +113,18 @@ export class SlotMap {
       const node = slot - first;
       return (
         localFirst +
-        (this.blocks.rankOf(node) === this.rank ? node - this.firstNode : (this.copies.get(node) as number))
+        (this.blocks.rankOf(node) === this.rank ? node - this.firstNode : (this.replicas.get(node) as number))
       );
     }
-    const local = this.roaming.get(slot) ?? this.firstRoaming + this.roaming.size;
+    const local = this.temporaries.get(slot) ?? this.firstTemporary + this.temporaries.size;
     if (local >= this.count) throw new RangeError('A rank has run out of slots.');
-    this.roaming.set(slot, local);
+    this.temporaries.set(slot, local);
     return local;
   }
 
-  private blockOf(slot: number): Placed {
-    let index = this.placed.length - 1;
-    while (this.placed[index].first > slot) index--;
-    return this.placed[index];
+  private blockOf(slot: number): LocalBlock {
+    let index = this.localBlocks.length - 1;
+    while (this.localBlocks[index].first > slot) index--;
+    return this.localBlocks[index];
   }
 }

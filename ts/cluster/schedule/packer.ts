@@ -2,7 +2,7 @@ import type { Backend, BackendSpec } from '../../backend/backend.js';
 import { pack, packedBytes, unpack } from '../../backend/codec.js';
 import type { Compressor } from '../../plan/plan.js';
 
-/** Takes a backend's slots to the bytes of a compressor and back. Frozen parameters stay behind. */
+/** Turns a backend's slots into a compressor's packed bytes and back. Frozen parameters are left out. */
 export class Packer {
   private readonly backend: Backend;
   private readonly spec: BackendSpec;

@@ -1,75 +1,93 @@
+// A rank's schedule for one plan, and the transfers that the schedules of all stages are built from.
 import type { BackendSpec, StoringBackend } from '../../backend/backend.js';
+import type { Stage } from '../../plan/stages.js';
 import type { NodeBlocks } from '../placement/node-blocks.js';
-import type { RowShare } from '../placement/row-share.js';
-import type { SlotMap } from '../placement/slot-map.js';
+import type { RankRows } from '../placement/rank-rows.js';
+import { NO_OWNER, type SlotMap } from '../placement/slot-map.js';
 import type { Runner } from './runner.js';
-import type { Courier, Manifest, Packing } from './transport.js';
+import type { CompressedVector, MessagesByPeer, Transport } from './transport.js';
 
-/** What a rank knows of the whole run, and has of its own. */
-export interface Site {
+/** What a rank keeps from plan to plan. */
+export interface RankContext {
   readonly rank: number;
-  /** Of the whole run. */
+  /** This describes the whole run, not the part that `backend` holds. */
   readonly spec: BackendSpec;
   readonly blocks: NodeBlocks;
-  readonly rows: RowShare;
+  readonly rows: RankRows;
   readonly slots: SlotMap;
-  /** Local slots for other ranks' vectors, whose contents last for one stage. */
-  readonly guests: readonly number[];
+  /** These local slots take other ranks' vectors. Their contents last for one stage. */
+  readonly receiveBuffers: readonly number[];
   readonly backend: StoringBackend;
-  readonly courier: Courier;
-  /** For nodes that this rank holds: the rows that they have read on other ranks since they last trained here. */
-  readonly readElsewhere: Map<number, number>;
+  readonly transport: Transport;
+  /** For each node that this rank holds, counts the rows it has read on other ranks since it last trained here. */
+  readonly rowsReadElsewhere: Map<number, number>;
 }
 
-export type Step = (runner: Runner) => void | Promise<void>;
+/** One thing that a rank does in its turn: it queues local stages, or moves vectors. */
+export type Task = (runner: Runner) => void | Promise<void>;
 
-/** Gives some of the plan's results. `take` gives the next of those that a rank's own stages gave. */
-export type Tally = (take: (rank: number) => number) => number[];
+/** Makes one stage's results from the ranks' own. Each call of `nextResultOf` consumes one of that rank's. */
+export type ResultMerger = (nextResultOf: (rank: number) => number) => number[];
 
-/** One rank's part in a plan of the whole run, as it is written. */
-export interface Script extends Site {
-  readonly steps: Step[];
-  readonly tallies: Tally[];
-  /** The slots whose last write was a compressor's. */
-  readonly packings: Map<number, Packing>;
-  /** The exchanges that have nothing but sums between them. */
-  series?: { readonly incoming: Manifest[]; arrivals?: Promise<unknown>[] };
+/** One rank's part in a plan of the whole run. All of it is written before any of it runs. */
+export interface RankSchedule extends RankContext {
+  rounds: number;
+  readonly tasks: Task[];
+  readonly resultMergers: ResultMerger[];
+  /** The slots that a compress stage wrote last. They travel as packed bytes. */
+  readonly compressed: Map<number, CompressedVector>;
+  /** The exchanges of consecutive combine stages, whose receives start together. */
+  receiveGroup?: { readonly incoming: MessagesByPeer[]; arrivals?: Promise<unknown>[] };
 }
 
-/** A series' messages are all expected at its first exchange, so that later ones arrive while sums are made. */
-export function scriptExchange(script: Script, outgoing: Manifest, incoming: Manifest): void {
-  script.series ??= { incoming: [] };
-  const { courier, series } = script;
-  const index = series.incoming.push(incoming) - 1;
-  script.steps.push(async (runner) => {
-    await runner.settle();
-    courier.send(runner, outgoing);
-    series.arrivals ??= courier.expect(series.incoming);
-    await series.arrivals[index];
+/** Queues a stage whose slots are already local ones. */
+export function scheduleStage({ tasks }: RankSchedule, stage: Stage): void {
+  tasks.push(({ plan }) => {
+    plan.add(stage);
   });
 }
 
-export function scriptBroadcast(script: Script, root: number, locals: readonly number[]): void {
-  // It lands where a series' messages do.
-  script.series = undefined;
-  script.steps.push((runner) => script.courier.broadcast(runner, root, locals));
+/** A group's receives all start at its first exchange, so that later messages arrive while sums are made. */
+export function scheduleExchange(
+  schedule: RankSchedule,
+  outgoing: MessagesByPeer,
+  incoming: MessagesByPeer,
+): void {
+  schedule.receiveGroup ??= { incoming: [] };
+  const { transport, receiveGroup } = schedule;
+  const index = receiveGroup.incoming.push(incoming) - 1;
+  schedule.tasks.push(async (runner) => {
+    await runner.flush();
+    transport.send(runner, outgoing);
+    receiveGroup.arrivals ??= transport.startReceives(receiveGroup.incoming);
+    await receiveGroup.arrivals[index];
+  });
 }
 
-export function noteWrite({ slots, packings }: Script, slot: number, rank: number): void {
+export function scheduleBroadcast(schedule: RankSchedule, root: number, locals: readonly number[]): void {
+  // A broadcast arrives in the same memory as a group's messages, so it ends the group.
+  schedule.receiveGroup = undefined;
+  schedule.tasks.push((runner) => schedule.transport.broadcast(runner, root, locals));
+}
+
+/** Every rank must note every write, its own or not, so that all agree on where each slot is. */
+export function noteWrite({ slots, compressed }: RankSchedule, slot: number, rank: number): void {
   slots.noteWrite(slot, rank);
-  packings.delete(slot);
+  compressed.delete(slot);
 }
 
-/** Brings slots to every rank, and returns where they are on this one. No more of them than there are guests. */
-export function scriptSharing(script: Script, wanted: readonly number[]): number[] {
-  const { rank, slots, guests } = script;
+/** Brings slots to every rank, and returns where they are on this one. They must fit in the receive buffers. */
+export function scheduleReplication(schedule: RankSchedule, wanted: readonly number[]): number[] {
+  const { rank, slots, receiveBuffers } = schedule;
+  const owners = wanted.map((slot) => slots.ownerOf(slot));
   const locals = wanted.map((slot, index) =>
-    slots.homeOf(slot) === rank || slots.kindOf(slot) === 'everywhere' ? slots.localOf(slot) : guests[index],
+    owners[index] === rank || slots.placementOf(slot) === 'everywhere'
+      ? slots.localOf(slot)
+      : receiveBuffers[index],
   );
-  const homes = wanted.map((slot) => slots.homeOf(slot));
-  for (const root of new Set(homes)) {
-    const sent = locals.filter((_, index) => homes[index] === root);
-    if (root >= 0) scriptBroadcast(script, root, sent);
+  for (const root of new Set(owners)) {
+    const sent = locals.filter((_, index) => owners[index] === root);
+    if (root !== NO_OWNER) scheduleBroadcast(schedule, root, sent);
   }
   return locals;
 }

@@ -1,21 +1,21 @@
 import type { Backend } from '../../backend/backend.js';
-import { PlanBuilder } from '../../plan/plan.js';
+import { PlanBuilder } from '../../plan/builder.js';
 
 export interface Fault {
-  /** Counted from the plan's first. */
+  /** The plan's first round is 0. */
   readonly round: number;
   readonly node: number;
 }
 
-/** Runs one rank's stages of a plan in as few pieces as the transfers between them allow. */
+/** Collects a rank's own stages, and hands them to its backend in as few plans as the transfers allow. */
 export class Runner {
   readonly results: number[] = [];
-  /** After one, the backend runs nothing; the transfers go on, so that the ranks stay in step. */
+  /** After a fault the backend runs nothing, but transfers go on, so that no other rank waits for ever. */
   fault: Fault | undefined;
   private readonly backend: Backend;
   private readonly handedOverAt: number;
   private round = -1;
-  private piece: { plan: PlanBuilder; firstRound: number; clocks: number[] } | undefined;
+  private pending: { plan: PlanBuilder; firstRound: number; clocks: number[] } | undefined;
 
   /** Clocks count from `handedOverAt`, a time of `performance.now`. */
   constructor(backend: Backend, handedOverAt: number) {
@@ -23,35 +23,35 @@ export class Runner {
     this.handedOverAt = handedOverAt;
   }
 
-  /** Stages that are added to it run at the next `settle`. */
+  /** Stages that are added to this plan run at the next `flush`. */
   get plan(): PlanBuilder {
-    if (!this.piece) {
-      this.piece = { plan: new PlanBuilder(), firstRound: this.round, clocks: [] };
-      // So that the outcome counts rounds from the one under way.
-      this.piece.plan.round();
+    if (!this.pending) {
+      this.pending = { plan: new PlanBuilder(), firstRound: this.round, clocks: [] };
+      // With this, the outcome counts rounds from the one under way.
+      this.pending.plan.round();
     }
-    return this.piece.plan;
+    return this.pending.plan;
   }
 
   beginRound(): void {
     this.round++;
-    this.piece?.plan.round();
+    this.pending?.plan.round();
   }
 
   clock(): void {
     const index = this.plan.clock();
-    this.piece?.clocks.push(index);
+    this.pending?.clocks.push(index);
   }
 
-  /** After this, slots can be read and written. */
-  async settle(): Promise<void> {
-    const { piece } = this;
-    this.piece = undefined;
-    if (!piece || this.fault) return;
+  /** Runs the stages collected so far. After that, slots can be read and written. */
+  async flush(): Promise<void> {
+    const { pending } = this;
+    this.pending = undefined;
+    if (!pending || this.fault) return;
     const delay = (performance.now() - this.handedOverAt) / 1000;
-    const { rounds, faultyNode, results } = await this.backend.run(piece.plan.finish());
-    if (faultyNode !== undefined) this.fault = { round: piece.firstRound + rounds, node: faultyNode };
-    for (const index of piece.clocks) results[index] += delay;
+    const { rounds, faultyNode, results } = await this.backend.run(pending.plan.finish());
+    if (faultyNode !== undefined) this.fault = { round: pending.firstRound + rounds, node: faultyNode };
+    for (const index of pending.clocks) results[index] += delay;
     for (const result of results) this.results.push(result);
   }
 }

@@ -1,112 +1,108 @@
-// Combine stages. A sum is made on each rank that keeps its target, from the very terms of one
-// process in their order, so it has the same bits.
+// Combine stages. A sum is made on each rank that keeps its target. It has the same terms in the same
+// order as in one process, so it has the same bits.
 
-import { AT_HAND } from '../placement/slot-map.js';
-import { noteWrite, type Script, scriptExchange } from './rank-schedule.js';
-import { scriptRelay } from './relay.js';
-import type { Parcel } from './transport.js';
+import { mapSlots } from '../../plan/rewrite.js';
+import type { Combination, Stage } from '../../plan/stages.js';
+import { NO_OWNER } from '../placement/slot-map.js';
+import { noteWrite, type RankSchedule, scheduleExchange, scheduleStage } from './rank-schedule.js';
+import { scheduleRelay } from './relay.js';
+import type { Message, MessagesByPeer } from './transport.js';
 
-export interface Combination {
-  readonly sources: readonly number[];
-  readonly coefficients: readonly number[];
-  readonly targets: readonly number[];
+/** Messages are kept by peer and then by slot, so that each vector goes to a rank only once. */
+type MessageIndex = Map<number, Map<number, Message>>;
+
+function addMessage(index: MessageIndex, peer: number, slot: number, message: Message): void {
+  const known = index.get(peer) ?? new Map<number, Message>();
+  if (!known.has(slot)) index.set(peer, known.set(slot, message));
 }
 
-/** Parcels by rank, and then by slot, so that each vector goes to a rank once. */
-type Parcels = Map<number, Map<number, Parcel>>;
-
-function addParcel(parcels: Parcels, peer: number, slot: number, parcel: Parcel): void {
-  const known = parcels.get(peer) ?? new Map<number, Parcel>();
-  if (!known.has(slot)) parcels.set(peer, known.set(slot, parcel));
+function byPeer(index: MessageIndex): MessagesByPeer {
+  return new Map([...index].map(([peer, bySlot]) => [peer, [...bySlot.values()]]));
 }
 
-function manifestOf(parcels: Parcels): Map<number, Parcel[]> {
-  return new Map([...parcels].map(([peer, bySlot]) => [peer, [...bySlot.values()]]));
-}
-
-function makersOf({ slots }: Script, { sources, targets }: Combination): number[] {
-  const makers: number[] = [];
+/** Returns the ranks that compute a combination. */
+function ranksFor({ slots }: RankSchedule, { sources, targets }: Combination): number[] {
+  const ranks: number[] = [];
   const add = (rank: number): void => {
-    if (rank !== AT_HAND && !makers.includes(rank)) makers.push(rank);
+    if (rank !== NO_OWNER && !ranks.includes(rank)) ranks.push(rank);
   };
-  const kind = slots.kindOf(targets[0]);
-  if (kind === 'writer' || kind === 'sources') {
-    for (const source of sources) add(slots.homeOf(source));
+  const placement = slots.placementOf(targets[0]);
+  if (placement === 'writer' || placement === 'sources') {
+    for (const source of sources) add(slots.ownerOf(source));
     // The server's terms ascend, so sums flow to lower ranks, and none waits before its own nodes have trained.
-    return kind === 'writer' ? makers.slice(0, 1) : makers;
+    return placement === 'writer' ? ranks.slice(0, 1) : ranks;
   }
   for (const target of targets) {
-    add(slots.homeOf(target));
-    for (const rank of slots.copiesOf(target)) add(rank);
+    add(slots.ownerOf(target));
+    for (const rank of slots.replicasOf(target)) add(rank);
   }
-  return makers;
+  return ranks;
 }
 
-/** As many at a time as there are guests for their terms from other ranks. */
-function scriptOwnSums(script: Script, own: readonly Combination[], incoming: Parcels): void {
-  const { rank, slots, guests, courier } = script;
-  for (let next = 0; next < own.length; ) {
-    const seats = new Map<number, number>();
-    const batch: Combination[] = [];
-    for (; next < own.length; next++) {
-      const { sources, coefficients, targets } = own[next];
-      const arriving = sources.filter((slot) => !slots.isOn(rank, slot) && !seats.has(slot));
-      if (seats.size + arriving.length > guests.length) break;
-      for (const slot of arriving) seats.set(slot, guests[seats.size]);
-      batch.push({
-        sources: sources.map((slot) => seats.get(slot) ?? slots.localOf(slot)),
-        coefficients,
-        targets: targets.map((slot) => slots.localOf(slot)),
-      });
+/** Makes this rank's sums in batches, each as large as the receive buffers allow. */
+function scheduleOwnSums(schedule: RankSchedule, own: readonly Combination[], incoming: MessageIndex): void {
+  const { rank, slots, receiveBuffers, transport } = schedule;
+  for (let first = 0, end = 0; first < own.length; first = end) {
+    const bufferOf = new Map<number, number>();
+    for (; end < own.length; end++) {
+      const arriving = own[end].sources.filter((slot) => !slots.isOn(rank, slot) && !bufferOf.has(slot));
+      if (bufferOf.size + arriving.length > receiveBuffers.length) break;
+      for (const slot of arriving) bufferOf.set(slot, receiveBuffers[bufferOf.size]);
     }
-    if (batch.length === 0) throw new RangeError('A sum has more terms than a rank has room for.');
-    const arrivals = [...seats].map(([slot, guest]) => ({
-      parcel: incoming.get(slots.homeOf(slot))?.get(slot) as Parcel,
-      guest,
+    if (end === first) throw new RangeError('A sum has more terms than a rank has room for.');
+    const arrivals = [...bufferOf].map(([slot, buffer]) => ({
+      message: incoming.get(slots.ownerOf(slot))?.get(slot) as Message,
+      buffer,
     }));
     if (arrivals.length > 0) {
-      script.steps.push(async (runner) => {
-        await runner.settle();
-        for (const { parcel, guest } of arrivals) courier.unwrap(parcel, guest);
+      schedule.tasks.push(async (runner) => {
+        await runner.flush();
+        for (const { message, buffer } of arrivals) transport.deliver(message, buffer);
       });
     }
-    script.steps.push(({ plan }) => {
-      plan.combineStage();
-      for (const { sources, coefficients, targets } of batch) plan.combine(sources, coefficients, targets);
-    });
+    const batch: Stage<'combine'> = { kind: 'combine', combinations: own.slice(first, end) };
+    scheduleStage(
+      schedule,
+      mapSlots(
+        batch,
+        (slot, { access }) => (access === 'read' ? bufferOf.get(slot) : undefined) ?? slots.localOf(slot),
+      ),
+    );
   }
 }
 
-export function scriptSums(script: Script, stage: readonly Combination[]): void {
-  const { rank, slots, packings } = script;
-  const outgoing: Parcels = new Map();
-  const incoming: Parcels = new Map();
+export function scheduleCombine(schedule: RankSchedule, { combinations }: Stage<'combine'>): void {
+  const { rank, slots, compressed } = schedule;
+  const outgoing: MessageIndex = new Map();
+  const incoming: MessageIndex = new Map();
   const own: Combination[] = [];
+  // Pairs of a slot and its writer. They are noted last, since the sums look for their sources' old owners.
   const writes: number[] = [];
-  for (const combination of stage) {
+  for (const combination of combinations) {
     const { sources, coefficients, targets } = combination;
-    if (slots.kindOf(targets[0]) === 'everywhere') {
-      scriptRelay(script, combination);
+    if (slots.placementOf(targets[0]) === 'everywhere') {
+      scheduleRelay(schedule, combination);
       continue;
     }
-    const makers = makersOf(script, combination);
+    const ranks = ranksFor(schedule, combination);
     for (const slot of sources) {
-      const home = slots.homeOf(slot);
-      for (const maker of makers) {
-        if ((maker !== rank && home !== rank) || slots.isOn(maker, slot)) continue;
-        const packing = packings.get(slot);
-        if (packing) packing.leaves = true;
-        if (maker === rank) addParcel(incoming, home, slot, { packing });
-        else addParcel(outgoing, maker, slot, { packing, local: slots.localOf(slot) });
+      const owner = slots.ownerOf(slot);
+      for (const receiver of ranks) {
+        if ((receiver !== rank && owner !== rank) || slots.isOn(receiver, slot)) continue;
+        const vector = compressed.get(slot);
+        if (vector) vector.isSent = true;
+        if (receiver === rank) addMessage(incoming, owner, slot, { compressed: vector });
+        else addMessage(outgoing, receiver, slot, { compressed: vector, source: slots.localOf(slot) });
       }
     }
-    if (makers.includes(rank)) {
-      const isKept = (slot: number): boolean => slots.kindOf(slot) === 'writer' || slots.isOn(rank, slot);
+    if (ranks.includes(rank)) {
+      const isKept = (slot: number): boolean =>
+        slots.placementOf(slot) === 'writer' || slots.isOn(rank, slot);
       own.push({ sources, coefficients, targets: targets.filter(isKept) });
     }
-    for (const target of targets) writes.push(target, makers[0]);
+    for (const target of targets) writes.push(target, ranks[0]);
   }
-  if (outgoing.size + incoming.size > 0) scriptExchange(script, manifestOf(outgoing), manifestOf(incoming));
-  scriptOwnSums(script, own, incoming);
-  for (let at = 0; at < writes.length; at += 2) noteWrite(script, writes[at], writes[at + 1]);
+  if (outgoing.size + incoming.size > 0) scheduleExchange(schedule, byPeer(outgoing), byPeer(incoming));
+  scheduleOwnSums(schedule, own, incoming);
+  for (let at = 0; at < writes.length; at += 2) noteWrite(schedule, writes[at], writes[at + 1]);
 }

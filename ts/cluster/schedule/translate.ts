@@ -1,76 +1,81 @@
-// Turns a plan of the whole run into one rank's steps: its own stages, cut where vectors cross ranks.
-// Every rank reads the same plan, so a send and its receive need no word between them.
+// Turns a plan of the whole run into one rank's schedule: its own stages, cut where vectors cross ranks.
+// Every rank reads the same plan, so a send and its receive match without any negotiation.
 
-import { NO_SLOT, Opcode, type Plan } from '../../plan/plan.js';
+import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
-import { scriptScoring, scriptSpread } from './measures.js';
-import { scriptCompressing, scriptTraining } from './node-stages.js';
-import { type Script, type Site, scriptSharing } from './rank-schedule.js';
-import { type Combination, scriptSums } from './sums.js';
+import { mapSlots, readOnlySlots } from '../../plan/rewrite.js';
+import { type Stage, unhandled } from '../../plan/stages.js';
+import { scheduleScore, scheduleSpread } from './measures.js';
+import { scheduleCompress, scheduleTrain } from './node-stages.js';
+import { type RankContext, type RankSchedule, scheduleReplication, scheduleStage } from './rank-schedule.js';
+import { scheduleCombine } from './sums.js';
 
-function slotsIn(reader: PlanReader): number[] {
-  return reader.list((slot) => slot);
+function scheduleRound(schedule: RankSchedule, firstRound: number): void {
+  schedule.blocks.beginRound(firstRound + schedule.rounds++);
+  schedule.slots.beginRound();
+  schedule.tasks.push((runner) => runner.beginRound());
 }
 
-function weightedSlotsIn(reader: PlanReader): [slots: number[], coefficients: number[]] {
-  const slots = slotsIn(reader);
-  return [slots, slots.map(() => reader.number())];
+/** Only rank 0 reads its clock, since it is the one that reports times. */
+function scheduleClock({ rank, tasks, resultMergers }: RankSchedule): void {
+  if (rank === 0) tasks.push((runner) => runner.clock());
+  resultMergers.push((nextResultOf) => [nextResultOf(0)]);
 }
 
-function combinationsIn(reader: PlanReader): Combination[] {
-  return Array.from({ length: reader.word() }, () => {
-    const [sources, coefficients] = weightedSlotsIn(reader);
-    return { sources, coefficients, targets: slotsIn(reader) };
-  });
-}
-
-/** Every rank keeps the server's state, so each takes the step. */
-function scriptStep(script: Script, reader: PlanReader): void {
-  const [weights, gradient, ...moments] = [reader.word(), reader.word(), reader.word(), reader.word()];
-  const optimizer = reader.optimizer();
-  const [shared] = scriptSharing(script, [gradient]);
-  const [local, ...localMoments] = [weights, ...moments.filter((slot) => slot !== NO_SLOT)].map((slot) =>
-    script.slots.localOf(slot),
+/** Runs a stage on every rank, once its inputs are there. Every rank must keep the slots that it writes. */
+function scheduleEverywhere(schedule: RankSchedule, stage: Stage): void {
+  const inputs = readOnlySlots(stage);
+  const localInputs = scheduleReplication(schedule, inputs);
+  scheduleStage(
+    schedule,
+    mapSlots(stage, (slot) => localInputs[inputs.indexOf(slot)] ?? schedule.slots.localOf(slot)),
   );
-  script.steps.push(({ plan }) => plan.step(local, shared, localMoments, optimizer));
 }
 
-/** Times are those of rank 0, which reports them. */
-function scriptClock({ rank, steps, tallies }: Script): void {
-  if (rank === 0) steps.push((runner) => runner.clock());
-  tallies.push((take) => [take(0)]);
-}
-
-export function translate(site: Site, plan: Plan, firstRound: number): Script & { rounds: number } {
-  const script = { ...site, steps: [], tallies: [], packings: new Map() } as Script;
-  const reader = new PlanReader(plan);
-  let rounds = 0;
-  while (!reader.done) {
-    const opcode = reader.word();
-    if (opcode !== Opcode.combine) script.series = undefined;
-    if (opcode === Opcode.round) {
-      site.blocks.beginRound(firstRound + rounds++);
-      site.slots.beginRound();
-      script.steps.push((runner) => runner.beginRound());
-    } else if (opcode === Opcode.train) {
-      const cohort = reader.cohort();
-      scriptTraining(script, cohort, reader.training(cohort.count));
-    } else if (opcode === Opcode.compress) {
-      const cohort = reader.cohort();
-      const [sources, targets] = [reader.operand(cohort.count), reader.operand(cohort.count)];
-      scriptCompressing(script, {
-        cohort,
-        sources,
-        targets,
-        compressor: reader.compressor(),
-        round: reader.word(),
-      });
-    } else if (opcode === Opcode.combine) scriptSums(script, combinationsIn(reader));
-    else if (opcode === Opcode.step) scriptStep(script, reader);
-    else if (opcode === Opcode.clock) scriptClock(script);
-    else if (opcode === Opcode.score) scriptScoring(script, reader.word(), reader.word(), slotsIn(reader));
-    else if (opcode === Opcode.spread) scriptSpread(script, reader.word(), ...weightedSlotsIn(reader));
-    else throw new TypeError(`A plan has the stage ${opcode}, which cannot be spread over ranks.`);
+export function translate(context: RankContext, plan: Plan, firstRound: number): RankSchedule {
+  const schedule: RankSchedule = {
+    ...context,
+    rounds: 0,
+    tasks: [],
+    resultMergers: [],
+    compressed: new Map(),
+  };
+  for (const reader = new PlanReader(plan); !reader.done; ) {
+    const stage = reader.next();
+    if (stage.kind !== 'combine') schedule.receiveGroup = undefined;
+    switch (stage.kind) {
+      case 'round':
+        scheduleRound(schedule, firstRound);
+        break;
+      case 'clock':
+        scheduleClock(schedule);
+        break;
+      case 'train':
+        scheduleTrain(schedule, stage);
+        break;
+      case 'compress':
+        scheduleCompress(schedule, stage);
+        break;
+      case 'combine':
+        scheduleCombine(schedule, stage);
+        break;
+      case 'step':
+        scheduleEverywhere(schedule, stage);
+        break;
+      case 'score':
+        scheduleScore(schedule, stage);
+        break;
+      case 'spread':
+        scheduleSpread(schedule, stage);
+        break;
+      case 'scorePieces':
+      case 'aggregate':
+      case 'offer':
+      case 'label':
+        throw new TypeError(`A plan has the stage ${stage.kind}, which cannot be spread over ranks.`);
+      default:
+        unhandled(stage);
+    }
   }
-  return { ...script, rounds };
+  return schedule;
 }

@@ -5,35 +5,36 @@ import type { World } from '../mpi/world.js';
 import { Packer } from './packer.js';
 import type { Runner } from './runner.js';
 
-/** One node's compressed vector. */
-export interface Packing {
+/** What a compress stage made of one node's vector. */
+export interface CompressedVector {
   readonly compressor: Compressor;
-  /** Whether another rank reads it, which is known only once later stages have been looked at. */
-  leaves: boolean;
+  /** Whether it crosses to or from this rank. That is known only once the later stages are scheduled. */
+  isSent: boolean;
+  /** The sender sets these when it packs the vector. */
   bytes?: Uint8Array;
 }
 
-/** A vector in a message: its packed bytes, or else a slot as the backend stores it. */
-export interface Parcel {
-  readonly packing?: Packing;
-  /** Where it is, on the sender. */
-  readonly local?: number;
-  /** Its place in the message. On the receiver, that lasts until more are expected. */
-  contents?: Float32Array;
+/** One vector on its way to another rank. It travels as packed bytes if it is compressed, else as it is stored. */
+export interface Message {
+  readonly compressed?: CompressedVector;
+  /** On the sender, this is the local slot that holds the vector. */
+  readonly source?: number;
+  /** Its part of the transfer's memory. On the receiver, that is valid until the next receives start. */
+  payload?: Float32Array;
 }
 
-/** For each other rank, the parcels of one message. */
-export type Manifest = ReadonlyMap<number, readonly Parcel[]>;
+/** The messages of one exchange. All those for one peer go in a single transfer. */
+export type MessagesByPeer = ReadonlyMap<number, readonly Message[]>;
 
-/** Shared memory, which MPI uses in place. It is used again, since fresh pages cost more than sending them. */
-class Boxes {
+/** Lends shared memory, which MPI uses in place. It is reused, since fresh pages cost more than sending them. */
+class MemoryPool {
   private readonly free: ArrayBufferLike[] = [];
 
   take(length: number): Float32Array {
-    const box = this.free.pop();
-    // Twice the need, so that few are outgrown; pages that are never touched take no memory.
+    const used = this.free.pop();
+    // New memory is twice the need, so that it is seldom outgrown. Pages that are never touched cost nothing.
     return new Float32Array(
-      box && box.byteLength >= 4 * length ? box : new SharedArrayBuffer(2 * 4 * length),
+      used && used.byteLength >= 4 * length ? used : new SharedArrayBuffer(2 * 4 * length),
       0,
       length,
     );
@@ -44,13 +45,13 @@ class Boxes {
   }
 }
 
-/** Moves slots between this rank's backend and the other ranks. Only a broadcast holds its sender up. */
-export class Courier {
+/** Moves slots between this rank's backend and the other ranks. Only a broadcast blocks its sender. */
+export class Transport {
   readonly packer: Packer;
   private readonly world: World;
   private readonly backend: StoringBackend;
-  private readonly outboxes = new Boxes();
-  private readonly inboxes = new Boxes();
+  private readonly sendPool = new MemoryPool();
+  private readonly receivePool = new MemoryPool();
   private readonly sends: Promise<void>[] = [];
 
   constructor(world: World, backend: StoringBackend, spec: BackendSpec) {
@@ -59,46 +60,47 @@ export class Courier {
     this.packer = new Packer(backend, spec);
   }
 
-  send(runner: Runner, outgoing: Manifest): void {
-    for (const [peer, parcels] of outgoing)
-      this.post(runner, parcels, (message) => this.world.send(peer, message));
+  send(runner: Runner, outgoing: MessagesByPeer): void {
+    for (const [peer, messages] of outgoing)
+      this.startSend(runner, messages, (memory) => this.world.send(peer, memory));
   }
 
-  /** Starts to receive them all, in order. Each promise is of one manifest's messages. */
-  expect(manifests: readonly Manifest[]): Promise<unknown>[] {
-    const messages = manifests.flatMap((incoming) => [...incoming.values()]);
-    let free = this.inbox(sum(messages.map((parcels) => this.lengthOfAll(parcels))));
-    return manifests.map((incoming) => {
+  /** Starts the receives of several exchanges in order, and returns a promise for each exchange. */
+  startReceives(exchanges: readonly MessagesByPeer[]): Promise<unknown>[] {
+    const transfers = exchanges.flatMap((incoming) => [...incoming.values()]);
+    let free = this.receiveMemory(sum(transfers.map((messages) => this.lengthOfAll(messages))));
+    return exchanges.map((incoming) => {
       const arrival = Promise.all(
-        [...incoming].map(([peer, parcels]) => {
-          const message = this.label(parcels, free);
-          free = free.subarray(message.length);
-          return this.world.receive(peer, message);
+        [...incoming].map(([peer, messages]) => {
+          const memory = this.layOut(messages, free);
+          free = free.subarray(memory.length);
+          return this.world.receive(peer, memory);
         }),
       );
-      // If an earlier one fails, nobody waits for this.
+      // If an earlier exchange fails, nothing awaits this one, and its rejection must not end the process.
       arrival.catch(() => {});
       return arrival;
     });
   }
 
-  /** The root's slots go into those that each other rank names. */
+  /** Copies the root's `locals` into the `locals` that each other rank names. */
   async broadcast(runner: Runner, root: number, locals: readonly number[]): Promise<void> {
-    const parcels = locals.map((local): Parcel => ({ local }));
-    await runner.settle();
+    const messages = locals.map((source): Message => ({ source }));
+    await runner.flush();
     if (root === this.world.rank) {
-      this.post(runner, parcels, (message) => this.world.broadcast(root, message));
-      // All others wait for this, and training now would take the core from the thread that sends it.
+      this.startSend(runner, messages, (memory) => this.world.broadcast(root, memory));
+      // All other ranks wait for this, and training now would take the core from the thread that sends it.
       await this.finishSends();
       return;
     }
-    await this.world.broadcast(root, this.label(parcels, this.inbox(this.lengthOfAll(parcels))));
-    for (const [index, parcel] of parcels.entries()) this.unwrap(parcel, locals[index]);
+    await this.world.broadcast(root, this.layOut(messages, this.receiveMemory(this.lengthOfAll(messages))));
+    for (const [index, message] of messages.entries()) this.deliver(message, locals[index]);
   }
 
-  unwrap({ packing, contents }: Parcel, local: number): void {
-    const floats = contents as Float32Array;
-    if (packing) this.packer.unpack(this.packedIn(floats, packing), packing.compressor, local);
+  /** Writes a message that has arrived into a local slot. */
+  deliver({ compressed, payload }: Message, local: number): void {
+    const floats = payload as Float32Array;
+    if (compressed) this.packer.unpack(this.packedIn(floats, compressed), compressed.compressor, local);
     else this.backend.writeStored(local, floats);
   }
 
@@ -106,56 +108,56 @@ export class Courier {
     await Promise.all(this.sends.splice(0));
   }
 
-  /** The same memory each time. */
-  private inbox(length: number): Float32Array {
-    const room = this.inboxes.take(length);
-    this.inboxes.giveBack(room);
-    return room;
+  /** Every call returns the same memory if it is large enough, so earlier messages must have been delivered. */
+  private receiveMemory(length: number): Float32Array {
+    const memory = this.receivePool.take(length);
+    this.receivePool.giveBack(memory);
+    return memory;
   }
 
-  private post(
+  private startSend(
     { fault }: Runner,
-    parcels: readonly Parcel[],
-    send: (message: Float32Array) => Promise<void>,
+    messages: readonly Message[],
+    send: (memory: Float32Array) => Promise<void>,
   ): void {
-    const message = this.label(parcels, this.outboxes.take(this.lengthOfAll(parcels)));
+    const memory = this.layOut(messages, this.sendPool.take(this.lengthOfAll(messages)));
     // Weights that are not finite must not reach another node.
-    if (fault) message.fill(0);
-    else for (const parcel of parcels) this.wrap(parcel);
-    const sent = send(message);
+    if (fault) memory.fill(0);
+    else for (const message of messages) this.fillPayload(message);
+    const sent = send(memory);
     // A failure shows in `finishSends`, unless a receive meets it first.
     sent.then(
-      () => this.outboxes.giveBack(message),
+      () => this.sendPool.giveBack(memory),
       () => {},
     );
     this.sends.push(sent);
   }
 
-  private wrap({ packing, contents, local }: Parcel): void {
-    const floats = contents as Float32Array;
-    if (packing) this.packedIn(floats, packing).set(packing.bytes as Uint8Array);
-    else this.backend.readStored(local as number, floats);
+  private fillPayload({ compressed, payload, source }: Message): void {
+    const floats = payload as Float32Array;
+    if (compressed) this.packedIn(floats, compressed).set(compressed.bytes as Uint8Array);
+    else this.backend.readStored(source as number, floats);
   }
 
-  /** Tells each parcel where in `room` it lies, and returns the part that they fill. */
-  private label(parcels: readonly Parcel[], room: Float32Array): Float32Array {
+  /** Gives each message its part of `memory`, and returns the part that they fill together. */
+  private layOut(messages: readonly Message[], memory: Float32Array): Float32Array {
     let at = 0;
-    for (const parcel of parcels) {
-      parcel.contents = room.subarray(at, at + this.lengthOf(parcel));
-      at += parcel.contents.length;
+    for (const message of messages) {
+      message.payload = memory.subarray(at, at + this.lengthOf(message));
+      at += message.payload.length;
     }
-    return room.subarray(0, at);
+    return memory.subarray(0, at);
   }
 
-  private lengthOf({ packing }: Parcel): number {
-    return packing ? Math.ceil(this.packer.bytesOf(packing.compressor) / 4) : this.backend.storedSize;
+  private lengthOf({ compressed }: Message): number {
+    return compressed ? Math.ceil(this.packer.bytesOf(compressed.compressor) / 4) : this.backend.storedSize;
   }
 
-  private lengthOfAll(parcels: readonly Parcel[]): number {
-    return parcels.reduce((total, parcel) => total + this.lengthOf(parcel), 0);
+  private lengthOfAll(messages: readonly Message[]): number {
+    return messages.reduce((total, message) => total + this.lengthOf(message), 0);
   }
 
-  private packedIn({ buffer, byteOffset }: Float32Array, { compressor }: Packing): Uint8Array {
+  private packedIn({ buffer, byteOffset }: Float32Array, { compressor }: CompressedVector): Uint8Array {
     return new Uint8Array(buffer, byteOffset, this.packer.bytesOf(compressor));
   }
 }

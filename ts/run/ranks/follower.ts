@@ -1,6 +1,6 @@
 import type { Membership } from '../../cluster/mpi/join.js';
-import { type Attempt, attempt, type World } from '../../cluster/mpi/world.js';
-import type { Part } from '../../cluster/rank-backend.js';
+import { type LocalResult, tryLocally, type World } from '../../cluster/mpi/world.js';
+import type { RankBackend } from '../../cluster/rank-backend.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -24,7 +24,7 @@ interface Prepared {
   readonly job: Job;
   readonly planner: Planner;
   readonly evaluator: Evaluator;
-  readonly part: Part;
+  readonly part: RankBackend;
 }
 
 function planOf({ planner, evaluator }: Prepared, request: PlanRequest): Plan {
@@ -61,7 +61,7 @@ export async function follow(
   const { world, cores } = membership;
   const bytesBefore = world.bytesSent;
   let prepared: Prepared | undefined;
-  let description: Attempt<Description> | undefined;
+  let description: LocalResult<Description> | undefined;
 
   const prepare = async ({ seed, kept, threads }: Order & { kind: 'prepare' }): Promise<Description> => {
     const own = await prepareJob(withKept(config, kept), seed, keepQuiet, { signal: stopper.signal }, cores);
@@ -78,9 +78,9 @@ export async function follow(
     while (true) {
       const [word] = await world.gather<Word>('train', { bytesSent: world.bytesSent - bytesBefore });
       const order = word.order as Order;
-      if (order.kind === 'prepare') description = await attempt(() => prepare(order));
+      if (order.kind === 'prepare') description = await tryLocally(() => prepare(order));
       else if (order.kind === 'compare') await world.gather('train', description);
-      else if (order.kind !== 'end') await world.inStep(() => obey(world, prepared as Prepared, order));
+      else if (order.kind !== 'end') await world.abortOnError(() => obey(world, prepared as Prepared, order));
       else if (order.failure) throw new LocalSgdError(order.failure.code, order.failure.message);
       else if (!order.ending) return undefined;
       else {

@@ -1,7 +1,7 @@
 import type { Backend, Outcome } from '../../backend/backend.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import type { World } from '../../cluster/mpi/world.js';
-import type { Part } from '../../cluster/rank-backend.js';
+import type { RankBackend } from '../../cluster/rank-backend.js';
 import type { Plan } from '../../plan/plan.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
@@ -29,7 +29,7 @@ export class Leader implements ProcessGroup {
   private readonly threads: number;
   private readonly stopper: AbortController;
   private readonly bytesBefore: number;
-  private opened: { readonly part: Part; readonly parameters: number } | undefined;
+  private opened: { readonly part: RankBackend; readonly parameters: number } | undefined;
   private lastTask: Promise<unknown> = Promise.resolve();
   private submitted = 0;
   private pausedThrough = 0;
@@ -66,7 +66,7 @@ export class Leader implements ProcessGroup {
   async requireSame(job: Job, identity: Identity): Promise<void> {
     const value = describeRun(job, identity, this.part);
     await this.give({ kind: 'compare' });
-    requireAgreement(await this.world.gatherAttempts<Description>('train', { value }));
+    requireAgreement(await this.world.gatherOrThrow<Description>('train', { value }));
   }
 
   run(plan: Plan, request: PlanRequest): Promise<Outcome> {
@@ -121,7 +121,7 @@ export class Leader implements ProcessGroup {
     await this.enqueue(() => this.give(order)).finally(() => this.opened?.part.close());
   }
 
-  private get part(): Part {
+  private get part(): RankBackend {
     if (!this.opened) throw new TypeError('The ranks have no run yet.');
     return this.opened.part;
   }
@@ -146,8 +146,11 @@ export class Leader implements ProcessGroup {
     }
   }
 
-  private async together<Result>(order: Order, work: (part: Part) => Promise<Result>): Promise<Result> {
+  private async together<Result>(
+    order: Order,
+    work: (part: RankBackend) => Promise<Result>,
+  ): Promise<Result> {
     await this.give(order);
-    return this.world.inStep(() => work(this.part));
+    return this.world.abortOnError(() => work(this.part));
   }
 }

@@ -4,8 +4,8 @@ import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import { createBackend } from '../../backend/select.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import { gpuFor } from '../../cluster/mpi/machine.js';
-import { NodeBlocks, type Stretch } from '../../cluster/placement/node-blocks.js';
-import { Part } from '../../cluster/rank-backend.js';
+import { type IndexRange, NodeBlocks } from '../../cluster/placement/node-blocks.js';
+import { RankBackend } from '../../cluster/rank-backend.js';
 import type { SparseRows } from '../../data/store/features.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from '../session/backend-spec.js';
@@ -26,7 +26,7 @@ function blocksOf(
   return new NodeBlocks(work, ranks, (round) => participation.cohort(round, sync.participants));
 }
 
-function nonZerosIn({ data }: Job, { first, end }: Stretch): number {
+function nonZerosIn({ data }: Job, { first, end }: IndexRange): number {
   let total = 0;
   for (let row = first; row < end; row += ROWS_AT_ONCE)
     total += (data.rows(row, Math.min(ROWS_AT_ONCE, end - row)).features as SparseRows).indices.length;
@@ -39,7 +39,7 @@ export function openPart(
   { slots }: Planner,
   stopper: AbortController,
   warn: Warn,
-): Part {
+): RankBackend {
   const choice = job.config.get('backend');
   // The driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
   if (choice === 'cuda')
@@ -49,7 +49,7 @@ export function openPart(
     slots: slots.blocks,
     sync: job.sync,
     blocks: blocksOf(job, slots.blocks, world.size),
-    nonZerosIn: (rows: Stretch) => nonZerosIn(job, rows),
+    nonZerosIn: (rows: IndexRange) => nonZerosIn(job, rows),
   };
-  return new Part(world, whole, (spec) => createBackend(spec, choice, job.threads, warn), stopper);
+  return new RankBackend(world, whole, (spec) => createBackend(spec, choice, job.threads, warn), stopper);
 }

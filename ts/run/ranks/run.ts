@@ -19,8 +19,8 @@ export interface RankHooks extends RunHooks {
 }
 
 async function sizeByMpi(): Promise<number> {
-  const { world, doubt } = await joinWorld();
-  if (doubt) throw new LocalSgdError('BACKEND_UNAVAILABLE', doubt);
+  const { world, whyUnconnected } = await joinWorld();
+  if (whyUnconnected) throw new LocalSgdError('BACKEND_UNAVAILABLE', whyUnconnected);
   return world.size;
 }
 
@@ -85,7 +85,7 @@ export async function runOnRanks<Result extends TrainResult | undefined>(
   signal?.addEventListener('abort', stop);
   if (signal?.aborted) stop();
   try {
-    return await membership.world.inTurn('train', () =>
+    return await membership.world.enqueue('train', () =>
       membership.world.rank === 0
         ? lead(membership, config, hooks, stopper, work)
         : (follow(membership, config, stopper) as Promise<Result>),

@@ -5,7 +5,7 @@ import { Mesh } from '../../algorithms/mesh.js';
 import { type Phase, type Protocol, planCopy, type RoundContext } from '../../algorithms/round/protocol.js';
 import { SlotTable } from '../../algorithms/round/slots.js';
 import { Server } from '../../algorithms/server.js';
-import { PlanBuilder } from '../../plan/plan.js';
+import { PlanBuilder } from '../../plan/builder.js';
 import type { Job } from '../setup/prepare-job.js';
 
 const PROTOCOLS = { gossip: Gossip, server: Server, mesh: Mesh };

@@ -1,8 +1,8 @@
 import type { BackendSpec } from '../../backend/backend.js';
 import type { Features } from '../../data/store/features.js';
 import { targetsPerRow } from '../../model/shape.js';
-import { SCORE_PIECE_ROWS } from '../../plan/plan.js';
-import type { NodeBlocks, Stretch } from './node-blocks.js';
+import { SCORE_PIECE_ROWS } from '../../plan/stages.js';
+import type { IndexRange, NodeBlocks } from './node-blocks.js';
 
 function sliceOf(features: Features, width: number, first: number, end: number): Features {
   if (features instanceof Float32Array) return features.subarray(first * width, end * width);
@@ -15,12 +15,13 @@ function sliceOf(features: Features, width: number, first: number, end: number):
 }
 
 /**
- * The rows that one rank keeps: its nodes' shards, then its share of the test rows. Ranks score whole
- * pieces of the engine's, so that the sums are those of one process; that adds a few rows after the shards.
+ * The rows that one rank keeps: its nodes' shards, then its part of the test rows. The engine sums scores
+ * in pieces of a fixed size. Ranks score whole pieces, so that the sums are those of one process, and
+ * may keep a few rows past their shards for that.
  */
-export class RowShare {
-  /** The training rows, then the test rows. */
-  readonly kept: readonly Stretch[];
+export class RankRows {
+  /** The first range is of training rows, and the second of test rows. */
+  readonly kept: readonly IndexRange[];
   private readonly spec: BackendSpec;
   private readonly blocks: NodeBlocks;
   private readonly trainRows: number;
@@ -39,8 +40,8 @@ export class RowShare {
     ];
   }
 
-  /** Of the training rows if `firstRow` is 0, else of the test rows. */
-  scoredBy(rank: number, firstRow: number): Stretch {
+  /** Returns the rows that a rank scores: training rows if `firstRow` is 0, and otherwise test rows. */
+  scoredBy(rank: number, firstRow: number): IndexRange {
     const { blocks, trainRows } = this;
     const rowCount = firstRow === 0 ? trainRows : this.spec.rowCount - trainRows;
     const aligned = (row: number): number =>
@@ -59,7 +60,7 @@ export class RowShare {
     return row < this.trainRows ? row - train.first : train.end - train.first + row - test.first;
   }
 
-  /** Nodes keep their indices, on which their draws depend. Those of other ranks get a row that they never read. */
+  /** Nodes keep their indices, since their draws depend on them. Other ranks' nodes get one row, never read. */
   localSpec(): Pick<BackendSpec, 'rowCount' | 'shards'> {
     const [train, test] = this.kept;
     const shards = this.spec.shards.slice();
@@ -71,7 +72,7 @@ export class RowShare {
     return { rowCount: Math.max(train.end - train.first + test.end - test.first, 1), shards };
   }
 
-  /** Those of these rows that are kept, each stretch with its local place. */
+  /** Yields the ranges of the given rows that this rank keeps, each with its first local row. */
   *select(
     firstRow: number,
     features: Features,

@@ -1,5 +1,5 @@
 import { LocalSgdError } from '../../support/errors.js';
-import { type Bytes, type MpiAddon, type Place, TRANSFERS } from './addon.js';
+import { type Bytes, type MpiAddon, type RankInfo, TRANSFERS } from './addon.js';
 
 type TransferKind = (typeof TRANSFERS)[number];
 
@@ -12,19 +12,19 @@ interface Waiter {
   reject(problem: LocalSgdError): void;
 }
 
-/** The addon's transfers as promises. Once it breaks, every transfer fails with that one cause. */
-export class Link {
-  readonly place: Promise<Place>;
+/** Offers the addon's transfers as promises. Once the connection breaks, every transfer fails with that cause. */
+export class Connection {
+  readonly rankInfo: Promise<RankInfo>;
   private readonly addon: MpiAddon;
   private readonly waiters = new Map<number, Waiter>();
   private nextId = 0;
-  private breakage: LocalSgdError | undefined;
+  private failure: LocalSgdError | undefined;
 
   constructor(addon: MpiAddon, mostBytes: number, silenceSeconds: number) {
     this.addon = addon;
     let deadline: NodeJS.Timeout | undefined;
-    this.place = new Promise<Place>((resolve, reject) => {
-      const listener = (event: Place | number | string): void => {
+    this.rankInfo = new Promise<RankInfo>((resolve, reject) => {
+      const listener = (event: RankInfo | number | string): void => {
         if (typeof event === 'string') reject(this.break(`${event}.`));
         else if (typeof event === 'object') resolve(event);
         else {
@@ -42,39 +42,39 @@ export class Link {
   }
 
   get isBroken(): boolean {
-    return this.breakage !== undefined;
+    return this.failure !== undefined;
   }
 
   transfer(kind: TransferKind, peer: number, outgoing?: Bytes, incoming?: Bytes): Promise<void> {
     const done = new Promise<void>((resolve, reject) => {
-      if (this.breakage) throw this.breakage;
+      if (this.failure) throw this.failure;
       const id = this.nextId++ % 2 ** 32;
       this.addon.submit(id, TRANSFERS.indexOf(kind), peer, outgoing, incoming);
       this.waiters.set(id, { resolve, reject });
       this.addon.keepAlive(true);
     });
-    // When one of several fails, nobody waits for the rest.
+    // When one of several transfers fails, nothing awaits the rest, and their rejections must not end the process.
     done.catch(() => {});
     return done;
   }
 
-  /** For when this rank cannot keep in step with the others: their transfers fail too. */
-  raiseAlarm(cause: string): void {
-    if (this.breakage) return;
+  /** Fails the transfers of every rank, as MPI_Abort would, for when this one cannot go on. */
+  abort(cause: string): void {
+    if (this.failure) return;
     this.addon.raiseAlarm(cause.replace(/\.$/, ''));
     this.addon.keepAlive(false);
     this.break(cause);
   }
 
-  /** Blocks; see MpiAddon. */
-  stop(farewell: Uint8Array): void {
-    this.addon.stop(this.breakage ? undefined : farewell);
+  /** Blocks until all ranks have sent their last message, unless the connection is broken. */
+  stop(lastMessage: Uint8Array): void {
+    this.addon.stop(this.failure ? undefined : lastMessage);
   }
 
   private break(cause: string): LocalSgdError {
-    this.breakage ??= new LocalSgdError('BACKEND_FAILED', cause);
-    for (const { reject } of this.waiters.values()) reject(this.breakage);
+    this.failure ??= new LocalSgdError('BACKEND_FAILED', cause);
+    for (const { reject } of this.waiters.values()) reject(this.failure);
     this.waiters.clear();
-    return this.breakage;
+    return this.failure;
   }
 }

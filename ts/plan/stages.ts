@@ -1,0 +1,277 @@
+// The table of stages. Writing, decoding, skipping and routing a stage all follow from its entry.
+//
+// A stage consists of items that may run in any order or at once: its nodes, its combinations, or
+// else just one. So a slot that one item writes must not be used by another. Within an item, it must
+// not be named twice either, except among the `inPlace` fields. The engine refuses a stage that breaks
+// these rules. It has its own table in native/engine/stages.h, and test/plan holds the two together.
+import {
+  cohort,
+  compressor,
+  type Fields,
+  flag,
+  type GivenOf,
+  integer,
+  integerPerNode,
+  listOf,
+  optimizer,
+  type RecordField,
+  readCohort,
+  readOperand,
+  readReals,
+  readSlotList,
+  real,
+  realPerSlot,
+  record,
+  slot,
+  slotList,
+  slotPerNode,
+  type ValuesOf,
+  writeCohort,
+  writeOperand,
+  writeReals,
+  writeSlotList,
+} from './fields.js';
+import type { Cohort } from './operands.js';
+import type { WireReader, WireWriter } from './wire.js';
+
+/** The cpu backend sums its measures in pieces of these sizes; see native/engine/measure.cc. */
+export const SCORE_PIECE_ROWS = 256;
+export const SPREAD_PIECE_SLOTS = 16;
+
+export interface StageDefinition<Kind extends string, Of extends Fields>
+  extends RecordField<{ readonly kind: Kind } & ValuesOf<Of>, GivenOf<Of>> {
+  readonly kind: Kind;
+  readonly opcode: number;
+  readonly fields: Of;
+  /** Counts the numbers that the stage adds to the plan's results. */
+  resultCount(stage: GivenOf<Of>): number;
+}
+
+type Entry<Kind extends string, Of extends Fields> = Pick<StageDefinition<Kind, Of>, 'opcode' | 'fields'> &
+  Partial<Pick<StageDefinition<Kind, NoInfer<Of>>, 'resultCount' | 'write' | 'read'>>;
+
+/** An entry needs a `write` and a `read` of its own only where going through its fields is too slow. */
+function define<Kind extends string, Of extends Fields>(
+  kind: Kind,
+  entry: Entry<Kind, Of>,
+): StageDefinition<Kind, Of> {
+  const derived = record(entry.fields, () => ({ kind })) as Pick<
+    StageDefinition<Kind, Of>,
+    'read' | 'write' | 'mapSlots'
+  >;
+  const { opcode, fields, resultCount = () => 0, write = derived.write, read = derived.read } = entry;
+  return { kind, opcode, fields, resultCount, write, read, mapSlots: derived.mapSlots };
+}
+
+// Every round has a train stage, and the smallest rounds take about a microsecond. So this stage is
+// written and read by hand, in the order of its fields.
+
+const TRAINING = {
+  steps: integerPerNode,
+  /** The weights start as a copy of this slot, if there is one. */
+  from: slotPerNode({ access: 'read', inPlace: true }),
+  weights: slotPerNode({ access: 'update', inPlace: true }),
+  firstMoment: slotPerNode({ access: 'update' }),
+  secondMoment: slotPerNode({ access: 'update' }),
+  /** This vector is added to every gradient. */
+  correction: slotPerNode({ access: 'read' }),
+  batchSize: integer,
+  resetsState: flag,
+  /** A node whose weights stop being finite is put back as it was, and the plan goes on. */
+  undoesFaults: flag,
+  proximal: real,
+  optimizer,
+};
+
+export type Training = ValuesOf<typeof TRAINING>;
+
+export function writeTraining(output: WireWriter, nodes: Cohort, training: Training): void {
+  const { count } = nodes;
+  writeCohort(output, nodes);
+  writeOperand(output, training.steps, count);
+  writeOperand(output, training.from, count);
+  writeOperand(output, training.weights, count);
+  writeOperand(output, training.firstMoment, count);
+  writeOperand(output, training.secondMoment, count);
+  writeOperand(output, training.correction, count);
+  output.word(training.batchSize);
+  output.word(Number(training.resetsState));
+  output.word(Number(training.undoesFaults));
+  output.number(training.proximal);
+  optimizer.write(output, training.optimizer, count);
+}
+
+function readTraining(input: WireReader): { kind: 'train'; cohort: Cohort } & Training {
+  const nodes = readCohort(input);
+  const { count } = nodes;
+  return {
+    kind: 'train',
+    cohort: nodes,
+    steps: readOperand(input, count),
+    from: readOperand(input, count),
+    weights: readOperand(input, count),
+    firstMoment: readOperand(input, count),
+    secondMoment: readOperand(input, count),
+    correction: readOperand(input, count),
+    batchSize: input.word(),
+    resetsState: input.word() !== 0,
+    undoesFaults: input.word() !== 0,
+    proximal: input.number(),
+    optimizer: optimizer.read(input, count),
+  };
+}
+
+// A combine stage can hold a million combinations. So they too are written and read by hand, one at
+// a time, and never all exist as objects.
+
+const COMBINATION = {
+  sources: slotList({ access: 'read', inPlace: true }),
+  coefficients: realPerSlot,
+  targets: slotList({ access: 'write', inPlace: true }),
+};
+
+export type Combination = ValuesOf<typeof COMBINATION>;
+
+export function writeCombination(
+  output: WireWriter,
+  sources: ArrayLike<number>,
+  coefficients: ArrayLike<number>,
+  targets: ArrayLike<number>,
+): void {
+  writeSlotList(output, sources);
+  writeReals(output, coefficients, sources.length);
+  writeSlotList(output, targets);
+}
+
+class LazyCombinations implements Iterable<Combination> {
+  private readonly start: WireReader;
+
+  /** Moves `input` past the combinations without decoding them. */
+  constructor(input: WireReader) {
+    this.start = input.fork();
+    for (let left = input.word(); left > 0; left--) {
+      const sources = input.word();
+      input.skip(sources, sources);
+      input.skip(input.word(), 0);
+    }
+  }
+
+  *[Symbol.iterator](): Iterator<Combination> {
+    const input = this.start.fork();
+    for (let left = input.word(); left > 0; left--) {
+      const sources = readSlotList(input);
+      yield { sources, coefficients: readReals(input, sources.length), targets: readSlotList(input) };
+    }
+  }
+}
+
+const SCORING = { firstRow: integer, rowCount: integer, slots: slotList({ access: 'read' }) };
+
+export const STAGES = {
+  /** Starts a round, which is the only place where a plan can pause. */
+  round: define('round', { opcode: 0, fields: {} }),
+
+  /** Gives the seconds from the plan's hand-over to this point. */
+  clock: define('clock', { opcode: 1, fields: {}, resultCount: () => 1 }),
+
+  /** Takes each node's local steps. With `undoesFaults`, it gives the number of nodes that were put back. */
+  train: define('train', {
+    opcode: 2,
+    fields: { cohort, ...TRAINING },
+    resultCount: trainingResultCount,
+    write: (output, stage) => writeTraining(output, stage.cohort, stage),
+    read: readTraining,
+  }),
+
+  /** Sets each combination's targets to Σ coefficient · source, summed in double and rounded once. */
+  combine: define('combine', {
+    opcode: 3,
+    fields: { combinations: listOf(record(COMBINATION)) },
+    read: (input) => ({ kind: 'combine', combinations: new LazyCombinations(input) }),
+  }),
+
+  /** Gives each slot's mean loss and accuracy on the rows. */
+  score: define('score', { opcode: 4, fields: SCORING, resultCount: ({ slots }) => 2 * slots.length }),
+
+  /** Gives Σ coefficient · ‖slot − centre‖². */
+  spread: define('spread', {
+    opcode: 5,
+    fields: {
+      centre: slot({ access: 'read' }),
+      slots: slotList({ access: 'read' }),
+      coefficients: realPerSlot,
+    },
+    resultCount: () => 1,
+  }),
+
+  /** Takes one optimizer step. It leaves frozen parameters alone, and ignores other rate factors and decays. */
+  step: define('step', {
+    opcode: 6,
+    fields: {
+      weights: slot({ access: 'update' }),
+      gradient: slot({ access: 'read' }),
+      firstMoment: slot({ access: 'update' }),
+      secondMoment: slot({ access: 'update' }),
+      optimizer,
+    },
+  }),
+
+  /** Sets each node's target to what a receiver would decode of its source, with 0 for frozen parameters. */
+  compress: define('compress', {
+    opcode: 7,
+    fields: {
+      cohort,
+      sources: slotPerNode({ access: 'read', inPlace: true }),
+      targets: slotPerNode({ access: 'write', inPlace: true }),
+      compressor,
+      /** The round and the node decide qsgd's random draws. */
+      round: integer,
+    },
+  }),
+
+  /**
+   * Scores like `score`, but gives two sums for each slot and each piece of the rows: that of the
+   * losses and that of the right answers. Only the cpu backend runs it.
+   */
+  scorePieces: define('scorePieces', {
+    opcode: 64,
+    fields: SCORING,
+    resultCount: ({ rowCount, slots }) => 2 * Math.ceil(rowCount / SCORE_PIECE_ROWS) * slots.length,
+  }),
+
+  // The rest serve a caller's own functions, so only the hosted backend runs them.
+
+  /** Has the caller's aggregation turn the next `count` updates that are offered into `target`. */
+  aggregate: define('aggregate', {
+    opcode: 8,
+    fields: { target: slot({ access: 'write' }), count: integer },
+  }),
+
+  /** Hands some nodes' updates to the aggregation under way. */
+  offer: define('offer', {
+    opcode: 9,
+    fields: { updates: listOf(record({ node: integer, slot: slot({ access: 'read' }), coefficient: real })) },
+  }),
+
+  /** Says which round the caller's functions are called for from here on. */
+  label: define('label', { opcode: 10, fields: { round: integer } }),
+};
+
+export function trainingResultCount({ undoesFaults }: Training): number {
+  return Number(undoesFaults);
+}
+
+export type StageKind = keyof typeof STAGES;
+
+/** A decoded stage: of any kind, or of the kinds that are named. */
+export type Stage<Kind extends StageKind = StageKind> = ReturnType<(typeof STAGES)[Kind]['read']>;
+
+/** Returns a stage's entry for code that treats all kinds alike. */
+export function definitionOf({ kind }: Stage): StageDefinition<StageKind, Fields> {
+  return STAGES[kind] as StageDefinition<StageKind, Fields>;
+}
+
+/** Ends a `switch` over stages, so that the compiler reports a kind that it leaves out. */
+export function unhandled(stage: never): never {
+  throw new TypeError(`A plan has the unknown stage ${(stage as Stage).kind}.`);
+}

@@ -1,0 +1,100 @@
+// Cursors over a plan's two arrays. They know nothing of stages.
+import type { Plan } from './plan.js';
+
+function doubled<Values extends Int32Array | Float64Array>(
+  values: Values,
+  kind: new (length: number) => Values,
+): Values {
+  const larger = new kind(2 * values.length);
+  larger.set(values);
+  return larger;
+}
+
+export class WireWriter {
+  private words = new Int32Array(256);
+  private numbers = new Float64Array(64);
+  private wordCount = 0;
+  private numberCount = 0;
+  private openCountAt = 0;
+
+  word(value: number): void {
+    if (this.wordCount === this.words.length) this.words = doubled(this.words, Int32Array);
+    this.words[this.wordCount++] = value;
+  }
+
+  number(value: number): void {
+    if (this.numberCount === this.numbers.length) this.numbers = doubled(this.numbers, Float64Array);
+    this.numbers[this.numberCount++] = value;
+  }
+
+  /** Writes the length of a list whose items are not known yet. It is 0 until `countItem` raises it. */
+  openList(): void {
+    this.openCountAt = this.wordCount;
+    this.word(0);
+  }
+
+  /** Adds one to the length of the list that was opened last. */
+  countItem(): void {
+    this.words[this.openCountAt]++;
+  }
+
+  finish(): Plan {
+    return {
+      words: this.words.subarray(0, this.wordCount),
+      numbers: this.numbers.subarray(0, this.numberCount),
+    };
+  }
+}
+
+export class WireReader {
+  private readonly plan: Plan;
+  private nextWord: number;
+  private nextNumber: number;
+
+  constructor(plan: Plan, nextWord: number = 0, nextNumber: number = 0) {
+    this.plan = plan;
+    this.nextWord = nextWord;
+    this.nextNumber = nextNumber;
+  }
+
+  get done(): boolean {
+    return this.nextWord >= this.plan.words.length;
+  }
+
+  /** Returns the next word without moving past it. */
+  peek(): number {
+    return this.plan.words[this.nextWord];
+  }
+
+  word(): number {
+    return this.plan.words[this.nextWord++];
+  }
+
+  number(): number {
+    return this.plan.numbers[this.nextNumber++];
+  }
+
+  /** Returns the next words as a view of the plan, with no copy. */
+  words(count: number): Int32Array {
+    this.nextWord += count;
+    return this.plan.words.subarray(this.nextWord - count, this.nextWord);
+  }
+
+  skip(words: number, numbers: number): void {
+    this.nextWord += words;
+    this.nextNumber += numbers;
+  }
+
+  /** Returns a second reader, which goes on from this place by itself. */
+  fork(): WireReader {
+    return new WireReader(this.plan, this.nextWord, this.nextNumber);
+  }
+
+  /** Returns the part of the plan between an earlier fork's place and this reader's. */
+  since(start: WireReader): Plan {
+    return {
+      words: this.plan.words.subarray(start.nextWord, this.nextWord),
+      numbers: this.plan.numbers.subarray(start.nextNumber, this.nextNumber),
+    };
+  }
+}
