@@ -19,7 +19,7 @@ void Program::load(const Plan& plan, const Storage& storage, Queue& queue) {
   instructions_.clear();
   slots_.clear();
   combinations_.clear();
-  for (PlanReader reader(plan, storage); !reader.done();) {
+  for (PlanReader reader(plan, storage, aliases_); !reader.done();) {
     std::visit([this](const auto& stage) { add(stage); }, reader.next());
   }
   append(RoundStage{}, 0);

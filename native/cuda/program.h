@@ -83,6 +83,7 @@ class Program {
   std::vector<Terms> combinations_;
   Buffer wordBuffer_, numberBuffer_, slotBuffer_, combinationBuffer_;
   Tables tables_{};
+  AliasCheck aliases_;
 };
 
 }  // namespace localsgd::cuda

@@ -31,7 +31,7 @@ Executor::Executor(StoreSpec spec, const Kernels& kernels, int threads)
 
 Outcome Executor::run(const Plan& plan, const std::function<bool()>& shouldPause) {
   Outcome outcome;
-  for (PlanReader reader(plan, store_); !reader.done() && !faultyNode_ && !cancelled();) {
+  for (PlanReader reader(plan, store_, aliases_); !reader.done() && !faultyNode_ && !cancelled();) {
     const Stage stage = reader.next();
     if (std::holds_alternative<RoundStage>(stage) && shouldPause()) break;
     std::visit([&](const auto& each) { execute(each, plan, outcome); }, stage);

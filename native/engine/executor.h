@@ -34,6 +34,7 @@ class Executor final : public Backend {
   const Kernels& kernels_;
   ThreadPool pool_;
   std::vector<Worker> workers_;
+  AliasCheck aliases_;
   std::optional<int32_t> faultyNode_;
   // Not a std::atomic, because the kernels read it and must keep clear of shared inline code.
   bool cancelled_ = false;

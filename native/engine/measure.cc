@@ -9,7 +9,7 @@
 namespace localsgd {
 namespace {
 
-// As in ts/plan/plan.ts, where ranks rely on them and on the order of the sums.
+// As in ts/plan/stages.ts, where ranks rely on them and on the order of the sums.
 constexpr size_t kScoreRows = 256;
 constexpr size_t kSpreadSlots = 16;
 

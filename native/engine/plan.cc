@@ -7,6 +7,7 @@
 namespace localsgd {
 namespace {
 
+// These match the table in ts/plan/stages.ts.
 enum Opcode : int32_t {
   kRound,
   kClock,
@@ -25,10 +26,20 @@ void requireMoments(const Optimizer& optimizer, bool hasBoth) {
 
 }  // namespace
 
-PlanReader::PlanReader(const Plan& plan, const Storage& store)
-    : words_(plan.words), numbers_(plan.numbers), store_(store), spec_(store.spec()) {
+PlanReader::PlanReader(const Plan& plan, const Storage& store, AliasCheck& aliases)
+    : words_(plan.words),
+      numbers_(plan.numbers),
+      store_(store),
+      spec_(store.spec()),
+      aliases_(aliases) {
   // Each slot takes a word, so this never reallocates under a stage that points into it.
   slots_.reserve(words_.size());
+}
+
+template <class AnyStage>
+Stage PlanReader::checked(const AnyStage& stage) {
+  aliases_.check(stage, store_);
+  return stage;
 }
 
 Stage PlanReader::next() {
@@ -36,29 +47,29 @@ Stage PlanReader::next() {
   combinations_.clear();
   switch (word()) {
     case kRound:
-      return RoundStage{};
+      return checked(RoundStage{});
     case kClock:
-      return ClockStage{};
+      return checked(ClockStage{});
     case kTrain:
-      return train();
+      return checked(train());
     case kCombine:
-      return combine();
+      return checked(combine());
     case kScore:
-      return score(false);
+      return checked(score(false));
     case kScorePieces:
-      return score(true);
+      return checked(score(true));
     case kSpread:
-      return spread();
+      return checked(spread());
     case kStep:
-      return step();
+      return checked(step());
     case kCompress:
-      return compress();
+      return checked(compress());
     default:
       throw std::invalid_argument("a plan has an unknown stage");
   }
 }
 
-// Braced initializers run left to right, which all of these rely on.
+// Braced initializers run left to right, so the fields below are read in the plan's order.
 TrainStage PlanReader::train() {
   const Cohort cohort = readCohort();
   const size_t slots = spec_.slotCount;

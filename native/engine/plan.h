@@ -1,106 +1,17 @@
-// A plan, as ts/plan/plan.ts writes it, and its stages.
+// A plan, as ts/plan writes it, and the reader that decodes and checks its stages.
 #pragma once
 
 #include <chrono>
 #include <span>
-#include <variant>
 #include <vector>
 
+#include "alias_check.h"
+#include "stages.h"
 #include "storage.h"
 
 namespace localsgd {
 
-// The start of a round: the only place where a plan can pause.
-struct RoundStage {};
-
-// Gives the seconds since the plan was made.
-struct ClockStage {};
-
-// A value for each node of a stage, from its position in the stage and its index.
-struct Operand {
-  enum Mode : int32_t { kNone, kSame, kByPosition, kByNode, kListed };
-  Mode mode;
-  uint32_t value;
-  const int32_t* list;
-
-  constexpr bool isPresent() const { return mode != kNone; }
-  constexpr uint32_t at(size_t position, uint32_t node) const {
-    if (mode == kListed) return list[position];
-    return value + (mode == kByPosition ? position : mode == kByNode ? node : 0);
-  }
-};
-
-// Local steps of several nodes. With `undoesFaults` it gives the count of nodes that were put back.
-struct TrainStage {
-  uint32_t nodeCount;
-  Operand nodes;
-  Operand steps;
-  // Slots. The weights start as a copy of `from`, if there is one.
-  Operand from;
-  Operand weights;
-  Operand firstMoment;
-  Operand secondMoment;
-  Operand correction;
-  uint32_t batchSize;
-  bool resetsState;
-  bool undoesFaults;
-  float proximal;
-  Optimizer optimizer;
-};
-
-// One optimizer step on a slot, with another as the gradient.
-struct StepStage {
-  float* weights;
-  const float* gradient;
-  float* firstMoment;
-  float* secondMoment;
-  Optimizer optimizer;
-};
-
-enum class CompressorKind : int32_t { fp16, qsgd, topk };
-
-struct Compressor {
-  CompressorKind kind;
-  // Levels for qsgd; values to keep for topk.
-  uint32_t amount;
-  uint32_t round;
-  double divisor;
-};
-
-struct CompressStage {
-  uint32_t nodeCount;
-  Operand nodes;
-  Operand sources;
-  Operand targets;
-  Compressor compressor;
-};
-
-// Independent combinations.
-struct CombineStage {
-  std::span<const Combination> combinations;
-  size_t vectors;
-};
-
-// Gives the mean loss and the accuracy of each slot.
-struct ScoreStage {
-  size_t firstRow;
-  size_t rowCount;
-  std::span<float* const> slots;
-  // In their place, each piece's sums, for a caller that adds them to those of other processes.
-  bool givesPieces;
-};
-
-// Gives Σ coefficient · ‖slot − centre‖².
-struct SpreadStage {
-  const float* centre;
-  std::span<float* const> slots;
-  const double* coefficients;
-};
-
-using Stage = std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage,
-                           CombineStage, ScoreStage, SpreadStage>;
-
-// A private copy, so that nothing can change it between its checks and its use.
+// This is a private copy, so that nothing can change it between its checks and its use.
 struct Plan {
   std::vector<int32_t> words;
   std::vector<double> numbers;
@@ -110,10 +21,11 @@ struct Plan {
 // Decodes a plan as it runs: a round can be shorter than it would take to store its stages.
 class PlanReader {
  public:
-  PlanReader(const Plan& plan, const Storage& store);
+  PlanReader(const Plan& plan, const Storage& store, AliasCheck& aliases);
 
   bool done() const { return nextWord_ == words_.size(); }
-  // Throws on anything that would reach outside the store. A stage lasts until the next call.
+  // Throws on a stage that would reach outside the store, or whose items would get in each other's
+  // way. A stage is valid until the next call.
   Stage next();
 
  private:
@@ -123,6 +35,8 @@ class PlanReader {
     uint32_t lastNode;
   };
 
+  template <class AnyStage>
+  Stage checked(const AnyStage& stage);
   TrainStage train();
   StepStage step();
   CompressStage compress();
@@ -146,6 +60,7 @@ class PlanReader {
   const std::span<const double> numbers_;
   const Storage& store_;
   const StoreSpec& spec_;
+  AliasCheck& aliases_;
   size_t nextWord_ = 0;
   size_t nextNumber_ = 0;
   std::vector<float*> slots_;

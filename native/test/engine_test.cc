@@ -49,7 +49,7 @@ void fill(Storage& store) {
   }
 }
 
-// Rounds of training with momentum, compression and a mean, as ts/plan/plan.ts would write them.
+// Rounds of training with momentum, compression and a mean, as ts/plan/builder.ts would write them.
 Plan rounds(int count, int steps) {
   constexpr int kMean = 3 * kNodes, kByNode = Operand::kByNode, kByPosition = Operand::kByPosition;
   Plan plan;

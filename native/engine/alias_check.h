@@ -1,0 +1,154 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "require.h"
+#include "stages.h"
+#include "storage.h"
+
+namespace localsgd {
+
+// Refuses a stage whose result would depend on the order in which its items, or the parts of one
+// item, are run. It goes only by the uses that the stage declares, and throws if
+//
+// - a node appears twice,
+// - one item writes a slot that another reads or writes, or
+// - an item writes a slot that it names more than once, unless all those uses are in place.
+//
+// Most stages are cleared by the ranges of their slots. For the rest it marks each slot as it meets
+// it. The marks take four bytes a slot, so a backend keeps one check for all its plans.
+class AliasCheck {
+ public:
+  // The stage's nodes and slots must be known to lie within the store.
+  template <class AnyStage>
+  void check(const AnyStage& stage, const Storage& store) {
+    if constexpr (requires { stage.nodes; }) {
+      checkNodes(stage.nodeCount, stage.nodes, stage.uses(), store);
+    } else {
+      checkItems(stage, store);
+    }
+  }
+
+ private:
+  // The values of an operand lie from `lowest` to `highest`.
+  struct Extent {
+    uint32_t lowest;
+    uint32_t highest;
+    // Values that do not ascend may still all differ, but only marks can tell.
+    bool areDistinct;
+  };
+
+  // `count` is not 0. `nodes` matters only to an operand that goes by node.
+  static Extent extentOf(const Operand& operand, uint32_t count, const Extent& nodes) {
+    switch (operand.mode) {
+      case Operand::kByNode:
+        return {operand.value + nodes.lowest, operand.value + nodes.highest, true};
+      case Operand::kByPosition:
+        return {operand.value, operand.value + count - 1, true};
+      case Operand::kListed:
+        return extentOf({operand.list, count});
+      default:
+        return {operand.value, operand.value, count == 1};
+    }
+  }
+  static Extent extentOf(std::span<const int32_t> list);
+
+  // Whether two uses give each node one slot to work on in place.
+  static bool areOneSlot(const OperandUse& a, const OperandUse& b) {
+    return isInPlace(a.access) && isInPlace(b.access) && a.slots.mode != Operand::kListed &&
+           a.slots.mode == b.slots.mode && a.slots.value == b.slots.value;
+  }
+
+  // True proves that the operands do not conflict; false proves nothing.
+  template <size_t Size>
+  static bool areApart(const std::array<OperandUse, Size>& uses, uint32_t count,
+                       const Extent& nodes) {
+    Extent extents[Size] = {};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < Size; ++i) {
+      if (!uses[i].slots.isPresent()) continue;
+      extents[i] = extentOf(uses[i].slots, count, nodes);
+      if (writes(uses[i].access) && !extents[i].areDistinct) return false;
+#pragma GCC unroll 8
+      for (size_t j = 0; j < i; ++j) {
+        if (!uses[j].slots.isPresent() || !(writes(uses[i].access) || writes(uses[j].access)))
+          continue;
+        const bool overlap =
+            extents[i].lowest <= extents[j].highest && extents[j].lowest <= extents[i].highest;
+        if (overlap && !areOneSlot(uses[i], uses[j])) return false;
+      }
+    }
+    return true;
+  }
+
+  template <size_t Size>
+  void checkNodes(uint32_t count, const Operand& nodes, const std::array<OperandUse, Size>& uses,
+                  const Storage& store) {
+    if (count == 0) return;
+    const Extent extent = extentOf(nodes, count, {});
+    if (!extent.areDistinct) markNodes(count, nodes, store);
+    if (!areApart(uses, count, extent)) markOperands(count, nodes, uses, store);
+  }
+
+  // Whether an item that is alone in its stage could conflict with itself, whatever its slots.
+  template <size_t Size>
+  static bool canConflictAlone(const std::array<ListUse, Size>& uses) {
+    bool anyWrites = false, areAllInPlace = true;
+    for (const ListUse& use : uses) {
+      anyWrites |= writes(use.access);
+      areAllInPlace &= isInPlace(use.access);
+    }
+    return anyWrites && !areAllInPlace;
+  }
+
+  template <class AnyStage>
+  void checkItems(const AnyStage& stage, const Storage& store) {
+    const size_t count = stage.itemCount();
+    if (count == 0 || (count == 1 && !canConflictAlone(stage.uses(0)))) return;
+    beginMarking(count, store.spec().slotCount);
+    // Dividing each address by the slot size would cost more than the rest of the check.
+    const double slotsPerFloat = 1.0 / store.slotSize();
+    const float* const first = store.slot(0);
+    for (size_t item = 0; item < count; ++item) {
+      for (const ListUse& use : stage.uses(item)) {
+        for (const float* slot : use.slots) {
+          if (slot)
+            markSlot(static_cast<int32_t>((slot - first) * slotsPerFloat + 0.5), item, use.access);
+        }
+      }
+    }
+  }
+
+  // Starts a stage of that many items, in which no index below `indices` is marked yet.
+  void beginMarking(size_t items, size_t indices);
+  void markNodes(uint32_t count, const Operand& nodes, const Storage& store);
+  void markOperands(uint32_t count, const Operand& nodes, std::span<const OperandUse> uses,
+                    const Storage& store);
+
+  // Items must come in order, so that a slot's first item is done before any other meets it.
+  void markSlot(size_t slot, uint32_t item, Access access) {
+    const uint32_t own = firstMark_ + item * kMarksPerItem;
+    const uint32_t flags = (writes(access) ? kWritten : 0) | (isInPlace(access) ? 0 : kExclusive);
+    uint32_t& mark = marks_[slot];
+    if (mark < firstMark_) {
+      mark = own | flags;
+    } else if (mark < own) {
+      require(!((mark | flags) & kWritten), "a stage writes a slot that another of its items uses");
+    } else {
+      mark |= flags;
+      require(!(mark & kWritten && mark & kExclusive), "a stage uses one slot in two roles");
+    }
+  }
+
+  // A mark is the serial number of the first item that met the slot, with these two flags below it.
+  // Serial numbers rise from stage to stage, so earlier stages' marks need no clearing.
+  static constexpr uint32_t kWritten = 1, kExclusive = 2, kMarksPerItem = 4;
+
+  std::vector<uint32_t> marks_;
+  // The stage under way has the marks from `firstMark_` up to `endMark_`.
+  uint32_t firstMark_ = 0;
+  uint32_t endMark_ = kMarksPerItem;
+};
+
+}  // namespace localsgd

@@ -1,0 +1,174 @@
+// The stages of a plan, as the engine runs them. ts/plan/stages.ts has the same table.
+//
+// A stage consists of items that may run in any order or at once. Beside its fields, each stage
+// declares the slots that an item reads and writes, and AliasCheck goes by that alone:
+//
+// - A stage whose items are nodes has `nodeCount`, `nodes` and `uses()`, which gives operands.
+// - Any other has `itemCount()` and `uses(item)`, which gives lists of slots.
+#pragma once
+
+#include <array>
+#include <span>
+#include <variant>
+
+#include "../kernels/kernels.h"
+
+namespace localsgd {
+
+// A value for each node of a stage, from its position in the stage and its index.
+struct Operand {
+  enum Mode : int32_t { kNone, kSame, kByPosition, kByNode, kListed };
+  Mode mode;
+  uint32_t value;
+  const int32_t* list;
+
+  constexpr bool isPresent() const { return mode != kNone; }
+  constexpr uint32_t at(size_t position, uint32_t node) const {
+    if (mode == kListed) return list[position];
+    return value + (mode == kByPosition ? position : mode == kByNode ? node : 0);
+  }
+};
+
+// A write may read the slot as well. An item may write a slot that it names more than once only if
+// all those uses are in place.
+enum class Access { read, write, readInPlace, writeInPlace };
+
+constexpr bool writes(Access access) {
+  return access == Access::write || access == Access::writeInPlace;
+}
+constexpr bool isInPlace(Access access) {
+  return access == Access::readInPlace || access == Access::writeInPlace;
+}
+
+// What an item does with the slots in one field.
+struct OperandUse {
+  Access access;
+  const Operand& slots;
+};
+
+struct ListUse {
+  Access access;
+  // A null pointer stands for an optional slot that is absent.
+  std::span<const float* const> slots;
+};
+
+// The start of a round: the only place where a plan can pause.
+struct RoundStage {
+  static size_t itemCount() { return 0; }
+  static std::array<ListUse, 0> uses(size_t) { return {}; }
+};
+
+// Gives the seconds since the plan was made.
+struct ClockStage {
+  static size_t itemCount() { return 0; }
+  static std::array<ListUse, 0> uses(size_t) { return {}; }
+};
+
+// Local steps of several nodes. With `undoesFaults` it gives the count of nodes that were put back.
+struct TrainStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Operand steps;
+  // The weights start as a copy of this slot, if there is one.
+  Operand from;
+  Operand weights;
+  Operand firstMoment;
+  Operand secondMoment;
+  Operand correction;
+  uint32_t batchSize;
+  bool resetsState;
+  bool undoesFaults;
+  float proximal;
+  Optimizer optimizer;
+
+  std::array<OperandUse, 5> uses() const {
+    return {{{Access::readInPlace, from},
+             {Access::writeInPlace, weights},
+             {Access::write, firstMoment},
+             {Access::write, secondMoment},
+             {Access::read, correction}}};
+  }
+};
+
+// One optimizer step on a slot, with another as the gradient.
+struct StepStage {
+  float* weights;
+  const float* gradient;
+  float* firstMoment;
+  float* secondMoment;
+  Optimizer optimizer;
+
+  static size_t itemCount() { return 1; }
+  std::array<ListUse, 4> uses(size_t) const {
+    return {{{Access::write, {&weights, 1}},
+             {Access::read, {&gradient, 1}},
+             {Access::write, {&firstMoment, 1}},
+             {Access::write, {&secondMoment, 1}}}};
+  }
+};
+
+enum class CompressorKind : int32_t { fp16, qsgd, topk };
+
+struct Compressor {
+  CompressorKind kind;
+  // The number of levels for qsgd, and of values to keep for topk.
+  uint32_t amount;
+  uint32_t round;
+  double divisor;
+};
+
+// Sets each node's target to what a receiver would decode of its source.
+struct CompressStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Operand sources;
+  Operand targets;
+  Compressor compressor;
+
+  std::array<OperandUse, 2> uses() const {
+    return {{{Access::readInPlace, sources}, {Access::writeInPlace, targets}}};
+  }
+};
+
+// Independent combinations.
+struct CombineStage {
+  std::span<const Combination> combinations;
+  // The sources and targets of all combinations, as a measure of the stage's work.
+  size_t vectors;
+
+  size_t itemCount() const { return combinations.size(); }
+  std::array<ListUse, 2> uses(size_t item) const {
+    const Combination& each = combinations[item];
+    return {{{Access::readInPlace, {each.sources, each.sourceCount}},
+             {Access::writeInPlace, {each.targets, each.targetCount}}}};
+  }
+};
+
+// Gives the mean loss and the accuracy of each slot.
+struct ScoreStage {
+  size_t firstRow;
+  size_t rowCount;
+  std::span<float* const> slots;
+  // It gives each piece's sums instead, for a caller that adds them to those of other processes.
+  bool givesPieces;
+
+  static size_t itemCount() { return 1; }
+  std::array<ListUse, 1> uses(size_t) const { return {{{Access::read, slots}}}; }
+};
+
+// Gives Σ coefficient · ‖slot − centre‖².
+struct SpreadStage {
+  const float* centre;
+  std::span<float* const> slots;
+  const double* coefficients;
+
+  static size_t itemCount() { return 1; }
+  std::array<ListUse, 2> uses(size_t) const {
+    return {{{Access::read, {&centre, 1}}, {Access::read, slots}}};
+  }
+};
+
+using Stage = std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage,
+                           CombineStage, ScoreStage, SpreadStage>;
+
+}  // namespace localsgd
