@@ -12,13 +12,15 @@ import type { SlotTable } from './round/slots.js';
 import { TreeSum } from './round/tree-sum.js';
 
 export class ControlVariates {
-  /** What a node sends for them, uncompressed. */
+  /** The bytes that a node sends for the change to its c_i, which is never compressed. */
   readonly bytes: number;
   private readonly settings: ProtocolSettings;
+  /** The slot of c. */
   private readonly shared: number;
+  /** Node i's c_i is in slot `own + i`. */
   private readonly own: number;
   private readonly changes: TreeSum;
-  /** The window's slots: first for corrections, then for the changes to each c_i. */
+  /** The window's slots hold the corrections while its nodes train, and then the changes to each c_i. */
   private work: number[] = [];
 
   constructor(settings: ProtocolSettings, window: number, slots: SlotTable) {
@@ -55,7 +57,7 @@ export class ControlVariates {
     const rate = rateIn(local, round);
     plan.combineStage();
     for (const [i, node] of nodes.entries()) {
-      // A schedule can take the rate to nothing, and then the node has not moved either.
+      // A schedule can take the rate to 0, and then the node has not moved either.
       const perStep = Math.fround(rate) === 0 ? 0 : 1 / (stepsIn(local, shardSizes[node], round) * rate);
       plan.combine([model, trained[i], this.shared], [perStep, -perStep, -1], [work[i]]);
     }

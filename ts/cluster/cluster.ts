@@ -1,5 +1,6 @@
+import { weightedAverageAsync } from '../kernels/average.js';
 import { requireVector, safeFrom } from '../kernels/vectors.js';
-import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
+import { allReduce, requireAlike, requireSomeWeight, requireWeight } from './collectives.js';
 import { joinWorld } from './mpi/join.js';
 import { tryLocally, type World } from './mpi/world.js';
 import { Synchronizer, type SynchronizerOptions } from './synchronizer.js';
@@ -45,7 +46,11 @@ async function average(
     all.map(({ length }) => ({ "the vector's length": length })),
   );
   requireSomeWeight('average', weights);
-  await world.abortOnError(() => averageAcross(world, safeFrom(out, vector), weights, out));
+  await world.abortOnError(() =>
+    allReduce(world, safeFrom(out, vector), out, (slices, into) =>
+      weightedAverageAsync(slices, weights, into),
+    ),
+  );
   return out;
 }
 

@@ -1,20 +1,18 @@
-// The server protocol of ts/algorithms/server.ts for a caller's own vector. Each rank is a node, and all
-// keep the server's state and take its step.
 import { nativeKernels } from '../backend/addon.js';
-import { pack, unpack } from '../backend/codec.js';
-import { allFinite, combine } from '../backend/js/vectors.js';
+import { allFinite } from '../backend/js/vectors.js';
 import { Optimizer, type OptimizerOptions } from '../kernels/optimizer.js';
 import { requireFinite, requireVector } from '../kernels/vectors.js';
 import { compressorName } from '../options/algorithm-options.js';
 import { type CompressorName, encodingOf } from '../plan/compressors.js';
-import { type Compressor, MAX_COUNT } from '../plan/plan.js';
-import { keyFor, Purpose, type RandomKey } from '../random/generator.js';
+import { MAX_COUNT } from '../plan/plan.js';
+import { keyFor, Purpose } from '../random/generator.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
-import { isRecord, sum } from '../support/numbers.js';
+import { isRecord } from '../support/numbers.js';
 import { grouped, show } from '../support/wording.js';
-import { averageAcross, requireAlike, requireSomeWeight, requireWeight } from './average.js';
+import { requireAlike, requireSomeWeight, requireWeight } from './collectives.js';
 import { tryLocally, type World } from './mpi/world.js';
+import { ReplicatedServer } from './replicated-server.js';
 
 export interface SynchronizerOptions {
   /** Local steps between two averagings. */
@@ -56,7 +54,7 @@ function settingsOf(weights: Float32Array, options: SynchronizerOptions): Settin
   return { every, weight, compress, errorFeedback, server, seed };
 }
 
-/** What all ranks must share, or their copies of the server would drift apart. */
+/** Returns the settings that all ranks must agree on, or their replicas of the server would drift apart. */
 function commonOf(weights: Float32Array, { weight: _, server, ...rest }: Settings): Record<string, unknown> {
   const isStepping = server !== undefined || rest.compress !== 'none';
   return {
@@ -69,19 +67,13 @@ function commonOf(weights: Float32Array, { weight: _, server, ...rest }: Setting
 
 /** Keeps the ranks' copies of one weight vector together. `Cluster.synchronizer` makes one. */
 export class Synchronizer {
-  /** The server's, for its `learningRate` or its state; absent under plain averaging. */
+  /** The server's optimizer, for its `learningRate` or its state. Plain averaging has none. */
   readonly optimizer: Optimizer | undefined;
   readonly #world: World;
   readonly #weights: Float32Array;
   readonly #length: number;
   readonly #every: number;
-  readonly #key: RandomKey;
-  readonly #compressor: Compressor | undefined;
-  /** The weights after the last averaging. */
-  readonly #model: Float32Array;
-  readonly #update: Float32Array;
-  readonly #error: Float32Array | undefined;
-  #shares: readonly number[] = [];
+  readonly #server: ReplicatedServer;
   #steps = 0;
   #rounds = 0;
   #isBusy = false;
@@ -93,13 +85,15 @@ export class Synchronizer {
     this.#weights = weights;
     this.#length = length;
     this.#every = every;
-    this.#key = keyFor(seed, Purpose.compression);
-    this.#compressor = encodingOf(compress, length, errorFeedback).compressor;
-    this.optimizer =
-      server || this.#compressor ? new Optimizer(length, { learningRate: 1, ...server }) : undefined;
-    this.#model = new Float32Array(this.optimizer ? length : 0);
-    this.#update = new Float32Array(this.#model.length);
-    this.#error = errorFeedback ? new Float32Array(length) : undefined;
+    const { compressor } = encodingOf(compress, length, errorFeedback);
+    this.optimizer = server || compressor ? new Optimizer(length, { learningRate: 1, ...server }) : undefined;
+    this.#server = new ReplicatedServer(world, {
+      length,
+      optimizer: this.optimizer,
+      compressor,
+      errorFeedback,
+      compressionKey: keyFor(seed, Purpose.compression),
+    });
   }
 
   /** @internal */
@@ -116,15 +110,15 @@ export class Synchronizer {
         NAME,
         all.map(({ common }) => common),
       );
-      made.#shares = all.map(({ weight }) => weight);
-      requireSomeWeight(NAME, made.#shares);
+      const rankWeights = all.map(({ weight }) => weight);
+      requireSomeWeight(NAME, rankWeights);
       await world.abortOnError(() => world.broadcast(0, weights));
-      if (made.optimizer) made.#model.set(weights);
+      made.#server.start(weights, rankWeights);
       return made;
     });
   }
 
-  /** The averagings that are done. */
+  /** The number of averagings so far. */
   get rounds(): number {
     return this.#rounds;
   }
@@ -159,7 +153,7 @@ export class Synchronizer {
   }
 
   async #average(): Promise<void> {
-    const [world, weights, model, update] = [this.#world, this.#weights, this.#model, this.#update];
+    const [world, weights] = [this.#world, this.#weights];
     const own = await tryLocally(() => {
       requireVector('sync', 'weights', weights, { length: this.#length, like: 'they had' });
       if (allFinite(weights))
@@ -174,31 +168,6 @@ export class Synchronizer {
       );
     });
     requireAlike('sync', await world.gatherOrThrow('sync', own));
-    if (!this.optimizer)
-      return world.abortOnError(() => averageAcross(world, weights, this.#shares, weights));
-    if (this.#error) combine([model, weights, this.#error], [1, -1, 1], [update]);
-    else combine([model, weights], [1, -1], [update]);
-    const compressor = this.#compressor;
-    await world.abortOnError(() =>
-      compressor ? this.#averagePacked(compressor) : averageAcross(world, update, this.#shares, update),
-    );
-    this.optimizer.step(model, update);
-    weights.set(model);
-  }
-
-  /** Every rank gets all packed updates, and unpacks one at a time, so memory does not grow with the ranks. */
-  async #averagePacked(compressor: Compressor): Promise<void> {
-    const [world, update, error] = [this.#world, this.#update, this.#error];
-    const draw = { key: this.#key, node: world.rank, round: this.#rounds };
-    const messages = await world.allGather(pack(update, compressor, draw, true));
-    const [total, received] = [new Float64Array(update.length), new Float32Array(update.length)];
-    const allShares = sum(this.#shares);
-    for (const [rank, message] of messages.entries()) {
-      const share = this.#shares[rank] / allShares;
-      unpack(message, compressor, received);
-      for (let i = 0; i < total.length; i++) total[i] += share * received[i];
-      if (error && rank === world.rank) combine([update, received], [1, -1], [error]);
-    }
-    update.set(total);
+    await this.#server.runRound(this.#rounds, weights);
   }
 }

@@ -9,7 +9,7 @@ import { requireVector, safeFrom } from './vectors.js';
 /** Values read between two turns of the event loop: a few milliseconds' worth. */
 const SLICE_VALUES = 1 << 22;
 /** Cuts at multiples of the kernel's widest tile leave every bit as it would be without them. */
-const TILE = 64;
+export const TILE = 64;
 
 interface Average {
   readonly sources: readonly Float32Array[];
@@ -93,7 +93,11 @@ export async function weightedAverageAsync(
   weights?: ArrayLike<number>,
   out?: Float32Array,
 ): Promise<Float32Array> {
-  const { sources, coefficients, out: result } = checked(vectors, weights, out);
+  return combineAsync(checked(vectors, weights, out));
+}
+
+/** Writes Σ coefficient · source into `out`, in slices between which the event loop runs. */
+export async function combineAsync({ sources, coefficients, out: result }: Average): Promise<Float32Array> {
   const { length } = result;
   const slice = TILE * Math.ceil(SLICE_VALUES / (TILE * (sources.length + 1)));
   for (let begin = 0; begin < length; begin += slice) {

@@ -2,7 +2,7 @@ import type { PlanBuilder } from '../../plan/builder.js';
 import type { SlotTable } from './slots.js';
 import type { Reduction, Term } from './tree-sum.js';
 
-/** In place of the server's sum: each window of updates is offered to the caller's aggregation. */
+/** Takes the place of the server's sum, by offering each window of updates to the caller's aggregation. */
 export class CustomAggregation implements Reduction {
   readonly total: Term;
   private readonly firstSlot: number;

@@ -9,19 +9,19 @@ export interface Term {
   readonly coefficient: number;
 }
 
-/** Makes one vector of a cohort's, which arrive in ascending order a window at a time. */
+/** Reduces a cohort's vectors to one. They arrive by ascending node, a window of nodes at a time. */
 export interface Reduction {
   begin(plan: PlanBuilder, count: number): void;
-  /** Slots for a window's vectors, which `add` takes back. */
+  /** Lends a slot for each vector of a window, until `add` takes them back. */
   take(count: number): number[];
-  /** `nextNode` is the first of the next window, if there is one. */
+  /** `nextNode` is the first node of the next window, if there is one. */
   add(
     plan: PlanBuilder,
     nodes: Int32Array,
     termOf: (position: number) => Term,
     nextNode: number | undefined,
   ): void;
-  /** The result, once the last window is added. */
+  /** Once the last window is added, the result is this term's coefficient times its slot. */
   readonly total: Term;
 }
 

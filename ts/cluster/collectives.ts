@@ -1,10 +1,8 @@
-import { weightedAverageAsync } from '../kernels/average.js';
+// What `Cluster.average` and `Synchronizer` share: checks of their arguments, and an all-reduce.
+import { TILE } from '../kernels/average.js';
 import { refuseArgument } from '../support/arguments.js';
 import { show } from '../support/wording.js';
 import type { World } from './mpi/world.js';
-
-/** Cuts at multiples of the kernel's widest tile leave every bit as it would be without them. */
-const TILE = 64;
 
 export function requireWeight(caller: string, weight: unknown): void {
   if (!(typeof weight === 'number' && Number.isFinite(weight) && weight >= 0))
@@ -28,26 +26,28 @@ export function requireAlike(caller: string, all: readonly Readonly<Record<strin
 }
 
 /**
- * Each rank averages one slice of all vectors, and broadcasts it. So all get the bits of
- * `weightedAverage`, which MPI's own reductions would not give, for the same traffic.
+ * Each rank reduces one slice of all ranks' vectors, and broadcasts the result. That sends as much as
+ * MPI's own reductions do, but the order of the sums is that of `reduce`, whatever the MPI.
  */
-export async function averageAcross(
+export async function allReduce(
   world: World,
   vector: Float32Array,
-  weights: readonly number[],
   out: Float32Array,
+  reduce: (slicesByRank: readonly Float32Array[], into: Float32Array) => Promise<unknown>,
 ): Promise<void> {
   const { rank } = world;
   const length = TILE * Math.ceil(vector.length / (TILE * world.size));
   const sliceOf = (whole: Float32Array, owner: number): Float32Array =>
     whole.subarray(owner * length, (owner + 1) * length);
   const own = sliceOf(vector, rank);
-  const terms = weights.map((_, peer) => (peer === rank ? own : new Float32Array(own.length)));
+  const terms = Array.from({ length: world.size }, (_, peer) =>
+    peer === rank ? own : new Float32Array(own.length),
+  );
   await Promise.all(
     terms.flatMap((term, peer) =>
       peer === rank ? [] : [world.receive(peer, term), world.send(peer, sliceOf(vector, peer))],
     ),
   );
-  await weightedAverageAsync(terms, weights, sliceOf(out, rank));
-  await Promise.all(weights.map((_, owner) => world.broadcast(owner, sliceOf(out, owner))));
+  await reduce(terms, sliceOf(out, rank));
+  await Promise.all(terms.map((_, owner) => world.broadcast(owner, sliceOf(out, owner))));
 }
