@@ -1,0 +1,135 @@
+// Random stages of every kind. Their slots and nodes are few, so that they often collide.
+import fc from 'fast-check';
+import { PlanBuilder } from '../../dist/plan/builder.js';
+import { byNode, byPosition, listed, NO_SLOT, NONE, same } from '../../dist/plan/operands.js';
+import { SGD } from '../support/plans.js';
+
+export const NODES = 5;
+export const SLOTS = 24;
+export const ROWS = 300;
+
+const constant = fc.constant;
+const record = (fields) => fc.record(fields, { noNullPrototype: true });
+const exactly = (count, item) => fc.array(item, { minLength: count, maxLength: count });
+const node = fc.nat(NODES - 1);
+const slot = fc.nat(SLOTS - 1);
+const slots = fc.array(slot, { minLength: 1, maxLength: 4 });
+const real = fc.integer({ min: 1, max: 99 }).map((value) => value / 1000);
+
+const optimizer = record({
+  kind: constant('sgd'),
+  nesterov: fc.boolean(),
+  ...Object.fromEntries(
+    Object.keys(SGD)
+      .filter((key) => typeof SGD[key] === 'number')
+      .map((key) => [key, real]),
+  ),
+});
+
+const cohort = fc.nat(NODES - 1).chain((count) =>
+  record({
+    count: constant(count),
+    nodes: fc.oneof(
+      fc.nat(NODES - Math.max(count, 1)).map(byPosition),
+      fc.uniqueArray(node, { minLength: count, maxLength: count }).map(listed),
+      exactly(count, node).map(listed),
+    ),
+  }),
+);
+
+function slotPerNode(count) {
+  const first = fc.nat(SLOTS - NODES);
+  const ascending = exactly(count, slot).map((list) => list.sort((a, b) => a - b));
+  return fc.oneof(
+    slot.map(same),
+    first.map(byPosition),
+    first.map(byNode),
+    exactly(count, slot).map(listed),
+    ascending.map(listed),
+  );
+}
+
+const optional = (value, absent) => fc.oneof(constant(absent), value);
+
+/** Chance alone would seldom make two operands equal, which is how a stage works in place. */
+function sometimesEqual(stages, names) {
+  const name = fc.constantFrom(...names);
+  return fc
+    .tuple(stages, fc.boolean(), name, name)
+    .map(([stage, isEqual, to, from]) =>
+      isEqual && stage[from] !== NONE ? { ...stage, [to]: stage[from] } : stage,
+    );
+}
+
+function weighted(name, rest) {
+  return slots.chain((list) =>
+    record({ [name]: constant(list), coefficients: exactly(list.length, real), ...rest }),
+  );
+}
+
+const scoring = record({ firstRow: fc.nat(9), rowCount: fc.integer({ min: 1, max: ROWS - 9 }), slots });
+
+const FIELDS = {
+  round: record({}),
+  clock: record({}),
+  train: sometimesEqual(
+    cohort.chain((nodes) =>
+      record({
+        cohort: constant(nodes),
+        steps: fc.oneof(fc.nat(2).map(same), exactly(nodes.count, fc.nat(2)).map(listed)),
+        from: optional(slotPerNode(nodes.count), NONE),
+        weights: slotPerNode(nodes.count),
+        firstMoment: optional(slotPerNode(nodes.count), NONE),
+        secondMoment: optional(slotPerNode(nodes.count), NONE),
+        correction: optional(slotPerNode(nodes.count), NONE),
+        batchSize: fc.integer({ min: 2, max: 5 }),
+        resetsState: fc.boolean(),
+        undoesFaults: fc.boolean(),
+        proximal: real,
+        optimizer,
+      }),
+    ),
+    ['from', 'weights', 'firstMoment', 'secondMoment', 'correction'],
+  ),
+  combine: record({ combinations: fc.array(weighted('sources', { targets: slots }), { maxLength: 3 }) }),
+  score: scoring,
+  scorePieces: scoring,
+  spread: weighted('slots', { centre: slot }),
+  step: record({
+    weights: fc.nat(5),
+    gradient: fc.nat(5),
+    firstMoment: optional(fc.nat(5), NO_SLOT),
+    secondMoment: optional(fc.nat(5), NO_SLOT),
+    optimizer,
+  }),
+  compress: sometimesEqual(
+    cohort.chain((nodes) =>
+      record({
+        cohort: constant(nodes),
+        sources: slotPerNode(nodes.count),
+        targets: slotPerNode(nodes.count),
+        compressor: record({
+          kind: fc.constantFrom('fp16', 'qsgd', 'topk'),
+          amount: fc.integer({ min: 1, max: 3 }),
+          divisor: real.map((value) => 1 + value),
+        }),
+        round: fc.nat(99),
+      }),
+    ),
+    ['sources', 'targets'],
+  ),
+  aggregate: record({ target: slot, count: fc.nat(9) }),
+  offer: record({ updates: fc.array(record({ node, slot, coefficient: real }), { maxLength: 3 }) }),
+  label: record({ round: fc.nat(99) }),
+};
+
+/** For each kind, random stages in the form in which they are decoded. */
+export const ARBITRARY = Object.fromEntries(
+  Object.entries(FIELDS).map(([kind, fields]) => [kind, fields.map((values) => ({ kind, ...values }))]),
+);
+
+export function planOf(stages) {
+  const plan = new PlanBuilder();
+  for (const stage of stages) plan.add(stage);
+  return plan.finish();
+}
