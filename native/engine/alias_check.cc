@@ -20,34 +20,36 @@ AliasCheck::Extent AliasCheck::extentOf(std::span<const int32_t> list) {
   return {static_cast<uint32_t>(*lowest), static_cast<uint32_t>(*highest), false};
 }
 
-void AliasCheck::beginMarking(size_t items, size_t indices) {
+AliasCheck::Marker AliasCheck::beginMarking(size_t items, size_t indices) {
   static_assert((kItemsBetweenClears + kMostItems) * kMarksPerItem <= UINT32_MAX);
   require(items <= kMostItems, "a stage has too many items");
-  if (endMark_ > kItemsBetweenClears * kMarksPerItem) {
+  if (nextMark_ > kItemsBetweenClears * kMarksPerItem) {
     marks_.clear();
-    endMark_ = kMarksPerItem;
+    nextMark_ = kMarksPerItem;
   }
   if (marks_.size() < indices) marks_.resize(indices);
-  firstMark_ = endMark_;
-  endMark_ += items * kMarksPerItem;
+  const Marker marker{marks_.data(), nextMark_};
+  nextMark_ += items * kMarksPerItem;
+  return marker;
 }
 
 void AliasCheck::markNodes(uint32_t count, const Operand& nodes, const Storage& store) {
-  beginMarking(1, store.spec().shards.size());
+  const auto [marks, firstMark] = beginMarking(1, store.spec().shards.size());
   for (uint32_t position = 0; position < count; ++position) {
-    uint32_t& mark = marks_[nodes.at(position, 0)];
-    require(mark < firstMark_, "a stage names a node twice");
-    mark = firstMark_;
+    uint32_t& mark = marks[nodes.at(position, 0)];
+    require(mark < firstMark, "a stage names a node twice");
+    mark = firstMark;
   }
 }
 
 void AliasCheck::markOperands(uint32_t count, const Operand& nodes,
                               std::span<const OperandUse> uses, const Storage& store) {
-  beginMarking(count, store.spec().slotCount);
+  const Marker marker = beginMarking(count, store.spec().slotCount);
   for (uint32_t position = 0; position < count; ++position) {
     const uint32_t node = nodes.at(position, 0);
     for (const OperandUse& use : uses) {
-      if (use.slots.isPresent()) markSlot(use.slots.at(position, node), position, use.access);
+      if (use.slots.isPresent())
+        marker.markSlot(use.slots.at(position, node), position, use.access);
     }
   }
 }

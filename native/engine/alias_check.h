@@ -16,8 +16,8 @@ namespace localsgd {
 // - one item writes a slot that another reads or writes, or
 // - an item writes a slot that it names more than once, unless all those uses are in place.
 //
-// Most stages are cleared by the ranges of their slots. For the rest it marks each slot as it meets
-// it. The marks take four bytes a slot, so a backend keeps one check for all its plans.
+// Most stages of nodes pass by the ranges of their operands alone. For the rest it marks each slot
+// as it meets it. The marks take four bytes a slot, so a backend keeps one check for all its plans.
 class AliasCheck {
  public:
   // The stage's nodes and slots must be known to lie within the store.
@@ -31,6 +31,33 @@ class AliasCheck {
   }
 
  private:
+  // A mark is the serial number of the first item that met a slot, with these two flags below it.
+  // Serial numbers rise from stage to stage, so earlier stages' marks need no clearing.
+  static constexpr uint32_t kWritten = 1, kNotInPlace = 2, kMarksPerItem = 4;
+
+  // Marks the slots of one stage, to which the marks from `firstMark` on belong.
+  struct Marker {
+    uint32_t* marks;
+    uint32_t firstMark;
+
+    // Items must come in order, so that a slot's first item is done before any other meets it.
+    void markSlot(size_t slot, uint32_t item, Access access) const {
+      const uint32_t own = firstMark + item * kMarksPerItem;
+      const uint32_t flags =
+          (writes(access) ? kWritten : 0) | (isInPlace(access) ? 0 : kNotInPlace);
+      uint32_t& mark = marks[slot];
+      if (mark < firstMark) {
+        mark = own | flags;
+      } else if (mark < own) {
+        require(!((mark | flags) & kWritten),
+                "a stage writes a slot that another of its items uses");
+      } else {
+        mark |= flags;
+        require(!(mark & kWritten && mark & kNotInPlace), "a stage uses one slot in two roles");
+      }
+    }
+  };
+
   // The values of an operand lie from `lowest` to `highest`.
   struct Extent {
     uint32_t lowest;
@@ -106,49 +133,32 @@ class AliasCheck {
   void checkItems(const AnyStage& stage, const Storage& store) {
     const size_t count = stage.itemCount();
     if (count == 0 || (count == 1 && !canConflictAlone(stage.uses(0)))) return;
-    beginMarking(count, store.spec().slotCount);
+    const Marker marker = beginMarking(count, store.spec().slotCount);
     // Dividing each address by the slot size would cost more than the rest of the check.
     const double slotsPerFloat = 1.0 / store.slotSize();
     const float* const first = store.slot(0);
     for (size_t item = 0; item < count; ++item) {
-      for (const ListUse& use : stage.uses(item)) {
-        for (const float* slot : use.slots) {
-          if (slot)
-            markSlot(static_cast<int32_t>((slot - first) * slotsPerFloat + 0.5), item, use.access);
+      const auto uses = stage.uses(item);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < uses.size(); ++i) {
+        for (const float* slot : uses[i].slots) {
+          if (!slot) continue;
+          const auto index = static_cast<int32_t>((slot - first) * slotsPerFloat + 0.5);
+          marker.markSlot(index, item, uses[i].access);
         }
       }
     }
   }
 
   // Starts a stage of that many items, in which no index below `indices` is marked yet.
-  void beginMarking(size_t items, size_t indices);
+  Marker beginMarking(size_t items, size_t indices);
   void markNodes(uint32_t count, const Operand& nodes, const Storage& store);
   void markOperands(uint32_t count, const Operand& nodes, std::span<const OperandUse> uses,
                     const Storage& store);
 
-  // Items must come in order, so that a slot's first item is done before any other meets it.
-  void markSlot(size_t slot, uint32_t item, Access access) {
-    const uint32_t own = firstMark_ + item * kMarksPerItem;
-    const uint32_t flags = (writes(access) ? kWritten : 0) | (isInPlace(access) ? 0 : kExclusive);
-    uint32_t& mark = marks_[slot];
-    if (mark < firstMark_) {
-      mark = own | flags;
-    } else if (mark < own) {
-      require(!((mark | flags) & kWritten), "a stage writes a slot that another of its items uses");
-    } else {
-      mark |= flags;
-      require(!(mark & kWritten && mark & kExclusive), "a stage uses one slot in two roles");
-    }
-  }
-
-  // A mark is the serial number of the first item that met the slot, with these two flags below it.
-  // Serial numbers rise from stage to stage, so earlier stages' marks need no clearing.
-  static constexpr uint32_t kWritten = 1, kExclusive = 2, kMarksPerItem = 4;
-
   std::vector<uint32_t> marks_;
-  // The stage under way has the marks from `firstMark_` up to `endMark_`.
-  uint32_t firstMark_ = 0;
-  uint32_t endMark_ = kMarksPerItem;
+  // No stage so far has used this mark, or any above it.
+  uint32_t nextMark_ = kMarksPerItem;
 };
 
 }  // namespace localsgd

@@ -31,10 +31,9 @@ PlanReader::PlanReader(const Plan& plan, const Storage& store, AliasCheck& alias
       numbers_(plan.numbers),
       store_(store),
       spec_(store.spec()),
-      aliases_(aliases) {
-  // Each slot takes a word, so this never reallocates under a stage that points into it.
-  slots_.reserve(words_.size());
-}
+      aliases_(aliases),
+      // Each slot in a list takes a word, so this holds those of any stage.
+      slots_(new float*[words_.size()]) {}
 
 template <class AnyStage>
 Stage PlanReader::checked(const AnyStage& stage) {
@@ -43,7 +42,7 @@ Stage PlanReader::checked(const AnyStage& stage) {
 }
 
 Stage PlanReader::next() {
-  slots_.clear();
+  slotsUsed_ = 0;
   combinations_.clear();
   switch (word()) {
     case kRound:
@@ -138,7 +137,8 @@ Operand PlanReader::operand(const Cohort& cohort, size_t limit) {
   Operand read{static_cast<Operand::Mode>(count()), 0, words_.data() + nextWord_};
   require(read.mode <= Operand::kListed, "a plan has an unknown operand");
   if (read.mode == Operand::kListed) {
-    for (uint32_t i = 0; i < cohort.count; ++i) count();
+    for (const int32_t value : words(cohort.count))
+      require(value >= 0, "a plan has a negative count");
   } else if (read.isPresent()) {
     read.value = count();
   }
@@ -160,7 +160,7 @@ CombineStage PlanReader::combine() {
     combinations_.push_back(
         {sources.data(), numbers(sources.size()), sources.size(), targets.data(), targets.size()});
   }
-  return {combinations_, slots_.size()};
+  return {combinations_, slotsUsed_};
 }
 
 ScoreStage PlanReader::score(bool givesPieces) {
@@ -179,6 +179,12 @@ SpreadStage PlanReader::spread() {
 int32_t PlanReader::word() {
   require(nextWord_ < words_.size(), "a plan is cut short");
   return words_[nextWord_++];
+}
+
+std::span<const int32_t> PlanReader::words(size_t length) {
+  require(length <= words_.size() - nextWord_, "a plan is cut short");
+  nextWord_ += length;
+  return words_.subspan(nextWord_ - length, length);
 }
 
 uint32_t PlanReader::count() {
@@ -200,9 +206,16 @@ float* PlanReader::optionalSlot() {
 }
 
 std::span<float* const> PlanReader::slots() {
-  const size_t first = slots_.size();
-  for (uint32_t left = count(); left > 0; --left) slots_.push_back(slot());
-  return std::span<float* const>(slots_).subspan(first);
+  const auto indices = words(count());
+  float** const list = slots_.get() + slotsUsed_;
+  slotsUsed_ += indices.size();
+  for (size_t i = 0; i < indices.size(); ++i) {
+    // A negative index becomes a large one.
+    const uint32_t index = indices[i];
+    require(index < spec_.slotCount, "no such slot");
+    list[i] = store_.slot(index);
+  }
+  return {list, indices.size()};
 }
 
 const double* PlanReader::numbers(size_t length) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -49,6 +50,7 @@ class PlanReader {
   Operand operand(const Cohort& cohort, size_t limit);
   static uint32_t largest(const Operand& operand, const Cohort& cohort);
   int32_t word();
+  std::span<const int32_t> words(size_t length);
   uint32_t count();
   float* slot();
   float* optionalSlot();
@@ -63,7 +65,9 @@ class PlanReader {
   AliasCheck& aliases_;
   size_t nextWord_ = 0;
   size_t nextNumber_ = 0;
-  std::vector<float*> slots_;
+  // The slot lists of the stage that was read last.
+  const std::unique_ptr<float*[]> slots_;
+  size_t slotsUsed_ = 0;
   std::vector<Combination> combinations_;
 };
 
