@@ -86,13 +86,13 @@ export const compressor: Field<Compressor> = {
 
 export function writeOperand(output: WireWriter, { mode, value, list }: Operand, count: number): void {
   output.word(mode);
-  if (list) for (let i = 0; i < count; i++) output.word(list[i]);
+  if (list) output.wordList(list, count);
   else if (mode !== Mode.none) output.word(value);
 }
 
 export function readOperand(input: WireReader, count: number): Operand {
   const mode = input.word() as Operand['mode'];
-  if (mode === Mode.listed) return listed(input.words(count));
+  if (mode === Mode.listed) return listed(input.wordView(count));
   return { mode, value: mode === Mode.none ? 0 : input.word(), list: undefined };
 }
 
@@ -133,13 +133,11 @@ export function slot(use: SlotUse): Field<number> {
 
 export function writeSlotList(output: WireWriter, slots: ArrayLike<number>): void {
   output.word(slots.length);
-  for (let i = 0; i < slots.length; i++) output.word(slots[i]);
+  output.wordList(slots, slots.length);
 }
 
 export function readSlotList(input: WireReader): number[] {
-  const slots = new Array<number>(input.word());
-  for (let i = 0; i < slots.length; i++) slots[i] = input.word();
-  return slots;
+  return input.wordList(input.word());
 }
 
 export function slotList(use: SlotUse): Field<readonly number[], ArrayLike<number>> {
@@ -152,20 +150,10 @@ export function slotList(use: SlotUse): Field<readonly number[], ArrayLike<numbe
   };
 }
 
-export function writeReals(output: WireWriter, values: ArrayLike<number>, count: number): void {
-  for (let i = 0; i < count; i++) output.number(values[i]);
-}
-
-export function readReals(input: WireReader, count: number): number[] {
-  const values = new Array<number>(count);
-  for (let i = 0; i < count; i++) values[i] = input.number();
-  return values;
-}
-
 /** A real value for each slot of the list before it. */
 export const realPerSlot: Field<readonly number[], ArrayLike<number>> = {
-  write: writeReals,
-  read: readReals,
+  write: (output, values, length) => output.numberList(values, length),
+  read: (input, length) => input.numberList(length),
 };
 
 type Values = Record<string, unknown>;

@@ -17,7 +17,6 @@ import {
   type RecordField,
   readCohort,
   readOperand,
-  readReals,
   readSlotList,
   real,
   realPerSlot,
@@ -28,7 +27,6 @@ import {
   type ValuesOf,
   writeCohort,
   writeOperand,
-  writeReals,
   writeSlotList,
 } from './fields.js';
 import type { Cohort } from './operands.js';
@@ -139,8 +137,27 @@ export function writeCombination(
   targets: ArrayLike<number>,
 ): void {
   writeSlotList(output, sources);
-  writeReals(output, coefficients, sources.length);
+  output.numberList(coefficients, sources.length);
   writeSlotList(output, targets);
+}
+
+class CombinationReader implements Iterator<Combination> {
+  private readonly input: WireReader;
+  private left: number;
+
+  constructor(input: WireReader) {
+    this.input = input;
+    this.left = input.word();
+  }
+
+  next(): IteratorResult<Combination> {
+    if (this.left === 0) return { done: true, value: undefined };
+    this.left--;
+    const { input } = this;
+    const sources = readSlotList(input);
+    const coefficients = input.numberList(sources.length);
+    return { done: false, value: { sources, coefficients, targets: readSlotList(input) } };
+  }
 }
 
 class LazyCombinations implements Iterable<Combination> {
@@ -156,12 +173,8 @@ class LazyCombinations implements Iterable<Combination> {
     }
   }
 
-  *[Symbol.iterator](): Iterator<Combination> {
-    const input = this.start.fork();
-    for (let left = input.word(); left > 0; left--) {
-      const sources = readSlotList(input);
-      yield { sources, coefficients: readReals(input, sources.length), targets: readSlotList(input) };
-    }
+  [Symbol.iterator](): Iterator<Combination> {
+    return new CombinationReader(this.start.fork());
   }
 }
 

@@ -1,11 +1,13 @@
 // Cursors over a plan's two arrays. They know nothing of stages.
 import type { Plan } from './plan.js';
 
-function doubled<Values extends Int32Array | Float64Array>(
+/** Returns a copy that is at least twice as long, and has room for `length` values. */
+function enlarged<Values extends Int32Array | Float64Array>(
   values: Values,
+  length: number,
   kind: new (length: number) => Values,
 ): Values {
-  const larger = new kind(2 * values.length);
+  const larger = new kind(Math.max(2 * values.length, length));
   larger.set(values);
   return larger;
 }
@@ -18,13 +20,32 @@ export class WireWriter {
   private openCountAt = 0;
 
   word(value: number): void {
-    if (this.wordCount === this.words.length) this.words = doubled(this.words, Int32Array);
+    if (this.wordCount === this.words.length)
+      this.words = enlarged(this.words, this.wordCount + 1, Int32Array);
     this.words[this.wordCount++] = value;
   }
 
   number(value: number): void {
-    if (this.numberCount === this.numbers.length) this.numbers = doubled(this.numbers, Float64Array);
+    if (this.numberCount === this.numbers.length)
+      this.numbers = enlarged(this.numbers, this.numberCount + 1, Float64Array);
     this.numbers[this.numberCount++] = value;
+  }
+
+  wordList(values: ArrayLike<number>, count: number): void {
+    const at = this.wordCount;
+    this.wordCount += count;
+    if (this.wordCount > this.words.length) this.words = enlarged(this.words, this.wordCount, Int32Array);
+    const { words } = this;
+    for (let i = 0; i < count; i++) words[at + i] = values[i];
+  }
+
+  numberList(values: ArrayLike<number>, count: number): void {
+    const at = this.numberCount;
+    this.numberCount += count;
+    if (this.numberCount > this.numbers.length)
+      this.numbers = enlarged(this.numbers, this.numberCount, Float64Array);
+    const { numbers } = this;
+    for (let i = 0; i < count; i++) numbers[at + i] = values[i];
   }
 
   /** Writes the length of a list whose items are not known yet. It is 0 until `countItem` raises it. */
@@ -74,8 +95,20 @@ export class WireReader {
     return this.plan.numbers[this.nextNumber++];
   }
 
-  /** Returns the next words as a view of the plan, with no copy. */
-  words(count: number): Int32Array {
+  wordList(count: number): number[] {
+    const values = new Array<number>(count);
+    for (let i = 0; i < count; i++) values[i] = this.word();
+    return values;
+  }
+
+  numberList(count: number): number[] {
+    const values = new Array<number>(count);
+    for (let i = 0; i < count; i++) values[i] = this.number();
+    return values;
+  }
+
+  /** Returns the next words with no copy. A view costs more than a short list does, and less than a long one. */
+  wordView(count: number): Int32Array {
     this.nextWord += count;
     return this.plan.words.subarray(this.nextWord - count, this.nextWord);
   }

@@ -48,8 +48,11 @@ export class TreeSum implements Reduction {
   }
 
   begin(): void {
-    this.free = Array.from({ length: this.slotCount }, (_, i) => this.firstSlot + this.slotCount - 1 - i);
-    this.waiting = Array.from({ length: this.depth + 1 }, () => []);
+    // Every round does this, and `Array.from` would take a large part of a small one's planning.
+    this.free = [];
+    for (let i = this.slotCount - 1; i >= 0; i--) this.free.push(this.firstSlot + i);
+    this.waiting = [];
+    for (let level = 0; level <= this.depth; level++) this.waiting.push([]);
   }
 
   take(count: number): number[] {
