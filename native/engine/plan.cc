@@ -35,34 +35,34 @@ PlanReader::PlanReader(const Plan& plan, const Storage& store, AliasCheck& alias
       // Each slot in a list takes a word, so this holds those of any stage.
       slots_(new float*[words_.size()]) {}
 
-template <class AnyStage>
-Stage PlanReader::checked(const AnyStage& stage) {
+Stage PlanReader::next() {
+  const Stage stage = decode();
   aliases_.check(stage, store_);
   return stage;
 }
 
-Stage PlanReader::next() {
+Stage PlanReader::decode() {
   slotsUsed_ = 0;
   combinations_.clear();
   switch (word()) {
     case kRound:
-      return checked(RoundStage{});
+      return RoundStage{};
     case kClock:
-      return checked(ClockStage{});
+      return ClockStage{};
     case kTrain:
-      return checked(train());
+      return train();
     case kCombine:
-      return checked(combine());
+      return combine();
     case kScore:
-      return checked(score(false));
+      return score(false);
     case kScorePieces:
-      return checked(score(true));
+      return score(true);
     case kSpread:
-      return checked(spread());
+      return spread();
     case kStep:
-      return checked(step());
+      return step();
     case kCompress:
-      return checked(compress());
+      return compress();
     default:
       throw std::invalid_argument("a plan has an unknown stage");
   }

@@ -36,8 +36,7 @@ class PlanReader {
     uint32_t lastNode;
   };
 
-  template <class AnyStage>
-  Stage checked(const AnyStage& stage);
+  Stage decode();
   TrainStage train();
   StepStage step();
   CompressStage compress();

@@ -33,13 +33,6 @@ struct Operand {
 // all those uses are in place.
 enum class Access { read, write, readInPlace, writeInPlace };
 
-constexpr bool writes(Access access) {
-  return access == Access::write || access == Access::writeInPlace;
-}
-constexpr bool isInPlace(Access access) {
-  return access == Access::readInPlace || access == Access::writeInPlace;
-}
-
 // What an item does with the slots in one field.
 struct OperandUse {
   Access access;

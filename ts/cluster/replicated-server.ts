@@ -36,7 +36,7 @@ export interface ServerSettings {
   readonly compressionKey: RandomKey;
 }
 
-/** The stages that average one vector from each of `ranks`, whose slots are `terms`, into the slot `mean`. */
+/** A plan that averages the slots `terms`, one for each of `ranks`, into the slot `mean`. */
 interface MeanPlan {
   readonly plan: Plan;
   readonly ranks: Int32Array;
@@ -66,7 +66,7 @@ function planMean(weights: readonly number[]): MeanPlan {
   return { plan: plan.finish(), ranks, terms, mean };
 }
 
-/** Runs a plan on the arrays that stand for its slots. Only `compress` has to be supplied. */
+/** Runs a plan's combine stages on the arrays that stand for its slots, and hands `compress` those of its kind. */
 async function runOnArrays(
   plan: Plan,
   arrays: readonly Float32Array[],

@@ -141,25 +141,6 @@ export function writeCombination(
   writeSlotList(output, targets);
 }
 
-class CombinationReader implements Iterator<Combination> {
-  private readonly input: WireReader;
-  private left: number;
-
-  constructor(input: WireReader) {
-    this.input = input;
-    this.left = input.word();
-  }
-
-  next(): IteratorResult<Combination> {
-    if (this.left === 0) return { done: true, value: undefined };
-    this.left--;
-    const { input } = this;
-    const sources = readSlotList(input);
-    const coefficients = input.numberList(sources.length);
-    return { done: false, value: { sources, coefficients, targets: readSlotList(input) } };
-  }
-}
-
 class LazyCombinations implements Iterable<Combination> {
   private readonly start: WireReader;
 
@@ -173,8 +154,12 @@ class LazyCombinations implements Iterable<Combination> {
     }
   }
 
-  [Symbol.iterator](): Iterator<Combination> {
-    return new CombinationReader(this.start.fork());
+  *[Symbol.iterator](): Iterator<Combination> {
+    const input = this.start.fork();
+    for (let left = input.word(); left > 0; left--) {
+      const sources = readSlotList(input);
+      yield { sources, coefficients: input.numberList(sources.length), targets: readSlotList(input) };
+    }
   }
 }
 
