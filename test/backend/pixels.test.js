@@ -1,7 +1,7 @@
 // For a model with one output, the cpu backend keeps rows of k/255 as bytes. That may change no bit of a
 // result.
 import test from 'ava';
-import { same } from '../../dist/plan/plan.js';
+import { same } from '../../dist/plan/operands.js';
 import { addon } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';
 import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';

@@ -1,4 +1,4 @@
-import type { PlanBuilder } from '../plan/plan.js';
+import type { PlanBuilder } from '../plan/builder.js';
 import { range } from '../support/numbers.js';
 import { LocalTraining } from './round/local.js';
 import { Participation } from './round/participation.js';

@@ -1,4 +1,5 @@
-import { byPosition, type Cohort, listed, type PlanBuilder } from '../../plan/plan.js';
+import type { PlanBuilder } from '../../plan/builder.js';
+import { byPosition, type Cohort, listed } from '../../plan/operands.js';
 import type { LocalSettings, SyncSettings } from './settings.js';
 
 export type Phase = 'local steps' | 'averaging' | 'baseline';

@@ -1,4 +1,4 @@
-import type { PlanBuilder } from '../../plan/plan.js';
+import type { PlanBuilder } from '../../plan/builder.js';
 import type { SlotTable } from './slots.js';
 
 /** Each branch joins the nodes whose indices agree but for their last three bits. Saved runs depend on it. */
@@ -9,19 +9,19 @@ export interface Term {
   readonly coefficient: number;
 }
 
-/** Makes one vector of a cohort's, which arrive in ascending order a window at a time. */
+/** Reduces a cohort's vectors to one. They arrive by ascending node, a window of nodes at a time. */
 export interface Reduction {
   begin(plan: PlanBuilder, count: number): void;
-  /** Slots for a window's vectors, which `add` takes back. */
+  /** Lends a slot for each vector of a window, until `add` takes them back. */
   take(count: number): number[];
-  /** `nextNode` is the first of the next window, if there is one. */
+  /** `nextNode` is the first node of the next window, if there is one. */
   add(
     plan: PlanBuilder,
     nodes: Int32Array,
     termOf: (position: number) => Term,
     nextNode: number | undefined,
   ): void;
-  /** The result, once the last window is added. */
+  /** Once the last window is added, the result is this term's coefficient times its slot. */
   readonly total: Term;
 }
 
@@ -48,8 +48,11 @@ export class TreeSum implements Reduction {
   }
 
   begin(): void {
-    this.free = Array.from({ length: this.slotCount }, (_, i) => this.firstSlot + this.slotCount - 1 - i);
-    this.waiting = Array.from({ length: this.depth + 1 }, () => []);
+    // Every round does this, and `Array.from` would take a large part of a small one's planning.
+    this.free = [];
+    for (let i = this.slotCount - 1; i >= 0; i--) this.free.push(this.firstSlot + i);
+    this.waiting = [];
+    for (let level = 0; level <= this.depth; level++) this.waiting.push([]);
   }
 
   take(count: number): number[] {

@@ -57,6 +57,11 @@ export class Learner implements OptimizerState {
     this.network = new Network(layout, store.features, BLOCK_ROWS);
   }
 
+  /** Whether the model and the rows are of the kind that `trainSparselyIn` takes. */
+  get isOneSparseLayer(): boolean {
+    return this.spec.nonZeros !== undefined && this.layout.isLinear;
+  }
+
   /** Whether a step only adds a multiple of the gradient, so that no gradient need be stored. */
   isPlain({
     optimizer,

@@ -22,8 +22,9 @@ const wantsSingleProcess = (): boolean => ['0', '1'].includes(nprocsFlag() ?? ''
 
 /** Asks MPI for the number of ranks. Where it cannot be asked, the command warns and goes on alone. */
 async function sizeByMpi(): Promise<number> {
-  const { world, doubt } = await (await import('../../cluster/mpi/join.js')).joinWorld();
-  if (doubt) printWarning(`${doubt} Until then it works alone, as --nprocs 1 does without this warning.`);
+  const { world, whyUnconnected } = await (await import('../../cluster/mpi/join.js')).joinWorld();
+  if (whyUnconnected)
+    printWarning(`${whyUnconnected} Until then it works alone, as --nprocs 1 does without this warning.`);
   return world.size;
 }
 

@@ -3,7 +3,7 @@ import { pack, unpack } from '../../backend/codec.js';
 import { packedBytes } from '../../plan/compressors.js';
 import type { Compressor } from '../../plan/plan.js';
 
-/** Takes a backend's slots to the bytes of a compressor and back. Frozen parameters stay behind. */
+/** Turns a backend's slots into a compressor's packed bytes and back. Frozen parameters are left out. */
 export class Packer {
   private readonly backend: Backend;
   private readonly spec: BackendSpec;

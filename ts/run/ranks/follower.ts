@@ -1,6 +1,6 @@
 import type { Membership } from '../../cluster/mpi/join.js';
-import { type Attempt, attempt, type World } from '../../cluster/mpi/world.js';
-import type { Part } from '../../cluster/rank-backend.js';
+import { type LocalResult, tryLocally, type World } from '../../cluster/mpi/world.js';
+import type { RankBackend } from '../../cluster/rank-backend.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
 import { LocalSgdError } from '../../support/errors.js';
@@ -25,7 +25,7 @@ interface FollowerState {
   readonly job: Job;
   readonly planner: Planner;
   readonly evaluator: Evaluator;
-  readonly part: Part;
+  readonly part: RankBackend;
 }
 
 function planOf({ planner, evaluator }: FollowerState, request: PlanRequest): Plan {
@@ -65,7 +65,7 @@ export async function follow(
   const { world, cores } = membership;
   const bytesBefore = world.bytesSent;
   let state: FollowerState | undefined;
-  let description: Attempt<RunDescription> | undefined;
+  let description: LocalResult<RunDescription> | undefined;
 
   const prepare = async ({
     seed,
@@ -92,10 +92,10 @@ export async function follow(
     while (true) {
       const [envelope] = await world.gather<Envelope>('train', { bytesSent: world.bytesSent - bytesBefore });
       const request = envelope.order as RankRequest;
-      if (request.kind === 'prepare') description = await attempt(() => prepare(request));
+      if (request.kind === 'prepare') description = await tryLocally(() => prepare(request));
       else if (request.kind === 'compare') await world.gather('train', description);
       else if (request.kind !== 'end')
-        await world.inStep(() => serve(world, state as FollowerState, request));
+        await world.abortOnError(() => serve(world, state as FollowerState, request));
       else if (request.failure) throw new LocalSgdError(request.failure.code, request.failure.message);
       else if (!request.result) return undefined;
       else {

@@ -1,7 +1,7 @@
 import type { Backend, Outcome } from '../../backend/backend.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import type { World } from '../../cluster/mpi/world.js';
-import type { Part } from '../../cluster/rank-backend.js';
+import type { RankBackend } from '../../cluster/rank-backend.js';
 import type { Plan } from '../../plan/plan.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
@@ -33,7 +33,7 @@ export class Leader implements ProcessGroup {
   private readonly threads: number;
   private readonly stopper: AbortController;
   private readonly bytesBefore: number;
-  private opened: { readonly part: Part; readonly parameters: number } | undefined;
+  private opened: { readonly part: RankBackend; readonly parameters: number } | undefined;
   private lastTask: Promise<unknown> = Promise.resolve();
   private submitted = 0;
   private pausedThrough = 0;
@@ -70,7 +70,7 @@ export class Leader implements ProcessGroup {
   async requireSame(job: Job, identity: Identity): Promise<void> {
     const value = describeRun(job, identity, this.part);
     await this.send({ kind: 'compare' });
-    requireAgreement(await this.world.gatherAttempts<RunDescription>('train', { value }));
+    requireAgreement(await this.world.gatherOrThrow<RunDescription>('train', { value }));
   }
 
   run(plan: Plan, request: PlanRequest): Promise<Outcome> {
@@ -125,7 +125,7 @@ export class Leader implements ProcessGroup {
     await this.enqueue(() => this.send(request)).finally(() => this.opened?.part.close());
   }
 
-  private get part(): Part {
+  private get part(): RankBackend {
     if (!this.opened) throw new TypeError('The ranks have no run yet.');
     return this.opened.part;
   }
@@ -152,9 +152,9 @@ export class Leader implements ProcessGroup {
 
   private async onAllRanks<Result>(
     request: RankRequest,
-    work: (part: Part) => Promise<Result>,
+    work: (part: RankBackend) => Promise<Result>,
   ): Promise<Result> {
     await this.send(request);
-    return this.world.inStep(() => work(this.part));
+    return this.world.abortOnError(() => work(this.part));
   }
 }
