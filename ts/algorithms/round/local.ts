@@ -1,5 +1,5 @@
-import { byNode, byPosition, NONE, type Operand, same } from '../../plan/operands.js';
-import { listed, momentCount } from '../../plan/plan.js';
+import { byNode, byPosition, listed, NONE, type Operand, same } from '../../plan/operands.js';
+import { momentCount } from '../../plan/plan.js';
 import { cohortOf, type Nodes, type RoundContext } from './protocol.js';
 import type { LocalSettings } from './settings.js';
 import type { SlotTable } from './slots.js';

@@ -1,0 +1,72 @@
+// The rules of docs/internals/architecture.md on which part of the source may know of which. Biome finds circles of files.
+import { posix } from 'node:path';
+
+/** A module may import from its own entry and from earlier ones. It belongs to the longest entry that it lies under. */
+export const ORDER = [
+  ...['support', 'random', 'config', 'plan'],
+  ...[
+    'data/store',
+    'data/formats',
+    'data/dataset',
+    'data/partition',
+    'data/spec.ts',
+    'data/preprocess',
+    'data',
+  ],
+  ...[
+    'model',
+    'backend',
+    'predict',
+    'algorithms/graphs',
+    'algorithms/round',
+    'algorithms',
+    'options',
+    'kernels',
+  ],
+  ...['cluster/mpi', 'cluster/placement', 'cluster/schedule', 'cluster'],
+  ...['run/session', 'run/persistence', 'run/setup', 'run'],
+  ...['api', 'index.ts', 'report', 'sweep', 'cli'],
+];
+
+/** Below this entry, only the option library and the option table know what a config is. */
+const FIRST_WITH_CONFIG = 'run/setup';
+const OWNERS_OF_CONFIG = /^(config|options)\//;
+
+/** The model, and the parts of the backends that compute layers or lay them out. */
+const OWNERS_OF_LAYERS = /^(model|backend)\//;
+
+function placeOf(path) {
+  const entries = ORDER.filter((entry) => path === entry || path.startsWith(`${entry}/`));
+  return ORDER.indexOf(entries.sort((a, b) => b.length - a.length)[0]);
+}
+
+/** Types and lazy imports count too. */
+function importsOf(path, text) {
+  return Array.from(text.matchAll(/(?:from|import)\s*\(?\s*'(\.[^']*)\.js'/g), ([, target]) =>
+    posix.join(path, '..', `${target}.ts`),
+  );
+}
+
+/** What is wrong with a module, given by its path under ts/ and its text. */
+export function violationsIn(path, text) {
+  const place = placeOf(path);
+  if (place < 0) return [`${path} lies in no folder of ORDER`];
+  const imports = importsOf(path, text);
+  const seesConfig = imports.includes('config/config.ts') || /\bTrainConfig\b/.test(text);
+  const code = text.replace(/\/\*.*?\*\/|\/\/[^\n]*|'[^'\n]*'/gs, '');
+  // In ts/config and ts/sweep the word also means the layers of a config, which belong to no model.
+  const readsLayers =
+    /\b(shape|architecture)(\.|: \{[^}]*\b)layers\b|\blayers\b[^}]*\}(: (ModelShape|Architecture)| = [\w.]*(shape|architecture)\b)/;
+  return [
+    ...imports
+      .filter((target) => placeOf(target) > place)
+      .map((target) => `${path} imports ${target}, above it`),
+    seesConfig &&
+      place < ORDER.indexOf(FIRST_WITH_CONFIG) &&
+      !OWNERS_OF_CONFIG.test(path) &&
+      `${path} sees a config, where it should take its piece of the spec`,
+    readsLayers.test(code) &&
+      !OWNERS_OF_LAYERS.test(path) &&
+      `${path} reads a model's layers, where it should go by the parameter table`,
+  ].filter(Boolean);
+}
