@@ -91,25 +91,32 @@ __global__ void __launch_bounds__(kBlockThreads)
         [&](size_t at) { target[at] = 0; });
   };
 
-  if (compressor.kind == CompressorKind::fp16) {
-    write([](float value, uint32_t) { return nearestHalf(value); });
-  } else if (compressor.kind == CompressorKind::topk) {
-    const uint64_t least = leastRank(table, source, compressor.amount);
-    write([&](float value, uint32_t index) { return rankOf(value, index) >= least ? value : 0; });
-  } else {
-    double squares = 0;
-    forEachValue(table, [&](size_t at, uint32_t) { squares += double{source[at]} * source[at]; });
-    const float norm = static_cast<float>(sqrt(sumOverBlock(squares)));
-    const float top = static_cast<float>(compressor.amount);
-    const float unit = static_cast<float>(norm / (compressor.amount * compressor.divisor));
-    const auto own = threefry(store.compressionKey, node, compressor.round);
-    write([&](float value, uint32_t index) {
-      if (norm == 0) return value;
-      const uint32_t bits = threefry(RandomKey{own.low, own.high}, index, 0u).low;
-      const float draw = static_cast<float>(bits >> 8) * 0x1p-24f;
-      const float scaled = fminf(fabsf(value) / norm * top, top), lower = floorf(scaled);
-      return copysignf((draw < scaled - lower ? lower + 1 : lower) * unit, value);
-    });
+  // The switch has no default, so that the compiler warns of a kind that is missing.
+  switch (compressor.kind) {
+    case CompressorKind::fp16:
+      write([](float value, uint32_t) { return nearestHalf(value); });
+      break;
+    case CompressorKind::topk: {
+      const uint64_t least = leastRank(table, source, compressor.amount);
+      write([&](float value, uint32_t index) { return rankOf(value, index) >= least ? value : 0; });
+      break;
+    }
+    case CompressorKind::qsgd: {
+      double squares = 0;
+      forEachValue(table, [&](size_t at, uint32_t) { squares += double{source[at]} * source[at]; });
+      const float norm = static_cast<float>(sqrt(sumOverBlock(squares)));
+      const float top = static_cast<float>(compressor.amount);
+      const float unit = static_cast<float>(norm / (compressor.amount * compressor.divisor));
+      const auto own = threefry(store.compressionKey, node, compressor.round);
+      write([&](float value, uint32_t index) {
+        if (norm == 0) return value;
+        const uint32_t bits = threefry(RandomKey{own.low, own.high}, index, 0u).low;
+        const float draw = static_cast<float>(bits >> 8) * 0x1p-24f;
+        const float scaled = fminf(fabsf(value) / norm * top, top), lower = floorf(scaled);
+        return copysignf((draw < scaled - lower ? lower + 1 : lower) * unit, value);
+      });
+      break;
+    }
   }
 }
 

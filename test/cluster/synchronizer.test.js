@@ -2,8 +2,7 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { Optimizer, train } from 'localsgd';
-import { pack, unpack } from '../../dist/backend/codec.js';
-import { unpackRange } from '../../dist/cluster/packed-range.js';
+import { pack, unpack, unpackRange } from '../../dist/backend/codec.js';
 import { Synchronizer } from '../../dist/cluster/synchronizer.js';
 import { encodingOf } from '../../dist/plan/compressors.js';
 import { indices, randomFloats, randomSource } from '../support/numbers.js';

@@ -1,4 +1,4 @@
-// Turns a vector into a compressor's packed bytes, and back. docs/kernels.md describes the bytes.
+// Turns a vector into a compressor's packed bytes, and back. docs/reference/kernels.md describes the bytes.
 import { type PackedFormat, packedBytes } from '../plan/compressors.js';
 import { COMPRESSORS, type Compressor } from '../plan/plan.js';
 import { type RandomKey, threefry } from '../random/generator.js';
@@ -55,4 +55,12 @@ export function pack(
 export function unpack(bytes: Uint8Array, { kind, amount }: PackedFormat, out: Float32Array): Float32Array {
   CODECS[kind].unpack(bytes, amount, out);
   return out;
+}
+
+/**
+ * Fills `out` with the values from `first` on, so that many vectors can be summed without holding them all
+ * unpacked. `first` must be a multiple of 8, so that a value of any width starts a byte there.
+ */
+export function unpackRange(bytes: Uint8Array, format: PackedFormat, first: number, out: Float32Array): void {
+  unpack(CODECS[format.kind].slice(bytes, format.amount, first, first + out.length), format, out);
 }

@@ -7,7 +7,7 @@ import { planCopy } from '../algorithms/round/protocol.js';
 import { SlotTable } from '../algorithms/round/slots.js';
 import { TreeSum } from '../algorithms/round/tree-sum.js';
 import { planUpdates, WeightedMean } from '../algorithms/server.js';
-import { pack, unpack } from '../backend/codec.js';
+import { pack, unpack, unpackRange } from '../backend/codec.js';
 import { combineAsync, TILE } from '../kernels/average.js';
 import type { Optimizer } from '../kernels/optimizer.js';
 import { PlanBuilder } from '../plan/builder.js';
@@ -19,7 +19,6 @@ import type { RandomKey } from '../random/generator.js';
 import { range, sum } from '../support/numbers.js';
 import { allReduce } from './collectives.js';
 import type { World } from './mpi/world.js';
-import { unpackRange } from './packed-range.js';
 
 /** This many values of all ranks' updates together are unpacked at once, between turns of the event loop. */
 const UNPACKED_VALUES = 1 << 19;

@@ -17,7 +17,7 @@ interface Average {
   readonly out: Float32Array;
 }
 
-function refuse(problem: string): never {
+function refuseAverage(problem: string): never {
   refuseArgument(`weightedAverage: ${problem}.`);
 }
 
@@ -25,15 +25,17 @@ function refuse(problem: string): never {
 function coefficientsFor(weights: ArrayLike<number> | undefined, count: number): Float64Array {
   if (weights === undefined || weights === null) return new Float64Array(count).fill(1 / count);
   if (weights.length !== count) {
-    refuse(`weights must hold one number for each of the ${counted(count, 'vector')}; got ${show(weights)}`);
+    refuseAverage(
+      `weights must hold one number for each of the ${counted(count, 'vector')}; got ${show(weights)}`,
+    );
   }
   const values = Float64Array.from({ length: count }, (_, i) => {
     const weight = weights[i];
     if (Number.isFinite(weight) && weight >= 0) return weight;
-    return refuse(`weights[${i}] must be a finite number that is not negative; got ${show(weight)}`);
+    return refuseAverage(`weights[${i}] must be a finite number that is not negative; got ${show(weight)}`);
   });
   const largest = values.reduce((a, b) => Math.max(a, b));
-  if (largest === 0) refuse('the weights are all zero; at least one must be positive');
+  if (largest === 0) refuseAverage('the weights are all zero; at least one must be positive');
   // Dividing by the largest weight first keeps the sum from overflowing.
   const scaled = values.map((weight) => weight / largest);
   const total = sum(scaled);
@@ -46,7 +48,7 @@ function checked(
   given?: Float32Array,
 ): Average {
   if (!Array.isArray(vectors) || vectors.length === 0) {
-    refuse(`vectors must be an array of at least one Float32Array; got ${show(vectors)}`);
+    refuseAverage(`vectors must be an array of at least one Float32Array; got ${show(vectors)}`);
   }
   const first = { length: vectors[0]?.length, like: 'vectors[0] has' };
   for (let i = 0; i < vectors.length; i++)
@@ -103,7 +105,7 @@ export async function combineAsync({ sources, coefficients, out: result }: Avera
   for (let begin = 0; begin < length; begin += slice) {
     if (begin > 0) await nextTurn();
     if ([result, ...sources].some((vector) => vector.length !== length))
-      refuse('an array was transferred or resized before the average was done');
+      refuseAverage('an array was transferred or resized before the average was done');
     const part = (vector: Float32Array): Float32Array => vector.subarray(begin, begin + slice);
     compute({ sources: sources.map(part), coefficients, out: part(result) });
   }

@@ -1,4 +1,4 @@
-// Vectors as self-describing bytes; docs/kernels.md has the format. Every version must stay readable.
+// Vectors as self-describing bytes; docs/reference/kernels.md has the format. Every version must stay readable.
 import { randomInt } from 'node:crypto';
 import { types } from 'node:util';
 import { CODECS, pack } from '../backend/codec.js';

@@ -43,4 +43,9 @@ function unpack(bytes: Uint8Array, _amount: number, out: Float32Array): void {
   for (let i = 0; i < out.length; i++) out[i] = halves[view.getUint16(2 * i, true)];
 }
 
-export const fp16: Codec = { compress, pack, unpack };
+export const fp16: Codec = {
+  compress,
+  pack,
+  unpack,
+  slice: (bytes, _amount, first, end) => bytes.subarray(2 * first, 2 * end),
+};

@@ -1,6 +1,6 @@
 // QSGD (Alistarh et al., 2017) rounds each value at random to one of `amount` levels of the vector's norm.
 // It sends a float, which is the worth of one level, and then a sign bit and a level for each value.
-import { bitsPerLevel } from '../../plan/compressors.js';
+import { bitsPerLevel, packedBytes } from '../../plan/compressors.js';
 import type { Compressor } from '../../plan/plan.js';
 import { type RandomKey, threefry } from '../../random/generator.js';
 import { bitsOf, type Codec, dataViewOf } from './types.js';
@@ -61,10 +61,19 @@ function unpack(bytes: Uint8Array, amount: number, out: Float32Array): void {
   }
 }
 
+function slice(bytes: Uint8Array, amount: number, first: number, end: number): Uint8Array {
+  const offsetOf = (index: number): number => packedBytes({ kind: 'qsgd', amount }, index);
+  const part = new Uint8Array(offsetOf(end - first));
+  part.set(bytes.subarray(0, offsetOf(0)));
+  part.set(bytes.subarray(offsetOf(first), offsetOf(end)), offsetOf(0));
+  return part;
+}
+
 export const qsgd: Codec = {
   compress,
   pack,
   unpack,
+  slice,
   findOverflow: (bytes) =>
     Number.isFinite(unitOf(bytes))
       ? undefined

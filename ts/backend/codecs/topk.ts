@@ -36,6 +36,24 @@ function unpack(bytes: Uint8Array, _kept: number, out: Float32Array): void {
   for (let at = 0; at < bytes.length; at += 8) out[view.getUint32(at, true)] = view.getFloat32(at + 4, true);
 }
 
+/** Copies the entries of the range, and numbers them from its start. */
+function slice(bytes: Uint8Array, _kept: number, first: number, end: number): Uint8Array {
+  const all = dataViewOf(bytes);
+  const offsetOf = (index: number): number => {
+    let [low, high] = [0, bytes.length / 8];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (all.getUint32(8 * middle, true) < index) low = middle + 1;
+      else high = middle;
+    }
+    return 8 * low;
+  };
+  const entries = new Uint8Array(bytes.subarray(offsetOf(first), offsetOf(end)));
+  const view = dataViewOf(entries);
+  for (let at = 0; at < entries.length; at += 8) view.setUint32(at, view.getUint32(at, true) - first, true);
+  return entries;
+}
+
 function findDamage(bytes: Uint8Array, length: number, firstByte: number): string | undefined {
   const view = dataViewOf(bytes);
   for (let at = 0, last = -1; at < bytes.length; at += 8) {
@@ -46,4 +64,4 @@ function findDamage(bytes: Uint8Array, length: number, firstByte: number): strin
   return undefined;
 }
 
-export const topk: Codec = { compress, pack, unpack, findDamage, isSparse: true };
+export const topk: Codec = { compress, pack, unpack, slice, findDamage, isSparse: true };

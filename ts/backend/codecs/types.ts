@@ -12,6 +12,8 @@ export interface Codec {
   pack(sent: Float32Array, unit: number, amount: number, bytes: Uint8Array): void;
   /** Overwrites all of `out`, which has the vector's length. */
   unpack(bytes: Uint8Array, amount: number, out: Float32Array): void;
+  /** The packed form of the values from `first`, which is a multiple of 8, up to `end`. It may share `bytes`. */
+  slice(bytes: Uint8Array, amount: number, first: number, end: number): Uint8Array;
 
   // The rest serve `encode` and `decode`, whose messages cannot be trusted.
 

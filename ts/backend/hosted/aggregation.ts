@@ -2,7 +2,7 @@ import { allFinite } from '../js/vectors.js';
 import type { Aggregate, NodeUpdate } from './callbacks.js';
 import { refuseAnswer } from './custom-learner.js';
 
-function refuse(problem: string): never {
+function refuseAggregate(problem: string): never {
   refuseAnswer('sync.aggregate', problem);
 }
 
@@ -43,10 +43,11 @@ export async function runAggregate(
   hasReturned = true;
   if (failures.length > 0) throw failures[0];
   while (!(await updates.next()).done);
-  if (asked > 0) refuse('was still reading updates after it returned. Await all that reads them');
-  if (passes > 1) refuse('went through the updates twice, but they come only once. Keep them in an array');
+  if (asked > 0) refuseAggregate('was still reading updates after it returned. Await all that reads them');
+  if (passes > 1)
+    refuseAggregate('went through the updates twice, but they come only once. Keep them in an array');
   if (answer !== out && (ArrayBuffer.isView(answer) || Array.isArray(answer)))
-    refuse('returned an array, which is not used. Write the result into out');
-  if (out.length === 0) refuse('transferred out, which was only lent to it');
-  if (!allFinite(out)) refuse('left a value in out that is not finite');
+    refuseAggregate('returned an array, which is not used. Write the result into out');
+  if (out.length === 0) refuseAggregate('transferred out, which was only lent to it');
+  if (!allFinite(out)) refuseAggregate('left a value in out that is not finite');
 }

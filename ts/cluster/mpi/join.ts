@@ -1,7 +1,7 @@
 // Starts MPI if a launcher started this process, and finds the rank's share of its machine.
 import { fstatSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
-import { LocalSgdError } from '../../support/errors.js';
+import { LocalSgdError, refuse } from '../../support/errors.js';
 import { readCpuQuotas } from '../../support/machine/cgroup.js';
 import { availableCores } from '../../support/machine/cores.js';
 import { hasPeers, type Launch, launchOf, ranksIn } from '../../support/machine/rank.js';
@@ -25,10 +25,6 @@ export interface Membership {
   readonly cores: number;
   /** Says why MPI could not be asked whether there are other ranks, if so. Rank 0 then works alone, and any other stops. */
   readonly whyUnconnected?: string;
-}
-
-function refuse(problem: string): never {
-  throw new LocalSgdError('BACKEND_UNAVAILABLE', problem);
 }
 
 /** Returns how long a rank may be silent before it counts as dead, or 0 for no limit. */
@@ -83,7 +79,7 @@ async function join(mostBytes: number): Promise<Membership> {
   const launch = launchOf();
   if (launch.size === 1) return alone();
   const mpi = reachMpi(launch);
-  if (!mpi.addon) return hasPeers(launch) ? refuse(mpi.problem) : alone(mpi.problem);
+  if (!mpi.addon) return hasPeers(launch) ? refuse('BACKEND_UNAVAILABLE', mpi.problem) : alone(mpi.problem);
 
   const connection = new Connection(mpi.addon, mostBytes, silenceSeconds());
   const rankInfo = await connection.rankInfo;
@@ -96,6 +92,7 @@ async function join(mostBytes: number): Promise<Membership> {
       ? `${launch.size} processes were started`
       : `This is one of ${ranksIn(launch)}`;
     return refuse(
+      'BACKEND_UNAVAILABLE',
       `${started}, but ${mpi.library} sees ${counted(rankInfo.size, 'rank')}, so the launcher is not its own. Use ${mpi.launcher}, give srun the --mpi option that fits, or run \`npm run build:mpi\` again with the launcher's MPI.`,
     );
   });
