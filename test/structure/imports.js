@@ -32,8 +32,9 @@ export const ORDER = [
 const FIRST_WITH_CONFIG = 'run/setup';
 const OWNERS_OF_CONFIG = /^(config|options)\//;
 
-/** The model, and the parts of the backends that compute layers or lay them out. */
-const OWNERS_OF_LAYERS = /^(model|backend)\//;
+/** The model, its options, and the parts of the backends that compute layers or lay them out. */
+const OWNERS_OF_LAYERS =
+  /^model\/|^options\/model-options|^backend\/(addon|native-layout|js\/layout|js\/network|js\/ops\/)/;
 
 function placeOf(path) {
   const entries = ORDER.filter((entry) => path === entry || path.startsWith(`${entry}/`));
@@ -54,9 +55,10 @@ export function violationsIn(path, text) {
   const imports = importsOf(path, text);
   const seesConfig = imports.includes('config/config.ts') || /\bTrainConfig\b/.test(text);
   const code = text.replace(/\/\*.*?\*\/|\/\/[^\n]*|'[^'\n]*'/gs, '');
-  // In ts/config and ts/sweep the word also means the layers of a config, which belong to no model.
-  const readsLayers =
-    /\b(shape|architecture)(\.|: \{[^}]*\b)layers\b|\blayers\b[^}]*\}(: (ModelShape|Architecture)| = [\w.]*(shape|architecture)\b)/;
+  // In these folders the word also means the layers of a config. Elsewhere, only a message's words may precede it.
+  const readsLayers = /^(config|sweep|api)\//.test(path)
+    ? /\b(shape|architecture)\b[^;]*\blayers\b|\blayers\b[^;]*\b(shape|architecture)\b/i
+    : /(?<![\w}] )\blayers\b/;
   return [
     ...imports
       .filter((target) => placeOf(target) > place)
