@@ -1,5 +1,5 @@
-// `node bench/gpu/run.js [--dry-run]`: the cuda backend beside PyTorch, JAX and the cpu backend.
-// A dry run runs tiny jobs, lets the peers use the CPU, and prints no speeds.
+// `node bench/gpu/run.js [--rehearse]`: the cuda backend beside PyTorch, JAX and the cpu backend.
+// A rehearsal runs tiny jobs, lets the peers use the CPU, and prints no speeds.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { loadCuda } from '../../dist/backend/cuda.js';
@@ -15,17 +15,17 @@ const AVERAGING_TARGET = 0.8;
 /** Contenders draw other rows, so their losses differ; by more than this, they do other work. */
 const LOSS_RATIO = 1.25;
 
-const isDryRun = process.argv.includes('--dry-run');
-const trials = isDryRun ? 1 : 3;
+const isRehearsal = process.argv.includes('--rehearse');
+const trials = isRehearsal ? 1 : 3;
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 const verdict = (ratio, target) =>
   `${ratio.toFixed(2)}×; the target of ${target}× is ${ratio >= target ? 'met' : 'missed'}`;
 
 function findPeers() {
-  // A dry run on the emulator preloads a sanitizer, which Python's libraries cannot bear.
-  const env = isDryRun ? { ...process.env, LD_PRELOAD: '' } : process.env;
+  // A rehearsal on the emulator preloads a sanitizer, which Python's libraries cannot bear.
+  const env = isRehearsal ? { ...process.env, LD_PRELOAD: '' } : process.env;
   return PEERS.flatMap(([name, script, load, hasGpu]) => {
-    if (spawnSync(PYTHON, ['-c', isDryRun ? load : `${load}; assert ${hasGpu}`], { env }).status !== 0) {
+    if (spawnSync(PYTHON, ['-c', isRehearsal ? load : `${load}; assert ${hasGpu}`], { env }).status !== 0) {
       console.log(
         `${name} is left out: ${PYTHON} has no build of it that sees a GPU. PYTHON names another.\n`,
       );
@@ -43,11 +43,11 @@ function findPeers() {
 }
 
 function compare(name, workload, contenders) {
-  const size = isDryRun
+  const size = isRehearsal
     ? { rows: 240, nodes: 4, participants: workload.participants && 2, steps: 3, seconds: 0, checkRounds: 2 }
     : { rows: 60_000, seconds: 2, checkRounds: 5 };
   const entries = contenders.map((contender) => ({ ...contender, runs: [] }));
-  // Contenders take turns, so that a slow spell of the machine falls on all alike.
+  // In turn, so that a slow spell of the machine falls on all alike.
   for (let trial = 0; trial < trials; trial++)
     for (const { time, runs } of entries) runs.push(time({ ...workload, ...size, folder: MNIST_FOLDER }));
   const rateOf = ({ runs }) => median(runs.map(({ rate }) => rate));
@@ -57,11 +57,11 @@ function compare(name, workload, contenders) {
     `${(rateOf(own) / rateOf(entry)).toFixed(2)}×`,
   ];
   printTable([
-    [name, `loss at round ${size.checkRounds}`, ...(isDryRun ? [] : ['M rows/s', 'cuda is'])],
+    [name, `loss at round ${size.checkRounds}`, ...(isRehearsal ? [] : ['M rows/s', 'cuda is'])],
     ...entries.map((entry) => [
       `  ${entry.name}`,
       entry.runs[0].loss.toPrecision(4),
-      ...(isDryRun ? [] : speeds(entry)),
+      ...(isRehearsal ? [] : speeds(entry)),
     ]),
   ]);
   for (const entry of entries) {
@@ -69,18 +69,18 @@ function compare(name, workload, contenders) {
       throw new Error(`${entry.name} and cuda reach different losses on ${name}.`);
   }
   const peerRates = entries.filter(({ isPeer }) => isPeer).map(rateOf);
-  if (!isDryRun && peerRates.length > 0)
+  if (!isRehearsal && peerRates.length > 0)
     console.log(
       `Against the faster peer: ${verdict(rateOf(own) / Math.max(...peerRates), workload.target)}.\n`,
     );
 }
 
 function compareAveraging() {
-  const size = isDryRun ? { length: 4000, repeats: 2 } : { length: 4_000_000, repeats: 2000 };
+  const size = isRehearsal ? { length: 4000, repeats: 2 } : { length: 4_000_000, repeats: 2000 };
   const runs = Array.from({ length: trials }, () => inFreshProcess(beside('trial.js'), size));
   const [rate, copyRate] = ['rate', 'copyRate'].map((key) => median(runs.map((run) => run[key] / 1e9)));
   const figures = `${rate.toFixed(0)} GB/s, against a copy's ${copyRate.toFixed(0)}: ${verdict(rate / copyRate, AVERAGING_TARGET)}`;
-  console.log(`average: ${isDryRun ? 'right' : figures}.`);
+  console.log(`average: ${isRehearsal ? 'right' : figures}.`);
 }
 
 const { gpu, problem } = loadCuda();
