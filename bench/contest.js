@@ -29,13 +29,14 @@ export function execute(program, words, env = {}) {
   return { stdout, stderr, seconds: (performance.now() - start) / 1000 };
 }
 
-export function runCommand(job, flags, env) {
+/** `root` is the built checkout whose command runs. */
+export function runCommand(job, flags, env, root = beside('..')) {
   const config = join(scratch, 'job.json');
   writeFileSync(config, JSON.stringify(optionsOf(job)));
   const words = [
     '--import',
     REPORT_MEMORY,
-    beside('../dist/cli/bin.js'),
+    join(root, 'dist/cli/bin.js'),
     '--config',
     config,
     '--json',
@@ -46,11 +47,12 @@ export function runCommand(job, flags, env) {
 }
 
 /** Our command, which has no warm-up. Shorter runs first find the loss, and a length that lasts long enough. */
-export function ours(name, { backend = 'cpu', threads = 'auto', instructionSet = '' } = {}) {
+export function ours(name, { backend = 'cpu', threads = 'auto', instructionSet = '', root } = {}) {
   const flags = ['--no-output', '--eval-every', 0, '--backend', backend, '--threads', threads];
   const known = new WeakMap();
   const time = (job) => {
-    const run = (rounds) => runCommand(job, [...flags, '--rounds', rounds], { LOCALSGD_ISA: instructionSet });
+    const run = (rounds) =>
+      runCommand(job, [...flags, '--rounds', rounds], { LOCALSGD_ISA: instructionSet }, root);
     let summary = run(known.get(job)?.rounds ?? job.checkRounds);
     const loss = known.get(job)?.loss ?? summary.trainLoss;
     while (summary.trainSeconds < job.seconds)

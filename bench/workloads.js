@@ -1,4 +1,5 @@
 // What `bench` and `bench:peers` share: the workloads, each timed and printed beside the machine's limits.
+import { join } from 'node:path';
 import { beside, contest, ours, printContest, scratch, script } from './contest.js';
 import { DENSE_JOBS, JOBS } from './jobs.js';
 import { measureLimits, shareOfLimit } from './limits.js';
@@ -12,7 +13,14 @@ export const WORKLOADS = Object.keys(ALL);
 export function oursFor(workload, name, settings = {}) {
   if (workload !== 'average') return ours(name, settings);
   const env = { LOCALSGD_ISA: settings.instructionSet ?? '' };
-  return script(name, process.execPath, [beside('average.js')], { backend: settings.backend, env });
+  return script(name, process.execPath, [join(settings.root ?? beside('..'), 'bench/average.js')], {
+    backend: settings.backend,
+    env,
+  });
+}
+
+export function jobOf(workload) {
+  return { ...ALL[workload](scratch), seconds: SECONDS };
 }
 
 let limits;
@@ -20,7 +28,7 @@ let limits;
 /** Returns the entries, of which the first must be ours. */
 export function timeWorkload(workload, contenders) {
   limits ??= measureLimits() ?? false;
-  const job = { ...ALL[workload](scratch), seconds: SECONDS };
+  const job = jobOf(workload);
   const entries = contest(job, contenders);
   if (job.vectors) printContest(workload, entries, 'bytes/s', 'mean');
   else printContest(workload, entries, 'rows/s', `loss at round ${job.checkRounds}`);

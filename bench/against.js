@@ -1,0 +1,74 @@
+// `npm run bench:against -- FOLDER [NAME …]`: this checkout's time as a multiple of that of another, built one.
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { beside, execute, TRIALS, wanted } from './contest.js';
+import { median, printMachine, printTable } from './support.js';
+import { jobOf, oursFor, WORKLOADS } from './workloads.js';
+
+const [other] = process.argv.splice(2, 1);
+if (!other) {
+  console.error('Name the folder of a built checkout: npm run bench:against -- FOLDER');
+  process.exit(2);
+}
+const ROOTS = [beside('..'), resolve(other)];
+/** A start is short and varies much, so it takes this many pairs for each of a workload's. */
+const STARTS_PER_TRIAL = 20;
+
+const command =
+  (...flags) =>
+  (root) => [join(root, 'dist/cli/bin.js'), ...flags];
+const STARTS = {
+  command: command('-n', '5', '--seed', '1'),
+  'no-output': command('-n', '5', '--seed', '1', '--no-output'),
+  library: (root) => [
+    '--input-type=module',
+    '--eval',
+    `await (await import(${JSON.stringify(pathToFileURL(join(root, 'dist/index.js')))})).train({ data: { train: 'diabetes' }, nodes: 5, seed: 1 })`,
+  ],
+};
+
+/** Each function gives a time. They alternate at going first, so that a drift of the machine favours neither. */
+function ratiosOf([ours, theirs], pairs) {
+  return Array.from({ length: pairs }, (_, pair) => {
+    const earlier = pair % 2 ? theirs() : undefined;
+    return ours() / (earlier ?? theirs());
+  });
+}
+
+function startRatios(name) {
+  const timers = ROOTS.map((root) => () => execute(process.execPath, STARTS[name](root)).seconds);
+  return ratiosOf(timers, STARTS_PER_TRIAL * TRIALS);
+}
+
+function workloadRatios(name, backend) {
+  const job = jobOf(name);
+  const contenders = ROOTS.map((root) => oursFor(name, root, { root, backend }));
+  return ratiosOf(
+    contenders.map(
+      ({ time }) =>
+        () =>
+          1 / time(job).rate,
+    ),
+    TRIALS,
+  );
+}
+
+function rowOf(label, ratios) {
+  const sorted = ratios.toSorted((a, b) => a - b);
+  const quarter = Math.floor(ratios.length / 4);
+  const middle = `${sorted[quarter].toFixed(3)}–${sorted.at(-1 - quarter).toFixed(3)}`;
+  return [label, median(ratios).toFixed(3), middle, String(ratios.length)];
+}
+
+const all = [...Object.keys(STARTS), ...WORKLOADS];
+const names = wanted(
+  all,
+  all.filter((name) => !name.endsWith('dense')),
+);
+printMachine();
+const rows = names.flatMap((name) =>
+  name in STARTS
+    ? [rowOf(`start, ${name}`, startRatios(name))]
+    : ['cpu', 'js'].map((backend) => rowOf(`${name}, ${backend}`, workloadRatios(name, backend))),
+);
+printTable([['', 'time ÷ theirs, median', 'middle half', 'pairs'], ...rows]);
