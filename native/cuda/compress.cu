@@ -22,7 +22,8 @@ struct Selection {
 };
 
 // Calls visit(place in a slot, index among the trainable values) on each trainable value, and
-// skip(place) on each frozen one. A thread gets the same places on every call.
+// skip(place) on each frozen one. A thread gets the same places on every call. Padding is left out,
+// since it is zero in every slot.
 template <class Visit, class Skip>
 LOCALSGD_INLINE void forEachValue(const TensorsView& table, Visit visit, Skip skip) {
   uint32_t first = 0;

@@ -14,7 +14,7 @@ Layout checkedLayout(const StoreSpec& spec) {
   Layout layout(spec.model, spec.isSparse);
   layout.requireWithinLimits();
   const size_t outputs = layout.outputs();
-  require(spec.loss >= Loss::squared && spec.loss <= Loss::softmax, "unknown loss");
+  require(spec.loss >= Loss::squared && spec.loss < Loss::count, "unknown loss");
   require(spec.loss == Loss::squared || (spec.loss == Loss::logistic) == (outputs == 1),
           "the loss does not fit the outputs");
   require(spec.errorScales.size() == outputs, "bad error scales");

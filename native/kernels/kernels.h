@@ -32,7 +32,7 @@ constexpr size_t kLongStrip = 1 << 16;
 
 // These two are in the order of LOSSES and ACTIVATIONS in ts/model/architecture.ts. `count` is no
 // activation, and stays last.
-enum class Loss : int32_t { squared, logistic, softmax };
+enum class Loss : int32_t { squared, logistic, softmax, count };
 
 enum class Activation : int32_t { linear, tanh, relu, sigmoid, count };
 

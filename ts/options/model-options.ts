@@ -6,7 +6,7 @@ import { ACTIVATIONS, MODEL_TYPES } from '../model/architecture.js';
 import type { ParamAttr } from '../model/layers/defaults.js';
 import { type FcArguments, LayerProblem, MAX_WIDTH, readAttributes, readLayer } from '../model/layers/fc.js';
 import { isRecord } from '../support/numbers.js';
-import { grouped } from '../support/wording.js';
+import { grouped, listed } from '../support/wording.js';
 
 const { boolean, choice, either, integer, list, path, string } = types;
 
@@ -81,7 +81,7 @@ export const modelOptions = {
     },
   ),
   'model.activation': option(choice(...ACTIVATIONS), {
-    help: 'Of the hidden layers: tanh, relu, sigmoid or linear',
+    help: `Of the hidden layers: ${listed(ACTIVATIONS, 'or', Infinity)}`,
     default: 'tanh',
     flags: ['--activation'],
     valueName: 'name',

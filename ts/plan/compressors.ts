@@ -11,6 +11,7 @@ export type CompressorName = 'none' | 'fp16' | `qsgd:${number}` | `topk:${number
 export type PackedFormat = Pick<Compressor, 'kind' | 'amount'>;
 
 interface Settings extends Omit<Compressor, 'kind'> {
+  /** The mesh's default rate: about the share of a vector's squared norm that compression keeps. */
   readonly safeRate: number;
 }
 

@@ -5,6 +5,8 @@
 
 namespace localsgd::cuda {
 
+static_assert(static_cast<int>(Loss::count) == 3, "this file needs every loss");
+
 // Returns the first class that has the largest logit.
 LOCALSGD_INLINE int argmax(const float* logits, int classes) {
   int top = 0;

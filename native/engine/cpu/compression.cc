@@ -4,6 +4,9 @@
 #include <cmath>
 #include <functional>
 
+// A compressor without a case would leave its values uncompressed.
+#pragma GCC diagnostic error "-Wswitch"
+
 namespace localsgd {
 namespace {
 

@@ -7,6 +7,8 @@
 
 namespace localsgd::LOCALSGD_ISA {
 
+static_assert(static_cast<int>(Loss::count) == 3, "this file needs every loss");
+
 // The largest logit of each row, and the first class that has it.
 struct Argmax {
   Floats logit, label;

@@ -1,12 +1,13 @@
 // A resumed run keeps the values that it began with, even where a default has changed since.
 
+import type { Schema } from '../../config/schema.js';
 import { type FlatOptions, withFormerValues } from '../../options/stored.js';
-import type { TrainConfig } from '../../options/train-options.js';
+import { TRAIN_KEYS, type TrainConfig, type TrainKey, trainOptions } from '../../options/train-options.js';
 
-/** The options whose saved value replaces the default. A value that the user gives still wins. */
-const SAVED_DEFAULT_KEYS = ['model.initWeightsOnly', 'data.edition'] as const;
+/** For an option that has a `formerly`, the saved value replaces the default. One that the user gives still wins. */
+const SAVED_DEFAULT_KEYS = TRAIN_KEYS.filter((key) => (trainOptions as Schema).options.get(key)?.formerly);
 
-export type SavedDefaults = Partial<Record<(typeof SAVED_DEFAULT_KEYS)[number], unknown>>;
+export type SavedDefaults = Partial<Record<TrainKey, unknown>>;
 
 /** The saved values that differ from the defaults which `config` would use, or undefined if there are none. */
 export function savedDefaultsFor(
