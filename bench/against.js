@@ -1,4 +1,5 @@
 // `npm run bench:against -- FOLDER [NAME …]`: this checkout's time as a multiple of that of another, built one.
+import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beside, execute, TRIALS, wanted } from './contest.js';
@@ -14,17 +15,18 @@ const ROOTS = [beside('..'), resolve(other)];
 /** A start is short and varies much, so it takes this many pairs for each of a workload's. */
 const STARTS_PER_TRIAL = 20;
 
+const SMALL_RUN = { data: { train: 'diabetes' }, nodes: 5, seed: 1 };
 const command =
   (...flags) =>
   (root) => [join(root, 'dist/cli/bin.js'), ...flags];
 const STARTS = {
   command: command('-n', '5', '--seed', '1'),
   'no-output': command('-n', '5', '--seed', '1', '--no-output'),
-  library: (root) => [
-    '--input-type=module',
-    '--eval',
-    `await (await import(${JSON.stringify(pathToFileURL(join(root, 'dist/index.js')))})).train({ data: { train: 'diabetes' }, nodes: 5, seed: 1 })`,
-  ],
+  library(root) {
+    const entry = pathToFileURL(createRequire(join(root, 'package.json')).resolve('localsgd'));
+    const program = `await (await import(${JSON.stringify(entry)})).train(${JSON.stringify(SMALL_RUN)})`;
+    return ['--input-type=module', '--eval', program];
+  },
 };
 
 /** Each function gives a time. They alternate at going first, so that a drift of the machine favours neither. */
@@ -36,7 +38,7 @@ function ratiosOf([ours, theirs], pairs) {
 }
 
 function startRatios(name) {
-  const timers = ROOTS.map((root) => () => execute(process.execPath, STARTS[name](root)).seconds);
+  const timers = ROOTS.map(STARTS[name]).map((words) => () => execute(process.execPath, words).seconds);
   return ratiosOf(timers, STARTS_PER_TRIAL * TRIALS);
 }
 

@@ -58,10 +58,10 @@ export function installDependencies() {
 }
 
 export function compileTypeScript() {
-  refresh('dist/cli/bin.js', ['ts', 'tsconfig.json', 'scripts/bundle.js'], 'Compiling TypeScript…', () => {
+  refresh('dist/cli/bin.js', ['ts', 'tsconfig.json', 'scripts/bundle'], 'Compiling TypeScript…', () => {
     rmSync(join(root, 'dist'), { recursive: true, force: true });
     run('tsc --noEmitOnError');
-    run('node scripts/bundle.js');
+    run('node scripts/bundle/run.js');
     chmodSync(join(root, 'dist/cli/bin.js'), 0o755);
     cacheCode();
   });

@@ -1,5 +1,5 @@
 // Runs the command's bundle from V8's code cache, which spares a small run a fifth of its time.
-// scripts/bundle.js builds on this file, and scripts/cache-code.js has the cache made.
+// scripts/bundle/command.js builds on this file, and scripts/cache-code.js has the cache made.
 import { createRequire } from 'node:module';
 
 const require = createRequire(import.meta.url);

@@ -1,5 +1,5 @@
 // Puts the content, the chart library and the page's own code into one file that needs no other.
-// scripts/bundle.js has joined the modules of page/ into dist/report/page.js.
+// scripts/bundle/page.js has joined the modules of page/ into dist/report/page.js.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sum } from '../support/numbers.js';

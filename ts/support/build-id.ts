@@ -1,2 +1,2 @@
-/** Identifies a build of the package. scripts/bundle.js replaces the value with a hash of the compiled code. */
+/** Identifies a build of the package. scripts/bundle/build-id.js replaces the value with a hash of the compiled code. */
 export const BUILD_ID: string = 'unhashed';

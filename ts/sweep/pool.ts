@@ -21,7 +21,7 @@ export async function runInPool<Item extends Task>(
   const { cores, sharedRows, signal, onTaskEnd } = settings;
   const workers = Array.from(
     { length: settings.workers },
-    () => new Worker(packageFile('dist/sweep/worker.js'), { workerData: sharedRows }),
+    () => new Worker(packageFile('dist/library/worker.js'), { workerData: sharedRows }),
   );
   const failures: unknown[] = [];
   let next = 0;

@@ -1,12 +1,10 @@
 // Joins the modules that every run of the command loads into one file, since finding and linking a
 // hundred of them takes Node longer than a small run does. Dependencies stay where they are.
-import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { rollup } from 'rollup';
-import { root } from './toolchain.js';
+import { dist, leaveDependencies } from './shared.js';
 
-const dist = join(root, 'dist');
 const FOLDER = 'command';
 /** The modules that a typical run loads. They and their imports form the chunk that gets a code cache. */
 const USUAL = [
@@ -17,32 +15,6 @@ const USUAL = [
   'report/of-run.js',
   'report/html.js',
 ];
-
-// The build id lets code in a user's bundle check that the installed package is the same build; see
-// ts/support/package.ts.
-const hash = createHash('sha256').update(
-  JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version,
-);
-for (const name of readdirSync(dist, { recursive: true })
-  .map((path) => path.replaceAll(sep, '/'))
-  .sort())
-  if (name.endsWith('.js')) hash.update(readFileSync(join(dist, name)));
-writeFileSync(join(dist, 'support/build-id.js'), `export const BUILD_ID = '${hash.digest('hex')}';\n`);
-
-// The report's page becomes one script, which finds uPlot as a global. Tree shaking must drop every import of
-// Node's.
-const uplotAsGlobal = {
-  name: 'uplot-as-global',
-  resolveId: (id) => (id === 'uplot' ? '\0uplot' : id.startsWith('.') || isAbsolute(id) ? null : false),
-  load: (id) => (id === '\0uplot' ? 'export default globalThis.uPlot;' : null),
-};
-const page = await rollup({
-  input: join(dist, 'report/page/main.js'),
-  plugins: [uplotAsGlobal],
-  treeshake: { moduleSideEffects: false },
-});
-const [{ imports }] = (await page.write({ file: join(dist, 'report/page.js') })).output;
-if (imports.length > 0) throw new Error(`A report's page cannot import ${imports.join(', ')}.`);
 
 /** Keeps each module's import.meta.url as it was before bundling, so that it still finds its files. */
 const keepPlaces = {
@@ -74,11 +46,7 @@ const requireInPlace = {
 
 const bundle = await rollup({
   input: join(dist, 'cli/bin.js'),
-  plugins: [
-    keepPlaces,
-    requireInPlace,
-    { name: 'leave-dependencies', resolveId: (id) => (id.startsWith('.') || isAbsolute(id) ? null : false) },
-  ],
+  plugins: [keepPlaces, requireInPlace, leaveDependencies],
   treeshake: { moduleSideEffects: 'no-external' },
 });
 const { output } = await bundle.write({

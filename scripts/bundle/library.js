@@ -1,0 +1,24 @@
+// Joins the library's modules into a few, since Node takes far longer to find and link hundreds of small files than
+// to read their code. The entries share their chunks, so each class exists once.
+import { join } from 'node:path';
+import { rollup } from 'rollup';
+import { dist, leaveDependencies } from './shared.js';
+
+/** These stay where they are: package.js finds the package by its own path, and it imports the other two. */
+const UNMOVED = ['package', 'build-id', 'errors'].map((name) => join(dist, `support/${name}.js`));
+/** The package's exports, and a sweep's worker. */
+const ENTRIES = ['index', 'api/config', 'api/layers', 'api/data', 'api/cluster', 'sweep/worker'];
+
+const bundle = await rollup({
+  input: ENTRIES.map((path) => join(dist, `${path}.js`)),
+  external: UNMOVED,
+  plugins: [leaveDependencies],
+  treeshake: { moduleSideEffects: 'no-external' },
+});
+await bundle.write({
+  dir: dist,
+  entryFileNames: 'library/[name].js',
+  chunkFileNames: 'library/[name]-[hash].js',
+  hoistTransitiveImports: false,
+  minifyInternalExports: false,
+});
