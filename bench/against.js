@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { beside, execute, TRIALS, wanted } from './contest.js';
+import { beside, commandIn, execute, TRIALS, wanted } from './contest.js';
 import { median, printMachine, printTable } from './support.js';
 import { jobOf, oursFor, WORKLOADS } from './workloads.js';
 
@@ -18,7 +18,7 @@ const STARTS_PER_TRIAL = 20;
 const SMALL_RUN = { data: { train: 'diabetes' }, nodes: 5, seed: 1 };
 const command =
   (...flags) =>
-  (root) => [join(root, 'dist/cli/bin.js'), ...flags];
+  (root) => [commandIn(root), ...flags];
 const STARTS = {
   command: command('-n', '5', '--seed', '1'),
   'no-output': command('-n', '5', '--seed', '1', '--no-output'),

@@ -1,6 +1,6 @@
 // Times contenders on a job: each trial in a fresh process, and all in turn.
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -29,6 +29,10 @@ export function execute(program, words, env = {}) {
   return { stdout, stderr, seconds: (performance.now() - start) / 1000 };
 }
 
+export function commandIn(root) {
+  return join(root, JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).bin.localsgd);
+}
+
 /** `root` is the built checkout whose command runs. */
 export function runCommand(job, flags, env, root = beside('..')) {
   const config = join(scratch, 'job.json');
@@ -36,7 +40,7 @@ export function runCommand(job, flags, env, root = beside('..')) {
   const words = [
     '--import',
     REPORT_MEMORY,
-    join(root, 'dist/cli/bin.js'),
+    commandIn(root),
     '--config',
     config,
     '--json',

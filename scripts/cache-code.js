@@ -1,12 +1,12 @@
 // Makes the command's V8 code cache for this Node, by a small run that compiles the functions a typical run uses.
-// See ts/cli/code-cache.ts. A failure only leaves the command slower to start.
+// See ts/cli/bin.cts. A failure only leaves the command slower to start.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const COMMAND = fileURLToPath(new URL('../dist/cli/bin.js', import.meta.url));
+const COMMAND = fileURLToPath(new URL('../dist/cli/bin.cjs', import.meta.url));
 
 export function cacheCode() {
   try {

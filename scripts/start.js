@@ -10,4 +10,4 @@ if (process.argv.length === 2) {
 }
 // npm moves to the package's folder, but paths in the flags mean the user's.
 process.chdir(process.env.INIT_CWD ?? '.');
-await import('../dist/cli/bin.js');
+await import('../dist/cli/bin.cjs');

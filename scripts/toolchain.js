@@ -58,13 +58,18 @@ export function installDependencies() {
 }
 
 export function compileTypeScript() {
-  refresh('dist/cli/bin.js', ['ts', 'tsconfig.json', 'scripts/bundle'], 'Compiling TypeScript…', () => {
-    rmSync(join(root, 'dist'), { recursive: true, force: true });
-    run('tsc --noEmitOnError');
-    run('node scripts/bundle/run.js');
-    chmodSync(join(root, 'dist/cli/bin.js'), 0o755);
-    cacheCode();
-  });
+  refresh(
+    'dist/command/usual.script',
+    ['ts', 'tsconfig.json', 'scripts/bundle'],
+    'Compiling TypeScript…',
+    () => {
+      rmSync(join(root, 'dist'), { recursive: true, force: true });
+      run('tsc --noEmitOnError');
+      run('node scripts/bundle/run.js');
+      chmodSync(join(root, 'dist/cli/bin.cjs'), 0o755);
+      cacheCode();
+    },
+  );
 }
 
 export function canRun(program) {

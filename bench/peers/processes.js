@@ -15,7 +15,7 @@ const secondsOf = (trials) => median(trials.map(({ seconds }) => seconds));
 function timeStart() {
   const starts = [
     ['-e', '0'],
-    [beside('../dist/cli/bin.js'), '-n', '5'],
+    [beside('../dist/cli/bin.cjs'), '-n', '5'],
   ];
   const [bare, own] = inTurn(
     7 * TRIALS,

@@ -1,14 +1,15 @@
 // Joins the modules that every run of the command loads into one file, since finding and linking a
 // hundred of them takes Node longer than a small run does. Dependencies stay where they are.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative, sep } from 'node:path';
+import { transformSync } from 'esbuild';
 import { rollup } from 'rollup';
 import { dist, leaveDependencies } from './shared.js';
 
 const FOLDER = 'command';
 /** The modules that a typical run loads. They and their imports form the chunk that gets a code cache. */
 const USUAL = [
-  'cli/main.js',
+  'cli/start.js',
   'cli/commands/train.js',
   'data/formats/csv/csv-table.js',
   'report/read/run.js',
@@ -45,16 +46,17 @@ const requireInPlace = {
 };
 
 const bundle = await rollup({
-  input: join(dist, 'cli/bin.js'),
+  input: join(dist, 'cli/start.js'),
   plugins: [keepPlaces, requireInPlace, leaveDependencies],
   treeshake: { moduleSideEffects: 'no-external' },
 });
 const { output } = await bundle.write({
   dir: dist,
-  entryFileNames: 'cli/bin.js',
+  entryFileNames: `${FOLDER}/[name].js`,
   chunkFileNames: `${FOLDER}/[name].js`,
   manualChunks: { usual: USUAL.map((path) => join(dist, path)) },
   hoistTransitiveImports: false,
+  minifyInternalExports: false,
 });
 
 // Only a script can have a code cache. So the usual modules become one, and a stub takes their place.
@@ -64,9 +66,12 @@ const asScript = {
   resolveId: (id) => (id === stub ? null : false),
   resolveImportMeta: () => 'moduleUrl',
   renderDynamicImport: () => ({ left: 'importModule(', right: ')' }),
-  // One character beyond Latin-1 would double the size of V8's copy, and slow its reading.
-  renderChunk: (code) =>
-    code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  renderChunk(code) {
+    // Every start reads the whole script, of which comments and indentation are a third.
+    const lean = transformSync(code, { minifyWhitespace: true, lineLimit: 200 }).code;
+    // One character beyond Latin-1 would double the size of V8's copy, and slow its reading.
+    return lean.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  },
 };
 await (await rollup({ input: stub, plugins: [asScript], treeshake: false })).write({
   file: join(dist, FOLDER, 'usual.script'),
@@ -74,13 +79,10 @@ await (await rollup({ input: stub, plugins: [asScript], treeshake: false })).wri
   banner: '(function (exports, require, importModule, moduleUrl) {',
   footer: '})',
 });
-const names = output.find(({ name }) => name === 'usual').exports;
-const members = names.map((name, index) => `${name}: member${index}`).join(', ');
-const exported = names.map((name, index) => `member${index} as ${name}`).join(', ');
+const names = output.find(({ name }) => name === 'usual').exports.join(', ');
 writeFileSync(
   stub,
-  `${readFileSync(join(dist, 'cli/code-cache.js'), 'utf8')}
-const { ${members} } = runScript(new URL('usual.script', import.meta.url));
-export { ${exported} };
+  `import { createRequire } from 'node:module';
+export const { ${names} } = createRequire(import.meta.url)('../cli/bin.cjs');
 `,
 );

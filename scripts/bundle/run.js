@@ -2,5 +2,5 @@
 await import('./build-id.js');
 await import('./page.js');
 await import('./library.js');
-// This comes last, since it replaces dist/cli/bin.js, whose age tells whether the build is whole.
+// This comes last, since the age of its script tells whether the build is whole.
 await import('./command.js');

@@ -23,7 +23,7 @@ test('the command gives the same with a cache that is cut short, foreign or miss
     cpSync(join(root, name), join(cwd, name), { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'), 'junction');
   const cache = cacheIn(join(cwd, 'dist/command'));
-  const words = 'dist/cli/bin.js -n 5 --seed 1 --backend js --no-output --json'.split(' ');
+  const words = 'dist/cli/bin.cjs -n 5 --seed 1 --backend js --no-output --json'.split(' ');
   const options = { cwd, env: { HOME: cwd }, stdio: 'pipe' };
   const loss = () => JSON.parse(execFileSync(process.execPath, words, options)).trainLoss;
   const expected = loss();

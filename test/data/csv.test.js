@@ -111,6 +111,13 @@ test('a row of sums, and dates as day numbers, get warnings', async (t) => {
   t.regex(warnings.join(), /last row .* says "Total".*"date" .* dates as numbers/);
 });
 
+test('a row of sums is noticed in a column that is left out, in a file of any length', async (t) => {
+  for (const rows of [3, 9, 10, 300, 200_000]) {
+    const text = `name,x,y\n${'a,1.5,2.5\nb,2.5,1.5\n'.repeat(rows)}Total,9.5,9.5\n`;
+    t.regex((await load(file(t, text), { ignore: 'name' })).warnings.join(), /last row .* says "Total"/);
+  }
+});
+
 test('a table of words with no header loses no row', async (t) => {
   const { y, warnings } = await load(file(t, 'x,s,p\nx,f,e\nb,s,e\nb,f,p\n'));
   t.deepEqual(y, ['p', 'e', 'e', 'p']);

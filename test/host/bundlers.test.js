@@ -95,15 +95,17 @@ test("a bundle refuses another build's addon", async (t) => {
 
 test('the command, bundled, says in one line that it cannot be', async (t) => {
   const cwd = project(t);
-  await bundle(t, cwd, 'esm', { entryPoints: [bin] });
-  const { stderr } = await t.throwsAsync(node(cwd, FORMATS.esm), { any: true, code: 1 });
-  t.regex(stderr, /^error: .*\n$/);
-  t.regex(stderr, CURE);
+  for (const [format, file] of Object.entries(FORMATS)) {
+    await bundle(t, cwd, format, { entryPoints: [bin] });
+    const { stderr } = await t.throwsAsync(node(cwd, file), { any: true, code: 1 });
+    t.regex(stderr, /^error: .*\n$/);
+    t.regex(stderr, CURE);
+  }
 });
 
 test('only one module asks where it lies, since a bundler moves them all', (t) => {
   const asking = readdirSync(join(root, 'ts'), { recursive: true }).filter(
     (path) => path.endsWith('.ts') && /import\.meta|createRequire/.test(readFileSync(join(root, 'ts', path))),
   );
-  t.deepEqual(asking.sort(), [join('cli', 'code-cache.ts'), join('support', 'package.ts')]);
+  t.deepEqual(asking.sort(), [join('support', 'package.ts')]);
 });

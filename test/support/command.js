@@ -15,7 +15,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
-export const bin = join(root, 'dist/cli/bin.js');
+export const bin = join(root, 'dist/cli/bin.cjs');
 
 /** A folder with the given files, removed when the test ends. */
 export function scratch(t, files = {}) {

@@ -43,6 +43,8 @@ class FlagReader {
   readonly flags = new Flags();
   private readonly command: Command;
   private readonly omitted: readonly string[];
+  /** The command's flags while ours are added, since searching its list for each of them would slow the start. */
+  private readonly takenNames: Set<string | undefined>;
   private readonly valueFlags: string[] = [];
   /** The `--conf` files being read, outermost first. */
   private readonly files: { path: string; identity: string }[] = [];
@@ -50,6 +52,7 @@ class FlagReader {
   constructor(command: Command, omitted: readonly string[]) {
     this.command = command;
     this.omitted = omitted;
+    this.takenNames = new Set(command.options.flatMap(({ long, short }) => [long, short]));
     const parseOptions = command.parseOptions.bind(command);
     command.parseOptions = (words: string[]): ParseOptionsResult => parseOptions(this.normalize(words));
   }
@@ -105,7 +108,7 @@ class FlagReader {
   ): void {
     if (this.omitted.includes(flag)) return;
     const name = registeredName(flag);
-    if (this.isRegistered(name)) {
+    if (this.takenNames.has(name)) {
       throw new LocalSgdError(
         'INVALID_ARGUMENT',
         `The command already has the flag ${flag}; list it under \`omit\` to keep yours.`,
@@ -118,6 +121,7 @@ class FlagReader {
     option.negate = false;
     option.helpGroup?.(heading);
     this.command.addOption(option.hideHelp(help === undefined));
+    this.takenNames.add(name);
     this.command.on(`option:${option.name()}`, take);
     if (value) this.valueFlags.push(flag);
   }

@@ -93,7 +93,12 @@ async function readRows(
         !/[\d.e+-]/i.test(file.delimiter);
       // The first decimal point must go through `numerals`, which checks that the file has one decimal mark.
       if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
-      return takeNumbers(table, offsets, limits, file, text, line);
+      const taken = takeNumbers(table, offsets, limits, file, text, line);
+      if (taken > 0) {
+        const lastLine = text.slice(text.lastIndexOf('\n', taken - 2) + 1, taken - 1);
+        lastCells = lastLine.split(file.delimiter).map((cell) => cell.trim());
+      }
+      return taken;
     },
     row(cells: string[], line: number): void {
       if (line < firstDataLine || isHeaderAgain(cells)) return;

@@ -12,6 +12,7 @@ import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimit
 const papa = (): typeof PapaParse => requireDependency('papaparse');
 
 const SAMPLE_CHARACTERS = 1 << 21;
+const HEAD_LINES = 10;
 
 export interface CsvOptions {
   /** The character between cells, where ' ' means any run of spaces and tabs. It is detected by default. */
@@ -42,6 +43,15 @@ async function* afterLines(chunks: AsyncIterable<string>, count: number): AsyncG
     if (lines.length > left) yield lines.slice(left).join('\n');
     left = Math.max(left - lines.length, 0);
   }
+}
+
+/**
+ * The fast path starts only at the start of a piece, and only after the header and a first decimal have been read.
+ * So the first lines become a piece of their own, unless a quoted cell could run past them.
+ */
+function withHeadApart(text: string): string[] {
+  const head = text.split('\n', HEAD_LINES).join('\n');
+  return head.length === text.length || text.includes('"') ? [text] : [head, text.slice(head.length + 1)];
 }
 
 export class CsvFile {
@@ -116,7 +126,7 @@ export class CsvFile {
         : '';
       parsedLength = open.length;
     };
-    take(this.prefix);
+    for (const piece of withHeadApart(this.prefix)) take(piece);
     for await (const chunk of this.rest) {
       requireFewCells(chunk, this.isSpaced ? BLANKS : this.delimiter, this.path);
       if (open === '') take(chunk);
