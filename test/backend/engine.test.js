@@ -130,7 +130,7 @@ test("training leaves JavaScript's subnormals alone", async (t) => {
 
 test('a worker can be terminated in mid-round', async (t) => {
   const source = `
-    import(${JSON.stringify(new URL('../../dist/index.js', import.meta.url).href)}).then(({ train }) =>
+    import(${JSON.stringify(import.meta.resolve('localsgd'))}).then(({ train }) =>
       train({ nodes: 4, backend: 'cpu', data: { train: 'diabetes' }, local: { steps: 2e9 } },
         { onMetrics: () => void setTimeout(() => require('node:worker_threads').parentPort.postMessage(0), 20) }));`;
   const worker = new Worker(source, { eval: true });

@@ -16,7 +16,7 @@ const JOB = '-n 5 --seed 2 --rounds 20 --no-output --json';
 const RULE = `${'-'.repeat(74)}\n`;
 const OPTIONS = { nodes: 5, seed: 2, rounds: 20, data: { train: 'diabetes' } };
 const LIBRARY = `
-  import { train } from ${JSON.stringify(join(root, 'dist/index.js'))};
+  import { train } from ${JSON.stringify(import.meta.resolve('localsgd'))};
   train({ ...${JSON.stringify(OPTIONS)}, nprocs: 2 }).then(
     ({ summary }) => console.log(String(summary.trainLoss)),
     ({ code, message }) => console.log(code, message),

@@ -89,7 +89,7 @@ for (const mpi of MPIS) {
 
   test.serial(`${mpi.name}: an uncaught error on one rank ends the job with its cause`, async (t) => {
     const script = `
-      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))});
+      const { joinCluster } = await import(${JSON.stringify(import.meta.resolve('localsgd/cluster'))});
       const cluster = await joinCluster();
       if (cluster.rank === 1) throw new Error('a bug of my own');
       await cluster.average(new Float32Array(1));`;
@@ -102,7 +102,7 @@ for (const mpi of MPIS) {
 if (MPIS.length > 0) {
   test.serial('a rank that falls silent is found out, and one that is only busy is not', async (t) => {
     const script = `
-      const { joinCluster } = await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))});
+      const { joinCluster } = await import(${JSON.stringify(import.meta.resolve('localsgd/cluster'))});
       const cluster = await joinCluster();
       const [pid] = await cluster.average(Float32Array.of(process.pid), Number(cluster.rank === 2));
       if (cluster.rank === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4500);
@@ -123,7 +123,7 @@ if (MPIS.length > 0) {
     const cwd = scratch(t, {
       'hang.c': `#include <unistd.h>
         int MPI_Finalize(void) { for (write(1, "hanging\\n", 8); ; ) pause(); }`,
-      'leave.mjs': `await (await import(${JSON.stringify(join(root, 'dist/api/cluster.js'))})).joinCluster();`,
+      'leave.mjs': `await (await import(${JSON.stringify(import.meta.resolve('localsgd/cluster'))})).joinCluster();`,
     });
     await promisify(execFile)('cc', ['-shared', '-fPIC', '-o', 'hang.so', 'hang.c'], { cwd });
     const env = { LOCALSGD_MPI_TIMEOUT: '3', LD_PRELOAD: join(cwd, 'hang.so') };

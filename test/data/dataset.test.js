@@ -1,10 +1,26 @@
 import test from 'ava';
+import { train } from 'localsgd';
 import { Dataset, getDatasets, readTable, readTsv } from 'localsgd/data';
 import { worldOf } from '../../dist/support/machine/rank.js';
 import { scratch } from '../support/command.js';
-import { file, fixture, load, refuses } from './support.js';
+import { file, fixture, refuses } from './support.js';
 
 const upTo = (count) => new Dataset([...Array(count).keys()]);
+
+const trainOn = (data) =>
+  train({
+    nodes: 2,
+    rounds: 3,
+    seed: 1,
+    local: { learningRate: 1e-8 },
+    data: { standardize: false, partition: 'modulo', ...data },
+  });
+
+/** The weights, and the scores on every row: equal only where the rows are. */
+async function outcomeOf(data) {
+  const { model, summary } = await trainOn(data);
+  return [model.weights, summary.trainLoss, summary.testLoss];
+}
 
 function setEnvironment(t, values) {
   const before = { ...process.env };
@@ -143,16 +159,18 @@ test.serial('processes cannot shard what each has cut from its own order', (t) =
 });
 
 test('training reads each item of a dataset once, whatever its form', async (t) => {
+  const rows = [...upTo(2500)];
+  const expected = await outcomeOf({ train: { x: rows.map((n) => [2 * n, 1]), y: rows.map((n) => n / 2) } });
   for (const form of [
     (n) => [2 * n, 1, n / 2],
     (n) => ({ y: n / 2, x: Float32Array.of(2 * n, 1) }),
     (n) => ({ a: 2 * n, b: '1', c: n / 2 }),
   ]) {
     let reads = 0;
-    const { x, y } = await load(upTo(2500).map((n) => ++reads && form(n), { lazy: true }));
-    t.deepEqual([reads, x[2499], y[2499]], [2500, [4998, 1], 1249.5]);
+    const outcome = await outcomeOf({ train: upTo(2500).map((n) => ++reads && form(n), { lazy: true }) });
+    t.deepEqual([reads, outcome], [2500, expected]);
   }
-  await refuses(t, load(new Dataset([[1, 2], [3]])), /row 1 must be an array of 2 values/);
+  await refuses(t, trainOn({ train: new Dataset([[1, 2], [3]]) }), /row 1 must be an array of 2 values/);
 });
 
 test('getDatasets gives one split, a list or all, and loads no other', async (t) => {
@@ -168,17 +186,12 @@ test('getDatasets gives one split, a list or all, and loads no other', async (t)
     /The splits are "train", "dev" and "broken"/,
     'INVALID_ARGUMENT',
   );
-  const { train, test: held } = await getDatasets(fixture('keras.npz'));
-  t.deepEqual([train.length, held.length], [4, 2]);
-  t.deepEqual([[...train.at(0).x], train.at(0).y], [[0, 75, 150, 225], 0]);
+  const { train: images, test: held } = await getDatasets(fixture('keras.npz'));
+  t.deepEqual([images.length, held.length], [4, 2]);
+  t.deepEqual([[...images.at(0).x], images.at(0).y], [[0, 75, 150, 225], 0]);
   t.deepEqual(
-    (
-      await load(
-        train.filter(() => true),
-        { test: held },
-      )
-    ).x,
-    (await load(fixture('keras.npz'))).x,
+    await outcomeOf({ train: images.filter(() => true), test: held }),
+    await outcomeOf({ train: fixture('keras.npz') }),
   );
 });
 

@@ -44,7 +44,7 @@ for (const [what, takeOver] of Object.entries(TAKEOVERS)) {
 
 test('a worker holds its lock until it is terminated', async (t) => {
   const options = { ...BASE, output: scratch(t) };
-  const entry = new URL('../../dist/index.js', import.meta.url).href;
+  const entry = import.meta.resolve('localsgd');
   const worker = new Worker(
     `const { parentPort, workerData: { entry, options } } = require('node:worker_threads');
     const onMetrics = () => new Promise(() => parentPort.on('message', () => {}).postMessage('training'));

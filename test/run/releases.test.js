@@ -4,13 +4,15 @@ import { join } from 'node:path';
 import test from 'ava';
 import { decode, encode, loadModel, train } from 'localsgd';
 import { loadConfig } from 'localsgd/config';
-import { Pixels } from '../../dist/data/dataset/arrays.js';
+import { getDatasets } from 'localsgd/data';
 import { linear, optionsFor } from '../api/support.js';
 import { contentOf, succeed } from '../report/support.js';
 import { commandJson, readJson, readTensors, root, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 
 const fixtures = join(root, 'test/fixtures/release-1');
+/** The class of an image file's rows, by which training knows pixels from other bytes. */
+const Pixels = (await getDatasets(join(root, 'test/fixtures/data/keras.npz'), 'train')).at(0).x.constructor;
 
 // Each was stopped after round 4 of 12. expected.json has its model's answers then, and its end.
 for (const name of readdirSync(fixtures)) {

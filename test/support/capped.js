@@ -3,7 +3,6 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { assertRefusal, bin, readJson, root, startNode, wordsOf } from './command.js';
 import { peakBytes } from './usage.cjs';
 
@@ -37,7 +36,7 @@ export function capped(cwd, words, env) {
 /** The same for statements that use the package as `localsgd`. A LocalSgdError ends them as it ends the command. */
 export function cappedProgram(cwd, statements, env) {
   const source = `
-    import * as localsgd from ${JSON.stringify(pathToFileURL(join(root, 'dist/index.js')))};
+    import * as localsgd from ${JSON.stringify(import.meta.resolve('localsgd'))};
     try {
       ${statements}
     } catch (problem) {
