@@ -91,11 +91,15 @@ for (const mpi of MPIS) {
     const script = `
       const { joinCluster } = await import(${JSON.stringify(import.meta.resolve('localsgd/cluster'))});
       const cluster = await joinCluster();
-      if (cluster.rank === 1) throw new Error('a bug of my own');
+      if (cluster.rank === 1) {
+        // Node prints the error only after this, and by then the launcher may have killed the rank.
+        process.on('exit', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2000));
+        throw new Error('a bug of my own');
+      }
       await cluster.average(new Float32Array(1));`;
     const { code, stderr } = await mpiexec(t, mpi, scratch(t, { 'bug.mjs': script }), 2, ['bug.mjs']);
     t.not(code, 0);
-    t.regex(stderr, /a bug of my own/);
+    t.regex(stderr, /Rank 1 .* ended early, with exit code 1: a bug of my own/);
   });
 }
 

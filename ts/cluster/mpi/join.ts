@@ -75,6 +75,18 @@ function isAsLaunched(rankInfo: RankInfo, launch: Launch): boolean {
   return launch.size === undefined ? rankInfo.size > 1 || !launch.hasPeers : rankInfo.size === launch.size;
 }
 
+/**
+ * Node prints an uncaught error only after the `exit` event. By then the other ranks may have failed, and the launcher
+ * killed this one, so they are told the error too.
+ */
+function leaveAtExit(world: World): void {
+  let uncaught: unknown;
+  process.on('uncaughtExceptionMonitor', (problem) => {
+    if (process.listenerCount('uncaughtException') === 0) uncaught = problem;
+  });
+  process.on('exit', (exitCode) => world.leave(exitCode, uncaught));
+}
+
 async function join(mostBytes: number): Promise<Membership> {
   const launch = launchOf();
   if (launch.size === 1) return alone();
@@ -84,7 +96,7 @@ async function join(mostBytes: number): Promise<Membership> {
   const connection = new Connection(mpi.addon, mostBytes, silenceSeconds());
   const rankInfo = await connection.rankInfo;
   const world = new World(rankInfo, connection);
-  process.on('exit', (exitCode) => world.leave(exitCode));
+  leaveAtExit(world);
   const own = { host: rankInfo.host, cores: allowedCores(), quotas: readCpuQuotas() };
   const all = await world.enqueue('joinCluster', async () => {
     if (isAsLaunched(rankInfo, launch)) return world.gather('joinCluster', own);

@@ -175,9 +175,13 @@ export class World {
   }
 
   /** Blocks until every rank exits. If this one has failed alone, it makes the others fail at once instead. */
-  leave(exitCode: number): void {
-    if (this.pendingCalls > 0 || (exitCode !== 0 && !this.hasFailedTogether))
-      this.connection?.abort(`Rank ${this.rank} (${hostname()}) ended early, with exit code ${exitCode}.`);
+  leave(exitCode: number, uncaught?: unknown): void {
+    if (this.pendingCalls > 0 || (exitCode !== 0 && !this.hasFailedTogether)) {
+      const why = uncaught instanceof Error ? `: ${uncaught.message}` : '.';
+      this.connection?.abort(
+        `Rank ${this.rank} (${hostname()}) ended early, with exit code ${exitCode}${why}`,
+      );
+    }
     this.connection?.stop(headerOf(LEAVING));
   }
 
