@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { train } from 'localsgd';
 import { OPEN_MPI_DEFAULTS } from '../dist/cli/mpi/launch.js';
 import { loadMpi } from '../dist/cluster/mpi/addon.js';
-import { joinWorld } from '../dist/cluster/mpi/join.js';
+import { joinWorld } from '../dist/library/join.js';
 import { sum } from '../dist/support/numbers.js';
 import { grouped } from '../dist/support/wording.js';
 import { MNIST_FOLDER, median, printMachine, printTable } from './support.js';

@@ -1,7 +1,7 @@
 // One rank of library.test.js.
 import { writeFileSync } from 'node:fs';
 import { joinCluster } from 'localsgd/cluster';
-import { joinWorld } from '../../dist/cluster/mpi/join.js';
+import { joinWorld } from '../../dist/library/join.js';
 import { LENGTHS, LOOPS, runLoop, vectorOf, weightOf } from './loops.js';
 
 // Longer vectors are then split as those above 1 GB are.

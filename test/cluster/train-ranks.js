@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Trainer } from 'localsgd';
 import { loadConfig } from 'localsgd/config';
-import { joinWorld } from '../../dist/cluster/mpi/join.js';
+import { joinWorld } from '../../dist/library/join.js';
 import { readJson, root } from '../support/command.js';
 import { CASES, outcomeOf, RESUMED } from './cases.js';
 

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { Trainer, train } from 'localsgd';
 import { trainOptions } from 'localsgd/config';
+// Not the bundle, whose History is another class than the one that a test here patches.
+import { Trainer, train } from '../../dist/index.js';
 import { resolveSpec } from '../../dist/options/spec.js';
 import { History, requireHistoryFits } from '../../dist/run/session/history.js';
 import { cappedProgram } from '../support/capped.js';
