@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beside, commandIn, execute, TRIALS, wanted } from './contest.js';
 import { median, printMachine, printTable } from './support.js';
-import { jobOf, oursFor, WORKLOADS } from './workloads.js';
+import { jobOf, oursFor, USUAL_WORKLOADS, WORKLOADS } from './workloads.js';
 
 const [other] = process.argv.splice(2, 1);
 if (!other) {
@@ -62,11 +62,8 @@ function rowOf(label, ratios) {
   return [label, median(ratios).toFixed(3), middle, String(ratios.length)];
 }
 
-const all = [...Object.keys(STARTS), ...WORKLOADS];
-const names = wanted(
-  all,
-  all.filter((name) => !name.endsWith('dense')),
-);
+const starts = Object.keys(STARTS);
+const names = wanted([...starts, ...WORKLOADS], [...starts, ...USUAL_WORKLOADS]);
 printMachine();
 const rows = names.flatMap((name) =>
   name in STARTS

@@ -3,17 +3,14 @@ import { availableParallelism } from 'node:os';
 import { loadAddon } from '../dist/backend/addon.js';
 import { wanted } from './contest.js';
 import { printMachine } from './support.js';
-import { oursFor, timeWorkload, WORKLOADS } from './workloads.js';
+import { oursFor, timeWorkload, USUAL_WORKLOADS, WORKLOADS } from './workloads.js';
 
 const { addon, problem } = loadAddon();
 if (!addon) throw new Error(problem);
 const cores = availableParallelism();
 const fewer = Array.from({ length: Math.ceil(Math.log2(cores)) }, (_, power) => 2 ** power).reverse();
 
-const names = wanted(
-  WORKLOADS,
-  WORKLOADS.filter((name) => !name.endsWith('dense')),
-);
+const names = wanted(WORKLOADS, USUAL_WORKLOADS);
 printMachine();
 for (const workload of names) {
   const native = addon.instructionSets.flatMap((instructionSet) => [

@@ -8,6 +8,8 @@ const SECONDS = 2;
 const ALL = { ...JOBS, average: () => ({ vectors: 16, length: 4_000_000 }), ...DENSE_JOBS };
 
 export const WORKLOADS = Object.keys(ALL);
+/** Those that are timed when none is named. */
+export const USUAL_WORKLOADS = WORKLOADS.filter((name) => !(name in DENSE_JOBS));
 
 /** Our own contender for a workload. */
 export function oursFor(workload, name, settings = {}) {

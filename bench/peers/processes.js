@@ -1,5 +1,5 @@
 // Whole processes, as a person at a terminal waits for them. Ours write their folder and their report.
-import { beside, execute, runCommand, TRIALS, times } from '../contest.js';
+import { beside, commandIn, execute, runCommand, TRIALS, times } from '../contest.js';
 import { JOBS } from '../jobs.js';
 import { median, printTable } from '../support.js';
 import { peers } from './index.js';
@@ -15,7 +15,7 @@ const secondsOf = (trials) => median(trials.map(({ seconds }) => seconds));
 function timeStart() {
   const starts = [
     ['-e', '0'],
-    [beside('../dist/cli/bin.cjs'), '-n', '5'],
+    [commandIn(beside('..')), '-n', '5'],
   ];
   const [bare, own] = inTurn(
     7 * TRIALS,
