@@ -1,6 +1,8 @@
 // Checks the `sync` and `server` options against the nodes and the model, and resolves them to settings.
 import { readGraphFile } from '../data/formats/graphs/graph-file.js';
 import type { ParameterTable } from '../model/parameters.js';
+import { tensorsNamed } from '../model/parts.js';
+import type { ModelShape } from '../model/shape.js';
 import { encodingOf } from '../plan/compressors.js';
 import { momentCount } from '../plan/plan.js';
 import { keyFor, Purpose } from '../random/generator.js';
@@ -76,11 +78,12 @@ function checkControlVariates({ local, origins }: AlgorithmSpec, parameters: Par
 export async function resolveSync(
   spec: AlgorithmSpec,
   shardSizes: Int32Array,
-  parameters: ParameterTable,
+  shape: ModelShape,
   seed: number,
   warn: Warn,
 ): Promise<SyncSettings> {
   const nodes = shardSizes.length;
+  const { parameters } = shape;
   const { sync, server, origins } = spec;
   const { protocol, groups, dropout, errorFeedback, controlVariates } = sync;
   const participants = sync.participants ?? (protocol === 'gossip' ? Math.min(2, nodes) : nodes);
@@ -117,6 +120,10 @@ export async function resolveSync(
     trainable,
     buffers,
     hasFrozen: trainable < parameters.weightCount,
+    scored: spec.chosen.definition.scored ?? (protocol === 'server' ? undefined : 'weights'),
+    localTensors: tensorsNamed(shape, spec.model.localLayers ?? [], (problem) => {
+      throw origins.error('model.localLayers', problem);
+    }),
     spectralGap: protocol === 'mesh' ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,
   };
 }

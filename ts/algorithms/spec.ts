@@ -3,7 +3,7 @@ import type { CompressorName } from '../plan/compressors.js';
 import type { Optimizer } from '../plan/plan.js';
 import type { KeysOf, Origins } from '../support/origins.js';
 import type { Topology } from './graphs/topology.js';
-import type { ProtocolName } from './round/settings.js';
+import type { Algorithm, ProtocolName } from './interface/definition.js';
 
 /** The options that the `local` and the `server` sections share. */
 interface OptimizerOptions extends Omit<Optimizer, 'kind' | 'learningRate'> {
@@ -27,11 +27,23 @@ interface SyncOptions {
   readonly aggregate?: unknown;
 }
 
+/** What the option `algorithm` stands for. */
+export interface ChosenAlgorithm {
+  readonly definition: Algorithm;
+  /** The values of its own options, by their names within its section. */
+  readonly options: Readonly<Record<string, unknown>>;
+  readonly isBuiltIn: boolean;
+}
+
 export interface AlgorithmSpec {
+  readonly chosen: ChosenAlgorithm;
+  readonly model: { readonly localLayers?: readonly string[] };
   readonly local: OptimizerOptions;
   readonly server: OptimizerOptions & { readonly learningRate: number };
   readonly sync: SyncOptions;
-  readonly origins: Origins<KeysOf<'local', OptimizerOptions> | KeysOf<'sync', SyncOptions>>;
+  readonly origins: Origins<
+    KeysOf<'local', OptimizerOptions> | KeysOf<'sync', SyncOptions> | 'model.localLayers'
+  >;
 }
 
 export function optimizerOf(options: OptimizerOptions, learningRate: number): Optimizer {

@@ -88,6 +88,7 @@ function averagingLines(job: Job): string[] {
     ? `by the ${!sync.graph.weight ? 'edges' : protocol === 'mesh' ? 'weights' : 'probabilities'} in ${matrix.path}`
     : `over the ${spec.sync.topology} topology`;
   const headline = {
+    none: () => 'none',
     gossip: () => gossipLine(job),
     mesh: () => 'every node mixes with all its neighbours each round',
     server: () =>

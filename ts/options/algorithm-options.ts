@@ -1,8 +1,8 @@
 // The `local`, `server`, `sync` and `network` sections of the training options.
 
 import { FIXED_TOPOLOGIES, type Topology } from '../algorithms/graphs/topology.js';
+import { PROTOCOLS } from '../algorithms/interface/definition.js';
 import type { Schedule } from '../algorithms/round/schedule.js';
-import { PROTOCOLS } from '../algorithms/round/settings.js';
 import { type Option, option } from '../config/option.js';
 import { types } from '../config/types.js';
 import { variant } from '../config/variant.js';

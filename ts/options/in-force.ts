@@ -1,8 +1,8 @@
 // Finds the options that were set but would have no effect, so that none is ever ignored in silence.
 
 import { isDeepStrictEqual } from 'node:util';
+import type { ProtocolName } from '../algorithms/interface/definition.js';
 import { ALGORITHMS } from '../algorithms/presets.js';
-import type { ProtocolName } from '../algorithms/round/settings.js';
 import { PRESET_NAMES } from '../model/architecture.js';
 import { presetOf } from '../model/presets.js';
 import { LocalSgdError } from '../support/errors.js';

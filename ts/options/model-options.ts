@@ -113,6 +113,11 @@ export const modelOptions = {
     switches: { '--init-weights-only': true },
     formerly: (saved) => Boolean(saved('model.init')) && !saved('model.custom'),
   }),
+  'model.localLayers': option(list(string()), {
+    help: 'Layers that stay on their node and are never sent: names, output or norms',
+    flags: ['--local-layers'],
+    valueName: 'names',
+  }),
   'model.output.name': option(string(), {
     help: "The output layer's name",
     defaultText: "the next __fc_N__, or an image network's own",

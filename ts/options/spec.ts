@@ -1,6 +1,8 @@
 // The spec: a run's options, resolved once from its config into frozen, typed values. It is the first of two stages.
 // What depends on the data, such as the task and an `auto` rate, is settled in the second: the Job of ts/run/session/job.ts.
 import { isAbsolute } from 'node:path';
+import { BUILT_IN } from '../algorithms/built-in/index.js';
+import type { ChosenAlgorithm } from '../algorithms/spec.js';
 import { lastName, sectionOf } from '../config/layer.js';
 import type { ValueOf, Values } from '../config/option.js';
 import type { DataSpec } from '../data/spec.js';
@@ -27,6 +29,7 @@ export interface FileSpec {
 export interface Spec extends Omit<Sections, 'data' | 'model'> {
   readonly data: DataSpec;
   readonly model: ModelSpec & Sections['model'];
+  readonly chosen: ChosenAlgorithm;
   readonly files: FileSpec;
   readonly origins: Origins<TrainKey>;
   /** The same values by dotted key, for the code that stores and compares all of them. */
@@ -79,6 +82,7 @@ export function resolveSpec(given: TrainConfig): Spec {
       origins,
     }),
     model: Object.freeze({ ...model, origins }),
+    chosen: { definition: BUILT_IN[values.algorithm], options: { lambda: 0.1 }, isBuiltIn: true },
     files: filesOf(config),
     origins,
     byKey: Object.freeze(Object.fromEntries(entries)) as Spec['byKey'],

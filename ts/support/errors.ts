@@ -5,6 +5,8 @@ export type ErrorCode =
   | 'UNKNOWN_OPTION'
   /** A function was called with arguments that it cannot use. */
   | 'INVALID_ARGUMENT'
+  /** An algorithm of your own cannot be loaded, or has a mistake. */
+  | 'INVALID_ALGORITHM'
   /** Rows, or the contents of a file, cannot be used. */
   | 'INVALID_DATA'
   | 'READ_FAILED'

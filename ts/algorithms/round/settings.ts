@@ -1,12 +1,12 @@
 // How the nodes train and average, with every default and `auto` settled.
 
+import type { Parameter } from '../../model/parameters.js';
 import type { Encoding } from '../../plan/compressors.js';
 import type { Optimizer } from '../../plan/plan.js';
 import type { Graph } from '../graphs/graph.js';
 import type { Mixing } from '../graphs/mixing.js';
 
-export const PROTOCOLS = ['gossip', 'server', 'mesh'] as const;
-export type ProtocolName = (typeof PROTOCOLS)[number];
+import type { ProtocolName } from '../interface/definition.js';
 
 export interface GraphSettings {
   readonly graph: Graph;
@@ -41,6 +41,10 @@ export interface SyncSettings extends GraphSettings {
   /** The values of buffers, which go uncompressed with each model or update. */
   readonly buffers: number;
   readonly hasFrozen: boolean;
+  /** The state of the nodes that is their own model, such as `weights`, if they have one. */
+  readonly scored?: string;
+  /** The tensors that stay on their node. Each node has its own in the state `localLayers`. */
+  readonly localTensors: readonly Parameter[];
   /** Only a mesh has it, and only if its graph is complete or small. */
   readonly spectralGap?: number;
 }

@@ -8,7 +8,7 @@ import { Server } from '../../algorithms/server.js';
 import { PlanBuilder } from '../../plan/builder.js';
 import { hasCallbacks, type Job } from './job.js';
 
-const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh };
+const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh, none: Mesh };
 
 /** A plan of some rounds, with what they will add to the run's counts. */
 export interface PlannedRounds extends RoundContext {

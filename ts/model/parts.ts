@@ -1,0 +1,48 @@
+// The names by which options and algorithms pick out some of a model's tensors.
+import { didYouMean, listed, show } from '../support/wording.js';
+import type { Parameter } from './parameters.js';
+import type { ModelShape } from './shape.js';
+
+const NORMS = ['batchNorm', 'groupNorm', 'layerNorm'];
+
+function layerOf({ name }: Parameter): string {
+  return name.slice(0, name.lastIndexOf('.'));
+}
+
+function byWord({
+  operations,
+  parameters: { tensors, buffers },
+}: ModelShape): Map<string, readonly Parameter[]> {
+  const output = layerOf(tensors[tensors.length - 1]);
+  return new Map([
+    ['output', tensors.filter((tensor) => layerOf(tensor) === output)],
+    ['norms', operations.flatMap((each) => (NORMS.includes(each.kind) ? Object.values(each.tensors) : []))],
+    ['weights', tensors.filter(({ role }) => role === 'weight')],
+    ['buffers', buffers],
+  ]);
+}
+
+/**
+ * The tensors of some layers, in the table's order. A name is that of a layer or a tensor, the start of such names up
+ * to a dot, or else `output`, `norms`, `weights` or `buffers`.
+ *
+ * @param refuse Gets the end of a sentence about the names, such as `names "fc9", but …`.
+ */
+export function tensorsNamed(
+  shape: ModelShape,
+  names: readonly string[],
+  refuse: (problem: string) => never,
+): Parameter[] {
+  const { tensors } = shape.parameters;
+  const words = byWord(shape);
+  const found = names.flatMap((name) => {
+    const named = tensors.filter((tensor) => `${tensor.name}.`.startsWith(`${name}.`));
+    const known = named.length > 0 ? named : words.get(name);
+    if (known) return known;
+    const choices = [...new Set([...words.keys(), ...tensors.map(layerOf)])];
+    return refuse(
+      `names ${show(name)}, but the model has no such layer with weights.${didYouMean(name, choices)} Use ${listed(choices, 'or')}.`,
+    );
+  });
+  return tensors.filter((tensor) => found.some(({ name }) => name === tensor.name));
+}
