@@ -17,6 +17,10 @@ export const Purpose = {
   topology: 12,
   /** Dropout layers and augmentation. `dropout` is that of nodes. */
   noise: 13,
+  /** An algorithm's own draws: in JavaScript, on each node, and of vectors. */
+  choice: 14,
+  nodeChoice: 15,
+  vector: 16,
 } as const;
 export type Purpose = (typeof Purpose)[keyof typeof Purpose];
 

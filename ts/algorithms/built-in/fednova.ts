@@ -21,8 +21,7 @@ export const fednova: Algorithm = defineAlgorithm({
       .minus(scalar(rho).pow(cohort.steps))
       .times(rho / (1 - rho));
     const tau = cohort.steps.minus(lag).over(1 - rho);
-    // τ is at least 1, except for a node that has no steps left, and so no update.
-    const normalized = cohort.send(update, { compress: true }).over(tau.max(1));
+    const normalized = cohort.send(update, { compress: true }).over(tau);
     server.step(cohort.aggregate(normalized).times(cohort.mean(tau)));
   },
 });

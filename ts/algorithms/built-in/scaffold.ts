@@ -4,10 +4,10 @@
 import { type Algorithm, type Cohort, defineAlgorithm, type Scalar } from '../interface/index.js';
 import { average } from './fedavg.js';
 
-/** 1 / (K · lr), which turns an update into a mean gradient. It is 0 where a node cannot have moved. */
+/** 1 / (K · lr), which turns an update into a mean gradient.  */
 export function perStep({ steps, learningRate }: Cohort): Scalar {
-  // A schedule can take the rate below the least float32.
-  const moves = learningRate.greaterThan(2 ** -150).times(steps);
+  // A schedule can take the rate below the least float32, and then the node has not moved either.
+  const moves = learningRate.greaterThan(2 ** -150);
   return moves.select(steps.times(learningRate).reciprocal(), 0);
 }
 

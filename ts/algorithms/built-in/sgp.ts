@@ -18,7 +18,9 @@ export const sgp: Algorithm = defineAlgorithm({
   round({ everyone }) {
     const nodes = everyone();
     const update = nodes.weights.minus(nodes.train({ from: nodes.weights }));
-    const held = nodes.weights.times(nodes.mass).minus(update.times(nodes.share));
+    // Buffers are only averaged, since a longer step could make a variance negative.
+    const start = nodes.weights.minus(update.only('buffers'));
+    const held = start.times(nodes.mass).minus(update.only('weights').times(nodes.share));
     nodes.mass = nodes.mix(nodes.send(nodes.mass));
     nodes.weights = nodes.mix(nodes.send(held)).over(nodes.mass);
   },

@@ -7,7 +7,7 @@ export class CustomAggregation implements Reduction {
   readonly total: Term;
   private readonly firstSlot: number;
 
-  constructor(window: number, slots: SlotTable) {
+  constructor(window: number, slots: Pick<SlotTable, 'addScratch'>) {
     this.total = { slot: slots.addScratch(1), coefficient: 1 };
     this.firstSlot = slots.addScratch(window);
   }
@@ -20,7 +20,7 @@ export class CustomAggregation implements Reduction {
     return Array.from({ length: count }, (_, i) => this.firstSlot + i);
   }
 
-  add(plan: PlanBuilder, nodes: Int32Array, termOf: (position: number) => Term): void {
+  add(plan: PlanBuilder, nodes: ArrayLike<number>, termOf: (position: number) => Term): void {
     plan.offer(Array.from(nodes, (node, position) => ({ node, ...termOf(position) })));
   }
 }

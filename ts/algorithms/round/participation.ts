@@ -1,4 +1,4 @@
-import { Draws, keyFor, Purpose, type RandomKey, uniformAt } from '../../random/generator.js';
+import { Draws, keyFor, Purpose, type RandomKey, threefry, uniformAt } from '../../random/generator.js';
 import { range } from '../../support/numbers.js';
 import type { Nodes } from './protocol.js';
 
@@ -17,15 +17,15 @@ export class Participation {
   }
 
   /** The nodes that do not miss the round. */
-  present(round: number): Nodes {
+  present(round: number): Int32Array | undefined {
     return this.dropout === 0 ? undefined : this.withoutAbsent(range(this.nodes), round);
   }
 
   /** Draws `count` nodes uniformly without replacement, and then removes those that drop out of the round. */
-  cohort(round: number, count: number): Int32Array {
+  cohort(round: number, count: number, earlierDraws: number = 0): Int32Array {
     if (count === this.nodes) return this.withoutAbsent(range(count), round);
     // Floyd's sampling takes `count` draws, however many nodes there are.
-    const draws = new Draws(this.cohortKey, round);
+    const draws = new Draws(earlierDraws === 0 ? this.cohortKey : threefry(this.cohortKey, earlierDraws, -1), round);
     const chosen = new Set<number>();
     for (let last = this.nodes - count; last < this.nodes; last++) {
       const node = draws.below(last + 1);

@@ -6,9 +6,20 @@ import type { Optimizer } from '../../plan/plan.js';
 import type { Graph } from '../graphs/graph.js';
 import type { Mixing } from '../graphs/mixing.js';
 
-import type { ProtocolName } from '../interface/definition.js';
+import type { Mesh } from '../graphs/mesh.js';
+import type { Algorithm, ProtocolName } from '../interface/definition.js';
+import type { RunSettings } from '../interface/round.js';
+
+export interface NetworkSettings {
+  /** The speed of a link, in bytes per second. */
+  readonly bandwidth: number;
+  /** The mean time that a node takes to train on one row. */
+  readonly rowSeconds: number;
+}
 
 export interface GraphSettings {
+  /** Each round's graph under `mesh`, in turn. If there are several, `graph` and `mixing` are their mean. */
+  readonly meshes: readonly Mesh[];
   readonly graph: Graph;
   /** The mixing weights. Only a mesh uses them. */
   readonly mixing: Mixing;
@@ -19,7 +30,30 @@ export interface GraphSettings {
   readonly matrix?: { readonly path: string; readonly rows: readonly Float64Array[] };
 }
 
-export interface SyncSettings extends GraphSettings {
+/** What a trial of the algorithm's first rounds has shown. */
+export interface Habits {
+  /**
+   * - `once`: every round is traced alike, so one trace serves for all.
+   * - `each round`: a round goes by its number, its memory or a draw in JavaScript.
+   * - `with pauses`: it also waits for the backend.
+   */
+  readonly traced: 'once' | 'each round' | 'with pauses';
+  /** Whether it draws `sync.participants` nodes. */
+  readonly samples: boolean;
+  /** A hash of what those rounds compute. Only a user's algorithm has it. */
+  readonly traceFingerprint?: string;
+}
+
+export interface SyncSettings extends GraphSettings, Habits {
+  /** The algorithm whose round runs. */
+  readonly rule: Algorithm;
+  /** Whether the options alone describe that round: it is gossip, a mesh or a server's average. */
+  readonly isStandardRule: boolean;
+  /** The values of the algorithm's own options, and of the run's that it may read. */
+  readonly options: Readonly<Record<string, unknown>>;
+  readonly settings: RunSettings;
+  /** Names an option and the place that set it. */
+  readonly placeOf: (key: string) => string;
   readonly protocol: ProtocolName;
   readonly participants: number;
   /** The gossip groups in a round; Infinity goes on until every node has had its turn. */

@@ -17,7 +17,7 @@ export interface Reduction {
   /** `nextNode` is the first node of the next window, if there is one. */
   add(
     plan: PlanBuilder,
-    nodes: Int32Array,
+    nodes: ArrayLike<number>,
     termOf: (position: number) => Term,
     nextNode: number | undefined,
   ): void;
@@ -41,7 +41,7 @@ export class TreeSum implements Reduction {
   /** For each level, the terms whose siblings may be yet to come. The last level is the root. */
   private waiting: Branch[][] = [];
 
-  constructor(nodes: number, cohortSize: number, window: number, slots: SlotTable) {
+  constructor(nodes: number, cohortSize: number, window: number, slots: Pick<SlotTable, 'addScratch'>) {
     this.depth = Math.ceil((32 - Math.clz32(nodes - 1)) / RADIX_BITS);
     this.slotCount = Math.min(window + (2 ** RADIX_BITS - 1) * this.depth, cohortSize);
     this.firstSlot = slots.addScratch(this.slotCount);
@@ -61,13 +61,13 @@ export class TreeSum implements Reduction {
 
   add(
     plan: PlanBuilder,
-    nodes: Int32Array,
+    nodes: ArrayLike<number>,
     termOf: (position: number) => Term,
     nextNode: number | undefined,
   ): void {
-    for (const [position, index] of nodes.entries()) {
+    for (let position = 0; position < nodes.length; position++) {
       const { slot, coefficient } = termOf(position);
-      this.waiting[0].push({ index, slot, coefficient });
+      this.waiting[0].push({ index: nodes[position], slot, coefficient });
     }
     for (let level = 0; level < this.depth; level++) {
       const terms = this.waiting[level];

@@ -1,6 +1,6 @@
-import { Draws, type RandomKey } from '../random/generator.js';
-import type { Graph } from './graphs/graph.js';
-import type { Nodes } from './round/protocol.js';
+import { Draws, type RandomKey } from '../../random/generator.js';
+import type { Graph } from './graph.js';
+import type { Nodes } from '../round/protocol.js';
 
 const TAKEN = -1;
 

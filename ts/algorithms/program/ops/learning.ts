@@ -1,0 +1,129 @@
+// The operations that read rows or take optimizer steps.
+import { byPosition, type Cohort, listed, NONE, type Operand, same } from '../../../plan/operands.js';
+import { momentCount, type Optimizer } from '../../../plan/plan.js';
+import { trainingOf } from '../../round/local.js';
+import type { LocalSettings } from '../../round/settings.js';
+import type { Known } from '../known.js';
+import { type Location, nodeIn, type Window } from '../location.js';
+import type { Op, Value } from '../values.js';
+
+/** One learner on each node. The backend knows node i's as `firstNode + i`, and keeps its counters under that. */
+export interface Learner {
+  readonly firstNode: number;
+  /** Its optimizer's state, if that lasts between rounds. */
+  readonly moments: readonly Location[];
+}
+
+function cohortOf({ firstNode }: Learner, window: Window): Cohort {
+  const { cohort, nodes } = window;
+  if (firstNode === 0) return cohort;
+  const own = nodes ? listed(Array.from(nodes, (node) => firstNode + node)) : byPosition(firstNode);
+  return { count: cohort.count, nodes: own };
+}
+
+function operandOf({ firstNode }: Learner, location: Location | undefined, window: Window): Operand {
+  if (!location) return NONE;
+  // A stage would add the learner's number, not the node's.
+  return firstNode > 0 && location.indexing === 'node' ? location.listed(window) : location.operand(window);
+}
+
+export interface Steps {
+  readonly learner: Learner;
+  readonly local: LocalSettings;
+  readonly from: Value;
+  readonly correction: Value | undefined;
+  readonly anchor: Value | undefined;
+  readonly steps: Known;
+  readonly stepsDiffer: boolean;
+  readonly learningRate: Known;
+}
+
+export function trainOp(given: Steps, weights: Value, loss: Value | undefined): Op {
+  const { learner, local, from, correction, anchor, steps, stepsDiffer, learningRate } = given;
+  const scratchMoments: Operand[] = [];
+  const momentOf = (index: number, window: Window): Operand =>
+    scratchMoments[index] ?? operandOf(learner, learner.moments[index], window);
+  const stepsOf = (round: number, window: Window): Operand =>
+    stepsDiffer
+      ? listed(Array.from({ length: window.cohort.count }, (_, at) => steps.at(round, nodeIn(window, at))))
+      : same(steps.at(round, 0));
+  return {
+    roster: weights.roster,
+    inputs: [from, correction, anchor].filter((value) => value !== undefined),
+    outputs: loss ? [weights, loss] : [weights],
+    inPlace: from === correction || from === anchor ? [] : [from],
+    hasEffect: true,
+    // State that does not outlast a round needs slots only for the nodes that train at once.
+    prepare({ vector }, windowSize) {
+      for (let i = learner.moments.length; i < momentCount(local.optimizer); i++)
+        scratchMoments.push(byPosition(vector.addScratch(windowSize)));
+    },
+    plan(context, round, window) {
+      const training = trainingOf(local, learningRate.at(round, 0), {
+        steps: stepsOf(round, window),
+        from: from.location === weights.location ? NONE : operandOf(learner, from.location, window),
+        weights: operandOf(learner, weights.location, window),
+        firstMoment: momentOf(0, window),
+        secondMoment: momentOf(1, window),
+        correction: operandOf(learner, correction?.location, window),
+        anchor: operandOf(learner, anchor?.location, window),
+        loss: operandOf(learner, loss?.location, window),
+      });
+      const skipResult = context.plan.train(cohortOf(learner, window), training);
+      if (skipResult !== undefined) context.skipResults.push(skipResult);
+      context.endPhase('local steps');
+    },
+  };
+}
+
+export function lossOp(weights: Value, output: Value): Op {
+  return {
+    roster: output.roster,
+    inputs: [weights],
+    outputs: [output],
+    plan(context, _, window) {
+      context.plan.loss(window.cohort, weights.location.operand(window), output.location.operand(window));
+      context.endPhase('local steps');
+    },
+  };
+}
+
+export function gradientOp(
+  learner: Learner,
+  weights: Value,
+  batch: { readonly batchSize: number; readonly advances: boolean },
+  output: Value,
+): Op {
+  return {
+    roster: output.roster,
+    inputs: [weights],
+    outputs: [output],
+    hasEffect: batch.advances,
+    plan(context, _, window) {
+      context.plan.gradient(cohortOf(learner, window), {
+        weights: operandOf(learner, weights.location, window),
+        target: operandOf(learner, output.location, window),
+        loss: NONE,
+        ...batch,
+      });
+      context.endPhase('local steps');
+    },
+  };
+}
+
+/** Steps the server's weights in their home, where both `before` and `after` lie. */
+export function stepOp(
+  before: Value,
+  gradient: Value,
+  moments: readonly number[],
+  optimizer: Optimizer,
+  after: Value,
+): Op {
+  return {
+    roster: undefined,
+    inputs: [before, gradient],
+    outputs: [after],
+    hasEffect: true,
+    plan: ({ plan }) => plan.step(after.location.first, gradient.location.first, moments, optimizer),
+  };
+}

@@ -1,0 +1,80 @@
+import type { Nodes } from '../round/protocol.js';
+
+/** Draws a round's nodes. Under gossip it also pushes, onto `groupEnds`, the position at which each group ends. */
+type Draw = (round: number, groupEnds: number[]) => Nodes;
+
+interface RosterDetails {
+  /** The most nodes that a round can have. */
+  readonly capacity: number;
+  /** A roster that holds all of this one's nodes, so that its values can be used here. */
+  readonly parent?: Roster;
+  /** Whether every round has the same nodes. */
+  readonly isFixed?: boolean;
+  /** Whether the nodes come in gossip groups. Otherwise they ascend. */
+  readonly hasGroups?: boolean;
+}
+
+/** The nodes of a cohort in any round. One traced round serves for all, so they are drawn only as it is planned. */
+export class Roster {
+  readonly capacity: number;
+  readonly parent: Roster | undefined;
+  readonly isFixed: boolean;
+  readonly hasGroups: boolean;
+  /** These three are those of the round that `in` was last called for. */
+  nodes: Nodes;
+  count = 0;
+  groupEnds: number[] = [];
+  private readonly draw: Draw;
+  private round = -1;
+
+  constructor(draw: Draw, { capacity, parent, isFixed = false, hasGroups = false }: RosterDetails) {
+    this.draw = draw;
+    this.capacity = capacity;
+    this.parent = parent;
+    this.isFixed = isFixed;
+    this.hasGroups = hasGroups;
+  }
+
+  in(round: number): this {
+    if (round === this.round || (this.isFixed && this.round >= 0)) return this;
+    this.round = round;
+    if (this.hasGroups) this.groupEnds = [];
+    this.nodes = this.draw(round, this.groupEnds);
+    this.count = this.nodes?.length ?? this.capacity;
+    return this;
+  }
+
+  nodeAt(position: number): number {
+    return this.nodes ? this.nodes[position] : position;
+  }
+
+  list(): number[] {
+    return Array.from({ length: this.count }, (_, position) => this.nodeAt(position));
+  }
+
+  /** It is −1 for a node that is not there. The nodes must ascend. */
+  positionOf(node: number): number {
+    let [low, high] = [0, this.count - 1];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.nodeAt(middle) < node) low = middle + 1;
+      else high = middle;
+    }
+    return this.count > 0 && this.nodeAt(low) === node ? low : -1;
+  }
+
+  /** The number of the group that holds a position. */
+  groupAt(position: number): number {
+    let [low, high] = [0, this.groupEnds.length - 1];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.groupEnds[middle] <= position) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  isWithin(other: Roster): boolean {
+    return this === other || (this.parent?.isWithin(other) ?? false);
+  }
+}

@@ -1,0 +1,166 @@
+// Runs an algorithm: lays out its state, traces its rounds, and writes them as stages.
+import type { PlanBuilder } from '../plan/builder.js';
+import { SERVER, byNode, byPosition, same } from '../plan/operands.js';
+import { range } from '../support/numbers.js';
+import { mistake } from './interface/mistakes.js';
+import type { Room } from './program/allocate.js';
+import { Program } from './program/program.js';
+import { Pool } from './program/scratch.js';
+import { States } from './program/states.js';
+import { type ProtocolSettings, planCopy, type RoundContext } from './round/protocol.js';
+import type { SlotTable } from './round/slots.js';
+import { type Read, TracedRound } from './trace/round.js';
+import { type Purpose, Tracer } from './trace/tracer.js';
+
+/** A round up to its next pause. */
+export interface RoundPart {
+  /** What the round waits for. The last part has nothing. */
+  readonly reads: readonly Read[];
+  plan(context: RoundContext): void;
+}
+
+export class AlgorithmRuntime {
+  /** The slots that must hold the starting weights before the first round. */
+  readonly startSlots: Int32Array;
+  /** Where nodes have models of their own, node i's is in this slot plus i, once `planNodeModels` has run. */
+  readonly firstNodeModel: number | undefined;
+  /** Whether every round trains only the nodes that `sync.participants` draws. */
+  readonly trainsOnlySample: boolean;
+  private readonly settings: ProtocolSettings;
+  private readonly slots: SlotTable;
+  private readonly scalars: SlotTable;
+  private readonly states: States;
+  private readonly room: Room;
+  private readonly start: Program | undefined;
+  /** The one trace that serves for every round, if there is such a one. */
+  private readonly usual: { readonly tracer: Tracer; readonly program: Program } | undefined;
+  /** With local layers, two slots follow from here: their mask and their mean. */
+  private readonly maskSlot: number;
+
+  constructor(settings: ProtocolSettings, slots: SlotTable, scalars: SlotTable) {
+    const { shardSizes, sync, window } = settings;
+    this.settings = settings;
+    this.slots = slots;
+    this.scalars = scalars;
+    this.states = new States(settings, { vector: slots, scalar: scalars });
+    const { models, nodes, localLayers } = this.states;
+    this.startSlots = new Int32Array(models.reduce((total, { count }) => total + count, 0));
+    models.reduce((at, { first, count }) => {
+      this.startSlots.set(range(count, first), at);
+      return at + count;
+    }, 0);
+    const own = sync.rule.scored ? nodes.get(sync.rule.scored) : (localLayers ?? nodes.get('weights'));
+    this.firstNodeModel = own?.location.first;
+    this.maskSlot = slots.addScratch(localLayers ? 2 : 0, 'everywhere');
+    this.room = {
+      scratch: { vector: new Pool(slots), scalar: new Pool(scalars) },
+      nodes: shardSizes.length,
+      window: sync.protocol === 'server' ? window : undefined,
+    };
+    this.start = sync.rule.start && this.compile(this.traceWhole(0, 'start').tracer);
+    // A round that is traced anew each time is compiled here too, so that the backend opens with room for it.
+    const tracer = sync.traced === 'with pauses' ? undefined : this.traceWhole(0, 'trial').tracer;
+    const program = tracer && this.compile(tracer);
+    this.usual = tracer && program && sync.traced === 'once' ? { tracer, program } : undefined;
+    const [sampled] = this.usual?.tracer.required ?? [];
+    this.trainsOnlySample =
+      sync.samples &&
+      sampled?.roster.capacity === sync.participants &&
+      !sync.rule.start &&
+      sync.rule.learners.length === 0 &&
+      (this.usual?.tracer.ops.every(({ roster }) => !roster || roster === sampled.roster) ?? false);
+  }
+
+  /** Starts every state from the weights in a slot. */
+  planStart(context: RoundContext, slot: number): void {
+    planCopy(context.plan, slot, this.startSlots);
+    this.start?.plan(context, 0);
+  }
+
+  planRound(context: RoundContext, round: number): void {
+    const { usual } = this;
+    let missing: Tracer['required'][number] | undefined;
+    for (const each of usual?.tracer.required ?? []) missing ??= each.roster.in(round).count === 0 ? each : undefined;
+    if (usual && !missing) {
+      usual.program.plan(context, round);
+      usual.tracer.ledger.charge(context, round);
+    } else if (missing?.isFirst) {
+      if (this.settings.network) context.simulatedSeconds.push(0);
+    } else {
+      const traced = this.traceWhole(round, 'round', context.memory);
+      this.planPart(context, round, traced, this.compile(traced.tracer), true);
+    }
+  }
+
+  /** Each part must have run, and its reads must have been answered, before the next is asked for. */
+  async *partsOf(round: number, memory: string | undefined): AsyncGenerator<RoundPart> {
+    const traced = new TracedRound(new Tracer(this.settings, this.states, round, 'round'), memory);
+    this.giveAllBack();
+    for (let reads: Read[] | undefined; reads?.length !== 0; ) {
+      reads = await traced.nextPause();
+      const isLast = reads.length === 0;
+      const program = new Program(traced.tracer.ops.splice(0), !isLast, this.room);
+      yield { reads, plan: (context) => this.planPart(context, round, traced, program, isLast) };
+    }
+  }
+
+  /** Puts the run's model into a slot: the server's, or the nodes' mean. Its local layers are always the nodes' mean. */
+  planModel(plan: PlanBuilder, slot: number): void {
+    const { states, maskSlot } = this;
+    const { shardSizes, shape, sync } = this.settings;
+    const planMean = (first: number, target: number): void => {
+      plan.combineStage();
+      plan.combine(range(shardSizes.length, first), sync.shares, [target]);
+    };
+    if (sync.protocol === 'server') planCopy(plan, this.weightsSlot, [slot]);
+    else planMean(this.weightsSlot, slot);
+    if (!states.localLayers) return;
+    planMean(states.localLayers.location.first, maskSlot + 1);
+    plan.fill(
+      maskSlot,
+      shape.parameters.tensors.map((tensor) => Number(sync.localTensors.includes(tensor))),
+    );
+    const args = [maskSlot, maskSlot + 1, slot].map((each) => ({ isScalar: false, at: same(each) }));
+    plan.map(SERVER, 'select', same(slot), args);
+  }
+
+  /** It follows `planModel`. Nothing else reads the shared layers in the state `localLayers`, so they are put there. */
+  planNodeModels(plan: PlanBuilder): void {
+    const { shardSizes, sync } = this.settings;
+    const first = this.states.localLayers?.location.first;
+    if (first === undefined || first !== this.firstNodeModel) return;
+    const shared = (sync.protocol === 'server' ? same : byNode)(this.weightsSlot);
+    const args = [same(this.maskSlot), byNode(first), shared].map((at) => ({ isScalar: false, at }));
+    plan.map({ count: shardSizes.length, nodes: byPosition(0) }, 'select', byNode(first), args);
+  }
+
+  private get weightsSlot(): number {
+    const { server, nodes } = this.states;
+    return (server.get('weights') ?? nodes.get('weights'))?.location.first as number;
+  }
+
+  private traceWhole(round: number, purpose: Purpose, memory?: string): TracedRound {
+    const { name, definedAt } = this.settings.sync.rule;
+    const traced = new TracedRound(new Tracer(this.settings, this.states, round, purpose), memory);
+    if (!traced.pauses) return traced;
+    const problem = purpose === 'start' ? 'start cannot be async' : 'round gives a promise only at times. Make it async';
+    throw mistake(`${name}'s ${problem}.`, definedAt);
+  }
+
+  private giveAllBack(): void {
+    for (const pool of Object.values(this.room.scratch)) pool.giveAllBack();
+  }
+
+  private compile(tracer: Tracer): Program {
+    this.giveAllBack();
+    return new Program(tracer.ops, false, this.room);
+  }
+
+  private planPart(context: RoundContext, round: number, traced: TracedRound, program: Program, isLast: boolean): void {
+    context.makeRoom(this.slots.count, this.scalars.count);
+    program.plan(context, round);
+    if (!isLast) return;
+    traced.tracer.ledger.charge(context, round);
+    context.memory = traced.memory;
+  }
+}

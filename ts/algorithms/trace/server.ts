@@ -1,0 +1,77 @@
+import { mistake } from '../interface/mistakes.js';
+import { stepOp } from '../program/ops/learning.js';
+import type { Roster } from '../program/roster.js';
+import type { State } from '../program/states.js';
+import { splice } from './algebra.js';
+import { joinAny } from './exchange.js';
+import { type Expression, valueOf } from './expression.js';
+import { Handle } from './handle.js';
+import { notOnServer, readState, withState, writeState } from './state.js';
+import type { Tracer } from './tracer.js';
+
+const OPTIMIZER_KEYS = 'optimizer learningRate momentum nesterov weightDecay beta1 beta2 epsilon'.split(' ');
+
+/**
+ * A rule that suits weights can make a running variance negative. So whatever an algorithm does to the server's model,
+ * its buffers become the mean of those that were last trained.
+ */
+export class Buffers {
+  private readonly tracer: Tracer;
+  private mean: Expression | undefined;
+
+  constructor(tracer: Tracer) {
+    this.tracer = tracer;
+  }
+
+  noteTrained(roster: Roster, weights: Expression): void {
+    const { tracer } = this;
+    const { protocol, buffers, isStandardRule, hasOwnAggregate } = tracer.settings.sync;
+    tracer.honour('buffers');
+    if (protocol === 'server' && buffers > 0 && !isStandardRule && !hasOwnAggregate && roster.capacity > 0)
+      this.mean = joinAny(tracer, roster, 'mean', weights);
+  }
+
+  settle(weights: State): void {
+    const { tracer, mean } = this;
+    if (!mean) return;
+    const { buffers } = tracer.settings.shape.parameters;
+    writeState(tracer, weights, undefined, splice(tracer, buffers, mean, readState(tracer, weights, undefined)));
+  }
+}
+
+/** The public `Server`. */
+export function serverOf(tracer: Tracer, buffers: Buffers): object {
+  const { sync } = tracer.settings;
+  const weights = tracer.states.server.get('weights');
+  if (!weights) {
+    const refuse = (): never => {
+      throw mistake(`There is no server, since this algorithm's protocol is ${sync.protocol}.`);
+    };
+    return new Proxy({}, { get: refuse, set: refuse });
+  }
+  const { optimizer } = sync;
+  const { serverMoments } = tracer.states;
+  const isUnitStep = serverMoments.length === 0 && optimizer.learningRate === 1 && optimizer.weightDecay === 0;
+  const methods = {
+    // Rounded partial sums of the weights would nudge frozen ones, while their updates sum to exactly 0.
+    onlyAverages: isUnitStep && !sync.encoding.compressor && !sync.hasFrozen && !sync.hasOwnAggregate,
+    step(given: unknown): void {
+      tracer.requireRound('step');
+      const expression = Handle.read(tracer, given, 'step', 'vector');
+      if (expression.roster) throw notOnServer(expression, 'step');
+      tracer.honour(...OPTIMIZER_KEYS.map((key) => `server.${key}`));
+      const gradient = expression.isPlainMean ? expression.terms[0].value : valueOf(tracer, expression);
+      const before = tracer.load(weights, undefined);
+      tracer.overwrite(weights, () =>
+        tracer.add(
+          'vector',
+          undefined,
+          (after) => stepOp(before, gradient.current, serverMoments, optimizer, after),
+          weights,
+        ),
+      );
+      buffers.settle(weights);
+    },
+  };
+  return withState(tracer, methods, undefined, (state) => state === weights && buffers.settle(weights));
+}

@@ -1,0 +1,104 @@
+// The server and a cohort as an algorithm sees them: objects whose properties are their methods and their state.
+import { didYouMean, show } from '../../support/wording.js';
+import { mistake } from '../interface/mistakes.js';
+import type { Roster } from '../program/roster.js';
+import type { State } from '../program/states.js';
+import { restrict, splice } from './algebra.js';
+import { bringTo, type Expression, expressionOf, privateTo, valueOf } from './expression.js';
+import { Handle } from './handle.js';
+import type { Tracer } from './tracer.js';
+
+/** The server's reads of a state, which stay one expression so that it is sent to a node only once. */
+const reads = new WeakMap<object, Expression>();
+
+export function readState(tracer: Tracer, state: State, roster: Roster | undefined): Expression {
+  const value = tracer.load(state, roster);
+  const expression =
+    reads.get(value) ?? expressionOf(value, { ...privateTo(roster), isSent: state.isCopied }, state.part);
+  reads.set(value, expression);
+  return expression;
+}
+
+export function writeState(tracer: Tracer, state: State, roster: Roster | undefined, given: Expression): void {
+  tracer.store(state, roster, valueOf(tracer, state.part ? restrict(tracer, given, state.part) : given));
+}
+
+/** A copy stays true only if the same nodes hear every change to it. */
+function requireCopiesHold(tracer: Tracer, { name }: State, roster: Roster, { isSent, roster: holders }: Expression): void {
+  const { protocol, dropout, meshes, placeOf } = tracer.settings.sync;
+  if (holders && !isSent)
+    throw mistake(`Others keep a copy of ${name}, so it can change only by what is sent. Add the result of send to it.`);
+  if (protocol === 'server' || tracer.purpose === 'start') return;
+  const obstacle =
+    (protocol !== 'mesh' && `the protocol ${protocol}`) ||
+    (dropout > 0 && placeOf('sync.dropout')) ||
+    (meshes.length > 1 && placeOf('sync.topology')) ||
+    (tracer.ledger.meshes !== meshes && 'useGraph') ||
+    (roster.capacity < tracer.settings.shardSizes.length && 'a cohort of only some nodes');
+  if (obstacle)
+    throw mistake(
+      `Neighbours keep a copy of ${name}, so every node must hear the same ones in every round. That cannot go with ${obstacle}.`,
+    );
+}
+
+function assign(tracer: Tracer, state: State, roster: Roster | undefined, given: unknown): void {
+  const { shape, sync } = tracer.settings;
+  let expression = Handle.read(tracer, given, `The state ${state.name}`, state.type);
+  if (roster) bringTo(tracer, roster, [expression]);
+  else if (expression.roster) throw notOnServer(expression, `server.${state.name}`);
+  if (roster && state.isCopied) requireCopiesHold(tracer, state, roster, expression);
+  // The standard rules only average, which leaves frozen weights as they are.
+  if ((state.name === 'weights' || state.name === sync.scored) && sync.hasFrozen && !sync.isStandardRule) {
+    const frozen = shape.parameters.tensors.filter(({ rate, role }) => rate === 0 && role === 'weight');
+    expression = splice(tracer, frozen, readState(tracer, state, roster), expression);
+  }
+  writeState(tracer, state, roster, expression);
+}
+
+export function notOnServer({ type, isSent }: Expression, use: string): Error {
+  return mistake(
+    isSent
+      ? `${use} needs one ${type}, and this is one for each node. Take their sum or mean.`
+      : `${use} needs a ${type} of the server's, and this one is on the nodes. Send it, and take the sum or mean of what arrives.`,
+  );
+}
+
+/** @param onAssigned It is called after each assignment. */
+export function withState<Methods extends object>(
+  tracer: Tracer,
+  methods: Methods,
+  roster: Roster | undefined,
+  onAssigned?: (state: State) => void,
+): Methods {
+  const holder = roster ? 'nodes' : 'server';
+  const states = tracer.states[holder];
+  const stateOf = (name: string): State => {
+    const state = states.get(name);
+    if (state) return state;
+    if (name === 'weights')
+      throw mistake(
+        "Under a server, nodes have no weights of their own. Train from server.weights, or declare state such as nodes: { own: 'model' }.",
+      );
+    const near = didYouMean(name, [...states.keys(), ...Object.keys(methods)]);
+    throw mistake(
+      `${roster ? 'A cohort' : 'The server'} has no ${show(name)}.${near} State must be declared, as in ${holder}: { ${name}: 'vector' }.`,
+    );
+  };
+  return new Proxy(methods, {
+    get(_, name) {
+      // Awaiting an object looks for its `then`.
+      if (typeof name === 'symbol' || name === 'then') return undefined;
+      tracer.note(name);
+      if (Object.hasOwn(methods, name)) return methods[name as keyof Methods];
+      return new Handle(tracer, readState(tracer, stateOf(name), roster));
+    },
+    set(_, name, given) {
+      tracer.note(`${String(name)} =`);
+      if (Object.hasOwn(methods, name)) throw mistake(`${String(name)} is no state, and cannot be assigned to.`);
+      const state = stateOf(String(name));
+      assign(tracer, state, roster, given);
+      onAssigned?.(state);
+      return true;
+    },
+  });
+}
