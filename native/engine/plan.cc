@@ -81,6 +81,8 @@ TrainStage PlanReader::train() {
                          operand(cohort, slots),
                          operand(cohort, slots),
                          operand(cohort, slots),
+                         operand(cohort, 0),
+                         operand(cohort, 0),
                          count(),
                          word() != 0,
                          word() != 0,

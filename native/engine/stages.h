@@ -68,6 +68,11 @@ struct TrainStage {
   Operand firstMoment;
   Operand secondMoment;
   Operand correction;
+  // The proximal term pulls towards this slot, if there is one, and else towards the starting
+  // weights.
+  Operand anchor;
+  // This scalar, if there is one, gets the mean loss of the rows, each before its step.
+  Operand loss;
   uint32_t batchSize;
   bool resetsState;
   bool undoesFaults;

@@ -42,6 +42,8 @@ export function training(rest) {
   const slots = { from: NONE, weights: same(0), firstMoment: NONE, secondMoment: NONE, correction: NONE };
   return {
     ...slots,
+    anchor: NONE,
+    loss: NONE,
     steps: same(1),
     batchSize: 1,
     resetsState: false,
@@ -66,7 +68,7 @@ function toSparse(rows) {
 /** Calls `use(backend, run)` on a backend that holds rows of { x, y }, by default as one shard. */
 export async function withBackend(
   engine,
-  { shape, rows = [], slotCount = 6, shards, isSparse, skipsZeros, threads },
+  { shape, rows = [], slotCount = 6, scalarCount, shards, isSparse, skipsZeros, threads },
   use,
 ) {
   const outputs = shape.layers.at(-1).outputs;
@@ -77,6 +79,7 @@ export async function withBackend(
     nonZeros: isSparse ? toSparse(rows).values.length : undefined,
     skipsZeros,
     slotCount,
+    scalarCount,
     shards: Int32Array.from(shards ?? (rows.length > 0 ? [0, rows.length] : [])),
     shuffleKey: KEY,
     compressionKey: KEY,

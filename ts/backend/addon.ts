@@ -44,6 +44,7 @@ export interface NativeSpec extends NativeModel {
   errorScales: Float64Array;
   rowCount: number;
   slotCount: number;
+  scalarCount: number;
   shards: Int32Array;
   shuffleKey: RandomKey;
   compressionKey: RandomKey;
@@ -66,6 +67,7 @@ export interface NativeEngine {
   ): void;
   readSlots(first: number, into: Float32Array): void;
   writeSlots(first: number, from: Float32Array): void;
+  readScalars(first: number, into: Float64Array): void;
   readCounters(into: Float64Array): void;
   writeCounters(from: Float64Array): void;
   /** Runs a graph with the weights in `slot` on the first rows, as many as `outputs` has room for. */

@@ -17,7 +17,9 @@ export interface BackendSpec {
   /** The most rows in a batch, if that is known. It only serves to refuse a job that would not fit in memory. */
   readonly batchSize?: number;
   readonly slotCount: number;
-  /** For each node, its first row and its row count. */
+  /** The scalars at first, by default none. A `reserve` stage can add slots and scalars. */
+  readonly scalarCount?: number;
+  /** For each node, its first row and its row count. Several may have the same rows. */
   readonly shards: Int32Array;
   readonly shuffleKey: RandomKey;
   readonly compressionKey: RandomKey;
@@ -55,8 +57,8 @@ export interface Outcome {
 }
 
 /**
- * Holds the rows, the shards and the slots: float32 vectors of the model's size, zero at first. It
- * runs plans and knows no algorithm. Reading and writing are for when no plan is under way.
+ * Holds the rows, the shards, the slots (float32 vectors of the model's size) and the scalars (doubles), both
+ * zero at first. It runs plans and knows no algorithm. Reading and writing are for when no plan is under way.
  */
 export interface Backend {
   readonly name: 'cpu' | 'cuda' | 'js';
@@ -68,6 +70,7 @@ export interface Backend {
   /** Slots are read and written as flat vectors, end to end, in the order of the parameter table. */
   readSlots(first: number, count: number): Float32Array;
   writeSlots(first: number, vectors: Float32Array): void;
+  readScalars(first: number, count: number): Float64Array;
   /**
    * The counters are the rows that each node has read, then each node's optimizer steps, and last the count
    * of step stages.

@@ -67,6 +67,7 @@ export class NativeBackend implements StoringBackend {
     const nativeSpec = {
       ...spec,
       ...nativeModelOf(spec.shape, isSparse, spec.pixelValues),
+      scalarCount: spec.scalarCount ?? 0,
       loss: LOSSES.indexOf(spec.shape.loss),
     };
     try {
@@ -121,6 +122,12 @@ export class NativeBackend implements StoringBackend {
 
   writeStored(slot: number, from: Float32Array): void {
     this.access(() => this.engine.writeSlots(slot, from));
+  }
+
+  readScalars(first: number, count: number): Float64Array {
+    const scalars = new Float64Array(count);
+    if (count > 0) this.access(() => this.engine.readScalars(first, scalars));
+    return scalars;
   }
 
   readCounters(): Float64Array {

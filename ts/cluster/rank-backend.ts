@@ -134,6 +134,10 @@ export class RankBackend implements Backend {
     return this.context.backend.rowsTrained();
   }
 
+  readScalars(first: number, count: number): Float64Array {
+    return this.context.backend.readScalars(first, count);
+  }
+
   readCounters(): Float64Array {
     return this.context.backend.readCounters();
   }

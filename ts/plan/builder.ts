@@ -1,8 +1,12 @@
+import type { RandomKey } from '../random/generator.js';
 import type { Fields, GivenOf } from './fields.js';
-import { type Cohort, NO_SLOT, type Operand } from './operands.js';
-import type { Compressor, Optimizer, Plan } from './plan.js';
+import { ARITY, type FunctionName } from './functions.js';
+import { type Cohort, NO_SLOT, NONE, type Operand } from './operands.js';
+import type { Compressor, Distribution, Optimizer, Plan, ReductionKind } from './plan.js';
 import {
   definitionOf,
+  type Gradient,
+  type Reduction,
   STAGES,
   type Stage,
   type StageDefinition,
@@ -12,6 +16,16 @@ import {
   writeTraining,
 } from './stages.js';
 import { WireWriter } from './wire.js';
+
+/** An argument of `map`: a slot for each item, or a scalar that stands for all values. */
+export interface MapArgument {
+  readonly isScalar: boolean;
+  readonly at: Operand;
+}
+
+function requireArity(fn: FunctionName, count: number): void {
+  if (count !== ARITY[fn]) throw new TypeError(`A plan gives ${fn} ${count} of its ${ARITY[fn]} arguments.`);
+}
 
 /**
  * Writes a plan, with a method for each stage; stages.ts says what they do. Where a stage gives
@@ -73,6 +87,61 @@ export class PlanBuilder {
 
   spread(centre: number, slots: ArrayLike<number>, coefficients: ArrayLike<number>): number {
     return this.write(STAGES.spread, { centre, slots, coefficients });
+  }
+
+  reserve(slots: number, scalars: number): void {
+    this.write(STAGES.reserve, { slots, scalars });
+  }
+
+  assign(first: number, values: ArrayLike<number>): void {
+    this.write(STAGES.assign, { first, values });
+  }
+
+  calculate(cohort: Cohort, fn: FunctionName, target: Operand, args: readonly Operand[]): void {
+    requireArity(fn, args.length);
+    const [first, second = NONE, third = NONE] = args;
+    this.write(STAGES.calculate, { cohort, fn, target, first, second, third });
+  }
+
+  reduce(kind: ReductionKind, reductions: readonly Reduction[]): void {
+    this.write(STAGES.reduce, { operation: kind, reductions });
+  }
+
+  map(cohort: Cohort, fn: FunctionName, target: Operand, args: readonly MapArgument[]): void {
+    requireArity(fn, args.length);
+    const at = (index: number, isScalar: boolean): Operand =>
+      args[index]?.isScalar === isScalar ? args[index].at : NONE;
+    this.write(STAGES.map, {
+      cohort,
+      fn,
+      target,
+      firstSlot: at(0, false),
+      secondSlot: at(1, false),
+      thirdSlot: at(2, false),
+      firstScalar: at(0, true),
+      secondScalar: at(1, true),
+      thirdScalar: at(2, true),
+    });
+  }
+
+  dot(cohort: Cohort, a: Operand, b: Operand, target: Operand): void {
+    this.write(STAGES.dot, { cohort, first: a, second: b, target });
+  }
+
+  fill(target: number, values: ArrayLike<number>): void {
+    this.write(STAGES.fill, { target, values });
+  }
+
+  noise(cohort: Cohort, kind: Distribution, key: RandomKey, target: Operand): void {
+    this.write(STAGES.noise, { cohort, distribution: kind, key, target });
+  }
+
+  loss(cohort: Cohort, weights: Operand, target: Operand): void {
+    this.write(STAGES.loss, { cohort, weights, target });
+  }
+
+  gradient(cohort: Cohort, { weights, target, loss, batchSize, advances }: Gradient): void {
+    this.write(STAGES.gradient, { cohort, weights, target, loss, batchSize, advances });
   }
 
   label(round: number): void {

@@ -1,9 +1,10 @@
 // The kinds of field that stages are made of. Each is written and read here, side by side.
+import type { RandomKey } from '../random/generator.js';
 import { type Cohort, listed, Mode, NO_SLOT, nodeAt, type Operand, valueAt } from './operands.js';
 import { COMPRESSORS, type Compressor, OPTIMIZERS, type Optimizer } from './plan.js';
 import type { WireReader, WireWriter } from './wire.js';
 
-/** What a stage does with the slots in one of its fields. */
+/** What a stage does with the slots, or the scalars, in one of its fields. */
 export interface SlotUse {
   /** An `update` both reads and writes. */
   readonly access: 'read' | 'write' | 'update';
@@ -27,6 +28,8 @@ export interface Field<Value, Given = Value> {
   /** The value is an `Operand`, which gives something to each node of the stage's cohort. */
   readonly isPerNode?: boolean;
   readonly use?: SlotUse;
+  /** Its values, and so its `use`, are of scalars and not of slots. */
+  readonly holdsScalars?: boolean;
   /** Every field that holds slots has this, which returns a copy with each slot replaced. */
   mapSlots?(value: Value, map: SlotMapper, cohort: Cohort | undefined): Value;
 }
@@ -50,6 +53,28 @@ export const flag: Field<boolean> = {
 export const real: Field<number> = {
   write: (output, value) => output.number(value),
   read: (input) => input.number(),
+};
+
+/** One of some names, which is stored as its index. */
+export function choice<Name extends string>(names: readonly Name[]): Field<Name> {
+  return { write: (output, name) => output.word(names.indexOf(name)), read: (input) => names[input.word()] };
+}
+
+export const randomKey: Field<RandomKey> = {
+  write(output, { low, high }) {
+    output.word(low);
+    output.word(high);
+  },
+  read: (input) => ({ low: input.word() >>> 0, high: input.word() >>> 0 }),
+};
+
+/** A count, and then that many real values. */
+export const realList: Field<readonly number[], ArrayLike<number>> = {
+  write(output, values) {
+    output.word(values.length);
+    output.numberList(values, values.length);
+  },
+  read: (input) => input.numberList(input.word()),
 };
 
 export const optimizer: Field<Optimizer> = {
@@ -126,6 +151,11 @@ export function slotPerNode(use: SlotUse): Field<Operand> {
   };
 }
 
+/** A scalar for each node, or NONE where the stage can do without. */
+export function scalarPerNode(use: SlotUse): Field<Operand> {
+  return { ...integerPerNode, use, holdsScalars: true };
+}
+
 /** One slot, or NO_SLOT where the stage can do without. */
 export function slot(use: SlotUse): Field<number> {
   return { ...integer, use, mapSlots: (value, map) => (value === NO_SLOT ? value : map(value, use)) };
@@ -150,7 +180,11 @@ export function slotList(use: SlotUse): Field<readonly number[], ArrayLike<numbe
   };
 }
 
-/** A real value for each slot of the list before it. */
+export function scalarList(use: SlotUse): Field<readonly number[], ArrayLike<number>> {
+  return { ...slotList(use), mapSlots: undefined, holdsScalars: true };
+}
+
+/** A real value for each slot, or scalar, of the list before it. */
 export const realPerSlot: Field<readonly number[], ArrayLike<number>> = {
   write: (output, values, length) => output.numberList(values, length),
   read: (input, length) => input.numberList(length),

@@ -21,6 +21,12 @@ export interface Cohort {
 
 export const NONE: Operand = { mode: Mode.none, value: 0, list: undefined };
 
+/**
+ * One item that belongs to no node, for the stages `calculate`, `map`, `dot` and `noise`. None of its operands
+ * may go by node.
+ */
+export const SERVER: Cohort = { count: 1, nodes: NONE };
+
 export function same(value: number): Operand {
   return { mode: Mode.same, value, list: undefined };
 }

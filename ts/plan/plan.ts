@@ -9,9 +9,14 @@ export interface Plan {
 /** The largest count that a plan can hold. As a batch size, it takes every shard whole. */
 export const MAX_COUNT = 2 ** 31 - 1;
 
-// A plan names an optimizer or a compressor by its index in these lists.
+// A plan names each of these choices by its index in these lists.
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
 export const COMPRESSORS = ['fp16', 'qsgd', 'topk'] as const;
+export const REDUCTIONS = ['sum', 'min', 'max'] as const;
+export const DISTRIBUTIONS = ['normal', 'uniform'] as const;
+
+export type ReductionKind = (typeof REDUCTIONS)[number];
+export type Distribution = (typeof DISTRIBUTIONS)[number];
 
 export interface Optimizer {
   readonly kind: (typeof OPTIMIZERS)[number];

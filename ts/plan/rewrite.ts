@@ -33,19 +33,30 @@ function forEachOperand(
   }
 }
 
+function written(stage: NodeStage, ofScalars: boolean): Operand[] {
+  const operands: Operand[] = [];
+  forEachOperand(stage, (operand, _, { use, holdsScalars = false }) => {
+    if (use && use.access !== 'read' && holdsScalars === ofScalars) operands.push(operand);
+  });
+  return operands;
+}
+
 /** Returns the operands that name the slots which each node writes. */
 export function writtenOperands(stage: NodeStage): Operand[] {
-  const written: Operand[] = [];
-  forEachOperand(stage, (operand, _, { use }) => {
-    if (use && use.access !== 'read') written.push(operand);
-  });
-  return written;
+  return written(stage, false);
+}
+
+/** Returns the operands that name the scalars which each node writes. */
+export function writtenScalars(stage: NodeStage): Operand[] {
+  return written(stage, true);
 }
 
 /** Returns the part of a stage that concerns the nodes at some positions of its cohort. */
 export function selectNodes<Given extends NodeStage>(stage: Given, positions: readonly number[]): Given {
   const nodes = positions.map((position) => nodeAt(stage.cohort, position));
-  const part: Record<string, unknown> = { ...stage, cohort: { count: nodes.length, nodes: listed(nodes) } };
+  const isServer = stage.cohort.nodes.mode === Mode.none && nodes.length > 0;
+  const cohort = isServer ? stage.cohort : { count: nodes.length, nodes: listed(nodes) };
+  const part: Record<string, unknown> = { ...stage, cohort };
   forEachOperand(stage, (operand, name) => {
     part[name] = listed(positions.map((position, i) => valueAt(operand, position, nodes[i])));
   });

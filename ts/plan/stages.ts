@@ -3,8 +3,10 @@
 // A stage consists of items that may run in any order or at once: its nodes, its combinations, or
 // else just one. So a slot that one item writes must not be used by another. Within an item, it must
 // not be named twice either, except among the `inPlace` fields. The engine refuses a stage that breaks
-// these rules. It has its own table in native/engine/stages.h, and test/plan holds the two together.
+// these rules, which hold for scalars too. It has its own table in native/engine/stages.h, and test/plan
+// holds the two together.
 import {
+  choice,
   cohort,
   compressor,
   type Fields,
@@ -15,12 +17,16 @@ import {
   listOf,
   optimizer,
   type RecordField,
+  randomKey,
   readCohort,
   readOperand,
   readSlotList,
   real,
+  realList,
   realPerSlot,
   record,
+  scalarList,
+  scalarPerNode,
   slot,
   slotList,
   slotPerNode,
@@ -29,7 +35,9 @@ import {
   writeOperand,
   writeSlotList,
 } from './fields.js';
-import type { Cohort } from './operands.js';
+import { FUNCTIONS } from './functions.js';
+import { type Cohort, NONE } from './operands.js';
+import { DISTRIBUTIONS, REDUCTIONS } from './plan.js';
 import type { WireReader, WireWriter } from './wire.js';
 
 /** The cpu backend sums its measures in pieces of these sizes; see native/engine/cpu/measure.cc. */
@@ -73,6 +81,10 @@ const TRAINING = {
   secondMoment: slotPerNode({ access: 'update' }),
   /** This vector is added to every gradient. */
   correction: slotPerNode({ access: 'read' }),
+  /** The proximal term pulls towards this slot, if there is one, and else towards the starting weights. */
+  anchor: slotPerNode({ access: 'read' }),
+  /** Gets the mean, over the steps, of each batch's mean loss before its step; 0 if there are no steps. */
+  loss: scalarPerNode({ access: 'write' }),
   batchSize: integer,
   resetsState: flag,
   /** A node whose weights stop being finite is put back as it was, and the plan goes on. */
@@ -81,7 +93,10 @@ const TRAINING = {
   optimizer,
 };
 
-export type Training = ValuesOf<typeof TRAINING>;
+type TrainingValues = ValuesOf<typeof TRAINING>;
+
+/** An `anchor` or a `loss` that is left out is NONE. */
+export type Training = Omit<TrainingValues, 'anchor' | 'loss'> & Partial<TrainingValues>;
 
 export function writeTraining(output: WireWriter, nodes: Cohort, training: Training): void {
   const { count } = nodes;
@@ -92,6 +107,8 @@ export function writeTraining(output: WireWriter, nodes: Cohort, training: Train
   writeOperand(output, training.firstMoment, count);
   writeOperand(output, training.secondMoment, count);
   writeOperand(output, training.correction, count);
+  writeOperand(output, training.anchor ?? NONE, count);
+  writeOperand(output, training.loss ?? NONE, count);
   output.word(training.batchSize);
   output.word(Number(training.resetsState));
   output.word(Number(training.undoesFaults));
@@ -99,7 +116,7 @@ export function writeTraining(output: WireWriter, nodes: Cohort, training: Train
   optimizer.write(output, training.optimizer, count);
 }
 
-function readTraining(input: WireReader): { kind: 'train'; cohort: Cohort } & Training {
+function readTraining(input: WireReader): { kind: 'train'; cohort: Cohort } & TrainingValues {
   const nodes = readCohort(input);
   const { count } = nodes;
   return {
@@ -111,6 +128,8 @@ function readTraining(input: WireReader): { kind: 'train'; cohort: Cohort } & Tr
     firstMoment: readOperand(input, count),
     secondMoment: readOperand(input, count),
     correction: readOperand(input, count),
+    anchor: readOperand(input, count),
+    loss: readOperand(input, count),
     batchSize: input.word(),
     resetsState: input.word() !== 0,
     undoesFaults: input.word() !== 0,
@@ -164,6 +183,22 @@ class LazyCombinations implements Iterable<Combination> {
 }
 
 const SCORING = { firstRow: integer, rowCount: integer, slots: slotList({ access: 'read' }) };
+
+const REDUCTION = { sources: scalarList({ access: 'read' }), coefficients: realPerSlot, target: integer };
+
+export type Reduction = GivenOf<typeof REDUCTION>;
+
+const GRADIENT = {
+  weights: slotPerNode({ access: 'read' }),
+  target: slotPerNode({ access: 'write' }),
+  /** Gets the batch's mean loss, unless it is NONE. */
+  loss: scalarPerNode({ access: 'write' }),
+  batchSize: integer,
+  /** Whether the node moves on in its stream of rows. */
+  advances: flag,
+};
+
+export type Gradient = ValuesOf<typeof GRADIENT>;
 
 export const STAGES = {
   /** Starts a round, which is the only place where a plan can pause. */
@@ -236,6 +271,95 @@ export const STAGES = {
     fields: SCORING,
     resultCount: ({ rowCount, slots }) => 2 * Math.ceil(rowCount / SCORE_PIECE_ROWS) * slots.length,
   }),
+
+  // A scalar is a double in the backend's register file. The cuda backend has none, and runs none of this group.
+
+  /** Grows the store to at least so many slots and scalars. The new ones are zero. */
+  reserve: define('reserve', { opcode: 11, fields: { slots: integer, scalars: integer } }),
+
+  /** Writes constants into the scalars from `first` on. */
+  assign: define('assign', { opcode: 12, fields: { first: integer, values: realList } }),
+
+  /** Sets each item's scalar to a function of scalars. Arguments beyond its arity are NONE. */
+  calculate: define('calculate', {
+    opcode: 13,
+    fields: {
+      cohort,
+      fn: choice(FUNCTIONS),
+      target: scalarPerNode({ access: 'write', inPlace: true }),
+      first: scalarPerNode({ access: 'read', inPlace: true }),
+      second: scalarPerNode({ access: 'read', inPlace: true }),
+      third: scalarPerNode({ access: 'read', inPlace: true }),
+    },
+  }),
+
+  /**
+   * Sets each target to the sum, the least or the greatest of coefficient · source, all of them scalars. The
+   * reductions run in order, so one may read what an earlier one wrote.
+   */
+  reduce: define('reduce', {
+    opcode: 14,
+    fields: { operation: choice(REDUCTIONS), reductions: listOf(record(REDUCTION)) },
+  }),
+
+  /**
+   * Sets every value of each item's slot to a function, computed in double and rounded once. Each argument is
+   * either a slot or a scalar, and its other field is NONE.
+   */
+  map: define('map', {
+    opcode: 15,
+    fields: {
+      cohort,
+      fn: choice(FUNCTIONS),
+      target: slotPerNode({ access: 'write', inPlace: true }),
+      firstSlot: slotPerNode({ access: 'read', inPlace: true }),
+      secondSlot: slotPerNode({ access: 'read', inPlace: true }),
+      thirdSlot: slotPerNode({ access: 'read', inPlace: true }),
+      firstScalar: scalarPerNode({ access: 'read' }),
+      secondScalar: scalarPerNode({ access: 'read' }),
+      thirdScalar: scalarPerNode({ access: 'read' }),
+    },
+  }),
+
+  /** Sets each item's scalar to the inner product of two slots, without their buffers, summed in double. */
+  dot: define('dot', {
+    opcode: 16,
+    fields: {
+      cohort,
+      first: slotPerNode({ access: 'read' }),
+      second: slotPerNode({ access: 'read' }),
+      target: scalarPerNode({ access: 'write' }),
+    },
+  }),
+
+  /** Sets each tensor of a slot to a constant. There is a value for each row of the parameter table. */
+  fill: define('fill', { opcode: 17, fields: { target: slot({ access: 'write' }), values: realList } }),
+
+  /** Fills each item's slot with draws, which depend only on the key, the node and the place in the flat vector. */
+  noise: define('noise', {
+    opcode: 18,
+    fields: {
+      cohort,
+      distribution: choice(DISTRIBUTIONS),
+      key: randomKey,
+      target: slotPerNode({ access: 'write' }),
+    },
+  }),
+
+  /**
+   * Sets each node's scalar to the mean loss on its whole shard, in evaluation mode. Here, in `gradient` and in
+   * `train`, that is the loss that training descends, which has no error scales.
+   */
+  loss: define('loss', {
+    opcode: 19,
+    fields: { cohort, weights: slotPerNode({ access: 'read' }), target: scalarPerNode({ access: 'write' }) },
+  }),
+
+  /**
+   * Sets each node's target to the gradient of the mean loss on the batch that its next step would take. It has
+   * no decay and no rate factors, and is 0 for frozen weights and buffers.
+   */
+  gradient: define('gradient', { opcode: 20, fields: { cohort, ...GRADIENT } }),
 
   // The rest serve a caller's own functions, so only the hosted backend runs them.
 

@@ -42,6 +42,10 @@ export class HostedBackend implements Backend {
     this.host.inner.writeSlots(first, vectors);
   }
 
+  readScalars(first: number, count: number): Float64Array {
+    return this.host.inner.readScalars(first, count);
+  }
+
   readCounters(): Float64Array {
     const counters = this.host.inner.readCounters();
     counters.set(this.host.learner?.counters ?? []);

@@ -59,6 +59,8 @@ export interface HostCalls {
     readonly rowIndices: Int32Array;
     /** `gradient` is known to cope with this many rows at a time. */
     readonly batchSize: number;
+    /** The node that the caller is told of for a shard, where a node has several learners. By default, its index. */
+    nodeOf?(learner: number): number;
   };
   readonly aggregate?: Aggregate;
 }

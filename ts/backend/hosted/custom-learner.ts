@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { NO_SLOT, type Operand, valueAt } from '../../plan/operands.js';
-import type { Training } from '../../plan/stages.js';
+import type { Stage } from '../../plan/stages.js';
 import { readShuffled } from '../../random/shuffle.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { range } from '../../support/numbers.js';
@@ -29,6 +29,12 @@ function scoresOf(answer: number | CustomScores): CustomScores {
   );
 }
 
+interface Trained {
+  readonly stayedFinite: boolean;
+  /** The mean over the steps that were taken. */
+  readonly loss: number;
+}
+
 /** Trains and scores the slots of a backend with a caller's model, and that backend's optimizer kernel. */
 export class CustomLearner {
   /** The nodes' counters, laid out as in `Backend.readCounters`. */
@@ -49,8 +55,8 @@ export class CustomLearner {
     this.gradient = new Float32Array(spec.shape.parameters.count);
   }
 
-  /** Returns whether the loss and the weights stayed finite. If not, the node is left as it began. */
-  async train(training: Training, position: number, node: number, round: number): Promise<boolean> {
+  /** If the loss or the weights do not stay finite, the node is left as it began. */
+  async train(training: Stage<'train'>, position: number, node: number, round: number): Promise<Trained> {
     const { counters, slots } = this;
     const { optimizer, proximal, resetsState } = training;
     const slotOf = (operand: Operand): number => valueAt(operand, position, node);
@@ -70,7 +76,7 @@ export class CustomLearner {
       firstMoment: state.at(0),
       secondMoment: state.at(1),
       stepsTaken: counters[stepsTakenAt],
-      anchor: proximal === 0 ? undefined : start,
+      anchor: proximal === 0 ? undefined : (read(training.anchor) ?? start),
       proximal,
       correction: read(training.correction),
     };
@@ -79,18 +85,44 @@ export class CustomLearner {
     const batchSize = Math.min(training.batchSize, this.spec.shards[2 * node + 1]);
     const threads = slots.name === 'js' ? undefined : slots.threads;
     let stayedFinite = true;
-    for (let step = 0; step < steps && stayedFinite; step++, learner.stepsTaken++) {
+    let [step, losses] = [0, 0];
+    for (; step < steps && stayedFinite; step++, learner.stepsTaken++) {
       const rows = this.batch(node, counters[node] + step * batchSize, batchSize);
-      const loss = await this.lossAndGradient(learner.weights, rows, { node, round });
+      const loss = await this.lossAndGradient(learner.weights, rows, this.contextOf(node, round));
+      losses += loss;
       stayedFinite = Number.isFinite(loss) && stepFlat(optimizer, learner, this.gradient, threads);
     }
     counters[node] += steps * batchSize;
     slots.writeSlots(slotOf(training.weights), stayedFinite ? learner.weights : start);
-    if (!stayedFinite) return false;
+    const trained = { stayedFinite, loss: losses / Math.max(step, 1) };
+    if (!stayedFinite) return trained;
     counters[stepsTakenAt] += steps;
     if (!resetsState)
       for (const [i, operand] of moments.entries()) slots.writeSlots(slotOf(operand), state[i]);
-    return true;
+    return trained;
+  }
+
+  /** Writes the gradient on the node's next batch into its target, and returns that batch's loss. */
+  async findGradient(
+    stage: Stage<'gradient'>,
+    position: number,
+    node: number,
+    round: number,
+  ): Promise<number> {
+    const { counters, slots } = this;
+    const batchSize = Math.min(stage.batchSize, this.spec.shards[2 * node + 1]);
+    const weights = slots.readSlots(valueAt(stage.weights, position, node), 1);
+    const rows = this.batch(node, counters[node], batchSize);
+    const loss = await this.lossAndGradient(weights, rows, this.contextOf(node, round));
+    slots.writeSlots(valueAt(stage.target, position, node), this.gradient);
+    if (stage.advances) counters[node] += batchSize;
+    return loss;
+  }
+
+  async shardLoss(slot: number, node: number): Promise<number> {
+    const [firstRow, rowCount] = this.spec.shards.subarray(2 * node);
+    const [loss] = await this.score(slot, firstRow, rowCount);
+    return loss;
   }
 
   /** Returns the mean loss and the accuracy. */
@@ -112,6 +144,10 @@ export class CustomLearner {
       correct += count * (scores.accuracy ?? Number.NaN);
     }
     return [loss / rowCount, Number.isNaN(correct) ? NO_ACCURACY : correct / rowCount];
+  }
+
+  private contextOf(learner: number, round: number): StepContext {
+    return { node: this.model.nodeOf?.(learner) ?? learner, round };
   }
 
   private batch(node: number, position: number, size: number): Int32Array {

@@ -1,4 +1,5 @@
-import { nodeAt } from '../../plan/operands.js';
+import { PlanBuilder } from '../../plan/builder.js';
+import { type Cohort, Mode, nodeAt, type Operand, valueAt } from '../../plan/operands.js';
 import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
 import type { Stage, StageKind } from '../../plan/stages.js';
@@ -46,9 +47,19 @@ export class Walk {
       case 'compress':
       case 'spread':
       case 'scorePieces':
+      case 'reserve':
+      case 'assign':
+      case 'calculate':
+      case 'reduce':
+      case 'map':
+      case 'dot':
+      case 'fill':
+      case 'noise':
         return true;
       case 'train':
       case 'score':
+      case 'loss':
+      case 'gradient':
         return !this.host.learner;
       case 'round':
       case 'clock':
@@ -78,6 +89,8 @@ export class Walk {
       else if (stage.kind === 'aggregate' && host.aggregate) await this.aggregate(stage, host.aggregate);
       else if (stage.kind === 'train' && host.learner) await this.train(stage, host.learner);
       else if (stage.kind === 'score' && host.learner) await this.score(stage, host.learner);
+      else if (stage.kind === 'loss' && host.learner) await this.loss(stage, host.learner);
+      else if (stage.kind === 'gradient' && host.learner) await this.gradient(stage, host.learner);
       else throw new TypeError(`A plan has the stage ${stage.kind} out of place.`);
     }
     return undefined;
@@ -85,14 +98,44 @@ export class Walk {
 
   private async train(stage: Stage<'train'>, learner: CustomLearner): Promise<void> {
     const { cohort, undoesFaults } = stage;
+    const losses: number[] = [];
     let faults = 0;
     for (let position = 0; position < cohort.count && this.host.faultyNode === undefined; position++) {
       const node = nodeAt(cohort, position);
-      if (await learner.train(stage, position, node, this.round)) continue;
+      const { stayedFinite, loss } = await learner.train(stage, position, node, this.round);
+      losses.push(loss);
+      if (stayedFinite) continue;
       faults++;
       if (!undoesFaults) this.host.faultyNode = node;
     }
     if (undoesFaults) this.results.push(faults);
+    await this.writeScalars(cohort, stage.loss, losses);
+  }
+
+  private async loss({ cohort, weights, target }: Stage<'loss'>, learner: CustomLearner): Promise<void> {
+    const losses: number[] = [];
+    for (let position = 0; position < cohort.count; position++) {
+      const node = nodeAt(cohort, position);
+      losses.push(await learner.shardLoss(valueAt(weights, position, node), node));
+    }
+    await this.writeScalars(cohort, target, losses);
+  }
+
+  private async gradient(stage: Stage<'gradient'>, learner: CustomLearner): Promise<void> {
+    const { cohort } = stage;
+    const losses: number[] = [];
+    for (let position = 0; position < cohort.count; position++)
+      losses.push(await learner.findGradient(stage, position, nodeAt(cohort, position), this.round));
+    await this.writeScalars(cohort, stage.loss, losses);
+  }
+
+  /** Gives a cohort's first nodes a value each. The inner backend holds the scalars, and only a plan writes them. */
+  private async writeScalars(cohort: Cohort, scalars: Operand, values: readonly number[]): Promise<void> {
+    if (scalars.mode === Mode.none) return;
+    const plan = new PlanBuilder();
+    for (const [position, value] of values.entries())
+      plan.assign(valueAt(scalars, position, nodeAt(cohort, position)), [value]);
+    await this.host.inner.run(plan.finish());
   }
 
   private async score({ firstRow, rowCount, slots }: Stage<'score'>, learner: CustomLearner): Promise<void> {

@@ -31,12 +31,12 @@ export class JsBackend implements StoringBackend {
   }
 
   readSlots(first: number, count: number): Float32Array {
-    return this.layout.unpackSlots(this.executor.slot(first, count));
+    return this.layout.unpackSlots(this.executor.store.slot(first, count));
   }
 
   writeSlots(first: number, vectors: Float32Array): void {
     const packed = this.layout.packSlots(vectors);
-    this.executor.slot(first, packed.length / this.layout.slotSize).set(packed);
+    this.executor.store.slot(first, packed.length / this.layout.slotSize).set(packed);
   }
 
   get storedSize(): number {
@@ -44,11 +44,15 @@ export class JsBackend implements StoringBackend {
   }
 
   readStored(slot: number, into: Float32Array): void {
-    into.set(this.executor.slot(slot));
+    into.set(this.executor.store.slot(slot));
   }
 
   writeStored(slot: number, from: Float32Array): void {
-    this.executor.slot(slot).set(from);
+    this.executor.store.slot(slot).set(from);
+  }
+
+  readScalars(first: number, count: number): Float64Array {
+    return this.executor.store.readScalars(first, count);
   }
 
   readCounters(): Float64Array {

@@ -3,37 +3,37 @@ import { NO_SLOT, nodeAt, type Operand, valueAt } from '../../plan/operands.js';
 import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
 import type { Stage } from '../../plan/stages.js';
-import { type Training, unhandled } from '../../plan/stages.js';
+import { unhandled } from '../../plan/stages.js';
 import { threefry } from '../../random/generator.js';
 import { sum } from '../../support/numbers.js';
 import { type BackendSpec, counterCount, NO_NODE, type Outcome } from '../backend.js';
 import { compress } from './compression.js';
 import type { JsLayout } from './layout.js';
 import { Learner } from './learner.js';
+import { findGradients, findLosses, type LossContext } from './loss-stages.js';
 import { applyStep } from './optimizer.js';
 import { RowStore } from './rows.js';
+import { calculate, reduce } from './scalar-stages.js';
+import { ROW_OVERHEAD, SLICE_WORK, type Sliced, Slices } from './slices.js';
+import { Store } from './store.js';
+import { VectorStages } from './vector-stages.js';
 import { allFinite, combine, squaredDistance } from './vectors.js';
 
-/** Multiply-adds between two turns of the event loop: a few milliseconds. */
-const SLICE_WORK = 4e6;
-const ROW_OVERHEAD = 50;
 const COMPRESSION_WORK = 50;
 
-/** Work yields where the event loop should have a turn. */
-type Sliced<Result = void> = Generator<void, Result, void>;
-
 /** Holds the `js` backend's state, and runs plans on it stage by stage. */
-export class Executor {
+export class Executor implements LossContext {
   readonly rows: RowStore;
   readonly counters: Float64Array;
+  readonly spec: BackendSpec;
+  readonly store: Store;
+  readonly learner: Learner;
+  readonly slices = new Slices();
+  readonly workPerRow: number;
   rowsTrained = 0;
-  private readonly spec: BackendSpec;
   private readonly layout: JsLayout;
-  private readonly learner: Learner;
-  private readonly slots: Float32Array;
-  private readonly workPerRow: number;
+  private readonly vectors: VectorStages;
   private faultyNode: number | undefined;
-  private workInSlice = 0;
 
   constructor(spec: BackendSpec, layout: JsLayout) {
     const entries = spec.nonZeros === undefined ? undefined : spec.nonZeros / spec.rowCount;
@@ -41,14 +41,11 @@ export class Executor {
     this.layout = layout;
     this.rows = new RowStore(spec, layout);
     this.learner = new Learner(spec, layout, this.rows);
-    this.slots = new Float32Array(spec.slotCount * layout.slotSize);
+    this.store = new Store(layout.slotSize);
+    this.store.reserve(spec.slotCount, spec.scalarCount ?? 0);
+    this.vectors = new VectorStages(layout, this.store, this.slices);
     this.counters = new Float64Array(counterCount(spec));
     this.workPerRow = layout.workPerRow(entries) + ROW_OVERHEAD;
-  }
-
-  slot(first: number, count: number = 1): Float32Array {
-    const { slotSize } = this.layout;
-    return this.slots.subarray(first * slotSize, (first + count) * slotSize);
   }
 
   *run(plan: Plan, submittedAt: number, shouldPause: () => boolean): Sliced<Outcome> {
@@ -83,6 +80,36 @@ export class Executor {
         case 'spread':
           results.push(this.spread(stage));
           break;
+        case 'reserve':
+          this.store.reserve(stage.slots, stage.scalars);
+          break;
+        case 'assign':
+          this.store.scalars.set(stage.values, stage.first);
+          break;
+        case 'calculate':
+          calculate(this.store.scalars, stage);
+          break;
+        case 'reduce':
+          reduce(this.store.scalars, stage);
+          break;
+        case 'map':
+          yield* this.vectors.map(stage);
+          break;
+        case 'dot':
+          yield* this.vectors.dot(stage);
+          break;
+        case 'fill':
+          this.vectors.fill(stage);
+          break;
+        case 'noise':
+          yield* this.vectors.noise(stage);
+          break;
+        case 'loss':
+          yield* findLosses(this, stage);
+          break;
+        case 'gradient':
+          yield* findGradients(this, stage);
+          break;
         case 'scorePieces':
         case 'aggregate':
         case 'offer':
@@ -109,12 +136,12 @@ export class Executor {
   }
 
   /** Returns whether the weights stayed finite. */
-  private *trainNode(training: Training, place: number, node: number): Sliced<boolean> {
+  private *trainNode(training: Stage<'train'>, place: number, node: number): Sliced<boolean> {
     const { learner, counters, spec } = this;
     const { optimizer, proximal } = training;
     const slotOf = (operand: Operand): Float32Array | undefined =>
-      this.optionalSlot(valueAt(operand, place, node));
-    const weights = this.slot(valueAt(training.weights, place, node));
+      this.store.optionalSlot(valueAt(operand, place, node));
+    const weights = this.store.slot(valueAt(training.weights, place, node));
     const [from, correction] = [slotOf(training.from), slotOf(training.correction)];
     const [first, second] = [slotOf(training.firstMoment), slotOf(training.secondMoment)];
     const stepsTakenAt = spec.shards.length / 2 + node;
@@ -133,6 +160,9 @@ export class Executor {
     const total = valueAt(training.steps, place, node);
     const batchSize = Math.min(training.batchSize, spec.shards[2 * node + 1]);
     const workPerStep = 2 * batchSize * this.workPerRow + (isInPlace ? 0 : this.layout.slotSize);
+    const anchor = slotOf(training.anchor) ?? weights;
+    const lossAt = valueAt(training.loss, place, node);
+    const score = lossAt === NO_SLOT ? undefined : { loss: 0, correct: 0 };
     let stayedFinite = true;
     for (let done = 0; done < total; ) {
       const steps = Math.min(total - done, Math.ceil(SLICE_WORK / workPerStep));
@@ -145,25 +175,30 @@ export class Executor {
         batchSize,
         optimizer,
         proximal,
-        anchor: weights,
+        anchor,
         correction,
+        score,
       };
       if (isInPlace) stayedFinite = learner.trainSparselyIn(weights, stretch) && stayedFinite;
       else learner.train(stretch);
       counters[node] += steps * batchSize;
       this.rowsTrained += steps * batchSize;
       done += steps;
-      if (this.sliceIsOver(steps * workPerStep)) yield;
+      if (this.slices.isOverAfter(steps * workPerStep)) yield;
     }
     if (!isInPlace) stayedFinite = this.copyOutIfFinite(weights, first, second);
+    if (score) this.store.scalars[lossAt] = score.loss / Math.max(total * batchSize, 1);
     if (stayedFinite) counters[stepsTakenAt] += total;
     return stayedFinite;
   }
 
   private step(stage: Stage<'step'>): void {
     const { learner, counters } = this;
-    const [weights, gradient] = [this.slot(stage.weights), this.slot(stage.gradient)];
-    const [first, second] = [this.optionalSlot(stage.firstMoment), this.optionalSlot(stage.secondMoment)];
+    const [weights, gradient] = [this.store.slot(stage.weights), this.store.slot(stage.gradient)];
+    const [first, second] = [
+      this.store.optionalSlot(stage.firstMoment),
+      this.store.optionalSlot(stage.secondMoment),
+    ];
     this.copyIn(weights, first, second);
     learner.gradient.set(gradient);
     applyStep(
@@ -212,36 +247,37 @@ export class Executor {
     for (let position = 0; position < cohort.count; position++) {
       const node = nodeAt(cohort, position);
       const [source, target] = [sources, targets].map((operand) =>
-        this.slot(valueAt(operand, position, node)),
+        this.store.slot(valueAt(operand, position, node)),
       );
       compress(this.layout, compressor, threefry(this.spec.compressionKey, node, round), source, target);
-      if (this.sliceIsOver(COMPRESSION_WORK * this.layout.slotSize)) yield;
+      if (this.slices.isOverAfter(COMPRESSION_WORK * this.layout.slotSize)) yield;
     }
   }
 
   private *combine({ combinations }: Stage<'combine'>): Sliced {
     for (const { sources, coefficients, targets } of combinations) {
-      combine(this.slotList(sources), coefficients, this.slotList(targets));
-      if (this.sliceIsOver((sources.length + targets.length) * (this.layout.slotSize + ROW_OVERHEAD))) yield;
+      combine(this.store.slotList(sources), coefficients, this.store.slotList(targets));
+      if (this.slices.isOverAfter((sources.length + targets.length) * (this.layout.slotSize + ROW_OVERHEAD)))
+        yield;
     }
   }
 
   private *score({ firstRow, rowCount, slots }: Stage<'score'>, results: number[]): Sliced {
     const rowsPerSlice = Math.ceil(SLICE_WORK / this.workPerRow);
-    for (const slot of this.slotList(slots)) {
+    for (const slot of this.store.slotList(slots)) {
       this.learner.weights.set(slot);
       const total = { loss: 0, correct: 0 };
       for (let done = 0; done < rowCount; done += rowsPerSlice) {
         const count = Math.min(rowsPerSlice, rowCount - done);
         this.learner.score(firstRow + done, count, total);
-        if (this.sliceIsOver(count * this.workPerRow)) yield;
+        if (this.slices.isOverAfter(count * this.workPerRow)) yield;
       }
       results.push(total.loss / rowCount, total.correct / rowCount);
     }
   }
 
   private spread({ centre, slots, coefficients }: Stage<'spread'>): number {
-    const centreVector = this.slot(centre);
+    const centreVector = this.store.slot(centre);
     const { tensors, buffers } = this.spec.shape.parameters;
     // Buffers do not count. Only a graph has any, and its slot is its flat vector.
     const distanceOf = (slot: Float32Array): number =>
@@ -253,22 +289,7 @@ export class Executor {
               .map((each) => squaredDistance(viewOf(each, slot), viewOf(each, centreVector))),
           );
     let total = 0;
-    for (let i = 0; i < slots.length; i++) total += coefficients[i] * distanceOf(this.slot(slots[i]));
+    for (let i = 0; i < slots.length; i++) total += coefficients[i] * distanceOf(this.store.slot(slots[i]));
     return total;
-  }
-
-  private sliceIsOver(work: number): boolean {
-    this.workInSlice += work;
-    if (this.workInSlice < SLICE_WORK) return false;
-    this.workInSlice = 0;
-    return true;
-  }
-
-  private slotList(indices: readonly number[]): Float32Array[] {
-    return indices.map((index) => this.slot(index));
-  }
-
-  private optionalSlot(index: number): Float32Array | undefined {
-    return index === NO_SLOT ? undefined : this.slot(index);
   }
 }

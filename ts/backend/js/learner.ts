@@ -4,21 +4,25 @@ import { readShuffled } from '../../random/shuffle.js';
 import type { BackendSpec } from '../backend.js';
 import type { JsLayout } from './layout.js';
 import { type Network, networkFor } from './network.js';
-import { addScores, outputsToErrors, type Score } from './ops/loss.js';
+import { addScores, type Objective, outputsToErrors, type Score } from './ops/loss.js';
 import { applyStep, type OptimizerState } from './optimizer.js';
 import type { RowStore } from './rows.js';
 import type { StackNetwork } from './stack.js';
 
-/**
- * Consecutive local steps of one node. A long phase is cut into several, so that the event loop gets turns.
- */
-export interface LocalSteps {
+/** Consecutive batches of one node. */
+export interface Batches {
   readonly node: number;
   readonly position: number;
-  readonly stepsTaken: number;
   readonly steps: number;
   /** It is never more than the shard's rows. */
   readonly batchSize: number;
+  /** If this is present, each row's loss is added to it. */
+  readonly score?: Score;
+}
+
+/** A step on each batch. A long phase is cut into several of these, so that the event loop gets turns. */
+export interface LocalSteps extends Batches {
+  readonly stepsTaken: number;
   readonly optimizer: Optimizer;
   readonly proximal: number;
   readonly anchor: Float32Array;
@@ -31,6 +35,8 @@ export class Learner implements OptimizerState {
   readonly firstMoment: Float64Array;
   readonly secondMoment: Float64Array;
   readonly gradient: Float64Array;
+  /** The loss that training descends, which has no error scales. */
+  readonly descended: Objective;
   private readonly spec: BackendSpec;
   private readonly layout: JsLayout;
   private readonly store: RowStore;
@@ -46,6 +52,11 @@ export class Learner implements OptimizerState {
     this.spec = spec;
     this.layout = layout;
     this.store = store;
+    this.descended = {
+      loss: store.loss,
+      targets: store.targets,
+      errorScales: store.errorScales.map(() => 1),
+    };
     this.weights = new Float64Array(layout.slotSize);
     this.firstMoment = new Float64Array(layout.slotSize);
     this.secondMoment = new Float64Array(layout.slotSize);
@@ -79,23 +90,12 @@ export class Learner implements OptimizerState {
 
   train(local: LocalSteps): void {
     const { batchSize, optimizer, proximal, anchor, correction } = local;
-    const blockRows = this.layout.blockRowsFor(batchSize);
-    this.makeRoom(blockRows);
-    const { weights, gradient, network, rows, weightViews } = this;
-    const { noiseKey: key, shape } = this.spec;
+    const { weights, gradient } = this;
     const stream = this.read(local);
-    const isDirect = batchSize <= blockRows && this.isPlain(local);
+    const isDirect = batchSize <= this.layout.blockRowsFor(batchSize) && this.isPlain(local);
+    const [factor, sums] = isDirect ? [-optimizer.learningRate, this.weightViews] : [1, this.gradientViews];
     for (let step = 0; step < local.steps; step++) {
-      for (let done = 0; done < batchSize; done += blockRows) {
-        const count = Math.min(blockRows, batchSize - done);
-        for (let r = 0; r < count; r++) rows[r] = stream[step * batchSize + done + r];
-        const place = shape.isStack
-          ? undefined
-          : { key, node: local.node, position: local.position + step * batchSize + done };
-        network.forward(rows, count, weightViews, place);
-        outputsToErrors(this.store, network.top, rows, (isDirect ? -optimizer.learningRate : 1) / batchSize);
-        network.backward(weightViews, isDirect ? weightViews : this.gradientViews);
-      }
+      this.addGradient(local, stream, step, factor, sums);
       if (isDirect) continue;
       for (let i = 0; proximal !== 0 && i < weights.length; i++)
         gradient[i] += proximal * (weights[i] - anchor[i]);
@@ -103,6 +103,22 @@ export class Learner implements OptimizerState {
       applyStep(this.layout, optimizer, this, gradient, local.stepsTaken + step + 1, true);
       gradient.fill(0);
     }
+  }
+
+  /** Sets a slot to the gradient on one batch, with 0 for what does not train, and returns the batch's mean loss. */
+  findGradient(batch: Batches, target: Float32Array): number {
+    const { layout, gradient } = this;
+    const score = { loss: 0, correct: 0 };
+    this.addGradient({ ...batch, score }, this.read(batch), 0, 1, this.gradientViews);
+    target.set(gradient);
+    gradient.fill(0);
+    const { trainableCount } = layout.shape.parameters;
+    if (trainableCount < target.length) {
+      const kept = new Float32Array(trainableCount);
+      layout.gatherTrainable(target, kept);
+      layout.scatterTrainable(kept, target.fill(0));
+    }
+    return score.loss / batch.batchSize;
   }
 
   /**
@@ -119,19 +135,43 @@ export class Learner implements OptimizerState {
     for (let step = 0; step < local.steps; step++) {
       const rows = stream.subarray(step * batchSize);
       network.forwardSparse(rows, batchSize, slot);
+      if (local.score) addScores(this.descended, top, rows, local.score);
       outputsToErrors(this.store, top, rows, -local.optimizer.learningRate / batchSize);
       stayedFinite = network.backwardSparse(slot) && stayedFinite;
     }
     return stayedFinite;
   }
 
-  score(firstRow: number, rowCount: number, total: Score): void {
+  score(firstRow: number, rowCount: number, total: Score, objective: Objective = this.store): void {
     const { blockRows } = this.layout;
     for (let done = 0; done < rowCount; done += blockRows) {
       const count = Math.min(blockRows, rowCount - done);
       for (let r = 0; r < count; r++) this.rows[r] = firstRow + done + r;
       this.network.forward(this.rows, count, this.weightViews);
-      addScores(this.store, this.network.top, this.rows, total);
+      addScores(objective, this.network.top, this.rows, total);
+    }
+  }
+
+  /** Adds `factor` times the gradient of the mean loss on one batch of the stream to `sums`. */
+  private addGradient(
+    { node, position, batchSize, score }: Batches,
+    stream: Int32Array,
+    step: number,
+    factor: number,
+    sums: readonly Float64Array[],
+  ): void {
+    const blockRows = this.layout.blockRowsFor(batchSize);
+    this.makeRoom(blockRows);
+    const { network, rows, weightViews } = this;
+    const { noiseKey: key, shape } = this.spec;
+    for (let done = 0; done < batchSize; done += blockRows) {
+      const count = Math.min(blockRows, batchSize - done);
+      for (let r = 0; r < count; r++) rows[r] = stream[step * batchSize + done + r];
+      const place = shape.isStack ? undefined : { key, node, position: position + step * batchSize + done };
+      network.forward(rows, count, weightViews, place);
+      if (score) addScores(this.descended, network.top, rows, score);
+      outputsToErrors(this.store, network.top, rows, factor / batchSize);
+      network.backward(weightViews, sums);
     }
   }
 
@@ -142,7 +182,7 @@ export class Learner implements OptimizerState {
   }
 
   /** Gives the rows that the steps read, as indices among all stored rows. */
-  private read({ node, position, steps, batchSize }: LocalSteps): Int32Array {
+  private read({ node, position, steps, batchSize }: Batches): Int32Array {
     const firstRow = this.spec.shards[2 * node];
     const rowCount = this.spec.shards[2 * node + 1];
     if (this.stream.length !== steps * batchSize) this.stream = new Int32Array(steps * batchSize);

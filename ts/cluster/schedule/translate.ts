@@ -69,6 +69,16 @@ export function translate(context: RankContext, plan: Plan, firstRound: number):
         scheduleSpread(schedule, stage);
         break;
       case 'scorePieces':
+      case 'reserve':
+      case 'assign':
+      case 'calculate':
+      case 'reduce':
+      case 'map':
+      case 'dot':
+      case 'fill':
+      case 'noise':
+      case 'loss':
+      case 'gradient':
       case 'aggregate':
       case 'offer':
       case 'label':

@@ -1,0 +1,24 @@
+// The draws of the `noise` stage. native/engine/cpu/noise.cc makes the same ones.
+import { type RandomKey, threefry } from './generator.js';
+
+// Values 2k and 2k + 1 of a stream come from the two words of its k-th block.
+
+/** Uniform draws in [0, 1). They have 24 bits, so that none rounds to 1 as a float32. */
+export function drawUniform(key: RandomKey, stream: number, into: Float32Array): void {
+  for (let i = 0; i < into.length; i += 2) {
+    const { low, high } = threefry(key, stream, i / 2);
+    into[i] = (low >>> 8) / 2 ** 24;
+    if (i + 1 < into.length) into[i + 1] = (high >>> 8) / 2 ** 24;
+  }
+}
+
+/** Standard normal draws, by the Box–Muller transform. */
+export function drawNormal(key: RandomKey, stream: number, into: Float32Array): void {
+  for (let i = 0; i < into.length; i += 2) {
+    const { low, high } = threefry(key, stream, i / 2);
+    const radius = Math.sqrt(-2 * Math.log((high + 0.5) / 2 ** 32));
+    const angle = 2 * Math.PI * (low / 2 ** 32);
+    into[i] = radius * Math.cos(angle);
+    if (i + 1 < into.length) into[i + 1] = radius * Math.sin(angle);
+  }
+}
