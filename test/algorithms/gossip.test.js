@@ -1,7 +1,7 @@
 import test from 'ava';
 import { train } from 'localsgd';
+import { GroupSampler } from '../../dist/algorithms/graphs/groups.js';
 import { buildTopology } from '../../dist/algorithms/graphs/topology.js';
-import { GroupSampler } from '../../dist/algorithms/groups.js';
 import { assertClose, assertFrequency, indices, randomFloats, randomSource } from '../support/numbers.js';
 import { KEY } from '../support/plans.js';
 import { jobOf, matrixFile, sessionOf, unlikeSites, withoutSteps } from '../support/sites.js';

@@ -1,6 +1,6 @@
 // Runs an algorithm: lays out its state, traces its rounds, and writes them as stages.
 import type { PlanBuilder } from '../plan/builder.js';
-import { SERVER, byNode, byPosition, same } from '../plan/operands.js';
+import { byNode, byPosition, SERVER, same } from '../plan/operands.js';
 import { range } from '../support/numbers.js';
 import { mistake } from './interface/mistakes.js';
 import type { Room } from './program/allocate.js';
@@ -80,7 +80,8 @@ export class AlgorithmRuntime {
   planRound(context: RoundContext, round: number): void {
     const { usual } = this;
     let missing: Tracer['required'][number] | undefined;
-    for (const each of usual?.tracer.required ?? []) missing ??= each.roster.in(round).count === 0 ? each : undefined;
+    for (const each of usual?.tracer.required ?? [])
+      missing ??= each.roster.in(round).count === 0 ? each : undefined;
     if (usual && !missing) {
       usual.program.plan(context, round);
       usual.tracer.ledger.charge(context, round);
@@ -143,7 +144,8 @@ export class AlgorithmRuntime {
     const { name, definedAt } = this.settings.sync.rule;
     const traced = new TracedRound(new Tracer(this.settings, this.states, round, purpose), memory);
     if (!traced.pauses) return traced;
-    const problem = purpose === 'start' ? 'start cannot be async' : 'round gives a promise only at times. Make it async';
+    const problem =
+      purpose === 'start' ? 'start cannot be async' : 'round gives a promise only at times. Make it async';
     throw mistake(`${name}'s ${problem}.`, definedAt);
   }
 
@@ -156,7 +158,13 @@ export class AlgorithmRuntime {
     return new Program(tracer.ops, false, this.room);
   }
 
-  private planPart(context: RoundContext, round: number, traced: TracedRound, program: Program, isLast: boolean): void {
+  private planPart(
+    context: RoundContext,
+    round: number,
+    traced: TracedRound,
+    program: Program,
+    isLast: boolean,
+  ): void {
     context.makeRoom(this.slots.count, this.scalars.count);
     program.plan(context, round);
     if (!isLast) return;

@@ -20,7 +20,16 @@ const MOST_ROUNDS = 128;
 /** A loop that waits for a real value may never end on made-up ones. */
 const MOST_PAUSES = 100;
 
-const OPTIMIZER = ['optimizer', 'learningRate', 'momentum', 'nesterov', 'weightDecay', 'beta1', 'beta2', 'epsilon'];
+const OPTIMIZER = [
+  'optimizer',
+  'learningRate',
+  'momentum',
+  'nesterov',
+  'weightDecay',
+  'beta1',
+  'beta2',
+  'epsilon',
+];
 
 /** The options that take effect only through a round, each with the call that honours it. */
 const HONOURED_BY: Readonly<Record<string, string>> = {
@@ -49,7 +58,9 @@ const HONOURED_BY: Readonly<Record<string, string>> = {
 function withoutRandom(trace: () => TracedRound): TracedRound {
   const { random } = Math;
   Reflect.set(Math, 'random', () => {
-    throw mistake("Math.random would make the run unrepeatable. Use the round's random, which follows the seed.");
+    throw mistake(
+      "Math.random would make the run unrepeatable. Use the round's random, which follows the seed.",
+    );
   });
   try {
     return trace();
@@ -79,26 +90,47 @@ function refuseIgnored(spec: AlgorithmSpec, key: string, warn: Warn): void {
     ? `${name} has no use for it`
     : `${name}${definedAt ? ` (${definedAt})` : ''} never ${HONOURED_BY[key]}`;
   if (spec.origins.isAmbient(key as never)) warn('OPTION', `${place} is ignored: ${reason}.`);
-  else throw new LocalSgdError('INVALID_OPTION', `${place} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`);
+  else
+    throw new LocalSgdError(
+      'INVALID_OPTION',
+      `${place} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
+    );
 }
 
-export async function tryAlgorithm(spec: AlgorithmSpec, settings: ProtocolSettings, warn: Warn): Promise<Habits> {
+export async function tryAlgorithm(
+  spec: AlgorithmSpec,
+  settings: ProtocolSettings,
+  warn: Warn,
+): Promise<Habits> {
   const { rule, protocol, buffers, localTensors } = settings.sync;
   const states = new States(settings, { vector: new SlotTable(), scalar: new SlotTable() });
   const honoured = new Set<string>([...rule.uses, ...(protocol === 'server' ? [] : ['sync.weighting'])]);
-  const wanted = Object.keys(HONOURED_BY).filter((key) => spec.changed(key) || (key in rule.defaults && key.startsWith('sync.')));
+  const wanted = Object.keys(HONOURED_BY).filter(
+    (key) => spec.changed(key) || (key in rule.defaults && key.startsWith('sync.')),
+  );
   const needsTraining = buffers > 0 || localTensors.length > 0;
-  const isSettled = (): boolean => [...wanted, ...(needsTraining ? ['training'] : [])].every((key) => honoured.has(key));
+  const isSettled = (): boolean =>
+    [...wanted, ...(needsTraining ? ['training'] : [])].every((key) => honoured.has(key));
   const hash = createHash('sha256');
   let traced: Habits['traced'] = 'once';
   let memory: string | undefined;
 
-  for (let round = rule.start ? -1 : 0; round < CHECKED_ROUNDS || (round < MOST_ROUNDS && traced !== 'once' && !isSettled()); round++) {
+  for (
+    let round = rule.start ? -1 : 0;
+    round < CHECKED_ROUNDS || (round < MOST_ROUNDS && traced !== 'once' && !isSettled());
+    round++
+  ) {
     const attempt = (): Promise<TracedRound> =>
-      tryRound(new Tracer(settings, states, Math.max(round, 0), round < 0 ? 'start' : 'trial'), round + 1, memory);
+      tryRound(
+        new Tracer(settings, states, Math.max(round, 0), round < 0 ? 'start' : 'trial'),
+        round + 1,
+        memory,
+      );
     const first = await attempt();
     if (round < CHECKED_ROUNDS) {
-      const [calls, again] = [first, await attempt()].map((each) => JSON.stringify([each.tracer.calls, each.memory]));
+      const [calls, again] = [first, await attempt()].map((each) =>
+        JSON.stringify([each.tracer.calls, each.memory]),
+      );
       if (calls !== again)
         throw mistake(
           `${rule.name} is not pure: two calls of the same round did different things. A round may go only by what it is given, so keep counts in memory.`,

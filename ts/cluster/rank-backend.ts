@@ -1,3 +1,4 @@
+import { firstNodeOfLearner } from '../algorithms/round/local.js';
 import type { SyncSettings } from '../algorithms/round/settings.js';
 import type { PlacedBlock } from '../algorithms/round/slots.js';
 import type { WrittenRows } from '../backend/backend.js';
@@ -9,7 +10,7 @@ import {
   type StoringBackend,
 } from '../backend/backend.js';
 import type { Plan } from '../plan/plan.js';
-import { range, sum } from '../support/numbers.js';
+import { sum } from '../support/numbers.js';
 import type { World } from './mpi/world.js';
 import type { IndexRange, NodeBlocks } from './placement/node-blocks.js';
 import { RankRows } from './placement/rank-rows.js';
@@ -42,7 +43,7 @@ interface RankReport {
   readonly wantsToStop: boolean;
 }
 
-/** The receive buffers must hold all terms of any sum that is not relayed. */
+/** The receive buffers must hold all terms of any sum that is not relayed. A cuda backend cannot add more later. */
 function receiveBufferCount({ spec, sync: { protocol, participants, graph } }: GlobalRun): number {
   let widest = protocol === 'gossip' ? participants : 0;
   for (let node = 0; protocol === 'mesh' && !graph.isComplete && node < graph.nodes; node++)
@@ -74,6 +75,8 @@ export class RankBackend implements Backend {
   private readonly context: RankContext;
   private readonly parameters: number;
   private readonly stopper: AbortController;
+  /** What this rank's backend has. */
+  private room: { readonly slots: number; readonly scalars: number };
 
   /** Once any rank's `stopper` is aborted, the end of the next plan aborts them all. */
   constructor(
@@ -86,18 +89,20 @@ export class RankBackend implements Backend {
     const { spec, blocks } = run;
     const rows = new RankRows(spec, blocks, rank);
     const slots = new SlotMap(run.slots, run.sync.graph, blocks, rank);
-    const receiveBuffers = [...range(receiveBufferCount(run), slots.count)];
+    const receiveBuffers = Array.from({ length: receiveBufferCount(run) }, () => slots.add());
     const backend = open({
       ...spec,
       ...rows.localSpec(),
       nonZeros: spec.nonZeros === undefined ? undefined : sum(rows.kept.map(run.nonZerosIn)),
-      slotCount: slots.count + receiveBuffers.length,
+      slotCount: slots.count,
     });
+    this.room = { slots: slots.count, scalars: spec.scalarCount ?? 0 };
     const transport = new Transport(world, backend, spec);
     ({ name: this.name, instructionSet: this.instructionSet, threads: this.threads } = backend);
     this.world = world;
     this.context = {
       rank,
+      world,
       spec,
       blocks,
       rows,
@@ -134,6 +139,10 @@ export class RankBackend implements Backend {
     return this.context.backend.rowsTrained();
   }
 
+  readScalars(first: number, count: number): Float64Array {
+    return this.context.backend.readScalars(first, count);
+  }
+
   readCounters(): Float64Array {
     return this.context.backend.readCounters();
   }
@@ -166,8 +175,13 @@ export class RankBackend implements Backend {
     const { blocks, spec } = this.context;
     const counters = this.readCounters();
     const stepsAt = spec.shards.length / 2;
-    for (let rank = 1; rank < world.size; rank++) {
-      const { first, end } = blocks.heldBy(rank);
+    const learners = [0];
+    while (firstNodeOfLearner(blocks.nodes, learners.length - 1) < stepsAt)
+      learners.push(firstNodeOfLearner(blocks.nodes, learners.length - 1));
+    for (let turn = learners.length; turn < world.size * learners.length; turn++) {
+      const [rank, offset] = [Math.floor(turn / learners.length), learners[turn % learners.length]];
+      const held = blocks.heldBy(rank);
+      const [first, end] = [offset + held.first, offset + held.end];
       const [positions, steps] = [0, stepsAt].map((at) => counters.slice(at + first, at + end));
       if (world.rank === rank) await Promise.all([world.send(0, positions), world.send(0, steps)]);
       if (world.rank > 0) continue;
@@ -184,8 +198,12 @@ export class RankBackend implements Backend {
   /** Plans must come one at a time. Each runs to its end, since ranks can agree to pause only between plans. */
   async run(plan: Plan, firstRound: number = 0, handedOverAt: number = performance.now()): Promise<Outcome> {
     const { context, stopper } = this;
-    const { tasks, resultMergers, rounds } = translate(context, plan, firstRound);
+    const { tasks, resultMergers, rounds, scalars } = translate(context, plan, firstRound);
     const runner = new Runner(context.backend, handedOverAt);
+    if (context.slots.count > this.room.slots || scalars > this.room.scalars) {
+      this.room = { slots: context.slots.count, scalars: Math.max(scalars, this.room.scalars) };
+      runner.plan.reserve(this.room.slots, this.room.scalars);
+    }
     for (const task of tasks) {
       const waiting = task(runner);
       if (waiting) await waiting;

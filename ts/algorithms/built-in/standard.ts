@@ -14,9 +14,15 @@ const ROUNDS = [distfedpaq, fedavg, scaffold, dpsgd, choco].map(({ round }) => r
  */
 export function standardRule(
   { round }: Algorithm,
-  sync: { readonly protocol: Algorithm['protocol']; readonly controlVariates: boolean; readonly compress: string },
+  sync: {
+    readonly protocol: Algorithm['protocol'];
+    readonly controlVariates: boolean;
+    readonly compress: string;
+  },
 ): Algorithm | undefined {
   if (!ROUNDS.includes(round)) return undefined;
   const server = sync.controlVariates ? scaffold : fedavg;
-  return { gossip: distfedpaq, server, mesh: sync.compress === 'none' ? dpsgd : choco, none: local }[sync.protocol];
+  return { gossip: distfedpaq, server, mesh: sync.compress === 'none' ? dpsgd : choco, none: local }[
+    sync.protocol
+  ];
 }

@@ -14,7 +14,10 @@ function shifted(nodes: number, offsets: readonly number[], weight: number): Wei
 }
 
 /** Gives each round's mesh, and their mean for those who describe the run. */
-export function onePeer(nodes: number, pushes: boolean): WeightedGraph & { readonly meshes: readonly Mesh[] } {
+export function onePeer(
+  nodes: number,
+  pushes: boolean,
+): WeightedGraph & { readonly meshes: readonly Mesh[] } {
   const offsets: number[] = [];
   for (let distance = 1; distance < nodes; distance *= 2) offsets.push(pushes ? distance : -distance);
   const mean = shifted(nodes, offsets, 0.5 / offsets.length);

@@ -68,8 +68,10 @@ export class Ledger {
   /** Adds the round's costs to those of a plan. */
   charge(context: RoundContext, round: number): void {
     const { sync, network } = this.settings;
-    for (const work of this.work) if (work.trains) context.samples += work.total ?? this.countRows(work, round);
-    for (const { bytes, rosters } of this.downloads) context.bytesReceived += bytes * countOfUnion(rosters, round);
+    for (const work of this.work)
+      if (work.trains) context.samples += work.total ?? this.countRows(work, round);
+    for (const { bytes, rosters } of this.downloads)
+      context.bytesReceived += bytes * countOfUnion(rosters, round);
     // These are the bytes on the busiest link: the server's, or that of the node which sends the most.
     let busiest = 0;
     for (const { roster, bytes } of this.uploads) {
@@ -82,7 +84,8 @@ export class Ledger {
         const partners = groupEnds[group] - begin - 1;
         total += (partners + 1) * partners;
         most = Math.max(most, partners);
-        for (let i = 1; i <= partners; i++) context.contacts.push(roster.nodeAt(begin), roster.nodeAt(begin + i));
+        for (let i = 1; i <= partners; i++)
+          context.contacts.push(roster.nodeAt(begin), roster.nodeAt(begin + i));
       }
       context.bytesSent += total * bytes;
       busiest += most * bytes;
@@ -93,7 +96,8 @@ export class Ledger {
   private countRows(work: Work, round: number): number {
     const { roster, rows } = work;
     let total = 0;
-    for (let at = 0, { count } = roster.in(round); at < count; at++) total += rows.at(round, roster.nodeAt(at));
+    for (let at = 0, { count } = roster.in(round); at < count; at++)
+      total += rows.at(round, roster.nodeAt(at));
     if (roster.isFixed && rows.isSteady) work.total = total;
     return total;
   }

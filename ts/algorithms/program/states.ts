@@ -36,7 +36,8 @@ export class States {
     const add = (holder: 'server' | 'nodes', name: string, details: StateDetails): State => {
       const { kind, part, copied: isCopied = false } = details;
       const type = kind === 'scalar' ? 'scalar' : 'vector';
-      const hasReplicas = isCopied && protocol === 'mesh' && !rule.pushes && !meshes[0].heard.graph.isComplete;
+      const hasReplicas =
+        isCopied && protocol === 'mesh' && !rule.pushes && !meshes[0].heard.graph.isComplete;
       const count = holder === 'server' ? 1 : shardSizes.length;
       const placement = holder === 'server' ? 'everywhere' : hasReplicas ? 'neighbours' : 'node';
       const first = tables[type].addState(`${holder}.${name}`, count, placement);
@@ -69,7 +70,9 @@ export class States {
       });
     }
     for (const each of ['server', 'nodes'] as const)
-      for (const [name, state] of Object.entries(rule[each])) this[each].set(name, add(each, name, detailsOf(state)));
-    this.localLayers = sync.localTensors.length > 0 ? add('nodes', 'localLayers', { kind: 'model' }) : undefined;
+      for (const [name, state] of Object.entries(rule[each]))
+        this[each].set(name, add(each, name, detailsOf(state)));
+    this.localLayers =
+      sync.localTensors.length > 0 ? add('nodes', 'localLayers', { kind: 'model' }) : undefined;
   }
 }

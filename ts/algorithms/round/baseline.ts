@@ -41,7 +41,8 @@ export class Baseline {
       anchor: NONE,
       loss: NONE,
     });
-    for (let i = 0; i < this.repeat; i++) context.plan.train({ count: 1, nodes: byPosition(this.node) }, training);
+    for (let i = 0; i < this.repeat; i++)
+      context.plan.train({ count: 1, nodes: byPosition(this.node) }, training);
     context.endPhase('baseline');
   }
 }

@@ -32,7 +32,10 @@ export function momentNames(optimizer: Optimizer): string[] {
 }
 
 type Operands = Required<
-  Pick<Training, 'steps' | 'from' | 'weights' | 'firstMoment' | 'secondMoment' | 'correction' | 'anchor' | 'loss'>
+  Pick<
+    Training,
+    'steps' | 'from' | 'weights' | 'firstMoment' | 'secondMoment' | 'correction' | 'anchor' | 'loss'
+  >
 >;
 
 export function trainingOf(local: LocalSettings, learningRate: number, operands: Operands): Training {

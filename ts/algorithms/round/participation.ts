@@ -25,7 +25,10 @@ export class Participation {
   cohort(round: number, count: number, earlierDraws: number = 0): Int32Array {
     if (count === this.nodes) return this.withoutAbsent(range(count), round);
     // Floyd's sampling takes `count` draws, however many nodes there are.
-    const draws = new Draws(earlierDraws === 0 ? this.cohortKey : threefry(this.cohortKey, earlierDraws, -1), round);
+    const draws = new Draws(
+      earlierDraws === 0 ? this.cohortKey : threefry(this.cohortKey, earlierDraws, -1),
+      round,
+    );
     const chosen = new Set<number>();
     for (let last = this.nodes - count; last < this.nodes; last++) {
       const node = draws.below(last + 1);

@@ -1,5 +1,5 @@
-import type { PlanBuilder } from '../../plan/builder.js';
 import type { ModelShape } from '../../model/shape.js';
+import type { PlanBuilder } from '../../plan/builder.js';
 import type { LocalSettings, NetworkSettings, SyncSettings } from './settings.js';
 
 export type Phase = 'local steps' | 'averaging' | 'baseline';
@@ -33,6 +33,8 @@ export interface RoundContext {
   readonly skipResults: number[];
   /** The gossip contacts: an initiator and then its partner, one pair after another. */
   readonly contacts: number[];
+  /** Has the backend grow, if it has fewer slots or scalars than this. */
+  makeRoom(slots: number, scalars: number): void;
   /** Labels the stages that were added since the last call, so that the phase can be timed. */
   endPhase(phase: Phase): void;
 }

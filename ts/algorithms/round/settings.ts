@@ -4,9 +4,8 @@ import type { Parameter } from '../../model/parameters.js';
 import type { Encoding } from '../../plan/compressors.js';
 import type { Optimizer } from '../../plan/plan.js';
 import type { Graph } from '../graphs/graph.js';
-import type { Mixing } from '../graphs/mixing.js';
-
 import type { Mesh } from '../graphs/mesh.js';
+import type { Mixing } from '../graphs/mixing.js';
 import type { Algorithm, ProtocolName } from '../interface/definition.js';
 import type { RunSettings } from '../interface/round.js';
 
@@ -49,6 +48,7 @@ export interface SyncSettings extends GraphSettings, Habits {
   readonly rule: Algorithm;
   /** Whether the options alone describe that round: it is gossip, a mesh or a server's average. */
   readonly isStandardRule: boolean;
+  readonly isBuiltIn: boolean;
   /** The values of the algorithm's own options, and of the run's that it may read. */
   readonly options: Readonly<Record<string, unknown>>;
   readonly settings: RunSettings;

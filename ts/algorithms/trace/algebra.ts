@@ -41,11 +41,19 @@ function termsAt(tracer: Tracer, vector: Expression, { roster }: Place, factor?:
   if (vector.terms.length > MOST_TERMS || (roster && !vector.roster && vector.terms.length > 0))
     valueOf(tracer, vector);
   if (!factor) return vector.terms;
-  return vector.terms.map(({ value, coefficient }) => ({ value, coefficient: productOf(coefficient, factor) }));
+  return vector.terms.map(({ value, coefficient }) => ({
+    value,
+    coefficient: productOf(coefficient, factor),
+  }));
 }
 
 /** The result as a list of terms, if it can be one. */
-function linear(tracer: Tracer, name: FunctionName, [a, b]: readonly Expression[], place: Place): Expression | undefined {
+function linear(
+  tracer: Tracer,
+  name: FunctionName,
+  [a, b]: readonly Expression[],
+  place: Place,
+): Expression | undefined {
   const result = (terms: readonly Term[], support: Support): Expression => ({
     ...place,
     type: 'vector',
@@ -71,7 +79,8 @@ export function apply(
 ): Expression {
   const place = placeOf(operands);
   const knowns = operands.flatMap(({ known }) => known ?? []);
-  if (type === 'scalar' && knowns.length === operands.length) return knownOn(place.roster, applyKnown(name, knowns));
+  if (type === 'scalar' && knowns.length === operands.length)
+    return knownOn(place.roster, applyKnown(name, knowns));
   const asTerms = type === 'vector' && linear(tracer, name, operands, place);
   if (asTerms) return asTerms;
   const inputs = operands.map((each) => valueOf(tracer, each));

@@ -2,14 +2,15 @@
 import { isRecord } from '../../support/numbers.js';
 import { didYouMean, grouped, show } from '../../support/wording.js';
 import { mistake } from '../interface/mistakes.js';
-import { Handle } from "./handle.js";
+import { Handle } from './handle.js';
 import type { Tracer } from './tracer.js';
 
 export function fieldsOf(call: string, given: unknown, known: readonly string[]): Record<string, unknown> {
   if (!isRecord(given) || given instanceof Handle)
     throw mistake(`${call} needs an object such as { ${known[0]}: … }.`);
   const unknown = Object.keys(given).find((key) => !known.includes(key));
-  if (unknown !== undefined) throw mistake(`${call} has no field ${show(unknown)}.${didYouMean(unknown, known)}`);
+  if (unknown !== undefined)
+    throw mistake(`${call} has no field ${show(unknown)}.${didYouMean(unknown, known)}`);
   return given;
 }
 
@@ -20,7 +21,9 @@ export function wholeOf(what: string, given: unknown, min: number, max: number):
 
 export function finiteOf(what: string, given: unknown, min: number = -Infinity): number {
   if (Number.isFinite(given) && (given as number) >= min) return given as number;
-  throw mistake(`${what} must be a finite number${min > -Infinity ? ` of at least ${min}` : ''}; got ${show(given)}.`);
+  throw mistake(
+    `${what} must be a finite number${min > -Infinity ? ` of at least ${min}` : ''}; got ${show(given)}.`,
+  );
 }
 
 export function nodeOf({ settings }: Tracer, given: unknown): number {
@@ -28,7 +31,8 @@ export function nodeOf({ settings }: Tracer, given: unknown): number {
 }
 
 export function listOf(call: string, given: unknown): unknown[] {
-  if (typeof given === 'object' && given !== null && Symbol.iterator in given) return [...(given as unknown[])];
+  if (typeof given === 'object' && given !== null && Symbol.iterator in given)
+    return [...(given as unknown[])];
   throw mistake(`${call} needs a list; got ${show(given)}.`);
 }
 

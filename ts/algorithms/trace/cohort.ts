@@ -14,7 +14,8 @@ import { withState } from './state.js';
 import type { Tracer } from './tracer.js';
 
 export function noiseOn(tracer: Tracer, roster: Roster | undefined, kind: unknown = 'normal'): Handle {
-  if (kind !== 'normal' && kind !== 'uniform') throw mistake(`noise is "normal" or "uniform"; got ${show(kind)}.`);
+  if (kind !== 'normal' && kind !== 'uniform')
+    throw mistake(`noise is "normal" or "uniform"; got ${show(kind)}.`);
   tracer.note('noise', kind);
   // The draws of `start` are those of no round.
   const draw = tracer.purpose === 'start' ? -1 - tracer.countOf('noise') : tracer.countOf('noise');
@@ -25,7 +26,8 @@ export function noiseOn(tracer: Tracer, roster: Roster | undefined, kind: unknow
 
 export function pickedRoster(tracer: Tracer, given: unknown, parent?: Roster): Roster {
   const nodes = nodesOf(tracer, 'pick', given).sort((a, b) => a - b);
-  if (parent?.hasGroups) throw mistake('Gossip groups cannot be picked from. Give groups() the members that you want.');
+  if (parent?.hasGroups)
+    throw mistake('Gossip groups cannot be picked from. Give groups() the members that you want.');
   if (parent) tracer.membersOf(parent);
   const stranger = nodes.find((node) => parent && parent.positionOf(node) < 0);
   if (stranger !== undefined) throw mistake(`pick was given node ${stranger}, which is not in this cohort.`);
@@ -36,7 +38,8 @@ export function pickedRoster(tracer: Tracer, given: unknown, parent?: Roster): R
 export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): object {
   const { seed, shardSizes, sync } = tracer.settings;
   const handle = (expression: Expression): Handle => new Handle(tracer, expression);
-  const onEach = (at: Known['at'], isSteady: boolean): Handle => handle(knownOn(roster, knownBy(at, isSteady)));
+  const onEach = (at: Known['at'], isSteady: boolean): Handle =>
+    handle(knownOn(roster, knownBy(at, isSteady)));
   const joining = (how: Joining) => (sent: unknown) => handle(join(tracer, roster, how, sent));
   const trainOn = (given: unknown, wantsLoss: boolean): ReturnType<typeof train> => {
     const result = train(tracer, roster, given, wantsLoss);
@@ -87,7 +90,8 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
     mix: (sent: unknown, how: unknown = {}) => handle(mix(tracer, roster, sent, how)),
     pick: (nodes: unknown) => cohortOf(tracer, pickedRoster(tracer, nodes, roster), buffers),
     each(valueOf: unknown): Handle {
-      if (typeof valueOf !== 'function') throw mistake(`each needs a function of a node; got ${show(valueOf)}.`);
+      if (typeof valueOf !== 'function')
+        throw mistake(`each needs a function of a node; got ${show(valueOf)}.`);
       const values = new Map(
         tracer.membersOf(roster).map((node) => [node, finiteOf(`The value of node ${node}`, valueOf(node))]),
       );
@@ -95,7 +99,11 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
       return onEach((_, node) => values.get(node) as number, true);
     },
     random(): Handle {
-      const key = threefry(keyFor(seed, Purpose.nodeChoice), tracer.countOf('random'), Number(tracer.purpose === 'start'));
+      const key = threefry(
+        keyFor(seed, Purpose.nodeChoice),
+        tracer.countOf('random'),
+        Number(tracer.purpose === 'start'),
+      );
       return onEach((round, node) => uniformAt(key, round, node), false);
     },
     noise: (kind?: unknown) => noiseOn(tracer, roster, kind),

@@ -1,13 +1,13 @@
 // What a handle stands for, and who can know it. A sum of multiples of vectors stays a list of terms until something
 // needs it stored, so that it is one pass over memory and is rounded once.
 import type { Parameter } from '../../model/parameters.js';
-import { type CompressorName, type Encoding, encodingOf } from '../../plan/compressors.js';
-import { sum } from '../../support/numbers.js';
+import type { CompressorName, Encoding } from '../../plan/compressors.js';
 import { mistake } from '../interface/mistakes.js';
 import { constantOf, type Known, ONE } from '../program/known.js';
 import { assignOp, combineOp, functionOp, type Term } from '../program/ops/arithmetic.js';
 import type { Roster } from '../program/roster.js';
 import type { Value, ValueType } from '../program/values.js';
+import { encodingOfTensors } from '../round/encoding.js';
 import type { Tracer } from './tracer.js';
 
 export const SCALAR_BYTES = 8;
@@ -115,7 +115,7 @@ export function ownValueOf(tracer: Tracer, expression: Expression, roster: Roste
     : tracer.copy(value, roster);
 }
 
-/** How a vector travels. Frozen weights and local layers are never sent, and buffers are not compressed. */
+/** How a vector travels. Local layers are never sent. */
 export function encodingFor(
   { settings: { shape, sync } }: Tracer,
   { support = shape.parameters.tensors }: Expression,
@@ -123,11 +123,7 @@ export function encodingFor(
   feedsErrorBack: boolean = false,
 ): Encoding {
   const shared = support.filter((tensor) => !sync.localTensors.includes(tensor));
-  const countOf = (isCounted: (tensor: Parameter) => boolean): number =>
-    sum(shared.filter(isCounted).map(({ length }) => length));
-  const trainable = countOf(({ rate }) => rate !== 0);
-  const encoding = encodingOf(trainable > 0 ? name : 'none', trainable, feedsErrorBack);
-  return { ...encoding, bytes: encoding.bytes + 4 * countOf(({ role }) => role === 'buffer') };
+  return encodingOfTensors(shared, name, feedsErrorBack);
 }
 
 /** Notes that a roster's nodes need these expressions themselves, and so what the server must send them. */
@@ -135,5 +131,9 @@ export function bringTo(tracer: Tracer, roster: Roster, expressions: readonly Ex
   const { downloads } = placeOf(expressions, roster);
   if (tracer.settings.sync.protocol !== 'server') return;
   for (const item of downloads)
-    tracer.ledger.addDownload(item, item.type === 'scalar' ? SCALAR_BYTES : encodingFor(tracer, item).bytes, roster);
+    tracer.ledger.addDownload(
+      item,
+      item.type === 'scalar' ? SCALAR_BYTES : encodingFor(tracer, item).bytes,
+      roster,
+    );
 }

@@ -61,10 +61,16 @@ export class Handle {
     if (isHandle) given.#tracer.note();
     if (isHandle && given.#tracer !== tracer) throw mistake(`${call} was given a handle of another run.`);
     if (typeof given === 'number') tracer.note(given);
-    const found = isHandle ? given.#expression : typeof given === 'number' && !Number.isNaN(given) && constant(given);
+    const found = isHandle
+      ? given.#expression
+      : typeof given === 'number' && !Number.isNaN(given) && constant(given);
     if (found && found.type === (type ?? found.type)) return found;
     const wanted = type === 'vector' ? 'a vector' : `a ${type ? '' : 'vector, a '}scalar or a number`;
-    const got = isHandle ? `a ${given.#expression.type}` : given instanceof Promise ? 'a promise' : show(given);
+    const got = isHandle
+      ? `a ${given.#expression.type}`
+      : given instanceof Promise
+        ? 'a promise'
+        : show(given);
     throw mistake(`${call} needs ${wanted}; got ${got}.`);
   }
 
@@ -74,7 +80,10 @@ export class Handle {
 
   dot(other: unknown): Handle {
     const tracer = this.#tracer;
-    return new Handle(tracer, dot(tracer, this.#use('dot', 'vector'), Handle.read(tracer, other, 'dot', 'vector')));
+    return new Handle(
+      tracer,
+      dot(tracer, this.#use('dot', 'vector'), Handle.read(tracer, other, 'dot', 'vector')),
+    );
   }
 
   norm(): Handle {
@@ -83,11 +92,17 @@ export class Handle {
   }
 
   only(part: unknown): Handle {
-    return new Handle(this.#tracer, restrict(this.#tracer, this.#use('only', 'vector'), this.#tensorsOf(part)));
+    return new Handle(
+      this.#tracer,
+      restrict(this.#tracer, this.#use('only', 'vector'), this.#tensorsOf(part)),
+    );
   }
 
   without(part: unknown): Handle {
-    return new Handle(this.#tracer, exclude(this.#tracer, this.#use('without', 'vector'), this.#tensorsOf(part)));
+    return new Handle(
+      this.#tracer,
+      exclude(this.#tracer, this.#use('without', 'vector'), this.#tensorsOf(part)),
+    );
   }
 
   /** `a + b` or `a > 0` would otherwise go on with NaN or false. */
@@ -103,7 +118,8 @@ export class Handle {
 
   #use(method: string, type?: ValueType): Expression {
     this.#tracer.note(method);
-    if (type && this.#expression.type !== type) throw mistake(`${method} is for a vector, and this is a scalar.`);
+    if (type && this.#expression.type !== type)
+      throw mistake(`${method} is for a vector, and this is a scalar.`);
     return this.#expression;
   }
 

@@ -10,7 +10,15 @@ import { Value } from '../program/values.js';
 import { rateIn, stepsIn } from '../round/local.js';
 import { exclude, splice } from './algebra.js';
 import { fieldsOf, finiteOf, wholeOf } from './arguments.js';
-import { bringTo, type Expression, expressionOf, knownOn, placeOf, privateTo, valueOf } from './expression.js';
+import {
+  bringTo,
+  type Expression,
+  expressionOf,
+  knownOn,
+  placeOf,
+  privateTo,
+  valueOf,
+} from './expression.js';
 import { Handle } from './handle.js';
 import { readState, writeState } from './state.js';
 import type { Tracer } from './tracer.js';
@@ -23,7 +31,10 @@ export function usualSteps(tracer: Tracer, roster: Roster): Expression {
   tracer.honour('local.steps', 'local.epochs');
   return knownOn(
     local.epochs === undefined ? undefined : roster,
-    knownBy((round, node) => Math.max(stepsIn(local, shardSizes[node], round), 0), local.maxSteps === Infinity),
+    knownBy(
+      (round, node) => Math.max(stepsIn(local, shardSizes[node], round), 0),
+      local.maxSteps === Infinity,
+    ),
   );
 }
 
@@ -50,10 +61,17 @@ function batchSizeOf(tracer: Tracer, given: unknown): number {
 }
 
 /** A setting of the steps, which the planner must know. `check` gets its value in every round. */
-function settingOf(tracer: Tracer, roster: Roster, name: string, given: unknown, check: (value: number) => number): Expression {
+function settingOf(
+  tracer: Tracer,
+  roster: Roster,
+  name: string,
+  given: unknown,
+  check: (value: number) => number,
+): Expression {
   const expression = Handle.read(tracer, given, name, 'scalar');
   const { known } = expression;
-  if (!known) throw mistake(`${name} cannot depend on the data. Get its number first, by await read(scalar).`);
+  if (!known)
+    throw mistake(`${name} cannot depend on the data. Get its number first, by await read(scalar).`);
   placeOf([expression], roster);
   if (known.constant !== undefined) check(known.constant);
   return knownOn(
@@ -77,7 +95,8 @@ export function train(
   tracer.requireRound('train');
   const { local, shardSizes, sync } = tracer.settings;
   const fields = fieldsOf('train', given, STEP_FIELDS);
-  const vectorOf = (name: string): Expression => Handle.read(tracer, fields[name], `train's ${name}`, 'vector');
+  const vectorOf = (name: string): Expression =>
+    Handle.read(tracer, fields[name], `train's ${name}`, 'vector');
   const from = vectorOf('from');
   const [correction, anchor] = ['correction', 'anchor'].map((name) =>
     fields[name] === undefined ? undefined : vectorOf(name),
@@ -90,29 +109,41 @@ export function train(
   const steps =
     fields.steps === undefined
       ? usualSteps(tracer, roster)
-      : settingOf(tracer, roster, 'steps', fields.steps, (value) => wholeOf("train's steps", value, 0, MAX_COUNT));
+      : settingOf(tracer, roster, 'steps', fields.steps, (value) =>
+          wholeOf("train's steps", value, 0, MAX_COUNT),
+        );
   const rate =
     fields.learningRate === undefined
       ? usualRate(tracer)
       : settingOf(tracer, roster, 'learningRate', fields.learningRate, (value) =>
           finiteOf("train's learningRate", value, 0),
         );
-  if (rate.roster) throw mistake('learningRate must be the same on all nodes of a cohort. Pick a cohort for each rate.');
+  if (rate.roster)
+    throw mistake('learningRate must be the same on all nodes of a cohort. Pick a cohort for each rate.');
   tracer.note(fields.proximal, fields.learner, ...Object.keys(fields));
   tracer.honour('sync.onNonFinite', ...OPTIMIZER_KEYS.map((key) => `local.${key}`));
   if (fields.proximal === undefined) tracer.honour('local.proximal');
-  bringTo(tracer, roster, [from, correction, anchor].filter((each) => each !== undefined));
+  bringTo(
+    tracer,
+    roster,
+    [from, correction, anchor].filter((each) => each !== undefined),
+  );
 
   const count = steps.known as Known;
-  const rows = knownBy((round, node) => count.at(round, node) * Math.min(batchSize, shardSizes[node]), count.isSteady);
+  const rows = knownBy(
+    (round, node) => count.at(round, node) * Math.min(batchSize, shardSizes[node]),
+    count.isSteady,
+  );
   tracer.ledger.addWork(roster, rows, true);
   const isMain = fields.learner === undefined;
-  const stored = (vector: Expression): Value => valueOf(tracer, withOwnLayers(tracer, roster, vector, fields.learner));
+  const stored = (vector: Expression): Value =>
+    valueOf(tracer, withOwnLayers(tracer, roster, vector, fields.learner));
   const details = {
     learner,
     local: { ...local, batchSize, proximal },
     from: stored(from),
-    correction: correction && valueOf(tracer, isMain ? exclude(tracer, correction, sync.localTensors) : correction),
+    correction:
+      correction && valueOf(tracer, isMain ? exclude(tracer, correction, sync.localTensors) : correction),
     anchor: anchor && proximal > 0 ? stored(anchor) : undefined,
     steps: count,
     stepsDiffer: steps.roster !== undefined,
@@ -125,7 +156,11 @@ export function train(
   const { localLayers } = tracer.states;
   if (!localLayers || !isMain) return { weights, loss, isMain };
   writeState(tracer, localLayers, roster, weights);
-  return { weights: { ...splice(tracer, sync.localTensors, from, weights), ...privateTo(roster) }, loss, isMain };
+  return {
+    weights: { ...splice(tracer, sync.localTensors, from, weights), ...privateTo(roster) },
+    loss,
+    isMain,
+  };
 }
 
 export function loss(tracer: Tracer, roster: Roster, given: unknown): Expression {
@@ -146,7 +181,12 @@ export function loss(tracer: Tracer, roster: Roster, given: unknown): Expression
 }
 
 /** The gradients of one batch at each of the weights. */
-export function gradients(tracer: Tracer, roster: Roster, given: readonly unknown[], batch: unknown): Expression[] {
+export function gradients(
+  tracer: Tracer,
+  roster: Roster,
+  given: readonly unknown[],
+  batch: unknown,
+): Expression[] {
   tracer.requireRound('gradient');
   const { shardSizes, sync } = tracer.settings;
   const fields = fieldsOf('gradient', batch, ['batchSize', 'learner']);
@@ -161,7 +201,9 @@ export function gradients(tracer: Tracer, roster: Roster, given: readonly unknow
     const input = valueOf(tracer, withOwnLayers(tracer, roster, weights, fields.learner));
     // A whole shard needs no shuffle, and so leaves the node's batches as they would have been.
     const advances = index === given.length - 1 && batchSize < MAX_COUNT;
-    const value = tracer.add('vector', roster, (output) => gradientOp(learner, input, { batchSize, advances }, output));
+    const value = tracer.add('vector', roster, (output) =>
+      gradientOp(learner, input, { batchSize, advances }, output),
+    );
     const gradient = expressionOf(value, privateTo(roster));
     return fields.learner === undefined ? exclude(tracer, gradient, sync.localTensors) : gradient;
   });

@@ -26,7 +26,10 @@ export class Rosters {
   /** Every node, whether it drops out or not. A server cuts its cohort into windows, and so needs a list. */
   all(): Roster {
     const isListed = this.tracer.settings.sync.protocol === 'server';
-    return new Roster(() => (isListed ? range(this.nodes) : undefined), { capacity: this.nodes, isFixed: true });
+    return new Roster(() => (isListed ? range(this.nodes) : undefined), {
+      capacity: this.nodes,
+      isFixed: true,
+    });
   }
 
   everyone(): Roster {
@@ -68,7 +71,12 @@ export class Rosters {
     }
     tracer.honour('sync.participants', 'sync.groups', 'sync.topology', 'sync.matrix');
     const [key, earlier] = [keyFor(seed, Purpose.gossip), tracer.countOf('groups')];
-    const sampler = new GroupSampler(sync.graph, earlier ? threefry(key, earlier, -1) : key, sync.participants, sync.groups);
+    const sampler = new GroupSampler(
+      sync.graph,
+      earlier ? threefry(key, earlier, -1) : key,
+      sync.participants,
+      sync.groups,
+    );
     return groupRoster(parent, Math.min(sync.groups * sync.participants, nodes), (round, visit) =>
       sampler.forEachGroup(round, parent.in(round).nodes, visit),
     );
@@ -77,7 +85,8 @@ export class Rosters {
   useGraph(neighboursOf: unknown): void {
     const { tracer } = this;
     const { protocol, rule } = tracer.settings.sync;
-    if (protocol !== 'mesh') throw mistake(`useGraph needs protocol: 'mesh', and this algorithm's is ${protocol}.`);
+    if (protocol !== 'mesh')
+      throw mistake(`useGraph needs protocol: 'mesh', and this algorithm's is ${protocol}.`);
     if (typeof neighboursOf !== 'function')
       throw mistake(`useGraph needs a function of a node; got ${show(neighboursOf)}.`);
     if (tracer.ledger.hasUploads) throw mistake('useGraph must come before the round sends anything.');
@@ -88,7 +97,13 @@ export class Rosters {
       const pairs = listOf(call, neighboursOf(node))
         .map((pair) => listOf(`${call}: each [neighbour, weight]`, pair))
         .filter(([other]) => nodeOf(tracer, other) !== node);
-      neighbours.push(nodesOf(tracer, call, pairs.map(([other]) => other)));
+      neighbours.push(
+        nodesOf(
+          tracer,
+          call,
+          pairs.map(([other]) => other),
+        ),
+      );
       weights.push(pairs.map(([, weight]) => finiteOf("A neighbour's weight", weight)));
     }
     tracer.calls?.push(weights);

@@ -17,6 +17,7 @@ import { NobodyCame, type Tracer } from './tracer.js';
 
 /** Scalars that a round waits for. */
 export interface Read {
+  readonly count: number;
   /** Their places among the backend's scalars, once the operations so far have been compiled. */
   places(): number[];
   answer(values: number[]): void;
@@ -26,7 +27,8 @@ export interface Read {
 function strict<Known extends object>(known: Known, problem: (key: string) => string): Known {
   return new Proxy(known, {
     get(_, key) {
-      if (typeof key === 'symbol' || key in known || key === 'then' || key === 'toJSON') return known[key as keyof Known];
+      if (typeof key === 'symbol' || key in known || key === 'then' || key === 'toJSON')
+        return known[key as keyof Known];
       throw mistake(problem(key));
     },
   });
@@ -35,7 +37,9 @@ function strict<Known extends object>(known: Known, problem: (key: string) => st
 function requireStorable(key: string, value: unknown): unknown {
   const isPlain =
     typeof value === 'object'
-      ? value === null || Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}) === null
+      ? value === null ||
+        Array.isArray(value) ||
+        Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}) === null
       : typeof value === 'number'
         ? Number.isFinite(value)
         : ['string', 'boolean', 'undefined'].includes(typeof value);
@@ -64,8 +68,11 @@ export class TracedRound {
       if (hasFailed && !(problem instanceof NobodyCame)) this.failure = { problem };
     };
     try {
-      const result: unknown = rule[tracer.purpose === 'start' ? 'start' : 'round']?.(this.publicRound() as never);
-      if (result instanceof Handle) throw mistake(`${rule.name} returns a handle. Assign it to state instead.`, rule.definedAt);
+      const result: unknown = rule[tracer.purpose === 'start' ? 'start' : 'round']?.(
+        this.publicRound() as never,
+      );
+      if (result instanceof Handle)
+        throw mistake(`${rule.name} returns a handle. Assign it to state instead.`, rule.definedAt);
       if (typeof (result as PromiseLike<void> | undefined)?.then !== 'function') end();
       else this.ending = Promise.resolve(result).then(end, (problem) => end(problem, true));
     } catch (problem) {
@@ -101,9 +108,13 @@ export class TracedRound {
     const { tracer, failure } = this;
     const { name, definedAt } = tracer.settings.sync.rule;
     tracer.isOver = true;
-    if (failure) throw asMistake(failure.problem, `The ${tracer.purpose === 'start' ? 'start' : 'round'} of ${name}`);
+    if (failure)
+      throw asMistake(failure.problem, `The ${tracer.purpose === 'start' ? 'start' : 'round'} of ${name}`);
     if (this.reads.length > 0)
-      throw mistake(`${name} reads a scalar without waiting for it. Make its round async, and await the read.`, definedAt);
+      throw mistake(
+        `${name} reads a scalar without waiting for it. Make its round async, and await the read.`,
+        definedAt,
+      );
   }
 
   private read(call: string, given: unknown, isOfNodes: boolean): Promise<number | Map<number, number>> {
@@ -111,10 +122,14 @@ export class TracedRound {
     tracer.note(call);
     const scalar = Handle.read(tracer, given, call, 'scalar');
     const { roster, known } = scalar;
-    if (roster && !isOfNodes) throw mistake('read needs one scalar, and this is one for each node. Use readEach.');
-    if (!roster && isOfNodes) throw mistake('readEach needs a scalar on each node, and this is a single one. Use read.');
+    if (roster && !isOfNodes)
+      throw mistake('read needs one scalar, and this is one for each node. Use readEach.');
+    if (!roster && isOfNodes)
+      throw mistake('readEach needs a scalar on each node, and this is a single one. Use read.');
     if (roster && !scalar.isSent && tracer.settings.sync.protocol === 'server')
-      throw mistake('The server can read only what has been sent, and this scalar is still on its node. Pass it through send.');
+      throw mistake(
+        'The server can read only what has been sent, and this scalar is still on its node. Pass it through send.',
+      );
     const round = tracer.takeNumber();
     const members = roster ? tracer.membersOf(roster) : [0];
     const resultOf = (values: number[]): number | Map<number, number> =>
@@ -124,6 +139,7 @@ export class TracedRound {
     const window = { roster, nodes: members, offset: 0 } as Window;
     return new Promise((resolve) => {
       this.reads.push({
+        count: members.length,
         places: () => members.map((_, position) => value.current.location.at(window, position)),
         answer: (values) => resolve(resultOf(values)),
       });
@@ -141,7 +157,10 @@ export class TracedRound {
       return cohortOf(tracer, make(), buffers);
     };
     const ofBoth = {
-      options: strict(sync.options, (key) => `${rule.name} declares no option ${show(key)}.${didYouMean(key, Object.keys(sync.options))}`),
+      options: strict(
+        sync.options,
+        (key) => `${rule.name} declares no option ${show(key)}.${didYouMean(key, Object.keys(sync.options))}`,
+      ),
       settings: strict(
         Object.fromEntries(rule.uses.map((key) => [key, sync.settings[key]])),
         (key) => `To read ${show(key)} from settings, list it in the algorithm's uses.`,
@@ -156,7 +175,10 @@ export class TracedRound {
       refuse(key: string, problem: string): never {
         const line = callersLine();
         const option = sync.placeOf(key in sync.options ? `${rule.name}.${key}` : key);
-        throw new LocalSgdError('INVALID_OPTION', `${line && !sync.isBuiltIn ? `${line}: ` : ''}${option} ${problem}`);
+        throw new LocalSgdError(
+          'INVALID_OPTION',
+          `${line && !sync.isBuiltIn ? `${line}: ` : ''}${option} ${problem}`,
+        );
       },
     };
     const lacks = (what: string, known: object) => (key: string) =>
@@ -167,7 +189,8 @@ export class TracedRound {
     }
     let draws: Draws | undefined;
     const memoryOf = (): unknown => {
-      if (!rule.memory) throw mistake(`${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`);
+      if (!rule.memory)
+        throw mistake(`${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`);
       tracer.takeNumber();
       this.ownMemory ??= JSON.parse(this.memoryBefore ?? JSON.stringify(rule.memory, requireStorable));
       return this.ownMemory;

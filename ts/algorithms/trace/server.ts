@@ -26,7 +26,7 @@ export class Buffers {
   noteTrained(roster: Roster, weights: Expression): void {
     const { tracer } = this;
     const { protocol, buffers, isStandardRule, hasOwnAggregate } = tracer.settings.sync;
-    tracer.honour('buffers');
+    tracer.honour('training');
     if (protocol === 'server' && buffers > 0 && !isStandardRule && !hasOwnAggregate && roster.capacity > 0)
       this.mean = joinAny(tracer, roster, 'mean', weights);
   }
@@ -35,7 +35,12 @@ export class Buffers {
     const { tracer, mean } = this;
     if (!mean) return;
     const { buffers } = tracer.settings.shape.parameters;
-    writeState(tracer, weights, undefined, splice(tracer, buffers, mean, readState(tracer, weights, undefined)));
+    writeState(
+      tracer,
+      weights,
+      undefined,
+      splice(tracer, buffers, mean, readState(tracer, weights, undefined)),
+    );
   }
 }
 
@@ -51,7 +56,8 @@ export function serverOf(tracer: Tracer, buffers: Buffers): object {
   }
   const { optimizer } = sync;
   const { serverMoments } = tracer.states;
-  const isUnitStep = serverMoments.length === 0 && optimizer.learningRate === 1 && optimizer.weightDecay === 0;
+  const isUnitStep =
+    serverMoments.length === 0 && optimizer.learningRate === 1 && optimizer.weightDecay === 0;
   const methods = {
     // Rounded partial sums of the weights would nudge frozen ones, while their updates sum to exactly 0.
     onlyAverages: isUnitStep && !sync.encoding.compressor && !sync.hasFrozen && !sync.hasOwnAggregate,

@@ -19,15 +19,27 @@ export function readState(tracer: Tracer, state: State, roster: Roster | undefin
   return expression;
 }
 
-export function writeState(tracer: Tracer, state: State, roster: Roster | undefined, given: Expression): void {
+export function writeState(
+  tracer: Tracer,
+  state: State,
+  roster: Roster | undefined,
+  given: Expression,
+): void {
   tracer.store(state, roster, valueOf(tracer, state.part ? restrict(tracer, given, state.part) : given));
 }
 
 /** A copy stays true only if the same nodes hear every change to it. */
-function requireCopiesHold(tracer: Tracer, { name }: State, roster: Roster, { isSent, roster: holders }: Expression): void {
+function requireCopiesHold(
+  tracer: Tracer,
+  { name }: State,
+  roster: Roster,
+  { isSent, roster: holders }: Expression,
+): void {
   const { protocol, dropout, meshes, placeOf } = tracer.settings.sync;
   if (holders && !isSent)
-    throw mistake(`Others keep a copy of ${name}, so it can change only by what is sent. Add the result of send to it.`);
+    throw mistake(
+      `Others keep a copy of ${name}, so it can change only by what is sent. Add the result of send to it.`,
+    );
   if (protocol === 'server' || tracer.purpose === 'start') return;
   const obstacle =
     (protocol !== 'mesh' && `the protocol ${protocol}`) ||
@@ -94,7 +106,8 @@ export function withState<Methods extends object>(
     },
     set(_, name, given) {
       tracer.note(`${String(name)} =`);
-      if (Object.hasOwn(methods, name)) throw mistake(`${String(name)} is no state, and cannot be assigned to.`);
+      if (Object.hasOwn(methods, name))
+        throw mistake(`${String(name)} is no state, and cannot be assigned to.`);
       const state = stateOf(String(name));
       assign(tracer, state, roster, given);
       onAssigned?.(state);

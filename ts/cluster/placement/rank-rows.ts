@@ -31,7 +31,7 @@ export class RankRows {
     this.blocks = blocks;
     this.trainRows = spec.shards[last] + spec.shards[last + 1];
     const held = blocks.heldBy(rank);
-    const hasBaseline = rank === 0 && spec.shards.length > 2 * blocks.nodes;
+    const hasBaseline = rank === 0 && spec.shards[2 * blocks.nodes + 1] === this.trainRows;
     const end = Math.max(this.firstRowOf(held.end), this.scoredBy(rank, 0).end);
     this.kept = [
       { first: this.firstRowOf(held.first), end: hasBaseline ? this.trainRows : end },

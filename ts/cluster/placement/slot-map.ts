@@ -32,8 +32,10 @@ interface LocalBlock extends PlacedBlock {
  * Every rank notes every write, so all agree without exchanging anything.
  */
 export class SlotMap {
-  /** The number of local slots that the map hands out. The backend may have more after them. */
-  readonly count: number;
+  /** The number of local slots so far. It grows if a plan needs more than was foreseen. */
+  count = 0;
+  private readonly table: readonly PlacedBlock[];
+  private tabled = 0;
   private readonly rank: number;
   private readonly blocks: NodeBlocks;
   private readonly firstNode: number;
@@ -41,15 +43,16 @@ export class SlotMap {
   private readonly readers: ReadonlyMap<number, readonly number[]>;
   /** For each remote node that this rank keeps a replica of, the replica's index within a block. */
   private readonly replicas = new Map<number, number>();
-  /** The local slots from here on are handed out anew in each round, to slots with no fixed owner. */
-  private readonly firstTemporary: number;
+  /** These local slots are handed out anew in each round, to slots with no fixed owner. */
+  private readonly spare: number[] = [];
   /** The rank that last wrote each `writer` slot in the round under way. */
   private readonly writers = new Map<number, number>();
   private readonly temporaries = new Map<number, number>();
 
   constructor(table: readonly PlacedBlock[], graph: Graph, blocks: NodeBlocks, rank: number) {
-    const [owned, held] = [blocks.ownedBy(rank), blocks.heldBy(rank)];
+    const owned = blocks.ownedBy(rank);
     const own = owned.end - owned.first;
+    this.table = table;
     this.rank = rank;
     this.blocks = blocks;
     this.firstNode = owned.first;
@@ -58,19 +61,31 @@ export class SlotMap {
       : new Map();
     for (const [node, ranks] of this.readers)
       if (ranks.includes(rank)) this.replicas.set(node, own + this.replicas.size);
+    this.follow();
+  }
 
-    let [fixed, temporaries] = [0, 0];
-    for (const block of table.filter(({ count }) => count > 0)) {
+  /** Takes in the blocks that have been added to the table. */
+  follow(): void {
+    const { rank, blocks, table } = this;
+    const [owned, held] = [blocks.ownedBy(rank), blocks.heldBy(rank)];
+    const own = owned.end - owned.first;
+    for (const block of table.slice(this.tabled).filter(({ count }) => count > 0)) {
       const { placement, count } = block;
-      this.localBlocks.push({ ...block, localFirst: fixed });
-      if (placement === 'everywhere' || (placement === 'baseline' && rank === 0)) fixed += count;
-      else if (placement === 'node') fixed += own;
-      else if (placement === 'neighbours') fixed += own + this.replicas.size;
-      // In a round, this rank writes at most one slot of such a block for each node that it holds.
-      else if (placement !== 'baseline') temporaries += Math.min(count, held.end - held.first + 1);
+      this.localBlocks.push({ ...block, localFirst: this.count });
+      if (placement === 'everywhere' || (placement === 'baseline' && rank === 0)) this.count += count;
+      else if (placement === 'node') this.count += own;
+      else if (placement === 'neighbours') this.count += own + this.replicas.size;
+      // In a round, this rank usually writes at most one slot of such a block for each node that it holds.
+      else if (placement !== 'baseline')
+        for (let left = Math.min(count, held.end - held.first + 1); left > 0; left--)
+          this.spare.push(this.add());
     }
-    this.firstTemporary = fixed;
-    this.count = fixed + temporaries;
+    this.tabled = table.length;
+  }
+
+  /** Returns a new local slot, which stands for none of the run's. */
+  add(): number {
+    return this.count++;
   }
 
   beginRound(): void {
@@ -116,10 +131,12 @@ export class SlotMap {
         (this.blocks.rankOf(node) === this.rank ? node - this.firstNode : (this.replicas.get(node) as number))
       );
     }
-    const local = this.temporaries.get(slot) ?? this.firstTemporary + this.temporaries.size;
-    if (local >= this.count) throw new RangeError('A rank has run out of slots.');
-    this.temporaries.set(slot, local);
-    return local;
+    const { temporaries, spare } = this;
+    if (!temporaries.has(slot)) {
+      spare[temporaries.size] ??= this.add();
+      temporaries.set(slot, spare[temporaries.size]);
+    }
+    return temporaries.get(slot) as number;
   }
 
   private blockOf(slot: number): LocalBlock {

@@ -1,6 +1,7 @@
 // A rank's schedule for one plan, and the transfers that the schedules of all stages are built from.
 import type { BackendSpec, StoringBackend } from '../../backend/backend.js';
 import type { Stage } from '../../plan/stages.js';
+import type { World } from '../mpi/world.js';
 import type { NodeBlocks } from '../placement/node-blocks.js';
 import type { RankRows } from '../placement/rank-rows.js';
 import { NO_OWNER, type SlotMap } from '../placement/slot-map.js';
@@ -10,13 +11,14 @@ import type { CompressedVector, MessagesByPeer, Transport } from './transport.js
 /** What a rank keeps from plan to plan. */
 export interface RankContext {
   readonly rank: number;
+  readonly world: World;
   /** This describes the whole run, not the part that `backend` holds. */
   readonly spec: BackendSpec;
   readonly blocks: NodeBlocks;
   readonly rows: RankRows;
   readonly slots: SlotMap;
   /** These local slots take other ranks' vectors. Their contents last for one stage. */
-  readonly receiveBuffers: readonly number[];
+  readonly receiveBuffers: number[];
   readonly backend: StoringBackend;
   readonly transport: Transport;
   /** For each node that this rank holds, counts the rows it has read on other ranks since it last trained here. */
@@ -32,6 +34,8 @@ export type ResultMerger = (nextResultOf: (rank: number) => number) => number[];
 /** One rank's part in a plan of the whole run. All of it is written before any of it runs. */
 export interface RankSchedule extends RankContext {
   rounds: number;
+  /** How many scalars the plan reserves. */
+  scalars: number;
   readonly tasks: Task[];
   readonly resultMergers: ResultMerger[];
   /** The slots that a compress stage wrote last. They travel as packed bytes. */

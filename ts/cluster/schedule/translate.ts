@@ -1,12 +1,13 @@
 // Turns a plan of the whole run into one rank's schedule: its own stages, cut where vectors cross ranks.
 // Every rank reads the same plan, so a send and its receive match without any negotiation.
 
+import { Mode } from '../../plan/operands.js';
 import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
 import { mapSlots, readOnlySlots } from '../../plan/rewrite.js';
 import { type Stage, unhandled } from '../../plan/stages.js';
 import { scheduleScore, scheduleSpread } from './measures.js';
-import { scheduleCompress, scheduleTrain } from './node-stages.js';
+import { scheduleCompress, scheduleOnNodes } from './node-stages.js';
 import { type RankContext, type RankSchedule, scheduleReplication, scheduleStage } from './rank-schedule.js';
 import { scheduleCombine } from './sums.js';
 
@@ -36,6 +37,7 @@ export function translate(context: RankContext, plan: Plan, firstRound: number):
   const schedule: RankSchedule = {
     ...context,
     rounds: 0,
+    scalars: 0,
     tasks: [],
     resultMergers: [],
     compressed: new Map(),
@@ -50,8 +52,26 @@ export function translate(context: RankContext, plan: Plan, firstRound: number):
       case 'clock':
         scheduleClock(schedule);
         break;
+      case 'reserve':
+        schedule.slots.follow();
+        schedule.scalars = stage.scalars;
+        break;
+      case 'assign':
+      case 'calculate':
+      case 'reduce':
+        scheduleStage(schedule, stage);
+        break;
+      case 'map':
+      case 'dot':
+      case 'noise':
+        if (stage.cohort.nodes.mode === Mode.none) scheduleEverywhere(schedule, stage);
+        else scheduleOnNodes(schedule, stage);
+        break;
       case 'train':
-        scheduleTrain(schedule, stage);
+      case 'loss':
+      case 'gradient':
+      case 'claim':
+        scheduleOnNodes(schedule, stage);
         break;
       case 'compress':
         scheduleCompress(schedule, stage);
@@ -60,6 +80,7 @@ export function translate(context: RankContext, plan: Plan, firstRound: number):
         scheduleCombine(schedule, stage);
         break;
       case 'step':
+      case 'fill':
         scheduleEverywhere(schedule, stage);
         break;
       case 'score':

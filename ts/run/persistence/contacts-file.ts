@@ -1,6 +1,6 @@
 // contacts.csv: how often each node drew each other one under gossip.
 
-import type { Contact } from '../../algorithms/contacts.js';
+import type { Contact } from '../../algorithms/round/contacts.js';
 import { readText } from '../../support/files.js';
 import { parseDecimal } from '../../support/numbers.js';
 import { isIndex, refuseDamaged } from './saved-json.js';

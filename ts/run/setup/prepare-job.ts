@@ -1,5 +1,6 @@
 // From a config to a Job: reads the data, builds the model and resolves every `auto`.
 import { resolveSync } from '../../algorithms/resolve-sync.js';
+import { nodeOfLearner } from '../../algorithms/round/local.js';
 import { MAX_THREADS } from '../../backend/select.js';
 import { CountedRows } from '../../data/dataset/counted-rows.js';
 import { type PreparedData, prepareData } from '../../data/prepare.js';
@@ -15,7 +16,7 @@ import type { TrainConfig } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { availableCores } from '../../support/machine/cores.js';
 import type { Warn } from '../../support/warnings.js';
-import type { Job } from '../session/job.js';
+import { hasNodeModels, type Job } from '../session/job.js';
 import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js';
 import { type InitModel, resolveWithInit } from './init.js';
 import { largestShard, resolveLocal } from './local-settings.js';
@@ -123,12 +124,29 @@ export async function prepareJob(
   if (!custom) requireSavable({ ...model, preprocessing: data.preprocessing, lineage: { splits } });
   const nodes = data.shardSizes.length;
   const parameters = model.shape.parameters.count;
-  const sync = await resolveSync(spec, data.shardSizes, model.shape, seed, warn);
+  const resolved = await resolveSync(spec, data.shardSizes, model.shape, seed, warn);
   const { local, rounds } = resolveLocal(spec, data, model.shape, warn);
   checkBatchNorm(spec, data, model.shape, local.batchSize);
   const baselineRepeat = spec.baseline.enabled ? spec.baseline.repeat : 0;
   const threads = threadsFor(spec.threads, cores);
   const { bandwidth, rowSeconds } = spec.network;
+  const network = bandwidth === undefined ? undefined : { bandwidth, rowSeconds };
+  const window = windowFor(threads, parameters);
+  const settings = {
+    seed,
+    local,
+    sync: resolved,
+    window,
+    network,
+    shape: model.shape,
+    shardSizes: data.shardSizes,
+  };
+  const sync = resolved.isStandardRule
+    ? resolved
+    : {
+        ...resolved,
+        ...(await (await import('../../algorithms/trial.js')).tryAlgorithm(spec, settings, warn)),
+      };
   const work = estimateWork({ shape: model.shape, data, local, sync, baselineRepeat }, custom !== undefined);
   const evalEvery = spec.eval.every;
   return {
@@ -144,19 +162,20 @@ export async function prepareJob(
     parameters,
     local,
     sync,
-    network: bandwidth === undefined ? undefined : { bandwidth, rowSeconds },
-    window: windowFor(threads, parameters),
+    network,
+    window,
     baselineRepeat,
     evalEvery:
       evalEvery === 'auto' ? evaluationSpacing(rounds, work.nodes, work.evaluation, model.shape) : evalEvery,
     watchesGoal: evalEvery === 'auto' && spec.eval.stopAt !== undefined,
-    curveNodes: sync.protocol === 'server' ? [] : chooseCurveNodes(spec, nodes),
+    curveNodes: hasNodeModels(sync) ? chooseCurveNodes(spec, nodes) : [],
     roundWork: work.round,
     callbacks: {
       model: custom &&
         rowIndices && {
           custom,
           rowIndices,
+          nodeOf: (learner) => nodeOfLearner(nodes, learner),
           batchSize: Math.min(local.batchSize, largestShard(data)),
         },
       aggregate: spec.sync.aggregate,

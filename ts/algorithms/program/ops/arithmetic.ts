@@ -16,7 +16,8 @@ export function combineOp(terms: readonly Term[], output: Value): Op {
   const [sources, targets] = [new Int32Array(terms.length), new Int32Array(1)];
   const coefficients = new Float64Array(terms.length);
   // A sum is made on the rank of its first term that belongs to a node.
-  const needsClaim = output.roster && inputs.every(({ roster, source }) => !roster || source.kind === 'groupSum');
+  const needsClaim =
+    output.roster && inputs.every(({ roster, source }) => !roster || source.kind === 'groupSum');
   return {
     kind: 'combine',
     roster: output.roster,

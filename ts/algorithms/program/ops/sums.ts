@@ -1,13 +1,12 @@
 // The operations that join the values of several nodes: at the server, or within gossip groups.
 import type { PlanBuilder } from '../../../plan/builder.js';
+import type { ReductionKind } from '../../../plan/plan.js';
 import { CustomAggregation } from '../../round/custom-aggregation.js';
 import { type Reduction, TreeSum } from '../../round/tree-sum.js';
 import type { Known } from '../known.js';
 import { Location, nodeIn } from '../location.js';
 import type { Roster } from '../roster.js';
 import type { Op, Value, ValueType } from '../values.js';
-
-export type ReductionKind = 'sum' | 'min' | 'max';
 
 /** How much each node's value counts. */
 export interface Weighing {
@@ -30,7 +29,9 @@ export function coefficientsOf(
   const coefficients: number[] = [];
   for (let at = begin; at < end; at++) {
     const node = roster.nodeAt(at);
-    coefficients.push((shares ? shares[node] / total : 1) * (coefficient.constant ?? coefficient.at(round, node)));
+    coefficients.push(
+      (shares ? shares[node] / total : 1) * (coefficient.constant ?? coefficient.at(round, node)),
+    );
   }
   return coefficients;
 }

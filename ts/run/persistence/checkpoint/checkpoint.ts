@@ -1,8 +1,8 @@
 // checkpoint.safetensors; docs/reference/formats.md describes it. Every version ever written must stay readable.
 
 import { createHash } from 'node:crypto';
-import { type Contact, ContactCounts } from '../../../algorithms/contacts.js';
-import { bytesTotalOf, type Traffic } from '../../../algorithms/costs.js';
+import { type Contact, ContactCounts } from '../../../algorithms/round/contacts.js';
+import type { SyncSettings } from '../../../algorithms/round/settings.js';
 import type { SlotBlock } from '../../../algorithms/round/slots.js';
 import { formatMetadata, requireFormat } from '../../../model/files/format.js';
 import {
@@ -19,6 +19,7 @@ import { History } from '../../session/history.js';
 import type { Metrics } from '../../session/metrics.js';
 import type { Session } from '../../session/session.js';
 import { isIndex } from '../saved-json.js';
+import { bytesReceivedOf } from './former-traffic.js';
 import type { Identity } from './identity.js';
 import { type CheckpointNotes, type CheckpointState, parseMetricsLine, parseState } from './state.js';
 
@@ -69,6 +70,13 @@ export async function* encodeCheckpoint(
   const tensors: Tensor[] = [
     { name: 'counters', dtype: 'F64', shape: [counters.length], chunks: [counters] },
     { name: 'contacts', dtype: 'F64', shape: [contacts.length / 3, 3], chunks: [contacts] },
+    // Every rank keeps all scalars.
+    ...session.scalars.state.map(({ name, first, count }) => ({
+      name,
+      dtype: 'F64' as const,
+      shape: [count],
+      chunks: [backend.readScalars(first, count)],
+    })),
     ...session.slots.state.map((block) => ({
       name: block.name,
       dtype: 'F32' as const,
@@ -107,8 +115,8 @@ async function checksumHolds(file: SafetensorsFile): Promise<boolean> {
 }
 
 /** Adds `bytesTotal` to a line from the first release, which did not record it. */
-function withBytesTotal(line: Metrics, sync: Traffic): Metrics {
-  return { ...line, bytesTotal: line.bytesTotal ?? bytesTotalOf(line.bytesSent, sync) };
+function withBytesTotal(line: Metrics, sync: SyncSettings): Metrics {
+  return { ...line, bytesTotal: line.bytesTotal ?? line.bytesSent + bytesReceivedOf(line.bytesSent, sync) };
 }
 
 /** Reads the state from the header without verifying the checksum. Returns undefined if it cannot be read. */
@@ -165,13 +173,28 @@ export class Checkpoint {
         await driver.writeSlots(block.first + offset, new Float32Array(bytes));
       }
     }
+    for (const { name, first, count } of session.scalars.state)
+      await session.writeScalars(
+        first,
+        new Float64Array(await this.file.readTensor(this.tensor(name, 'F64', 8 * count))),
+      );
     const counters = await this.readCounts('counters', backend.readCounters().byteLength);
     await driver.writeCounters(counters);
     session.contacts = new ContactCounts(job.nodes);
     for (const { initiator, partner, count } of await this.readContacts(job.nodes))
       session.contacts.add(initiator, partner, count);
-    const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds } = this.state;
-    Object.assign(session.progress, { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds });
+    const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds, memory } = this.state;
+    const { bytesReceived = bytesReceivedOf(bytesSent, job.sync) } = this.state;
+    Object.assign(session.progress, {
+      round,
+      samples,
+      bytesSent,
+      bytesReceived,
+      simulatedSeconds,
+      skipped,
+      trainSeconds,
+      memory,
+    });
   }
 
   async readContacts(nodes: number): Promise<Contact[]> {
