@@ -16,6 +16,7 @@ StoreSpec readSpec(const Napi::Object& from) {
   spec.rowCount = wholeNumber(from["rowCount"]);
   spec.isSparse = from["isSparse"].ToBoolean();
   spec.slotCount = wholeNumber(from["slotCount"]);
+  if (from.Has("scalarCount")) spec.scalarCount = wholeNumber(from["scalarCount"]);
   spec.shuffleKey = readKey(from["shuffleKey"]);
   spec.compressionKey = readKey(from["compressionKey"]);
   spec.noiseKey = readKey(from["noiseKey"]);
@@ -53,6 +54,7 @@ Napi::Function EngineHandle::define(Napi::Env env) {
                       InstanceMethod<&EngineHandle::writeSparseRows>("writeSparseRows"),
                       InstanceMethod<&EngineHandle::readSlots>("readSlots"),
                       InstanceMethod<&EngineHandle::writeSlots>("writeSlots"),
+                      InstanceMethod<&EngineHandle::readScalars>("readScalars"),
                       InstanceMethod<&EngineHandle::readCounters>("readCounters"),
                       InstanceMethod<&EngineHandle::writeCounters>("writeCounters"),
                       InstanceMethod<&EngineHandle::submit>("submit"),
@@ -85,9 +87,10 @@ EngineHandle::EngineHandle(const Napi::CallbackInfo& info) : ObjectWrap(info) {
 }
 
 // This is called again after each write, since sparse rows take their memory only as they are
-// written.
+// written, and after each read, since a plan may have grown the store.
 void EngineHandle::reportMemory() {
   const int64_t bytes = engine_->idleStore().bytes();
+  if (bytes == reportedBytes_) return;
   Napi::MemoryManagement::AdjustExternalMemory(Env(), bytes - std::exchange(reportedBytes_, bytes));
 }
 
@@ -141,10 +144,16 @@ void EngineHandle::writeSparseRows(const Napi::CallbackInfo& info) {
 
 void EngineHandle::readSlots(const Napi::CallbackInfo& info) {
   engine().idleStore().readSlots(wholeNumber(info[0]), viewOf<float>(info[1]));
+  reportMemory();
 }
 
 void EngineHandle::writeSlots(const Napi::CallbackInfo& info) {
   engine().idleStore().writeSlots(wholeNumber(info[0]), viewOf<float>(info[1]));
+}
+
+void EngineHandle::readScalars(const Napi::CallbackInfo& info) {
+  engine().idleStore().readScalars(wholeNumber(info[0]), viewOf<double>(info[1]));
+  reportMemory();
 }
 
 void EngineHandle::readCounters(const Napi::CallbackInfo& info) {

@@ -32,6 +32,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   void writeSparseRows(const Napi::CallbackInfo& info);
   void readSlots(const Napi::CallbackInfo& info);
   void writeSlots(const Napi::CallbackInfo& info);
+  void readScalars(const Napi::CallbackInfo& info);
   void readCounters(const Napi::CallbackInfo& info);
   void writeCounters(const Napi::CallbackInfo& info);
   void submit(const Napi::CallbackInfo& info);

@@ -70,7 +70,7 @@ inline bool areOneRange(const OperandUse& a, const OperandUse& b) {
 template <size_t Size>
 inline bool areApart(const std::array<OperandUse, Size>& uses, uint32_t count,
                      const Extent& nodes) {
-  Extent extents[Size] = {};
+  std::array<Extent, Size> extents{};
 #pragma GCC unroll 8
   for (size_t i = 0; i < Size; ++i) {
     if (!uses[i].slots.isPresent()) continue;
@@ -100,10 +100,12 @@ inline bool canConflictAlone(const std::array<ListUse, Size>& uses) {
 
 }  // namespace
 
-// Marks the nodes or the slots of one stage, to which the marks from `firstMark` on belong.
+// Marks the nodes, the slots or the scalars of one stage, to which the marks from `firstMark` on
+// belong.
 struct AliasCheck::Marker {
   uint32_t* marks;
   uint32_t firstMark;
+  bool areScalars = false;
 
   void markNode(uint32_t node) const {
     require(marks[node] < firstMark, "a stage names a node twice");
@@ -118,10 +120,14 @@ struct AliasCheck::Marker {
     if (mark < firstMark) {
       mark = own | flags;
     } else if (mark < own) {
-      require(!((mark | flags) & kWritten), "a stage writes a slot that another of its items uses");
+      require(!((mark | flags) & kWritten),
+              areScalars ? "a stage writes a scalar that another of its items uses"
+                         : "a stage writes a slot that another of its items uses");
     } else {
       mark |= flags;
-      require(!(mark & kWritten && mark & kNotInPlace), "a stage uses one slot in two roles");
+      require(!(mark & kWritten && mark & kNotInPlace), areScalars
+                                                            ? "a stage uses one scalar in two roles"
+                                                            : "a stage uses one slot in two roles");
     }
   }
 };
@@ -147,11 +153,24 @@ void AliasCheck::checkNodes(const NodeStage& stage, const StoreSpec& spec) {
     const Marker marker = beginMarking(1, spec.shards.size());
     for (uint32_t i = 0; i < count; ++i) marker.markNode(stage.nodes.at(i, 0));
   }
-  if (areApart(stage.uses(), count, nodes)) return;
-  const Marker marker = beginMarking(count, spec.slotCount);
-  for (uint32_t i = 0; i < count; ++i) {
+  if constexpr (std::tuple_size_v < decltype(stage.uses()) >> 0) {
+    if (!areApart(stage.uses(), count, nodes))
+      markOperands(stage, stage.uses(), spec.slotCount, false);
+  }
+  if constexpr (requires { stage.scalarUses(); }) {
+    if (!areApart(stage.scalarUses(), count, nodes))
+      markOperands(stage, stage.scalarUses(), spec.scalarCount, true);
+  }
+}
+
+template <class NodeStage, size_t Size>
+void AliasCheck::markOperands(const NodeStage& stage, const std::array<OperandUse, Size>& uses,
+                              size_t indices, bool areScalars) {
+  Marker marker = beginMarking(stage.nodeCount, indices);
+  marker.areScalars = areScalars;
+  for (uint32_t i = 0; i < stage.nodeCount; ++i) {
     const uint32_t node = stage.nodes.at(i, 0);
-    for (const OperandUse& use : stage.uses()) {
+    for (const OperandUse& use : uses) {
       if (use.slots.isPresent()) marker.markSlot(use.slots.at(i, node), i, use.access);
     }
   }

@@ -14,6 +14,8 @@ namespace localsgd {
 // - one item writes a slot that another reads or writes, or
 // - an item writes a slot that it names more than once, unless all those uses are in place.
 //
+// The same holds for scalars.
+//
 // Most stages of nodes pass by the ranges of their operands alone. For the rest it marks each slot
 // as it meets it. The marks take four bytes a slot, so a backend keeps one check for all its plans.
 class AliasCheck {
@@ -26,6 +28,9 @@ class AliasCheck {
 
   template <class NodeStage>
   void checkNodes(const NodeStage& stage, const StoreSpec& spec);
+  template <class NodeStage, size_t Size>
+  void markOperands(const NodeStage& stage, const std::array<OperandUse, Size>& uses,
+                    size_t indices, bool areScalars);
   template <class ListStage>
   void checkLists(const ListStage& stage, const Storage& store);
   // Starts a stage of that many items, in which no index below `indices` is marked yet.

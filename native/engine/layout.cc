@@ -116,10 +116,14 @@ Model Layout::model(Loss loss, const double* errorScales) const {
 }
 
 std::vector<FrozenBits> Layout::frozenMask() const {
-  std::vector<FrozenBits> mask;
+  const auto isFrozen = [](const PlacedTensor& tensor) { return tensor.isFrozen(); };
+  return std::ranges::any_of(tensors_, isFrozen) ? maskOf(isFrozen) : std::vector<FrozenBits>();
+}
+
+std::vector<FrozenBits> Layout::maskOf(bool (*isChosen)(const PlacedTensor&)) const {
+  std::vector<FrozenBits> mask(slotSize_ / kPadding);
   for (const PlacedTensor& tensor : tensors_) {
-    if (!tensor.isFrozen()) continue;
-    mask.resize(slotSize_ / kPadding);
+    if (!isChosen(tensor)) continue;
     for (size_t row = 0; row < tensor.allRows(); ++row) {
       for (size_t column = 0; column < tensor.columns; ++column) {
         const size_t at = tensor.placeOf(row, column);

@@ -132,6 +132,8 @@ class Layout {
   Model model(Loss loss, const double* errorScales) const;
   // See FrozenBits. It is empty if no tensor is frozen.
   std::vector<FrozenBits> frozenMask() const;
+  // The floats of the tensors that are chosen.
+  std::vector<FrozenBits> maskOf(bool (*isChosen)(const PlacedTensor&)) const;
 
   // These are in the order of the parameter table.
   const std::vector<PlacedTensor>& tensors() const { return tensors_; }

@@ -18,6 +18,16 @@ enum Opcode : int32_t {
   kSpread,
   kStep,
   kCompress,
+  kReserve = 11,
+  kAssign,
+  kCalculate,
+  kReduce,
+  kMap,
+  kDot,
+  kFill,
+  kNoise,
+  kLoss,
+  kGradient,
   kScorePieces = 64
 };
 
@@ -64,6 +74,26 @@ Stage PlanReader::decode() {
       return step();
     case kCompress:
       return compress();
+    case kReserve:
+      return reserve();
+    case kAssign:
+      return assign();
+    case kCalculate:
+      return calculate();
+    case kReduce:
+      return reduce();
+    case kMap:
+      return map();
+    case kDot:
+      return dot();
+    case kFill:
+      return fill();
+    case kNoise:
+      return noise();
+    case kLoss:
+      return loss();
+    case kGradient:
+      return gradient();
     default:
       throw std::invalid_argument("a plan has an unknown stage");
   }
@@ -72,17 +102,16 @@ Stage PlanReader::decode() {
 // Braced initializers run left to right, so the fields below are read in the plan's order.
 TrainStage PlanReader::train() {
   const Cohort cohort = readCohort();
-  const size_t slots = spec_.slotCount;
   const TrainStage stage{cohort.count,
                          cohort.nodes,
                          operand(cohort, size_t{INT32_MAX} + 1),
-                         operand(cohort, slots),
-                         operand(cohort, slots),
-                         operand(cohort, slots),
-                         operand(cohort, slots),
-                         operand(cohort, slots),
-                         operand(cohort, 0),
-                         operand(cohort, 0),
+                         slotOperand(cohort),
+                         slotOperand(cohort),
+                         slotOperand(cohort),
+                         slotOperand(cohort),
+                         slotOperand(cohort),
+                         slotOperand(cohort),
+                         scalarOperand(cohort),
                          count(),
                          word() != 0,
                          word() != 0,
@@ -103,8 +132,8 @@ CompressStage PlanReader::compress() {
   const Cohort cohort = readCohort();
   const CompressStage stage{cohort.count,
                             cohort.nodes,
-                            operand(cohort, spec_.slotCount),
-                            operand(cohort, spec_.slotCount),
+                            slotOperand(cohort),
+                            slotOperand(cohort),
                             {static_cast<CompressorKind>(count()), count(), count(), number()}};
   require(stage.sources.isPresent() && stage.targets.isPresent(), "no such slot");
   require(isValid(stage.compressor), "unknown compressor");
@@ -133,7 +162,7 @@ PlanReader::Cohort PlanReader::readCohort() {
   return cohort;
 }
 
-Operand PlanReader::operand(const Cohort& cohort, size_t limit) {
+Operand PlanReader::operand(const Cohort& cohort, size_t limit, const char* problem) {
   Operand read{static_cast<Operand::Mode>(count()), 0, words_.data() + nextWord_};
   require(read.mode <= Operand::kListed, "a plan has an unknown operand");
   if (read.mode == Operand::kListed) {
@@ -142,8 +171,8 @@ Operand PlanReader::operand(const Cohort& cohort, size_t limit) {
   } else if (read.isPresent()) {
     read.value = count();
   }
-  require(!read.isPresent() || cohort.count == 0 || largest(read, cohort) < limit,
-          "a node or a slot is out of range");
+  require(!read.isPresent() || cohort.count == 0 || largest(read, cohort) < limit, problem);
+  require(read.mode != Operand::kByNode || !cohort.isServer, "the server is no node");
   return read;
 }
 

@@ -34,6 +34,7 @@ class PlanReader {
     uint32_t count;
     Operand nodes;
     uint32_t lastNode;
+    bool isServer = false;
   };
 
   Stage decode();
@@ -44,9 +45,29 @@ class PlanReader {
   ScoreStage score(bool givesPieces);
   SpreadStage spread();
   Optimizer optimizer();
+  // These are in plan_scalars.cc.
+  ReserveStage reserve();
+  AssignStage assign();
+  CalculateStage calculate();
+  ReduceStage reduce();
+  MapStage map();
+  DotStage dot();
+  FillStage fill();
+  NoiseStage noise();
+  LossStage loss();
+  GradientStage gradient();
+  Cohort readCohortOrServer();
+  Function function();
+  std::span<const double> numberList();
+
   Cohort readCohort();
   // Checks that every value it can take is below `limit`.
-  Operand operand(const Cohort& cohort, size_t limit);
+  Operand operand(const Cohort& cohort, size_t limit,
+                  const char* problem = "a node or a slot is out of range");
+  Operand slotOperand(const Cohort& cohort) { return operand(cohort, spec_.slotCount); }
+  Operand scalarOperand(const Cohort& cohort) {
+    return operand(cohort, spec_.scalarCount, "no such scalar");
+  }
   static uint32_t largest(const Operand& operand, const Cohort& cohort);
   int32_t word();
   std::span<const int32_t> words(size_t length);
@@ -60,6 +81,7 @@ class PlanReader {
   const std::span<const int32_t> words_;
   const std::span<const double> numbers_;
   const Storage& store_;
+  // Its counts of slots and scalars grow as reserve stages run.
   const StoreSpec& spec_;
   AliasCheck& aliases_;
   size_t nextWord_ = 0;
@@ -68,6 +90,7 @@ class PlanReader {
   const std::unique_ptr<float*[]> slots_;
   size_t slotsUsed_ = 0;
   std::vector<Combination> combinations_;
+  std::vector<Reduction> reductions_;
 };
 
 }  // namespace localsgd

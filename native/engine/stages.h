@@ -4,6 +4,7 @@
 // declares the slots that an item reads and writes, and AliasCheck goes by that alone:
 //
 // - A stage whose items are nodes has `nodeCount`, `nodes` and `uses()`, which gives operands.
+//   If it names scalars, it has `scalarUses()` too, to which the same rules apply.
 // - Any other has `itemCount()` and `uses(item)`, which gives lists of slots.
 #pragma once
 
@@ -79,13 +80,15 @@ struct TrainStage {
   float proximal;
   Optimizer optimizer;
 
-  std::array<OperandUse, 5> uses() const {
+  std::array<OperandUse, 6> uses() const {
     return {{{Access::readInPlace, from},
              {Access::writeInPlace, weights},
              {Access::write, firstMoment},
              {Access::write, secondMoment},
-             {Access::read, correction}}};
+             {Access::read, correction},
+             {Access::read, anchor}}};
   }
+  std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, loss}}}; }
 };
 
 // One optimizer step on a slot, with another as the gradient.
@@ -166,7 +169,141 @@ struct SpreadStage {
   }
 };
 
-using Stage = std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage,
-                           CombineStage, ScoreStage, SpreadStage>;
+// A stage that runs in order on one thread, so that nothing in it can conflict.
+struct SerialStage {
+  static size_t itemCount() { return 0; }
+  static std::array<ListUse, 0> uses(size_t) { return {}; }
+};
+
+// Grows the store to at least so many slots and scalars.
+struct ReserveStage : SerialStage {
+  size_t slots;
+  size_t scalars;
+};
+
+// Writes constants into the scalars from `first` on.
+struct AssignStage : SerialStage {
+  size_t first;
+  std::span<const double> values;
+};
+
+constexpr int arityOf(Function function) {
+  return function < Function::add ? 1 : function < Function::select ? 2 : 3;
+}
+
+// Sets each item's scalar to a function of scalars. Here and in the stages `map`, `dot` and
+// `noise`, `nodes` is absent if the one item is the server.
+struct CalculateStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Function function;
+  Operand target;
+  Operand arguments[kMostArguments];
+
+  static std::array<OperandUse, 0> uses() { return {}; }
+  std::array<OperandUse, 4> scalarUses() const {
+    return {{{Access::writeInPlace, target},
+             {Access::readInPlace, arguments[0]},
+             {Access::readInPlace, arguments[1]},
+             {Access::readInPlace, arguments[2]}}};
+  }
+};
+
+enum class ReductionKind : int32_t { sum, min, max };
+
+struct Reduction {
+  std::span<const int32_t> sources;
+  const double* coefficients;
+  uint32_t target;
+};
+
+// Sets each target to the sum, the least or the greatest of coefficient · source, all scalars.
+struct ReduceStage : SerialStage {
+  ReductionKind kind;
+  std::span<const Reduction> reductions;
+};
+
+// Sets every value of each item's slot to a function. An argument is either a slot or a scalar.
+struct MapStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Function function;
+  Operand target;
+  Operand slots[kMostArguments];
+  Operand scalars[kMostArguments];
+
+  std::array<OperandUse, 4> uses() const {
+    return {{{Access::writeInPlace, target},
+             {Access::readInPlace, slots[0]},
+             {Access::readInPlace, slots[1]},
+             {Access::readInPlace, slots[2]}}};
+  }
+  std::array<OperandUse, 3> scalarUses() const {
+    return {{{Access::read, scalars[0]}, {Access::read, scalars[1]}, {Access::read, scalars[2]}}};
+  }
+};
+
+// Sets each item's scalar to the inner product of two slots, without their buffers.
+struct DotStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Operand first;
+  Operand second;
+  Operand target;
+
+  std::array<OperandUse, 2> uses() const {
+    return {{{Access::read, first}, {Access::read, second}}};
+  }
+  std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, target}}}; }
+};
+
+// Sets each tensor of a slot to its constant.
+struct FillStage : SerialStage {
+  float* target;
+  std::span<const double> values;
+};
+
+// Fills each item's slot with draws.
+struct NoiseStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Distribution distribution;
+  RandomKey key;
+  Operand target;
+
+  std::array<OperandUse, 1> uses() const { return {{{Access::write, target}}}; }
+};
+
+// Sets each node's scalar to the mean loss on its shard.
+struct LossStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Operand weights;
+  Operand target;
+
+  std::array<OperandUse, 1> uses() const { return {{{Access::read, weights}}}; }
+  std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, target}}}; }
+};
+
+// Sets each node's target to the gradient on its next batch, and perhaps a scalar to the loss.
+struct GradientStage {
+  uint32_t nodeCount;
+  Operand nodes;
+  Operand weights;
+  Operand target;
+  Operand loss;
+  uint32_t batchSize;
+  bool advances;
+
+  std::array<OperandUse, 2> uses() const {
+    return {{{Access::read, weights}, {Access::write, target}}};
+  }
+  std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, loss}}}; }
+};
+
+using Stage =
+    std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage, CombineStage,
+                 ScoreStage, SpreadStage, ReserveStage, AssignStage, CalculateStage, ReduceStage,
+                 MapStage, DotStage, FillStage, NoiseStage, LossStage, GradientStage>;
 
 }  // namespace localsgd

@@ -108,6 +108,10 @@ void Storage::writeSlots(size_t first, std::span<const float> from) {
   copy(checkedSlots(first, from.size()), from.data(), from.size_bytes());
 }
 
+void Storage::readScalars(size_t, std::span<double> into) {
+  require(into.empty(), "it keeps no scalars");
+}
+
 void Storage::readCounters(std::span<double> into) {
   require(into.size() == counterCount(), "expected every counter");
   std::vector<uint64_t> counters(into.size());

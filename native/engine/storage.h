@@ -24,10 +24,12 @@ struct StoreSpec {
   RandomKey shuffleKey;
   RandomKey compressionKey;
   RandomKey noiseKey{};
+  size_t scalarCount = 0;
 };
 
-// The rows, the shards and the slots, in the host's memory or a device's. Its sizes never change,
-// and all that enters is checked here, so the kernels check nothing.
+// The rows, the shards and the slots, in the host's memory or a device's. Only the counts of slots
+// and scalars can change, and only grow. All that enters is checked here, so the kernels check
+// nothing.
 class Storage {
  public:
   Storage(const Storage&) = delete;
@@ -62,6 +64,7 @@ class Storage {
   // These copy whole slots, starting at slot `first`.
   void readSlots(size_t first, std::span<float> into);
   void writeSlots(size_t first, std::span<const float> from);
+  virtual void readScalars(size_t first, std::span<double> into);
   void readCounters(std::span<double> into);
   void writeCounters(std::span<const double> from);
 
@@ -79,7 +82,7 @@ class Storage {
                            std::span<const float> targets);
   void writeTargets(size_t firstRow, size_t rowCount, std::span<const float> targets);
 
-  const StoreSpec spec_;
+  StoreSpec spec_;
   const Layout layout_;
   const Model model_;
   // The subclass owns this memory, and sets these pointers.

@@ -16,8 +16,14 @@ bool trainGraph(const Model&, const Rows&, const LocalPhase&, const Scratch&);
 Score scoreGraph(const Model&, const Rows&, const float*, size_t, size_t, const Scratch&);
 void predictGraph(const Model&, const Rows&, const float*, size_t, size_t, const Scratch&, float*);
 
-const Kernels kKernels = {kName,           train,       step,         score,
-                          trainGraph,      scoreGraph,  predictGraph, combine,
+// These are in elementwise.cc.
+double calculate(Function, double, double, double);
+void draw(Distribution, RandomKey, uint32_t, size_t, size_t, float*);
+void map(const Mapping&, size_t, size_t);
+double dot(const float*, const float*, size_t);
+
+const Kernels kKernels = {kName,           train,       step,      score, trainGraph, scoreGraph,
+                          predictGraph,    combine,     calculate, draw,  map,        dot,
                           squaredDistance, roundToHalf, quantize};
 
 }  // namespace localsgd::LOCALSGD_ISA

@@ -47,7 +47,7 @@ struct ParameterGroup {
 };
 
 // A frozen mask has one of these for every kPadding floats of a slot. Bit i is set if float i of
-// them belongs to a frozen tensor.
+// them belongs to a frozen tensor. Other masks of a slot have the same form.
 using FrozenBits = uint16_t;
 static_assert(8 * sizeof(FrozenBits) == kPadding);
 
@@ -210,6 +210,14 @@ struct TrainState {
   const float* anchor;
   float proximal;
   const float* correction;
+  // If this is set, a step only copies the gradient of each tensor that trains to its place here,
+  // and writes nothing else. What it leaves in the rest of this slot is of no use.
+  float* keptGradient = nullptr;
+};
+
+struct Score {
+  double loss;
+  double correct;
 };
 
 // The steps that one node takes in one round.
@@ -229,11 +237,8 @@ struct LocalPhase {
   RandomKey noiseKey;
   // A graph's kernels keep the count of the phase's rows so far here, for another thread to read.
   uint64_t* rowsDone;
-};
-
-struct Score {
-  double loss;
-  double correct;
+  // Unless it is null, each batch's sums are added to it before that batch's step.
+  Score* score;
 };
 
 // targets[t] = Σ coefficients[s] · sources[s]. A target may be one of the sources.
@@ -244,6 +249,46 @@ struct Combination {
   float* const* targets;
   size_t targetCount;
 };
+
+// These are in the order of FUNCTIONS in ts/plan/functions.ts, which is also that of their arities.
+enum class Function : int32_t {
+  copy,
+  negate,
+  abs,
+  sign,
+  sqrt,
+  exp,
+  log,
+  tanh,
+  floor,
+  round,
+  add,
+  subtract,
+  multiply,
+  divide,
+  pow,
+  min,
+  max,
+  greater,
+  less,
+  equal,
+  select
+};
+constexpr Function kLastFunction = Function::select;
+constexpr int kMostArguments = 3;
+
+// target = function(arguments), value by value. The target may be one of the vectors.
+struct Mapping {
+  Function function;
+  // An argument is its vector, or its scalar if that is null.
+  const float* vectors[kMostArguments];
+  double scalars[kMostArguments];
+  float* target;
+  // The floats that are not in this mask become zero.
+  const FrozenBits* kept;
+};
+
+enum class Distribution : int32_t { normal, uniform };
 
 struct Kernels {
   const char* name;
@@ -267,7 +312,13 @@ struct Kernels {
                        size_t rowCount, const Scratch&, float* outputs);
   // Computes elements [begin, end), which may have any length and alignment.
   void (*combine)(const Combination&, size_t begin, size_t end);
+  double (*calculate)(Function, double a, double b, double c);
+  // Writes `count` draws of a stream, from the even index `first` on, rounded up to a pair.
+  void (*draw)(Distribution, RandomKey key, uint32_t stream, size_t first, size_t count,
+               float* values);
   // The remaining kernels take lengths that are multiples of kPadding.
+  void (*map)(const Mapping&, size_t begin, size_t end);
+  double (*dot)(const float* a, const float* b, size_t length);
   double (*squaredDistance)(const float* a, const float* b, size_t length);
   void (*roundToHalf)(float* values, size_t length);
   // Replaces the values by QSGD's signed levels, and returns what one level is worth, which is norm

@@ -12,7 +12,7 @@ inline bool isFinite(const TrainState& state, size_t length) {
 
 // Whether a step only adds a multiple of the gradient, so that the products can add it themselves.
 inline bool isPlainStep(const Optimizer& optimizer, const TrainState& state, ParameterGroup group) {
-  return !state.firstMoment && !state.anchor && !state.correction &&
+  return !state.firstMoment && !state.anchor && !state.correction && !state.keptGradient &&
          (group.decay < 0 ? optimizer.weightDecay : group.decay) == 0;
 }
 
@@ -77,6 +77,10 @@ class OptimizerStep {
                                    size_t at, size_t rowCount, size_t stride, const float* gradient,
                                    LanesOfMain lanesOfMain) const {
     const TrainState state = state_;
+    if (state.keptGradient) {
+      __builtin_memcpy(state.keptGradient + at, gradient, sizeof(float) * rowCount * stride);
+      return;
+    }
     const bool isAdam = optimizer_.kind == OptimizerKind::adamw, nesterov = optimizer_.nesterov;
     const float momentum = static_cast<float>(isAdam ? optimizer_.beta1 : optimizer_.momentum);
     const float firstGain = static_cast<float>(1 - optimizer_.beta1);

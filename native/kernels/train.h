@@ -32,6 +32,7 @@ class Trainer {
     for (uint32_t done = 0; done < batchSize && !isCancelled(); done += kBlockRows) {
       const Block block = loader.take(lesser<uint32_t>(batchSize - done, kBlockRows));
       network_.forward(block);
+      if (phase_.score) addScores(model_, block, scratch_.outputs, *phase_.score);
       outputsToErrors(model_, block, 1.0f / batchSize, scratch_.outputs);
       for (int index = model_.layerCount - 1; index >= 0; --index) {
         if (index > 0) network_.passErrorsDown(index, block.count);
@@ -135,16 +136,53 @@ __attribute__((noinline)) inline bool trainAlone(const Model& model, const Rows&
   return trainer.stayedFinite();
 }
 
+// Adds the scores of the loader's next `rowCount` rows to `total`.
+__attribute__((noinline)) inline void scoreNext(const Model& model, const Network& network,
+                                                BatchLoader& loader, size_t rowCount,
+                                                const Scratch& scratch, Score& total) {
+  for (size_t done = 0; done < rowCount; done += kBlockRows) {
+    const Block block = loader.take(static_cast<int>(lesser<size_t>(rowCount - done, kBlockRows)));
+    network.forward(block);
+    addScores(model, block, scratch.outputs, total);
+  }
+}
+
+LOCALSGD_INLINE void trainAnyNarrow(const Model& model, const Rows& rows, const LocalPhase* phases,
+                                    int count, const Scratch& scratch) {
+  withConstant<kNarrowStride / kPadding>(model.layers[0].stride / kPadding, [&](auto lines) {
+    trainNarrow<decltype(lines)::value * kPadding / kLanes>(model, rows, phases, count, scratch);
+  });
+}
+
+// The narrow kernel keeps no outputs. So each batch is scored by itself, and then stepped on by
+// that kernel, which leaves the weights with the same bits as when no score is asked for.
+__attribute__((noinline)) inline void scoreAndTrainNarrow(const Model& model, const Rows& rows,
+                                                          const LocalPhase& phase,
+                                                          const Scratch& scratch) {
+  BatchLoader loader;
+  // The step's own loader has the first row of targets.
+  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets + kWindowPitch);
+  const Network network(model, rows, phase.state.weights, scratch);
+  LocalPhase one = phase;
+  one.steps = 1;
+  for (uint32_t left = phase.steps; left > 0 && !__atomic_load_n(phase.cancelled, __ATOMIC_RELAXED);
+       --left) {
+    scoreNext(model, network, loader, phase.batchSize, scratch, *phase.score);
+    trainAnyNarrow(model, rows, &one, 1, scratch);
+    one.stream.position += phase.batchSize;
+  }
+}
+
 inline void train(const Model& model, const Rows& rows, const LocalPhase* phases, int count,
                   const Scratch& scratch, bool* areFinite) {
   const Layer& first = model.layers[0];
   const bool isNarrow = model.layerCount == 1 && rows.features && model.outputs == 1 &&
                         first.stride <= kNarrowStride &&
                         isPlainStep(*phases[0].optimizer, phases[0].state, first);
-  if (isNarrow) {
-    withConstant<kNarrowStride / kPadding>(first.stride / kPadding, [&](auto lines) {
-      trainNarrow<decltype(lines)::value * kPadding / kLanes>(model, rows, phases, count, scratch);
-    });
+  if (isNarrow && phases[0].score) {
+    for (int i = 0; i < count; ++i) scoreAndTrainNarrow(model, rows, phases[i], scratch);
+  } else if (isNarrow) {
+    trainAnyNarrow(model, rows, phases, count, scratch);
   }
   for (int i = 0; i < count; ++i) {
     areFinite[i] = isNarrow ? isFinite(phases[i].state, model.slotSize)
@@ -162,11 +200,7 @@ inline Score score(const Model& model, const Rows& rows, const float* weights, s
   loader.open(model, inOrder, range, rowCount, false, scratch.targets);
   const Network network(model, inOrder, weights, scratch);
   Score total{};
-  for (size_t done = 0; done < rowCount; done += kBlockRows) {
-    const Block block = loader.take(static_cast<int>(lesser<size_t>(rowCount - done, kBlockRows)));
-    network.forward(block);
-    addScores(model, block, scratch.outputs, total);
-  }
+  scoreNext(model, network, loader, rowCount, scratch, total);
   return total;
 }
 

@@ -38,7 +38,9 @@ StoreSpec spec() {
           3 * kNodes + 1,
           shards,
           {1, 2},
-          {3, 4}};
+          {3, 4},
+          {},
+          2 * kNodes};
 }
 
 void fill(Storage& store) {
@@ -64,10 +66,20 @@ Plan rounds(int count, int steps) {
   };
   const std::vector<double> shares(kNodes, 1.0 / kNodes);
   for (int round = 0; round < count; ++round) {
-    add({0, 2, kNodes, kByPosition, 0, Operand::kSame, steps, 0, kByNode, 0, kByNode, kNodes, 0, 0,
-         16, 0, 0, 0, 0},
+    add({0,       2,      kNodes, kByPosition, 0, Operand::kSame, steps, 0,  kByNode, 0,
+         kByNode, kNodes, 0,      0,           0, kByNode,        0,     16, 0,       0,
+         0,       0},
         {0, 0.1, 0.5, 0, 0, 0, 0});
     add({7, kNodes, kByPosition, 0, kByNode, 0, kByNode, 2 * kNodes, 1, 7, round}, {1});
+    // A gradient, its squared norm, their quotient, noise and a loss, which no result depends on.
+    add({20, kNodes, kByPosition, 0, kByNode, 0, kByNode, 2 * kNodes, kByNode, 0, 16, 0}, {});
+    add({16, kNodes, kByPosition, 0, kByNode, 2 * kNodes, kByNode, 2 * kNodes, kByNode, kNodes},
+        {});
+    add({15, kNodes, kByPosition, 0, 13, kByNode, 2 * kNodes, kByNode, 2 * kNodes, 0, 0, 0, kByNode,
+         kNodes, 0},
+        {});
+    add({18, kNodes, kByPosition, 0, 0, 5, round, kByNode, 2 * kNodes}, {});
+    add({19, kNodes, kByPosition, 0, kByNode, 0, kByNode, 0}, {});
     add({3, 1, kNodes, 0, 1, 2, 3, 4, 5, 3, 0, 1, kMean}, shares);
   }
   add({4, 0, kNodes * kShardRows, 1, kMean, 5, kMean, kNodes, 0, 1, 2, 3, 4, 5}, shares);

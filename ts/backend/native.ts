@@ -126,7 +126,7 @@ export class NativeBackend implements StoringBackend {
 
   readScalars(first: number, count: number): Float64Array {
     const scalars = new Float64Array(count);
-    if (count > 0) this.access(() => this.engine.readScalars(first, scalars));
+    this.access(() => this.engine.readScalars(first, scalars));
     return scalars;
   }
 

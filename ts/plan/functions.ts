@@ -1,4 +1,4 @@
-// The functions of the stages `calculate` and `map`. native/kernels/shared/functions.h defines them again.
+// The functions of the stages `calculate` and `map`. native/kernels/functions.h defines them again.
 
 /** A plan names a function by its index in this list. */
 export const FUNCTIONS = [

@@ -1,4 +1,4 @@
-// The draws of the `noise` stage. native/engine/cpu/noise.cc makes the same ones.
+// The draws of the `noise` stage. native/kernels/elementwise.cc makes the same ones.
 import { type RandomKey, threefry } from './generator.js';
 
 // Values 2k and 2k + 1 of a stream come from the two words of its k-th block.

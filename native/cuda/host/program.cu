@@ -1,7 +1,5 @@
 #include "program.h"
 
-#include "../../engine/require.h"
-
 namespace localsgd::cuda {
 namespace {
 
@@ -43,6 +41,12 @@ void Program::append(const decltype(Instruction::stage)& stage, size_t results) 
 void Program::add(const RoundStage& stage) {
   append(stage, 0);
   ++rounds_;
+}
+
+void Program::add(const TrainStage& stage) {
+  require(!stage.anchor.isPresent() && !stage.loss.isPresent(),
+          "it cannot run a train stage with an anchor or a loss. Use the cpu backend");
+  append(stage, stage.undoesFaults);
 }
 
 void Program::add(const CombineStage& stage) {

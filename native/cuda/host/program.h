@@ -1,6 +1,7 @@
 #pragma once
 
 #include "../../engine/plan.h"
+#include "../../engine/require.h"
 #include "device.h"
 
 namespace localsgd::cuda {
@@ -62,13 +63,18 @@ class Program {
   Operand onDevice(Operand operand) const;
 
  private:
-  template <class Plain>
-  void add(const Plain& stage) {
-    append(stage, 0);
+  // The stages that have no `add` of their own are those from `reserve` to `gradient`.
+  template <class Other>
+  void add(const Other&) {
+    require(false,
+            "it cannot run the stages on scalars, nor reserve, map, fill, noise or gradient. Use "
+            "the cpu backend");
   }
+  void add(const StepStage& stage) { append(stage, 0); }
+  void add(const CompressStage& stage) { append(stage, 0); }
   void add(const RoundStage& stage);
   void add(const ClockStage& stage) { append(stage, 1); }
-  void add(const TrainStage& stage) { append(stage, stage.undoesFaults); }
+  void add(const TrainStage& stage);
   void add(const CombineStage& stage);
   void add(const ScoreStage& stage);
   void add(const SpreadStage& stage);

@@ -51,6 +51,17 @@ void Executor::makeRoom(size_t batchSize) {
   for (Worker& worker : workers_) worker.makeRoom(batchSize);
 }
 
+size_t Executor::largestBatch(const Operand& nodes, uint32_t nodeCount, uint32_t batchSize) const {
+  uint32_t mostRows = 1;
+  for (uint32_t i = 0; i < nodeCount; ++i)
+    mostRows = std::max(mostRows, store_.spec().shards[nodes.at(i, 0)].rowCount);
+  return std::min(batchSize, mostRows);
+}
+
+void Executor::execute(const ReserveStage& stage, const Plan&, Outcome&) {
+  store_.reserve(stage.slots, stage.scalars);
+}
+
 void Executor::execute(const ClockStage&, const Plan& plan, Outcome& outcome) {
   const auto elapsed = std::chrono::steady_clock::now() - plan.madeAt;
   outcome.results.push_back(std::chrono::duration<double>(elapsed).count());
@@ -65,12 +76,7 @@ void Executor::execute(const TrainStage& stage, const Plan&, Outcome& outcome) {
     workPerNode += stage.steps.at(0, node) * (2 * batch * store_.workPerRow() + kStepOverhead);
     if (stage.from.isPresent()) workPerNode += kWorkPerElement * store_.slotSize();
   }
-  if (store_.model().graph) {
-    uint32_t mostRows = 1;
-    for (uint32_t i = 0; i < stage.nodeCount; ++i)
-      mostRows = std::max(mostRows, store_.spec().shards[stage.nodes.at(i, 0)].rowCount);
-    makeRoom(std::min(stage.batchSize, mostRows));
-  }
+  if (store_.model().graph) makeRoom(largestBatch(stage.nodes, stage.nodeCount, stage.batchSize));
   std::atomic<uint32_t> firstFaulty = UINT32_MAX, faults = 0;
   pool_.forRanges(stage.nodeCount, workPerNode, [&](size_t begin, size_t end, int worker) {
     const FlushSubnormals flush;

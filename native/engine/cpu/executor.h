@@ -24,12 +24,27 @@ class Executor final : public Backend {
   bool cancelled() const { return __atomic_load_n(&cancelled_, __ATOMIC_RELAXED); }
   // This comes before the threads start on a stage, since they may not throw.
   void makeRoom(size_t batchSize);
+  // The most rows in a batch of any of the nodes.
+  size_t largestBatch(const Operand& nodes, uint32_t nodeCount, uint32_t batchSize) const;
   void execute(const RoundStage&, const Plan&, Outcome& outcome) { ++outcome.rounds; }
   void execute(const ClockStage&, const Plan& plan, Outcome& outcome);
   void execute(const TrainStage& stage, const Plan&, Outcome& outcome);
   void execute(const StepStage& stage, const Plan&, Outcome&);
   void execute(const CompressStage& stage, const Plan&, Outcome&);
   void execute(const CombineStage& stage, const Plan&, Outcome&);
+  void execute(const ReserveStage& stage, const Plan&, Outcome&);
+  // These three are in scalar_stages.cc.
+  void execute(const AssignStage& stage, const Plan&, Outcome&);
+  void execute(const CalculateStage& stage, const Plan&, Outcome&);
+  void execute(const ReduceStage& stage, const Plan&, Outcome&);
+  // These four are in vector_stages.cc.
+  void execute(const MapStage& stage, const Plan&, Outcome&);
+  void execute(const DotStage& stage, const Plan&, Outcome&);
+  void execute(const FillStage& stage, const Plan&, Outcome&);
+  void execute(const NoiseStage& stage, const Plan&, Outcome&);
+  // These two are in loss_stages.cc.
+  void execute(const LossStage& stage, const Plan&, Outcome&);
+  void execute(const GradientStage& stage, const Plan&, Outcome&);
   // These two are in measure.cc.
   void execute(const ScoreStage& stage, const Plan&, Outcome& outcome);
   void execute(const SpreadStage& stage, const Plan&, Outcome& outcome);

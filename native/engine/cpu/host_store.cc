@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <optional>
 
 #include "../require.h"
 
@@ -18,6 +20,16 @@ bool mayKeepPixels(const RowLayout& row, size_t rowCount) {
 
 float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
 
+constexpr size_t kFloatsPerScalar = sizeof(double) / sizeof(float);
+
+// Returns a copy with room for `rows` rows, or nothing if the buffer has that already.
+std::optional<FloatBuffer> enlarged(const FloatBuffer& buffer, size_t rows, size_t columns) {
+  if (rows * columns <= buffer.size()) return std::nullopt;
+  FloatBuffer larger(rows, columns);
+  std::memcpy(larger.data(), buffer.data(), sizeof(float) * buffer.size());
+  return larger;
+}
+
 }  // namespace
 
 HostStore::HostStore(StoreSpec spec)
@@ -27,7 +39,10 @@ HostStore::HostStore(StoreSpec spec)
               (layout_.row().stride + sizeof(float) - 1) / sizeof(float)),
       targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
+      scalars_(spec_.scalarCount, kFloatsPerScalar),
       frozenMask_(layout_.frozenMask()),
+      unitScales_(layout_.outputs(), 1),
+      trainedModel_(layout_.model(spec_.loss, unitScales_.data())),
       sparseRows_(layout_.row(), spec_.isSparse ? spec_.rowCount : 0),
       rows_{nullptr, nullptr, nullptr, targets_.data(),
             features_.size() * sizeof(float) > kNearBytes},
@@ -44,9 +59,35 @@ HostStore::HostStore(StoreSpec spec)
 }
 
 size_t HostStore::bytes() const {
-  return sizeof(float) *
-             ((rows_.pixels ? pixels_ : features_).size() + targets_.size() + slots_.size()) +
+  return sizeof(float) * ((rows_.pixels ? pixels_ : features_).size() + targets_.size() +
+                          slots_.size() + scalars_.size()) +
          sizeof(SparseEntry) * sparseRows_.entryCount();
+}
+
+const FrozenBits* HostStore::valueMask() {
+  if (valueMask_.empty()) valueMask_ = layout_.maskOf([](const PlacedTensor&) { return true; });
+  return valueMask_.data();
+}
+
+const FrozenBits* HostStore::trainableMask() {
+  if (trainableMask_.empty())
+    trainableMask_ = layout_.maskOf([](const PlacedTensor& tensor) { return !tensor.isFrozen(); });
+  return trainableMask_.data();
+}
+
+void HostStore::reserve(size_t slotCount, size_t scalarCount) {
+  auto slots = enlarged(slots_, slotCount, slotSize());
+  auto scalars = enlarged(scalars_, scalarCount, kFloatsPerScalar);
+  if (slots) slots_ = std::move(*slots);
+  if (scalars) scalars_ = std::move(*scalars);
+  memory_.slots = slots_.data();
+  spec_.slotCount = std::max(spec_.slotCount, slotCount);
+  spec_.scalarCount = std::max(spec_.scalarCount, scalarCount);
+}
+
+void HostStore::readScalars(size_t first, std::span<double> into) {
+  require(rangeFits(first, into.size(), spec_.scalarCount), "no such scalars");
+  std::copy_n(scalars() + first, into.size(), into.begin());
 }
 
 void HostStore::copy(void* to, const void* from, size_t bytes) {

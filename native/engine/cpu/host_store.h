@@ -19,6 +19,18 @@ class HostStore final : public Storage {
     return frozenMask_.empty() ? nullptr : frozenMask_.data();
   }
 
+  // The floats that are no padding, and those that train. Each mask is made when it is first asked
+  // for, so only the engine's own thread may ask.
+  const FrozenBits* valueMask();
+  const FrozenBits* trainableMask();
+  // The model with the loss that training descends, which has no error scales.
+  const Model& trainedModel() const { return trainedModel_; }
+
+  double* scalars() const { return reinterpret_cast<double*>(scalars_.data()); }
+  // Grows to at least these counts, which moves what there is. If it throws, nothing has changed.
+  void reserve(size_t slotCount, size_t scalarCount);
+  void readScalars(size_t first, std::span<double> into) override;
+
   uint64_t& position(size_t node) { return counters_[node]; }
   uint64_t& stepsTaken(size_t node) { return counters_[spec_.shards.size() + node]; }
   uint64_t& sharedStepsTaken() { return counters_.back(); }
@@ -46,7 +58,12 @@ class HostStore final : public Storage {
   FloatBuffer pixels_;
   FloatBuffer targets_;
   FloatBuffer slots_;
+  // Each scalar takes two floats.
+  FloatBuffer scalars_;
   const std::vector<FrozenBits> frozenMask_;
+  std::vector<FrozenBits> valueMask_, trainableMask_;
+  const std::vector<double> unitScales_;
+  const Model trainedModel_;
   SparseRows sparseRows_;
   Rows rows_;
   std::vector<uint64_t> counters_;

@@ -32,9 +32,9 @@ void Executor::execute(const ScoreStage& stage, const Plan&, Outcome& outcome) {
       const FlushSubnormals flush;
       for (size_t i = begin; i < end && !cancelled(); ++i) {
         const size_t offset = i / slots * kScoreRows;
-        partial[i] =
-            workers_[worker].score(stage.slots[firstSlot + i % slots], stage.firstRow + offset,
-                                   std::min(kScoreRows, stage.rowCount - offset));
+        partial[i] = workers_[worker].score(store_.model(), stage.slots[firstSlot + i % slots],
+                                            stage.firstRow + offset,
+                                            std::min(kScoreRows, stage.rowCount - offset));
       }
     });
     for (size_t slot = 0; slot < slots; ++slot) {

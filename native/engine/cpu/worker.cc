@@ -54,15 +54,14 @@ Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
     const size_t count =
         std::min(end - begin == together_ + 1 ? (together_ + 1) / 2 : end - begin, together_);
     LocalPhase phases[kMostTogether];
+    Score scores[kMostTogether];
     bool areFinite[kMostTogether];
-    for (size_t i = 0; i < count; ++i) phases[i] = beginPhase(stage, begin + i, startOf(i));
-    if (store_.model().graph) {
-      areFinite[0] = kernels_.trainGraph(store_.model(), store_.rows(), phases[0], scratch());
-    } else {
-      kernels_.train(store_.model(), store_.rows(), phases, count, scratch(), areFinite);
-    }
+    for (size_t i = 0; i < count; ++i)
+      phases[i] = beginPhase(stage, begin + i, startOf(i), scores[i]);
+    runPhases(phases, count, areFinite);
     for (size_t i = 0; i < count; ++i) {
       endPhase(stage, phases[i], startOf(i), areFinite[i]);
+      reportLoss(stage.loss, begin + i, phases[i]);
       if (!areFinite[i])
         faults = {faults.count + 1, std::min(faults.lowestNode, phases[i].stream.node)};
     }
@@ -71,7 +70,65 @@ Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
   return faults;
 }
 
-LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* start) {
+void Worker::findGradient(const GradientStage& stage, size_t position,
+                          const FrozenBits* trainable) {
+  constexpr Optimizer kUnused{};
+  const uint32_t node = stage.nodes.at(position, 0);
+  float* target = store_.slot(stage.target.at(position, node));
+  Score score{};
+  uint64_t rowsDone = 0;
+  LocalPhase phase = nextSteps(node, 1, stage.batchSize);
+  phase.optimizer = &kUnused;
+  phase.state.weights = store_.slot(stage.weights.at(position, node));
+  phase.state.keptGradient = target;
+  phase.rowsDone = &rowsDone;
+  if (stage.loss.isPresent()) phase.score = &score;
+  bool isFinite;
+  runPhases(&phase, 1, &isFinite);
+  kernels_.map({Function::copy, {target}, {}, target, trainable}, 0, store_.slotSize());
+  reportLoss(stage.loss, position, phase);
+  if (stage.advances) advance(phase);
+}
+
+inline LocalPhase Worker::nextSteps(uint32_t node, uint32_t steps, uint32_t batchSize) {
+  const Shard shard = store_.spec().shards[node];
+  return {.stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
+                     store_.position(node)},
+          .lookahead = store_.lookahead(node),
+          .steps = steps,
+          .batchSize = std::min(batchSize, shard.rowCount),
+          .optimizer = nullptr,
+          .state = {},
+          .cancelled = cancelled_,
+          .noiseKey = store_.spec().noiseKey,
+          .rowsDone = &rowsDone_,
+          .score = nullptr};
+}
+
+inline void Worker::runPhases(const LocalPhase* phases, size_t count, bool* areFinite) {
+  const Model& model = store_.trainedModel();
+  if (model.graph) {
+    areFinite[0] = kernels_.trainGraph(model, store_.rows(), phases[0], scratch());
+  } else {
+    kernels_.train(model, store_.rows(), phases, count, scratch(), areFinite);
+  }
+}
+
+inline void Worker::advance(const LocalPhase& phase) {
+  const uint64_t rows = uint64_t{phase.steps} * phase.batchSize;
+  __atomic_store_n(&rowsDone_, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&rowsBefore_, rowsBefore_ + rows, __ATOMIC_RELAXED);
+  store_.position(phase.stream.node) += rows;
+}
+
+inline void Worker::reportLoss(const Operand& scalars, size_t position, const LocalPhase& phase) {
+  if (!phase.score) return;
+  const double rows = std::max(1.0 * phase.steps * phase.batchSize, 1.0);
+  store_.scalars()[scalars.at(position, phase.stream.node)] = phase.score->loss / rows;
+}
+
+LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* start,
+                              Score& score) {
   const uint32_t node = stage.nodes.at(position, 0);
   const size_t size = store_.slotSize();
   const auto slot = [&](const Operand& operand) {
@@ -89,34 +146,34 @@ LocalPhase Worker::beginPhase(const TrainStage& stage, size_t position, float* s
       if (moment) std::fill_n(moment, size, 0.0f);
     }
   }
-  const int copied = stage.undoesFaults ? 3 : stage.proximal != 0 ? 1 : 0;
+  const float* anchor = stage.proximal == 0        ? nullptr
+                        : stage.anchor.isPresent() ? slot(stage.anchor)
+                                                   : start;
+  const int copied = stage.undoesFaults ? 3 : anchor == start ? 1 : 0;
   for (int i = 0; i < copied; ++i) {
     if (vectors[i]) std::copy_n(vectors[i], size, start + i * size);
   }
 
-  const Shard shard = store_.spec().shards[node];
-  return {.stream = {store_.spec().shuffleKey, node, shard.firstRow, shard.rowCount,
-                     store_.position(node)},
-          .lookahead = store_.lookahead(node),
-          .steps = stage.steps.at(position, node),
-          .batchSize = std::min(stage.batchSize, shard.rowCount),
-          .optimizer = &stage.optimizer,
-          .state = {vectors[0], vectors[1], vectors[2], stepsTaken,
-                    stage.proximal != 0 ? start : nullptr, stage.proximal, slot(stage.correction)},
-          .cancelled = cancelled_,
-          .noiseKey = store_.spec().noiseKey,
-          .rowsDone = &rowsDone_};
+  score = {};
+  LocalPhase phase = nextSteps(node, stage.steps.at(position, node), stage.batchSize);
+  phase.optimizer = &stage.optimizer;
+  phase.state = {vectors[0],
+                 vectors[1],
+                 vectors[2],
+                 stepsTaken,
+                 anchor,
+                 stage.proximal,
+                 slot(stage.correction)};
+  if (stage.loss.isPresent()) phase.score = &score;
+  return phase;
 }
 
 void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                       bool isFinite) {
   const size_t size = store_.slotSize();
   const TrainState& state = phase.state;
-  const uint64_t rows = uint64_t{phase.steps} * phase.batchSize;
-  __atomic_store_n(&rowsDone_, 0, __ATOMIC_RELAXED);
-  __atomic_store_n(&rowsBefore_, rowsBefore_ + rows, __ATOMIC_RELAXED);
   // The stream goes on even after an undo, or the node would meet the same rows for ever.
-  store_.position(phase.stream.node) += rows;
+  advance(phase);
   if (isFinite) store_.stepsTaken(phase.stream.node) += phase.steps;
   if (isFinite || !stage.undoesFaults) return;
   for (float* vector : {state.weights, state.firstMoment, state.secondMoment}) {
@@ -125,9 +182,9 @@ void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const fl
   }
 }
 
-Score Worker::score(const float* weights, size_t firstRow, size_t rowCount) {
-  const auto kernel = store_.model().graph ? kernels_.scoreGraph : kernels_.score;
-  return kernel(store_.model(), store_.rows(), weights, firstRow, rowCount, scratch());
+Score Worker::score(const Model& model, const float* weights, size_t firstRow, size_t rowCount) {
+  const auto kernel = model.graph ? kernels_.scoreGraph : kernels_.score;
+  return kernel(model, store_.rows(), weights, firstRow, rowCount, scratch());
 }
 
 void Worker::predict(const float* weights, size_t firstRow, size_t rowCount, float* outputs) {

@@ -17,11 +17,13 @@ class alignas(64) Worker {
  public:
   Worker(HostStore& store, const Kernels& kernels, const bool* cancelled);
 
-  // Call it before the next three. Only a graph's memory depends on the batch.
+  // Call it before the next four. Only a graph's memory depends on the batch.
   void makeRoom(size_t batchSize);
   // Trains the stage's nodes at [begin, end), unless it is cancelled.
   Faults train(const TrainStage& stage, size_t begin, size_t end);
-  Score score(const float* weights, size_t firstRow, size_t rowCount);
+  // Does the stage's work for the node at `position`. `trainable` is HostStore::trainableMask().
+  void findGradient(const GradientStage& stage, size_t position, const FrozenBits* trainable);
+  Score score(const Model& model, const float* weights, size_t firstRow, size_t rowCount);
   void predict(const float* weights, size_t firstRow, size_t rowCount, float* outputs);
   // Any thread may call this.
   uint64_t rowsTrained() const;
@@ -29,8 +31,15 @@ class alignas(64) Worker {
 
  private:
   Scratch scratch();
+  // The next steps of a node, with no optimizer and no state yet.
+  LocalPhase nextSteps(uint32_t node, uint32_t steps, uint32_t batchSize);
+  void runPhases(const LocalPhase* phases, size_t count, bool* areFinite);
+  // Moves the node on in its stream, past the phase's rows.
+  void advance(const LocalPhase& phase);
+  // Sets the node's scalar to the mean of the phase's losses, if those were summed.
+  void reportLoss(const Operand& scalars, size_t position, const LocalPhase& phase);
   // `start` has room for three slots; see `start_`.
-  LocalPhase beginPhase(const TrainStage& stage, size_t position, float* start);
+  LocalPhase beginPhase(const TrainStage& stage, size_t position, float* start, Score& score);
   void endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                 bool isFinite);
 

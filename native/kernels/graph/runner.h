@@ -130,6 +130,8 @@ class GraphRunner {
     zero(pass.errors(output_), pass.rows * output_.size);
     for (size_t first = 0; first < pass.rows; first += kBlockRows) {
       const Block block = outputsOf(pass, first);
+      if (Score* total = pass.training->phase.score)
+        addScores(model_, block, scratch_.outputs, *total);
       outputsToErrors(model_, block, scale, scratch_.outputs);
       transposeMatrix(scratch_.outputs, kBlockPitch, pass.errors(output_, first), output_.size,
                       model_.outputs, block.count);

@@ -16,7 +16,7 @@ struct BatchNorm {
     const Normalization norm = over(op, pass);
     if (pass.training) {
       norm.measure();
-      track(op, pass, norm);
+      if (!pass.training->phase.state.keptGradient) track(op, pass, norm);
     } else {
       copy(norm.means, pass.tensor(op, kRunningMean), op.output.pitch);
       copy(norm.scales, pass.tensor(op, kRunningVariance), op.output.pitch);

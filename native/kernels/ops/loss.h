@@ -65,7 +65,8 @@ LOCALSGD_INLINE void outputsToErrors(const Model& model, const Block& block, flo
 }
 
 // Sums are in double, so any finite outputs give a finite loss.
-inline void addScores(const Model& model, const Block& block, const float* outputs, Score& score) {
+__attribute__((noinline)) inline void addScores(const Model& model, const Block& block,
+                                                const float* outputs, Score& score) {
   if (model.loss == Loss::squared) {
     for (int o = 0; o < model.outputs; ++o) {
       double squares = 0;
