@@ -1,8 +1,10 @@
 // Makes docs/reference/options.md from the option table. Without --write it only checks that the page is current.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { defaultTextOf } from '../dist/config/flags.js';
-import { protocolsUsing } from '../dist/options/in-force.js';
+import { ownerOf } from '../dist/options/own-options.js';
+import { protocolsUsing } from '../dist/options/protocols.js';
 import { commandOptions, trainOptions } from '../dist/options/train-options.js';
+import { listed } from '../dist/support/wording.js';
 
 const path = new URL('../docs/reference/options.md', import.meta.url);
 
@@ -13,7 +15,8 @@ function row(key, option) {
   );
   const notes = [
     option.help,
-    protocolsUsing(key) && `For ${protocolsUsing(key).join(' and ')} only`,
+    protocolsUsing(key) && `For ${listed(protocolsUsing(key))} only`,
+    ownerOf(option) && `For \`--algorithm ${ownerOf(option)}\` only`,
     option.affectsResults === false && 'Not in the hash',
   ];
   const cells = [

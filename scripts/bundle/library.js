@@ -6,7 +6,7 @@ import { dist, leaveDependencies } from './shared.js';
 
 /** These stay where they are: package.js finds the package by its own path, and it imports the other two. */
 const UNMOVED = ['package', 'build-id', 'errors'].map((name) => join(dist, `support/${name}.js`));
-const EXPORTS = ['index', 'api/config', 'api/layers', 'api/data', 'api/cluster'];
+const EXPORTS = ['index', 'api/config', 'api/algorithms', 'api/layers', 'api/data', 'api/cluster'];
 /** MPI starts once in a process, so tests and benchmarks must join through the library's own copy of `join`. */
 const ENTRIES = [...EXPORTS, 'sweep/worker', 'cluster/mpi/join'];
 

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { train } from 'localsgd';
 import { fc } from 'localsgd/layers';
-import { ALGORITHMS } from '../../dist/algorithms/presets.js';
+import { BUILT_IN } from '../../dist/algorithms/built-in/index.js';
 import { pictureRun } from '../support/pictures.js';
 
 /** Three classes, which the first feature nearly gives away. */
@@ -66,7 +66,7 @@ function poisoned() {
 
 /** Each takes a folder for files of its own. */
 export const CASES = {
-  ...Object.fromEntries(Object.keys(ALGORITHMS).map((algorithm) => [algorithm, () => mlp(algorithm)])),
+  ...Object.fromEntries(Object.keys(BUILT_IN).map((algorithm) => [algorithm, () => mlp(algorithm)])),
   ...Object.fromEntries(
     ['fedavg', 'fedpaq', 'scaffold', 'diloco'].map((algorithm) => [
       `${algorithm}, with a few nodes drawn`,

@@ -33,6 +33,8 @@ export interface ChosenAlgorithm {
   /** The values of its own options, by their names within its section. */
   readonly options: Readonly<Record<string, unknown>>;
   readonly isBuiltIn: boolean;
+  /** A hash of the source of a user's algorithm. */
+  readonly fingerprint?: string;
 }
 
 export interface AlgorithmSpec {

@@ -1,5 +1,6 @@
 import type { CustomModel } from '../backend/hosted/callbacks.js';
 import type { Config } from '../config/config.js';
+import type { Options } from '../config/option.js';
 import type { DownloadProgress } from '../data/dataset/download.js';
 import type { CustomWeights } from '../model/files/custom-weights.js';
 import type { TrainOptions, TrainTable } from '../options/train-options.js';
@@ -7,7 +8,7 @@ import type { Model } from '../predict/model.js';
 import { run, type TrainResult } from '../run/run.js';
 import type { Metrics } from '../run/session/metrics.js';
 import { type Warning, warnThrough } from '../support/warnings.js';
-import { checkCallbacks, ownConfig } from './arguments.js';
+import { checkCallbacks, type OptionsWith, type OptionsWithModule, ownConfig } from './arguments.js';
 
 export interface TrainCallbacks {
   /** Stops the run at the end of the round under way, saves it, and rejects with the code ABORTED. */
@@ -20,13 +21,29 @@ export interface TrainCallbacks {
   readonly onDownload?: (progress: DownloadProgress) => void;
 }
 
-export type CustomOptions = TrainOptions & { readonly model: { readonly custom: CustomModel } };
+export type CustomOptions<Given = TrainOptions> = Given & {
+  readonly model: { readonly custom: CustomModel };
+};
 
 /** Trains a model of your own by local SGD. */
+export function train<Name extends string, Own extends Options>(
+  options: CustomOptions<OptionsWith<Name, Own>>,
+  callbacks?: TrainCallbacks,
+): Promise<TrainResult<CustomWeights>>;
 export function train(
   options: CustomOptions,
   callbacks?: TrainCallbacks,
 ): Promise<TrainResult<CustomWeights>>;
+export function train(
+  options: CustomOptions<OptionsWithModule>,
+  callbacks?: TrainCallbacks,
+): Promise<TrainResult<CustomWeights>>;
+/** Trains by an algorithm of your own, whose options go under its name. */
+export function train<Name extends string, Own extends Options>(
+  options: OptionsWith<Name, Own>,
+  callbacks?: TrainCallbacks,
+): Promise<TrainResult>;
+export function train(options: OptionsWithModule, callbacks?: TrainCallbacks): Promise<TrainResult>;
 /**
  * Trains a model by local SGD. The event loop stays free meanwhile.
  *
@@ -45,7 +62,7 @@ export async function train(
 ): Promise<TrainResult<Model | CustomWeights>> {
   checkCallbacks('train', callbacks ?? {}, ['signal', 'onMetrics', 'onWarning', 'onDownload']);
   const { signal, onMetrics, onWarning, onDownload } = callbacks ?? {};
-  const config = ownConfig(options);
+  const config = await ownConfig(options);
   const hooks = {
     signal,
     onMetrics,

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import type { Config } from '../config/config.js';
+import type { Options } from '../config/option.js';
 import { requireFinite, requireVector } from '../kernels/vectors.js';
 import type { CustomWeights } from '../model/files/custom-weights.js';
 import { originsOf } from '../options/origins.js';
@@ -22,7 +23,7 @@ import { FileKinds } from '../support/file-kinds.js';
 import { writeOutput } from '../support/output.js';
 import { type Warn, warnThrough } from '../support/warnings.js';
 import { grouped, show } from '../support/wording.js';
-import { checkCallbacks, ownConfig } from './arguments.js';
+import { checkCallbacks, type OptionsWith, type OptionsWithModule, ownConfig } from './arguments.js';
 import type { CustomOptions, TrainCallbacks } from './train.js';
 import { TrainerLock } from './trainer-lock.js';
 
@@ -75,6 +76,19 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
 
   /** Loads the data, and restores the checkpoint at `checkpoint.path` if that is set. It writes no files. */
   static create(options: CustomOptions, callbacks?: TrainerCallbacks): Promise<Trainer<CustomWeights>>;
+  static create<Name extends string, Own extends Options>(
+    options: CustomOptions<OptionsWith<Name, Own>>,
+    callbacks?: TrainerCallbacks,
+  ): Promise<Trainer<CustomWeights>>;
+  static create(
+    options: CustomOptions<OptionsWithModule>,
+    callbacks?: TrainerCallbacks,
+  ): Promise<Trainer<CustomWeights>>;
+  static create<Name extends string, Own extends Options>(
+    options: OptionsWith<Name, Own>,
+    callbacks?: TrainerCallbacks,
+  ): Promise<Trainer>;
+  static create(options: OptionsWithModule, callbacks?: TrainerCallbacks): Promise<Trainer>;
   static create<Table extends TrainTable>(
     options: TrainOptions | Config<Table>,
     callbacks?: TrainerCallbacks,
@@ -85,7 +99,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   ): Promise<Trainer<Model | CustomWeights>> {
     checkCallbacks('Trainer.create', callbacks, ['signal', 'onWarning', 'onDownload']);
     const { signal, onWarning, onDownload } = callbacks;
-    const config = ownConfig(options);
+    const config = await ownConfig(options);
     const unused = (['output', 'profiler'] as const).find((key) => config.get(key));
     if (unused)
       throw originsOf(config).error(

@@ -9,13 +9,10 @@ import { printWarning } from './terminal.js';
  * Adds the training flags to a command. Returns a function that loads the config from all its sources, after
  * parsing.
  */
-export function addTrainingFlags(command: Command): () => Promise<TrainConfig> {
+export function addTrainingFlags(command: Command): (schema?: typeof commandOptions) => Promise<TrainConfig> {
   const flags = addFlags(command, { schema: commandOptions });
-  return () => {
+  return (schema = commandOptions) => {
     if (command.name() === 'localsgd sweep') requireSingleProcess(command.name());
-    return loadLayers(
-      commandOptions,
-      withOwnSources({ flags, onWarning: ({ message }) => printWarning(message) }),
-    );
+    return loadLayers(schema, withOwnSources({ flags, onWarning: ({ message }) => printWarning(message) }));
   };
 }

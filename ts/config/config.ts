@@ -137,7 +137,10 @@ export class Config<Table extends Options = Options> {
 
   /** A SHA-256, in hex, of the options that affect results. */
   hash(): string {
-    const values = this.resultKeys().map((key) => [key, this.get(key)]);
+    const values = this.resultKeys().map((key) => [
+      key,
+      this.option(key).hashed?.(this.get(key)) ?? this.get(key),
+    ]);
     return createHash('sha256')
       .update(JSON.stringify(Object.fromEntries(values), sortedKeys))
       .digest('hex');
@@ -163,6 +166,23 @@ export class Config<Table extends Options = Options> {
       this.option(key);
       const given = this.given(key);
       if (given) copy.settings.set(key, given);
+    }
+    return copy;
+  }
+
+  /**
+   * @internal A copy under a schema that extends this one's, with `layers` for its further options. A value whose
+   * option is declared anew is checked again.
+   */
+  extended(schema: Declarations, layers: readonly Layer[] = []): Config<Table> {
+    const copy = new Config<Table>(schema, layers);
+    copy.files.push(...this.files);
+    for (const [key, option] of this.schema.options) {
+      const given = this.given(key);
+      if (!given) continue;
+      const entry = { key, raw: given.value, source: given.source };
+      const checked = schema.options.get(key) === option ? given : schema.settingFor(entry, given.priority);
+      copy.settings.set(key, { ...given, value: checked.value });
     }
     return copy;
   }

@@ -36,6 +36,13 @@ export interface OptionDetails<Value> {
 export interface Option<Value = unknown, Input = unknown> extends OptionDetails<Value> {
   readonly type: OptionType<Value, Input>;
   readonly default?: unknown;
+  /**
+   * @internal For an option whose value can name code with options of its own. It loads that code, and returns
+   * the options to add or to replace.
+   */
+  load?(value: Value, source: string): Promise<Options | undefined>;
+  /** @internal What stands for a value in `Config.hash()`, if not the value itself. */
+  hashed?(value: Value): unknown;
 }
 
 const DETAILS = [

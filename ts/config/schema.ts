@@ -51,6 +51,17 @@ export class Schema<Table extends Options = Options> {
     return new Schema([...this.options, ...other.options]);
   }
 
+  /** @internal Returns a schema with these options added, or in place of those that have their keys. */
+  extended(options: Options): Schema<Table> {
+    return new Schema(new Map([...this.options, ...Object.entries(options)]));
+  }
+
+  /** @internal Returns the schema with the options that a value brings, once its code is loaded. */
+  async loading(key: string, { value, source }: Pick<Setting, 'value' | 'source'>): Promise<Schema<Table>> {
+    const brought = await this.options.get(key)?.load?.(value, source);
+    return brought ? this.extended(brought) : this;
+  }
+
   /** Returns a config of the given values, with defaults for the rest. It reads no file or environment variable. */
   resolve(values: Inputs<Table> = {}): Config<Table> {
     return new Config(this, [

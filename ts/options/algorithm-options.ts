@@ -99,6 +99,8 @@ export const algorithmOptions = {
   'local.proximal': option(float({ min: 0 }), {
     help: "How hard a node is pulled back to its weights at the round's start",
     default: 0,
+    flags: ['--proximal'],
+    valueName: 'factor',
   }),
   'local.keepState': option(boolean(), {
     help: "Whether a node's optimizer state lasts from round to round",
@@ -109,11 +111,13 @@ export const algorithmOptions = {
   'server.learningRate': option(float({ above: 0 }), {
     help: "The server's step size; sgd at 1 is plain averaging",
     default: 1,
+    flags: ['--server-lr'],
+    valueName: 'rate',
   }),
   ...optimizerSection('server'),
 
   'sync.protocol': option(choice(...PROTOCOLS), {
-    help: 'How nodes average: gossip, server or mesh',
+    help: 'How nodes average: gossip, server, mesh or none',
     default: 'gossip',
     defaultText: "the algorithm's",
     flags: ['--protocol'],

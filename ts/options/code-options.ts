@@ -10,7 +10,7 @@ import { isRecord } from '../support/numbers.js';
  * A saved config holds this text in place of a function. No parser accepts it, so that config fails rather
  * than train something else.
  */
-const IN_CODE = { toJSON: (): string => '<given in code>' };
+export const IN_CODE = { toJSON: (): string => '<given in code>' };
 
 const SOURCE = Symbol('source');
 

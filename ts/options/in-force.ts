@@ -1,35 +1,25 @@
 // Finds the options that were set but would have no effect, so that none is ever ignored in silence.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { ProtocolName } from '../algorithms/interface/definition.js';
-import { ALGORITHMS } from '../algorithms/presets.js';
+import { isPreset } from '../algorithms/choice.js';
+import type { Algorithm } from '../algorithms/interface/definition.js';
 import { PRESET_NAMES } from '../model/architecture.js';
 import { presetOf } from '../model/presets.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
+import { definitionOf } from './algorithm-choice.js';
 import { CODE_KEYS } from './code-options.js';
 import { originsOf } from './origins.js';
-import { TRAIN_KEYS, type TrainConfig, type TrainKey } from './train-options.js';
-
-/** The protocols that use each option, where not all do. A key that ends in a dot is a whole section. */
-const USED_BY: Readonly<Record<string, readonly ProtocolName[]>> = {
-  'server.': ['server'],
-  'sync.errorFeedback': ['server'],
-  'sync.controlVariates': ['server'],
-  'sync.aggregate': ['server'],
-  'sync.participants': ['gossip', 'server'],
-  'sync.groups': ['gossip'],
-  'sync.topology': ['gossip', 'mesh'],
-  'sync.matrix': ['gossip', 'mesh'],
-  'sync.rate': ['gossip', 'mesh'],
-};
+import { ownerOf, ownKeysOf } from './own-options.js';
+import { isForProtocol, isReadBy, protocolsUsing } from './protocols.js';
+import { keysOf, type TrainConfig, type TrainKey } from './train-options.js';
 
 /** The options of the `data` and `model` sections that apply to a custom model. */
 const FOR_CUSTOM_MODEL = /^(model\.(custom|init)|data\.(train|test|testFraction|task|partition|edition))$/;
 
-export function protocolsUsing(key: string): readonly ProtocolName[] | undefined {
-  return USED_BY[key] ?? USED_BY[key.slice(0, key.indexOf('.') + 1)];
+export function definitionFor(config: TrainConfig): Algorithm {
+  return definitionOf(config.schema, config.get('algorithm'));
 }
 
 function precedenceOf(config: TrainConfig, key: TrainKey): number {
@@ -37,23 +27,32 @@ function precedenceOf(config: TrainConfig, key: TrainKey): number {
 }
 
 /** Whether the user set the option to a value other than the one that it would have anyway. */
-function differsFromDefault(config: TrainConfig, key: TrainKey): boolean {
+export function differsFromDefault(config: TrainConfig, key: TrainKey): boolean {
   return config.isSet(key) && !isDeepStrictEqual(config.get(key), config.without(key).get(key));
 }
 
 function settleProtocol(config: TrainConfig, warn: Warn): TrainConfig {
-  const [algorithm, protocol] = [config.get('algorithm'), config.get('sync.protocol')];
-  const own = ALGORITHMS[algorithm]['sync.protocol'];
-  if (!config.isGiven('algorithm') || protocol === own) return config;
-  const callersDefault = (['sync.protocol', 'algorithm'] as const).find((key) => !config.isSet(key));
-  if (callersDefault) return config.without(callersDefault);
+  const { name, protocol: own } = definitionFor(config);
+  const protocol = config.get('sync.protocol');
+  if (protocol === own) return config;
   const origins = originsOf(config);
-  const problem = `${origins.place('sync.protocol')} is ${protocol}, but ${origins.place('algorithm')} is ${algorithm}, which uses ${own}.`;
-  const ambient = (['sync.protocol', 'algorithm'] as const).filter((key) => origins.isAmbient(key));
+  if (!config.isGiven('algorithm')) {
+    if (protocol !== 'none') return config;
+    throw origins.error(
+      'sync.protocol',
+      'is none, which needs an algorithm that sends nothing. Use --algorithm local.',
+    );
+  }
+  // A preset may give way to another protocol, since it is only defaults. Any other algorithm would be lost.
+  const yielding: TrainKey[] = isPreset(name) ? ['sync.protocol', 'algorithm'] : ['sync.protocol'];
+  const callersDefault = yielding.find((key) => !config.isSet(key));
+  if (callersDefault) return settleProtocol(config.without(callersDefault), warn);
+  const problem = `${origins.place('sync.protocol')} is ${protocol}, but ${origins.place('algorithm')} is ${name}, which uses ${own}.`;
+  const ambient = yielding.filter((key) => origins.isAmbient(key));
   if (ambient.length === 0) throw new LocalSgdError('INVALID_OPTION', `${problem} Leave one out.`);
   const [loser] = ambient.sort((a, b) => precedenceOf(config, a) - precedenceOf(config, b));
   warn('OPTION', `${problem} ${loser} is ignored.`);
-  return config.without(loser);
+  return settleProtocol(config.without(loser), warn);
 }
 
 /** Where two options decide the same thing, keeps the one from the layer with the higher precedence. */
@@ -63,6 +62,13 @@ function settleAlternatives(
   other: TrainKey,
   subject: string,
 ): TrainConfig {
+  if (config.isSet(usual) && !config.isGiven(other) && config.get(other) !== undefined) {
+    const origins = originsOf(config);
+    throw origins.error(
+      usual,
+      `would be ignored: ${origins.place(other)} says ${subject}. Set that instead.`,
+    );
+  }
   if (!config.isGiven(usual) || !config.isGiven(other)) return config;
   const lead = precedenceOf(config, usual) - precedenceOf(config, other);
   if (lead === 0 && differsFromDefault(config, usual)) {
@@ -75,8 +81,24 @@ function settleAlternatives(
   return config.without(lead > 0 ? other : usual);
 }
 
+/** Why the option belongs to another algorithm or protocol than the run's, if it does. */
+export function whyForeign(config: TrainConfig, key: TrainKey): string | undefined {
+  const [definition, protocol] = [definitionFor(config), config.get('sync.protocol')];
+  const owner = ownerOf(config.schema.options.get(key));
+  if (owner !== undefined) {
+    if (ownKeysOf(definition).includes(key)) return undefined;
+    return owner === definition.name
+      ? `it is for another algorithm named ${owner}`
+      : `it is for ${owner}, and this run's algorithm is ${definition.name}`;
+  }
+  if (isForProtocol(key, protocol) || isReadBy(definition, key, protocol)) return undefined;
+  return `it is for ${listed(protocolsUsing(key) ?? [])}, and this run's protocol is ${protocol}`;
+}
+
 /** Why another option's value leaves this one with no effect, if it does. */
 function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
+  const definition = definitionFor(config);
+  if (isReadBy(definition, key, config.get('sync.protocol'))) return undefined;
   const [section, name] = key.split('.');
   if (
     (section === 'model' || section === 'data') &&
@@ -93,7 +115,13 @@ function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
   if (key === 'sync.errorFeedback' && config.get('sync.compress') === 'none')
     return 'nothing is compressed; see --compress';
   if (key === 'baseline.repeat' && !config.get('baseline.enabled')) return 'the baseline is off';
-  if (key === 'eval.nodes' && config.get(key) !== 0 && config.get('sync.protocol') === 'server')
+  const haveOwnModels = definition.scored !== undefined || config.get('model.localLayers')?.length;
+  if (
+    key === 'eval.nodes' &&
+    config.get(key) !== 0 &&
+    config.get('sync.protocol') === 'server' &&
+    !haveOwnModels
+  )
     return 'under the server protocol, nodes keep no models to score';
   const hasInit = config.get('model.init') !== undefined;
   if (key === 'model.initWeightsOnly' && !hasInit) return 'there are no starting weights; see --init';
@@ -134,18 +162,19 @@ function checkProcesses(config: TrainConfig): void {
 export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
   checkProcesses(given);
   let config = settleProtocol(given, warn);
-  const protocol = config.get('sync.protocol');
-  for (const key of TRAIN_KEYS) {
+  if (config.get('model.custom') && config.get('model.localLayers')?.length)
+    throw originsOf(config).error(
+      'model.localLayers',
+      'names layers, but the model is a custom one, which has none. Use a built-in model, or an algorithm without local layers.',
+    );
+  for (const key of keysOf(config)) {
     if (!config.isGiven(key)) continue;
-    const users = protocolsUsing(key);
-    const isForeign = users !== undefined && !users.includes(protocol);
-    const reason = isForeign
-      ? `it is for ${listed(users)}, and this run's protocol is ${protocol}`
-      : whyUnused(config, key);
+    const foreign = whyForeign(config, key);
+    const reason = foreign ?? whyUnused(config, key);
     if (reason === undefined) continue;
     if (differsFromDefault(config, key)) {
       const origins = originsOf(config);
-      if (isForeign && !origins.isAmbient(key)) {
+      if (foreign && !origins.isAmbient(key)) {
         throw new LocalSgdError(
           'INVALID_OPTION',
           `${origins.place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,

@@ -1,7 +1,7 @@
 // The spec: a run's options, resolved once from its config into frozen, typed values. It is the first of two stages.
 // What depends on the data, such as the task and an `auto` rate, is settled in the second: the Job of ts/run/session/job.ts.
 import { isAbsolute } from 'node:path';
-import { BUILT_IN } from '../algorithms/built-in/index.js';
+import { impliedBy } from '../algorithms/choice.js';
 import type { ChosenAlgorithm } from '../algorithms/spec.js';
 import { lastName, sectionOf } from '../config/layer.js';
 import type { ValueOf, Values } from '../config/option.js';
@@ -9,10 +9,15 @@ import type { DataSpec } from '../data/spec.js';
 import { takesImages } from '../model/build.js';
 import type { ModelSpec } from '../model/spec.js';
 import type { Origins } from '../support/origins.js';
+import { fingerprintOf } from './algorithm-choice.js';
+import { definitionFor, differsFromDefault } from './in-force.js';
 import { originsOf } from './origins.js';
+import { type BuiltInTable, ownKeysOf } from './own-options.js';
+import type { SavedDefinition } from './stored.js';
 import { TRAIN_KEYS, type TrainConfig, type TrainKey, type TrainTable } from './train-options.js';
 
-type Sections = Values<TrainTable>;
+type CommonTable = Omit<TrainTable, keyof BuiltInTable>;
+type Sections = Values<CommonTable>;
 
 /** The files that a run reads and writes. These are known before any other option is settled. */
 export interface FileSpec {
@@ -26,12 +31,19 @@ export interface FileSpec {
   readonly dataFiles: readonly string[];
 }
 
-export interface Spec extends Omit<Sections, 'data' | 'model'> {
+export interface Spec extends Omit<Sections, 'algorithm' | 'data' | 'model'> {
   readonly data: DataSpec;
   readonly model: ModelSpec & Sections['model'];
   readonly chosen: ChosenAlgorithm;
+  /** What a run's files record of a user's algorithm. */
+  readonly savedDefinition?: SavedDefinition;
   readonly files: FileSpec;
+  /** It knows the keys of the algorithm's own options too. */
   readonly origins: Origins<TrainKey>;
+  /** Whether the value in force differs from what it would be had the user not set it. */
+  readonly changed: (key: string) => boolean;
+  /** The keys of every run, and then those of this algorithm's own options. */
+  readonly keys: readonly TrainKey[];
   /** The same values by dotted key, for the code that stores and compares all of them. */
   readonly byKey: { readonly [Key in TrainKey]: ValueOf<TrainTable[Key]> };
   /** The options that affect results. */
@@ -67,8 +79,15 @@ function sectionsOf(entries: readonly (readonly [TrainKey, unknown])[]): Section
 export function resolveSpec(given: TrainConfig): Spec {
   // The spec's origins read this copy, which nothing else can reach or change.
   const config = given.snapshot();
-  const entries = TRAIN_KEYS.map((key) => [key, config.get(key)] as const);
-  const values = sectionsOf(entries);
+  const definition = definitionFor(config);
+  const ownKeys = ownKeysOf(definition) as TrainKey[];
+  const [entries, ownEntries] = [TRAIN_KEYS, ownKeys].map((keys) =>
+    keys.map((key) => [key, config.get(key)] as const),
+  );
+  const { algorithm, ...values } = sectionsOf(entries);
+  const fingerprint = fingerprintOf(config.schema, algorithm);
+  const ownDefaults = (): object =>
+    Object.fromEntries(ownKeys.map((key) => [key, config.without(key).get(key)]));
   const { data, model, nodes, backend } = values;
   const origins = originsOf(config);
   return Object.freeze({
@@ -82,10 +101,21 @@ export function resolveSpec(given: TrainConfig): Spec {
       origins,
     }),
     model: Object.freeze({ ...model, origins }),
-    chosen: { definition: BUILT_IN[values.algorithm], options: { lambda: 0.1 }, isBuiltIn: true },
+    chosen: Object.freeze({
+      definition,
+      options: Object.freeze(Object.fromEntries(ownEntries.map(([key, value]) => [lastName(key), value]))),
+      isBuiltIn: fingerprint === undefined,
+      fingerprint,
+    }),
+    savedDefinition:
+      fingerprint === undefined
+        ? undefined
+        : { fingerprint, defaults: { ...impliedBy(definition), ...ownDefaults() } },
     files: filesOf(config),
     origins,
-    byKey: Object.freeze(Object.fromEntries(entries)) as Spec['byKey'],
+    changed: (key: string) => differsFromDefault(config, key as TrainKey),
+    keys: Object.freeze([...TRAIN_KEYS, ...ownKeys]),
+    byKey: Object.freeze(Object.fromEntries([...entries, ...ownEntries])) as Spec['byKey'],
     resultKeys: Object.freeze(config.resultKeys()),
   });
 }

@@ -1,16 +1,18 @@
 // Every training option, declared once. Types, flags, help and docs/reference/options.md derive from this.
 
-import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
+import { comesWithBaseline } from '../algorithms/choice.js';
 import { BACKEND_CHOICES } from '../backend/select.js';
 import type { Config } from '../config/config.js';
 import { type Inputs, option } from '../config/option.js';
 import { defineOptions, type Schema } from '../config/schema.js';
 import { types } from '../config/types.js';
 import { MAX_COUNT } from '../plan/plan.js';
+import { algorithmOption } from './algorithm-choice.js';
 import { algorithmOptions } from './algorithm-options.js';
 import { codeOptions } from './code-options.js';
 import { dataOptions } from './data-options.js';
 import { modelOptions } from './model-options.js';
+import { builtInOptions, ownerOf } from './own-options.js';
 import { count, outputFolder, threadCount } from './types.js';
 
 const { boolean, choice, either, float, integer, path, string } = types;
@@ -18,15 +20,8 @@ const { boolean, choice, either, float, integer, path, string } = types;
 const MOST_NODES = 50_000_000;
 
 /** The command is for experiments, so a few of its defaults do more than the API's. */
-function declare(isCommand: boolean) {
-  return defineOptions({
-    algorithm: option(choice(...(Object.keys(ALGORITHMS) as Algorithm[])), {
-      help: `A named set of defaults: ${Object.keys(ALGORITHMS).join(', ')}`,
-      default: 'distfedpaq',
-      flags: ['--algorithm'],
-      valueName: 'name',
-      implies: (name) => ALGORITHMS[name],
-    }),
+function commonOptions(isCommand: boolean) {
+  return {
     nodes: option(integer({ min: 1, max: MOST_NODES }), {
       help: 'How many nodes train; required unless a column partition decides it',
       flags: ['--nodes', '-n'],
@@ -95,7 +90,7 @@ function declare(isCommand: boolean) {
     'baseline.enabled': option(boolean(), {
       help: 'Also train one node on all training rows, for comparison',
       default: (get) =>
-        (isCommand && get('algorithm') === 'distfedpaq') || get<number>('baseline.repeat') > 1,
+        (isCommand && comesWithBaseline(get('algorithm'))) || get<number>('baseline.repeat') > 1,
       defaultText: isCommand ? 'on for distfedpaq' : 'off',
       switches: { '--baseline': true, '--no-baseline': false },
     }),
@@ -146,7 +141,12 @@ function declare(isCommand: boolean) {
       flags: ['--benchmark-max-step'],
       valueName: 'steps',
     }),
-  });
+  };
+}
+
+function declare(isCommand: boolean) {
+  const common = commonOptions(isCommand);
+  return defineOptions({ algorithm: algorithmOption(common), ...common, ...builtInOptions });
 }
 
 export type TrainTable = ReturnType<typeof declare> extends Schema<infer Table> ? Table : never;
@@ -159,4 +159,17 @@ export type TrainConfig = Config<TrainTable>;
 export const trainOptions: Schema<TrainTable> = declare(false);
 export const commandOptions: Schema<TrainTable> = declare(true);
 
-export const TRAIN_KEYS = [...trainOptions.options.keys()] as readonly TrainKey[];
+/** The keys that every run has. An algorithm's own options come beside them. */
+export const TRAIN_KEYS = [...trainOptions.options]
+  .filter(([, declared]) => !ownerOf(declared))
+  .map(([key]) => key) as readonly TrainKey[];
+
+/** A config's schema, which knows the algorithms that were loaded for it. */
+export function schemaOf(config: TrainConfig): Schema<TrainTable> {
+  return config.schema as Schema<TrainTable>;
+}
+
+/** All keys of a config, with the own options of each algorithm that it knows. */
+export function keysOf(config: TrainConfig): TrainKey[] {
+  return [...config.schema.options.keys()] as TrainKey[];
+}

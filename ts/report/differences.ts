@@ -1,18 +1,20 @@
 // Finds how runs differ, by the option values that were in force, whether they were given or were defaults.
-import { ALGORITHMS, type Algorithm } from '../algorithms/presets.js';
+import { BUILT_IN } from '../algorithms/built-in/index.js';
+import { impliedBy, ruleOf } from '../algorithms/choice.js';
 import { isSynthetic } from '../data/dataset/bundled.js';
-import { protocolsUsing } from '../options/in-force.js';
+import { isForProtocol } from '../options/protocols.js';
 import type { FlatOptions, SavedOptions } from '../options/stored.js';
 import { commandOptions } from '../options/train-options.js';
 import { isRecord } from '../support/numbers.js';
 import { optionText } from './options.js';
 import type { RunRecord } from './saved.js';
+import { defaultsOf, labelsOfRuns, ownKeysIn } from './saved-algorithm.js';
 
 export const RATE = 'local.learningRate';
 /** The hyperparameters that people tune for every algorithm. They get table columns of their own. */
 export const TUNED_KEYS: readonly string[] = [RATE, 'local.batchSize'];
 
-/** The options that can change a run's own scores. */
+/** The options of every run that can change its own scores. */
 const SCORING_KEYS = [...commandOptions.options]
   .filter(([key, { affectsResults = true }]) => affectsResults === true && !/^(seed|baseline\.)/.test(key))
   .map(([key]) => key);
@@ -20,7 +22,7 @@ const SCORING_KEYS = [...commandOptions.options]
 const DEFINING_KEYS = SCORING_KEYS.filter(
   (key) =>
     /^(server\.|sync\.(errorFeedback|aggregate))/.test(key) ||
-    (Object.values(ALGORITHMS).some((defaults) => key in defaults) &&
+    (Object.values(BUILT_IN).some((definition) => key in impliedBy(definition)) &&
       !TUNED_KEYS.includes(key) &&
       key !== 'sync.topology'),
 );
@@ -43,17 +45,15 @@ function declaredDefault(key: string, others: FlatOptions): unknown {
   return typeof declared === 'function' ? declared((other: string) => others[other]) : declared;
 }
 
-/** The defaults that the named algorithm sets. */
-function presetOf(given: FlatOptions): FlatOptions {
-  return ALGORITHMS[given.algorithm as Algorithm] ?? ALGORITHMS.distfedpaq;
-}
-
 /** The given options that make a run deviate from the algorithm that it names. */
-export function changesToAlgorithm(given: FlatOptions): FlatOptions {
-  const preset = presetOf(given);
+export function changesToAlgorithm(run: SavedOptions): FlatOptions {
+  const { given, resolved } = run;
+  const defaults = defaultsOf(run);
   const isChanged = (key: string): boolean =>
-    key in given && given[key] !== (preset[key] ?? declaredDefault(key, { ...preset, ...given }));
-  return Object.fromEntries(DEFINING_KEYS.filter(isChanged).map((key) => [key, given[key]]));
+    key in given &&
+    optionText(given[key]) !== optionText(defaults[key] ?? declaredDefault(key, { ...defaults, ...given }));
+  const keys = [...DEFINING_KEYS, ...ownKeysIn(given, resolved.algorithm)];
+  return Object.fromEntries(keys.filter(isChanged).map((key) => [key, given[key]]));
 }
 
 /**
@@ -71,9 +71,15 @@ export function withChanges(
     : `${algorithm} (${pairs.map(([key, value]) => `${key}=${optionText(value)}`).join(', ')})`;
 }
 
-export function hasAutoRate({ given }: SavedOptions): boolean {
-  const preset = presetOf(given);
-  return (given[RATE] ?? preset[RATE] ?? 'auto') === 'auto';
+export function hasAutoRate(run: SavedOptions): boolean {
+  return (run.given[RATE] ?? defaultsOf(run)[RATE] ?? 'auto') === 'auto';
+}
+
+/** The options that can change the scores of these runs, with their algorithms' own. */
+function scoringKeysOf(runs: readonly SavedOptions[]): string[] {
+  return [
+    ...new Set([...SCORING_KEYS, ...runs.flatMap(({ resolved }) => ownKeysIn(resolved, resolved.algorithm))]),
+  ];
 }
 
 /**
@@ -88,12 +94,19 @@ function differByEdition(a: RunRecord, b: RunRecord): boolean {
 /** The options, apart from the seed, in which `run` differs from `other`, with the values of `run`. */
 export function differingOptions(other: RunRecord, run: RunRecord): FlatOptions {
   const isAuto = hasAutoRate(run) && hasAutoRate(other);
+  const [rule, otherRule] = [run, other].map(({ resolved, definition }) =>
+    ruleOf(resolved.algorithm, definition?.fingerprint),
+  );
+  const [label] = labelsOfRuns([run, other]);
   const differs = (key: string): boolean =>
     key !== 'algorithm' &&
     !(key === RATE && isAuto) &&
     (key !== 'data.edition' || differByEdition(run, other)) &&
     optionText(run.resolved[key]) !== optionText(other.resolved[key]);
-  return Object.fromEntries(SCORING_KEYS.filter(differs).map((key) => [key, run.resolved[key] ?? null]));
+  const options = scoringKeysOf([run, other])
+    .filter(differs)
+    .map((key) => [key, run.resolved[key] ?? null]);
+  return { ...(rule !== otherRule && { algorithm: label }), ...Object.fromEntries(options) };
 }
 
 /** Whether two runs are one experiment at two seeds. */
@@ -125,20 +138,29 @@ export function settingsOf(
   always: readonly string[],
 ): FlatOptions[] {
   const known = rows.filter((seeds) => seeds.length > 0);
+  const firsts = known.map(([first]) => first);
+  const labels = new Map(labelsOfRuns(firsts).map((label, at) => [known[at], label]));
+  const valueIn = (seeds: readonly RunRecord[], key: string): unknown =>
+    key === 'algorithm' ? labels.get(seeds) : valueOver(seeds, key);
   const differs = (key: string): boolean => {
+    const isCommon = SCORING_KEYS.includes(key);
     const users = known.filter(
-      ([{ resolved }]) => protocolsUsing(key)?.some((name) => name === resolved['sync.protocol']) ?? true,
+      ([{ resolved }]) =>
+        key in resolved ||
+        (isCommon ? isForProtocol(key, resolved['sync.protocol']) : key.startsWith(`${resolved.algorithm}.`)),
     );
-    const values = users.map((seeds) => optionText(valueOver(seeds, key)));
+    const values = users.map((seeds) => optionText(valueIn(seeds, key)));
     // An option that only some rows use counts as a difference unless it is at its default.
-    const plain = users.length < known.length ? declaredDefault(key, {}) : undefined;
+    const byDefault = (): unknown =>
+      (isCommon ? undefined : defaultsOf(users[0][0])[key]) ?? declaredDefault(key, {});
+    const plain = users.length < known.length ? byDefault() : undefined;
     return values.some((value) => value !== (plain === undefined ? values[0] : optionText(plain)));
   };
   const isDerived = (key: string): boolean => key === RATE && known.some(([first]) => hasAutoRate(first));
-  const keys = SCORING_KEYS.filter((key) => always.includes(key) || isDerived(key) || differs(key));
+  const keys = scoringKeysOf(firsts).filter((key) => always.includes(key) || isDerived(key) || differs(key));
   return rows.map((seeds) =>
     Object.fromEntries(
-      keys.map((key) => [key, valueOver(seeds, key)]).filter(([, value]) => value !== undefined),
+      keys.map((key) => [key, valueIn(seeds, key)]).filter(([, value]) => value !== undefined),
     ),
   );
 }

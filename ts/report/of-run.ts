@@ -119,8 +119,8 @@ function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
 export function contentOfRun(run: SavedRun): Content {
   const curves = withoutColumn(run.curves, usesServer(run) ? undefined : 'bytesTotal');
   const { given, resolved } = run;
-  const name = given.algorithm ?? given['sync.protocol'] ?? resolved.algorithm;
-  const method = withChanges(String(name), changesToAlgorithm(given), ['sync.protocol']);
+  const name = 'algorithm' in given ? resolved.algorithm : (given['sync.protocol'] ?? resolved.algorithm);
+  const method = withChanges(String(name), changesToAlgorithm(run), ['sync.protocol']);
   const nonDefaults = nonDefaultOptions(run);
   return {
     title: shortened(`${method} · ${basename(run.folder)}`),

@@ -27,6 +27,7 @@ import {
   whyNoWinner,
 } from './ranking.js';
 import { hasDiverged, type SavedRun } from './saved.js';
+import { labelsOfRuns } from './saved-algorithm.js';
 
 /** The longest label that the opening sentence uses. Past it, the run's folder names it. */
 const LONGEST_NAME = 60;
@@ -58,7 +59,9 @@ function briefNameOf({ label, folder }: Row): string {
 
 /** Returns, for each run, its values of the options that some run set and that differ between the runs. */
 function differencesOf(runs: readonly SavedRun[]): FlatOptions[] {
-  const valueIn = ({ given, resolved }: SavedRun, key: string): unknown => given[key] ?? resolved[key];
+  const labels = labelsOfRuns(runs);
+  const valueIn = (run: SavedRun, key: string): unknown =>
+    key === 'algorithm' ? labels[runs.indexOf(run)] : (run.given[key] ?? run.resolved[key]);
   const chosen = new Set(runs.flatMap((run) => nonDefaultOptions(run).map(({ key }) => key)));
   const keys = [...chosen].filter(
     (key) => new Set(runs.map((run) => optionText(valueIn(run, key)))).size > 1,
@@ -103,7 +106,7 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const folders = folderNames(runs);
   const differences = differencesOf(runs);
   const varied = [...new Set(differences.flatMap(Object.keys))];
-  const byOptions = differences.map((chosen, at) => labelOf(chosen, changesToAlgorithm(runs[at].given)));
+  const byOptions = differences.map((chosen, at) => labelOf(chosen, changesToAlgorithm(runs[at])));
   const { ranked, ...basis } = rankExperiments(
     runs.map((run) => [run]),
     varied,
@@ -126,7 +129,7 @@ export function contentOfRuns(runs: readonly SavedRun[]): Content {
   const keys = settingColumns(rows, varied);
   const cellOf = (row: Row, key: string): string => {
     const cell = settingCell(row, key) ?? optionText(row.chosen[key] ?? '–');
-    return key === 'algorithm' ? withChanges(cell, changesToAlgorithm(row.run.given), keys) : cell;
+    return key === 'algorithm' ? withChanges(cell, changesToAlgorithm(row.run), keys) : cell;
   };
   const hasStates = runs.some(({ summary }) => !summary);
   const head = ['folder', ...keys, ...(hasStates ? ['state'] : [])];

@@ -5,13 +5,12 @@ import { Config } from '../config/config.js';
 import { defaultTextOf } from '../config/flags.js';
 import { Priority } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
-import { commandOptions } from '../options/train-options.js';
+import { IN_CODE } from '../options/code-options.js';
 import { isRecord } from '../support/numbers.js';
 import { shortened } from '../support/wording.js';
 import type { Table } from './content.js';
 import type { RunRecord } from './saved.js';
-
-const schema = commandOptions as Schema;
+import { schemaOfRun } from './saved-algorithm.js';
 
 /** These options say how a run is executed and change no result, so reports leave them out. */
 const EXECUTION_KEYS = ['threads', 'nprocs', 'profiler', 'checkpoint.seconds'];
@@ -43,7 +42,7 @@ export function flagText(key: string, value: unknown): string {
  * The flag and value that set an option. Undefined if the value cannot be written as text, such as a list item
  * with a comma.
  */
-function wordsFor(key: string, value: unknown): string[] | undefined {
+function wordsFor(schema: Schema, key: string, value: unknown): string[] | undefined {
   const option = schema.options.get(key);
   const [toggle] = Object.entries(option?.switches ?? {}).find(([, meant]) => meant === value) ?? [];
   if (toggle) return [toggle];
@@ -54,8 +53,11 @@ function wordsFor(key: string, value: unknown): string[] | undefined {
   return option.flags ? words : ['--opts', ...words];
 }
 
-export function flagsFor(options: Iterable<readonly [string, unknown]>): string[] | undefined {
-  const words = [...options].map(([key, value]) => wordsFor(key, value));
+export function flagsFor(
+  schema: Schema,
+  options: Iterable<readonly [string, unknown]>,
+): string[] | undefined {
+  const words = [...options].map(([key, value]) => wordsFor(schema, key, value));
   return words.includes(undefined) ? undefined : (words as string[][]).flat();
 }
 
@@ -66,7 +68,9 @@ export interface NonDefaultOption {
 }
 
 /** The given options whose values differ from the default that they would have, given the other options. */
-export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOption[] {
+export function nonDefaultOptions(run: RunRecord): NonDefaultOption[] {
+  const { given, resolved, summary, definition } = run;
+  const schema = schemaOfRun(run);
   const options = Object.entries(given).filter(([key]) => !EXECUTION_KEYS.includes(key));
   const entries = options
     .filter(([key, raw]) => {
@@ -79,11 +83,11 @@ export function nonDefaultOptions({ given, summary }: RunRecord): NonDefaultOpti
     // A run with its own test data saves a fraction of 0 that the user never gave.
     if (key === 'data.testFraction' && value === 0 && summary?.testRows) return [];
     const option = schema.options.get(key);
-    const byDefault = option && config.without(key).get(key);
+    const byDefault = option && (config.without(key).get(key) ?? definition?.defaults[key]);
     if (isDeepStrictEqual(value, byDefault)) return [];
     return {
       key,
-      value,
+      value: key === 'algorithm' && definition ? resolved.algorithm : value,
       defaultText: byDefault === undefined ? (option && defaultTextOf(option)) || '–' : optionText(byDefault),
     };
   });
@@ -101,10 +105,11 @@ export function optionsTable(nonDefaults: readonly NonDefaultOption[]): Table {
   };
 }
 
-/** The command that repeats a run. Undefined if its rows or its model were passed in memory by a program. */
+/** The command that repeats a run. Undefined if its rows, its model or its algorithm were passed in memory by a program. */
 export function repeatCommand(run: RunRecord, nonDefaults = nonDefaultOptions(run)): string | undefined {
   const options = Object.entries(run.given);
   if (options.some(([, value]) => /^<.* in memory>$/.test(optionText(value)))) return undefined;
+  if (run.given.algorithm === IN_CODE.toJSON()) return undefined;
   const nonDefaultKeys = nonDefaults.map(({ key }) => key);
   // Giving an option can matter even at its default: a test fraction then replaces a data set's own test rows.
   const isNeeded = ([key, value]: [string, unknown]): boolean =>
@@ -114,7 +119,7 @@ export function repeatCommand(run: RunRecord, nonDefaults = nonDefaultOptions(ru
       key === 'baseline.enabled' ||
       (key === 'data.testFraction' && value === 0)
     );
-  const flags = flagsFor(options.filter(isNeeded));
+  const flags = flagsFor(schemaOfRun(run), options.filter(isNeeded));
   const command = flags && commandLine(['localsgd', ...flags]);
   return command && command.length <= LONGEST_COMMAND
     ? command

@@ -43,6 +43,8 @@ export interface SweepResult extends RankingBasis {
   readonly command?: string;
   /** The commands of earlier sweeps into the same folder. */
   readonly earlierCommands?: readonly string[];
+  /** The fingerprint of each user's algorithm, by its label. */
+  readonly algorithms?: Readonly<Record<string, string>>;
   readonly output: string | null;
   /** Sorted by group, and within each group the best first. */
   readonly combinations: readonly RankedCombination[];

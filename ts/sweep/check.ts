@@ -1,10 +1,13 @@
 // Reads the data, and checks every combination against it before any of them trains.
 
 import { join } from 'node:path';
+import { ruleOf } from '../algorithms/choice.js';
 import { requireRoom } from '../backend/room.js';
 import type { Layer } from '../config/layer.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
-import { resolveSpec } from '../options/spec.js';
+import { definitionFor } from '../options/in-force.js';
+import { ownerOf } from '../options/own-options.js';
+import { resolveSpec, type Spec } from '../options/spec.js';
 import type { FlatOptions } from '../options/stored.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { changesToAlgorithm } from '../report/differences.js';
@@ -31,7 +34,7 @@ import {
 
 /** These options do not affect how rows are read, split, scaled or partitioned. Layers do, if they take images. */
 const NON_DATA_KEYS =
-  /^(algorithm|rounds|model\.(norm|activation|bias|output)|local|server|sync|network|baseline|eval|benchmark)\b/;
+  /^(algorithm|rounds|model\.(norm|activation|bias|output|localLayers)|local|server|sync|network|baseline|eval|benchmark)\b/;
 
 interface CheckedCombination {
   readonly options: FlatOptions;
@@ -48,6 +51,10 @@ interface CheckedCombination {
   readonly warnings: readonly string[];
 }
 
+interface CheckedCandidate extends Pick<CheckedCombination, 'rowsKey' | 'changes'> {
+  readonly computation: string;
+}
+
 export interface CheckedGrid {
   readonly combinations: readonly CheckedCombination[];
   readonly sharedRows: ReadonlyMap<string, SharedRows>;
@@ -56,7 +63,7 @@ export interface CheckedGrid {
 }
 
 /**
- * A key that is equal for runs which compute the same at every seed. It omits the algorithm, which only names a
+ * A key that is equal for runs which compute the same at every seed. It omits an algorithm that only names a
  * set of defaults.
  */
 function computationOf(job: Job): string {
@@ -65,7 +72,16 @@ function computationOf(job: Job): string {
   const keys = spec.resultKeys.filter((key) => key !== 'algorithm');
   // These two count as they were given too, since `auto` can resolve differently at another seed.
   const given = [spec.local.learningRate, spec.rounds];
-  return JSON.stringify([keys.map((key) => resolved[key]), given]);
+  const rule = ruleOf(resolved.algorithm, spec.chosen.fingerprint);
+  return JSON.stringify([rule, keys.map((key) => resolved[key]), given]);
+}
+
+function changesOf({ keys, origins, byKey, chosen, savedDefinition }: Spec): FlatOptions {
+  return changesToAlgorithm({
+    given: Object.fromEntries(keys.filter(origins.isGiven).map((key) => [key, byKey[key]])),
+    resolved: { algorithm: chosen.definition.name },
+    definition: savedDefinition,
+  });
 }
 
 /** Applies a single run's checks on memory and limits, and returns the bytes that the run needs. */
@@ -84,7 +100,12 @@ function requireFit(job: Job, { options }: Candidate, isOpenEnded: boolean): num
 function groupedByData(candidates: readonly Candidate[]): Iterable<Candidate[]> {
   const groups = new Map<string, Candidate[]>();
   for (const candidate of candidates) {
-    const key = JSON.stringify(Object.entries(candidate.options).filter(([key]) => !NON_DATA_KEYS.test(key)));
+    const { options, config } = candidate;
+    // A user's algorithm may give a default to any option.
+    const values = Object.entries({ ...definitionFor(config).defaults, ...options });
+    const key = JSON.stringify(
+      values.filter(([key]) => !NON_DATA_KEYS.test(key) && !ownerOf(config.schema.options.get(key))),
+    );
     if (!groups.get(key)?.push(candidate)) groups.set(key, [candidate]);
   }
   return groups.values();
@@ -113,7 +134,7 @@ export async function checkGrid(
     return fromSharedMemory(config, sharedRows.get(key) as SharedRows, locators.get(key));
   };
 
-  const checked = new Map<Candidate, { rowsKey?: string; computation: string }>();
+  const checked = new Map<Candidate, CheckedCandidate>();
   let runBytes = 0;
   for (const group of groupedByData(candidates)) {
     const rowsKey = rowsKeyOf(resolveSpec(group[0].config));
@@ -128,7 +149,7 @@ export async function checkGrid(
       } catch (problem) {
         throw withContext(problem, nameOf(candidate));
       }
-      checked.set(candidate, { rowsKey, computation: computationOf(job) });
+      checked.set(candidate, { rowsKey, computation: computationOf(job), changes: changesOf(job.spec) });
     }
   }
 
@@ -136,12 +157,10 @@ export async function checkGrid(
   const folders = new Set<string>();
   for (const candidate of candidates) {
     const { options, config } = candidate;
-    const { rowsKey, computation } = checked.get(candidate) as { rowsKey?: string; computation: string };
+    const { rowsKey, computation, changes } = checked.get(candidate) as CheckedCandidate;
     const [equivalent, folder] = [distinct.get(computation), folderFor(options)];
     if (!equivalent) {
       const layers = layersOf(config);
-      const given = layers.flatMap(({ entries }) => entries.map(({ key, raw }) => [key, raw]));
-      const changes = changesToAlgorithm(Object.fromEntries(given));
       const warnings = [...candidate.warnings, ...(readingWarnings.get(rowsKey) ?? [])];
       distinct.set(computation, { options, changes, sameAs: [], folder, layers, rowsKey, warnings });
     } else if (!folders.has(folder)) equivalent.sameAs.push(options);

@@ -2,10 +2,19 @@
 
 import { Config } from '../config/config.js';
 import { type Layer, Priority } from '../config/layer.js';
-import { optionsInForce, protocolsUsing } from '../options/in-force.js';
+import type { Schema } from '../config/schema.js';
+import { modulesOf, optionsOfAlgorithm } from '../options/algorithm-choice.js';
+import { optionsInForce, whyForeign } from '../options/in-force.js';
 import { originsOf } from '../options/origins.js';
+import { ownerOf } from '../options/own-options.js';
 import type { FlatOptions } from '../options/stored.js';
-import { commandOptions, TRAIN_KEYS, type TrainConfig, type TrainKey } from '../options/train-options.js';
+import {
+  keysOf,
+  schemaOf,
+  type TrainConfig,
+  type TrainKey,
+  type TrainTable,
+} from '../options/train-options.js';
 import { distinctValues } from '../report/options.js';
 import { nameOf } from '../report/sweep-result.js';
 import { LocalSgdError, refuse } from '../support/errors.js';
@@ -13,7 +22,7 @@ import { keepingIn, type Warn } from '../support/warnings.js';
 import { grouped } from '../support/wording.js';
 
 const MOST_RUNS = 10_000;
-const GRID_SOURCE = '--grid';
+export const GRID_SOURCE = '--grid';
 
 /** Each option's values, checked and distinct. */
 export type Grid = Readonly<Partial<Record<TrainKey, readonly unknown[]>>>;
@@ -33,21 +42,30 @@ function isOnCommandLine(config: TrainConfig, key: TrainKey): boolean {
 
 /** The given options as plain data, from which a worker thread can rebuild the config. */
 export function layersOf(config: TrainConfig): Layer[] {
-  const layers = TRAIN_KEYS.filter((key) => config.isGiven(key))
+  const layers = keysOf(config)
+    .filter((key) => config.isGiven(key))
     .map((key) => ({ key, ...config.setting(key) }))
     .sort((a, b) => (a.precedence ?? 0) - (b.precedence ?? 0))
     .map(({ key, value, source, priority }) => ({ priority, entries: [{ key, raw: value, source }] }));
   return [...layers, { priority: Priority.configFile, entries: [], files: config.files }];
 }
 
-export function configWith(layers: readonly Layer[], values: FlatOptions, source: string): TrainConfig {
+export function configWith(
+  schema: Schema<TrainTable>,
+  layers: readonly Layer[],
+  values: FlatOptions,
+  source: string,
+): TrainConfig {
   const entries = Object.entries(values).map(([key, raw]) => ({ key, raw, source }));
-  return new Config(commandOptions, [...layers, { priority: Priority.program, entries }]);
+  const all = [...layers, { priority: Priority.program, entries }];
+  const algorithm = all.flatMap((layer) => layer.entries).findLast(({ key }) => key === 'algorithm')?.raw;
+  const isModule = modulesOf(schema).has(algorithm as string);
+  return new Config(isModule ? schema.extended(optionsOfAlgorithm(schema, algorithm)) : schema, all);
 }
 
-function parseValue(key: string, raw: string): unknown {
+export function parseValue(schema: Schema<TrainTable>, key: string, raw: string): unknown {
   try {
-    return commandOptions.settingFor({ key, raw, source: GRID_SOURCE }, Priority.program).value;
+    return schema.settingFor({ key, raw, source: GRID_SOURCE }, Priority.program).value;
   } catch (problem) {
     if (!(problem instanceof LocalSgdError && raw.includes(','))) throw problem;
     return refuse('INVALID_OPTION', `${problem.message} Put spaces between a grid's values.`);
@@ -60,21 +78,22 @@ export function parseGrid(axes: readonly (readonly string[])[], base: TrainConfi
   for (const [name, ...written] of axes) {
     if (name === undefined)
       refuse('INVALID_OPTION', '--grid needs a key and its values, as in --grid local.steps 1 10.');
-    commandOptions.optionFor({ key: name, raw: written[0], source: GRID_SOURCE });
+    const option = base.schema.optionFor({ key: name, raw: written[0], source: GRID_SOURCE });
     const key = name as TrainKey;
     if (written.length === 0)
       refuse('INVALID_OPTION', `--grid ${key} needs values after it, with spaces between.`);
     if (key in grid) refuse('INVALID_OPTION', `--grid ${key} is given twice. List all its values after one.`);
     if (key === 'seed')
       refuse('INVALID_OPTION', '--grid cannot vary the seed. Use --seeds N, which runs the seeds 1 to N.');
-    if (!base.resultKeys().includes(key))
+    // Whether an algorithm's own option applies depends on the combination.
+    if (ownerOf(option) ? !option.affectsResults : !base.resultKeys().includes(key))
       refuse(
         'INVALID_OPTION',
         `--grid ${key} would repeat one run, since that option does not affect results.`,
       );
     if (isOnCommandLine(base, key))
       throw originsOf(base).error(key, 'is also varied by --grid. Leave one out.');
-    const values = written.map((raw) => parseValue(key, raw));
+    const values = written.map((raw) => parseValue(schemaOf(base), key, raw));
     grid[key] = distinctValues(values);
   }
   const sizes = [...Object.values(grid).map(({ length }) => length), seeds];
@@ -101,10 +120,17 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
 /**
  * Lists every combination of the grid. Each gets only the options that it uses. An option that none uses causes
  * the same error or warning as in a single run.
+ *
+ * @param labelled Gives a value of the grid as a combination's `options` hold it.
  */
-export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
+export function expand(
+  grid: Grid,
+  base: TrainConfig,
+  warn: Warn,
+  labelled: (key: string, value: unknown) => unknown,
+): Candidate[] {
   const layers = layersOf(base);
-  const keys = TRAIN_KEYS.filter(
+  const keys = keysOf(base).filter(
     (key) => key in grid || layers.some(({ entries }) => entries[0]?.key === key),
   );
   const all = Object.entries(grid).reduce<FlatOptions[]>(
@@ -112,11 +138,13 @@ export function expand(grid: Grid, base: TrainConfig, warn: Warn): Candidate[] {
       partials.flatMap((partial) => values.map((value) => ({ ...partial, [key]: value }))),
     [{}],
   );
-  const settled = all.map((values) => {
-    const whole = configWith(layers, values, GRID_SOURCE);
-    const isForeign = (key: TrainKey): boolean =>
-      protocolsUsing(key)?.includes(whole.get('sync.protocol')) === false;
+  const settled = all.map((given) => {
+    const values = Object.fromEntries(
+      Object.entries(given).map(([key, value]) => [key, labelled(key, value)]),
+    );
     try {
+      const whole = configWith(schemaOf(base), layers, given, GRID_SOURCE);
+      const isForeign = (key: TrainKey): boolean => whyForeign(whole, key) !== undefined;
       return { values, whole, config: optionsInForce(without(whole, keys.filter(isForeign)), () => {}) };
     } catch (problem) {
       throw withContext(problem, nameOf({ options: values }));

@@ -18,7 +18,7 @@ export interface ListedCombination extends Combination {
   readonly runs: readonly ListedRun[];
 }
 
-export interface Manifest extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands'> {
+export interface Manifest extends Pick<SweepResult, 'grid' | 'command' | 'earlierCommands' | 'algorithms'> {
   /** Set only if the user chose it with --rank-by. */
   readonly rankedBy?: Measure;
   readonly combinations: readonly ListedCombination[];
@@ -47,13 +47,15 @@ export async function tryReadManifest(sweep: string): Promise<Manifest | undefin
     MEASURES.some((measure) => measure === file.rankedBy) &&
     typeof (file.command ?? '') === 'string' &&
     isList(file.combinations, isCombination) &&
-    (file.combinations as unknown[]).length > 0;
+    (file.combinations as unknown[]).length > 0 &&
+    isRecord(file.algorithms ?? {});
   if (!isValid) return undefined;
-  const { grid, command, rankedBy, combinations } = file as unknown as Manifest;
+  const { grid, command, rankedBy, algorithms, combinations } = file as unknown as Manifest;
   const earlierCommands = textsIn(file.earlierCommands);
   return {
     grid,
     command,
+    algorithms,
     earlierCommands: earlierCommands.length > 0 ? earlierCommands : undefined,
     // The file stores the measure even if it was the default, so the command tells whether the user chose it.
     rankedBy: command?.includes(' --rank-by ') === false ? undefined : rankedBy,
@@ -90,5 +92,6 @@ export function withEarlier(own: Manifest, earlier: Manifest | undefined): Manif
   const earlierCommands = [...commands]
     .filter((command) => command !== undefined)
     .filter((command) => command !== own.command);
-  return { ...own, grid, earlierCommands, combinations: [...combinations.values()] };
+  const algorithms = (own.algorithms ?? earlier.algorithms) && { ...earlier.algorithms, ...own.algorithms };
+  return { ...own, grid, earlierCommands, algorithms, combinations: [...combinations.values()] };
 }

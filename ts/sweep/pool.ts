@@ -2,13 +2,11 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { packageFile } from '../support/package.js';
-import type { CheckedGrid } from './check.js';
-import type { Task, TaskOutcome, WorkerMessage } from './worker.js';
+import type { Task, TaskOutcome, WorkerData, WorkerMessage } from './worker.js';
 
-interface PoolSettings<Item extends Task> {
+interface PoolSettings<Item extends Task> extends WorkerData {
   readonly cores: number;
   readonly workers: number;
-  readonly sharedRows: CheckedGrid['sharedRows'];
   readonly signal?: AbortSignal;
   /** If it throws, the runs under way stop at a round's end, and then the pool rejects. */
   onTaskEnd(task: Item, outcome: TaskOutcome): Promise<void>;
@@ -18,10 +16,13 @@ export async function runInPool<Item extends Task>(
   tasks: readonly Item[],
   settings: PoolSettings<Item>,
 ): Promise<void> {
-  const { cores, sharedRows, signal, onTaskEnd } = settings;
+  const { cores, sharedRows, modules, signal, onTaskEnd } = settings;
   const workers = Array.from(
     { length: settings.workers },
-    () => new Worker(packageFile('dist/library/worker.js'), { workerData: sharedRows }),
+    () =>
+      new Worker(packageFile('dist/library/worker.js'), {
+        workerData: { sharedRows, modules } satisfies WorkerData,
+      }),
   );
   const failures: unknown[] = [];
   let next = 0;

@@ -18,9 +18,11 @@ import { memoryLimit } from '../support/machine/memory.js';
 import { requireReplaceable, statusOf } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
 import { listed } from '../support/wording.js';
+import { labelled, requireSameAlgorithms, type SweptModule, sweptModules } from './algorithms.js';
 import { type CheckedGrid, checkGrid } from './check.js';
 import { folderFor, runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';
 import { type Candidate, expand, type Grid, parseGrid, seedsFor } from './grid.js';
+import { tryReadManifest } from './manifest.js';
 
 /** The fraction of the machine's memory that the runs in progress may use together. */
 const MEMORY_FRACTION = 0.6;
@@ -37,6 +39,7 @@ interface SweepRequest {
 
 export interface PreparedSweep extends SweepRequest, CheckedGrid {
   readonly grid: Grid;
+  readonly modules: readonly SweptModule[];
   readonly seeds: readonly number[];
   /** The files that any of its runs reads. */
   readonly inputs: readonly string[];
@@ -113,11 +116,16 @@ export async function prepareSweep(
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
-  const candidates = await matchSavedRuns(expand(grid, base, warn), seeds);
+  const modules = sweptModules(grid, base);
+  const expanded = expand(grid, base, warn, (key, value) => labelled(modules, key, value));
+  const candidates = await matchSavedRuns(expanded, seeds);
   const inputs = [...new Set(candidates.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
   const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
   const tracePath = profiler?.path;
   if (output) checkSweepFolder(output, candidates, seeds, inputs);
+  const hasManifest = output && statusOf(join(output, SweepFile.result))?.isFile();
+  if (hasManifest && modules.length > 0 && !base.get('overwrite'))
+    requireSameAlgorithms(output, modules, await tryReadManifest(output));
   if (tracePath) requireReplaceable({ ...checkTraceFile(filesOf(base), tracePath, ''), inputs });
   const checked = await checkGrid(candidates, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
   const threads = base.get('threads');
@@ -128,5 +136,5 @@ export async function prepareSweep(
       ? 1
       : Math.max(Math.floor((MEMORY_FRACTION * memory) / checked.runBytes), 1);
   const workers = Math.min(cores, runsThatFit, checked.combinations.length * seeds.length);
-  return { ...request, ...checked, grid, seeds, inputs, cores, workers };
+  return { ...request, ...checked, grid, modules, seeds, inputs, cores, workers };
 }

@@ -52,9 +52,21 @@ function earlierOptionsOf(run: RunRecord, latest: RunRecord): FlatOptions {
  * Reads a combination's runs from their folders. Seeds that ran with other options or data are not repeats, and
  * get table rows of their own.
  */
-async function readCombination(sweep: string, listed: ListedCombination): Promise<Row[]> {
+async function readCombination(
+  sweep: string,
+  listed: ListedCombination,
+  algorithms: Manifest['algorithms'],
+): Promise<Row[]> {
   const found: (RunRecord | undefined)[] = [];
-  for (const run of listed.runs) found.push(await endedRecord(runFolder(sweep, listed, run.seed), run));
+  // After --overwrite, the folder may still hold runs of an algorithm as it was before an edit.
+  const isOutdated = ({ definition, resolved }: RunRecord): boolean => {
+    const current = algorithms?.[String(listed.options.algorithm ?? resolved.algorithm)];
+    return definition !== undefined && current !== undefined && definition.fingerprint !== current;
+  };
+  for (const run of listed.runs) {
+    const record = await endedRecord(runFolder(sweep, listed, run.seed), run);
+    found.push(record && isOutdated(record) ? undefined : record);
+  }
   const latest =
     found.find((record, at) => record && listed.runs[at].state !== 'pending') ?? found.find(Boolean);
   const rows: { first?: RunRecord; runs: SweepRun[]; records: RunRecord[] }[] = [
@@ -75,7 +87,7 @@ async function readCombination(sweep: string, listed: ListedCombination): Promis
   }
   const { options, sameAs, folder } = listed;
   return rows.map(({ first, runs, records }, at) => {
-    const changes = first ? changesToAlgorithm(first.given) : listed.changes;
+    const changes = first ? changesToAlgorithm(first) : listed.changes;
     const earlierOptions =
       at > 0 && first && latest ? earlierOptionsOf(first, latest) : listed.earlierOptions;
     return { combination: { options, changes, earlierOptions, sameAs, folder, runs }, records };
@@ -84,9 +96,10 @@ async function readCombination(sweep: string, listed: ListedCombination): Promis
 
 export async function resultOf(sweep: string, manifest: Manifest): Promise<SweepResult> {
   const read: Row[] = [];
-  for (const listed of manifest.combinations) read.push(...(await readCombination(sweep, listed)));
+  for (const listed of manifest.combinations)
+    read.push(...(await readCombination(sweep, listed, manifest.algorithms)));
   const rows = read.filter(({ combination }) => combination.runs.length > 0);
-  const { grid, command, earlierCommands } = manifest;
+  const { grid, command, earlierCommands, algorithms } = manifest;
   const { ranked, ...basis } = rankExperiments(
     rows.map(({ records }) => records),
     [
@@ -109,6 +122,7 @@ export async function resultOf(sweep: string, manifest: Manifest): Promise<Sweep
     ...basis,
     command,
     earlierCommands,
+    algorithms,
     output: sweep,
     combinations,
   };

@@ -2,9 +2,12 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Schema } from '../config/schema.js';
 import type { ReadingHooks } from '../data/training-rows.js';
+import { ownerOf } from '../options/own-options.js';
+import { keysOf } from '../options/train-options.js';
 import { pageOf } from '../report/html.js';
-import { commandLine, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
+import { commandLine, distinctValues, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
 import { nameOf, resultsTableOf, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { freshFolderUnder, RunFolder } from '../run/persistence/folder/run-folder.js';
 import { csvText } from '../support/csv.js';
@@ -12,6 +15,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { setAside, statusOf, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
+import { labelled } from './algorithms.js';
 import { runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';
 import { withContext } from './grid.js';
 import { type Manifest, tryReadManifest, withEarlier } from './manifest.js';
@@ -28,9 +32,13 @@ interface SweepHooks extends ReadingHooks {
 }
 
 function commandOf({ base, grid, seeds, seedCount, rankedBy }: PreparedSweep): string | undefined {
-  const keys = base.resultKeys().concat('backend', 'eval.every', 'eval.nodes');
+  const ownKeys = keysOf(base).filter((key) => ownerOf(base.schema.options.get(key)));
+  const keys = base.resultKeys().concat(ownKeys, 'backend', 'eval.every', 'eval.nodes');
   const given = [...new Set(keys)].filter((key) => base.isGiven(key) && key !== 'seed' && !(key in grid));
-  const flags = flagsFor(given.map((key) => [key, base.get(key)]));
+  const flags = flagsFor(
+    base.schema as Schema,
+    given.map((key) => [key, base.get(key)]),
+  );
   const command = commandLine([
     ...['localsgd', 'sweep', ...(flags ?? [])],
     ...Object.entries(grid).flatMap(([key, values]) => [
@@ -55,7 +63,7 @@ async function runAll(
   hooks: SweepHooks,
   afterRun?: (manifest: () => Manifest) => Promise<void>,
 ): Promise<Manifest> {
-  const { combinations, seeds, grid, rankedBy, earlierWarnings = [] } = sweep;
+  const { combinations, seeds, grid, modules, rankedBy, earlierWarnings = [] } = sweep;
   const tasks = seeds.flatMap((seed) =>
     combinations.map((combination) => ({
       ...combination,
@@ -66,7 +74,16 @@ async function runAll(
   );
   const states = new Map<string, SweepRun['state']>();
   const manifest = (): Manifest => ({
-    grid,
+    grid: Object.fromEntries(
+      Object.entries(grid).map(([key, values]) => [
+        key,
+        distinctValues(values.map((value) => labelled(modules, key, value))),
+      ]),
+    ),
+    algorithms:
+      modules.length > 0
+        ? Object.fromEntries(modules.map(({ label, fingerprint }) => [label, fingerprint]))
+        : undefined,
     rankedBy,
     command: commandOf(sweep),
     combinations: combinations.map((combination) => ({

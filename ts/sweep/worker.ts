@@ -5,8 +5,14 @@ import { runAndReport } from '../report/run-and-report.js';
 import type { Summary } from '../run/session/metrics.js';
 import { type ErrorCode, LocalSgdError } from '../support/errors.js';
 import type { WarningCode } from '../support/warnings.js';
+import { type SweptModule, schemaForWorker } from './algorithms.js';
 import { configWith } from './grid.js';
 import { fromSharedMemory, type SharedRows } from './shared-rows.js';
+
+export interface WorkerData {
+  readonly sharedRows: ReadonlyMap<string, SharedRows>;
+  readonly modules: readonly SweptModule[];
+}
 
 export interface Task {
   readonly layers: readonly Layer[];
@@ -29,16 +35,19 @@ export interface TaskOutcome {
 }
 
 const port = parentPort as MessagePort;
-const sharedRows: ReadonlyMap<string, SharedRows> = workerData;
+const { sharedRows, modules }: WorkerData = workerData;
+/** All modules are imported for the first task, so that a later edit cannot reach the sweep. */
+let schema: ReturnType<typeof schemaForWorker> | undefined;
 const stopping = new AbortController();
 
 async function runTask(message: Exclude<WorkerMessage, 'stop'>): Promise<TaskOutcome> {
   const { layers, rowsKey, seed, output, threads } = message;
-  const config = configWith(layers, { seed, output, threads }, 'the sweep');
   const shared = rowsKey === undefined ? undefined : sharedRows.get(rowsKey);
   const warnings: [WarningCode, string][] = [];
   let evaluations = 0;
   try {
+    schema ??= schemaForWorker(modules);
+    const config = configWith(await schema, layers, { seed, output, threads }, 'the sweep');
     const { summary } = await runAndReport(config, {
       signal: stopping.signal,
       earlierWarnings: message.warnings,

@@ -1,5 +1,6 @@
 // Only compiled. Each expected error shows that a type has not decayed to `any`.
-import { type ErrorCode, LocalSgdError, loadModel, train, weightedAverage } from 'localsgd';
+import { type ErrorCode, LocalSgdError, loadModel, Trainer, train, weightedAverage } from 'localsgd';
+import { defineAlgorithm, fedavg, option, types } from 'localsgd/algorithms';
 import { loadConfig } from 'localsgd/config';
 import { Dataset } from 'localsgd/data';
 import { fc } from 'localsgd/layers';
@@ -16,6 +17,32 @@ export const word: string = new Dataset([1]).map(String).at(0);
 export const codeOf = (error: unknown): ErrorCode | undefined =>
   error instanceof LocalSgdError ? error.code : undefined;
 
+const mine = defineAlgorithm({
+  name: 'mine',
+  options: { mu: option(types.float(), { help: 'The pull', default: 1 }) },
+  round({ server, sample, options }) {
+    const cohort = sample();
+    server.weights = cohort.mean(cohort.send(cohort.train({ from: server.weights, proximal: options.mu })));
+  },
+});
+await train({ algorithm: mine, mine: { mu: 1 }, nodes: 2 });
+await Trainer.create({ algorithm: mine, 'mine.mu': 1 });
+await train({ algorithm: './mine.js', mine: { mu: 1 } });
+await train({ algorithm: 'ditto', ditto: { lambda: 1 } });
+await train({ algorithm: fedavg });
+
+// @ts-expect-error Not one of its options.
+await train({ algorithm: mine, mine: { muu: 1 } });
+// @ts-expect-error Not its name.
+await train({ algorithm: mine, yours: { mu: 1 } });
+// @ts-expect-error It takes a number.
+await train({ algorithm: mine, mine: { mu: 'much' } });
+// @ts-expect-error No such option, whatever the algorithm.
+await train({ algorithm: fedavg, nodez: 2 });
+// @ts-expect-error No such algorithm.
+await train({ algorithm: 'fedavgg' });
+// @ts-expect-error Not one of its options.
+await train({ algorithm: 'ditto', ditto: { lamda: 1 } });
 // @ts-expect-error No such option.
 await train({ nodez: 2 });
 // @ts-expect-error No such key.

@@ -1,9 +1,9 @@
 // Ditto (Li et al., 2021) is FedAvg, in which each participant also trains a model v_i of its own. That one's
 // gradients gain λ (v_i − x).
-import { type Algorithm, defineAlgorithm, option, types } from '../interface/index.js';
+import { defineAlgorithm, option, types } from '../interface/index.js';
 import { average } from './fedavg.js';
 
-export const ditto: Algorithm = defineAlgorithm({
+export const ditto = defineAlgorithm({
   name: 'ditto',
   about: 'Ditto (Li et al., 2021)',
   options: {

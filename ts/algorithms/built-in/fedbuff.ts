@@ -4,11 +4,11 @@
 //   x −= rate · Σ u_i / (B √(1 + staleness_i))
 //
 // As a node finishes, another is drawn from those that neither train nor have an update in the buffer.
-import { type Algorithm, defineAlgorithm, option, types } from '../interface/index.js';
+import { defineAlgorithm, option, types } from '../interface/index.js';
 
 const count = types.integer({ min: 1 });
 
-export const fedbuff: Algorithm = defineAlgorithm({
+export const fedbuff = defineAlgorithm({
   name: 'fedbuff',
   about: 'FedBuff (Nguyen et al., 2022)',
   options: {

@@ -81,7 +81,7 @@ export interface CohortMethods<State> {
   /** Some of these nodes. They can use the values that this cohort has computed. */
   pick(nodes: Iterable<number>): Cohort<State>;
   /** A scalar with a value of your own on each node. */
-  each(valueOf: (node: number) => number): Scalar;
+  each(valueAt: (node: number) => number): Scalar;
   /** A seeded draw from [0, 1) on each node. */
   random(): Scalar;
   /** A vector of seeded draws on each node: standard normal ones, or uniform ones from [0, 1). */

@@ -83,10 +83,11 @@ interface TypesOf<
 }
 
 /** An algorithm, as the option `algorithm` takes it. */
-export interface Algorithm extends Declarations {
+export interface Algorithm<Name extends string = string, Own extends Options = Options> extends Declarations {
+  readonly name: Name;
   readonly protocol: ProtocolName;
   readonly defaults: Readonly<Record<string, unknown>>;
-  readonly options: Options;
+  readonly options: Own;
   readonly uses: readonly (keyof RunSettings)[];
   readonly server: States;
   readonly nodes: States;
@@ -231,6 +232,9 @@ export function defineAlgorithm<
   const OfServer extends States = Record<never, never>,
   const OfNodes extends States = Record<never, never>,
   Memory extends object | undefined = undefined,
->(definition: AlgorithmDefinition<Own, Uses, OfServer, OfNodes, Memory>): Algorithm {
-  return algorithmOf(definition, callersLine());
+  const Name extends string = string,
+>(
+  definition: AlgorithmDefinition<Own, Uses, OfServer, OfNodes, Memory> & { readonly name: Name },
+): Algorithm<Name, Own> {
+  return algorithmOf(definition, callersLine()) as Algorithm<Name, Own>;
 }

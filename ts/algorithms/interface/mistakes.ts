@@ -8,6 +8,12 @@ const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?):(\d+):\d+\)?$/;
 /** The frames of the package that can lie above the user's. */
 const FRAMES = 30;
 
+/** A path from the working directory, if the file lies under it. */
+export function nearPath(path: string): string {
+  const near = relative('', path);
+  return near.startsWith('..') ? path : near;
+}
+
 /** The first place in a stack that is neither Node's nor this package's, such as `mine.js:12`. */
 export function lineIn(stack: unknown): string | undefined {
   const own = packageFile('dist');
@@ -15,8 +21,7 @@ export function lineIn(stack: unknown): string | undefined {
     const [, place = '', line] = FRAME.exec(frame) ?? [];
     const path = place.startsWith('file:') ? fileURLToPath(place) : place;
     if (!isAbsolute(path) || path.startsWith(own)) continue;
-    const near = relative('', path);
-    return `${near.startsWith('..') ? path : near}:${line}`;
+    return `${nearPath(path)}:${line}`;
   }
   return undefined;
 }

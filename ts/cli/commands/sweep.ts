@@ -9,6 +9,7 @@ import { nameOf, resultsTableOf, type SweepResult } from '../../report/sweep-res
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
+import { schemaForAxes } from '../../sweep/algorithms.js';
 import { SweepFile } from '../../sweep/files.js';
 import { type PreparedSweep, prepareSweep } from '../../sweep/prepare.js';
 import { runSweep } from '../../sweep/run.js';
@@ -110,7 +111,7 @@ export const define: DefineCommand = (command) => {
         'sweep needs --grid or --seeds, as in --grid algorithm fedavg scaffold --seeds 5.',
       );
     }
-    const base = await readConfig();
+    const base = await readConfig(await schemaForAxes(axes));
     // The runs share their data and most options, so each warning is printed only once.
     const warned = new Set<string>();
     const warn: Warn = (_, message) => {

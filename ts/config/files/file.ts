@@ -22,20 +22,27 @@ function guessFormat(text: string): Format {
   return /^\s*\[(global|DEFAULT)\]|=\s*(?!true|false)[A-Za-z%~/.]/m.test(text) ? 'ini' : 'toml';
 }
 
+export interface ConfigFile {
+  readonly path: string;
+  readonly text: string;
+  /** By default it goes by the file's name, or else by its text. */
+  readonly format?: Format;
+}
+
+/** @param wanted If given, only these keys need be read, and the schema need not know the others. */
 export async function entriesOfFile(
   schema: Schema,
-  path: string,
-  written: string,
+  { path, text: written, format: known = formatOf(path) }: ConfigFile,
   env: Environment,
   warn: Warn,
-  known: Format | undefined = formatOf(path),
+  wanted?: readonly string[],
 ): Promise<Entry[]> {
   const text = withPlainLineEnds(written);
   const format = known ?? guessFormat(text);
   const origin = { source: path, directory: dirname(path), hasLiterals: format !== 'ini' };
   if (format === 'ini') {
     const { entriesOfIni } = await import('./ini-entries.js');
-    return entriesOfIni(schema, path, text, env, warn).map((entry) => ({ ...origin, ...entry }));
+    return entriesOfIni(schema, path, text, env, warn, wanted).map((entry) => ({ ...origin, ...entry }));
   }
   let tree: unknown;
   try {

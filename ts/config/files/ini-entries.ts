@@ -24,7 +24,7 @@ class IniReader {
       this.declared.set(key.toLowerCase(), [...this.matches(key), key]);
   }
 
-  read(text: string, env: Environment): Pick<Entry, 'key' | 'raw'>[] {
+  read(text: string, env: Environment, wanted?: readonly string[]): Pick<Entry, 'key' | 'raw'>[] {
     const file = this.parse(text);
     const values = new Map<string, Assignment>();
     const defaults = new Map<string, Assignment>();
@@ -37,7 +37,7 @@ class IniReader {
       const inheritors = [...file.sections].filter(
         (section) => this.matches(dotted(section, name)).length > 0,
       );
-      if (inheritors.length === 0 && !referred.has(name)) this.refuseUnused(value);
+      if (inheritors.length === 0 && !referred.has(name) && !wanted) this.refuseUnused(value);
       for (const inherited of inheritors.map((section) => ({ ...value, section }))) {
         const key = this.keySetBy(inherited);
         if (!values.has(key)) values.set(key, inherited);
@@ -55,9 +55,10 @@ class IniReader {
         return value && { ...value, section };
       },
     });
+    const read = [...values].filter(([key]) => wanted?.includes(key) ?? true);
     // Keys are checked before references, since a misspelt key is the likelier cause of a broken reference.
-    for (const [key, { text: raw }] of values) this.schema.optionFor({ key, raw, source: this.path });
-    return [...values].map(([key, value]) => ({ key, raw: this.joined(key, expander.expand(value), value) }));
+    for (const [key, { text: raw }] of read) this.schema.optionFor({ key, raw, source: this.path });
+    return read.map(([key, value]) => ({ key, raw: this.joined(key, expander.expand(value), value) }));
   }
 
   private parse(text: string): IniFile {
@@ -131,6 +132,7 @@ export function entriesOfIni(
   text: string,
   env: Environment,
   warn: Warn,
+  wanted?: readonly string[],
 ): Pick<Entry, 'key' | 'raw'>[] {
-  return new IniReader(schema, path, warn).read(text, env);
+  return new IniReader(schema, path, warn).read(text, env, wanted);
 }

@@ -2,6 +2,7 @@
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { formerEntries } from '../../config/former.js';
 import type { Schema } from '../../config/schema.js';
+import { DEFINITION_KEY } from '../../options/own-options.js';
 import { type FlatOptions, type SavedOptions, withFormerValues } from '../../options/stored.js';
 import { commandOptions } from '../../options/train-options.js';
 import { isRecord } from '../../support/numbers.js';
@@ -19,9 +20,12 @@ function flattened(tree: unknown, prefix: string = ''): FlatOptions {
 
 export function optionsIn({ [RESOLVED_KEY]: resolved, ...given }: Record<string, unknown>): SavedOptions {
   const former = formerEntries(commandOptions as Schema, resolved, { source: 'default' });
+  const { [DEFINITION_KEY]: definition, ...values } = isRecord(resolved) ? resolved : ({} as FlatOptions);
+  const { fingerprint, defaults } = Object(definition);
   return {
+    ...(typeof fingerprint === 'string' && isRecord(defaults) && { definition: { fingerprint, defaults } }),
     given: { ...Object.fromEntries(former.map(({ key, raw }) => [key, raw])), ...flattened(given) },
-    resolved: withFormerValues(flattened(resolved)),
+    resolved: withFormerValues(flattened(values)),
   };
 }
 

@@ -3,9 +3,11 @@
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { nest } from '../../config/layer.js';
 import { layersAsOptions } from '../../model/inherited.js';
-import { protocolsUsing } from '../../options/in-force.js';
+import { IN_CODE } from '../../options/code-options.js';
+import { DEFINITION_KEY } from '../../options/own-options.js';
+import { isForProtocol, isReadBy } from '../../options/protocols.js';
 import type { FlatOptions } from '../../options/stored.js';
-import { TRAIN_KEYS, type TrainKey } from '../../options/train-options.js';
+import type { TrainKey } from '../../options/train-options.js';
 import type { Job } from '../session/job.js';
 import type { Session } from '../session/session.js';
 
@@ -30,6 +32,7 @@ function isRankCount({ spec }: Job, key: TrainKey): boolean {
 
 function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
   if (key === 'seed') return seed;
+  if (key === 'algorithm' && typeof spec.byKey[key] !== 'string') return IN_CODE.toJSON();
   if (key === 'data.testFraction') return data.resolved[key];
   if (['data.train', 'data.test'].includes(key) && isInMemory(spec.byKey[key])) return IN_MEMORY;
   return spec.byKey[key];
@@ -38,10 +41,12 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
 /** The value in force of every option that the protocol uses, with `auto` and other data-dependent values resolved. */
 export function resolvedOptions(job: Job): FlatOptions {
   const { spec, local, sync } = job;
+  const { definition } = spec.chosen;
   const all = {
     ...Object.fromEntries(
-      TRAIN_KEYS.filter((key) => !NOT_REPEATED.includes(key)).map((key) => [key, givenValue(job, key)]),
+      spec.keys.filter((key) => !NOT_REPEATED.includes(key)).map((key) => [key, givenValue(job, key)]),
     ),
+    algorithm: definition.name,
     nodes: job.nodes,
     rounds: job.rounds,
     ...job.data.resolved,
@@ -57,7 +62,9 @@ export function resolvedOptions(job: Job): FlatOptions {
     'eval.nodes': job.curveNodes.length,
   };
   return Object.fromEntries(
-    Object.entries(all).filter(([key]) => protocolsUsing(key)?.includes(sync.protocol) ?? true),
+    Object.entries(all).filter(
+      ([key]) => isForProtocol(key, sync.protocol) || isReadBy(definition, key, sync.protocol),
+    ),
   );
 }
 
@@ -66,13 +73,14 @@ export function savedConfig({ job, backend, group }: Session): Record<string, un
     ALWAYS_WRITTEN.includes(key) ||
     (job.spec.origins.isGiven(key) && !NOT_REPEATED.includes(key) && !isRankCount(job, key));
   return {
-    ...nest(TRAIN_KEYS.filter(isWritten).map((key) => [key, givenValue(job, key)])),
+    ...nest(job.spec.keys.filter(isWritten).map((key) => [key, givenValue(job, key)])),
     [RESOLVED_KEY]: nest(
       Object.entries({
         ...resolvedOptions(job),
         backend: backend.name,
         threads: backend.threads,
         ...(group && { nprocs: group.ranks }),
+        [DEFINITION_KEY]: job.spec.savedDefinition,
       }),
     ),
   };

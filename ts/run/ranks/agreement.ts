@@ -17,6 +17,7 @@ const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   matrix: 'the contents of sync.matrix differ',
   init: 'the contents of model.init differ',
   shape: 'the shapes of the rows differ',
+  algorithm: 'the sources of the algorithm differ',
 };
 
 export interface RunDescription extends Identity {

@@ -17,6 +17,8 @@ export interface Identity {
     readonly init: string;
     /** Only for a model that depends on the shape of its rows. */
     readonly shape?: string;
+    /** Only for a user's algorithm: its source. */
+    readonly algorithm?: string;
   };
 }
 
@@ -27,6 +29,7 @@ const INPUT_CHANGES: Readonly<Record<Input, string>> = {
   matrix: 'the contact matrix (sync.matrix) has changed',
   init: 'the starting weights (model.init) have changed',
   shape: 'the shape of the rows (data.shape) has changed',
+  algorithm: 'the algorithm has changed',
 };
 
 function inputBehind(key: string): Input | undefined {
@@ -70,6 +73,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
         job.callbacks.model && !spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
       ...(isShaped && { shape: JSON.stringify(job.data.image) }),
+      ...(spec.chosen.fingerprint && { algorithm: spec.chosen.fingerprint }),
     },
   };
 }
@@ -95,6 +99,12 @@ export function compareIdentities(
   before: Identity,
   now: Identity,
 ): { options: OptionChange[]; input?: Input } {
+  // An edit explains any option whose default it changed.
+  if (
+    before.options.algorithm === now.options.algorithm &&
+    before.fingerprints.algorithm !== now.fingerprints.algorithm
+  )
+    return { options: [], input: 'algorithm' };
   const inputs = (Object.keys(INPUT_CHANGES) as Input[]).filter(
     (input) => now.fingerprints[input] !== before.fingerprints[input],
   );
@@ -145,7 +155,7 @@ export function requireSameRun(
  * skipped, since files may move or change their format.
  */
 export function contradictionIn(
-  { given, resolved }: SavedOptions,
+  { given, resolved, definition }: SavedOptions,
   checkpoint: FlatOptions,
   current?: SavedOptions,
 ): string | undefined {
@@ -153,7 +163,9 @@ export function contradictionIn(
     // A checkpoint stores `eval.every` as it was given, so it cannot be compared with the resolved value.
     if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
     const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(optionText);
-    const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isInputKey(key);
+    // A user's algorithm is given by its path, which may change, and resolved to its name.
+    const isPath = isInputKey(key) || (key === 'algorithm' && definition !== undefined);
+    const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isPath;
     const stated = [
       resolved[key],
       ...(isGivenAsResolved && optionText(given[key]) !== optionText(current.given[key]) ? [given[key]] : []),

@@ -1,0 +1,20 @@
+// `localsgd/algorithms`: the interface on which algorithms are written, and the built-in ones.
+export { choco } from '../algorithms/built-in/choco.js';
+export { diloco } from '../algorithms/built-in/diloco.js';
+export { distfedpaq } from '../algorithms/built-in/distfedpaq.js';
+export { ditto } from '../algorithms/built-in/ditto.js';
+export { dpsgd } from '../algorithms/built-in/dpsgd.js';
+export { fedadam } from '../algorithms/built-in/fedadam.js';
+export { fedavg } from '../algorithms/built-in/fedavg.js';
+export { fedbuff } from '../algorithms/built-in/fedbuff.js';
+export { feddyn } from '../algorithms/built-in/feddyn.js';
+export { fednova } from '../algorithms/built-in/fednova.js';
+export { fedpaq } from '../algorithms/built-in/fedpaq.js';
+export { fedper } from '../algorithms/built-in/fedper.js';
+export { fedprox } from '../algorithms/built-in/fedprox.js';
+export { fedyogi } from '../algorithms/built-in/fedyogi.js';
+export { kgt } from '../algorithms/built-in/kgt.js';
+export { local } from '../algorithms/built-in/local.js';
+export { scaffold } from '../algorithms/built-in/scaffold.js';
+export { sgp } from '../algorithms/built-in/sgp.js';
+export * from '../algorithms/interface/index.js';
