@@ -241,7 +241,7 @@ test('opening a run never imports its module, and reports go by its name', async
     'report a',
     'report s',
     'report a s/algorithm=mine/seed-1 -o both.html',
-    'evaluate a --data digits',
+    'evaluate a digits',
     `${SMALL} --data digits --init a --no-output`,
     `sweep ${SMALL} --data digits --grid algorithm fedavg -o s`,
   ])

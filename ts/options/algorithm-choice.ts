@@ -14,9 +14,11 @@ import { isRecord } from '../support/numbers.js';
 import { IN_CODE } from './code-options.js';
 import { checkDeclarations, ownOptionsOf } from './own-options.js';
 
-type AlgorithmValue = string | Algorithm;
-export type ModulePath = `${string}.${'js' | 'mjs' | 'cjs'}` | URL;
-type AlgorithmInput = AlgorithmName | ModulePath | Algorithm;
+/** The types ask for an extension, so that a misspelt name is not taken for a path. */
+type ModuleFile = `${string}.${'js' | 'mjs' | 'cjs'}`;
+export type ModulePath = ModuleFile | URL;
+type AlgorithmValue = AlgorithmName | ModuleFile | Algorithm;
+type AlgorithmInput = AlgorithmValue | URL;
 
 /** The modules that have been imported, by path. */
 type Modules = ReadonlyMap<string, AlgorithmModule>;
@@ -25,13 +27,13 @@ interface AlgorithmOption extends Option<AlgorithmValue, AlgorithmInput> {
   readonly modules?: Modules;
 }
 
-const NAMES = Object.keys(BUILT_IN);
+const NAMES = Object.keys(BUILT_IN) as AlgorithmName[];
 const MODULE_PATH = /[\\/]|\.[cm]?[jt]s$/;
 const builtInName = types.choice(...NAMES);
 
 function parseDefinition(raw: object): AlgorithmValue {
-  const builtIn = Object.values(BUILT_IN).find((definition) => definition === raw);
-  if (builtIn) return builtIn.name;
+  const builtIn = NAMES.find((name) => BUILT_IN[name] === raw);
+  if (builtIn) return builtIn;
   const definition = algorithmOf(raw);
   // Neither method is enumerable, so the value is still a valid definition.
   const hidden = { toJSON: { value: IN_CODE.toJSON }, toString: { value: () => definition.name } };
@@ -41,10 +43,10 @@ function parseDefinition(raw: object): AlgorithmValue {
 const algorithmType: OptionType<AlgorithmValue, AlgorithmInput> = {
   expects: `${NAMES.join(', ')}, or the path of a module, such as ./mine.js`,
   parse(raw: unknown, directory?: string): AlgorithmValue | undefined {
-    if (raw instanceof URL) return raw.protocol === 'file:' ? fileURLToPath(raw) : undefined;
+    if (raw instanceof URL) return raw.protocol === 'file:' ? (fileURLToPath(raw) as ModuleFile) : undefined;
     if (isRecord(raw)) return parseDefinition(raw);
     const isPath = typeof raw === 'string' && MODULE_PATH.test(raw);
-    return isPath ? types.path().parse(raw, directory) : builtInName.parse(raw);
+    return isPath ? (types.path().parse(raw, directory) as ModuleFile | undefined) : builtInName.parse(raw);
   },
 };
 
