@@ -1,7 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { trainOptions } from 'localsgd/config';
-import { Planner } from '../../dist/run/session/planner.js';
 import { Session } from '../../dist/run/session/session.js';
 import { loadRows } from '../../dist/run/setup/load-rows.js';
 import { prepareJob } from '../../dist/run/setup/prepare-job.js';
@@ -52,7 +51,7 @@ export async function sessionOf(t, options, change = (job) => job) {
   t.teardown(() => session.backend.close());
   await loadRows(job, session.backend);
   await session.start();
-  const first = new Planner(job).protocol.nodeSlots?.[0];
+  const first = session.algorithm.firstNodeModel;
   const readNodes = () => indices(job.nodes).map((node) => session.backend.readSlots(first + node, 1));
   const writeNodes = (vectors) =>
     session.backend.writeSlots(first, Float32Array.from(vectors.flatMap((vector) => [...vector])));

@@ -1,17 +1,14 @@
-// The server of ts/algorithms/server.ts for a caller's own vector. Each rank is one node, and every rank
-// keeps a replica of the server. The rule is not repeated here: this runs the stages that the server
-// plans, on arrays in place of a backend's slots, and moves the vectors between ranks.
+// FedAvg's server for a caller's own vector. Each rank is one node, and every rank keeps a replica of the server. Its
+// sum follows the same tree as a run's, so that both give the same bits.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { planCopy } from '../algorithms/round/protocol.js';
 import { SlotTable } from '../algorithms/round/slots.js';
 import { TreeSum } from '../algorithms/round/tree-sum.js';
-import { planUpdates, WeightedMean } from '../algorithms/server.js';
 import { pack, unpack, unpackRange } from '../backend/codec.js';
 import { combineAsync, TILE } from '../kernels/average.js';
 import type { Optimizer } from '../kernels/optimizer.js';
 import { PlanBuilder } from '../plan/builder.js';
-import { valueAt } from '../plan/operands.js';
 import type { Compressor, Plan } from '../plan/plan.js';
 import { PlanReader } from '../plan/reader.js';
 import type { Stage } from '../plan/stages.js';
@@ -22,9 +19,6 @@ import type { World } from './mpi/world.js';
 
 /** This many values of all ranks' updates together are unpacked at once, between turns of the event loop. */
 const UNPACKED_VALUES = 1 << 19;
-
-/** The slots of a rank's own vectors. Node i's error is in slot `errors + i`. */
-const OWN_SLOTS = { model: 0, update: 1, errors: 2 };
 
 export interface ServerSettings {
   readonly length: number;
@@ -56,68 +50,65 @@ function planMean(weights: readonly number[]): MeanPlan {
   const shares = sharesOf(weights);
   const ranks = range(shares.length).filter((rank) => shares[rank] > 0);
   const [plan, slots] = [new PlanBuilder(), new SlotTable()];
-  const averaging = new WeightedMean(shares, new TreeSum(shares.length, ranks.length, ranks.length, slots));
-  averaging.begin(plan, ranks);
-  const terms = averaging.take(ranks.length);
-  averaging.add(plan, ranks, terms, undefined);
+  const tree = new TreeSum(shares.length, ranks.length, ranks.length, slots);
+  const total = sum(Array.from(ranks, (rank) => shares[rank]));
+  tree.begin();
+  const terms = tree.take(ranks.length);
+  tree.add(plan, ranks, (i) => ({ slot: terms[i], coefficient: shares[ranks[i]] / total }), undefined);
   const mean = slots.addScratch(1);
-  planCopy(plan, averaging.slot, [mean]);
+  planCopy(plan, tree.total.slot, [mean]);
   return { plan: plan.finish(), ranks, terms, mean };
 }
 
-/** Runs a plan's combine stages on the arrays that stand for its slots, and hands `compress` those of its kind. */
-async function runOnArrays(
-  plan: Plan,
-  arrays: readonly Float32Array[],
-  compress?: (stage: Stage<'compress'>) => void,
-): Promise<void> {
+function combineInto(
+  out: Float32Array,
+  sources: Float32Array[],
+  coefficients: readonly number[],
+): Promise<unknown> {
+  return combineAsync({ sources, coefficients: Float64Array.from(coefficients), out });
+}
+
+/** Runs a mean's sums on the arrays that stand for its slots. */
+async function runOnArrays(plan: Plan, arrays: readonly Float32Array[]): Promise<void> {
   for (const reader = new PlanReader(plan); !reader.done; ) {
-    const stage = reader.next();
-    if (stage.kind === 'compress' && compress) compress(stage);
-    else if (stage.kind !== 'combine')
-      throw new TypeError(`A synchronizer cannot run the stage ${stage.kind}.`);
-    else
-      for (const { sources, coefficients, targets } of stage.combinations) {
-        const out = arrays[targets[0]];
-        await combineAsync({
-          sources: sources.map((slot) => arrays[slot]),
-          coefficients: Float64Array.from(coefficients),
-          out,
-        });
-        for (const slot of targets.slice(1)) arrays[slot].set(out);
-      }
+    for (const { sources, coefficients, targets } of (reader.next() as Stage<'combine'>).combinations)
+      await combineInto(
+        arrays[targets[0]],
+        sources.map((slot) => arrays[slot]),
+        coefficients,
+      );
   }
 }
 
 export class ReplicatedServer {
   private readonly world: World;
   private readonly settings: ServerSettings;
-  /** These are indexed by OWN_SLOTS. Plain averaging needs none. */
-  private readonly arrays: Float32Array[] = [];
+  /** Under plain averaging these two are empty. */
+  private readonly model: Float32Array;
+  private readonly update: Float32Array;
+  private readonly error: Float32Array | undefined;
   private meanPlan!: MeanPlan;
 
   constructor(world: World, settings: ServerSettings) {
     const { length, optimizer, errorFeedback } = settings;
     this.world = world;
     this.settings = settings;
-    if (!optimizer) return;
-    this.arrays[OWN_SLOTS.model] = new Float32Array(length);
-    this.arrays[OWN_SLOTS.update] = new Float32Array(length);
-    if (errorFeedback) this.arrays[OWN_SLOTS.errors + world.rank] = new Float32Array(length);
+    this.model = new Float32Array(optimizer ? length : 0);
+    this.update = new Float32Array(optimizer ? length : 0);
+    this.error = optimizer && errorFeedback ? new Float32Array(length) : undefined;
   }
 
   /** Sets the first model, and each rank's weight in the mean. It must come before any round. */
   start(model: Float32Array, rankWeights: readonly number[]): void {
-    this.arrays[OWN_SLOTS.model]?.set(model);
+    if (this.settings.optimizer) this.model.set(model);
     this.meanPlan = planMean(rankWeights);
   }
 
   /** Replaces this rank's trained `weights` by the server's next model. All ranks must call it together. */
   async runRound(round: number, weights: Float32Array): Promise<void> {
-    const { world, arrays } = this;
+    const { world, model, update } = this;
     const { optimizer, compressor } = this.settings;
     if (!optimizer) return world.abortOnError(() => this.averageDense(weights));
-    const [model, update] = [arrays[OWN_SLOTS.model], arrays[OWN_SLOTS.update]];
     update.set(weights);
     await world.abortOnError(async () => {
       const packed = await this.formUpdate(round);
@@ -128,19 +119,16 @@ export class ReplicatedServer {
     weights.set(model);
   }
 
-  /** Turns the weights in the update's slot into what this rank sends. Returns its packed form, if there is one. */
+  /** Turns the weights in `update` into what this rank sends. Returns its packed form, if there is one. */
   private async formUpdate(round: number): Promise<Uint8Array | undefined> {
-    const { arrays } = this;
-    const { compressor, errorFeedback, compressionKey: key } = this.settings;
-    const node = this.world.rank;
-    const plan = new PlanBuilder();
-    const rule = { model: OWN_SLOTS.model, errors: errorFeedback ? OWN_SLOTS.errors : undefined, compressor };
-    planUpdates(plan, rule, round, Int32Array.of(node), [OWN_SLOTS.update]);
-    let packed: Uint8Array | undefined;
-    await runOnArrays(plan.finish(), arrays, (stage) => {
-      packed = pack(arrays[valueAt(stage.sources, 0, node)], stage.compressor, { key, node, round }, true);
-      unpack(packed, stage.compressor, arrays[valueAt(stage.targets, 0, node)]);
-    });
+    const { model, update, error } = this;
+    const { compressor, compressionKey: key } = this.settings;
+    if (error) await combineInto(error, [model, update, error], [1, -1, 1]);
+    else await combineInto(update, [model, update], [1, -1]);
+    if (!compressor) return undefined;
+    const packed = pack(error ?? update, compressor, { key, node: this.world.rank, round }, true);
+    unpack(packed, compressor, update);
+    if (error) await combineInto(error, [error, update], [1, -1]);
     return packed;
   }
 

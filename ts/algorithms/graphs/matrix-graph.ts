@@ -112,6 +112,21 @@ function whyNoConsensus(matrix: Matrix, keepsOwnWeight: boolean): string | undef
     : undefined;
 }
 
+/** Warns if pushing by the matrix would drain some nodes, which happens unless each node reaches every other. */
+export function checkPushing(matrix: Matrix, graph: Graph, path: string, warn: Warn): void {
+  if (!checkConnected(graph, path, warn)) return;
+  const [from, to] = [0, 1].map(() => new Int32Array(matrix.length).fill(-1));
+  breadthFirst(0, from, (a, b) => matrix[a][b] > 0);
+  breadthFirst(0, to, (a, b) => matrix[b][a] > 0);
+  const node = from.findIndex((distance, each) => distance < 0 || to[each] < 0);
+  if (node < 0) return;
+  const [source, target] = from[node] < 0 ? [0, node] : [node, 0];
+  warn(
+    'GRAPH',
+    `In ${path} no path leads from node ${source} to node ${target}, so some nodes will be left with no mass.`,
+  );
+}
+
 /** Warns if the matrix, as a mesh's W, prevents consensus or does not conserve the nodes' weighted mean. */
 export function checkMixing(
   matrix: Matrix,

@@ -67,8 +67,10 @@ function exponential(nodes: number): Graph {
 
 const BUILDERS = { complete, ring, line, star, torus, exponential };
 
-export const FIXED_TOPOLOGIES = Object.keys(BUILDERS) as (keyof typeof BUILDERS)[];
-export type Topology = keyof typeof BUILDERS | `regular:${number}` | `random:${number}`;
+/** `one-peer` changes by round, and is in one-peer.ts. */
+type NamedTopology = keyof typeof BUILDERS | 'one-peer';
+export const FIXED_TOPOLOGIES = [...Object.keys(BUILDERS), 'one-peer'] as NamedTopology[];
+export type Topology = NamedTopology | `regular:${number}` | `random:${number}`;
 
 /** The limit for regular and random graphs, whose edges are stored. */
 const MOST_EDGES = 20_000_000;

@@ -29,6 +29,8 @@ function ranksFor({ slots }: RankSchedule, { sources, targets }: Combination): n
   const placement = slots.placementOf(targets[0]);
   if (placement === 'writer' || placement === 'sources') {
     for (const source of sources) add(slots.ownerOf(source));
+    // A sum of no node's vectors is made where its target has been claimed.
+    if (ranks.length === 0) add(slots.ownerOf(targets[0]));
     // The server's terms ascend, so sums flow to lower ranks, and none waits before its own nodes have trained.
     return placement === 'writer' ? ranks.slice(0, 1) : ranks;
   }
@@ -46,10 +48,10 @@ function scheduleOwnSums(schedule: RankSchedule, own: readonly Combination[], in
     const bufferOf = new Map<number, number>();
     for (; end < own.length; end++) {
       const arriving = own[end].sources.filter((slot) => !slots.isOn(rank, slot) && !bufferOf.has(slot));
+      while (arriving.length > receiveBuffers.length) receiveBuffers.push(slots.add());
       if (bufferOf.size + arriving.length > receiveBuffers.length) break;
       for (const slot of arriving) bufferOf.set(slot, receiveBuffers[bufferOf.size]);
     }
-    if (end === first) throw new RangeError('A sum has more terms than a rank has room for.');
     const arrivals = [...bufferOf].map(([slot, buffer]) => ({
       message: incoming.get(slots.ownerOf(slot))?.get(slot) as Message,
       buffer,

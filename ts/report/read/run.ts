@@ -1,8 +1,8 @@
 // Reads a run's folder back. People copy, trim and edit these, so every file is checked.
 
 import { readdir, readFile } from 'node:fs/promises';
-import type { Contact } from '../../algorithms/contacts.js';
-import { MOST_PAIRS } from '../../algorithms/contacts.js';
+import type { Contact } from '../../algorithms/round/contacts.js';
+import { MOST_PAIRS } from '../../algorithms/round/contacts.js';
 import { refuseData } from '../../data/store/errors.js';
 import { Checkpoint } from '../../run/persistence/checkpoint/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';

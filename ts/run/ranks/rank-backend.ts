@@ -1,7 +1,6 @@
 // Opens one rank's share of a run's backend.
 import { rowsIn } from '../../algorithms/round/local.js';
 import { Participation } from '../../algorithms/round/participation.js';
-import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import { createBackend } from '../../backend/select.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import { gpuFor } from '../../cluster/mpi/machine.js';
@@ -17,12 +16,13 @@ const ROWS_AT_ONCE = 4096;
 
 function blocksOf(
   { seed, nodes, data, local, sync }: Job,
-  slots: readonly PlacedBlock[],
+  { slots, algorithm }: Planner,
   ranks: number,
 ): NodeBlocks {
   const work = Float64Array.from(data.shardSizes, (rows) => rowsIn(local, rows, 0));
-  const nodesKeepVectors = slots.some(({ placement }) => placement === 'node');
-  if (nodesKeepVectors || sync.participants === nodes) return new NodeBlocks(work, ranks);
+  const nodesKeepVectors = slots.blocks.some(({ placement }) => placement === 'node');
+  if (nodesKeepVectors || !algorithm.trainsOnlySample || sync.participants === nodes)
+    return new NodeBlocks(work, ranks);
   const participation = new Participation(seed, nodes, sync.dropout);
   return new NodeBlocks(work, ranks, (round) => participation.cohort(round, sync.participants));
 }
@@ -37,19 +37,20 @@ function nonZerosIn({ data }: Job, { first, end }: IndexRange): number {
 export function openPart(
   { world, localRank }: Membership,
   job: Job,
-  { slots }: Planner,
+  planner: Planner,
   stopper: AbortController,
   warn: Warn,
 ): RankBackend {
+  const { slots, scalars } = planner;
   const choice = job.spec.backend;
   // The CUDA driver reads this once, as it starts, and the addon takes the first GPU that it then sees.
   if (choice === 'cuda')
     process.env.CUDA_VISIBLE_DEVICES = gpuFor(localRank, process.env.CUDA_VISIBLE_DEVICES);
   const whole = {
-    spec: backendSpecOf(job, slots.count),
+    spec: backendSpecOf(job, slots.count, scalars.count),
     slots: slots.blocks,
     sync: job.sync,
-    blocks: blocksOf(job, slots.blocks, world.size),
+    blocks: blocksOf(job, planner, world.size),
     nonZerosIn: (rows: IndexRange) => nonZerosIn(job, rows),
   };
   return new RankBackend(world, whole, (spec) => createBackend(spec, choice, job.threads, warn), stopper);

@@ -1,3 +1,4 @@
+import { firstNodeOfLearner } from '../../algorithms/round/local.js';
 import type { BackendSpec } from '../../backend/backend.js';
 import { keyFor, Purpose } from '../../random/generator.js';
 import type { Job } from './job.js';
@@ -9,15 +10,21 @@ export function pixelValuesOf({ data, shape }: Pick<Job, 'data' | 'shape'>): Flo
 }
 
 export function backendSpecOf(
-  { data, shape, seed, nodes, baselineRepeat, local }: Job,
+  { data, shape, seed, nodes, baselineRepeat, local, sync }: Job,
   slotCount: number,
+  scalarCount: number = 0,
 ): BackendSpec {
-  const shards = new Int32Array(2 * (baselineRepeat > 0 ? nodes + 1 : nodes));
+  const { length: learners } = sync.rule.learners;
+  const hasMore = baselineRepeat > 0 || learners > 0;
+  const shards = new Int32Array(2 * (hasMore ? firstNodeOfLearner(nodes, learners) : nodes));
   for (let node = 0, first = 0; node < nodes; first += data.shardSizes[node++]) {
     shards[2 * node] = first;
     shards[2 * node + 1] = data.shardSizes[node];
   }
-  if (baselineRepeat > 0) shards.set([0, data.trainRows], 2 * nodes);
+  // Without a baseline its place is unused, but a shard cannot be empty.
+  if (hasMore) shards.set([0, baselineRepeat > 0 ? data.trainRows : 1], 2 * nodes);
+  for (let learner = 0; learner < learners; learner++)
+    shards.copyWithin(2 * firstNodeOfLearner(nodes, learner), 0, 2 * nodes);
   const scales = data.preprocessing.targetScaling?.scale;
   return {
     shape,
@@ -31,6 +38,7 @@ export function backendSpecOf(
       shards.reduce((most, each, at) => Math.max(most, at % 2 ? each : 0), 1),
     ),
     slotCount,
+    scalarCount,
     shards,
     shuffleKey: keyFor(seed, Purpose.shuffle),
     compressionKey: keyFor(seed, Purpose.compression),

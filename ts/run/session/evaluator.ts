@@ -1,13 +1,12 @@
-import { bytesTotalOf } from '../../algorithms/costs.js';
 import { NO_ACCURACY } from '../../backend/backend.js';
 import type { Plan } from '../../plan/plan.js';
-import { sum } from '../../support/numbers.js';
+import { range, sum } from '../../support/numbers.js';
 import type { Job } from './job.js';
 import type { Metrics, Scores } from './metrics.js';
 import type { Planner } from './planner.js';
 import type { Progress } from './progress.js';
 
-/** The plan that measures a run, and the reading of its results. It changes no state but the model's slot. */
+/** The plan that measures a run, and the reading of its results. It changes nothing that a round reads. */
 export class Evaluator {
   readonly plan: Plan;
   /** Scores only the run's model on the test rows, which is all that the goal, `eval.stopAt`, needs. */
@@ -24,10 +23,12 @@ export class Evaluator {
   constructor(job: Job, planner: Planner) {
     const { trainRows, testRows } = job.data;
     const { modelSlot, baseline } = planner;
-    const { nodeSlots } = planner.protocol;
+    const { firstNodeModel } = planner.algorithm;
+    const nodeSlots = firstNodeModel === undefined ? undefined : range(job.nodes, firstNodeModel);
     const slots = [modelSlot, ...(nodeSlots ? job.curveNodes.map((node) => nodeSlots[node]) : [])];
     if (baseline) slots.push(baseline.slot);
     const plan = planner.model();
+    planner.algorithm.planNodeModels(plan);
     this.spreadAt = nodeSlots && plan.spread(modelSlot, nodeSlots, job.sync.shares);
     this.trainAt = plan.score(0, trainRows, slots);
     this.testAt = testRows > 0 ? plan.score(trainRows, testRows, slots) : undefined;
@@ -40,7 +41,10 @@ export class Evaluator {
     this.hasBaseline = baseline !== undefined;
   }
 
-  read(results: Float64Array, { round, samples, bytesSent, simulatedSeconds, skipped }: Progress): Metrics {
+  read(
+    results: Float64Array,
+    { round, samples, bytesSent, bytesReceived, simulatedSeconds, skipped }: Progress,
+  ): Metrics {
     const nodes = this.job.curveNodes.map((node, index) => ({ node, ...this.scores(results, 1 + index) }));
     const mean = (field: keyof Scores): number =>
       sum(nodes.map((scores) => scores[field] ?? 0)) / nodes.length;
@@ -52,7 +56,7 @@ export class Evaluator {
       disagreement: this.spreadAt === undefined ? 0 : results[this.spreadAt],
       samples,
       bytesSent,
-      bytesTotal: bytesTotalOf(bytesSent, this.job.sync),
+      bytesTotal: bytesSent + bytesReceived,
       ...(this.job.network && { simulatedSeconds }),
       ...(this.job.local.undoesFaults && { skipped }),
       ...(nodes.length > 0 && { nodes }),

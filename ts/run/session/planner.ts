@@ -1,21 +1,16 @@
-import { Baseline } from '../../algorithms/baseline.js';
-import { RoundCosts } from '../../algorithms/costs.js';
-import { Gossip } from '../../algorithms/gossip.js';
-import { Mesh } from '../../algorithms/mesh.js';
-import { type Phase, type Protocol, planCopy, type RoundContext } from '../../algorithms/round/protocol.js';
+import { Baseline } from '../../algorithms/round/baseline.js';
+import type { Phase, RoundContext } from '../../algorithms/round/protocol.js';
 import { SlotTable } from '../../algorithms/round/slots.js';
-import { Server } from '../../algorithms/server.js';
+import { AlgorithmRuntime } from '../../algorithms/runtime.js';
+import type { Read } from '../../algorithms/trace/round.js';
+import { runsOnCuda } from '../../backend/cuda-stages.js';
 import { PlanBuilder } from '../../plan/builder.js';
+import { requireMemory } from '../../support/machine/memory.js';
+import { counted } from '../../support/wording.js';
 import { hasCallbacks, type Job } from './job.js';
-
-const PROTOCOL_CLASSES = { gossip: Gossip, server: Server, mesh: Mesh, none: Mesh };
 
 /** A plan of some rounds, with what they will add to the run's counts. */
 export interface PlannedRounds extends RoundContext {
-  samples: number;
-  bytesSent: number;
-  /** These are kept for each round, so that their sum does not depend on how rounds are grouped into plans. */
-  readonly simulatedSeconds: number[];
   /** `start` and `end` are the indices of the plan's results that hold the clock before and after the phase. */
   readonly timings: {
     readonly phase: Phase;
@@ -25,76 +20,151 @@ export interface PlannedRounds extends RoundContext {
   }[];
 }
 
-/** Lays out a job's slots and writes its plans. It holds no state that changes from round to round. */
+/** A plan that is being written. */
+interface Draft extends PlannedRounds {
+  /** Says that the stages from here on are of a round. */
+  enter(round: number): void;
+  endRound(): void;
+}
+
+/** Where planning starts. The baseline is always timed, to be taken out of trainSeconds; other phases only with `timesAll`. */
+export interface Outset {
+  readonly round: number;
+  readonly memory: string | undefined;
+  readonly timesAll: boolean;
+}
+
+/** Lays out a job's slots and writes its plans. A plan depends on nothing but its outset. */
 export class Planner {
   readonly slots = new SlotTable();
+  readonly scalars = new SlotTable();
   readonly modelSlot: number;
-  readonly protocol: Protocol;
+  readonly algorithm: AlgorithmRuntime;
   readonly baseline: Baseline | undefined;
   private readonly job: Job;
-  private readonly costs: RoundCosts;
+  private readonly isSharded: boolean;
+  /** What the backend opens with. A round that is traced anew may need more. */
+  private readonly opened: { readonly slots: number; readonly scalars: number };
+  private affordedSlots: number;
 
-  constructor(job: Job) {
-    const { seed, local, sync, window, nodes, data, baselineRepeat } = job;
-    const settings = { seed, local, sync, window, shardSizes: data.shardSizes };
+  constructor(job: Job, isSharded: boolean = false) {
+    const { seed, local, sync, window, nodes, data, baselineRepeat, shape, network } = job;
+    const { slots, scalars } = this;
     this.job = job;
-    this.modelSlot = this.slots.addScratch(1, 'everywhere');
-    this.protocol = new PROTOCOL_CLASSES[sync.protocol](settings, this.slots);
+    this.isSharded = isSharded;
+    this.modelSlot = slots.addScratch(1, 'everywhere');
+    const settings = { seed, local, sync, window, shape, network, shardSizes: data.shardSizes };
+    this.algorithm = new AlgorithmRuntime(settings, slots, scalars);
     this.baseline =
-      baselineRepeat > 0 ? new Baseline(nodes, data.trainRows, baselineRepeat, local, this.slots) : undefined;
-    this.costs = new RoundCosts(settings);
+      baselineRepeat > 0 ? new Baseline(nodes, data.trainRows, baselineRepeat, local, slots) : undefined;
+    this.opened = { slots: slots.count, scalars: scalars.count };
+    this.affordedSlots = slots.count;
+    if (job.spec.backend === 'cuda') this.requireCudaCanRun();
   }
 
   /** Copies the starting weights from the model's slot to the nodes or the server, and to the baseline. */
   start(): PlanBuilder {
-    const plan = new PlanBuilder();
-    planCopy(plan, this.modelSlot, this.protocol.startSlots);
-    this.baseline?.planStart(plan, this.modelSlot);
-    return plan;
+    const draft = this.draft(undefined, false);
+    this.algorithm.planStart(draft, this.modelSlot);
+    this.baseline?.planStart(draft.plan, this.modelSlot);
+    return draft.plan;
   }
 
   /** Puts the run's model into its slot. */
   model(): PlanBuilder {
     const plan = new PlanBuilder();
-    this.protocol.planModel(plan, this.modelSlot);
+    this.algorithm.planModel(plan, this.modelSlot);
     return plan;
   }
 
-  /** The baseline is always timed, to be taken out of trainSeconds; the other phases only with `timesAll`. */
-  rounds(firstRound: number, count: number, timesAll: boolean): PlannedRounds {
-    const { network } = this.job;
+  rounds({ round: first, memory, timesAll }: Outset, count: number): PlannedRounds {
+    const draft = this.draft(memory, timesAll);
+    for (let round = first; round < first + count; round++) {
+      draft.plan.round();
+      draft.enter(round);
+      this.algorithm.planRound(draft, round);
+      draft.endRound();
+    }
+    return draft;
+  }
+
+  /** One round of an algorithm that waits for the backend, as a plan for each stretch between its pauses. */
+  async *parts({ round, memory, timesAll }: Outset): AsyncGenerator<[PlannedRounds, readonly Read[]]> {
+    let isFirst = true;
+    for await (const part of this.algorithm.partsOf(round, memory)) {
+      const draft = this.draft(memory, timesAll);
+      if (isFirst) draft.plan.round();
+      isFirst = false;
+      draft.enter(round);
+      part.plan(draft);
+      if (part.reads.length === 0) draft.endRound();
+      yield [draft, part.reads];
+    }
+  }
+
+  private draft(memory: string | undefined, timesAll: boolean): Draft {
+    const { baseline, opened } = this;
     const labelsRounds = hasCallbacks(this.job);
     const plan = new PlanBuilder();
-    let round = firstRound;
-    let start = 0;
-    const endPhase = (phase: Phase): void => {
-      if (!timesAll && phase !== 'baseline') return;
-      const end = plan.clock();
-      planned.timings.push({ phase, round, start, end });
-      start = end;
-    };
-    const planned: PlannedRounds = {
+    let [round, start] = [0, 0];
+    const draft: Draft = {
       plan,
+      isSharded: this.isSharded,
+      memory,
       skipResults: [],
       contacts: [],
-      endPhase,
       samples: 0,
       bytesSent: 0,
+      bytesReceived: 0,
       simulatedSeconds: [],
       timings: [],
+      makeRoom: (slots, scalars) => {
+        if (slots > this.affordedSlots) this.afford(slots, round);
+        // Each plan says so again, since a pause may have dropped the one before.
+        if (slots > opened.slots || scalars > opened.scalars) plan.reserve(slots, scalars);
+      },
+      endPhase(phase) {
+        if (!timesAll && phase !== 'baseline') return;
+        const end = plan.clock();
+        draft.timings.push({ phase, round, start, end });
+        start = end;
+      },
+      enter(next) {
+        round = next;
+        if (labelsRounds) plan.label(round);
+        if (timesAll) start = plan.clock();
+      },
+      endRound() {
+        if (!baseline) return;
+        start = plan.clock();
+        baseline.planRound(draft, round);
+      },
     };
-    for (; round < firstRound + count; round++) {
-      plan.round();
-      if (labelsRounds) plan.label(round);
-      if (timesAll) start = plan.clock();
-      const report = this.protocol.planRound(planned, round);
-      planned.samples += this.costs.samples(report, round);
-      planned.bytesSent += report.bytesSent;
-      if (network) planned.simulatedSeconds.push(this.costs.seconds(report, round, network));
-      if (!this.baseline) continue;
-      start = plan.clock();
-      this.baseline.planRound(planned, round);
-    }
-    return planned;
+    return draft;
+  }
+
+  private afford(slots: number, round: number): void {
+    const { parameters, sync } = this.job;
+    // Ranks divide the slots among them. While a store grows, it exists twice.
+    if (!this.isSharded)
+      requireMemory(
+        4 * parameters * slots,
+        `In round ${round + 1}, ${sync.rule.name} holds ${counted(slots, 'vector')}, which`,
+        'A vector that outlives a pause or a sum is kept for each node of its cohort, so use a smaller one.',
+      );
+    this.affordedSlots = slots;
+  }
+
+  private requireCudaCanRun(): void {
+    const { spec, sync } = this.job;
+    const trial = (): PlanBuilder => this.rounds({ round: 0, memory: undefined, timesAll: false }, 1).plan;
+    if (
+      sync.traced !== 'with pauses' &&
+      [this.start(), this.model(), trial()].every((plan) => runsOnCuda(plan.finish()))
+    )
+      return;
+    const what =
+      sync.localTensors.length > 0 ? 'keep layers on their nodes' : `run ${spec.chosen.definition.name}`;
+    throw spec.origins.error('backend', `is cuda, which cannot yet ${what}. Use --backend cpu.`);
   }
 }
