@@ -33,18 +33,19 @@ function markLives(ops: readonly Op[], isKept: (value: Value) => boolean): Set<V
 }
 
 /** Moves what a copy reads into the home that it writes, and then whatever that was computed from in place. */
-function coalesce(ops: readonly Op[], values: ReadonlySet<Value>): void {
+function coalesce(passes: readonly Pass[], values: ReadonlySet<Value>): void {
   const residents = new Map<Home | undefined, Value[]>();
   const addResident = (value: Value): void => {
     if (!residents.get(value.home)?.push(value)) residents.set(value.home, [value]);
   };
   for (const value of values) if (value.home) addResident(value);
 
-  const fits = (value: Value, next: Value): boolean =>
+  const fits = (value: Value, next: Value, passStart: number): boolean =>
     value.type === 'vector' &&
     !value.location &&
     value.roster === next.roster &&
     value.diesAt === next.bornAt &&
+    (next.location.indexing !== 'lent' || value.bornAt >= passStart) &&
     value === value.source.outputs[0] &&
     (!next.home?.hasReplicas || (next.source.kind === 'copy' && value.source.kind === 'combine')) &&
     (residents.get(next.home) as Value[]).every(
@@ -54,15 +55,19 @@ function coalesce(ops: readonly Op[], values: ReadonlySet<Value>): void {
         (other.diesAt === value.bornAt && value.source.inPlace?.includes(other)),
     );
 
-  for (const { kind, outputs } of ops) {
-    let next = outputs[0];
-    while (kind === 'copy' && next.home) {
-      const value = next.source.inPlace?.find((each) => fits(each, next));
-      if (!value) break;
-      value.settleIn(next.home);
-      addResident(value);
-      next = value;
+  let passStart = 0;
+  for (const { ops } of passes) {
+    for (const { kind, outputs } of ops) {
+      let next = outputs[0];
+      while (kind === 'copy' && next.home) {
+        const value = next.source.inPlace?.find((each) => fits(each, next, passStart));
+        if (!value) break;
+        value.settleIn(next.home);
+        addResident(value);
+        next = value;
+      }
     }
+    passStart += ops.length;
   }
 }
 
@@ -86,7 +91,7 @@ function shapeOf(
 export function allocate(passes: readonly Pass[], isKept: (value: Value) => boolean, room: Room): void {
   const { scratch, window } = room;
   const all = passes.flatMap(({ ops }) => ops);
-  coalesce(all, markLives(all, isKept));
+  coalesce(passes, markLives(all, isKept));
   const borrowers = new Set<Value>();
   const release = (value: Value): void => {
     if (borrowers.delete(value)) scratch[value.type].giveBack(value.location.first);
