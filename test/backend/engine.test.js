@@ -5,10 +5,10 @@ import test from 'ava';
 import fc from 'fast-check';
 import { train } from 'localsgd';
 import { PlanBuilder } from '../../dist/plan/builder.js';
-import { byNode, byPosition, listed, same } from '../../dist/plan/operands.js';
+import { byNode, byPosition, listed, SERVER, same } from '../../dist/plan/operands.js';
 import { addon, ENGINES } from '../support/engines.js';
 import { indices } from '../support/numbers.js';
-import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';
+import { FIRST_NODE, KEY, layer, SGD, training, withBackend } from '../support/plans.js';
 
 const [CPU] = addon.instructionSets;
 const NATIVE = ENGINES.find((engine) => engine !== 'js');
@@ -90,6 +90,25 @@ test('the engine checks all that it is given', async (t) => {
   });
 });
 
+async function runAltered(t, engine, plan) {
+  const { words, numbers } = plan.finish();
+  const seen = { ran: 0, refused: 0 };
+  const property = fc.asyncProperty(
+    fc.nat(words.length - 1),
+    fc.constantFrom(-1, 0, 1, 2, 3, 4, 5, 6, 7, 21, 99_999),
+    fc.constantFrom(0, 0, 0, 1, 9),
+    (at, value, cut) =>
+      withBackend(engine, PROBLEM, (backend) =>
+        backend.run({ words: words.with(at, value).subarray(0, words.length - cut), numbers }).then(
+          () => void seen.ran++,
+          () => void seen.refused++,
+        ),
+      ),
+  );
+  await fc.assert(property, { seed: 5, numRuns: 600 });
+  t.true(seen.ran > 50 && seen.refused > 50, JSON.stringify(seen));
+}
+
 test('an altered plan is run or refused, and never reaches outside the engine', async (t) => {
   const plan = new PlanBuilder();
   const both = { count: 2, nodes: listed([0, 1]) };
@@ -104,22 +123,33 @@ test('an altered plan is run or refused, and never reaches outside the engine', 
   plan.combine([0, 1], [0.5, 0.5], [4]);
   plan.spread(4, [0, 1], [0.5, 0.5]);
   plan.score(0, 6, [4]);
-  const { words, numbers } = plan.finish();
-  const seen = { ran: 0, refused: 0 };
-  const property = fc.asyncProperty(
-    fc.nat(words.length - 1),
-    fc.constantFrom(-1, 0, 1, 2, 3, 4, 5, 6, 7, 99_999),
-    fc.constantFrom(0, 0, 0, 1, 9),
-    (at, value, cut) =>
-      withBackend(NATIVE, PROBLEM, (backend) =>
-        backend.run({ words: words.with(at, value).subarray(0, words.length - cut), numbers }).then(
-          () => void seen.ran++,
-          () => void seen.refused++,
-        ),
-      ),
-  );
-  await fc.assert(property, { seed: 5, numRuns: 600 });
-  t.true(seen.ran > 50 && seen.refused > 50, JSON.stringify(seen));
+  await runAltered(t, NATIVE, plan);
+});
+
+test('so is an altered plan of the stages on scalars', async (t) => {
+  const plan = new PlanBuilder();
+  const both = { count: 2, nodes: listed([0, 1]) };
+  plan.reserve(7, 6);
+  plan.assign(4, [1, 2]);
+  plan.fill(6, [1, 2, 3, 4]);
+  plan.noise(both, 'normal', KEY, byNode(0));
+  plan.train(both, training({ weights: byNode(0), anchor: same(6), loss: byNode(0), proximal: 1 }));
+  plan.gradient(both, {
+    weights: byNode(0),
+    target: byNode(2),
+    loss: byNode(2),
+    batchSize: 2,
+    advances: true,
+  });
+  plan.loss(both, same(6), listed([1, 0]));
+  plan.dot(SERVER, same(2), same(3), same(5));
+  plan.calculate(both, 'select', byNode(0), [byNode(0), same(4), same(5)]);
+  plan.reduce('max', [{ sources: [0, 1], coefficients: [1, 1], target: 5 }]);
+  plan.map(both, 'divide', byNode(2), [
+    { isScalar: false, at: byNode(2) },
+    { isScalar: true, at: same(5) },
+  ]);
+  await runAltered(t, CPU, plan);
 });
 
 test("training leaves JavaScript's subnormals alone", async (t) => {

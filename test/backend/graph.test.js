@@ -11,7 +11,8 @@ import { Draws, threefry } from '../../dist/random/generator.js';
 import { readShuffled } from '../../dist/random/shuffle.js';
 import { ENGINES, openBackend } from '../support/engines.js';
 import { REFERENCE_TYPES, referencePass } from '../support/graph-reference.js';
-import { FIRST_NODE, KEY, SGD, training } from '../support/plans.js';
+import { assertClose } from '../support/numbers.js';
+import { FIRST_NODE, KEY, SGD, strayValues, training } from '../support/plans.js';
 
 const CASES = Number(process.env.LOCALSGD_GRAPH_CASES ?? 12);
 const NOISE = { low: 77, high: 3 };
@@ -251,7 +252,7 @@ function drawCase(d, family) {
     },
   }[form];
   const spec = {
-    ...{ shape, rowCount: rows.length, slotCount: 2, shards: Int32Array.of(0, rows.length) },
+    ...{ shape, rowCount: rows.length, slotCount: 3, scalarCount: 3, shards: Int32Array.of(0, rows.length) },
     ...{
       errorScales: new Float64Array(outputs).fill(1),
       shuffleKey: KEY,
@@ -270,13 +271,15 @@ function expectedOf({ architecture, shape, weights, batchSize, rows, optimizer }
   if (batchSize < rows.length) readShuffled(KEY, 0, rows.length, 0, order);
   const velocity = new Float64Array(weights.length);
   let flat = Array.from(weights);
+  const passes = [];
   for (const position of [0, batchSize]) {
     const keyOf = (site, row) => threefry(threefry(NOISE, 0, site), position + row, 0);
     const batch = Array.from(order.subarray(position, position + batchSize), (index, r) => ({
       ...rows[index],
       x: augmented(rows[index].x, shape, keyOf(0, r)),
     }));
-    const { gradient, tracked } = referencePass(architecture, shape, flat, batch, keyOf);
+    const { loss, gradient, tracked } = referencePass(architecture, shape, flat, batch, keyOf);
+    passes.push({ loss, gradient });
     flat = tracked;
     for (const { offset, length, rate } of shape.parameters.trainable) {
       for (let i = offset; i < offset + length; i++) {
@@ -285,7 +288,7 @@ function expectedOf({ architecture, shape, weights, batchSize, rows, optimizer }
       }
     }
   }
-  return { loss: referencePass(architecture, shape, weights, rows).loss, trained: flat };
+  return { loss: referencePass(architecture, shape, weights, rows).loss, trained: flat, passes };
 }
 
 async function computedBy(engine, { spec, features, rows, weights, batchSize, optimizer }) {
@@ -295,15 +298,28 @@ async function computedBy(engine, { spec, features, rows, weights, batchSize, op
     backend.writeSlots(0, weights);
     const plan = new PlanBuilder();
     plan.score(0, rows.length, [0]);
+    plan.loss(FIRST_NODE, same(0), same(0));
+    plan.gradient(FIRST_NODE, {
+      weights: same(0),
+      target: same(2),
+      loss: same(1),
+      batchSize,
+      advances: false,
+    });
     plan.train(
       FIRST_NODE,
-      training({ steps: same(2), batchSize, optimizer, ...(optimizer.momentum && { firstMoment: same(1) }) }),
+      training({
+        steps: same(2),
+        loss: same(2),
+        batchSize,
+        optimizer,
+        ...(optimizer.momentum && { firstMoment: same(1) }),
+      }),
     );
     const { results } = await backend.run(plan.finish());
-    const [stored, trained] = [new Float32Array(backend.storedSize), backend.readSlots(0, 1)];
-    backend.readStored(0, stored);
-    const nonZeros = (values) => values.filter((value) => value !== 0).length;
-    return { loss: results[0], trained, strayValues: nonZeros(stored) - nonZeros(trained) };
+    const [trained, gradient] = [0, 2].map((slot) => backend.readSlots(slot, 1));
+    const strays = strayValues(backend, 0) + strayValues(backend, 2);
+    return { loss: results[0], trained, gradient, losses: backend.readScalars(0, 3), strays };
   } finally {
     backend.close();
   }
@@ -312,35 +328,50 @@ async function computedBy(engine, { spec, features, rows, weights, batchSize, op
 const seen = { types: new Set(), kinds: new Set() };
 
 for (const [stream, [name, family]] of Object.entries(FAMILIES).entries()) {
-  test.serial(`${name}: the loss and two steps match the reference on ${ENGINES.join(', ')}`, async (t) => {
-    const d = new Dice(KEY, stream);
-    for (let index = 0; index < CASES; index++) {
-      const drawn = drawCase(d, family);
-      const { architecture, shape, weights } = drawn;
-      const expected = expectedOf(drawn);
-      const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
-      const change = largest(expected.trained.map((value, i) => value - weights[i]));
-      t.true(change > 1e-4, 'the reference moved');
-      for (const engine of ENGINES) {
-        const { loss, trained, strayValues } = await computedBy(engine, drawn);
-        const about = `${engine}, case ${index}: ${JSON.stringify({ ...architecture, feed: shape.feed })}`;
-        t.true(Math.abs(loss / expected.loss - 1) < 1e-5, `${loss} for ${expected.loss} on ${about}`);
-        t.is(strayValues, 0, `the padding stays zero on ${about}`);
-        for (const { name: tensor, offset, length } of shape.parameters.tensors) {
-          const error = largest(
-            expected.trained.slice(offset, offset + length).map((value, i) => value - trained[offset + i]),
-          );
-          // The second term is the rounding of the stored weights themselves.
-          t.true(
-            error <= TOLERANCE * change + 2e-7 * largest(weights),
-            `${tensor} is off by ${error} of ${change} on ${about}`,
-          );
+  test.serial(
+    `${name}: the losses, a gradient and two steps match the reference on ${ENGINES.join(', ')}`,
+    async (t) => {
+      const d = new Dice(KEY, stream);
+      for (let index = 0; index < CASES; index++) {
+        const drawn = drawCase(d, family);
+        const { architecture, shape, weights } = drawn;
+        const expected = expectedOf(drawn);
+        const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+        const change = largest(expected.trained.map((value, i) => value - weights[i]));
+        t.true(change > 1e-4, 'the reference moved');
+        for (const engine of ENGINES) {
+          const { loss, trained, gradient, losses, strays } = await computedBy(engine, drawn);
+          const about = `${engine}, case ${index}: ${JSON.stringify({ ...architecture, feed: shape.feed })}`;
+          t.true(Math.abs(loss / expected.loss - 1) < 1e-5, `${loss} for ${expected.loss} on ${about}`);
+          t.is(strays, 0, `the padding stays zero on ${about}`);
+          const [first, second] = expected.passes;
+          assertClose(t, losses, [expected.loss, first.loss, (first.loss + second.loss) / 2], 1e-5, about);
+          const steepest = largest(first.gradient);
+          for (const { name: tensor, offset, length, rate } of shape.parameters.tensors) {
+            const slopeError = largest(
+              gradient
+                .slice(offset, offset + length)
+                .map((value, i) => value - (rate && first.gradient[offset + i])),
+            );
+            t.true(
+              slopeError <= (rate && TOLERANCE * steepest),
+              `the gradient of ${tensor} is off by ${slopeError} on ${about}`,
+            );
+            const error = largest(
+              expected.trained.slice(offset, offset + length).map((value, i) => value - trained[offset + i]),
+            );
+            // The second term is the rounding of the stored weights themselves.
+            t.true(
+              error <= TOLERANCE * change + 2e-7 * largest(weights),
+              `${tensor} is off by ${error} of ${change} on ${about}`,
+            );
+          }
         }
+        for (const { type } of architecture.layers) seen.types.add(type);
+        for (const { kind } of shape.operations) seen.kinds.add(kind);
       }
-      for (const { type } of architecture.layers) seen.types.add(type);
-      for (const { kind } of shape.operations) seen.kinds.add(kind);
-    }
-  });
+    },
+  );
 }
 
 test.serial('those cases hold every type of layer and every operation', (t) => {

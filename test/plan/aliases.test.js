@@ -1,17 +1,24 @@
 // The engine declares each stage's reads and writes again in C++. These tests hold it to the table.
 import test from 'ava';
 import fc from 'fast-check';
-import { byNode, byPosition, listed, nodeAt, same } from '../../dist/plan/operands.js';
+import { byNode, byPosition, listed, NONE, nodeAt, SERVER, same } from '../../dist/plan/operands.js';
 import { mapSlots, selectNodes } from '../../dist/plan/rewrite.js';
 import { STAGES } from '../../dist/plan/stages.js';
 import { backendOf, ENGINES } from '../support/engines.js';
 import { indices } from '../support/numbers.js';
 import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';
-import { ARBITRARY, NODES, planOf, ROWS, SLOTS } from './arbitraries.js';
+import { ARBITRARY, NODES, planOf, ROWS, SCALARS, SLOTS } from './arbitraries.js';
 
 const NATIVE = ENGINES.find((engine) => engine !== 'js');
 const IS_CPU = backendOf(NATIVE) === 'cpu';
-const NOT_IN_ENGINE = ['aggregate', 'offer', 'label', ...(IS_CPU ? [] : ['scorePieces'])];
+const SERIAL = ['reserve', 'assign', 'reduce', 'fill'];
+const PER_ITEM = ['calculate', 'map', 'dot', 'noise', 'loss', 'gradient'];
+const NOT_IN_ENGINE = [
+  'aggregate',
+  'offer',
+  'label',
+  ...(IS_CPU ? [] : ['scorePieces', ...SERIAL, ...PER_ITEM]),
+];
 const ENGINE_KINDS = Object.keys(STAGES).filter((kind) => !NOT_IN_ENGINE.includes(kind));
 /** Its slots are 48 floats long. That is no power of two, so finding a slot by its address has to round. */
 const PROBLEM = {
@@ -19,6 +26,7 @@ const PROBLEM = {
   rows: indices(ROWS).map(() => ({ x: new Float32Array(40), y: [0] })),
   shards: indices(NODES).flatMap((node) => [10 * node, 10]),
   slotCount: SLOTS,
+  scalarCount: SCALARS,
 };
 const [TWICE, SHARED, ROLES] = [/a node twice/, /another of its items uses/, /one slot in two roles/];
 
@@ -28,13 +36,16 @@ function itemsOf(stage) {
   return stage.combinations?.map((each) => ({ ...stage, combinations: [each] })) ?? [stage];
 }
 
-/** Returns the errors that a stage deserves by the table, from comparing every two uses of a slot. */
+/** Returns the errors that a stage deserves by the table, from comparing every two uses of a slot or a scalar. */
 function conflictsIn(stage) {
   const nodes = indices(stage.cohort?.count ?? 0).map((position) => nodeAt(stage.cohort, position));
   if (new Set(nodes).size < nodes.length) return [TWICE];
   const uses = [];
-  for (const [item, part] of itemsOf(stage).entries())
+  for (const [item, part] of itemsOf(stage).entries()) {
     mapSlots(part, (slot, use) => uses.push({ item, slot, ...use }));
+    for (const [name, { holdsScalars, use }] of Object.entries(STAGES[stage.kind].fields))
+      if (holdsScalars && part[name].list) uses.push({ item, slot: `scalar ${part[name].list[0]}`, ...use });
+  }
   return uses.flatMap((a, index) =>
     uses.slice(0, index).flatMap((b) => {
       if (a.slot !== b.slot || (a.access === 'read' && b.access === 'read')) return [];
@@ -49,7 +60,8 @@ for (const kind of ENGINE_KINDS) {
     const seen = { ran: 0, refused: 0 };
     // One backend serves all, so that marks left by earlier stages would show.
     await withBackend(NATIVE, PROBLEM, async (backend) => {
-      const property = fc.asyncProperty(ARBITRARY[kind], async (stage) => {
+      const property = fc.asyncProperty(ARBITRARY[kind], async (drawn) => {
+        const stage = IS_CPU || kind !== 'train' ? drawn : { ...drawn, anchor: NONE, loss: NONE };
         const conflicts = conflictsIn(stage);
         const { results, message } = await backend.run(planOf([stage])).catch((problem) => problem);
         seen[results ? 'ran' : 'refused']++;
@@ -58,7 +70,7 @@ for (const kind of ENGINE_KINDS) {
       });
       await fc.assert(property, { seed: 6, numRuns: kind === 'train' ? 4000 : 800 });
     });
-    const writes = ['train', 'combine', 'step', 'compress'].includes(kind);
+    const writes = ['train', 'combine', 'step', 'compress', ...PER_ITEM].includes(kind);
     t.true(seen.ran > 100 && (!writes || seen.refused > 100), JSON.stringify(seen));
   });
 }
@@ -115,6 +127,49 @@ test('each kind of conflict is refused by name', async (t) => {
 });
 
 if (IS_CPU) {
+  test('a stage on scalars that leaves the store or the table is refused', async (t) => {
+    const calculation = {
+      kind: 'calculate',
+      cohort: SERVER,
+      fn: 'copy',
+      target: same(0),
+      first: same(1),
+      second: NONE,
+      third: NONE,
+    };
+    const mapping = {
+      ...{ kind: 'map', cohort: BOTH, fn: 'copy', target: byNode(0), firstSlot: same(5), firstScalar: NONE },
+      ...{ secondSlot: NONE, secondScalar: NONE, thirdSlot: NONE, thirdScalar: NONE },
+    };
+    const reduction = (source, target) => [{ sources: [source], coefficients: [1], target }];
+    const gradient = { weights: same(5), target: byNode(0), loss: NONE, batchSize: 1, advances: true };
+    await withBackend(NATIVE, PROBLEM, async (_, run) => {
+      for (const [message, write] of [
+        [/no such scalar/, (plan) => plan.assign(SCALARS - 1, [1, 2])],
+        [/no such scalar/, (plan) => plan.add({ ...calculation, first: same(SCALARS) })],
+        [/no such scalar/, (plan) => plan.add({ ...calculation, target: NONE })],
+        [/no such scalar/, (plan) => plan.reduce('sum', reduction(-1, 0))],
+        [/no such scalar/, (plan) => plan.reduce('sum', reduction(0, SCALARS))],
+        [/no such scalar/, (plan) => plan.loss(BOTH, same(0), byNode(SCALARS - 1))],
+        [/no such scalar/, (plan) => plan.train(FIRST_NODE, training({ loss: same(SCALARS) }))],
+        [/out of range/, (plan) => plan.train(FIRST_NODE, training({ anchor: same(SLOTS) }))],
+        [/out of range/, (plan) => plan.dot(SERVER, same(0), same(SLOTS), same(0))],
+        [/wrong arguments/, (plan) => plan.add({ ...calculation, fn: 'add' })],
+        [/wrong arguments/, (plan) => plan.add({ ...mapping, firstScalar: same(0) })],
+        [/wrong arguments/, (plan) => plan.add({ ...mapping, secondSlot: same(6) })],
+        [/negative/, (plan) => plan.add({ ...mapping, fn: 'cube' })],
+        [/negative/, (plan) => plan.reserve(-1, 0)],
+        [/server is no node/, (plan) => plan.add({ ...calculation, first: byNode(0) })],
+        [/must name its nodes/, (plan) => plan.loss(SERVER, same(0), same(0))],
+        [/each tensor/, (plan) => plan.fill(0, [1])],
+        [/no rows/, (plan) => plan.gradient(BOTH, { ...gradient, batchSize: 0 })],
+        [/writes a scalar/, (plan) => plan.gradient(BOTH, { ...gradient, loss: same(0) })],
+        [ROLES, (plan) => plan.train(FIRST_NODE, training({ anchor: same(0) }))],
+      ])
+        await t.throwsAsync(run(write), { message });
+    });
+  });
+
   test('the check still holds after so many items that it clears its marks', async (t) => {
     await withBackend(NATIVE, PROBLEM, async (_, run) => {
       // A stage's serial numbers are used up even if it is refused at its second item, which keeps this quick.

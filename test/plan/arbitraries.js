@@ -1,11 +1,14 @@
 // Random stages of every kind. Their slots and nodes are few, so that they often collide.
 import fc from 'fast-check';
 import { PlanBuilder } from '../../dist/plan/builder.js';
-import { byNode, byPosition, listed, NO_SLOT, NONE, same } from '../../dist/plan/operands.js';
+import { ARITY, FUNCTIONS } from '../../dist/plan/functions.js';
+import { byNode, byPosition, listed, NO_SLOT, NONE, SERVER, same } from '../../dist/plan/operands.js';
 import { SGD } from '../support/plans.js';
 
 export const NODES = 5;
 export const SLOTS = 24;
+/** So `slotPerNode` draws scalars too. */
+export const SCALARS = SLOTS;
 export const ROWS = 300;
 
 const constant = fc.constant;
@@ -52,12 +55,14 @@ function slotPerNode(count) {
 const optional = (value, absent) => fc.oneof(constant(absent), value);
 
 /** Chance alone would seldom make two operands equal, which is how a stage works in place. */
-function sometimesEqual(stages, names) {
+function sometimesEqual(stages, names, mayAdd = true) {
   const name = fc.constantFrom(...names);
   return fc
     .tuple(stages, fc.boolean(), name, name)
     .map(([stage, isEqual, to, from]) =>
-      isEqual && stage[from] !== NONE ? { ...stage, [to]: stage[from] } : stage,
+      isEqual && stage[from] !== NONE && (mayAdd || stage[to] !== NONE)
+        ? { ...stage, [to]: stage[from] }
+        : stage,
     );
 }
 
@@ -68,6 +73,41 @@ function weighted(name, rest) {
 }
 
 const scoring = record({ firstRow: fc.nat(9), rowCount: fc.integer({ min: 1, max: ROWS - 9 }), slots });
+
+const PLACES = ['first', 'second', 'third'];
+const fn = fc.constantFrom(...FUNCTIONS);
+const word = fc.nat(2 ** 32 - 1);
+
+/** `fieldsOf` gets the arbitrary for an operand of the stage's items. */
+function perItem(fieldsOf, cohorts = fc.oneof({ arbitrary: cohort, weight: 4 }, constant(SERVER))) {
+  return cohorts.chain((items) => {
+    const operand = items === SERVER ? slot.map(same) : slotPerNode(items.count);
+    return record({ cohort: constant(items), ...fieldsOf(operand) });
+  });
+}
+
+const calculation = fn.chain((name) =>
+  perItem((operand) => ({
+    fn: constant(name),
+    target: operand,
+    ...Object.fromEntries(PLACES.map((place, i) => [place, i < ARITY[name] ? operand : constant(NONE)])),
+  })),
+);
+
+const mapping = fc.tuple(fn, exactly(3, fc.constantFrom('Slot', 'Slot', 'Scalar'))).chain(([name, kinds]) =>
+  perItem((operand) => ({
+    fn: constant(name),
+    target: operand,
+    ...Object.fromEntries(
+      ['Slot', 'Scalar'].flatMap((kind) =>
+        PLACES.map((place, i) => [
+          place + kind,
+          i < ARITY[name] && kinds[i] === kind ? operand : constant(NONE),
+        ]),
+      ),
+    ),
+  })),
+);
 
 const FIELDS = {
   round: record({}),
@@ -82,6 +122,8 @@ const FIELDS = {
         firstMoment: optional(slotPerNode(nodes.count), NONE),
         secondMoment: optional(slotPerNode(nodes.count), NONE),
         correction: optional(slotPerNode(nodes.count), NONE),
+        anchor: optional(slotPerNode(nodes.count), NONE),
+        loss: optional(slotPerNode(nodes.count), NONE),
         batchSize: fc.integer({ min: 2, max: 5 }),
         resetsState: fc.boolean(),
         undoesFaults: fc.boolean(),
@@ -89,7 +131,7 @@ const FIELDS = {
         optimizer,
       }),
     ),
-    ['from', 'weights', 'firstMoment', 'secondMoment', 'correction'],
+    ['from', 'weights', 'firstMoment', 'secondMoment', 'correction', 'anchor', 'loss'],
   ),
   combine: record({ combinations: fc.array(weighted('sources', { targets: slots }), { maxLength: 3 }) }),
   score: scoring,
@@ -117,6 +159,35 @@ const FIELDS = {
       }),
     ),
     ['sources', 'targets'],
+  ),
+  reserve: record({ slots: fc.nat(SLOTS), scalars: fc.nat(SCALARS) }),
+  assign: record({ first: fc.nat(SCALARS - 3), values: fc.array(real, { maxLength: 3 }) }),
+  calculate: sometimesEqual(calculation, ['target', ...PLACES], false),
+  reduce: record({
+    operation: fc.constantFrom('sum', 'min', 'max'),
+    reductions: fc.array(weighted('sources', { target: slot }), { maxLength: 3 }),
+  }),
+  map: sometimesEqual(mapping, ['target', 'firstSlot', 'secondSlot', 'firstScalar'], false),
+  dot: perItem((operand) => ({ first: operand, second: operand, target: operand })),
+  fill: record({ target: slot, values: exactly(2, real) }),
+  noise: perItem((operand) => ({
+    distribution: fc.constantFrom('normal', 'uniform'),
+    key: record({ low: word, high: word }),
+    target: operand,
+  })),
+  loss: perItem((operand) => ({ weights: operand, target: operand }), cohort),
+  gradient: sometimesEqual(
+    perItem(
+      (operand) => ({
+        weights: operand,
+        target: operand,
+        loss: optional(operand, NONE),
+        batchSize: fc.integer({ min: 1, max: 20 }),
+        advances: fc.boolean(),
+      }),
+      cohort,
+    ),
+    ['weights', 'target', 'loss'],
   ),
   aggregate: record({ target: slot, count: fc.nat(9) }),
   offer: record({ updates: fc.array(record({ node, slot, coefficient: real }), { maxLength: 3 }) }),

@@ -3,9 +3,15 @@ import test from 'ava';
 import fc from 'fast-check';
 import { PlanBuilder } from '../../dist/plan/builder.js';
 import { record } from '../../dist/plan/fields.js';
-import { byNode, byPosition, listed, NO_SLOT, NONE, same } from '../../dist/plan/operands.js';
+import { byNode, byPosition, listed, NO_SLOT, NONE, SERVER, same } from '../../dist/plan/operands.js';
 import { PlanReader } from '../../dist/plan/reader.js';
-import { mapSlots, readOnlySlots, selectNodes, writtenOperands } from '../../dist/plan/rewrite.js';
+import {
+  mapSlots,
+  readOnlySlots,
+  selectNodes,
+  writtenOperands,
+  writtenScalars,
+} from '../../dist/plan/rewrite.js';
 import { STAGES } from '../../dist/plan/stages.js';
 import { WireReader, WireWriter } from '../../dist/plan/wire.js';
 import { SGD, training } from '../support/plans.js';
@@ -58,6 +64,9 @@ test('the stages that are written and read by hand follow their fields', (t) => 
   fc.assert(property, { seed: 2, numRuns: 600 });
 });
 
+const PLACES = ['first', 'second', 'third'];
+const isGiven = (operand) => operand !== NONE;
+
 const BY_METHOD = {
   round: (plan) => plan.round(),
   clock: (plan) => plan.clock(),
@@ -74,6 +83,28 @@ const BY_METHOD = {
     plan.step(weights, gradient, [firstMoment, secondMoment], optimizer),
   compress: (plan, { cohort, sources, targets, compressor, round }) =>
     plan.compress(cohort, sources, targets, compressor, round),
+  reserve: (plan, { slots, scalars }) => plan.reserve(slots, scalars),
+  assign: (plan, { first, values }) => plan.assign(first, values),
+  calculate: (plan, { cohort, fn, target, first, second, third }) =>
+    plan.calculate(cohort, fn, target, [first, second, third].filter(isGiven)),
+  reduce: (plan, { operation, reductions }) => plan.reduce(operation, reductions),
+  map(plan, stage) {
+    const args = PLACES.flatMap((place) => [
+      { isScalar: false, at: stage[`${place}Slot`] },
+      { isScalar: true, at: stage[`${place}Scalar`] },
+    ]);
+    plan.map(
+      stage.cohort,
+      stage.fn,
+      stage.target,
+      args.filter(({ at }) => isGiven(at)),
+    );
+  },
+  dot: (plan, { cohort, first, second, target }) => plan.dot(cohort, first, second, target),
+  fill: (plan, { target, values }) => plan.fill(target, values),
+  noise: (plan, { cohort, distribution, key, target }) => plan.noise(cohort, distribution, key, target),
+  loss: (plan, { cohort, weights, target }) => plan.loss(cohort, weights, target),
+  gradient: (plan, stage) => plan.gradient(stage.cohort, stage),
   aggregate: (plan, { target, count }) => plan.aggregate(target, count),
   offer: (plan, { updates }) => plan.offer(updates),
   label: (plan, { round }) => plan.label(round),
@@ -107,6 +138,14 @@ test('the stages that a reader passes over are a plan of their own', (t) => {
   fc.assert(property, { seed: 4, numRuns: 100 });
 });
 
+test('a train stage may leave out its anchor and its loss, and a function no argument', (t) => {
+  const cohort = { count: 1, nodes: byPosition(0) };
+  const plan = new PlanBuilder();
+  plan.train(cohort, training({ anchor: undefined, loss: undefined }));
+  t.deepEqual(plan.finish(), planOf([{ kind: 'train', cohort, ...training() }]));
+  t.throws(() => plan.calculate(SERVER, 'add', same(0), [same(1)]), { message: /add 1 of its 2 arguments/ });
+});
+
 test('an unknown opcode is refused', (t) => {
   t.throws(() => stagesOf({ words: Int32Array.of(0, 63), numbers: new Float64Array() }), {
     message: /unknown stage 63/,
@@ -119,9 +158,11 @@ test("some of a stage's nodes can be picked out and moved to other slots", (t) =
     from: same(0),
     weights: byNode(10),
     firstMoment: byPosition(20),
+    loss: byNode(30),
   };
   const stage = { kind: 'train', cohort: { count: 3, nodes: listed([4, 2, 6]) }, ...training(operands) };
   t.deepEqual(writtenOperands(stage), [operands.weights, operands.firstMoment]);
+  t.deepEqual(writtenScalars(stage), [operands.loss]);
   t.deepEqual(
     mapSlots(selectNodes(stage, [0, 2]), (slot) => 100 + slot),
     {
@@ -132,7 +173,13 @@ test("some of a stage's nodes can be picked out and moved to other slots", (t) =
       weights: listed([114, 116]),
       firstMoment: listed([120, 122]),
       secondMoment: NONE,
+      loss: listed([34, 36]),
     },
+  );
+  const dot = { kind: 'dot', cohort: SERVER, first: same(1), second: same(2), target: same(3) };
+  t.deepEqual(
+    mapSlots(selectNodes(dot, [0]), (slot) => 100 + slot),
+    { ...dot, first: listed([101]), second: listed([102]), target: listed([3]) },
   );
   const step = {
     kind: 'step',

@@ -65,16 +65,33 @@ function toSparse(rows) {
   };
 }
 
+/** Returns a function that runs the plan which its argument writes. */
+export function runnerOf(backend) {
+  return (write) => {
+    const plan = new PlanBuilder();
+    write(plan);
+    return backend.run(plan.finish());
+  };
+}
+
+/** Counts the floats of a slot's padding that are not zero. */
+export function strayValues(backend, slot) {
+  const stored = new Float32Array(backend.storedSize);
+  backend.readStored(slot, stored);
+  const nonZeros = (values) => values.filter((value) => value !== 0).length;
+  return nonZeros(stored) - nonZeros(backend.readSlots(slot, 1));
+}
+
 /** Calls `use(backend, run)` on a backend that holds rows of { x, y }, by default as one shard. */
 export async function withBackend(
   engine,
-  { shape, rows = [], slotCount = 6, scalarCount, shards, isSparse, skipsZeros, threads },
+  { shape, rows = [], slotCount = 6, scalarCount, shards, isSparse, skipsZeros, threads, errorScale = 1 },
   use,
 ) {
   const outputs = shape.layers.at(-1).outputs;
   const spec = {
     shape: modelShape(shape),
-    errorScales: new Float64Array(outputs).fill(1),
+    errorScales: new Float64Array(outputs).fill(errorScale),
     rowCount: rows.length,
     nonZeros: isSparse ? toSparse(rows).values.length : undefined,
     skipsZeros,
@@ -95,11 +112,7 @@ export async function withBackend(
       const features = isSparse ? toSparse(part) : Float32Array.from(part.flatMap(({ x }) => [...x]));
       backend.writeRows(first, features, Float32Array.from(part.flatMap(({ y }) => [...y])));
     }
-    return await use(backend, (write) => {
-      const plan = new PlanBuilder();
-      write(plan);
-      return backend.run(plan.finish());
-    });
+    return await use(backend, runnerOf(backend));
   } finally {
     backend.close();
   }
