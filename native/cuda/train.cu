@@ -131,7 +131,7 @@ void DeviceExecutor::execute(const TrainStage& stage) {
                       .workspaceAt = (copies + (batchSize > kBlockRows)) * size};
   TrainStage& sent = args.stage;
   for (Operand* operand : {&sent.nodes, &sent.steps, &sent.from, &sent.weights, &sent.firstMoment,
-                           &sent.secondMoment, &sent.correction}) {
+                           &sent.secondMoment, &sent.correction, &sent.anchor, &sent.loss}) {
     *operand = program_.onDevice(*operand);
   }
 
