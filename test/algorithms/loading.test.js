@@ -298,6 +298,28 @@ test('a definition in code resumes only as it was, and its config.json repeats n
   t.like(contentOf(cwd, 'run/report.html'), { title: 'mine · run', commands: [] });
 });
 
+test('a value from outside the source is part of the algorithm, and the way of running it is not', async (t) => {
+  const text = moduleText().replace('options.mu', 'Number(process.env.MU)');
+  const cwd = project(t, { 'mine.js': text });
+  const words = `${SMALL} --algorithm mine.js -o run`;
+  t.is((await command(cwd, `${words} --threads 2`, { MU: '1' })).code, 0);
+  t.is((await command(cwd, `${words} --rounds 4 --threads 1 --backend js`, { MU: '1' })).code, 0);
+  await assertRefused(t, cwd, `${words} --rounds 4`, /the algorithm has changed, in a value/, { MU: '2' });
+  await assertRefused(t, cwd, `${words} --rounds 4 --lr 0.5`, /run: local\.learningRate was/, { MU: '1' });
+});
+
+test("an own option's value reaches the round", async (t) => {
+  const cwd = project(t);
+  const local = { learningRate: 0.01 };
+  const own = await train({ ...small, local, algorithm: join(cwd, 'mine.js'), mine: { mu: 2 } });
+  const builtIn = await train({ ...small, algorithm: 'fedprox', local: { ...local, proximal: 2 } });
+  t.deepEqual(own.model.weights, builtIn.model.weights);
+  const message = /^fedbuff\.buffer \(from code\) is 9/;
+  await t.throwsAsync(train({ ...small, algorithm: 'fedbuff', fedbuff: { buffer: 9, concurrency: 2 } }), {
+    message,
+  });
+});
+
 test('--proximal and --server-lr set their options', async (t) => {
   const words = 'config --json --algorithm fedavg --proximal 0.5 --server-lr 2';
   const { options } = await commandJson(t, scratch(t), words);

@@ -18,6 +18,7 @@ const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   init: 'the contents of model.init differ',
   shape: 'the shapes of the rows differ',
   algorithm: 'the sources of the algorithm differ',
+  trace: 'the algorithm computes something else, by a value that it takes from outside its source',
 };
 
 export interface RunDescription extends Identity {

@@ -19,6 +19,8 @@ export interface Identity {
     readonly shape?: string;
     /** Only for a user's algorithm: its source. */
     readonly algorithm?: string;
+    /** Likewise: what its first rounds compute. That follows the options and the data too, so it is compared last. */
+    readonly trace?: string;
   };
 }
 
@@ -30,6 +32,7 @@ const INPUT_CHANGES: Readonly<Record<Input, string>> = {
   init: 'the starting weights (model.init) have changed',
   shape: 'the shape of the rows (data.shape) has changed',
   algorithm: 'the algorithm has changed',
+  trace: 'the algorithm has changed, in a value that it takes from outside its source',
 };
 
 function inputBehind(key: string): Input | undefined {
@@ -74,6 +77,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       ]),
       ...(isShaped && { shape: JSON.stringify(job.data.image) }),
       ...(spec.chosen.fingerprint && { algorithm: spec.chosen.fingerprint }),
+      ...(job.sync.traceFingerprint && { trace: job.sync.traceFingerprint }),
     },
   };
 }

@@ -75,6 +75,7 @@ const isState = recordOf({
     init: isText,
     shape: optional(isText),
     algorithm: optional(isText),
+    trace: optional(isText),
   }),
   targetsChecksum: optional(isText),
   warnings: optional(listOf(isText)),
