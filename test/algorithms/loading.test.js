@@ -10,6 +10,7 @@ import { BUILT_IN } from '../../dist/algorithms/built-in/index.js';
 import { ownConfig } from '../../dist/api/arguments.js';
 import { optionsInForce } from '../../dist/options/in-force.js';
 import { resolveSpec } from '../../dist/options/spec.js';
+import { requireAgreement } from '../../dist/run/ranks/agreement.js';
 import { contentOf, succeed } from '../report/support.js';
 import { assertRefused, command, commandJson, readJson, scratch, snapshot } from '../support/command.js';
 import { edit, moduleText, project } from '../support/own-algorithm.js';
@@ -318,6 +319,20 @@ test("an own option's value reaches the round", async (t) => {
   await t.throwsAsync(train({ ...small, algorithm: 'fedbuff', fedbuff: { buffer: 9, concurrency: 2 } }), {
     message,
   });
+});
+
+test('ranks must agree on the source and on what it computes', (t) => {
+  const rank = (fingerprints) => ({
+    host: 'here',
+    settings: {},
+    options: { algorithm: 'mine' },
+    fingerprints: { algorithm: 'a', trace: 'a', ...fingerprints },
+  });
+  requireAgreement([rank(), rank()]);
+  t.throws(() => requireAgreement([rank(), rank({ algorithm: 'b' })]), {
+    message: /sources of the algorithm/,
+  });
+  t.throws(() => requireAgreement([rank(), rank({ trace: 'b' })]), { message: /computes something else/ });
 });
 
 test('--proximal and --server-lr set their options', async (t) => {

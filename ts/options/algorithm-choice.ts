@@ -12,7 +12,7 @@ import { type OptionType, types } from '../config/types.js';
 import { refuse } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { IN_CODE } from './code-options.js';
-import { checkDeclarations, ownOptionsOf } from './own-options.js';
+import { builtInOptions, checkDeclarations, ownOptionsOf } from './own-options.js';
 
 /** The types ask for an extension, so that a misspelt name is not taken for a path. */
 type ModuleFile = `${string}.${'js' | 'mjs' | 'cjs'}`;
@@ -66,7 +66,7 @@ export function algorithmOption(
 ): Option<AlgorithmValue, AlgorithmInput> {
   const declared: AlgorithmOption = {
     ...option(algorithmType, {
-      help: `The algorithm: ${NAMES.join(', ')}; or a module of your own, such as ./mine.js`,
+      help: `The algorithm: ${NAMES.join(', ')}; or a module of your own, such as ./mine.js. Its own options go under its name: ${Object.keys(builtInOptions).join(', ')}`,
       default: DEFAULT_ALGORITHM,
       flags: ['--algorithm'],
       valueName: 'name',
