@@ -1,6 +1,7 @@
 // All that is exported here stays supported.
 
 export type { Contact } from './algorithms/contacts.js';
+export { type LoadModelOptions, loadModel } from './api/load-model.js';
 export { type TrainCallbacks, train } from './api/train.js';
 export { type RunOptions, Trainer, type TrainerCallbacks } from './api/trainer.js';
 export type {
@@ -20,7 +21,7 @@ export type { CustomWeights } from './model/files/custom-weights.js';
 export type { TrainOptions } from './options/train-options.js';
 export type { CompressorName } from './plan/compressors.js';
 export type { Prediction } from './predict/answers.js';
-export { loadModel, type Model, type PredictOptions, type RawRows } from './predict/model.js';
+export type { Model, PredictOptions, RawRows } from './predict/model.js';
 export type { TrainResult } from './run/run.js';
 export type { Metrics, NodeScores, Scores, Summary } from './run/session/metrics.js';
 export { type ErrorCode, LocalSgdError } from './support/errors.js';

@@ -11,6 +11,7 @@ import { encodeCheckpoint } from '../run/persistence/checkpoint/checkpoint.js';
 import type { Identity } from '../run/persistence/checkpoint/identity.js';
 import { requireNotDiverged, trainingProblems } from '../run/session/diagnostics.js';
 import { type History, historyFullError } from '../run/session/history.js';
+import { modelOf } from '../run/session/job.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.js';
 import { copyOf, type Metrics } from '../run/session/metrics.js';
 import { Session } from '../run/session/session.js';
@@ -163,15 +164,15 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
   }
 
   /**
-   * A copy of a node's weights or, with no node, of the run's model. Under the server protocol, nodes keep no
-   * weights of their own.
+   * A copy of the weights of a node's own model or, with no node, of the run's model. A string is the node's
+   * name, and a number counts from 0.
    */
-  weights(node?: number): Float32Array {
+  weights(node?: number | string): Float32Array {
     return readSessionWeights(this.#lock.requireIdle('weights'), node);
   }
 
-  /** Sets a node's weights or, with no node, every node's or the server's. Optimizer state is left as it is. */
-  setWeights(weights: Float32Array, node?: number): void {
+  /** Sets a node's own model or, with no node, the server's and every node's. Optimizer state is left as it is. */
+  setWeights(weights: Float32Array, node?: number | string): void {
     const session = this.#lock.requireIdle('setWeights');
     requireVector('setWeights', 'weights', weights, { length: this.parameters, like: 'the model has' });
     requireFinite('setWeights', 'weights', weights);
@@ -179,9 +180,12 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     this.#wasSet = true;
   }
 
-  /** The run's model as it is now, which stays usable after `close`. */
-  model(): Promise<Result> {
-    return this.#lock.runOrClose('model', (session) => session.model() as Promise<Result>);
+  /** A node's own model or, with no node, the run's. It is a copy, which stays usable after `close`. */
+  async model(node?: number | string): Promise<Result> {
+    if (node === undefined)
+      return this.#lock.runOrClose('model', (session) => session.model() as Promise<Result>);
+    const session = this.#lock.requireIdle('model');
+    return modelOf(session.job, readSessionWeights(session, node)) as Result;
   }
 
   /** Writes a checkpoint, which `checkpoint.path` restores. The file is replaced whole or not at all. */

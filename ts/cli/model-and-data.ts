@@ -15,6 +15,12 @@ import { show } from '../support/wording.js';
 import { downloadDisplay } from './downloads.js';
 import { warn } from './terminal.js';
 
+async function readModel(path: string, node: string | undefined): Promise<ModelContents> {
+  if (node === undefined) return readModelFile(path);
+  const { readNodeModel } = await import('../run/persistence/node-model.js');
+  return readNodeModel(path, node);
+}
+
 /** Adds the arguments and flags to a command. Returns a function that loads the model and the rows, after parsing. */
 export function addModelAndData(
   command: Command,
@@ -23,7 +29,8 @@ export function addModelAndData(
   const schema = defineOptions(READING_OPTIONS);
   command
     .argument('<model>', "A run's folder, or a model file")
-    .argument('<data...>', 'As for --data, or several files; of a data set with test rows, those');
+    .argument('<data...>', 'As for --data, or several files; of a data set with test rows, those')
+    .option('--node <name>', "Use this node's own model, from a run's folder: its name, or else its number");
   const flags = addFlags(command, {
     schema,
     omit: ['--config', '--conf', ...(needsTargets ? [] : ['--label-map'])],
@@ -31,7 +38,7 @@ export function addModelAndData(
 
   return async () => {
     const { missingValues, labelMap, ...reading } = (await loadConfig({ schema, flags })).values.data;
-    const model = await readModelFile(absolutePath(command.args[0]));
+    const model = await readModel(absolutePath(command.args[0]), command.opts().node);
     const { preprocessing } = model;
     const given = command.args.slice(1);
     const source = sourceOption.parse(given.length > 1 ? given : given[0]);

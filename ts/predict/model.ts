@@ -13,7 +13,7 @@ import { arrayExamples, type Examples, type Label } from '../data/store/examples
 import { product } from '../data/store/image.js';
 import { TableBuilder } from '../data/store/table.js';
 import type { ModelType } from '../model/architecture.js';
-import { encodeModel, type ModelContents, readModelFile } from '../model/files/model-file.js';
+import { encodeModel, type ModelContents } from '../model/files/model-file.js';
 import { requireKnownKeys, requirePath } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
 import { FileKinds } from '../support/file-kinds.js';
@@ -132,10 +132,4 @@ export class Model {
           );
     return outputsOf(this.contents, allRows(examples, preprocessing, warn), warn);
   }
-}
-
-/** Opens a model file, or the model in a run's folder. */
-export async function loadModel(path: string): Promise<Model> {
-  requirePath("A model's path", path);
-  return new Model(await readModelFile(path));
 }

@@ -3,9 +3,8 @@
 import { join } from 'node:path';
 import { MEASURES, type Measure } from '../report/measures.js';
 import { distinctValues } from '../report/options.js';
-import { requireKnownVersion } from '../report/read/files.js';
 import { type Combination, RUN_STATES, type SweepResult, type SweepRun } from '../report/sweep-result.js';
-import { readObject, refuseDamaged, textsIn } from '../run/persistence/saved-json.js';
+import { readObject, refuseDamaged, requireKnownVersion, textsIn } from '../run/persistence/saved-json.js';
 import { isRecord } from '../support/numbers.js';
 import { SweepFile } from './files.js';
 

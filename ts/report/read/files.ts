@@ -32,9 +32,3 @@ export class SavedFiles {
     );
   }
 }
-
-/** Refuses a nodes.json or a sweep.json in a format newer than version 1. */
-export function requireKnownVersion(path: string, version: unknown): void {
-  if (typeof version === 'number' && version > 1)
-    refuseData(`${path} has format version ${version}, which this release cannot read. Update localsgd.`);
-}

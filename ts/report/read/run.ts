@@ -6,13 +6,13 @@ import { MOST_PAIRS } from '../../algorithms/contacts.js';
 import { refuseData } from '../../data/store/errors.js';
 import { Checkpoint } from '../../run/persistence/checkpoint/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';
-import { MOST_ARCS, MOST_VERTICES, type NodesFile } from '../../run/persistence/nodes-format.js';
+import { readNodesFile } from '../../run/persistence/read-nodes-file.js';
 import { RunFile } from '../../run/persistence/run-files.js';
-import { isIndex, readObject, refuseDamaged } from '../../run/persistence/saved-json.js';
+import { refuseDamaged } from '../../run/persistence/saved-json.js';
 import { readFailure } from '../../support/files.js';
 import { CurveBuilder } from '../curves.js';
 import type { SavedRun } from '../saved.js';
-import { requireKnownVersion, SavedFiles } from './files.js';
+import { SavedFiles } from './files.js';
 import { bytesTotalIn, readRecord } from './record.js';
 
 function readBytes(path: string): Promise<Buffer> {
@@ -55,35 +55,6 @@ async function readCheckpoint(
   }
 }
 
-async function readNodes(path: string, nodes: number): Promise<NodesFile> {
-  const file = (await readObject(path)) as Partial<NodesFile>;
-  requireKnownVersion(path, file.version);
-  const { labels, shards, graph } = file;
-  const isList = <Item>(list: readonly Item[] | undefined, most: number, test: (item: Item) => boolean) =>
-    Array.isArray(list) && list.length <= most && list.every(test);
-  const isCount = (value: unknown): boolean => isIndex(value, Infinity);
-  const blocks = graph?.blocks ?? 0;
-  const isValid =
-    file.nodes === nodes &&
-    isIndex(blocks - 1, Math.min(nodes, MOST_VERTICES)) &&
-    isList(labels ?? [], MOST_VERTICES, (label) => typeof label === 'string') &&
-    isList(
-      shards,
-      2 * MOST_VERTICES,
-      (shard) =>
-        isIndex(shard?.node, nodes) &&
-        isCount(shard.rows) &&
-        shard.counts?.length === labels?.length &&
-        isList(shard.counts ?? [], Infinity, isCount),
-    ) &&
-    isList(
-      graph?.arcs,
-      MOST_ARCS,
-      (arc) => isIndex(arc?.[0], blocks + 1) && isIndex(arc[1], blocks) && arc[2] > 0,
-    );
-  return isValid ? (file as NodesFile) : refuseDamaged(path, "it does not describe this run's nodes");
-}
-
 export async function readRun(folder: string): Promise<SavedRun> {
   await readdir(folder).catch((cause) => Promise.reject(readFailure(folder, cause)));
   const files = new SavedFiles(folder);
@@ -115,7 +86,7 @@ export async function readRun(folder: string): Promise<SavedRun> {
     ...record,
     curves,
     scoredNodes: builder.scoredNodes,
-    nodes: await files.readIfPresent(RunFile.nodes, (path) => readNodes(path, nodes)),
+    nodes: await files.readIfPresent(RunFile.nodes, (path) => readNodesFile(path, nodes)),
     contacts:
       resolved['sync.protocol'] === 'gossip'
         ? contacts?.map(({ initiator, partner, count }) => [initiator, partner, count])

@@ -18,7 +18,14 @@ export interface NodesFile {
   readonly labels?: readonly string[];
   readonly shards: readonly Shard[];
   /** Each vertex is a block of consecutive nodes. The server is vertex `blocks`. */
-  readonly graph: { readonly blocks: number; readonly arcs: readonly Arc[] };
+  readonly graph: {
+    readonly blocks: number;
+    readonly arcs: readonly Arc[];
+    /** On a mesh: `from` sends that part of what it holds to `to`. Otherwise it gives that weight to what it hears. */
+    readonly pushes?: true;
+    /** The graph changes by round. The arcs are those of all rounds, with their mean values. */
+    readonly changes?: true;
+  };
 }
 
 export const MOST_VERTICES = 200;

@@ -3,6 +3,7 @@ import { type LocalResult, tryLocally, type World } from '../../cluster/mpi/worl
 import type { RankBackend } from '../../cluster/rank-backend.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
+import type { Model } from '../../predict/model.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
 import { identityOf } from '../persistence/checkpoint/identity.js';
@@ -100,7 +101,7 @@ export async function follow(
       else if (!request.result) return undefined;
       else {
         const { weights, ...rest } = request.result;
-        return { ...rest, model: modelOf((state as FollowerState).job, weights) };
+        return { ...rest, model: modelOf((state as FollowerState).job, weights) as Model };
       }
     }
   } finally {

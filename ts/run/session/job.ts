@@ -6,7 +6,8 @@ import type { HostCalls } from '../../backend/hosted/callbacks.js';
 import { checksumOf } from '../../data/partition/checksums.js';
 import type { PreparedData } from '../../data/prepare.js';
 import type { BuiltModel } from '../../model/build.js';
-import type { Lineage } from '../../model/files/model-file.js';
+import { CustomWeights } from '../../model/files/custom-weights.js';
+import type { Lineage, ModelDescription } from '../../model/files/model-file.js';
 import type { Spec } from '../../options/spec.js';
 import { Model } from '../../predict/model.js';
 
@@ -44,14 +45,18 @@ export interface Job extends BuiltModel {
   readonly callbacks: HostCalls;
 }
 
-/** The run's model, with these weights. */
-export function modelOf({ architecture, data, lineage, startingWeights }: Job, weights: Float32Array): Model {
-  return new Model({
+/** All that the run's model file holds, but for the weights. */
+export function descriptionOf({ architecture, data, lineage, startingWeights }: Job): ModelDescription {
+  return {
     architecture,
     preprocessing: data.preprocessing,
     lineage: { start: lineage.start ?? checksumOf(startingWeights()), splits: lineage.splits },
-    weights,
-  });
+  };
+}
+
+/** The run's model, with these weights. */
+export function modelOf(job: Job, weights: Float32Array): Model | CustomWeights {
+  return job.callbacks.model ? new CustomWeights(weights) : new Model({ ...descriptionOf(job), weights });
 }
 
 export function hasCallbacks({ callbacks }: Job): boolean {

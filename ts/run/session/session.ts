@@ -7,7 +7,7 @@ import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../../bac
 import { HostedBackend } from '../../backend/hosted/backend.js';
 import { allFinite } from '../../backend/js/vectors.js';
 import { createBackend } from '../../backend/select.js';
-import { CustomWeights } from '../../model/files/custom-weights.js';
+import type { CustomWeights } from '../../model/files/custom-weights.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
@@ -182,7 +182,6 @@ export class Session {
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergenceError(this.job, this.progress.round, 'the averaged weights are no longer finite');
-    if (this.job.callbacks.model) return new CustomWeights(weights);
     return modelOf(this.job, weights);
   }
 

@@ -5,6 +5,7 @@ import { type Contact, ContactCounts } from '../../../algorithms/contacts.js';
 import { bytesTotalOf, type Traffic } from '../../../algorithms/costs.js';
 import type { SlotBlock } from '../../../algorithms/round/slots.js';
 import { formatMetadata, requireFormat } from '../../../model/files/format.js';
+import { modelChecksumOf } from '../../../model/files/model-checksum.js';
 import {
   byteLength,
   type Dtype,
@@ -16,11 +17,19 @@ import {
 import { LocalSgdError } from '../../../support/errors.js';
 import { sum } from '../../../support/numbers.js';
 import { History } from '../../session/history.js';
+import { descriptionOf } from '../../session/job.js';
 import type { Metrics } from '../../session/metrics.js';
+import { NODE_WEIGHTS, type NodeModels, nodeModelsOf } from '../../session/node-models.js';
 import type { Session } from '../../session/session.js';
 import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
-import { type CheckpointNotes, type CheckpointState, parseMetricsLine, parseState } from './state.js';
+import {
+  type CheckpointNotes,
+  type CheckpointState,
+  parseMetricsLine,
+  parseNodeNames,
+  parseState,
+} from './state.js';
 
 const FORMAT = 'checkpoint';
 const VERSION = 1;
@@ -52,6 +61,7 @@ export async function* encodeCheckpoint(
   notes: CheckpointNotes = {},
 ): AsyncGenerator<Uint8Array> {
   const { backend, driver, job } = session;
+  const nodeModels = nodeModelsOf(job.sync);
   const state: CheckpointState = {
     ...session.progress,
     ...identity,
@@ -60,7 +70,11 @@ export async function* encodeCheckpoint(
     targetsChecksum: job.data.targetsChecksum,
     backend: backend.name,
     instructionSet: backend.instructionSet,
+    nodeModels: nodeModels && { ...nodeModels, modelChecksum: modelChecksumOf(descriptionOf(job)) },
   };
+  // The names are a tensor, since a header is read whole and has a limit on its size.
+  const names =
+    nodeModels && job.data.nodeNames && Buffer.from(JSON.stringify(job.data.nodeNames.map(String)));
   const counters = await driver.readCounters();
   const contacts = Float64Array.from(
     session.contacts.list().flatMap(({ initiator, partner, count }) => [initiator, partner, count]),
@@ -75,6 +89,7 @@ export async function* encodeCheckpoint(
       shape: [block.count, job.parameters],
       chunks: slotChunks(session, block),
     })),
+    ...(names ? [{ name: 'nodeNames', dtype: 'U8' as const, shape: [names.length], chunks: [names] }] : []),
     { name: 'metrics', dtype: 'U8', shape: [sum(metrics.map(({ length }) => length))], chunks: metrics },
     { name: 'checksum', dtype: 'U8', shape: [CHECKSUM_BYTES], chunks: [] },
   ];
@@ -152,6 +167,33 @@ export class Checkpoint {
 
   get path(): string {
     return this.file.path;
+  }
+
+  /** Earlier releases did not record this, and their nodes had either whole models of their own or none. */
+  get nodeModels(): NodeModels | undefined {
+    if (this.state.nodeModels) return this.state.nodeModels;
+    return this.file.tensors.has(NODE_WEIGHTS) ? { tensor: NODE_WEIGHTS, localTensors: [] } : undefined;
+  }
+
+  shapeOfState(name: string): { rows: number; width: number } {
+    const { shape } = this.tensor(name, 'F32');
+    return shape.length === 2 ? { rows: shape[0], width: shape[1] } : this.refuse(`its ${name} is no matrix`);
+  }
+
+  /** One vector of some state, with no more of the file in memory. */
+  async readRow(name: string, row: number, parameters: number): Promise<Float32Array> {
+    const { rows, width } = this.shapeOfState(name);
+    if (row >= rows || width !== parameters) this.refuse(`its ${name} does not fit its other tensors`);
+    return new Float32Array(
+      await this.file.read(this.tensor(name, 'F32').offset + 4 * row * width, 4 * width),
+    );
+  }
+
+  /** Undefined unless the nodes have names and models of their own. */
+  async readNodeNames(nodes: number): Promise<string[] | undefined> {
+    if (!this.file.tensors.has('nodeNames')) return undefined;
+    const names = parseNodeNames(Buffer.from(await this.file.readTensor(this.tensor('nodeNames', 'U8'))));
+    return names?.length === nodes ? names : this.refuse('its nodeNames are not one name for each node');
   }
 
   /** Puts the saved state into a session of the same run. */

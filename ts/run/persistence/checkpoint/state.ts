@@ -2,6 +2,7 @@
 
 import { isRecord } from '../../../support/numbers.js';
 import type { Metrics } from '../../session/metrics.js';
+import type { NodeModels } from '../../session/node-models.js';
 import type { Progress } from '../../session/progress.js';
 import { isIndex } from '../saved-json.js';
 import type { Identity } from './identity.js';
@@ -31,6 +32,8 @@ export interface CheckpointState extends Progress, Identity, CheckpointNotes {
   readonly targetsChecksum?: string;
   readonly backend: string;
   readonly instructionSet?: string;
+  /** Set if the nodes have models of their own. The checksum is that of the model file which describes them. */
+  readonly nodeModels?: NodeModels & { readonly modelChecksum: string };
 }
 
 type Validator = (value: unknown) => boolean;
@@ -68,6 +71,7 @@ const isState = recordOf({
   fingerprints: recordOf({ data: isText, matrix: isText, init: isText, shape: optional(isText) }),
   targetsChecksum: optional(isText),
   warnings: optional(listOf(isText)),
+  nodeModels: optional(recordOf({ tensor: isText, localTensors: listOf(isText), modelChecksum: isText })),
   callbacks: optional(recordOf({ source: isText, start: isText, engine: isText })),
 });
 
@@ -105,6 +109,11 @@ function parsed<Value>(json: string | Buffer | undefined, isValid: Validator): V
 /** Returns undefined unless the text is a valid state. */
 export function parseState(json: string | undefined): CheckpointState | undefined {
   return parsed(json, isState);
+}
+
+/** Returns undefined unless the text is a list of names. */
+export function parseNodeNames(json: Buffer): string[] | undefined {
+  return parsed(json, listOf(isText));
 }
 
 /** Returns undefined unless the text is a valid evaluation. */

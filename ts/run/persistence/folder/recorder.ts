@@ -1,5 +1,6 @@
 import type { CustomWeights } from '../../../model/files/custom-weights.js';
-import { loadModel, type Model } from '../../../predict/model.js';
+import { readModelFile } from '../../../model/files/model-file.js';
+import { Model } from '../../../predict/model.js';
 import { LocalSgdError } from '../../../support/errors.js';
 import { Log, setAside } from '../../../support/output.js';
 import type { Warn } from '../../../support/warnings.js';
@@ -105,7 +106,11 @@ export class Recorder implements RunLog {
 
   /** The model of a run that had finished already, if its file is still whole. */
   async recordedModel(): Promise<Model | undefined> {
-    return this.wasFinished ? loadModel(this.folder.pathOf(RunFile.model)).catch(() => undefined) : undefined;
+    if (!this.wasFinished) return undefined;
+    return readModelFile(this.folder.pathOf(RunFile.model)).then(
+      (contents) => new Model(contents),
+      () => undefined,
+    );
   }
 
   addMetrics(metrics: Metrics): void {
