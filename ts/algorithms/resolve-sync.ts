@@ -108,6 +108,8 @@ export async function resolveSync(
     ...graphSettings,
     protocol,
     participants,
+    isStandardRule: !/fednova|feddyn|fedyogi|ditto|fedbuff|kgt|sgp|local/.test(spec.chosen.definition.name),
+    samples: protocol === 'server' && spec.chosen.definition.name !== 'fedbuff',
     groups: groups === 'all' ? Infinity : groups,
     shares,
     encoding,

@@ -3,14 +3,22 @@ import { MOST_PAIRS } from '../algorithms/contacts.js';
 import type { TrainResult } from '../run/run.js';
 import type { Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';
+import { nodeModelsOf } from '../run/session/node-models.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
-import { byteSize, counted, grouped, rounded } from '../support/wording.js';
+import { byteSize, counted, grouped, rounded, show } from '../support/wording.js';
 import { tableOf } from './terminal.js';
 
 const MOST_NODE_ROWS = 20;
 
 const COLUMNS = ['trainLoss', 'testLoss', 'trainAccuracy', 'testAccuracy'] as const;
+
+function nodeModelHint({ nodes, sync, data }: Job): string[] {
+  if (nodes === 1 || !nodeModelsOf(sync)) return [];
+  return [
+    `Each node has a model of its own, which predict and evaluate use with --node ${data.nodeNames ? 'NAME' : 'NUMBER'}.`,
+  ];
+}
 
 export function describeResult({ summary, contacts }: TrainResult, job: Job): string {
   const usesServer = job.sync.protocol === 'server';
@@ -35,7 +43,7 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
       ...(summary.nodes ?? [])
         .slice(0, MOST_NODE_ROWS)
         .map((scores) => [
-          `node ${scores.node}`,
+          `node ${show(job.data.nodeNames?.[scores.node] ?? scores.node)}`,
           ...cells(scores),
           showsContacts ? grouped(contactsOf(scores.node)) : '',
         ]),
@@ -51,10 +59,11 @@ export function describeResult({ summary, contacts }: TrainResult, job: Job): st
     ...(shown > 0 && shown < job.nodes ? [`Those are ${shown} of the ${grouped(job.nodes)} nodes.`] : []),
     '',
     `Trained on ${counted(samples, 'row')} in ${duration(trainSeconds)}${speed}.`,
-    `The nodes sent ${byteSize(bytesSent)}${usesServer ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
+    `The nodes sent ${job.sync.protocol === 'none' ? 'nothing' : byteSize(bytesSent)}${usesServer ? `, and the server ${byteSize(bytesTotal - bytesSent)}` : `, and their disagreement is ${rounded(disagreement, 3)}`}.`,
     ...(simulatedSeconds === undefined
       ? []
       : [`On the simulated network that takes ${duration(simulatedSeconds)}.`]),
+    ...(output ? nodeModelHint(job) : []),
     ...(output ? [`Saved in ${output}`] : []),
   ].join('\n');
 }

@@ -3,24 +3,14 @@
 import { stepsFor } from '../algorithms/round/local.js';
 import { shapeText } from '../data/store/image.js';
 import { describeArchitecture, summarizeLayers } from '../model/describe.js';
-import { MAX_COUNT, type Optimizer } from '../plan/plan.js';
+import { MAX_COUNT } from '../plan/plan.js';
 import type { Job } from '../run/session/job.js';
 import type { Session } from '../run/session/session.js';
-import { counted, grouped, rounded } from '../support/wording.js';
+import { counted, grouped } from '../support/wording.js';
+import { algorithmRows } from './algorithm-settings.js';
 import { dataLine, nodesLine, targetLine } from './data-settings.js';
+import { joinPresent, optimizerWords } from './setting-words.js';
 import { labelled, tableOf } from './terminal.js';
-
-function optimizerWords({ kind, momentum, nesterov, weightDecay }: Optimizer): string[] {
-  const hasMomentum = kind === 'sgd' && momentum > 0;
-  return [
-    ...(hasMomentum ? [`${nesterov ? 'Nesterov ' : ''}momentum ${momentum}`] : []),
-    ...(weightDecay > 0 ? [`weight decay ${weightDecay}`] : []),
-  ];
-}
-
-function joinPresent(...parts: (string | false | undefined)[]): string {
-  return parts.filter(Boolean).join(', ');
-}
 
 function modelLine({ architecture, shape: { parameters } }: Job): string {
   const frozen = parameters.weightCount - parameters.trainableCount;
@@ -70,51 +60,7 @@ function optimizerLine({ local, spec }: Job): string {
   );
 }
 
-function gossipLine({ nodes, sync: { participants, groups, graph, dropout } }: Job): string {
-  if (participants < 2) return 'none, with one participant; see --participants';
-  const averaging = Math.min(groups * participants, nodes % participants === 1 ? nodes - 1 : nodes);
-  // The count is exact only if no node drops out and every initiator is sure to find enough free neighbours.
-  let isCertain = dropout === 0 && (graph.isComplete || groups === 1);
-  for (let node = 0; isCertain && node < nodes; node++) isCertain = graph.degree(node) >= participants - 1;
-  const count = `${isCertain ? '' : 'up to '}${grouped(averaging)} of ${grouped(nodes)} nodes average each round`;
-  return `${count}${groups > 1 ? `, in groups of ${participants}` : averaging < nodes ? '; see --groups' : ''}`;
-}
-
-function averagingLines(job: Job): string[] {
-  const { nodes, sync, spec } = job;
-  const { protocol, matrix, encoding, optimizer } = sync;
-  if (nodes === 1 && protocol !== 'server') return ['none, with one node'];
-  const over = matrix
-    ? `by the ${!sync.graph.weight ? 'edges' : protocol === 'mesh' ? 'weights' : 'probabilities'} in ${matrix.path}`
-    : `over the ${spec.sync.topology} topology`;
-  const headline = {
-    none: () => 'none',
-    gossip: () => gossipLine(job),
-    mesh: () => 'every node mixes with all its neighbours each round',
-    server: () =>
-      `${grouped(sync.participants)} of ${counted(nodes, 'node')} train each round, and the server averages them`,
-  };
-  const hasServerOptimizer =
-    optimizer.kind !== 'sgd' || optimizer.learningRate !== 1 || optimizerWords(optimizer).length > 0;
-  const detail = joinPresent(
-    protocol !== 'server' && `${protocol} ${over}`,
-    spec.sync.weighting === 'size' ? 'weighted by shard size' : 'weighted alike',
-    sync.spectralGap !== undefined && `spectral gap ${rounded(sync.spectralGap, 3)}`,
-    encoding.compressor &&
-      `compressed by ${encoding.name}${sync.errorFeedback ? ' with error feedback' : ''}`,
-    sync.rate !== 1 && `at rate ${rounded(sync.rate, 3)}`,
-    sync.controlVariates && 'with control variates',
-    sync.dropout > 0 && `each node missing ${rounded(100 * sync.dropout, 3)}% of rounds`,
-  );
-  const step = joinPresent(
-    `then the server steps by ${optimizer.kind} at rate ${optimizer.learningRate}`,
-    ...optimizerWords(optimizer),
-  );
-  return [headline[protocol](), detail, ...(protocol === 'server' && hasServerOptimizer ? [step] : [])];
-}
-
 export function describeSettings({ job, backend, group, progress }: Session, output?: string): string {
-  const [averaging, ...details] = averagingLines(job);
   const engine = backend.instructionSet
     ? `${backend.name} (${backend.instructionSet}, ${counted(backend.threads, 'thread')})`
     : backend.name;
@@ -127,8 +73,7 @@ export function describeSettings({ job, backend, group, progress }: Session, out
     ['Nodes', nodesLine(job)],
     ['Rounds', roundsLine(job)],
     ['Optimizer', optimizerLine(job)],
-    ['Averaging', averaging],
-    ...details.map((detail) => ['', detail]),
+    ...algorithmRows(job),
     job.baselineRepeat > 0 && [
       'Baseline',
       `one node with all training rows, ${counted(job.baselineRepeat * stepsFor(job.local, job.data.trainRows), 'step')} a round`,

@@ -1,6 +1,6 @@
 // The names by which options and algorithms pick out some of a model's tensors.
 import { didYouMean, listed, show } from '../support/wording.js';
-import type { Parameter } from './parameters.js';
+import type { Parameter, ParameterTable } from './parameters.js';
 import type { ModelShape } from './shape.js';
 
 const NORMS = ['batchNorm', 'groupNorm', 'layerNorm'];
@@ -45,4 +45,11 @@ export function tensorsNamed(
     );
   });
   return tensors.filter((tensor) => found.some(({ name }) => name === tensor.name));
+}
+
+/** The shortest names for some tensors: a layer's own, where all of its tensors are among them. */
+export function namesOfTensors({ tensors }: ParameterTable, some: readonly Parameter[]): string[] {
+  const chosen = new Set(some.map(({ name }) => name));
+  const cut = new Set(tensors.filter(({ name }) => !chosen.has(name)).map(layerOf));
+  return [...new Set(some.map((tensor) => (cut.has(layerOf(tensor)) ? tensor.name : layerOf(tensor))))];
 }

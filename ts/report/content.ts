@@ -45,6 +45,7 @@ export interface Network {
   readonly blocks: number;
   /** The graph's directed edges, each with its probability, or its mixing weight on a mesh. */
   readonly arcs?: readonly Arc[];
+  readonly pushes?: NodesFile['graph']['pushes'];
   readonly contacts?: readonly Arc[];
   readonly note?: string;
 }

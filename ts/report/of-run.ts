@@ -89,6 +89,8 @@ function networkOf({ resolved, nodes: file, contacts, areContactsCut, stop }: Sa
   for (const [from, to, count] of contacts ?? [])
     counts[blockOf(from, nodes, blocks) * blocks + blockOf(to, nodes, blocks)] += count;
   const notes = [
+    file?.graph.changes &&
+      'The graph changes by round: these are the edges of all rounds, with their mean weights.',
     areContactsCut && `Only the first ${grouped(contacts?.length ?? 0)} pairs that met were counted.`,
     contacts && stop && `The counts are of the first ${counted(stop.round, 'round')}.`,
   ];
@@ -97,6 +99,7 @@ function networkOf({ resolved, nodes: file, contacts, areContactsCut, stop }: Sa
     nodes,
     blocks,
     arcs: file?.graph.arcs,
+    pushes: file?.graph.pushes,
     contacts: contacts && arcsOf(counts, blocks),
     note: notes.filter(Boolean).join(' '),
   };

@@ -8,7 +8,7 @@ import { sum } from '../support/numbers.js';
 import { grouped, listed, rounded } from '../support/wording.js';
 import { differencesInData, hasAutoRate, settingsOf } from './differences.js';
 import { compareBy, MEASURE_NAMES, MEASURES, type Measure, mainScore, measureText } from './measures.js';
-import { hasDiverged, type RunRecord, usesServer } from './saved.js';
+import { hasDiverged, type RunRecord } from './saved.js';
 
 /** Relative tolerances for a tie. Losses carry float32's rounding, and other measures only the rounding of a mean. */
 const [LOSS_TIE, COUNT_TIE] = [1e-6, 1e-12];
@@ -60,14 +60,15 @@ function goalOf({ resolved }: RunRecord): number | undefined {
 }
 
 /**
- * @param scoresNodes If true, the nodes of a run with a server get the score of the server's model, which is the
+ * @param scoresNodes If true, nodes that have no models of their own get the score of the server's, which is the
  * one they use.
  */
 function summarizeSeeds(seeds: readonly RunRecord[], settings: FlatOptions, scoresNodes: boolean): Unranked {
   const [first] = seeds;
   const summaries = seeds.map(({ summary }) => summary).filter((summary) => summary !== undefined);
   const measures = MEASURES.flatMap((measure) => {
-    const field = scoresNodes && first && usesServer(first) ? measure.replace('nodeTest', 'test') : measure;
+    const field =
+      scoresNodes && first && !first.hasNodeModels ? measure.replace('nodeTest', 'test') : measure;
     const values = summaries.map((summary) => summary[field]);
     return values.length > 0 && values.every(Number.isFinite)
       ? [[measure, seedStatsOf(values as number[])]]

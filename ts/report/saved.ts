@@ -10,6 +10,8 @@ export interface RunRecord extends SavedOptions {
   readonly summary?: Readonly<Record<string, unknown>>;
   readonly stop?: { readonly reason: string; readonly round: number; readonly message?: string };
   readonly warnings: readonly string[];
+  /** Whether the nodes are known to have models of their own, as under a server they may. */
+  readonly hasNodeModels: boolean;
   /** Checksums from the checkpoint: of the rows as training saw them, and of the targets as they were read. */
   readonly fingerprints?: { readonly rows: string; readonly targets?: string };
 }

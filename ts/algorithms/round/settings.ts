@@ -22,6 +22,8 @@ export interface GraphSettings {
 export interface SyncSettings extends GraphSettings {
   readonly protocol: ProtocolName;
   readonly participants: number;
+  readonly isStandardRule: boolean;
+  readonly samples: boolean;
   /** The gossip groups in a round; Infinity goes on until every node has had its turn. */
   readonly groups: number;
   /** Each node's share of the run's model; they sum to 1. */

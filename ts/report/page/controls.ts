@@ -14,7 +14,10 @@ export function drawControls(into: HTMLElement, view: View, onChange: () => void
   const set = (changes: Partial<View>) => () => Object.assign(view, changes);
   const group = (label: string, ...choices: Child[]): HTMLElement =>
     html('span', { class: 'choices', role: 'group', 'aria-label': label }, ...choices);
-  const fields = X_FIELDS.filter((field) => view.lines.some(({ curves }) => field in curves));
+  // Where nothing was sent, an axis of bytes would put every point at 0.
+  const fields = X_FIELDS.filter(
+    (field) => field === 'round' || view.lines.some(({ curves }) => curves[field]?.values.some(Boolean)),
+  );
   const scrolled = into.querySelector('.legend')?.scrollTop ?? 0;
   const legend = html(
     'div',

@@ -23,12 +23,28 @@ interface Link {
 
 type Place = readonly [x: number, y: number];
 
-const MEANINGS: Readonly<Record<string, { readonly value: string; readonly caption: string }>> = {
+interface Meaning {
+  readonly value: string;
+  readonly caption: string;
+  /** The end of a link that receives, where sending may go one way. */
+  readonly receiver?: 'from' | 'to';
+}
+
+const MEANINGS: Readonly<Record<string, Meaning>> = {
   gossip: {
     value: 'probability',
     caption: 'An edge has the probability that one end picks the other, and their count of contacts.',
   },
-  mesh: { value: 'weight', caption: "An edge has the weight that one end gives to the other's model." },
+  mesh: {
+    value: 'weight',
+    caption: "An edge has the weight that one end gives to the other's model.",
+    receiver: 'from',
+  },
+  push: {
+    value: 'weight',
+    caption: 'An edge has the part of its model that one end sends to the other.',
+    receiver: 'to',
+  },
   server: {
     value: 'probability',
     caption: 'An edge has the probability that the server draws the node in a round.',
@@ -57,6 +73,17 @@ function edgesOf(links: readonly Link[]): Link[][] {
   return [...edges.values()];
 }
 
+/** A triangle on the line from `start` to `end`, whose tip stops `gap` short of the end. */
+function arrowhead([x0, y0]: Place, [x1, y1]: Place, gap: number, size: number): string {
+  const length = Math.hypot(x1 - x0, y1 - y0);
+  const [dx, dy] = [(x1 - x0) / length, (y1 - y0) / length];
+  const corner = (back: number, aside: number): Place => [
+    x1 - back * dx - aside * dy,
+    y1 - back * dy + aside * dx,
+  ];
+  return `M${corner(gap, 0)}L${corner(gap + size, 0.4 * size)}L${corner(gap + size, -0.4 * size)}z`;
+}
+
 export class GraphPicture implements Picture {
   readonly title: string = 'Graph';
   readonly caption: string;
@@ -64,18 +91,22 @@ export class GraphPicture implements Picture {
   private readonly links: readonly Link[];
   private readonly edges: readonly Link[][];
   private readonly valueName: string;
+  /** Set if some edge carries models one way only, so that edges need arrows. */
+  private readonly receiver: Meaning['receiver'];
 
   constructor(network: Network) {
-    const { protocol, nodes, blocks, note } = network;
-    const meaning = MEANINGS[protocol] ?? MEANINGS.gossip;
+    const { protocol, pushes, nodes, blocks, note } = network;
+    const meaning = MEANINGS[pushes ? 'push' : protocol] ?? MEANINGS.gossip;
     this.network = network;
     this.links = linksOf(network);
     this.edges = edgesOf(this.links);
     this.valueName = meaning.value;
+    this.receiver = this.edges.some(({ length }) => length === 1) ? meaning.receiver : undefined;
     this.caption = [
       blocks < nodes &&
         `Summarized: the ${grouped(nodes)} nodes are drawn as ${blocks} blocks of consecutive ones, with means over a block's nodes.`,
       meaning.caption,
+      this.receiver && 'An arrow points at the node that receives.',
       this.edges.length > FEW_EDGES
         ? 'Hover for the numbers.'
         : protocol !== 'server' && 'Hover for each direction.',
@@ -133,6 +164,13 @@ export class GraphPicture implements Picture {
       return svg('g', { 'font-size': 11, 'pointer-events': 'none' }, svg('rect', box), ...rows);
     };
 
+    const radius = isRoomy ? 13 : Math.max(Math.min(300 / rim, 6), 2);
+    const arrowOf = (link: Link): SVGElement => {
+      const [sender, receiver] = this.endsOf(link);
+      const d = arrowhead(placeOf(sender), placeOf(receiver), radius + 1, isRoomy ? 10 : 6);
+      return svg('path', { class: 'arrow', d, fill: accent });
+    };
+
     const strengthOf = (edge: readonly Link[]): number =>
       edge.reduce((total, { count, value }) => total + (count ?? value ?? 0), 0);
     const strongest = Math.max(...this.edges.map(strengthOf)) || 1;
@@ -150,6 +188,7 @@ export class GraphPicture implements Picture {
           'stroke-width': 0.75 + 2.5 * fraction * density,
           'stroke-opacity': (0.25 + 0.45 * fraction) * Math.max(density, 0.3),
         }),
+        ...(this.receiver ? edge.map(arrowOf) : []),
       );
     });
     const numbers = (this.edges.length <= FEW_EDGES ? this.edges : []).map((edge) => {
@@ -165,7 +204,7 @@ export class GraphPicture implements Picture {
     const dots = Array.from({ length: vertices }, (_, vertex) => {
       const [cx, cy] = placeOf(vertex);
       const isServer = vertex === blocks;
-      const r = isServer ? 24 : isRoomy ? 13 : Math.max(Math.min(300 / rim, 6), 2);
+      const r = isServer ? 24 : radius;
       const inner = this.links.filter(({ from, to }) => from === vertex && to === vertex);
       const name = isServer ? 'server' : grouped(firstNodeOf(vertex, nodes, blocks));
       const isNamedOutside = vertex !== hub && vertex % Math.ceil(rim / 10) === 0;
@@ -200,7 +239,14 @@ export class GraphPicture implements Picture {
     return first === last ? `node ${first}` : `nodes ${first} to ${last}`;
   }
 
-  private describe({ from, to, value, count }: Link): string {
+  /** A link's ends, in the direction of its arrow if it has one. */
+  private endsOf({ from, to }: Link): [number, number] {
+    return this.receiver === 'from' ? [to, from] : [from, to];
+  }
+
+  private describe(link: Link): string {
+    const { value, count } = link;
+    const [from, to] = this.endsOf(link);
     const parts = [
       value !== undefined && `${this.valueName} ${rounded(value, 3)}`,
       count !== undefined && `count ${grouped(count)}`,

@@ -103,6 +103,7 @@ export async function readRecord(files: SavedFiles): Promise<RunRecord> {
     },
     stop: summary ? undefined : stop,
     warnings: textsIn((summary ?? stop ?? state)?.warnings),
+    hasNodeModels: !usesServer(options) || (state?.nodeModels ?? written?.nodes) !== undefined,
     fingerprints: state && { rows: state.fingerprints.data, targets: state.targetsChecksum },
   };
 }

@@ -1,5 +1,6 @@
 // nodes.json: what the nodes hold and whom they meet, in a size that does not grow with their count.
 
+import type { ProtocolName } from '../../algorithms/interface/definition.js';
 import { evenlySpaced, sum } from '../../support/numbers.js';
 import { shortened } from '../../support/wording.js';
 import type { Job } from '../session/job.js';
@@ -38,10 +39,14 @@ function sampleShards({ nodes, data: { shardSizes, labelBins, nodeNames } }: Job
     });
 }
 
+function hasPeers(protocol: ProtocolName): boolean {
+  return protocol === 'gossip' || protocol === 'mesh';
+}
+
 function blockCount({ nodes, sync: { protocol, graph } }: Job): number {
   if (nodes > MOST_VERTICES) return BLOCKS;
   let arcs = 0;
-  for (let node = 0; protocol !== 'server' && node < nodes; node++) arcs += graph.degree(node);
+  for (let node = 0; hasPeers(protocol) && node < nodes; node++) arcs += graph.degree(node);
   return arcs > MOST_ARCS ? BLOCKS : nodes;
 }
 
@@ -73,18 +78,28 @@ function peerArcs({ nodes, sync: { protocol, graph, mixing, shares } }: Job, blo
   return arcsOf(matrix, blocks);
 }
 
+/** Where an algorithm picks nodes by a rule of its own, their odds are not known. */
+function serverArcs({ nodes, sync: { protocol, samples, participants } }: Job, blocks: number): Arc[] {
+  if (protocol !== 'server' || !samples) return [];
+  return Array.from({ length: blocks }, (_, block) => [blocks, block, participants / nodes]);
+}
+
 export function describeNodes(job: Job): NodesFile {
-  const { nodes, sync } = job;
+  const { nodes, sync, spec } = job;
   const blocks = blockCount(job);
-  const arcs =
-    sync.protocol === 'server'
-      ? Array.from({ length: blocks }, (_, block): Arc => [blocks, block, sync.participants / nodes])
-      : peerArcs(job, blocks);
+  const arcs = hasPeers(sync.protocol) ? peerArcs(job, blocks) : serverArcs(job, blocks);
   return {
     version: 1,
     nodes,
     labels: job.data.labelBins?.names.map((name) => shortened(name)),
     shards: sampleShards(job),
-    graph: { blocks, arcs: arcs.map(([from, to, value]) => [from, to, Number(value.toPrecision(6))]) },
+    graph: {
+      blocks,
+      arcs: arcs.map(([from, to, value]) => [from, to, Number(value.toPrecision(6))]),
+      ...(spec.chosen.definition.pushes && { pushes: true }),
+      ...(hasPeers(sync.protocol) &&
+        !sync.matrix &&
+        String(spec.sync.topology) === 'one-peer' && { changes: true }),
+    },
   };
 }
