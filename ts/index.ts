@@ -1,6 +1,6 @@
 // All that is exported here stays supported.
 
-export type { Contact } from './algorithms/contacts.js';
+export type { Contact } from './algorithms/round/contacts.js';
 export { type TrainCallbacks, train } from './api/train.js';
 export { type RunOptions, Trainer, type TrainerCallbacks } from './api/trainer.js';
 export type {

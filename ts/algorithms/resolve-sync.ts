@@ -1,49 +1,19 @@
 // Checks the `sync` and `server` options against the nodes and the model, and resolves them to settings.
-import { readGraphFile } from '../data/formats/graphs/graph-file.js';
-import type { ParameterTable } from '../model/parameters.js';
+import type { Parameter, ParameterTable } from '../model/parameters.js';
 import { tensorsNamed } from '../model/parts.js';
 import type { ModelShape } from '../model/shape.js';
-import { encodingOf } from '../plan/compressors.js';
 import { momentCount } from '../plan/plan.js';
-import { keyFor, Purpose } from '../random/generator.js';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped } from '../support/wording.js';
-import { graphOfLists } from './graphs/graph.js';
-import { checkConnected, checkMixing, graphOfMatrix } from './graphs/matrix-graph.js';
-import { metropolis, spectralGap } from './graphs/mixing.js';
-import { buildTopology, whyImpossible } from './graphs/topology.js';
-import type { GraphSettings, SyncSettings } from './round/settings.js';
+import { standardRule } from './built-in/standard.js';
+import { spectralGap } from './graphs/mixing.js';
+import { SETTING_KEYS } from './interface/definition.js';
+import type { RunSettings } from './interface/round.js';
+import { resolveGraph } from './resolve-graph.js';
+import { encodingOfTensors } from './round/encoding.js';
+import type { SyncSettings } from './round/settings.js';
 import { type AlgorithmSpec, optimizerOf } from './spec.js';
-
-async function resolveGraph(
-  { sync, origins }: AlgorithmSpec,
-  shares: Float64Array,
-  rate: number,
-  seed: number,
-  warn: Warn,
-): Promise<GraphSettings> {
-  const { matrix: path, topology } = sync;
-  const nodes = shares.length;
-  if (path === undefined) {
-    const problem = whyImpossible(topology, nodes);
-    if (problem) throw origins.error('sync.topology', `is ${topology}, but ${problem}.`);
-    const graph = buildTopology(topology, nodes, keyFor(seed, Purpose.topology));
-    return { graph, mixing: metropolis(graph, shares) };
-  }
-  const file = await readGraphFile(path, nodes, warn);
-  if ('neighbours' in file) {
-    const graph = graphOfLists(file.neighbours);
-    checkConnected(graph, path, warn);
-    const rows = file.neighbours.map((list) => Float64Array.from([-1, ...list]));
-    return { graph, mixing: metropolis(graph, shares), matrix: { path, rows } };
-  }
-  const { rows } = file;
-  const graph = graphOfMatrix(rows, path, warn);
-  if (sync.protocol === 'mesh') checkMixing(rows, graph, shares, rate, path, warn);
-  else checkConnected(graph, path, warn);
-  return { graph, mixing: graph.weight, matrix: { path, rows } };
-}
 
 function checkCompression({ sync, origins }: AlgorithmSpec): void {
   const { protocol, compress, dropout } = sync;
@@ -75,6 +45,26 @@ function checkControlVariates({ local, origins }: AlgorithmSpec, parameters: Par
     );
 }
 
+function localTensorsOf({ model, origins }: AlgorithmSpec, shape: ModelShape, warn: Warn): Parameter[] {
+  const refuse = (problem: string): never => {
+    throw origins.error('model.localLayers', problem);
+  };
+  const names = model.localLayers ?? [];
+  const empty = names.find((name) => tensorsNamed(shape, [name], refuse).length === 0);
+  if (empty) refuse(`names ${empty}, but the model has none.`);
+  const tensors = tensorsNamed(shape, names, refuse);
+  if (
+    shape.parameters.trainable.length > 0 &&
+    shape.parameters.trainable.every((each) => tensors.includes(each))
+  )
+    warn(
+      'OPTION',
+      `${origins.place('model.localLayers')} keeps every layer on its node, so each node trains alone. Add layers to share, as with --hidden.`,
+    );
+  return tensors;
+}
+
+/** The habits that it gives are those of the standard rules. `tryAlgorithm` finds those of any other. */
 export async function resolveSync(
   spec: AlgorithmSpec,
   shardSizes: Int32Array,
@@ -84,7 +74,7 @@ export async function resolveSync(
 ): Promise<SyncSettings> {
   const nodes = shardSizes.length;
   const { parameters } = shape;
-  const { sync, server, origins } = spec;
+  const { sync, server, origins, chosen } = spec;
   const { protocol, groups, dropout, errorFeedback, controlVariates } = sync;
   const participants = sync.participants ?? (protocol === 'gossip' ? Math.min(2, nodes) : nodes);
   if (participants > nodes) {
@@ -93,19 +83,38 @@ export async function resolveSync(
       `is ${grouped(participants)}, but the run has only ${counted(nodes, 'node')}. Use at most ${grouped(nodes)}.`,
     );
   }
-  checkCompression(spec);
-  if (controlVariates) checkControlVariates(spec, parameters);
+  const standard = chosen.isBuiltIn ? standardRule(chosen.definition, sync) : undefined;
+  if (standard) checkCompression(spec);
+  if (standard && controlVariates) checkControlVariates(spec, parameters);
 
   const rows = sum(shardSizes);
   const isUniform = sync.weighting === 'uniform';
   const shares = Float64Array.from(shardSizes, (size) => (isUniform ? 1 / nodes : size / rows));
   const { trainableCount: trainable, bufferCount: buffers } = parameters;
-  const ofWeights = encodingOf(sync.compress, trainable, protocol === 'mesh' || errorFeedback);
-  const encoding = { ...ofWeights, bytes: ofWeights.bytes + 4 * buffers };
+  const localTensors = localTensorsOf(spec, shape, warn);
+  const encoding = encodingOfTensors(
+    parameters.tensors.filter((tensor) => !localTensors.includes(tensor)),
+    sync.compress,
+    protocol === 'mesh' || errorFeedback,
+  );
   const rate = sync.rate ?? (protocol === 'mesh' ? encoding.safeRate : 1);
   const graphSettings = await resolveGraph(spec, shares, rate, seed, warn);
+  const sections = { local: spec.local, server, sync: { ...sync, participants, rate } };
+  const settings = SETTING_KEYS.map((key) => {
+    const [section, name] = key.split('.');
+    return [key, sections[section as keyof typeof sections][name as never]];
+  });
+  const hasGap = protocol === 'mesh' && graphSettings.meshes.length === 1;
   return {
     ...graphSettings,
+    rule: standard ?? chosen.definition,
+    isStandardRule: standard !== undefined,
+    isBuiltIn: chosen.isBuiltIn,
+    options: chosen.options,
+    settings: Object.fromEntries(settings) as RunSettings,
+    placeOf: (key) => origins.place(key as never),
+    traced: 'once',
+    samples: protocol === 'server',
     protocol,
     participants,
     groups: groups === 'all' ? Infinity : groups,
@@ -120,10 +129,8 @@ export async function resolveSync(
     trainable,
     buffers,
     hasFrozen: trainable < parameters.weightCount,
-    scored: spec.chosen.definition.scored ?? (protocol === 'server' ? undefined : 'weights'),
-    localTensors: tensorsNamed(shape, spec.model.localLayers ?? [], (problem) => {
-      throw origins.error('model.localLayers', problem);
-    }),
-    spectralGap: protocol === 'mesh' ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,
+    scored: chosen.definition.scored ?? (protocol === 'server' ? undefined : 'weights'),
+    localTensors,
+    spectralGap: hasGap ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,
   };
 }

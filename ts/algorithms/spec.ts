@@ -38,7 +38,9 @@ export interface ChosenAlgorithm {
 export interface AlgorithmSpec {
   readonly chosen: ChosenAlgorithm;
   readonly model: { readonly localLayers?: readonly string[] };
-  readonly local: OptimizerOptions;
+  /** Whether the user has changed an option from the value that it would have anyway. */
+  changed(key: string): boolean;
+  readonly local: OptimizerOptions & { readonly proximal: number; readonly keepState: boolean };
   readonly server: OptimizerOptions & { readonly learningRate: number };
   readonly sync: SyncOptions;
   readonly origins: Origins<

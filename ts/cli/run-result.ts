@@ -1,5 +1,5 @@
 // What the command prints when a run ends.
-import { MOST_PAIRS } from '../algorithms/contacts.js';
+import { MOST_PAIRS } from '../algorithms/round/contacts.js';
 import type { TrainResult } from '../run/run.js';
 import type { Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';

@@ -30,6 +30,7 @@ export interface Spec extends Omit<Sections, 'data' | 'model'> {
   readonly data: DataSpec;
   readonly model: ModelSpec & Sections['model'];
   readonly chosen: ChosenAlgorithm;
+  changed(key: string): boolean;
   readonly files: FileSpec;
   readonly origins: Origins<TrainKey>;
   /** The same values by dotted key, for the code that stores and compares all of them. */
@@ -83,6 +84,7 @@ export function resolveSpec(given: TrainConfig): Spec {
     }),
     model: Object.freeze({ ...model, origins }),
     chosen: { definition: BUILT_IN[values.algorithm], options: { lambda: 0.1 }, isBuiltIn: true },
+    changed: (key: string) => config.isSet(key as TrainKey),
     files: filesOf(config),
     origins,
     byKey: Object.freeze(Object.fromEntries(entries)) as Spec['byKey'],

@@ -2,7 +2,7 @@
 // that is stopped and resumed has several.
 
 import { resolve } from 'node:path';
-import { type Contact, MOST_PAIRS } from '../algorithms/contacts.js';
+import { type Contact, MOST_PAIRS } from '../algorithms/round/contacts.js';
 import type { ReadingHooks } from '../data/training-rows.js';
 import type { CustomWeights } from '../model/files/custom-weights.js';
 import { filesOf } from '../options/spec.js';

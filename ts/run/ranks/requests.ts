@@ -1,5 +1,7 @@
 // Rank 0 drives a run as a single process would, and sends the other ranks a request for each collective step.
+import type { PlacedBlock } from '../../algorithms/round/slots.js';
 import type { Failure } from '../../cluster/mpi/world.js';
+import type { Plan } from '../../plan/plan.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
 import type { SavedDefaults } from '../setup/saved-defaults.js';
@@ -7,8 +9,14 @@ import type { SavedDefaults } from '../setup/saved-defaults.js';
 /** A TrainResult in a form that can be sent to other ranks. */
 type SerializedResult = Omit<TrainResult, 'model'> & { readonly weights: Float32Array };
 
+/** A plan that only rank 0 can write, with the slots that it has laid out so far. */
+export interface Shipment {
+  readonly plan: Plan;
+  readonly blocks: readonly PlacedBlock[];
+}
+
 export type RankRequest =
-  | PlanRequest
+  | (PlanRequest & { readonly shipment?: Shipment })
   /** `threads` is rank 0's, since the server's window, and so its plans, depend on it. */
   | {
       readonly kind: 'prepare';

@@ -1,7 +1,6 @@
 // The second stage of a run's options: the spec, with all that the data and the model settle. ../setup makes it.
 
-import type { NetworkSettings } from '../../algorithms/costs.js';
-import type { LocalSettings, SyncSettings } from '../../algorithms/round/settings.js';
+import type { LocalSettings, NetworkSettings, SyncSettings } from '../../algorithms/round/settings.js';
 import type { HostCalls } from '../../backend/hosted/callbacks.js';
 import { checksumOf } from '../../data/partition/checksums.js';
 import type { PreparedData } from '../../data/prepare.js';
@@ -52,6 +51,10 @@ export function modelOf({ architecture, data, lineage, startingWeights }: Job, w
     lineage: { start: lineage.start ?? checksumOf(startingWeights()), splits: lineage.splits },
     weights,
   });
+}
+
+export function hasNodeModels({ scored, localTensors }: SyncSettings): boolean {
+  return scored !== undefined || localTensors.length > 0;
 }
 
 export function hasCallbacks({ callbacks }: Job): boolean {

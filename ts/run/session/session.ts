@@ -1,13 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { ContactCounts } from '../../algorithms/contacts.js';
-import { rowsIn } from '../../algorithms/round/local.js';
-import type { Phase, Protocol } from '../../algorithms/round/protocol.js';
+import { ContactCounts } from '../../algorithms/round/contacts.js';
+import { nodeOfLearner } from '../../algorithms/round/local.js';
+import type { Phase } from '../../algorithms/round/protocol.js';
 import type { SlotTable } from '../../algorithms/round/slots.js';
+import type { AlgorithmRuntime } from '../../algorithms/runtime.js';
 import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../../backend/backend.js';
 import { HostedBackend } from '../../backend/hosted/backend.js';
 import { allFinite } from '../../backend/js/vectors.js';
 import { createBackend } from '../../backend/select.js';
 import { CustomWeights } from '../../model/files/custom-weights.js';
+import { PlanBuilder } from '../../plan/builder.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
 import type { Warn } from '../../support/warnings.js';
@@ -17,8 +19,9 @@ import type { Driver, RankDriver } from './driver.js';
 import { Evaluator } from './evaluator.js';
 import { hasCallbacks, type Job, modelOf } from './job.js';
 import type { Metrics } from './metrics.js';
-import { type PlannedRounds, Planner } from './planner.js';
+import { type Outset, type PlannedRounds, Planner } from './planner.js';
 import { NO_PROGRESS, type Progress } from './progress.js';
+import { watchRounds } from './watch.js';
 import { planningWork } from './work.js';
 
 /**
@@ -36,8 +39,6 @@ const EXCHANGE_WORK = 3e6;
 const MOST_PLAN_ROUNDS = 1024;
 /** One plan runs while the next is written. */
 const PLANS_AHEAD = 2;
-/** How often progress within a round is reported. */
-const WATCH_MS = 500;
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
@@ -69,8 +70,8 @@ export function now(): number {
   return performance.now() / 1000;
 }
 
-function openBackend(job: Job, slots: SlotTable, warn: Warn): Backend {
-  const spec = backendSpecOf(job, slots.count);
+function openBackend(job: Job, { slots, scalars }: Planner, warn: Warn): Backend {
+  const spec = backendSpecOf(job, slots.count, scalars.count);
   const open = (own: BackendSpec): Backend => createBackend(own, job.spec.backend, job.threads, warn);
   return hasCallbacks(job) ? new HostedBackend(spec, job.callbacks, open) : open(spec);
 }
@@ -84,9 +85,10 @@ export class Session {
   readonly driver: Driver;
   readonly group: RankDriver | undefined;
   readonly slots: SlotTable;
+  readonly scalars: SlotTable;
   readonly progress: Progress = { ...NO_PROGRESS };
   contacts: ContactCounts;
-  readonly protocol: Protocol;
+  readonly algorithm: AlgorithmRuntime;
   /** The slot that holds the run's model, while no weights have changed since it was filled. */
   currentModelSlot: number | undefined;
   private readonly planner: Planner;
@@ -96,11 +98,12 @@ export class Session {
   constructor(job: Job, warn: Warn, group?: RankDriver) {
     this.job = job;
     this.contacts = new ContactCounts(job.nodes);
-    this.planner = new Planner(job);
+    this.planner = new Planner(job, group !== undefined);
+    this.scalars = this.planner.scalars;
     this.slots = this.planner.slots;
     this.evaluator = new Evaluator(job, this.planner);
-    this.protocol = this.planner.protocol;
-    this.backend = group?.open(job, this.planner, warn) ?? openBackend(job, this.slots, warn);
+    this.algorithm = this.planner.algorithm;
+    this.backend = group?.open(job, this.planner, warn) ?? openBackend(job, this.planner, warn);
     this.driver = group ?? this.backend;
     this.group = group;
   }
@@ -116,6 +119,8 @@ export class Session {
     const zeros = new Float32Array(job.parameters);
     for (const { first, count } of this.slots.state)
       for (let slot = first; slot < first + count; slot++) backend.writeSlots(slot, zeros);
+    for (const { first, count } of this.scalars.state)
+      await this.writeScalars(first, new Float64Array(count));
     backend.writeCounters(backend.readCounters().fill(0));
     Object.assign(this.progress, NO_PROGRESS);
     this.contacts = new ContactCounts(job.nodes);
@@ -123,24 +128,72 @@ export class Session {
     await this.start();
   }
 
+  async writeScalars(first: number, values: Float64Array): Promise<void> {
+    const plan = new PlanBuilder();
+    plan.assign(first, values);
+    await this.driver.run(plan.finish(), { kind: 'given' });
+  }
+
   /** Trains until `target` rounds are done, unless the controls stop it sooner. */
   async advance(target: number, controls: AdvanceControls = {}): Promise<void> {
-    const { signal, shouldBreak } = controls;
+    const started = now();
+    this.currentModelSlot = undefined;
+    try {
+      if (this.job.sync.traced === 'with pauses') await this.advanceByParts(target, controls);
+      else await this.advanceByPlans(target, controls);
+    } finally {
+      this.progress.trainSeconds += now() - started;
+    }
+  }
+
+  /** Each part of a round needs the results of the one before, so nothing is planned ahead. */
+  private async advanceByParts(target: number, controls: AdvanceControls): Promise<void> {
+    const { progress, backend, driver, planner } = this;
+    const { signal, shouldBreak, onSpan, onRound } = controls;
+    while (progress.round < target && !signal?.aborted) {
+      const { round, memory } = progress;
+      for await (const [planned, reads] of planner.parts({ round, memory, timesAll: onSpan !== undefined })) {
+        const submittedAt = now();
+        const outcome = await driver.run(planned.plan.finish(), { kind: 'given' });
+        this.requireNoFault({ ...outcome, rounds: 0 });
+        this.count(planned, outcome.results, submittedAt, controls);
+        for (const read of reads) read.answer(read.places().map((place) => backend.readScalars(place, 1)[0]));
+      }
+      progress.round++;
+      onRound?.(progress.round);
+      await nextTurn();
+      if (shouldBreak?.()) return;
+    }
+  }
+
+  private async advanceByPlans(target: number, controls: AdvanceControls): Promise<void> {
+    const { signal, shouldBreak, onRound, onSpan } = controls;
+    const { job, backend, progress } = this;
     const roundsPerPlan = this.roundsPerPlan();
     const pause = (): void => this.driver.pause();
     const underWay: Submitted[] = [];
-    let nextRound = this.progress.round;
+    let { round: nextRound, memory } = progress;
     let isBreaking = false;
-    this.currentModelSlot = undefined;
     signal?.addEventListener('abort', pause);
-    const started = now();
     const watch =
-      controls.onRound && roundsPerPlan === 1 ? this.watchRounds(underWay, controls.onRound) : undefined;
+      onRound && roundsPerPlan === 1
+        ? watchRounds(
+            { job, backend, ranks: this.group?.ranks ?? 1 },
+            () => underWay.at(0)?.planned.samples,
+            (share) => onRound(progress.round + share),
+          )
+        : undefined;
     try {
       do {
         while (nextRound < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
           const rounds = Math.min(roundsPerPlan, target - nextRound);
-          underWay.push(this.submit(nextRound, rounds, controls));
+          const submitted = this.submit(
+            { round: nextRound, memory, timesAll: onSpan !== undefined },
+            rounds,
+            controls,
+          );
+          underWay.push(submitted);
+          memory = submitted.planned.memory;
           nextRound += rounds;
           isBreaking = shouldBreak?.() ?? false;
         }
@@ -148,7 +201,7 @@ export class Session {
         if (oldest) {
           const outcome = await oldest.outcome;
           underWay.shift();
-          watch?.endRound(oldest);
+          watch?.endRound(oldest.planned.samples);
           this.account(oldest, outcome, controls);
         }
         // Outcomes can arrive back to back, which would starve timers and I/O without this turn of the event loop.
@@ -157,7 +210,6 @@ export class Session {
     } finally {
       watch?.stop();
       signal?.removeEventListener('abort', pause);
-      this.progress.trainSeconds += now() - started;
     }
   }
 
@@ -186,28 +238,6 @@ export class Session {
     return modelOf(this.job, weights);
   }
 
-  /** Reports how far the oldest plan, which is one round, has come. Under MPI, rank 0 stands for all. */
-  private watchRounds(
-    underWay: readonly Submitted[],
-    onRound: (round: number) => void,
-  ): { endRound(done: Submitted): void; stop(): void } {
-    const { backend, progress, job } = this;
-    const ranks = this.group?.ranks ?? 1;
-    const ofBaseline = job.baselineRepeat * rowsIn(job.local, job.data.trainRows, 0);
-    const rowsOf = ({ planned }: Submitted): number => planned.samples / ranks + ofBaseline;
-    let rowsBefore = backend.rowsTrained();
-    const timer = setInterval(() => {
-      const share = underWay.length > 0 ? (backend.rowsTrained() - rowsBefore) / rowsOf(underWay[0]) : 0;
-      if (share > 0) onRound(progress.round + Math.min(share, 0.99));
-    }, WATCH_MS).unref();
-    return {
-      endRound(done: Submitted): void {
-        rowsBefore = Math.min(rowsBefore + rowsOf(done), backend.rowsTrained());
-      },
-      stop: () => clearInterval(timer),
-    };
-  }
-
   private roundsPerPlan(): number {
     const { roundWork, sync, parameters } = this.job;
     const work =
@@ -222,10 +252,10 @@ export class Session {
     return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
   }
 
-  private submit(firstRound: number, rounds: number, { onSpan }: AdvanceControls): Submitted {
+  private submit(outset: Outset, rounds: number, { onSpan }: AdvanceControls): Submitted {
     const start = now();
-    const timesAll = onSpan !== undefined;
-    const planned = this.planner.rounds(firstRound, rounds, timesAll);
+    const { round: firstRound, timesAll } = outset;
+    const planned = this.planner.rounds(outset, rounds);
     const submittedAt = now();
     onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
     const outcome = this.driver.run(planned.plan.finish(), {
@@ -239,30 +269,41 @@ export class Session {
     return { planned, rounds, submittedAt, outcome };
   }
 
-  private account(
-    submitted: Submitted,
-    { rounds, faultyNode, results }: Outcome,
-    controls: AdvanceControls,
-  ): void {
+  private account(submitted: Submitted, outcome: Outcome, controls: AdvanceControls): void {
     const { progress } = this;
-    if (faultyNode === NO_NODE) throw serverDivergenceError(this.job, progress.round + rounds + 1);
-    if (faultyNode !== undefined) {
-      const who =
-        faultyNode === this.planner.baseline?.node ? 'the single-node baseline' : `node ${faultyNode}`;
-      throw divergenceError(
-        this.job,
-        progress.round + rounds + 1,
-        `the weights of ${who} are no longer finite`,
-      );
-    }
+    const { round, memory } = progress;
+    this.requireNoFault(outcome);
     // Planning is pure, so the counts of a paused plan come from planning its finished rounds again.
     const done =
-      rounds === submitted.rounds
+      outcome.rounds === submitted.rounds
         ? submitted.planned
-        : this.planner.rounds(progress.round, rounds, controls.onSpan !== undefined);
-    progress.round += rounds;
+        : this.planner.rounds({ round, memory, timesAll: controls.onSpan !== undefined }, outcome.rounds);
+    this.count(done, outcome.results, submitted.submittedAt, controls);
+    progress.round += outcome.rounds;
+    controls.onRound?.(progress.round);
+  }
+
+  private requireNoFault({ rounds, faultyNode }: Outcome): void {
+    const { job } = this;
+    if (faultyNode === undefined) return;
+    const round = this.progress.round + rounds + 1;
+    if (faultyNode === NO_NODE) throw serverDivergenceError(job, round);
+    const who =
+      faultyNode === job.nodes ? 'the single-node baseline' : `node ${nodeOfLearner(job.nodes, faultyNode)}`;
+    throw divergenceError(job, round, `the weights of ${who} are no longer finite`);
+  }
+
+  private count(
+    done: PlannedRounds,
+    results: Float64Array,
+    submittedAt: number,
+    { onSpan }: AdvanceControls,
+  ): void {
+    const { progress } = this;
     progress.samples += done.samples;
     progress.bytesSent += done.bytesSent;
+    progress.bytesReceived += done.bytesReceived;
+    progress.memory = done.memory;
     for (const seconds of done.simulatedSeconds) progress.simulatedSeconds += seconds;
     for (const index of done.skipResults) progress.skipped += results[index];
     for (let i = 0; i < done.contacts.length; i += 2)
@@ -270,8 +311,7 @@ export class Session {
     for (const { phase, round, start, end } of done.timings) {
       const seconds = results[end] - results[start];
       if (phase === 'baseline') progress.trainSeconds -= seconds;
-      controls.onSpan?.({ phase, round, start: submitted.submittedAt + results[start], seconds });
+      onSpan?.({ phase, round, start: submittedAt + results[start], seconds });
     }
-    controls.onRound?.(progress.round);
   }
 }

@@ -4,10 +4,10 @@ import type { Session } from './session.js';
 
 const VALUES_AT_ONCE = 1 << 19;
 
-function slotOf({ protocol, job }: Session, node: number): number {
+function slotOf({ algorithm, job }: Session, node: number): number {
   requireWhole('node', node, 0, job.nodes - 1);
   return (
-    protocol.nodeSlots?.[node] ??
+    (algorithm.firstNodeModel === undefined ? undefined : algorithm.firstNodeModel + node) ??
     refuseArgument('Under the server protocol, nodes keep no weights of their own. Leave the node out.')
   );
 }
@@ -30,16 +30,16 @@ function meanOfNodes(
 }
 
 export function readSessionWeights(session: Session, node: number | undefined): Float32Array {
-  const { backend, protocol, currentModelSlot } = session;
+  const { backend, algorithm, currentModelSlot } = session;
   if (node !== undefined) return backend.readSlots(slotOf(session, node), 1);
-  if (!protocol.nodeSlots) return backend.readSlots(protocol.startSlots[0], 1);
+  if (algorithm.firstNodeModel === undefined) return backend.readSlots(algorithm.startSlots[0], 1);
   return currentModelSlot === undefined
-    ? meanOfNodes(session, protocol.nodeSlots[0])
+    ? meanOfNodes(session, algorithm.firstNodeModel)
     : backend.readSlots(currentModelSlot, 1);
 }
 
 export function writeSessionWeights(session: Session, weights: Float32Array, node: number | undefined): void {
-  for (const slot of node === undefined ? session.protocol.startSlots : [slotOf(session, node)])
+  for (const slot of node === undefined ? session.algorithm.startSlots : [slotOf(session, node)])
     session.backend.writeSlots(slot, weights);
   session.currentModelSlot = undefined;
 }

@@ -25,7 +25,9 @@ export interface CheckpointNotes {
   readonly callbacks?: CallbackFingerprint;
 }
 
-export interface CheckpointState extends Progress, Identity, CheckpointNotes {
+export interface CheckpointState extends Omit<Progress, 'bytesReceived'>, Identity, CheckpointNotes {
+  /** The first release did not count these. */
+  readonly bytesReceived?: number;
   readonly seed: number;
   /** Tells whether runs of other seeds or partitions had the same rows. */
   readonly targetsChecksum?: string;
@@ -58,6 +60,8 @@ const isState = recordOf({
   round: isCount,
   samples: isCount,
   bytesSent: isCount,
+  bytesReceived: optional(isCount),
+  memory: optional((value) => isText(value) && parsed(value as string, isRecord) !== undefined),
   simulatedSeconds: isSum,
   skipped: isCount,
   trainSeconds: isNumber,
