@@ -1,9 +1,8 @@
 // What the command prints when a run ends.
-import { MOST_PAIRS } from '../algorithms/contacts.js';
+import { MOST_PAIRS } from '../algorithms/round/contacts.js';
 import type { TrainResult } from '../run/run.js';
-import type { Job } from '../run/session/job.js';
+import { hasNodeModels, type Job } from '../run/session/job.js';
 import type { Scores } from '../run/session/metrics.js';
-import { nodeModelsOf } from '../run/session/node-models.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded, show } from '../support/wording.js';
@@ -14,7 +13,7 @@ const MOST_NODE_ROWS = 20;
 const COLUMNS = ['trainLoss', 'testLoss', 'trainAccuracy', 'testAccuracy'] as const;
 
 function nodeModelHint({ nodes, sync, data }: Job): string[] {
-  if (nodes === 1 || !nodeModelsOf(sync)) return [];
+  if (nodes === 1 || !hasNodeModels(sync)) return [];
   return [
     `Each node has a model of its own, which predict and evaluate use with --node ${data.nodeNames ? 'NAME' : 'NUMBER'}.`,
   ];

@@ -1,3 +1,4 @@
+import { nodeOfLearner } from '../../algorithms/round/local.js';
 import { sum } from '../../support/numbers.js';
 
 /** A neighbouring rank may take over this fraction of a block. */
@@ -70,8 +71,9 @@ export class NodeBlocks {
     });
   }
 
-  /** Returns the rank that trains a node in the round under way. */
-  rankOf(node: number): number {
+  /** Returns the rank that trains a node, or one of its learners, in the round under way. */
+  rankOf(learner: number): number {
+    const node = nodeOfLearner(this.nodes, learner);
     if (node === this.nodes) return 0;
     let [low, high] = [0, this.ranks - 1];
     while (low < high) {

@@ -1,10 +1,17 @@
 // The stages that work node by node. Each node's part runs on its rank, which has all that it reads.
 
 import { nodeAt, valueAt } from '../../plan/operands.js';
-import { mapSlots, type NodeStage, selectNodes, writtenOperands } from '../../plan/rewrite.js';
+import {
+  mapSlots,
+  type NodeStage,
+  selectNodes,
+  writtenOperands,
+  writtenScalars,
+} from '../../plan/rewrite.js';
 import type { Stage } from '../../plan/stages.js';
 import { range, sum } from '../../support/numbers.js';
 import { noteWrite, type RankSchedule, scheduleStage } from './rank-schedule.js';
+import { scheduleSharing } from './scalars.js';
 import type { CompressedVector } from './transport.js';
 
 /**
@@ -46,27 +53,38 @@ function scheduleCounterUpdate(
   });
 }
 
-export function scheduleTrain(schedule: RankSchedule, stage: Stage<'train'>): void {
-  const { spec, blocks, rowsReadElsewhere } = schedule;
+/** How many rows the node at a position reads from its stream. */
+function rowsRead({ spec }: RankSchedule, stage: NodeStage, position: number, node: number): number {
+  if (stage.kind !== 'train' && stage.kind !== 'gradient') return 0;
+  const batches = stage.kind === 'train' ? valueAt(stage.steps, position, node) : Number(stage.advances);
+  return batches * Math.min(stage.batchSize, spec.shards[2 * node + 1]);
+}
+
+export function scheduleOnNodes(schedule: RankSchedule, stage: NodeStage): void {
+  const { blocks, rowsReadElsewhere } = schedule;
   const held = blocks.heldBy(schedule.rank);
   const isBusy = new Uint8Array(blocks.ranks);
   const returningNodes: number[] = [];
+  const measures = writtenScalars(stage);
+  const measured = Array.from({ length: measures.length > 0 ? blocks.ranks : 0 }, (): number[] => []);
   const own = assignNodes(schedule, stage, (position, node, rank) => {
     isBusy[rank] = 1;
+    for (const operand of measures) measured[rank].push(valueAt(operand, position, node));
     if (rank === schedule.rank) {
       if (rowsReadElsewhere.has(node)) returningNodes.push(node);
-    } else if (node >= held.first && node < held.end) {
-      const rows =
-        valueAt(stage.steps, position, node) * Math.min(stage.batchSize, spec.shards[2 * node + 1]);
-      rowsReadElsewhere.set(node, (rowsReadElsewhere.get(node) ?? 0) + rows);
-    }
+    } else if (node >= held.first && node < held.end)
+      rowsReadElsewhere.set(
+        node,
+        (rowsReadElsewhere.get(node) ?? 0) + rowsRead(schedule, stage, position, node),
+      );
   });
-  if (stage.undoesFaults)
+  if (stage.kind === 'train' && stage.undoesFaults)
     schedule.resultMergers.push((nextResultOf) => [
       sum(range(blocks.ranks).map((rank) => (isBusy[rank] ? nextResultOf(rank) : 0))),
     ]);
   if (returningNodes.length > 0) scheduleCounterUpdate(schedule, returningNodes);
-  if (own) scheduleStage(schedule, own);
+  if (own && stage.kind !== 'claim') scheduleStage(schedule, own);
+  if (measures.length > 0) scheduleSharing(schedule, measured);
 }
 
 /** The backend compresses the vectors that stay on this rank. Those that are sent are packed here instead. */

@@ -1,9 +1,9 @@
 // Reads what a run was and how it ended, without its curves.
 import { join } from 'node:path';
-import { bytesTotalOf } from '../../algorithms/costs.js';
 import type { SavedOptions } from '../../options/stored.js';
 import { compressorName, encodingOf } from '../../plan/compressors.js';
 import { Checkpoint, peekAtState } from '../../run/persistence/checkpoint/checkpoint.js';
+import { bytesReceivedOf } from '../../run/persistence/checkpoint/former-traffic.js';
 import { contradictionIn } from '../../run/persistence/checkpoint/identity.js';
 import { readConfigFile } from '../../run/persistence/config-file.js';
 import { RunFile } from '../../run/persistence/run-files.js';
@@ -31,13 +31,16 @@ export function bytesTotalIn(
     (key) => key.startsWith('model.') && /"frozen"|"learningRate"/.test(JSON.stringify(resolved[key])),
   );
   if (!compress || !isIndex(trainable, Infinity) || mayFreeze) return undefined;
-  return bytesTotalOf(bytesSent, {
-    protocol: 'server',
-    encoding: encodingOf(compress, trainable, false),
-    trainable,
-    buffers: 0,
-    controlVariates: resolved['sync.controlVariates'] === true,
-  });
+  return (
+    bytesSent +
+    bytesReceivedOf(bytesSent, {
+      protocol: 'server',
+      encoding: encodingOf(compress, trainable, false),
+      trainable,
+      buffers: 0,
+      controlVariates: resolved['sync.controlVariates'] === true,
+    })
+  );
 }
 
 type Stop = NonNullable<RunRecord['stop']> & { readonly warnings?: unknown };

@@ -85,7 +85,7 @@ function serverArcs({ nodes, sync: { protocol, samples, participants } }: Job, b
 }
 
 export function describeNodes(job: Job): NodesFile {
-  const { nodes, sync, spec } = job;
+  const { nodes, sync } = job;
   const blocks = blockCount(job);
   const arcs = hasPeers(sync.protocol) ? peerArcs(job, blocks) : serverArcs(job, blocks);
   return {
@@ -96,10 +96,8 @@ export function describeNodes(job: Job): NodesFile {
     graph: {
       blocks,
       arcs: arcs.map(([from, to, value]) => [from, to, Number(value.toPrecision(6))]),
-      ...(spec.chosen.definition.pushes && { pushes: true }),
-      ...(hasPeers(sync.protocol) &&
-        !sync.matrix &&
-        String(spec.sync.topology) === 'one-peer' && { changes: true }),
+      ...(sync.rule.pushes && { pushes: true }),
+      ...(sync.meshes.length > 1 && { changes: true }),
     },
   };
 }

@@ -1,4 +1,4 @@
-// Ranks never send each other plans or rows, so this checks that all have prepared exactly the same run.
+// Ranks never send each other rows, and seldom plans, so this checks that all have prepared exactly the same run.
 import { hostname } from 'node:os';
 import type { Backend } from '../../backend/backend.js';
 import { LocalSgdError } from '../../support/errors.js';

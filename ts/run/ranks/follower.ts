@@ -17,7 +17,7 @@ import { prepareJob, windowFor } from '../setup/prepare-job.js';
 import { withSavedDefaults } from '../setup/saved-defaults.js';
 import { describeRun, type RunDescription } from './agreement.js';
 import { openPart } from './rank-backend.js';
-import type { Envelope, RankRequest } from './requests.js';
+import type { Envelope, RankRequest, Shipment } from './requests.js';
 
 /** Followers drop their warnings, since rank 0 reports the same ones. */
 function keepQuiet(): void {}
@@ -29,9 +29,17 @@ interface FollowerState {
   readonly part: RankBackend;
 }
 
-function planOf({ planner, evaluator }: FollowerState, request: PlanRequest): Plan {
-  if (request.kind === 'rounds')
-    return planner.rounds(request.first, request.count, request.timesAll).plan.finish();
+function planOf({ planner, evaluator }: FollowerState, request: PlanRequest & { shipment?: Shipment }): Plan {
+  if (request.shipment || request.kind === 'given') {
+    const { plan, blocks } = request.shipment as Shipment;
+    for (const { count, placement } of blocks.slice(planner.slots.blocks.length))
+      planner.slots.addScratch(count, placement);
+    return plan;
+  }
+  if (request.kind === 'rounds') {
+    const outset = { round: request.first, memory: undefined, timesAll: request.timesAll };
+    return planner.rounds(outset, request.count).plan.finish();
+  }
   if (request.kind === 'goal') return evaluator.goalPlan as Plan;
   return request.kind === 'evaluation' ? evaluator.plan : planner[request.kind]().finish();
 }
@@ -81,7 +89,7 @@ export async function follow(
       cores,
     );
     const job = { ...own, window: windowFor(threads, own.parameters) };
-    const planner = new Planner(job);
+    const planner = new Planner(job, true);
     const evaluator = new Evaluator(job, planner);
     state = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
     const fingerprint = new DataFingerprint(job.data);

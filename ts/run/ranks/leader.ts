@@ -33,7 +33,7 @@ export class Leader implements ProcessGroup {
   private readonly threads: number;
   private readonly stopper: AbortController;
   private readonly bytesBefore: number;
-  private opened: { readonly part: RankBackend; readonly parameters: number } | undefined;
+  private opened: { readonly part: RankBackend; readonly job: Job; readonly planner: Planner } | undefined;
   private lastTask: Promise<unknown> = Promise.resolve();
   private submitted = 0;
   private pausedThrough = 0;
@@ -62,7 +62,8 @@ export class Leader implements ProcessGroup {
       );
     this.opened = {
       part: openPart(this.membership, job, planner, this.stopper, warn),
-      parameters: job.parameters,
+      job,
+      planner,
     };
     return this.opened.part;
   }
@@ -76,10 +77,14 @@ export class Leader implements ProcessGroup {
   run(plan: Plan, request: PlanRequest): Promise<Outcome> {
     const ticket = ++this.submitted;
     const handedOverAt = performance.now();
+    const { job, planner } = this.opened ?? {};
+    // Only this rank traces a round that goes by its memory or by what it reads.
+    const isShipped = request.kind === 'given' || (request.kind === 'rounds' && job?.sync.traced !== 'once');
+    const shipment = isShipped && planner ? { plan, blocks: planner.slots.blocks } : undefined;
     return this.enqueue(async () => {
       if (this.fault) return { ...this.fault, rounds: 0 };
       if (ticket <= this.pausedThrough && request.kind === 'rounds') return NOTHING_RUN;
-      const outcome = await this.onAllRanks(request, (part) =>
+      const outcome = await this.onAllRanks({ ...request, shipment }, (part) =>
         part.run(plan, request.kind === 'rounds' ? request.first : 0, handedOverAt),
       );
       if (outcome.faultyNode !== undefined) this.fault = outcome;
@@ -92,7 +97,7 @@ export class Leader implements ProcessGroup {
   }
 
   writeSlots(first: number, vectors: Float32Array): Promise<void> {
-    const count = vectors.length / (this.opened?.parameters ?? 1);
+    const count = vectors.length / (this.opened?.job.parameters ?? 1);
     return this.onAllRanks({ kind: 'writeSlots', first, count }, (part) => {
       part.writeSlots(first, vectors);
       return this.world.broadcast(0, vectors);

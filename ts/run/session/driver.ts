@@ -8,6 +8,8 @@ import type { Planner } from './planner.js';
 /** All that another rank needs to write the same plan. */
 export type PlanRequest =
   | { readonly kind: 'start' | 'model' | 'evaluation' | 'goal' }
+  /** This plan is not one that another rank can write, so it is sent along. */
+  | { readonly kind: 'given' }
   | { readonly kind: 'rounds'; readonly first: number; readonly count: number; readonly timesAll: boolean };
 
 /** A backend as a session uses it. Its state may be on other ranks, so reads and writes may be asynchronous. */

@@ -1,7 +1,6 @@
 // The second stage of a run's options: the spec, with all that the data and the model settle. ../setup makes it.
 
-import type { NetworkSettings } from '../../algorithms/costs.js';
-import type { LocalSettings, SyncSettings } from '../../algorithms/round/settings.js';
+import type { LocalSettings, NetworkSettings, SyncSettings } from '../../algorithms/round/settings.js';
 import type { HostCalls } from '../../backend/hosted/callbacks.js';
 import { checksumOf } from '../../data/partition/checksums.js';
 import type { PreparedData } from '../../data/prepare.js';
@@ -57,6 +56,10 @@ export function descriptionOf({ architecture, data, lineage, startingWeights }: 
 /** The run's model, with these weights. */
 export function modelOf(job: Job, weights: Float32Array): Model | CustomWeights {
   return job.callbacks.model ? new CustomWeights(weights) : new Model({ ...descriptionOf(job), weights });
+}
+
+export function hasNodeModels({ scored, localTensors }: SyncSettings): boolean {
+  return scored !== undefined || localTensors.length > 0;
 }
 
 export function hasCallbacks({ callbacks }: Job): boolean {

@@ -1,6 +1,7 @@
 // Where the nodes' own models lie in a run's state. A live session and a checkpoint name that state alike.
 import type { SyncSettings } from '../../algorithms/round/settings.js';
 import { type Parameter, viewOf } from '../../model/parameters.js';
+import { hasNodeModels } from './job.js';
 
 export const SERVER_WEIGHTS = 'server.weights';
 export const NODE_WEIGHTS = 'nodes.weights';
@@ -17,9 +18,10 @@ export const NO_NODE_MODELS =
   "no models of their own: under the server protocol they share the server's, unless the run has local layers or an algorithm such as ditto";
 
 /** Undefined if the nodes have no models of their own. */
-export function nodeModelsOf({ scored, localTensors }: SyncSettings): NodeModels | undefined {
+export function nodeModelsOf(sync: SyncSettings): NodeModels | undefined {
+  if (!hasNodeModels(sync)) return undefined;
+  const { scored, localTensors } = sync;
   const names = (scored ?? 'weights') === 'weights' ? localTensors.map(({ name }) => name) : [];
-  if (scored === undefined && names.length === 0) return undefined;
   return { tensor: scored === undefined ? SERVER_WEIGHTS : `nodes.${scored}`, localTensors: names };
 }
 

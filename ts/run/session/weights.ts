@@ -90,7 +90,7 @@ export function writeSessionWeights(
   weights: Float32Array,
   node: number | string | undefined,
 ): void {
-  for (const slot of node === undefined ? session.protocol.startSlots : slotsOfNode(session, weights, node))
+  for (const slot of node === undefined ? session.algorithm.startSlots : slotsOfNode(session, weights, node))
     session.backend.writeSlots(slot, weights);
   session.currentModelSlot = undefined;
 }

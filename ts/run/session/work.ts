@@ -6,7 +6,7 @@ import type { SyncSettings } from '../../algorithms/round/settings.js';
 import type { PreparedData } from '../../data/prepare.js';
 import { forwardWork, inputFanOut } from '../../model/estimates.js';
 import type { ModelShape } from '../../model/shape.js';
-import type { Job } from './job.js';
+import { hasNodeModels, type Job } from './job.js';
 
 const ROW_OVERHEAD = 100;
 const STEP_OVERHEAD = 1000;
@@ -14,6 +14,8 @@ const STEP_OVERHEAD = 1000;
 const SCATTER_COST = 50;
 /** The work of planning one node's part in an average. */
 const ENTRY_WORK = 10_000;
+/** The work of tracing and compiling a round, where one trace does not serve for all. */
+const TRACING_WORK = 3e6;
 /** The work of streaming one parameter through an average, and through a compressor. */
 const AVERAGING_WORK = 12;
 const COMPRESSION_WORK = 100;
@@ -43,10 +45,12 @@ function trainingWork(steps: number, batchSize: number, workPerRow: number): num
  * The work of planning a round, and of mixing along a mesh's edges. It keeps plans short where steps are
  * cheap and many nodes meet.
  */
-export function planningWork(
-  { protocol, graph, groups, participants }: SyncSettings,
-  parameters: number,
-): number {
+export function planningWork(sync: SyncSettings, parameters: number): number {
+  return (sync.traced === 'once' ? 0 : TRACING_WORK) + averagingWork(sync, parameters);
+}
+
+function averagingWork({ protocol, graph, groups, participants }: SyncSettings, parameters: number): number {
+  if (protocol === 'none') return 0;
   if (protocol === 'server') return participants * ENTRY_WORK;
   let edges = 0;
   for (let node = 0; !graph.isComplete && node < graph.nodes; node++) edges += graph.degree(node);
@@ -91,7 +95,7 @@ export function estimateWork(
     nodes: nodesWork,
     round: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
     // This assumes the default `eval.nodes`, so that runs which differ only in it evaluate at the same rounds.
-    evaluation: hasServer
+    evaluation: !hasNodeModels(sync)
       ? scoringWork
       : (1 + Math.min(nodes, AUTO_CURVES)) * scoringWork + nodes * parameters * AVERAGING_WORK,
   };
