@@ -1,12 +1,10 @@
 // What the settings summary and the result say of each kind of algorithm.
 import test from 'ava';
-import { algorithmRows } from '../../dist/cli/algorithm-settings.js';
-import { labelled, printable } from '../../dist/cli/terminal.js';
 import { succeed } from '../report/support.js';
 import { scratch } from '../support/command.js';
 
-async function settingsOf(t, words) {
-  return (await succeed(t, scratch(t), `-n 6 --dry-run ${words}`)).stderr;
+async function settingsOf(t, words, files) {
+  return (await succeed(t, scratch(t, files), `-n 6 --dry-run ${words}`)).stderr;
 }
 
 async function resultOf(t, words) {
@@ -39,7 +37,7 @@ test('the summary shows local layers, and how many weights they hold', async (t)
 
 test('the result shows the nodes that have models of their own, and how to use them', async (t) => {
   const personal = await resultOf(t, '--algorithm ditto --data diabetes --partition column:sex');
-  t.regex(personal, /^server model .*\nnode 1 .*\nnode 2 .*\n\n/m);
+  t.regex(personal, /^server model .*\nnode "1" .*\nnode "2" .*\n\n/m);
   t.regex(personal, /--node NAME\.\nSaved in /);
   const alone = await resultOf(t, '--algorithm local -n 3');
   t.regex(alone, /The nodes sent nothing, .*\n.*--node NUMBER/);
@@ -47,12 +45,15 @@ test('the result shows the nodes that have models of their own, and how to use t
   t.notRegex(await resultOf(t, '--algorithm dpsgd -n 3 --no-output'), /--node/);
 });
 
-test("a user's words stay text, on one line", (t) => {
-  const definition = { name: 'mine', about: 'red \x1b[31m\nSeed  7' };
-  const job = {
-    spec: { chosen: { definition, options: { mode: '\x1b[2J', unset: undefined } } },
-    sync: { protocol: 'none', encoding: {}, localTensors: [] },
-  };
-  const [line] = printable(labelled(algorithmRows(job))).split('\n');
-  t.is(line, 'Algorithm  mine: red \ufffd[31m Seed 7, with mode "\\u001b[2J"');
+test("a user's words stay text, on one line", async (t) => {
+  const mine = `export default {
+    name: 'mine',
+    about: 'red \\x1b[31m\\nSeed  7',
+    round({ server, everyone }) {
+      const nodes = everyone();
+      server.weights = nodes.mean(nodes.send(nodes.train({ from: server.weights })));
+    },
+  };`;
+  const settings = await settingsOf(t, '--algorithm ./mine.mjs', { 'mine.mjs': mine });
+  t.regex(settings, /^Algorithm +mine: red \ufffd\[31m Seed 7\nProtocol +server\n/m);
 });

@@ -92,6 +92,24 @@ test("under fedper, a node has the server's body and its own head", async (t) =>
   t.deepEqual(await weightsOf(run, 'Oslo'), [...shared.slice(0, 6), ...own.slice(16, 20)]);
 });
 
+test("the models of a user's algorithm open without its module", async (t) => {
+  const mine = `export default {
+    name: 'mine',
+    nodes: { own: 'model' },
+    scored: 'own',
+    round({ server, sample }) {
+      const cohort = sample();
+      cohort.own = cohort.train({ from: server.weights });
+      server.weights = cohort.mean(cohort.send(cohort.own));
+    },
+  };`;
+  const path = join(scratch(t, { 'mine.mjs': mine }), 'mine.mjs');
+  const { cwd, summary } = await trained(t, TOWNS, { algorithm: path });
+  writeFileSync(path, 'process.exit(9);');
+  const { loss } = await commandJson(t, cwd, 'evaluate run a.csv --json --node Oslo');
+  assertClose(t, loss / summary.nodes[1].trainLoss, 1, 1e-5);
+});
+
 test('a network with running statistics has models of its nodes too', async (t) => {
   const output = scratch(t);
   const model = { type: 'cnn', norm: 'batch' };

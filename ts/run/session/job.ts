@@ -62,10 +62,6 @@ export function hasNodeModels({ scored, localTensors }: SyncSettings): boolean {
   return scored !== undefined || localTensors.length > 0;
 }
 
-export function hasNodeModels({ scored, localTensors }: SyncSettings): boolean {
-  return scored !== undefined || localTensors.length > 0;
-}
-
 export function hasCallbacks({ callbacks }: Job): boolean {
   return Boolean(callbacks.model || callbacks.aggregate);
 }
