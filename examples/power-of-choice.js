@@ -1,8 +1,11 @@
-// Power-of-Choice (Cho, Wang and Joshi, 2020). The server asks some candidates for their loss, and only those with the
-// highest take part in the round. Unlike the paper, the candidates are drawn uniformly, whatever their size.
+// Power-of-Choice (Cho, Wang and Joshi, 2020). The server draws some candidates in proportion to their shares, and asks
+// for their losses. Those with the highest take part in the round, and count alike.
 //
 //   localsgd --data digits -n 30 --partition dirichlet:0.3 --algorithm examples/power-of-choice.js --participants 3
 import { defineAlgorithm, option, types } from 'localsgd/algorithms';
+
+const highest = (values, count) =>
+  [...values.keys()].sort((a, b) => values.get(b) - values.get(a)).slice(0, count);
 
 export default defineAlgorithm({
   name: 'powerOfChoice',
@@ -12,13 +15,15 @@ export default defineAlgorithm({
   },
   defaults: { 'sync.participants': 1 },
   uses: ['sync.participants'],
-  async round({ server, sample, readEach, nodes, options, settings }) {
+  async round({ server, everyone, shareOf, random, readEach, options, settings }) {
     const count = settings['sync.participants'];
-    const candidates = sample(Math.min(options.factor * count, nodes));
+    const all = everyone();
+    // The highest of these keys are a weighted draw without replacement.
+    const keys = new Map(all.members.map((node) => [node, Math.log(random()) / shareOf(node)]));
+    const candidates = all.pick(highest(keys, options.factor * count));
     const losses = await readEach(candidates.send(candidates.loss(server.weights)));
-    const worst = [...losses.keys()].sort((a, b) => losses.get(b) - losses.get(a)).slice(0, count);
 
-    const cohort = candidates.pick(worst);
+    const cohort = candidates.pick(highest(losses, count));
     const trained = cohort.send(cohort.train({ from: server.weights }));
     server.weights = cohort.sum(trained).over(cohort.size);
   },

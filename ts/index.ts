@@ -1,7 +1,7 @@
 // All that is exported here stays supported.
 
 export type { Contact } from './algorithms/round/contacts.js';
-export { type LoadModelOptions, loadModel } from './api/load-model.js';
+export { loadModel, loadNodeModel } from './api/load-model.js';
 export { type TrainCallbacks, train } from './api/train.js';
 export { type RunOptions, Trainer, type TrainerCallbacks } from './api/trainer.js';
 export type {

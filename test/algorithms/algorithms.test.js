@@ -13,7 +13,9 @@ const DIGITS = { train: 'digits', testFraction: 0.2 };
 
 for (const algorithm of ALGORITHMS) {
   test(`${algorithm} learns both bundled data sets with its defaults`, async (t) => {
-    const onWarning = (warning) => t.fail(warning.message);
+    // The default model has one layer, and so nothing for fedper to share.
+    const onWarning = ({ message }) =>
+      t.true(algorithm === 'fedper' && /keeps every layer/.test(message), message);
     const digits = await train({ algorithm, nodes: 10, seed: 1, data: DIGITS }, { onWarning });
     t.true(digits.summary.testAccuracy > 0.85, `accuracy ${digits.summary.testAccuracy}`);
     const diabetes = await train(
@@ -56,7 +58,7 @@ for (const algorithm of ALGORITHMS) {
   });
 }
 
-test('on unlike shards, scaffold reaches the least-squares optimum where fedavg stalls beside it', async (t) => {
+test('on unlike shards, scaffold, feddyn and kgt reach the least-squares optimum where fedavg stalls beside it', async (t) => {
   const { rows, data } = unlikeSites(t, [10, 30, 15, 25]);
   const optimum = new Float64Array(3);
   for (let step = 0; step < 4000; step++)
@@ -76,6 +78,10 @@ test('on unlike shards, scaffold reaches the least-squares optimum where fedavg 
   };
   t.true((await distance('scaffold')) < 1e-5);
   t.true((await distance('scaffold', { participants: 2, dropout: 0.1 })) < 1e-5);
+  // FedDyn's server follows the nodes' corrections in a sum of its own, and rounding sets the two a little apart.
+  t.true((await distance('feddyn')) < 1e-4);
+  t.true((await distance('feddyn', { participants: 3 })) < 1e-4);
+  t.true((await distance('kgt')) < 1e-5);
   t.true((await distance('fedavg')) > 0.02);
 });
 

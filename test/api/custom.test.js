@@ -3,14 +3,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import test from 'ava';
 import { loadModel, Trainer, train } from 'localsgd';
 import { Dataset } from 'localsgd/data';
+import everything from '../fixtures/algorithms/everything.js';
 import { assertRefused, readTensors, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
-import { ALGORITHMS, linear, optionsFor, weightedMean, x, y } from './support.js';
+import { linear, optionsFor, WITHOUT_LAYERS, weightedMean, x, y } from './support.js';
 
 const customOptions = (rest, custom = linear) =>
   optionsFor({ data: { train: { rows: 60 } }, model: { custom }, ...rest });
 const CASES = [
-  ...ALGORITHMS.map((algorithm) => ({ algorithm })),
+  ...WITHOUT_LAYERS.map((algorithm) => ({ algorithm })),
+  { algorithm: everything },
   {
     local: { momentum: 0.9, nesterov: true, weightDecay: 0.01 },
     baseline: { enabled: true },
@@ -52,7 +54,9 @@ for (const backend of ['cpu', 'js']) {
   });
 
   test(`on ${backend}, an aggregation that takes the weighted mean gives the server's own result`, async (t) => {
-    for (const settings of CASES.filter(({ algorithm }) => /^(fed|scaffold|diloco)/.test(algorithm))) {
+    for (const settings of CASES.filter(({ algorithm }) =>
+      /^(fed(?!dyn|buff)|scaffold|diloco|ditto)/.test(algorithm?.name ?? algorithm),
+    )) {
       const own = await train(optionsFor({ ...settings, backend }));
       for (const make of [optionsFor, customOptions]) {
         const { model, summary } = await train(

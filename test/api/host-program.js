@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapCodeStatistics } from 'node:v8';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import { encode, Optimizer, Trainer, train, weightedAverage } from 'localsgd';
 import { optionsFor } from './support.js';
@@ -21,7 +22,8 @@ async function usage() {
   const { rss, heapUsed } = process.memoryUsage();
   return {
     bytes: rss,
-    heap: heapUsed,
+    // V8 goes on optimizing for thousands of cycles, and that code is no leak.
+    heap: heapUsed - getHeapCodeStatistics().code_and_metadata_size,
     threads: existsSync('/proc/self/task') ? readdirSync('/proc/self/task').length : 0,
   };
 }

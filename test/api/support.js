@@ -1,6 +1,10 @@
 import { indices, randomSource } from '../support/numbers.js';
 
-export { ALGORITHMS } from '../support/sites.js';
+import { ALGORITHMS } from '../support/sites.js';
+
+export { ALGORITHMS };
+/** Those that a custom model can have. */
+export const WITHOUT_LAYERS = ALGORITHMS.filter((name) => name !== 'fedper');
 
 const next = randomSource(9);
 export const x = indices(60).map(() => Float32Array.from([0, 1, 2], next));

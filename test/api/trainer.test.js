@@ -4,7 +4,7 @@ import test from 'ava';
 import { Trainer, train, weightedAverage } from 'localsgd';
 import { scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
-import { ALGORITHMS, linear, optionsFor, weightedMean, x } from './support.js';
+import { ALGORITHMS, linear, optionsFor, WITHOUT_LAYERS, weightedMean, x } from './support.js';
 
 const ENDLESS = { rounds: 2e9, eval: { every: 0 } };
 const KINDS = {
@@ -173,7 +173,7 @@ test("any node's weights can be read and set, and the run's model follows", asyn
 
 test('setting all weights at the start is the same as starting from them', async (t) => {
   const initialWeights = Float32Array.of(1, 2, 3, 4);
-  for (const algorithm of ALGORITHMS) {
+  for (const algorithm of WITHOUT_LAYERS) {
     const trainer = await trainerFor(t, { algorithm, model: { custom: linear } });
     trainer.setWeights(initialWeights);
     await trainer.step(8);

@@ -57,3 +57,22 @@ test("a user's words stay text, on one line", async (t) => {
   const settings = await settingsOf(t, '--algorithm ./mine.mjs', { 'mine.mjs': mine });
   t.regex(settings, /^Algorithm +mine: red \ufffd\[31m Seed 7\nProtocol +server\n/m);
 });
+
+test('the summary leaves out the local settings that an algorithm decides by itself', async (t) => {
+  const linesFor = async (value) => {
+    const mine = `export default {
+      name: 'mine',
+      round({ server, sample }) {
+        const [cohort, from] = [sample(), server.weights];
+        server.weights = cohort.mean(cohort.send(${value}));
+      },
+    };`;
+    const settings = await settingsOf(t, '--algorithm ./mine.mjs -lr auto', { 'mine.mjs': mine });
+    return /^Rounds +(.*)\nOptimizer +(.*)/m.exec(settings).slice(1);
+  };
+  t.deepEqual(await linesFor('cohort.train({ from, steps: 3, batchSize: 8, learningRate: 0.5 })'), [
+    '100',
+    'sgd',
+  ]);
+  t.deepEqual(await linesFor('cohort.gradient(from)'), ['100, on batches of 32 rows', "the algorithm's own"]);
+});

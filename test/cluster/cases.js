@@ -4,8 +4,10 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { train } from 'localsgd';
 import { fc } from 'localsgd/layers';
-import { BUILT_IN } from '../../dist/algorithms/built-in/index.js';
+import { arbitraryAlgorithm, HABITS, KINDS } from '../algorithms/arbitrary.js';
+import everything from '../fixtures/algorithms/everything.js';
 import { pictureRun } from '../support/pictures.js';
+import { ALGORITHMS } from '../support/sites.js';
 
 /** Three classes, which the first feature nearly gives away. */
 function rows(count, columns) {
@@ -66,13 +68,33 @@ function poisoned() {
 
 /** Each takes a folder for files of its own. */
 export const CASES = {
-  ...Object.fromEntries(Object.keys(BUILT_IN).map((algorithm) => [algorithm, () => mlp(algorithm)])),
+  ...Object.fromEntries(ALGORITHMS.map((algorithm) => [algorithm, () => mlp(algorithm)])),
   ...Object.fromEntries(
-    ['fedavg', 'fedpaq', 'scaffold', 'diloco'].map((algorithm) => [
+    ['fedavg', 'fedpaq', 'scaffold', 'diloco', 'fednova', 'feddyn', 'fedper', 'ditto'].map((algorithm) => [
       `${algorithm}, with a few nodes drawn`,
       () => mlp(algorithm, { rounds: 12, sync: { participants: 9, dropout: 0.2 } }),
     ]),
   ),
+  ...Object.fromEntries(
+    KINDS.flatMap((kind) =>
+      Array.from({ length: Number(process.env.LOCALSGD_ALGORITHM_CASES ?? 3) }, (_, seed) => [
+        `an arbitrary ${kind} algorithm, number ${seed}`,
+        () => ({
+          ...DIABETES,
+          ...{ nodes: 11, rounds: 3, model: { hidden: [3] }, eval: { every: 1 } },
+          algorithm: arbitraryAlgorithm(seed, kind, {
+            ...HABITS[seed % 3],
+            compress: seed % 2 > 0 && 'fp16',
+          }),
+        }),
+      ]),
+    ),
+  ),
+  'every kind of state, and a pause': () => mlp(everything, { sync: { participants: 9, dropout: 0.2 } }),
+  'push-sum with dropout': () => mlp('sgp', { sync: { dropout: 0.3 } }),
+  'local norms on a mesh': () =>
+    pictureRun({ algorithm: 'kgt', nodes: 7, model: { ...pictureRun().model, localLayers: ['norms'] } }),
+  'buffers beside a rule of its own': () => pictureRun({ algorithm: 'fedyogi', nodes: 7 }),
   'batch norm, dropout and crops': () => pictureRun({ nodes: 7, baseline: { enabled: true } }),
   'buffers beside compressed updates': () =>
     pictureRun({ algorithm: 'fedadam', nodes: 7, sync: { compress: 'topk:0.2' } }),
@@ -205,6 +227,9 @@ export const RESUMED = [
   'fedavg, with a few nodes drawn',
   'scaffold',
   'diloco',
+  'fedbuff',
+  'sgp',
+  'every kind of state, and a pause',
   'qsgd on an exponential graph',
   'gossip in all groups, with the baseline',
 ];

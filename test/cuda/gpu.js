@@ -12,6 +12,8 @@ export const GPU_TESTS = [
   'test/conformance.test.js',
   'test/cuda/*.test.js',
 ];
+/** The algorithms that need a stage which the GPU lacks. */
+export const NOT_ON_GPU = ['fedyogi', 'fedper', 'ditto', 'sgp'];
 export const EMULATOR_FOLDER = fileURLToPath(new URL('../../build-cmake/emulated/', import.meta.url));
 /** Lets the command see the same GPU. */
 export const COMMAND_ENV = GPU === 'emulated' ? { NODE_OPTIONS: `--import=${import.meta.url}` } : {};

@@ -15,6 +15,7 @@ const SERIAL = ['reserve', 'assign', 'reduce', 'fill'];
 const PER_ITEM = ['calculate', 'map', 'dot', 'noise', 'loss', 'gradient'];
 const NOT_IN_ENGINE = [
   'aggregate',
+  'claim',
   'offer',
   'label',
   ...(IS_CPU ? [] : ['scorePieces', ...SERIAL, ...PER_ITEM]),

@@ -191,6 +191,7 @@ const FIELDS = {
   ),
   aggregate: record({ target: slot, count: fc.nat(9) }),
   offer: record({ updates: fc.array(record({ node, slot, coefficient: real }), { maxLength: 3 }) }),
+  claim: perItem((operand) => ({ targets: operand })),
   label: record({ round: fc.nat(99) }),
 };
 

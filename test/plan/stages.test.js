@@ -103,6 +103,7 @@ const BY_METHOD = {
   dot: (plan, { cohort, first, second, target }) => plan.dot(cohort, first, second, target),
   fill: (plan, { target, values }) => plan.fill(target, values),
   noise: (plan, { cohort, distribution, key, target }) => plan.noise(cohort, distribution, key, target),
+  claim: (plan, { cohort, targets }) => plan.claim(cohort, targets),
   loss: (plan, { cohort, weights, target }) => plan.loss(cohort, weights, target),
   gradient: (plan, stage) => plan.gradient(stage.cohort, stage),
   aggregate: (plan, { target, count }) => plan.aggregate(target, count),

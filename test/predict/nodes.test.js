@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { cpSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
-import { loadModel, train } from 'localsgd';
+import { loadModel, loadNodeModel, train } from 'localsgd';
 import { succeed } from '../report/support.js';
 import { assertRefused, commandJson, readJson, readTensors, root, scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
@@ -32,7 +32,7 @@ async function trained(t, sites, more = {}) {
 }
 
 async function weightsOf(run, node) {
-  return [...(await loadModel(run, { node })).weights];
+  return [...(await loadNodeModel(run, node)).weights];
 }
 
 /** Replaces some of a checkpoint's text by as much other text, and mends its checksum. */
@@ -78,7 +78,7 @@ test("a node's model is its row of the checkpoint, with the run's preprocessing"
   for (const node of ['Rio', 2, '2']) t.deepEqual(await weightsOf(run, node), row);
   t.deepEqual(await weightsOf(run, 'São Paulo'.normalize('NFD')), await weightsOf(run, 3));
 
-  const model = await loadModel(run, { node: 'Rio' });
+  const model = await loadNodeModel(run, 'Rio');
   const { stdout } = await succeed(t, cwd, 'predict run a.csv --node Rio');
   t.is(stdout.split('\n')[2], String(model.predict([{ x: 1 }])[0]));
   t.not(stdout, (await succeed(t, cwd, 'predict run a.csv')).stdout);
@@ -148,8 +148,8 @@ test('an unknown node is refused with the nearest names, or the range of numbers
     /no node "oslo". Of its 7 names, the nearest are "Oslo", /,
   );
   for (const node of [7, -1, 0.5, null])
-    await t.throwsAsync(loadModel(run, { node }), { code: 'INVALID_ARGUMENT', message: /from 0 to 6/ });
-  await t.throwsAsync(loadModel(run, { nodes: 1 }), { message: /Did you mean "node"/ });
+    await t.throwsAsync(loadNodeModel(run, node), { code: 'INVALID_ARGUMENT', message: /from 0 to 6/ });
+  await t.throwsAsync(loadNodeModel(run), { code: 'INVALID_ARGUMENT' });
   await succeed(t, cwd, '--data a.csv -n 3 --rounds 1 -o dealt');
   for (const node of ['3', 'Oslo', ''])
     await assertRefused(t, cwd, ['evaluate', 'dealt', 'a.csv', '--node', node], /numbered from 0 to 2/);
@@ -197,7 +197,7 @@ for (const [file, title, more, message] of [
   test(`the ${file} of a run with another ${title} is refused`, async (t) => {
     const [own, other] = [await trained(t, TOWNS, { model: HIDDEN }), await trained(t, TOWNS, more)];
     cpSync(join(other.run, file), join(own.run, file));
-    await t.throwsAsync(loadModel(own.run, { node: 0 }), { code: 'RUN_MISMATCH', message });
+    await t.throwsAsync(loadNodeModel(own.run, 0), { code: 'RUN_MISMATCH', message });
   });
 }
 
@@ -219,7 +219,7 @@ for (const name of ['mesh', 'gossip']) {
 }
 
 test("release 1: a server's nodes have no models", async (t) => {
-  await t.throwsAsync(loadModel(join(root, 'test/fixtures/release-1/server'), { node: 0 }), {
+  await t.throwsAsync(loadNodeModel(join(root, 'test/fixtures/release-1/server'), 0), {
     message: /no models of their own/,
   });
 });
@@ -230,5 +230,5 @@ test('without a record of the models, names come from nodes.json, as far as it l
   edit(run, 'nodeModels', 'otherField');
   t.deepEqual(await weightsOf(run, 's1449'), await weightsOf(run, 449));
   t.deepEqual(await weightsOf(run, '1'), await weightsOf(run, 1));
-  await t.throwsAsync(loadModel(run, { node: 's1001' }), { message: /name only 200 of its 450 nodes/ });
+  await t.throwsAsync(loadNodeModel(run, 's1001'), { message: /name only 200 of its 450 nodes/ });
 });

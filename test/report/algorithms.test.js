@@ -98,7 +98,7 @@ browserTest("a ranking has the nodes' own scores, and takes runs of no bytes", a
 });
 
 test("nodes' models that were not scored do not get the server's score", async (t) => {
-  const [unscored, other] = [await trained(t, 'ditto --set eval.nodes=0'), await trained(t, 'dpsgd')];
+  const [unscored, other] = [await trained(t, 'ditto --opts eval.nodes 0'), await trained(t, 'dpsgd')];
   rmSync(join(other, 'checkpoint.safetensors'));
   await succeed(t, other, ['report', unscored, other, '--output', '../both.html']);
   const { head, rows } = contentOf(other, '../both.html').ranking;

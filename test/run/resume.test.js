@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import test from 'ava';
 import { train } from 'localsgd';
+import everything from '../fixtures/algorithms/everything.js';
 import { readJson, root, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { ALGORITHMS, matrixFile } from '../support/sites.js';
@@ -42,6 +43,11 @@ async function trainAndWarnings(options) {
 
 const VARIANTS = {
   ...Object.fromEntries(ALGORITHMS.map((algorithm) => [algorithm, { algorithm }])),
+  'an algorithm with memory, scalars, lists and a pause': {
+    algorithm: everything,
+    sync: { participants: 3, dropout: 0.3 },
+  },
+  'local layers on a mesh': { algorithm: 'sgp', model: { hidden: [4], localLayers: ['output'] } },
   'gossip with every kind of state': {
     local: { optimizer: 'adamw', epochs: 0.3, batchSize: 5, schedule: 'cosine', proximal: 0.1 },
     sync: { groups: 'all', dropout: 0.2, compress: 'fp16', topology: 'regular:3', onNonFinite: 'skip' },

@@ -13,16 +13,9 @@ export const ORDER = [
     'data/preprocess',
     'data',
   ],
-  ...[
-    'model',
-    'backend',
-    'predict',
-    'algorithms/graphs',
-    'algorithms/round',
-    'algorithms',
-    'options',
-    'kernels',
-  ],
+  ...['model', 'backend', 'predict'],
+  ...['interface', 'built-in', 'graphs', 'round', 'program', 'trace'].map((folder) => `algorithms/${folder}`),
+  ...['algorithms', 'options', 'kernels'],
   ...['cluster/mpi', 'cluster/placement', 'cluster/schedule', 'cluster'],
   ...['run/session', 'run/persistence', 'run/setup', 'run'],
   ...['api', 'index.ts', 'report', 'sweep', 'cli'],
@@ -35,6 +28,8 @@ const OWNERS_OF_CONFIG = /^(config|options)\//;
 /** The model, its options, and the parts of the backends that compute layers or lay them out. */
 const OWNERS_OF_LAYERS =
   /^model\/|^options\/model-options|^backend\/(addon|native-(layout|graph)|js\/(layout|stack|graph\/|ops\/))/;
+
+const [BUILT_IN, INTERFACE] = ['algorithms/built-in/', 'algorithms/interface/index.ts'];
 
 function placeOf(path) {
   const entries = ORDER.filter((entry) => path === entry || path.startsWith(`${entry}/`));
@@ -63,6 +58,9 @@ export function violationsIn(path, text) {
     ...imports
       .filter((target) => placeOf(target) > place)
       .map((target) => `${path} imports ${target}, above it`),
+    ...imports
+      .filter((target) => path.startsWith(BUILT_IN) && !target.startsWith(BUILT_IN) && target !== INTERFACE)
+      .map((target) => `${path} imports ${target}, which a user's algorithm cannot`),
     seesConfig &&
       place < ORDER.indexOf(FIRST_WITH_CONFIG) &&
       !OWNERS_OF_CONFIG.test(path) &&

@@ -30,6 +30,11 @@ for (const [path, text, complaint] of [
   ['backend/js/executor.ts', 'const isLinear = this.layout.layers.length === 1;', /reads a model's layers/],
   ['sweep/check.ts', 'const depth = job.shape.layers.length;', /reads a model's layers/],
   ['cluster/cluster.ts', 'const { layers, loss } = spec.shape;', /reads a model's layers/],
+  [
+    'algorithms/built-in/sgp.ts',
+    "import { same } from '../../plan/operands.js';",
+    /a user's algorithm cannot/,
+  ],
   ['extras/new.ts', '', /no folder of ORDER/],
 ]) {
   test(`the check refuses ${path}: ${text}`, (t) => t.regex(violationsIn(path, text).join(), complaint));

@@ -1,23 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { trainOptions } from 'localsgd/config';
+import { BUILT_IN } from '../../dist/algorithms/built-in/index.js';
 import { Session } from '../../dist/run/session/session.js';
 import { loadRows } from '../../dist/run/setup/load-rows.js';
 import { prepareJob } from '../../dist/run/setup/prepare-job.js';
 import { scratch } from './command.js';
 import { indices, randomSource } from './numbers.js';
 
-export const ALGORITHMS = [
-  'distfedpaq',
-  'fedavg',
-  'fedpaq',
-  'fedprox',
-  'scaffold',
-  'fedadam',
-  'diloco',
-  'dpsgd',
-  'choco',
-];
+export const ALGORITHMS = Object.keys(BUILT_IN);
 
 /** Data options for a regression in which each site has its own scale and its own truth. Also gives the rows. */
 export function unlikeSites(t, sizes) {

@@ -77,3 +77,23 @@ test('an edit after the checks stops the sweep before any run', async (t) => {
   t.regex(stderr, /has changed since the sweep began/);
   t.false(existsSync(join(cwd, 's/base')));
 });
+
+test('an option is skipped for an algorithm whose round would ignore it, and refused if all would', async (t) => {
+  const cwd = project(t);
+  const sweep = 'sweep --data diabetes -n 6 --rounds 2 --json --participants 3';
+  const grid = '--grid algorithm fedavg fedbuff ./mine.js --grid sync.compress none fp16';
+  const { combinations } = await commandJson(t, cwd, `${sweep} ${grid}`);
+  t.deepEqual(combinations.map(({ options }) => Object.values(options).join()).sort(), [
+    'fedavg,fp16',
+    'fedavg,none',
+    'fedbuff,fp16',
+    'fedbuff,none',
+    'mine',
+  ]);
+  await assertRefused(
+    t,
+    cwd,
+    `${sweep} --grid algorithm ./mine.js --compress fp16`,
+    /would be ignored: mine/,
+  );
+});

@@ -114,6 +114,7 @@ export async function resolveSync(
     settings: Object.fromEntries(settings) as RunSettings,
     placeOf: (key) => origins.place(key as never),
     traced: 'once',
+    ignored: [],
     samples: protocol === 'server',
     protocol,
     participants,

@@ -42,7 +42,11 @@ export interface AlgorithmSpec {
   readonly model: { readonly localLayers?: readonly string[] };
   /** Whether the user has changed an option from the value that it would have anyway. */
   changed(key: string): boolean;
-  readonly local: OptimizerOptions & { readonly proximal: number; readonly keepState: boolean };
+  readonly local: OptimizerOptions & {
+    readonly steps: number;
+    readonly proximal: number;
+    readonly keepState: boolean;
+  };
   readonly server: OptimizerOptions & { readonly learningRate: number };
   readonly sync: SyncOptions;
   readonly origins: Origins<

@@ -2,8 +2,7 @@
 // that no single call shows: a round that is not pure, and an option that it would ignore.
 import { createHash } from 'node:crypto';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
-import { LocalSgdError } from '../support/errors.js';
-import type { Warn } from '../support/warnings.js';
+import { HONOURED_BY } from './ignored.js';
 import { mistake } from './interface/mistakes.js';
 import { States } from './program/states.js';
 import type { ProtocolSettings } from './round/protocol.js';
@@ -19,40 +18,6 @@ const CHECKED_ROUNDS = 3;
 const MOST_ROUNDS = 128;
 /** A loop that waits for a real value may never end on made-up ones. */
 const MOST_PAUSES = 100;
-
-const OPTIMIZER = [
-  'optimizer',
-  'learningRate',
-  'momentum',
-  'nesterov',
-  'weightDecay',
-  'beta1',
-  'beta2',
-  'epsilon',
-];
-
-/** The options that take effect only through a round, each with the call that honours it. */
-const HONOURED_BY: Readonly<Record<string, string>> = {
-  ...Object.fromEntries(
-    [...OPTIMIZER, 'steps', 'epochs', 'batchSize', 'schedule', 'proximal', 'keepState'].map((key) => [
-      `local.${key}`,
-      'leaves that to train',
-    ]),
-  ),
-  ...Object.fromEntries(OPTIMIZER.map((key) => [`server.${key}`, 'calls server.step'])),
-  'sync.participants': 'calls sample() or groups() with no argument',
-  'sync.groups': 'calls groups() with no argument',
-  'sync.topology': "averages over the run's graph",
-  'sync.matrix': "averages over the run's graph",
-  'sync.compress': 'sends with { compress: true }',
-  'sync.errorFeedback': 'sends with { compress: true }',
-  'sync.weighting': 'uses a share or takes a mean',
-  'sync.rate': "mixes at the run's rate",
-  'sync.dropout': 'draws its nodes by sample, everyone or groups',
-  'sync.aggregate': 'calls aggregate',
-  'sync.onNonFinite': 'calls train',
-  'sync.controlVariates': 'reads it',
-};
 
 /** Traces a round up to its first pause. A draw of JavaScript's own would differ only now and then between two traces. */
 function withoutRandom(trace: () => TracedRound): TracedRound {
@@ -82,31 +47,12 @@ async function tryRound(tracer: Tracer, round: number, memory: string | undefine
   return traced;
 }
 
-function refuseIgnored(spec: AlgorithmSpec, key: string, warn: Warn): void {
-  const { definition, isBuiltIn } = spec.chosen;
-  const { name, definedAt } = definition;
-  const place = spec.origins.place(key as never);
-  const reason = isBuiltIn
-    ? `${name} has no use for it`
-    : `${name}${definedAt ? ` (${definedAt})` : ''} never ${HONOURED_BY[key]}`;
-  if (spec.origins.isAmbient(key as never)) warn('OPTION', `${place} is ignored: ${reason}.`);
-  else
-    throw new LocalSgdError(
-      'INVALID_OPTION',
-      `${place} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,
-    );
-}
-
-export async function tryAlgorithm(
-  spec: AlgorithmSpec,
-  settings: ProtocolSettings,
-  warn: Warn,
-): Promise<Habits> {
+export async function tryAlgorithm(spec: AlgorithmSpec, settings: ProtocolSettings): Promise<Habits> {
   const { rule, protocol, buffers, localTensors } = settings.sync;
   const states = new States(settings, { vector: new SlotTable(), scalar: new SlotTable() });
   const honoured = new Set<string>([...rule.uses, ...(protocol === 'server' ? [] : ['sync.weighting'])]);
   const wanted = Object.keys(HONOURED_BY).filter(
-    (key) => spec.changed(key) || (key in rule.defaults && key.startsWith('sync.')),
+    (key) => spec.origins.isGiven(key as never) || key in rule.defaults,
   );
   const needsTraining = buffers > 0 || localTensors.length > 0;
   const isSettled = (): boolean =>
@@ -145,7 +91,11 @@ export async function tryAlgorithm(
     else if (first.tracer.isDynamic && traced === 'once') traced = 'each round';
   }
 
-  for (const key of wanted) if (!honoured.has(key)) refuseIgnored(spec, key, warn);
+  if (traced === 'once' && !honoured.has('a model') && localTensors.length === 0)
+    throw mistake(
+      `${rule.name} never changes the model. A handle's methods give a new value, so assign that, as in ${protocol === 'server' ? 'server' : 'cohort'}.weights = ….`,
+      rule.definedAt,
+    );
   if (needsTraining && !honoured.has('training'))
     throw mistake(
       `${rule.name} never calls train, which alone moves ${buffers > 0 ? "a batch norm's running statistics. Use group norm" : 'local layers. Leave model.localLayers out'}.`,
@@ -153,6 +103,7 @@ export async function tryAlgorithm(
     );
   return {
     traced,
+    ignored: Object.keys(HONOURED_BY).filter((key) => !honoured.has(key)),
     samples: protocol === 'server' && honoured.has('sync.participants'),
     traceFingerprint: spec.chosen.isBuiltIn ? undefined : hash.digest('hex'),
   };

@@ -63,7 +63,7 @@ function captureArrays(config: TrainConfig): void {
  * is copied before the first `await`. Then the algorithm is loaded, as its files are now.
  */
 export async function ownConfig<Table extends TrainTable>(
-  options: TrainOptions | Config<Table>,
+  options: TrainOptions | Config<Table> = {},
 ): Promise<TrainConfig> {
   const origin = { source: 'code' };
   const layerOf = (entries: readonly Entry[]): Layer[] => [{ priority: Priority.program, entries }];

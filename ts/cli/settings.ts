@@ -36,24 +36,29 @@ export function describeLayers({ architecture, shape }: Job): string {
   );
 }
 
-function roundsLine({ rounds, local }: Job): string {
+/** It leaves out what the algorithm decides by itself. */
+function roundsLine({ rounds, local, sync: { ignored } }: Job): string {
   const length =
     local.epochs === undefined
       ? counted(local.steps, 'local step')
       : `${local.epochs} local epoch${local.epochs === 1 ? '' : 's'}`;
   const batch =
     local.batchSize === MAX_COUNT ? 'the whole shard' : `batches of ${counted(local.batchSize, 'row')}`;
+  const [hasLength, hasBatch] = ['local.steps', 'local.batchSize'].map((key) => !ignored.includes(key));
+  if (!hasLength) return joinPresent(grouped(rounds), hasBatch && `on ${batch}`);
   return joinPresent(
-    `${grouped(rounds)}, each of ${length} on ${batch}`,
+    `${grouped(rounds)}, each of ${length}${hasBatch ? ` on ${batch}` : ''}`,
     local.maxSteps < Infinity && `up to ${counted(local.maxSteps, 'step')} in all`,
   );
 }
 
-function optimizerLine({ local, spec }: Job): string {
+function optimizerLine({ local, spec, sync: { ignored } }: Job): string {
   const { kind, learningRate } = local.optimizer;
   const schedule = spec.local.schedule;
+  const who = ignored.includes('local.optimizer') ? "the algorithm's own" : kind;
+  const rate = `learning rate ${learningRate}${spec.local.learningRate === 'auto' ? ' (auto)' : ''}`;
   return joinPresent(
-    `${kind} at learning rate ${learningRate}${spec.local.learningRate === 'auto' ? ' (auto)' : ''}`,
+    ignored.includes('local.learningRate') ? who : `${who} at ${rate}`,
     schedule !== 'constant' && `schedule ${schedule}`,
     ...optimizerWords(local.optimizer),
     local.proximal > 0 && `proximal term ${local.proximal}`,

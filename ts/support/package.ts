@@ -77,6 +77,11 @@ export function dependencyFolder(name: string): string {
   return dirname(packageRequire().resolve(`${name}/package.json`));
 }
 
+/** The `require` of a user's file, which resolves what that file imports. */
+export function requireOf(file: string): NodeJS.Require {
+  return createRequire(file);
+}
+
 /** Loads a built-in module on demand, for those that few runs need and whose import would slow every start. */
 export function requireBuiltIn<Module>(name: `node:${string}`): Module {
   return createRequire(process.execPath)(name);

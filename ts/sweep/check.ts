@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import { ruleOf } from '../algorithms/choice.js';
+import { refuseIgnored } from '../algorithms/ignored.js';
 import { requireRoom } from '../backend/room.js';
 import type { Layer } from '../config/layer.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
@@ -9,7 +10,7 @@ import { definitionFor } from '../options/in-force.js';
 import { ownerOf } from '../options/own-options.js';
 import { resolveSpec, type Spec } from '../options/spec.js';
 import type { FlatOptions } from '../options/stored.js';
-import type { TrainConfig } from '../options/train-options.js';
+import type { TrainConfig, TrainKey } from '../options/train-options.js';
 import { changesToAlgorithm } from '../report/differences.js';
 import { nameOf } from '../report/sweep-result.js';
 import { RunFile } from '../run/persistence/run-files.js';
@@ -23,7 +24,7 @@ import { prepareJob } from '../run/setup/prepare-job.js';
 import { statusOf } from '../support/output.js';
 import { keepingIn, type Warn } from '../support/warnings.js';
 import { folderFor, runFolder } from './files.js';
-import { type Candidate, layersOf, withContext } from './grid.js';
+import { type Candidate, layersOf, narrowed, withContext } from './grid.js';
 import {
   fromSharedMemory,
   type RowLocators,
@@ -53,6 +54,8 @@ interface CheckedCombination {
 
 interface CheckedCandidate extends Pick<CheckedCombination, 'rowsKey' | 'changes'> {
   readonly computation: string;
+  /** It lacks the options that its algorithm would ignore, which only a trial of its rounds shows. */
+  readonly candidate: Candidate;
 }
 
 export interface CheckedGrid {
@@ -118,7 +121,7 @@ export async function checkGrid(
   warn: Warn,
   hooks: ReadingHooks,
   isOpenEnded: boolean,
-): Promise<CheckedGrid> {
+): Promise<CheckedGrid & { readonly settled: readonly Candidate[] }> {
   const sharedRows = new Map<string, SharedRows>();
   const locators = new Map<string, RowLocators>();
   const readingWarnings = new Map<string | undefined, string[]>();
@@ -135,29 +138,58 @@ export async function checkGrid(
   };
 
   const checked = new Map<Candidate, CheckedCandidate>();
+  /** For each option, the first candidate whose algorithm would ignore it. */
+  const ignorers = new Map<TrainKey, { readonly spec: Spec; readonly given: Candidate }>();
   let runBytes = 0;
   for (const group of groupedByData(candidates)) {
     const rowsKey = rowsKeyOf(resolveSpec(group[0].config));
     const trainingRows = rowsKey === undefined ? undefined : await readOnce(group[0].config, rowsKey);
     let job: Job | undefined;
-    for (const candidate of group) {
+    // Works on a copy, since a config caches each default that is read, and all candidates stay in memory.
+    const jobOf = ({ config }: Candidate): Promise<Job> =>
+      prepareJob(config.snapshot(), seed, warn, {
+        ...hooks,
+        trainingRows,
+        data: job?.data,
+        allowsIgnored: true,
+      });
+    for (const given of group) {
+      let candidate = given;
       try {
-        // Works on a copy, since a config caches each default that is read, and all candidates stay in memory.
-        const config = candidate.config.snapshot();
-        job = await prepareJob(config, seed, warn, { ...hooks, trainingRows, data: job?.data });
+        job = await jobOf(given);
+        const ignored = (job.sync.ignored as TrainKey[]).filter((key) => given.config.isGiven(key));
+        for (const key of ignored) if (!ignorers.has(key)) ignorers.set(key, { spec: job.spec, given });
+        if (ignored.length > 0) {
+          candidate = narrowed(given, ignored);
+          job = await jobOf(candidate);
+        }
+        refuseIgnored(job.spec, job.sync.ignored, warn);
         runBytes = Math.max(runBytes, requireFit(job, candidate, isOpenEnded));
       } catch (problem) {
         throw withContext(problem, nameOf(candidate));
       }
-      checked.set(candidate, { rowsKey, computation: computationOf(job), changes: changesOf(job.spec) });
+      checked.set(given, {
+        candidate,
+        rowsKey,
+        computation: computationOf(job),
+        changes: changesOf(job.spec),
+      });
+    }
+  }
+  for (const [key, { spec, given }] of ignorers) {
+    if ([...checked.values()].some(({ candidate }) => candidate.config.isGiven(key))) continue;
+    try {
+      refuseIgnored(spec, [key], warn);
+    } catch (problem) {
+      throw withContext(problem, nameOf(given));
     }
   }
 
   const distinct = new Map<string, CheckedCombination>();
   const folders = new Set<string>();
-  for (const candidate of candidates) {
+  for (const given of candidates) {
+    const { candidate, rowsKey, computation, changes } = checked.get(given) as CheckedCandidate;
     const { options, config } = candidate;
-    const { rowsKey, computation, changes } = checked.get(candidate) as CheckedCandidate;
     const [equivalent, folder] = [distinct.get(computation), folderFor(options)];
     if (!equivalent) {
       const layers = layersOf(config);
@@ -166,5 +198,6 @@ export async function checkGrid(
     } else if (!folders.has(folder)) equivalent.sameAs.push(options);
     folders.add(folder);
   }
-  return { combinations: [...distinct.values()], sharedRows, runBytes };
+  const settled = [...checked.values()].map(({ candidate }) => candidate);
+  return { combinations: [...distinct.values()], sharedRows, runBytes, settled };
 }

@@ -117,6 +117,12 @@ function without(config: TrainConfig, keys: readonly TrainKey[]): TrainConfig {
   return keys.filter((key) => config.isGiven(key)).reduce((rest, key) => rest.without(key), config);
 }
 
+/** The same combination with some of its options left out. */
+export function narrowed(candidate: Candidate, keys: readonly TrainKey[]): Candidate {
+  const options = Object.entries(candidate.options).filter(([key]) => !keys.includes(key as TrainKey));
+  return { ...candidate, options: Object.fromEntries(options), config: without(candidate.config, keys) };
+}
+
 /**
  * Lists every combination of the grid. Each gets only the options that it uses. An option that none uses causes
  * the same error or warning as in a single run.

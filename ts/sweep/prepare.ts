@@ -127,7 +127,17 @@ export async function prepareSweep(
   if (hasManifest && modules.length > 0 && !base.get('overwrite'))
     requireSameAlgorithms(output, modules, await tryReadManifest(output));
   if (tracePath) requireReplaceable({ ...checkTraceFile(filesOf(base), tracePath, ''), inputs });
-  const checked = await checkGrid(candidates, seeds[0], warn, hooks, profiler?.stopsRun ?? false);
+  const { settled, ...checked } = await checkGrid(
+    candidates,
+    seeds[0],
+    warn,
+    hooks,
+    profiler?.stopsRun ?? false,
+  );
+  // A combination that has lost an option has another folder.
+  const unchecked = new Set(settled);
+  for (const candidate of candidates) unchecked.delete(candidate);
+  if (output) checkSweepFolder(output, [...unchecked], seeds, inputs);
   const threads = base.get('threads');
   const cores = threads === 'auto' ? availableCores() : threads;
   const memory = memoryLimit();

@@ -1,6 +1,6 @@
 import { Draws, type RandomKey } from '../../random/generator.js';
-import type { Nodes } from '../round/protocol.js';
 import type { Graph } from './graph.js';
+import type { Nodes } from './nodes.js';
 
 const TAKEN = -1;
 

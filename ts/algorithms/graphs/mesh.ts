@@ -1,7 +1,6 @@
-import { maskOf } from '../round/participation.js';
-import type { Nodes } from '../round/protocol.js';
 import { type Graph, graphOfLists } from './graph.js';
 import type { Mixing } from './mixing.js';
+import { maskOf, type Nodes } from './nodes.js';
 
 export interface WeightedGraph {
   readonly graph: Graph;

@@ -29,6 +29,8 @@ export interface Batch {
 export interface Sending {
   /** True for the run's `sync.compress` and `sync.errorFeedback`, or a compressor of the algorithm's own. */
   readonly compress?: boolean | CompressorName;
+  /** What the message costs, for a vector that the algorithm has compressed by itself. */
+  readonly bytes?: number;
 }
 
 export interface Mixing<Value> {
@@ -57,8 +59,8 @@ export interface CohortMethods<State> {
   train(steps: LocalSteps): Vector;
   /** As `train`, and also gives the mean loss of the batches, each before its step. */
   trainWithLoss(steps: LocalSteps): { readonly weights: Vector; readonly loss: Scalar };
-  /** The mean loss of these weights on the node's whole shard. */
-  loss(weights: Vector): Scalar;
+  /** The mean loss of these weights on the node's whole shard or, given `batch`, on its next batch. */
+  loss(weights: Vector, batch?: Batch): Scalar;
   /** The gradient of the loss on the node's next batch. Several weights share one batch. */
   gradient(weights: Vector, batch?: Batch): Vector;
   gradient(weights: readonly Vector[], batch?: Batch): Vector[];

@@ -4,7 +4,7 @@ import type { Options, Values } from '../../config/option.js';
 import { isRecord } from '../../support/numbers.js';
 import { didYouMean, listed, show } from '../../support/wording.js';
 import type { Part, Scalar, Vector } from './handles.js';
-import { callersLine, mistake } from './mistakes.js';
+import { lineThatCalled, mistake } from './mistakes.js';
 import type { Round, RunSettings, Start } from './round.js';
 
 export const PROTOCOLS = ['gossip', 'server', 'mesh', 'none'] as const;
@@ -18,14 +18,20 @@ export interface StateDetails {
   readonly kind: StateKind;
   /** The vector is 0 outside this part of the model, and costs only that part to send. */
   readonly part?: Part;
+  /** Makes the state a list of so many: a number, or the name of one of the algorithm's options. */
+  readonly count?: number | string;
   /** Those who hear a node keep a copy of this state. So it need not be sent, and may change only by what is. */
   readonly copied?: boolean;
 }
 
 export type States = Readonly<Record<string, StateKind | StateDetails>>;
 
+type HandleOf<State> = State extends 'scalar' | { readonly kind: 'scalar' } ? Scalar : Vector;
+
 type Handles<Of extends States> = {
-  -readonly [Name in keyof Of]: Of[Name] extends 'scalar' | { readonly kind: 'scalar' } ? Scalar : Vector;
+  -readonly [Name in keyof Of]: Of[Name] extends { readonly count: unknown }
+    ? HandleOf<Of[Name]>[]
+    : HandleOf<Of[Name]>;
 };
 
 interface Declarations {
@@ -60,6 +66,7 @@ export interface AlgorithmDefinition<
   readonly server?: OfServer;
   /** What each node keeps between rounds. Without a server, that is beside `weights`. */
   readonly nodes?: OfNodes;
+  readonly scored?: NoInfer<keyof OfNodes & string>;
   /** What the algorithm remembers in JavaScript between rounds, at its first value. It must fit in JSON. */
   readonly memory?: Memory;
   /** Gives state other starting values. */
@@ -100,6 +107,7 @@ export interface Algorithm<Name extends string = string, Own extends Options = O
 }
 
 export const SETTING_KEYS: readonly (keyof RunSettings)[] = [
+  'local.steps',
   'local.optimizer',
   'local.momentum',
   'local.nesterov',
@@ -142,8 +150,8 @@ function requireKeys(owner: string, given: object, known: readonly string[]): vo
     throw mistake(`${owner} has no field ${show(unknown)}.${didYouMean(unknown, known)}`);
 }
 
-function checkStates(holder: 'server' | 'nodes', states: States): void {
-  for (const [name, state] of Object.entries(states)) {
+function checkStates(holder: 'server' | 'nodes', algorithm: Algorithm): void {
+  for (const [name, state] of Object.entries(algorithm[holder])) {
     const owner = `The state ${holder}.${name}`;
     if (!WORD.test(name)) throw mistake(`${owner} must be named by letters and digits.`);
     if (TAKEN[holder].includes(name) || name in Object.prototype)
@@ -151,7 +159,9 @@ function checkStates(holder: 'server' | 'nodes', states: States): void {
     const details = detailsOf(state);
     if (!isRecord(details) || !KINDS.includes(details.kind))
       throw mistake(`${owner} must be ${listed(KINDS.map(show), 'or')}; got ${show(state)}.`);
-    requireKeys(owner, details, holder === 'nodes' ? ['kind', 'part', 'copied'] : ['kind', 'part']);
+    requireKeys(owner, details, ['kind', 'part', 'count', ...(holder === 'nodes' ? ['copied'] : [])]);
+    if (typeof details.count === 'string' && !Object.hasOwn(algorithm.options, details.count))
+      throw mistake(`${owner} takes its count from ${show(details.count)}, which is none of its options.`);
     if (details.part !== undefined && details.kind !== 'vector')
       throw mistake(`${owner} is a ${details.kind}, and only a vector can have a part.`);
   }
@@ -191,12 +201,13 @@ function check(algorithm: Algorithm): void {
     'a list of different names',
   );
   expect(protocol === 'server' || Object.keys(server).length === 0, 'server', `left out under ${protocol}`);
-  checkStates('server', server);
-  checkStates('nodes', nodes);
+  checkStates('server', algorithm);
+  checkStates('nodes', algorithm);
+  const own = scored !== undefined && Object.hasOwn(nodes, scored) ? detailsOf(nodes[scored]) : undefined;
   expect(
-    scored === undefined || (Object.hasOwn(nodes, scored) && detailsOf(nodes[scored]).kind === 'model'),
+    scored === undefined || (own?.kind === 'model' && own.count === undefined),
     'scored',
-    "the name of a state of its nodes whose kind is 'model'",
+    "the name of a state of its nodes that is one 'model'",
   );
 }
 
@@ -236,5 +247,5 @@ export function defineAlgorithm<
 >(
   definition: AlgorithmDefinition<Own, Uses, OfServer, OfNodes, Memory> & { readonly name: Name },
 ): Algorithm<Name, Own> {
-  return algorithmOf(definition, callersLine()) as Algorithm<Name, Own>;
+  return algorithmOf(definition, lineThatCalled(defineAlgorithm)) as Algorithm<Name, Own>;
 }

@@ -30,6 +30,7 @@ type VectorArithmetic = {
 
 /** A vector of the model's size, in float32. A sum of multiples of vectors is rounded once. */
 export interface Vector extends Elementwise<Vector>, VectorArithmetic {
+  readonly type: 'vector';
   /** Takes each element from `yes` where this vector is not 0, and from `no` elsewhere. */
   select(yes: Vector | Scalar | number, no: Vector | Scalar | number): Vector;
   /** The dot product. Buffers do not count. */
@@ -48,6 +49,7 @@ type ScalarArithmetic = {
 
 /** One number, in float64. */
 export interface Scalar extends Elementwise<Scalar>, ScalarArithmetic {
+  readonly type: 'scalar';
   /** Gives `yes` if this scalar is not 0, and otherwise `no`. It stands in for an `if`. */
   select(yes: Scalar | number, no: Scalar | number): Scalar;
   select(yes: Vector | Scalar | number, no: Vector | Scalar | number): Vector;

@@ -14,24 +14,42 @@ export function nearPath(path: string): string {
   return near.startsWith('..') ? path : near;
 }
 
+function framesIn(stack: unknown): { path: string; line: string }[] {
+  return String(stack)
+    .split('\n')
+    .map((frame) => {
+      const [, place = '', line] = FRAME.exec(frame) ?? [];
+      return { path: place.startsWith('file:') ? fileURLToPath(place) : place, line };
+    })
+    .filter(({ path }) => isAbsolute(path));
+}
+
+function stackOf(frames: number, below?: (...args: never[]) => unknown): unknown {
+  const [limit, holder] = [Error.stackTraceLimit, { stack: '' }];
+  Error.stackTraceLimit = frames;
+  Error.captureStackTrace(holder, below);
+  Error.stackTraceLimit = limit;
+  return holder.stack;
+}
+
 /** The first place in a stack that is neither Node's nor this package's, such as `mine.js:12`. */
 export function lineIn(stack: unknown): string | undefined {
-  const own = packageFile('dist');
-  for (const frame of String(stack).split('\n')) {
-    const [, place = '', line] = FRAME.exec(frame) ?? [];
-    const path = place.startsWith('file:') ? fileURLToPath(place) : place;
-    if (!isAbsolute(path) || path.startsWith(own)) continue;
-    return `${nearPath(path)}:${line}`;
-  }
-  return undefined;
+  // This code may lie in a user's bundle, or come from a code cache that names the folder in which it was built.
+  const [here] = framesIn(stackOf(1));
+  const frame = framesIn(stack).find(
+    ({ path }) => path !== here?.path && !path.startsWith(packageFile('dist')),
+  );
+  return frame && `${nearPath(frame.path)}:${frame.line}`;
 }
 
 export function callersLine(): string | undefined {
-  const limit = Error.stackTraceLimit;
-  Error.stackTraceLimit = FRAMES;
-  const { stack } = new Error();
-  Error.stackTraceLimit = limit;
-  return lineIn(stack);
+  return lineIn(stackOf(FRAMES));
+}
+
+/** The line that called a function which is under way. It reads no file, so it can serve while a module loads. */
+export function lineThatCalled(callee: (...args: never[]) => unknown): string | undefined {
+  const [frame] = framesIn(stackOf(1, callee));
+  return frame && `${nearPath(frame.path)}:${frame.line}`;
 }
 
 /** @param line It is the caller's by default. */

@@ -3,6 +3,7 @@ import type { Scalar, Vector } from './handles.js';
 
 /** The run's options that an algorithm can read, once it has listed them in `uses`. */
 export interface RunSettings {
+  readonly 'local.steps': number;
   readonly 'local.optimizer': 'sgd' | 'adamw';
   readonly 'local.momentum': number;
   readonly 'local.nesterov': boolean;

@@ -1,7 +1,6 @@
 // Node imports a file once for each process. This imports what is in a module's files now.
-import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { packageFile, requireBuiltIn } from '../../support/package.js';
+import { packageFile, requireBuiltIn, requireOf } from '../../support/package.js';
 import { mistake } from '../interface/mistakes.js';
 import { fingerprintOfSources, type Source } from './sources.js';
 
@@ -49,7 +48,7 @@ export function importFresh(sources: readonly Source[]): Promise<Record<string, 
   if (sources.some(mayBeStale)) {
     url.searchParams.set(VERSION, fingerprintOfSources(sources));
     if (sources.length > 1 && !hasHook) addHook();
-    const { cache } = createRequire(sources[0].path);
+    const { cache } = requireOf(sources[0].path);
     for (const { path } of sources) delete cache[path];
   }
   for (const { path, hash } of sources) if (!firstHashes.has(path)) firstHashes.set(path, hash);

@@ -40,6 +40,10 @@ export function importFailure(problem: unknown, sources: readonly Source[]): Loc
     );
   if (code === 'ERR_PACKAGE_PATH_NOT_EXPORTED' && message.includes("'./algorithms'"))
     return failure(`It finds an older localsgd, which has no localsgd/algorithms. Update that. ${message}.`);
+  if (code === 'ERR_UNKNOWN_FILE_EXTENSION' && /"\.[cm]?ts"/.test(message))
+    return failure(
+      'This Node cannot run TypeScript. Compile it, and name the .js file; or use Node 22.18 or later.',
+    );
   if (isMissing) return failure(`It cannot be imported: ${message}.`);
   if (name === 'SyntaxError') {
     const line = lineAbove(stack) ?? lineByChecking(sources, message);

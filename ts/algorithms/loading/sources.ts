@@ -1,10 +1,9 @@
 // The files of a user's module: itself, and the local files that it imports, transitively.
 import { createHash } from 'node:crypto';
 import { readFileSync, realpathSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { packageFile } from '../../support/package.js';
+import { packageFile, requireOf } from '../../support/package.js';
 
 export interface Source {
   /** Its real path, by which Node knows it. */
@@ -34,7 +33,7 @@ function read(path: string): Source {
 /** Undefined if the specifier names no file, or one of a package. */
 function resolveLocal(specifier: string, importer: string): string | undefined {
   if (specifier.includes('node_modules')) return undefined;
-  const { resolve } = createRequire(importer);
+  const { resolve } = requireOf(importer);
   // `require` takes a specifier as a path, and `import` as a URL.
   for (const written of [() => specifier, () => fileURLToPath(new URL(specifier, pathToFileURL(importer)))]) {
     try {

@@ -3,6 +3,7 @@ import { keyFor, Purpose, type RandomKey, uniformAt } from '../../random/generat
 import type { Mesh } from '../graphs/mesh.js';
 import type { ProtocolSettings, RoundContext } from '../round/protocol.js';
 import type { NetworkSettings } from '../round/settings.js';
+import { Downloads } from './downloads.js';
 import type { Known } from './known.js';
 import type { Roster } from './roster.js';
 
@@ -15,22 +16,16 @@ interface Work {
   total?: number;
 }
 
-/** How many nodes are in any of the rosters. */
-function countOfUnion(rosters: readonly Roster[], round: number): number {
-  if (rosters.length === 1) return rosters[0].in(round).count;
-  return new Set(rosters.flatMap((roster) => roster.in(round).list())).size;
-}
-
 export class Ledger {
   /** The run's meshes, unless the round has a graph of its own. */
   meshes: readonly Mesh[];
   /** The round's length on the simulated clock, if the algorithm has set it. */
   seconds: number | undefined;
+  readonly downloads = new Downloads();
   private readonly settings: ProtocolSettings;
   private readonly key: RandomKey;
   private readonly work: Work[] = [];
   private readonly uploads: { readonly roster: Roster; bytes: number }[] = [];
-  private readonly downloads: { readonly item: object; readonly bytes: number; rosters: Roster[] }[] = [];
 
   constructor(settings: ProtocolSettings) {
     this.settings = settings;
@@ -53,13 +48,6 @@ export class Ledger {
     else this.uploads.push({ roster, bytes });
   }
 
-  /** A server sends an item to a node only once in a round. */
-  addDownload(item: object, bytes: number, roster: Roster): void {
-    const known = this.downloads.find((each) => each.item === item);
-    if (!known) this.downloads.push({ item, bytes, rosters: [roster] });
-    else if (!known.rosters.some((each) => roster.isWithin(each))) known.rosters.push(roster);
-  }
-
   /** As in FedPAQ, half of a node's expected time is fixed, and half is drawn from an exponential distribution. */
   straggle(round: number, node: number): number {
     return (1 - Math.log(1 - uniformAt(this.key, round, node))) / 2;
@@ -70,8 +58,7 @@ export class Ledger {
     const { sync, network } = this.settings;
     for (const work of this.work)
       if (work.trains) context.samples += work.total ?? this.countRows(work, round);
-    for (const { bytes, rosters } of this.downloads)
-      context.bytesReceived += bytes * countOfUnion(rosters, round);
+    context.bytesReceived += this.downloads.bytesIn(round);
     // These are the bytes on the busiest link: the server's, or that of the node which sends the most.
     let busiest = 0;
     for (const { roster, bytes } of this.uploads) {

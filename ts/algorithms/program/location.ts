@@ -1,6 +1,6 @@
 // Where a value lies among the backend's slots or scalars.
 import { byNode, byPosition, type Cohort, listed, type Operand, SERVER, same } from '../../plan/operands.js';
-import type { Nodes } from '../round/protocol.js';
+import type { Nodes } from '../graphs/nodes.js';
 import type { Roster } from './roster.js';
 
 /** The nodes that an operation is planned for at once: a window of a roster, or else the server. */

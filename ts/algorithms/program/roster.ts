@@ -1,4 +1,4 @@
-import type { Nodes } from '../round/protocol.js';
+import type { Nodes } from '../graphs/nodes.js';
 
 /** Draws a round's nodes. Under gossip it also pushes, onto `groupEnds`, the position at which each group ends. */
 type Draw = (round: number, groupEnds: number[]) => Nodes;

@@ -1,6 +1,7 @@
 // Where an algorithm's state lies: what it declares, and what the run's options add.
 import type { Parameter } from '../../model/parameters.js';
 import { tensorsNamed } from '../../model/parts.js';
+import { show } from '../../support/wording.js';
 import { detailsOf, type StateDetails } from '../interface/definition.js';
 import { mistake } from '../interface/mistakes.js';
 import { firstNodeOfLearner, momentNames } from '../round/local.js';
@@ -18,10 +19,25 @@ export interface State extends Home {
   readonly isCopied: boolean;
 }
 
+const MOST_IN_LIST = 1000;
+
+function lengthOf(name: string, count: number | string, { rule, options }: ProtocolSettings['sync']): number {
+  const length = typeof count === 'string' ? options[count] : count;
+  if (typeof length === 'number' && Number.isInteger(length) && length >= 0 && length <= MOST_IN_LIST)
+    return length;
+  const subject =
+    typeof count === 'string'
+      ? `${rule.name}.${count} is the count of ${name}, and so`
+      : `The count of ${name}`;
+  throw mistake(`${subject} must be a whole number from 0 to 1,000; got ${show(length)}.`, rule.definedAt);
+}
+
 export class States {
   /** The states that an algorithm can name. */
   readonly server = new Map<string, State>();
   readonly nodes = new Map<string, State>();
+  /** The states that are lists, by holder and name, such as `server.models`. */
+  readonly lists = new Map<string, readonly State[]>();
   /** The blocks of slots that start as the initial weights. */
   readonly models: { readonly first: number; readonly count: number }[] = [];
   /** What error feedback carries over, and each node's own values of the layers that stay on it. */
@@ -69,9 +85,17 @@ export class States {
         ),
       });
     }
-    for (const each of ['server', 'nodes'] as const)
-      for (const [name, state] of Object.entries(rule[each]))
-        this[each].set(name, add(each, name, detailsOf(state)));
+    for (const each of ['server', 'nodes'] as const) {
+      for (const [name, state] of Object.entries(rule[each])) {
+        const details = detailsOf(state);
+        if (details.count === undefined) this[each].set(name, add(each, name, details));
+        else {
+          const length = lengthOf(`${each}.${name}`, details.count, sync);
+          const list = Array.from({ length }, (_, index) => add(each, `${name}.${index}`, details));
+          this.lists.set(`${each}.${name}`, list);
+        }
+      }
+    }
     this.localLayers =
       sync.localTensors.length > 0 ? add('nodes', 'localLayers', { kind: 'model' }) : undefined;
   }

@@ -1,6 +1,5 @@
 import { Draws, keyFor, Purpose, type RandomKey, threefry, uniformAt } from '../../random/generator.js';
 import { range } from '../../support/numbers.js';
-import type { Nodes } from './protocol.js';
 
 /** Who takes part in a round, as a pure function of the seed and the round. */
 export class Participation {
@@ -42,12 +41,4 @@ export class Participation {
       ? nodes
       : nodes.filter((node) => uniformAt(this.dropoutKey, round, node) >= this.dropout);
   }
-}
-
-/** A mask with 1 for each of `nodes` and 0 for the rest, or undefined if `nodes` stands for all. */
-export function maskOf(nodes: Nodes, total: number): Uint8Array | undefined {
-  if (!nodes) return undefined;
-  const mask = new Uint8Array(total);
-  for (const node of nodes) mask[node] = 1;
-  return mask;
 }

@@ -39,9 +39,6 @@ export interface RoundContext {
   endPhase(phase: Phase): void;
 }
 
-/** Some nodes, or undefined for all, which keeps the plan short. */
-export type Nodes = Int32Array | number[] | undefined;
-
 /** A stage that copies one slot into others. */
 export function planCopy(plan: PlanBuilder, from: number, targets: ArrayLike<number>): void {
   plan.combineStage();

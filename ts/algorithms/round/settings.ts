@@ -37,6 +37,8 @@ export interface Habits {
    * - `with pauses`: it also waits for the backend.
    */
   readonly traced: 'once' | 'each round' | 'with pauses';
+  /** The run's options that would have no effect on its rounds. */
+  readonly ignored: readonly string[];
   /** Whether it draws `sync.participants` nodes. */
   readonly samples: boolean;
   /** A hash of what those rounds compute. Only a user's algorithm has it. */

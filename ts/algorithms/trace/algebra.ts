@@ -11,7 +11,7 @@ import {
   type Place,
   placeOf,
   publicTo,
-  valueOf,
+  storedValue,
 } from './expression.js';
 import type { Tracer } from './tracer.js';
 
@@ -39,7 +39,7 @@ function supportOf(name: FunctionName, [a, b, c]: readonly Expression[]): Suppor
 /** The server makes its own sum once, and sends that, not its terms. */
 function termsAt(tracer: Tracer, vector: Expression, { roster }: Place, factor?: Known): readonly Term[] {
   if (vector.terms.length > MOST_TERMS || (roster && !vector.roster && vector.terms.length > 0))
-    valueOf(tracer, vector);
+    storedValue(tracer, vector);
   if (!factor) return vector.terms;
   return vector.terms.map(({ value, coefficient }) => ({
     value,
@@ -83,14 +83,14 @@ export function apply(
     return knownOn(place.roster, applyKnown(name, knowns));
   const asTerms = type === 'vector' && linear(tracer, name, operands, place);
   if (asTerms) return asTerms;
-  const inputs = operands.map((each) => valueOf(tracer, each));
+  const inputs = operands.map((each) => storedValue(tracer, each));
   const value = tracer.add(type, place.roster, (output) => functionOp(name, inputs, output));
   return expressionOf(value, place, type === 'vector' ? supportOf(name, operands) : undefined);
 }
 
 export function dot(tracer: Tracer, a: Expression, b: Expression): Expression {
   const place = placeOf([a, b]);
-  const [first, second] = [valueOf(tracer, a), valueOf(tracer, b)];
+  const [first, second] = [storedValue(tracer, a), storedValue(tracer, b)];
   return expressionOf(
     tracer.add('scalar', place.roster, (output) => dotOp(first, second, output)),
     place,

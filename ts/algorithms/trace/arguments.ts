@@ -1,6 +1,6 @@
 // Checks on the plain arguments of an algorithm's calls.
 import { isRecord } from '../../support/numbers.js';
-import { didYouMean, grouped, show } from '../../support/wording.js';
+import { didYouMean, grouped, listed, show } from '../../support/wording.js';
 import { mistake } from '../interface/mistakes.js';
 import { Handle } from './handle.js';
 import type { Tracer } from './tracer.js';
@@ -10,7 +10,9 @@ export function fieldsOf(call: string, given: unknown, known: readonly string[])
     throw mistake(`${call} needs an object such as { ${known[0]}: … }.`);
   const unknown = Object.keys(given).find((key) => !known.includes(key));
   if (unknown !== undefined)
-    throw mistake(`${call} has no field ${show(unknown)}.${didYouMean(unknown, known)}`);
+    throw mistake(
+      `${call} has no field ${show(unknown)}.${didYouMean(unknown, known) || ` It has ${listed(known, 'and', Infinity)}.`}`,
+    );
   return given;
 }
 

@@ -8,7 +8,7 @@ import { finiteOf, nodesOf } from './arguments.js';
 import { type Joining, join, mix, send } from './exchange.js';
 import { type Expression, expressionOf, knownOn, privateTo } from './expression.js';
 import { Handle } from './handle.js';
-import { gradients, loss, train, usualRate, usualSteps } from './learning.js';
+import { loss, onBatch, train, usualRate, usualSteps } from './learning.js';
 import type { Buffers } from './server.js';
 import { withState } from './state.js';
 import type { Tracer } from './tracer.js';
@@ -76,24 +76,24 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
       const result = trainOn(given, true);
       return { weights: handle(result.weights), loss: handle(result.loss as Expression) };
     },
-    loss: (weights: unknown) => handle(loss(tracer, roster, weights)),
-    gradient(weights: unknown, batch: unknown = {}) {
-      const results = gradients(tracer, roster, [weights].flat(), batch).map(handle);
+    loss: (weights: unknown, batch?: unknown) => handle(loss(tracer, roster, weights, batch)),
+    gradient(weights: unknown, batch?: unknown) {
+      const results = onBatch(tracer, roster, 'gradient', [weights].flat(), batch ?? {}).map(handle);
       return Array.isArray(weights) ? results : results[0];
     },
-    send: (value: unknown, how: unknown = {}) => handle(send(tracer, roster, value, how)),
+    send: (value: unknown, how?: unknown) => handle(send(tracer, roster, value, how ?? {})),
     sum: joining('sum'),
     mean: joining('mean'),
     aggregate: joining('aggregate'),
     min: joining('min'),
     max: joining('max'),
-    mix: (sent: unknown, how: unknown = {}) => handle(mix(tracer, roster, sent, how)),
+    mix: (sent: unknown, how?: unknown) => handle(mix(tracer, roster, sent, how ?? {})),
     pick: (nodes: unknown) => cohortOf(tracer, pickedRoster(tracer, nodes, roster), buffers),
-    each(valueOf: unknown): Handle {
-      if (typeof valueOf !== 'function')
-        throw mistake(`each needs a function of a node; got ${show(valueOf)}.`);
+    each(valueAt: unknown): Handle {
+      if (typeof valueAt !== 'function')
+        throw mistake(`each needs a function of a node; got ${show(valueAt)}.`);
       const values = new Map(
-        tracer.membersOf(roster).map((node) => [node, finiteOf(`The value of node ${node}`, valueOf(node))]),
+        tracer.membersOf(roster).map((node) => [node, finiteOf(`The value of node ${node}`, valueAt(node))]),
       );
       tracer.calls?.push([...values]);
       return onEach((_, node) => values.get(node) as number, true);

@@ -16,7 +16,7 @@ import {
 } from '../program/ops/sums.js';
 import type { Roster } from '../program/roster.js';
 import { apply, exclude } from './algebra.js';
-import { fieldsOf, finiteOf } from './arguments.js';
+import { fieldsOf, finiteOf, wholeOf } from './arguments.js';
 import {
   bringTo,
   type Expression,
@@ -27,7 +27,7 @@ import {
   placeOf,
   privateTo,
   SCALAR_BYTES,
-  valueOf,
+  storedValue,
 } from './expression.js';
 import { Handle } from './handle.js';
 import { readState, writeState } from './state.js';
@@ -53,12 +53,16 @@ function requireSent(expression: Expression, roster: Roster, call: string): void
 export function send(tracer: Tracer, roster: Roster, given: unknown, how: unknown): Expression {
   requireListeners(tracer, roster, 'send');
   const { sync } = tracer.settings;
-  const { compress = false } = fieldsOf('send', how, ['compress']);
+  const { compress = false, bytes: stated } = fieldsOf('send', how, ['compress', 'bytes']);
+  if (stated !== undefined && compress)
+    throw mistake('send takes compress or bytes, since a compressor knows its own size.');
+  const ownBytes =
+    stated === undefined ? undefined : wholeOf("send's bytes", stated, 0, Number.MAX_SAFE_INTEGER);
   const name =
     typeof compress === 'boolean' ? (compress ? sync.encoding.name : 'none') : compressorName.parse(compress);
   if (!name)
     throw mistake(`compress must be true, false, or ${compressorName.expects}; got ${show(compress)}.`);
-  tracer.note(compress);
+  tracer.note(compress, ownBytes);
   const message = Handle.read(tracer, given, 'send');
   if (message.type === 'scalar' && compress)
     throw mistake('Only a vector can be compressed, and this is a scalar.');
@@ -66,7 +70,7 @@ export function send(tracer: Tracer, roster: Roster, given: unknown, how: unknow
   const place = { ...privateTo(roster), isSent: true };
   // The planner knows it, but the receiver learns it no less.
   if (message.type === 'scalar') {
-    tracer.ledger.addUpload(roster, SCALAR_BYTES);
+    tracer.ledger.addUpload(roster, ownBytes ?? SCALAR_BYTES);
     return message.known
       ? knownOn(roster, message.known)
       : expressionOf(ownValueOf(tracer, message, roster), place);
@@ -80,7 +84,7 @@ export function send(tracer: Tracer, roster: Roster, given: unknown, how: unknow
     name,
     sync.protocol === 'mesh' || error !== undefined,
   );
-  tracer.ledger.addUpload(roster, bytes);
+  tracer.ledger.addUpload(roster, ownBytes ?? bytes);
   if (!compressor) return expressionOf(ownValueOf(tracer, message, roster), place, message.support);
   if (error && tracer.countOf('error feedback') > 0)
     throw mistake(
@@ -88,7 +92,7 @@ export function send(tracer: Tracer, roster: Roster, given: unknown, how: unknow
     );
   const shared = exclude(tracer, message, sync.localTensors);
   const owed = error ? apply(tracer, 'add', [shared, readState(tracer, error, roster)]) : shared;
-  const [input, draw] = [valueOf(tracer, owed), tracer.countOf('compress')];
+  const [input, draw] = [storedValue(tracer, owed), tracer.countOf('compress')];
   const decoded = tracer.add('vector', roster, (output) => compressOp(input, compressor, draw, output));
   const arrived = expressionOf(decoded, place, message.support);
   if (error) writeState(tracer, error, roster, apply(tracer, 'subtract', [owed, arrived]));
@@ -150,7 +154,7 @@ export function joinAny(tracer: Tracer, roster: Roster, how: Joining, given: Exp
   // A node's own factor joins its coefficient in the sum, which saves a pass over its vector.
   const isFolded =
     type === 'vector' && terms.length === 1 && terms[0].value.roster !== undefined && !isCustom;
-  const input = isFolded ? terms[0].value.current : valueOf(tracer, given);
+  const input = isFolded ? terms[0].value.current : storedValue(tracer, given);
   const weighing = { coefficient: isFolded ? terms[0].coefficient : ONE, shares };
   if (roster.hasGroups) {
     const own = input.roster && input.source.kind !== 'groupSum' ? input : tracer.copy(input, roster);

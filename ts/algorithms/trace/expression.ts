@@ -3,6 +3,7 @@
 import type { Parameter } from '../../model/parameters.js';
 import type { CompressorName, Encoding } from '../../plan/compressors.js';
 import { mistake } from '../interface/mistakes.js';
+import type { Download } from '../program/downloads.js';
 import { constantOf, type Known, ONE } from '../program/known.js';
 import { assignOp, combineOp, functionOp, type Term } from '../program/ops/arithmetic.js';
 import type { Roster } from '../program/roster.js';
@@ -20,7 +21,10 @@ export interface Place {
   readonly isSent: boolean;
   /** Whether all can work it out for themselves, so that it need never be sent. */
   readonly isPublic: boolean;
-  /** The server's values that it is made from. A node that needs it must be sent those. */
+  /**
+   * The server's values that it is made from. On the nodes, these are the ones that it uses directly. On the server,
+   * they are its origins: the states, sums and draws, which themselves have none.
+   */
   readonly downloads: readonly Expression[];
 }
 
@@ -71,18 +75,22 @@ function narrower(a: Roster | undefined, b: Roster | undefined): Roster | undefi
   );
 }
 
+function originsOf(expression: Expression): readonly Expression[] {
+  return expression.downloads.length > 0 ? expression.downloads : [expression];
+}
+
 /** Where something that is computed from these expressions is. `within` is a cohort that must hold it. */
 export function placeOf(operands: readonly Expression[], within?: Roster): Place {
   const roster = operands.reduce((found, each) => narrower(found, each.roster), within);
   if (within && roster !== within)
     throw mistake('This value is on only some of the nodes of this cohort. Use the cohort that was picked.');
   const needs = (each: Expression): readonly Expression[] =>
-    each.roster ? each.downloads : each.isPublic ? [] : [each];
+    each.roster ? each.downloads : each.isPublic ? [] : roster ? [each] : originsOf(each);
   return {
     roster,
     isSent: operands.every((each) => !each.roster || each.isSent),
     isPublic: operands.every(({ isPublic }) => isPublic),
-    downloads: roster ? [...new Set(operands.flatMap(needs))] : [],
+    downloads: [...new Set(operands.flatMap(needs))],
   };
 }
 
@@ -94,12 +102,12 @@ function isStored([first, ...rest]: readonly Term[]): boolean {
 }
 
 /** The value that holds an expression. From now on the expression is that value, rounded as it is. */
-export function valueOf(tracer: Tracer, expression: Expression): Value {
+export function storedValue(tracer: Tracer, expression: Expression): Value {
   const { type, roster, known, terms } = expression;
   if (known) return tracer.add('scalar', roster, (output) => assignOp(known, output));
   if (isStored(terms)) return terms[0].value.current;
   const current = terms.map(({ value, coefficient }) => ({ value: value.current, coefficient }));
-  const zero = terms.length === 0 && valueOf(tracer, constant(0));
+  const zero = terms.length === 0 && storedValue(tracer, constant(0));
   const value = tracer.add(type, roster, (output) =>
     zero ? functionOp('copy', [zero], output) : combineOp(current, output),
   );
@@ -107,9 +115,9 @@ export function valueOf(tracer: Tracer, expression: Expression): Value {
   return value;
 }
 
-/** As `valueOf`, but each node of the roster has its own. */
+/** As `storedValue`, but each node of the roster has its own. */
 export function ownValueOf(tracer: Tracer, expression: Expression, roster: Roster): Value {
-  const value = valueOf(tracer, expression);
+  const value = storedValue(tracer, expression);
   return value.roster && roster.isWithin(value.roster) && value.source.kind !== 'groupSum'
     ? value
     : tracer.copy(value, roster);
@@ -130,10 +138,9 @@ export function encodingFor(
 export function bringTo(tracer: Tracer, roster: Roster, expressions: readonly Expression[]): void {
   const { downloads } = placeOf(expressions, roster);
   if (tracer.settings.sync.protocol !== 'server') return;
-  for (const item of downloads)
-    tracer.ledger.addDownload(
-      item,
-      item.type === 'scalar' ? SCALAR_BYTES : encodingFor(tracer, item).bytes,
-      roster,
-    );
+  const sized = (item: Expression): Download => ({
+    item,
+    bytes: item.type === 'scalar' ? SCALAR_BYTES : encodingFor(tracer, item).bytes,
+  });
+  for (const item of downloads) tracer.ledger.downloads.add(sized(item), originsOf(item).map(sized), roster);
 }

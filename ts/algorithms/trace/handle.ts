@@ -2,9 +2,10 @@ import type { Parameter } from '../../model/parameters.js';
 import { tensorsNamed } from '../../model/parts.js';
 import type { FunctionName } from '../../plan/functions.js';
 import { show } from '../../support/wording.js';
-import { mistake } from '../interface/mistakes.js';
+import { callersLine, mistake } from '../interface/mistakes.js';
 import type { ValueType } from '../program/values.js';
 import { apply, dot, exclude, restrict } from './algebra.js';
+import { argumentsText, exact } from './exact.js';
 import { constant, type Expression } from './expression.js';
 import type { Tracer } from './tracer.js';
 
@@ -31,6 +32,23 @@ const METHODS: Readonly<Record<string, readonly [FunctionName, number]>> = {
   select: ['select', 2],
 };
 
+const COMPARISONS: readonly FunctionName[] = ['greater', 'less', 'equal'];
+
+/** What tensor libraries call some of them. */
+const OTHER_NAMES = {
+  add: 'plus',
+  sub: 'minus',
+  subtract: 'minus',
+  mul: 'times',
+  multiply: 'times',
+  scale: 'times',
+  div: 'over',
+  divide: 'over',
+  neg: 'times(-1)',
+  square: 'pow(2)',
+  clamp: 'min and max',
+};
+
 /** A public `Vector` or `Scalar`. */
 export class Handle {
   readonly #tracer: Tracer;
@@ -46,13 +64,28 @@ export class Handle {
       Object.defineProperty(Handle.prototype, method, {
         value(this: Handle, ...others: unknown[]): Handle {
           const own = this.#use(method);
-          if (others.length !== count)
-            throw mistake(`${method} takes ${['no argument', 'one argument', 'two arguments'][count]}.`);
+          if (others.length !== count) throw mistake(`${method} takes ${argumentsText(count)}.`);
           const operands = others.map((other) => Handle.read(this.#tracer, other, method));
-          return new Handle(this.#tracer, apply(this.#tracer, name, [own, ...operands]));
+          const result = apply(this.#tracer, name, [own, ...operands]);
+          // Only a trial notes calls, and the line costs a stack trace.
+          if (this.#tracer.calls && result.type === 'scalar' && COMPARISONS.includes(name))
+            this.#tracer.unusedComparisons.set(result, callersLine());
+          return new Handle(this.#tracer, result);
         },
       });
     }
+    const methods = Handle.prototype as unknown as Record<string, unknown>;
+    for (const method of ['reciprocal', 'dot', 'norm', 'only', 'without'])
+      methods[method] = exact(method, methods[method]);
+    for (const [method, ours] of Object.entries(OTHER_NAMES)) {
+      methods[method] = (): never => {
+        throw mistake(`A handle has no ${method}. Use ${ours}.`);
+      };
+    }
+  }
+
+  get type(): ValueType {
+    return this.#expression.type;
   }
 
   /** Checks an argument that the algorithm gave to `call`. A number counts as a scalar. */
@@ -60,6 +93,7 @@ export class Handle {
     const isHandle = given instanceof Handle;
     if (isHandle) given.#tracer.note();
     if (isHandle && given.#tracer !== tracer) throw mistake(`${call} was given a handle of another run.`);
+    if (isHandle) tracer.unusedComparisons.delete(given.#expression);
     if (typeof given === 'number') tracer.note(given);
     const found = isHandle
       ? given.#expression
@@ -108,7 +142,7 @@ export class Handle {
   /** `a + b` or `a > 0` would otherwise go on with NaN or false. */
   [Symbol.toPrimitive](): never {
     throw mistake(
-      `A ${this.#expression.type} is a handle, and no number. Use its methods, such as plus, greaterThan and select, or await read(scalar).`,
+      `A ${this.#expression.type} is a handle, and no number. Compute with its methods, such as plus, and choose with greaterThan(…).select(yes, no), or else await read(scalar).`,
     );
   }
 
@@ -118,6 +152,7 @@ export class Handle {
 
   #use(method: string, type?: ValueType): Expression {
     this.#tracer.note(method);
+    this.#tracer.unusedComparisons.delete(this.#expression);
     if (type && this.#expression.type !== type)
       throw mistake(`${method} is for a vector, and this is a scalar.`);
     return this.#expression;

@@ -17,7 +17,7 @@ import {
   knownOn,
   placeOf,
   privateTo,
-  valueOf,
+  storedValue,
 } from './expression.js';
 import { Handle } from './handle.js';
 import { readState, writeState } from './state.js';
@@ -137,13 +137,13 @@ export function train(
   tracer.ledger.addWork(roster, rows, true);
   const isMain = fields.learner === undefined;
   const stored = (vector: Expression): Value =>
-    valueOf(tracer, withOwnLayers(tracer, roster, vector, fields.learner));
+    storedValue(tracer, withOwnLayers(tracer, roster, vector, fields.learner));
   const details = {
     learner,
     local: { ...local, batchSize, proximal },
     from: stored(from),
     correction:
-      correction && valueOf(tracer, isMain ? exclude(tracer, correction, sync.localTensors) : correction),
+      correction && storedValue(tracer, isMain ? exclude(tracer, correction, sync.localTensors) : correction),
     anchor: anchor && proximal > 0 ? stored(anchor) : undefined,
     steps: count,
     stepsDiffer: steps.roster !== undefined,
@@ -163,7 +163,8 @@ export function train(
   };
 }
 
-export function loss(tracer: Tracer, roster: Roster, given: unknown): Expression {
+export function loss(tracer: Tracer, roster: Roster, given: unknown, batch: unknown): Expression {
+  if (batch !== undefined) return onBatch(tracer, roster, 'loss', [given], batch)[0];
   tracer.requireRound('loss');
   const { shardSizes } = tracer.settings;
   const weights = Handle.read(tracer, given, 'loss', 'vector');
@@ -173,38 +174,40 @@ export function loss(tracer: Tracer, roster: Roster, given: unknown): Expression
     knownBy((_, node) => shardSizes[node], true),
     false,
   );
-  const input = valueOf(tracer, withOwnLayers(tracer, roster, weights));
+  const input = storedValue(tracer, withOwnLayers(tracer, roster, weights));
   return expressionOf(
     tracer.add('scalar', roster, (output) => lossOp(input, output)),
     privateTo(roster),
   );
 }
 
-/** The gradients of one batch at each of the weights. */
-export function gradients(
+/** The gradient or the loss of one batch, at each of the weights. */
+export function onBatch(
   tracer: Tracer,
   roster: Roster,
+  call: 'gradient' | 'loss',
   given: readonly unknown[],
   batch: unknown,
 ): Expression[] {
-  tracer.requireRound('gradient');
+  tracer.requireRound(call);
   const { shardSizes, sync } = tracer.settings;
-  const fields = fieldsOf('gradient', batch, ['batchSize', 'learner']);
+  const fields = fieldsOf(call, batch, ['batchSize', 'learner']);
   const learner = learnerOf(tracer, fields.learner);
   const batchSize = batchSizeOf(tracer, fields.batchSize);
   tracer.note(fields.learner);
   const rows = knownBy((_, node) => Math.min(batchSize, shardSizes[node]), true);
   return given.map((each, index) => {
-    const weights = Handle.read(tracer, each, 'gradient', 'vector');
+    const weights = Handle.read(tracer, each, call, 'vector');
     bringTo(tracer, roster, [weights]);
-    tracer.ledger.addWork(roster, rows, true);
-    const input = valueOf(tracer, withOwnLayers(tracer, roster, weights, fields.learner));
+    tracer.ledger.addWork(roster, rows, call === 'gradient');
+    const input = storedValue(tracer, withOwnLayers(tracer, roster, weights, fields.learner));
     // A whole shard needs no shuffle, and so leaves the node's batches as they would have been.
     const advances = index === given.length - 1 && batchSize < MAX_COUNT;
+    const lossValue = call === 'loss' ? new Value('scalar', roster) : undefined;
     const value = tracer.add('vector', roster, (output) =>
-      gradientOp(learner, input, { batchSize, advances }, output),
+      gradientOp(learner, input, { batchSize, advances }, output, lossValue),
     );
-    const gradient = expressionOf(value, privateTo(roster));
-    return fields.learner === undefined ? exclude(tracer, gradient, sync.localTensors) : gradient;
+    const result = expressionOf(lossValue ?? value, privateTo(roster));
+    return lossValue || fields.learner !== undefined ? result : exclude(tracer, result, sync.localTensors);
   });
 }

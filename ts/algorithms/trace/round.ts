@@ -1,7 +1,8 @@
 // Runs an algorithm's `round` or `start` on a tracer, from one pause to the next.
 import { Draws, keyFor, Purpose } from '../../random/generator.js';
 import { LocalSgdError } from '../../support/errors.js';
-import { didYouMean, show } from '../../support/wording.js';
+import { didYouMean, listed, show } from '../../support/wording.js';
+import { SETTING_KEYS } from '../interface/definition.js';
 import { asMistake, callersLine, mistake } from '../interface/mistakes.js';
 import type { Window } from '../program/location.js';
 import type { Roster } from '../program/roster.js';
@@ -9,7 +10,8 @@ import { rowsIn } from '../round/local.js';
 import { apply } from './algebra.js';
 import { finiteOf, nodeOf } from './arguments.js';
 import { cohortOf, noiseOn, pickedRoster } from './cohort.js';
-import { valueOf } from './expression.js';
+import { exact } from './exact.js';
+import { storedValue } from './expression.js';
 import { Handle } from './handle.js';
 import { Rosters } from './rosters.js';
 import { Buffers, serverOf } from './server.js';
@@ -65,7 +67,8 @@ export class TracedRound {
     this.memoryBefore = memory;
     const end = (problem?: unknown, hasFailed: boolean = false): void => {
       this.hasEnded = true;
-      if (hasFailed && !(problem instanceof NobodyCame)) this.failure = { problem };
+      if (problem instanceof NobodyCame) tracer.unusedComparisons.clear();
+      else if (hasFailed) this.failure = { problem };
     };
     try {
       const result: unknown = rule[tracer.purpose === 'start' ? 'start' : 'round']?.(
@@ -110,6 +113,11 @@ export class TracedRound {
     tracer.isOver = true;
     if (failure)
       throw asMistake(failure.problem, `The ${tracer.purpose === 'start' ? 'start' : 'round'} of ${name}`);
+    for (const line of tracer.unusedComparisons.values())
+      throw mistake(
+        'Nothing uses this comparison. It is a handle, which an if or a ? always takes as true. Choose with its select(yes, no), or await read(it).',
+        line,
+      );
     if (this.reads.length > 0)
       throw mistake(
         `${name} reads a scalar without waiting for it. Make its round async, and await the read.`,
@@ -135,7 +143,7 @@ export class TracedRound {
     const resultOf = (values: number[]): number | Map<number, number> =>
       roster ? new Map(members.map((node, at) => [node, values[at]])) : values[0];
     if (known) return Promise.resolve(resultOf(members.map((node) => known.at(round, node))));
-    const value = valueOf(tracer, scalar);
+    const value = storedValue(tracer, scalar);
     const window = { roster, nodes: members, offset: 0 } as Window;
     return new Promise((resolve) => {
       this.reads.push({
@@ -161,9 +169,10 @@ export class TracedRound {
         sync.options,
         (key) => `${rule.name} declares no option ${show(key)}.${didYouMean(key, Object.keys(sync.options))}`,
       ),
-      settings: strict(
-        Object.fromEntries(rule.uses.map((key) => [key, sync.settings[key]])),
-        (key) => `To read ${show(key)} from settings, list it in the algorithm's uses.`,
+      settings: strict(Object.fromEntries(rule.uses.map((key) => [key, sync.settings[key]])), (key) =>
+        SETTING_KEYS.some((known) => known === key)
+          ? `To read ${show(key)} from settings, list it in the algorithm's uses.`
+          : `settings has no ${show(key)}. It can have ${listed(SETTING_KEYS, 'and', Infinity)}, as in settings['local.steps'].`,
       ),
       server: serverOf(tracer, buffers),
       nodes: shardSizes.length,
@@ -171,7 +180,7 @@ export class TracedRound {
       scalar: (value: unknown) => new Handle(tracer, Handle.read(tracer, value, 'scalar', 'scalar')),
       vector: (value: unknown) =>
         new Handle(tracer, apply(tracer, 'copy', [Handle.read(tracer, value, 'vector', 'scalar')], 'vector')),
-      noise: (kind?: unknown) => noiseOn(tracer, undefined, kind),
+      noise: exact('noise', (kind?: unknown) => noiseOn(tracer, undefined, kind)),
       refuse(key: string, problem: string): never {
         const line = callersLine();
         const option = sync.placeOf(key in sync.options ? `${rule.name}.${key}` : key);
@@ -189,8 +198,6 @@ export class TracedRound {
     }
     let draws: Draws | undefined;
     const memoryOf = (): unknown => {
-      if (!rule.memory)
-        throw mistake(`${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`);
       tracer.takeNumber();
       this.ownMemory ??= JSON.parse(this.memoryBefore ?? JSON.stringify(rule.memory, requireStorable));
       return this.ownMemory;
@@ -231,6 +238,13 @@ export class TracedRound {
         tracer.ledger.seconds = finiteOf("A round's seconds", seconds, 0);
       },
     };
-    return strict(round, lacks('A round', round));
+    for (const name of ['sample', 'everyone', 'pick', 'groups', 'useGraph'] as const)
+      Reflect.set(round, name, exact(name, round[name]));
+    if (!rule.memory) Reflect.deleteProperty(round, 'memory');
+    return strict(round, (key) =>
+      key === 'memory'
+        ? `${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`
+        : lacks('A round', round)(key),
+    );
   }
 }

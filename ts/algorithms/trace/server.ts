@@ -4,7 +4,7 @@ import type { Roster } from '../program/roster.js';
 import type { State } from '../program/states.js';
 import { splice } from './algebra.js';
 import { joinAny } from './exchange.js';
-import { type Expression, valueOf } from './expression.js';
+import { type Expression, storedValue } from './expression.js';
 import { Handle } from './handle.js';
 import { notOnServer, readState, withState, writeState } from './state.js';
 import type { Tracer } from './tracer.js';
@@ -66,7 +66,8 @@ export function serverOf(tracer: Tracer, buffers: Buffers): object {
       const expression = Handle.read(tracer, given, 'step', 'vector');
       if (expression.roster) throw notOnServer(expression, 'step');
       tracer.honour(...OPTIMIZER_KEYS.map((key) => `server.${key}`));
-      const gradient = expression.isPlainMean ? expression.terms[0].value : valueOf(tracer, expression);
+      tracer.honour('a model');
+      const gradient = expression.isPlainMean ? expression.terms[0].value : storedValue(tracer, expression);
       const before = tracer.load(weights, undefined);
       tracer.overwrite(weights, () =>
         tracer.add(

@@ -4,7 +4,8 @@ import { mistake } from '../interface/mistakes.js';
 import type { Roster } from '../program/roster.js';
 import type { State } from '../program/states.js';
 import { restrict, splice } from './algebra.js';
-import { bringTo, type Expression, expressionOf, privateTo, valueOf } from './expression.js';
+import { exact } from './exact.js';
+import { bringTo, type Expression, expressionOf, privateTo, storedValue } from './expression.js';
 import { Handle } from './handle.js';
 import type { Tracer } from './tracer.js';
 
@@ -25,7 +26,7 @@ export function writeState(
   roster: Roster | undefined,
   given: Expression,
 ): void {
-  tracer.store(state, roster, valueOf(tracer, state.part ? restrict(tracer, given, state.part) : given));
+  tracer.store(state, roster, storedValue(tracer, state.part ? restrict(tracer, given, state.part) : given));
 }
 
 /** A copy stays true only if the same nodes hear every change to it. */
@@ -59,8 +60,10 @@ function assign(tracer: Tracer, state: State, roster: Roster | undefined, given:
   if (roster) bringTo(tracer, roster, [expression]);
   else if (expression.roster) throw notOnServer(expression, `server.${state.name}`);
   if (roster && state.isCopied) requireCopiesHold(tracer, state, roster, expression);
+  const isModel = state.name === 'weights' || (roster && state.name === sync.scored);
+  if (isModel) tracer.honour('a model');
   // The standard rules only average, which leaves frozen weights as they are.
-  if ((state.name === 'weights' || state.name === sync.scored) && sync.hasFrozen && !sync.isStandardRule) {
+  if (isModel && sync.hasFrozen && !sync.isStandardRule) {
     const frozen = shape.parameters.tensors.filter(({ rate, role }) => rate === 0 && role === 'weight');
     expression = splice(tracer, frozen, readState(tracer, state, roster), expression);
   }
@@ -75,6 +78,32 @@ export function notOnServer({ type, isSent }: Expression, use: string): Error {
   );
 }
 
+/** An array whose elements are read and assigned like any state. */
+function listOver(
+  tracer: Tracer,
+  name: string,
+  list: readonly State[],
+  roster: Roster | undefined,
+): unknown[] {
+  const stateAt = (key: string | symbol): State => {
+    tracer.note(String(key));
+    const state =
+      typeof key === 'string' && Object.hasOwn(list, key) && key !== 'length' && list[Number(key)];
+    if (state) return state;
+    throw mistake(`${name} is a list of ${list.length}, counted from 0, and has no ${show(String(key))}.`);
+  };
+  return new Proxy([...list], {
+    get: (array, key) =>
+      typeof key === 'symbol' || key === 'length' || key === 'then' || key in Array.prototype
+        ? Reflect.get(array, key)
+        : new Handle(tracer, readState(tracer, stateAt(key), roster)),
+    set(_, key, given) {
+      assign(tracer, stateAt(key), roster, given);
+      return true;
+    },
+  });
+}
+
 /** @param onAssigned It is called after each assignment. */
 export function withState<Methods extends object>(
   tracer: Tracer,
@@ -83,7 +112,7 @@ export function withState<Methods extends object>(
   onAssigned?: (state: State) => void,
 ): Methods {
   const holder = roster ? 'nodes' : 'server';
-  const states = tracer.states[holder];
+  const { [holder]: states, lists } = tracer.states;
   const stateOf = (name: string): State => {
     const state = states.get(name);
     if (state) return state;
@@ -91,7 +120,11 @@ export function withState<Methods extends object>(
       throw mistake(
         "Under a server, nodes have no weights of their own. Train from server.weights, or declare state such as nodes: { own: 'model' }.",
       );
-    const near = didYouMean(name, [...states.keys(), ...Object.keys(methods)]);
+    const near = didYouMean(name, [
+      'weights',
+      ...Object.keys(tracer.settings.sync.rule[holder]),
+      ...Object.keys(methods),
+    ]);
     throw mistake(
       `${roster ? 'A cohort' : 'The server'} has no ${show(name)}.${near} State must be declared, as in ${holder}: { ${name}: 'vector' }.`,
     );
@@ -101,13 +134,22 @@ export function withState<Methods extends object>(
       // Awaiting an object looks for its `then`.
       if (typeof name === 'symbol' || name === 'then') return undefined;
       tracer.note(name);
-      if (Object.hasOwn(methods, name)) return methods[name as keyof Methods];
+      if (Object.hasOwn(methods, name)) return exact(name, methods[name as keyof Methods]);
+      const list = lists.get(`${holder}.${name}`);
+      if (list) return listOver(tracer, name, list, roster);
       return new Handle(tracer, readState(tracer, stateOf(name), roster));
     },
     set(_, name, given) {
       tracer.note(`${String(name)} =`);
       if (Object.hasOwn(methods, name))
         throw mistake(`${String(name)} is no state, and cannot be assigned to.`);
+      const list = lists.get(`${holder}.${String(name)}`);
+      if (list) {
+        if (!Array.isArray(given) || given.length !== list.length)
+          throw mistake(`${String(name)} is a list of ${list.length}, and needs an array of as many.`);
+        for (const [index, each] of [...given].entries()) assign(tracer, list[index], roster, each);
+        return true;
+      }
       const state = stateOf(String(name));
       assign(tracer, state, roster, given);
       onAssigned?.(state);

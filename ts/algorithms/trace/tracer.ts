@@ -32,10 +32,12 @@ export class Tracer {
   /** Whether the round has read something that may differ in another. */
   isDynamic = false;
   isOver = false;
-  /** The run's options that the round has honoured. */
+  /** The run's options that the round has honoured, and whether it has done `training` and assigned `a model`. */
   readonly honoured = new Set<string>();
   /** The calls that the algorithm made and their numbers, if they are wanted. It says nothing of how they are run. */
   calls: unknown[] | undefined;
+  /** A handle is always truthy, so a comparison that nothing uses has probably gone into an `if`. These are their lines. */
+  readonly unusedComparisons = new Map<object, string | undefined>();
   /** The rosters that end the round if they are empty, and whether anything was done before each was drawn. */
   readonly required: { readonly roster: Roster; readonly isFirst: boolean }[] = [];
   private readonly round: number;

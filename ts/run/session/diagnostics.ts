@@ -27,7 +27,10 @@ function advice({ local, data, sync, callbacks }: Job): string {
       : '';
   const serverAdvice =
     sync.protocol === 'server' && sync.optimizer.learningRate > 1 ? ', or a lower server.learningRate' : '';
-  return `Try a lower learning rate than ${rate}, such as -lr ${rounded(rate / 10, 2)}${meshAdvice}${serverAdvice}${scaling}.`;
+  const own = sync.isBuiltIn
+    ? ''
+    : ` Or ${sync.rule.name} may divide by 0, or take a root or a log of less than 0.`;
+  return `Try a lower learning rate than ${rate}, such as -lr ${rounded(rate / 10, 2)}${meshAdvice}${serverAdvice}${scaling}.${own}`;
 }
 
 export function serverDivergenceError({ sync }: Job, round: number): LocalSgdError {

@@ -1,4 +1,5 @@
 // From a config to a Job: reads the data, builds the model and resolves every `auto`.
+import { refuseIgnored } from '../../algorithms/ignored.js';
 import { resolveSync } from '../../algorithms/resolve-sync.js';
 import { nodeOfLearner } from '../../algorithms/round/local.js';
 import { MAX_THREADS } from '../../backend/select.js';
@@ -31,6 +32,8 @@ const WINDOW_PER_THREAD = 4;
 interface JobHooks extends ReadingHooks {
   /** Data to reuse, from a job with the same data options whose rows have not yet moved to a backend. */
   readonly data?: PreparedData;
+  /** Whether the caller deals with the options that the algorithm would ignore. */
+  readonly allowsIgnored?: boolean;
 }
 
 /** The nodes are evenly spaced, since neighbouring nodes often hold similar rows. */
@@ -145,8 +148,9 @@ export async function prepareJob(
     ? resolved
     : {
         ...resolved,
-        ...(await (await import('../../algorithms/trial.js')).tryAlgorithm(spec, settings, warn)),
+        ...(await (await import('../../algorithms/trial.js')).tryAlgorithm(spec, settings)),
       };
+  if (!hooks?.allowsIgnored) refuseIgnored(spec, sync.ignored, warn);
   const work = estimateWork({ shape: model.shape, data, local, sync, baselineRepeat }, custom !== undefined);
   const evalEvery = spec.eval.every;
   return {

@@ -93,17 +93,18 @@ export function gradientOp(
   weights: Value,
   batch: { readonly batchSize: number; readonly advances: boolean },
   output: Value,
+  loss: Value | undefined,
 ): Op {
   return {
     roster: output.roster,
     inputs: [weights],
-    outputs: [output],
+    outputs: loss ? [output, loss] : [output],
     hasEffect: batch.advances,
     plan(context, _, window) {
       context.plan.gradient(cohortOf(learner, window), {
         weights: operandOf(learner, weights.location, window),
         target: operandOf(learner, output.location, window),
-        loss: NONE,
+        loss: operandOf(learner, loss?.location, window),
         ...batch,
       });
       context.endPhase('local steps');

@@ -1,6 +1,6 @@
 // Mixing on a mesh: output = onto + rate · (W · sent − sent). An absent neighbour's weight stays on the diagonal.
 import type { Mesh } from '../../graphs/mesh.js';
-import { maskOf } from '../../round/participation.js';
+import { maskOf } from '../../graphs/nodes.js';
 import { nodeIn, type Window } from '../location.js';
 import type { Op, Value } from '../values.js';
 import { beginSums, type Sums } from './sums.js';

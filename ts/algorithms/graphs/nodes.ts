@@ -1,0 +1,10 @@
+/** Some nodes, or undefined for all, which keeps the plan short. */
+export type Nodes = Int32Array | number[] | undefined;
+
+/** A mask with 1 for each of `nodes` and 0 for the rest, or undefined if `nodes` stands for all. */
+export function maskOf(nodes: Nodes, total: number): Uint8Array | undefined {
+  if (!nodes) return undefined;
+  const mask = new Uint8Array(total);
+  for (const node of nodes) mask[node] = 1;
+  return mask;
+}
