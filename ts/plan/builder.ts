@@ -55,6 +55,12 @@ export class PlanBuilder {
     return results > 0 ? this.reserveResults(results) : undefined;
   }
 
+  /** Writes stages that give no results, as another builder has finished them. That is faster than encoding them again. */
+  append({ words, numbers }: Plan): void {
+    this.output.wordList(words, words.length);
+    this.output.numberList(numbers, numbers.length);
+  }
+
   step(weights: number, gradient: number, moments: readonly number[], optimizer: Optimizer): void {
     const firstMoment = moments[0] ?? NO_SLOT;
     const secondMoment = moments[1] ?? NO_SLOT;

@@ -63,9 +63,9 @@ export class Ledger {
     let busiest = 0;
     for (const { roster, bytes } of this.uploads) {
       const { nodes, count, groupEnds } = roster.in(round);
-      let [total, most] = [0, 0];
-      if (sync.protocol === 'server') [total, most] = [count, count];
-      else if (sync.protocol === 'mesh')
+      let total = sync.protocol === 'server' ? count : 0;
+      let most = total;
+      if (sync.protocol === 'mesh')
         ({ total, most } = this.meshes[round % this.meshes.length].messagesAmong(nodes));
       for (let group = 0, begin = 0; group < groupEnds.length; begin = groupEnds[group++]) {
         const partners = groupEnds[group] - begin - 1;

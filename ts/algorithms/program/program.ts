@@ -13,6 +13,8 @@ interface CompiledPass {
   readonly begins: readonly With<'begin'>[];
   readonly windowBegins: readonly With<'beginWindow'>[];
   readonly steps: readonly With<'plan'>[];
+  /** Its one window, if that is the same in every round. Operations may keep what they have worked out for it. */
+  whole: Window | undefined;
 }
 
 function having<Hook extends keyof Op>(ops: readonly Op[], hook: Hook): With<Hook>[] {
@@ -44,11 +46,13 @@ export class Program {
       begins: having(own, 'begin'),
       windowBegins: having(own, 'beginWindow'),
       steps: having(own, 'plan').filter((op) => !isIdle(op)),
+      whole: undefined,
     }));
   }
 
   plan(context: RoundContext, round: number): void {
-    for (const { roster, begins, windowBegins, steps } of this.passes) {
+    for (const pass of this.passes) {
+      const { roster, begins, windowBegins, steps } = pass;
       if (!roster) {
         for (const op of steps) op.plan(context, round, ON_SERVER);
         continue;
@@ -56,7 +60,8 @@ export class Program {
       const { count } = roster.in(round);
       for (const op of begins) op.begin(context, round);
       for (let offset = 0; offset < count; offset += this.window) {
-        const window = windowOf(roster, offset, Math.min(this.window, count - offset));
+        const window = pass.whole ?? windowOf(roster, offset, Math.min(this.window, count - offset));
+        if (roster.isFixed && count <= this.window) pass.whole = window;
         for (const op of windowBegins) op.beginWindow(window);
         for (const op of steps) op.plan(context, round, window);
         if (this.window < Infinity) context.endPhase('averaging');

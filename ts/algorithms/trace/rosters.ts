@@ -121,19 +121,27 @@ export class Rosters {
   }
 }
 
+const NOBODY: number[] = [];
+
 /** A node that is left alone is in no group. */
 function groupRoster(
   parent: Roster,
   capacity: number,
   forEachGroup: (round: number, visit: (members: number[]) => void) => void,
 ): Roster {
+  let nodes = NOBODY;
+  let ends: number[];
+  // Each list of members is new, so the first can become the roster's own.
+  const visit = (members: number[]): void => {
+    if (members.length < 2) return;
+    if (nodes === NOBODY) nodes = members;
+    else for (const node of members) nodes.push(node);
+    ends.push(nodes.length);
+  };
   const draw = (round: number, groupEnds: number[]): number[] => {
-    const nodes: number[] = [];
-    forEachGroup(round, (members) => {
-      if (members.length < 2) return;
-      for (const node of members) nodes.push(node);
-      groupEnds.push(nodes.length);
-    });
+    nodes = NOBODY;
+    ends = groupEnds;
+    forEachGroup(round, visit);
     return nodes;
   };
   return new Roster(draw, { capacity, parent, hasGroups: true });

@@ -1,6 +1,8 @@
 // The operations that read rows or take optimizer steps.
+import { PlanBuilder } from '../../../plan/builder.js';
 import { byPosition, type Cohort, listed, NONE, type Operand, same } from '../../../plan/operands.js';
-import { momentCount, type Optimizer } from '../../../plan/plan.js';
+import { momentCount, type Optimizer, type Plan } from '../../../plan/plan.js';
+import type { Training } from '../../../plan/stages.js';
 import { trainingOf } from '../../round/local.js';
 import type { LocalSettings } from '../../round/settings.js';
 import type { Known } from '../known.js';
@@ -40,6 +42,7 @@ export interface Steps {
 
 export function trainOp(given: Steps, weights: Value, loss: Value | undefined): Op {
   const { learner, local, from, correction, anchor, steps, stepsDiffer, learningRate } = given;
+  const inputs = [from, correction, anchor].filter((value) => value !== undefined);
   const scratchMoments: Operand[] = [];
   const momentOf = (index: number, window: Window): Operand =>
     scratchMoments[index] ?? operandOf(learner, learner.moments[index], window);
@@ -47,30 +50,56 @@ export function trainOp(given: Steps, weights: Value, loss: Value | undefined): 
     stepsDiffer
       ? listed(Array.from({ length: window.cohort.count }, (_, at) => steps.at(round, nodeIn(window, at))))
       : same(steps.at(round, 0));
+  const trainingIn = (round: number, window: Window, rate: number): Training =>
+    trainingOf(local, rate, {
+      steps: stepsOf(round, window),
+      from: from.location === weights.location ? NONE : operandOf(learner, from.location, window),
+      weights: operandOf(learner, weights.location, window),
+      firstMoment: momentOf(0, window),
+      secondMoment: momentOf(1, window),
+      correction: operandOf(learner, correction?.location, window),
+      anchor: operandOf(learner, anchor?.location, window),
+      loss: operandOf(learner, loss?.location, window),
+    });
+  // A stage that repeats is encoded once, since that would take a third of a small round's planning.
+  const encode = (round: number, window: Window, rate: number): Plan => {
+    const alone = new PlanBuilder();
+    alone.train(cohortOf(learner, window), trainingIn(round, window, rate));
+    return alone.finish();
+  };
+  let isSteady = false;
+  let lastWindow: Window | undefined;
+  let lastRate = 0;
+  let encoded: Plan | undefined;
   return {
     roster: weights.roster,
-    inputs: [from, correction, anchor].filter((value) => value !== undefined),
+    inputs,
     outputs: loss ? [weights, loss] : [weights],
     inPlace: from === correction || from === anchor ? [] : [from],
     hasEffect: true,
     // State that does not outlast a round needs slots only for the nodes that train at once.
     prepare({ vector }, windowSize) {
+      // Lent slots change from round to round.
+      isSteady =
+        steps.isSteady &&
+        !local.undoesFaults &&
+        [...inputs, weights].every(({ location }) => location?.indexing !== 'lent');
       for (let i = learner.moments.length; i < momentCount(local.optimizer); i++)
         scratchMoments.push(byPosition(vector.addScratch(windowSize)));
     },
     plan(context, round, window) {
-      const training = trainingOf(local, learningRate.at(round, 0), {
-        steps: stepsOf(round, window),
-        from: from.location === weights.location ? NONE : operandOf(learner, from.location, window),
-        weights: operandOf(learner, weights.location, window),
-        firstMoment: momentOf(0, window),
-        secondMoment: momentOf(1, window),
-        correction: operandOf(learner, correction?.location, window),
-        anchor: operandOf(learner, anchor?.location, window),
-        loss: operandOf(learner, loss?.location, window),
-      });
-      const skipResult = context.plan.train(cohortOf(learner, window), training);
-      if (skipResult !== undefined) context.skipResults.push(skipResult);
+      const rate = learningRate.at(round, 0);
+      const repeats = isSteady && window === lastWindow && rate === lastRate;
+      lastWindow = window;
+      lastRate = rate;
+      if (repeats) {
+        encoded ??= encode(round, window, rate);
+        context.plan.append(encoded);
+      } else {
+        encoded = undefined;
+        const skipResult = context.plan.train(cohortOf(learner, window), trainingIn(round, window, rate));
+        if (skipResult !== undefined) context.skipResults.push(skipResult);
+      }
       context.endPhase('local steps');
     },
   };

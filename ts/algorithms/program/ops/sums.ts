@@ -15,23 +15,21 @@ export interface Weighing {
   readonly shares: Float64Array | undefined;
 }
 
-/** The coefficients of the nodes at some positions of a roster. */
+/** The coefficients of the nodes at some positions of a roster. They go into `coefficients`, which must be no longer. */
 export function coefficientsOf(
   { coefficient, shares }: Weighing,
   roster: Roster,
   round: number,
   begin: number,
   end: number,
+  coefficients: number[] = [],
 ): number[] {
   let total = 0;
   for (let at = begin; shares && at < end; at++) total += shares[roster.nodeAt(at)];
-  // `map` is avoided, since V8 would convert its array from integers to doubles on every call.
-  const coefficients: number[] = [];
   for (let at = begin; at < end; at++) {
     const node = roster.nodeAt(at);
-    coefficients.push(
-      (shares ? shares[node] / total : 1) * (coefficient.constant ?? coefficient.at(round, node)),
-    );
+    coefficients[at - begin] =
+      (shares ? shares[node] / total : 1) * (coefficient.constant ?? coefficient.at(round, node));
   }
   return coefficients;
 }
@@ -126,6 +124,7 @@ export function serverReduceOp(kind: ReductionKind, input: Value, weighing: Weig
 /** Each gossip group's own sum. It is kept once for the group, unless the members store it. */
 export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing, output: Value): Op {
   const roster = output.roster as Roster;
+  let [sources, coefficients]: number[][] = [[], []];
   return {
     kind: 'groupSum',
     roster,
@@ -138,15 +137,16 @@ export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing
       const sums = beginSums(plan, output.type, kind);
       for (let group = 0, begin = 0; group < groupEnds.length; begin = groupEnds[group++]) {
         const end = groupEnds[group];
-        const sources: number[] = [];
-        for (let at = begin; at < end; at++) sources.push(input.location.at(window, at));
+        // A sum of vectors is written at once, so its arrays can serve for the next.
+        if (end - begin !== sources.length || output.type === 'scalar') [sources, coefficients] = [[], []];
+        for (let at = begin; at < end; at++) sources[at - begin] = input.location.at(window, at);
         const targets =
           location.indexing === 'group'
             ? [location.first + group]
             : location === input.location
               ? sources
               : sources.map((_, i) => location.first + nodeIn(window, begin + i));
-        sums.add(sources, coefficientsOf(weighing, roster, round, begin, end), targets);
+        sums.add(sources, coefficientsOf(weighing, roster, round, begin, end, coefficients), targets);
       }
       sums.end();
     },
