@@ -87,6 +87,14 @@ function shapeOf(
     : { indexing: 'node', count: nodes, placement: 'node' };
 }
 
+/** The slots that a pass's sums lend lie idle until their first value. To use them meanwhile keeps less in cache. */
+function lentSlotsOf(ops: readonly Op[]): { location: Location; from: number; until: number }[] {
+  const firstUses = new Map<Location, number>();
+  for (const { location, bornAt } of ops.flatMap(({ outputs }) => outputs))
+    if (location?.indexing === 'lent' && !firstUses.has(location)) firstUses.set(location, bornAt);
+  return Array.from(firstUses, ([location, until]) => ({ location, from: -1, until }));
+}
+
 /** @param isKept Whether a value must outlive these passes. */
 export function allocate(passes: readonly Pass[], isKept: (value: Value) => boolean, room: Room): void {
   const { scratch, window } = room;
@@ -101,6 +109,7 @@ export function allocate(passes: readonly Pass[], isKept: (value: Value) => bool
     const passEnd = at + ops.length;
     // Each window runs the whole pass. So until its end, a dead value's scratch can serve only for a window's values.
     const spare: Value[] = [];
+    const idle = lentSlotsOf(ops);
     for (const op of ops) {
       op.prepare?.(scratch, Math.min(window ?? Infinity, roster?.capacity ?? 1));
       for (const [index, output] of op.outputs.entries()) {
@@ -115,6 +124,15 @@ export function allocate(passes: readonly Pass[], isKept: (value: Value) => bool
         const spent =
           (index === 0 ? op.inPlace?.find(suits) : undefined) ??
           (indexing === 'window' ? spare.find(suits) : undefined);
+        const lent =
+          !spent && indexing === 'window' && output.type === 'vector'
+            ? idle.find(({ from, until }) => from < at && output.diesAt < until)
+            : undefined;
+        if (lent) {
+          lent.from = output.diesAt;
+          output.location = lent.location;
+          continue;
+        }
         if (spent) borrowers.delete(spent);
         const first = spent?.location.first ?? scratch[output.type].addScratch(count, placement);
         output.location = new Location(indexing, first, output.roster);

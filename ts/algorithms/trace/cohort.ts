@@ -9,6 +9,7 @@ import { type Joining, join, mix, send } from './exchange.js';
 import { type Expression, expressionOf, knownOn, privateTo } from './expression.js';
 import { Handle } from './handle.js';
 import { loss, onBatch, train, usualRate, usualSteps } from './learning.js';
+import { Lazy } from './members.js';
 import type { Buffers } from './server.js';
 import { withState } from './state.js';
 import type { Tracer } from './tracer.js';
@@ -47,30 +48,22 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
     return result;
   };
   const methods = {
-    get members(): number[] {
-      return tracer.membersOf(roster);
-    },
-    get size(): Handle {
-      return handle(
+    members: new Lazy(() => tracer.membersOf(roster)),
+    size: new Lazy(() =>
+      handle(
         knownOn(
           undefined,
           knownBy((round) => roster.in(round).count),
         ),
-      );
-    },
-    get share(): Handle {
+      ),
+    ),
+    share: new Lazy(() => {
       tracer.honour('sync.weighting');
       return onEach((_, node) => sync.shares[node], true);
-    },
-    get rows(): Handle {
-      return onEach((_, node) => shardSizes[node], true);
-    },
-    get steps(): Handle {
-      return handle(usualSteps(tracer, roster));
-    },
-    get learningRate(): Handle {
-      return handle(usualRate(tracer));
-    },
+    }),
+    rows: new Lazy(() => onEach((_, node) => shardSizes[node], true)),
+    steps: new Lazy(() => handle(usualSteps(tracer, roster))),
+    learningRate: new Lazy(() => handle(usualRate(tracer))),
     train: (given: unknown) => handle(trainOn(given, false).weights),
     trainWithLoss(given: unknown) {
       const result = trainOn(given, true);

@@ -59,7 +59,7 @@ export function expressionOf(value: Value, place: Place, support?: readonly Para
 }
 
 export function knownOn(roster: Roster | undefined, known: Known): Expression {
-  return { ...publicTo(roster), type: 'scalar', terms: [], known };
+  return { roster, isSent: true, isPublic: true, downloads: [], type: 'scalar', terms: [], known };
 }
 
 export function constant(value: number): Expression {

@@ -5,8 +5,8 @@ import { show } from '../../support/wording.js';
 import { callersLine, mistake } from '../interface/mistakes.js';
 import type { ValueType } from '../program/values.js';
 import { apply, dot, exclude, restrict } from './algebra.js';
-import { argumentsText, exact } from './exact.js';
 import { constant, type Expression } from './expression.js';
+import { argumentsText, exact } from './members.js';
 import type { Tracer } from './tracer.js';
 
 /** The methods of the public `Vector` and `Scalar` that are a function of the backend's, with their counts of arguments. */

@@ -10,9 +10,9 @@ import { rowsIn } from '../round/local.js';
 import { apply } from './algebra.js';
 import { finiteOf, nodeOf } from './arguments.js';
 import { cohortOf, noiseOn, pickedRoster } from './cohort.js';
-import { exact } from './exact.js';
 import { storedValue } from './expression.js';
 import { Handle } from './handle.js';
+import { exact, Lazy, strict } from './members.js';
 import { Rosters } from './rosters.js';
 import { Buffers, serverOf } from './server.js';
 import { NobodyCame, type Tracer } from './tracer.js';
@@ -23,17 +23,6 @@ export interface Read {
   /** Their places among the backend's scalars, once the operations so far have been compiled. */
   places(): number[];
   answer(values: number[]): void;
-}
-
-/** An object whose unknown keys are a mistake, where they would be `undefined` and then NaN. */
-function strict<Known extends object>(known: Known, problem: (key: string) => string): Known {
-  return new Proxy(known, {
-    get(_, key) {
-      if (typeof key === 'symbol' || key in known || key === 'then' || key === 'toJSON')
-        return known[key as keyof Known];
-      throw mistake(problem(key));
-    },
-  });
 }
 
 function requireStorable(key: string, value: unknown): unknown {
@@ -203,23 +192,17 @@ export class TracedRound {
       return this.ownMemory;
     };
     const round = {
-      ...ofBoth,
-      get memory(): unknown {
-        return memoryOf();
-      },
-      get number(): number {
-        return tracer.takeNumber();
-      },
+      number: new Lazy(() => tracer.takeNumber()),
       shareOf(node: unknown): number {
         tracer.honour('sync.weighting');
         return sync.shares[nodeOf(tracer, node)];
       },
       rowsOf: (node: unknown) => shardSizes[nodeOf(tracer, node)],
-      sample: (count?: unknown) => cohort('sample', () => rosters.sample(count), count),
-      everyone: () => cohort('everyone', () => rosters.everyone()),
-      pick: (nodes: unknown) => cohort('pick', () => pickedRoster(tracer, nodes)),
-      groups: (members?: unknown) => cohort('groups', () => rosters.groups(members)),
-      useGraph: (neighbours: unknown) => rosters.useGraph(neighbours),
+      sample: exact('sample', (count?: unknown) => cohort('sample', () => rosters.sample(count), count)),
+      everyone: exact('everyone', () => cohort('everyone', () => rosters.everyone())),
+      pick: exact('pick', (nodes: unknown) => cohort('pick', () => pickedRoster(tracer, nodes))),
+      groups: exact('groups', (members?: unknown) => cohort('groups', () => rosters.groups(members))),
+      useGraph: exact('useGraph', (neighbours: unknown) => rosters.useGraph(neighbours)),
       random(): number {
         tracer.note();
         draws ??= new Draws(keyFor(seed, Purpose.choice), tracer.takeNumber());
@@ -238,9 +221,7 @@ export class TracedRound {
         tracer.ledger.seconds = finiteOf("A round's seconds", seconds, 0);
       },
     };
-    for (const name of ['sample', 'everyone', 'pick', 'groups', 'useGraph'] as const)
-      Reflect.set(round, name, exact(name, round[name]));
-    if (!rule.memory) Reflect.deleteProperty(round, 'memory');
+    Object.assign(round, ofBoth, rule.memory && { memory: new Lazy(memoryOf) });
     return strict(round, (key) =>
       key === 'memory'
         ? `${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`

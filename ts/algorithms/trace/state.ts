@@ -4,19 +4,17 @@ import { mistake } from '../interface/mistakes.js';
 import type { Roster } from '../program/roster.js';
 import type { State } from '../program/states.js';
 import { restrict, splice } from './algebra.js';
-import { exact } from './exact.js';
 import { bringTo, type Expression, expressionOf, privateTo, storedValue } from './expression.js';
 import { Handle } from './handle.js';
+import { exact, Lazy } from './members.js';
 import type { Tracer } from './tracer.js';
-
-/** The server's reads of a state, which stay one expression so that it is sent to a node only once. */
-const reads = new WeakMap<object, Expression>();
 
 export function readState(tracer: Tracer, state: State, roster: Roster | undefined): Expression {
   const value = tracer.load(state, roster);
   const expression =
-    reads.get(value) ?? expressionOf(value, { ...privateTo(roster), isSent: state.isCopied }, state.part);
-  reads.set(value, expression);
+    (tracer.reads.get(value) as Expression | undefined) ??
+    expressionOf(value, { ...privateTo(roster), isSent: state.isCopied }, state.part);
+  tracer.reads.set(value, expression);
   return expression;
 }
 
@@ -134,7 +132,8 @@ export function withState<Methods extends object>(
       // Awaiting an object looks for its `then`.
       if (typeof name === 'symbol' || name === 'then') return undefined;
       tracer.note(name);
-      if (Object.hasOwn(methods, name)) return exact(name, methods[name as keyof Methods]);
+      const member = methods[name as keyof Methods];
+      if (Object.hasOwn(methods, name)) return member instanceof Lazy ? member.read() : exact(name, member);
       const list = lists.get(`${holder}.${name}`);
       if (list) return listOver(tracer, name, list, roster);
       return new Handle(tracer, readState(tracer, stateOf(name), roster));

@@ -38,6 +38,8 @@ export class Tracer {
   calls: unknown[] | undefined;
   /** A handle is always truthy, so a comparison that nothing uses has probably gone into an `if`. These are their lines. */
   readonly unusedComparisons = new Map<object, string | undefined>();
+  /** What each read of a state gave. It stays one expression, so that it is sent to a node only once. */
+  readonly reads = new Map<Value, object>();
   /** The rosters that end the round if they are empty, and whether anything was done before each was drawn. */
   readonly required: { readonly roster: Roster; readonly isFirst: boolean }[] = [];
   private readonly round: number;
