@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import test from 'ava';
 import { train } from 'localsgd';
-import { defineAlgorithm, option, types } from 'localsgd/algorithms';
+import { defineAlgorithm, fedavg, option, types } from 'localsgd/algorithms';
 import { fc } from 'localsgd/layers';
 import { root } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
@@ -153,4 +153,75 @@ test('quasi-global momentum is dpsgd at 0, and learns faster with momentum', asy
   const without = await run(algorithm, { ...options, quasiGlobal: { beta: 0 } });
   assertClose(t, without.model.weights, plain.model.weights, 1e-5);
   t.true((await run(algorithm, options)).summary.trainLoss < plain.summary.trainLoss);
+});
+
+test('a read gives its own value, though another branch of the round goes on meanwhile', async (t) => {
+  const seen = new Map();
+  const round = async ({ server, sample, read, number }) => {
+    const cohort = sample();
+    const loss = cohort.mean(cohort.send(cohort.loss(server.weights)));
+    const pending = [read(loss), read(server.last)];
+    for (const _ of indices(3)) await read(cohort.size);
+    server.last = loss;
+    seen.set(number, [...(await Promise.all(pending)), await read(loss)]);
+    server.weights = cohort.mean(cohort.send(cohort.train({ from: server.weights })));
+  };
+  await run(mine(round, { server: { last: 'scalar' } }));
+  const losses = [0, ...[...seen.values()].map((values) => values[2])];
+  t.deepEqual(
+    [...seen.values()],
+    indices(3).map((i) => [losses[i + 1], losses[i], losses[i + 1]]),
+  );
+});
+
+test('long recurrences of numbers that the planner knows end, with the right value', async (t) => {
+  const decayed = (rate) => indices(3000).reduce((value) => value / (0.1 * value + 1), rate);
+  const options = { local: { learningRate: 0.02 }, rounds: 1 };
+  const recurring = averaging((w, { cohort }) =>
+    w.times(indices(3000).reduce((value) => value.over(value.times(0.1).plus(1)), cohort.learningRate)),
+  );
+  const chained = averaging((w, { cohort }) =>
+    indices(20_000).reduce((v) => v.times(cohort.size.over(6)), w),
+  );
+  const weightsOf = async (algorithm) => (await run(algorithm, options)).model.weights;
+  assertClose(t, await weightsOf(recurring), await weightsOf(averaging((w) => w.times(decayed(0.02)))), 1e-6);
+  t.deepEqual(await weightsOf(chained), await weightsOf('fedavg'));
+});
+
+test('error feedback keeps to the part that is sent, and loses nothing', async (t) => {
+  const alternating = mine(({ server, sample, vector, number }) => {
+    const cohort = sample();
+    const push = vector(1 / 3000);
+    const part = number % 2 ? push.only('output') : push.without('output');
+    server.weights = server.weights.plus(cohort.mean(cohort.send(part, { compress: true })));
+  });
+  const sync = { compress: 'topk:0.4', errorFeedback: true };
+  const [start, first, second, last] = await Promise.all(
+    [0, 1, 2, 200].map(async (rounds) => (await run(alternating, { sync, rounds })).model.weights),
+  );
+  t.deepEqual([first.slice(44), second.slice(0, 44)], [start.slice(44), first.slice(0, 44)]);
+  t.true(last.every((value, i) => Math.abs(value - start[i] - 0.1 / 3) < 1e-3));
+});
+
+test('a round that ends early costs the same, however it is traced', async (t) => {
+  const costsOf = async (isRetraced) => {
+    const round = (given) => {
+      if (isRetraced) t.true(given.number >= 0);
+      given.takes(5);
+      given.pick([0]).gradient(given.server.weights, { batchSize: 'full' });
+      fedavg.round(given);
+    };
+    const options = { rounds: 20, sync: { participants: 1, dropout: 0.5 }, network: { bandwidth: 1 } };
+    return (await run(mine(round), options)).history.at(-1);
+  };
+  t.deepEqual(await costsOf(false), await costsOf(true));
+});
+
+test('a value that has become a state is sent once', async (t) => {
+  const shrinking = mine(({ server, sample }) => {
+    const [cohort, y] = [sample(), server.weights.times(0.99)];
+    server.weights = y;
+    server.weights = cohort.mean(cohort.send(cohort.train({ from: y, anchor: server.weights, proximal: 1 })));
+  });
+  t.is((await run(shrinking)).summary.bytesTotal, 2 * 3 * 6 * BYTES);
 });

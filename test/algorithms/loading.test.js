@@ -220,13 +220,11 @@ test('a run repeats from its config, resumes after a move, and is refused after 
   await assertRefused(t, cwd, `${resume} --opts mine.mu 1`, /mine\.mu was 2 and is now 1/);
   edit(cwd, 'b.js');
   const before = snapshot(join(cwd, 'run'));
-  for (const rounds of [3, 4])
-    await assertRefused(
-      t,
-      cwd,
-      `${resume} --rounds ${rounds}`,
-      /run: the algorithm has changed\. .*--overwrite/,
-    );
+  for (const rounds of [3, 4]) {
+    const { code, stderr } = await command(cwd, `${resume} --rounds ${rounds}`);
+    t.is(code, 2);
+    t.regex(stderr, /^warning: .*\nerror: .*the algorithm has changed.*--overwrite.*\n$/);
+  }
   t.deepEqual(snapshot(join(cwd, 'run')), before);
 });
 
@@ -339,4 +337,54 @@ test('--proximal and --server-lr set their options', async (t) => {
   const words = 'config --json --algorithm fedavg --proximal 0.5 --server-lr 2';
   const { options } = await commandJson(t, scratch(t), words);
   t.like(options, { 'local.proximal': { value: 0.5 }, 'server.learningRate': { value: 2 } });
+});
+
+test('a value from outside the source that acts only in a later round counts as an edit', async (t) => {
+  const withPeriod = (period) =>
+    defineAlgorithm({
+      name: 'mine',
+      protocol: 'mesh',
+      round({ everyone, number }) {
+        const nodes = everyone();
+        nodes.weights = nodes.train({ from: nodes.weights });
+        if ((number + 1) % period === 0) nodes.weights = nodes.mix(nodes.send(nodes.weights));
+      },
+    });
+  const options = { nodes: 3, rounds: 20, seed: 1, data: { train: 'diabetes' }, output: scratch(t) };
+  await train({ ...options, algorithm: withPeriod(10) });
+  await t.throwsAsync(train({ ...options, algorithm: withPeriod(15) }), { message: /algorithm has changed/ });
+  t.is((await train({ ...options, algorithm: withPeriod(10), rounds: 30 })).summary.bytesSent, 3 * 6 * 44);
+});
+
+test('an ambient option that the round ignores has no effect, and is not saved', async (t) => {
+  const cwd = scratch(t);
+  const run = (output, env) =>
+    commandJson(t, cwd, `--algorithm fedbuff -n 6 --rounds 2 --seed 1 --json -o ${output}`, env);
+  await run('plain');
+  const { warnings } = await run('other', { LOCALSGD_FLAGS: 'sync.participants=3' });
+  t.regex(warnings.join(), /sync.participants .* is ignored/);
+  t.deepEqual(readJson(cwd, 'other/config.json'), readJson(cwd, 'plain/config.json'));
+  t.is(readJson(cwd, 'other/config.json').resolved.sync.participants, undefined);
+});
+
+test("a run's config.json warns that it no longer repeats the run, once the module is edited", async (t) => {
+  const cwd = project(t);
+  await succeed(t, cwd, '--algorithm mine.js -n 3 --rounds 2 -o first');
+  const repeat = async () => (await succeed(t, cwd, '--config first/config.json --no-output')).stderr;
+  t.notRegex(await repeat(), /will not repeat/);
+  edit(cwd, 'mine.js');
+  t.regex(await repeat(), /config.json will not repeat its run: the algorithm in \S+mine.js has changed/);
+});
+
+test("an algorithm with a graph of its own is not described by the run's", async (t) => {
+  const fields = `protocol: 'mesh', round({ everyone, useGraph, nodes }) {
+    useGraph((node) => [[(node + 1) % nodes, 0.5]]);
+    const all = everyone();
+    all.weights = all.mix(all.send(all.train({ from: all.weights })));
+  }`;
+  const cwd = project(t, { 'mine.js': moduleText({ fields }) });
+  const { stderr } = await succeed(t, cwd, '--algorithm mine.js -n 4 --rounds 2 -o run');
+  t.regex(stderr, /^Protocol +mesh over the algorithm's own graph$/m);
+  t.deepEqual(readJson(cwd, 'run/nodes.json').graph.arcs, []);
+  t.is(readJson(cwd, 'run/summary.json').spectralGap, undefined);
 });

@@ -1,8 +1,10 @@
 // The rules that have no worked case, against direct versions in float64.
 import test from 'ava';
 import { Trainer, train } from 'localsgd';
+import { defineAlgorithm } from 'localsgd/algorithms';
 import { Participation } from '../../dist/algorithms/round/participation.js';
 import { Draws, keyFor, Purpose, uniformAt } from '../../dist/random/generator.js';
+import { weightedMean } from '../api/support.js';
 import { assertClose, indices } from '../support/numbers.js';
 import { pictureRun } from '../support/pictures.js';
 import { layer } from '../support/plans.js';
@@ -167,9 +169,36 @@ test("with local norms, a node's are those of a first round alone, and the rest 
 });
 
 test("whatever the rule, a server's buffers are the mean of the nodes'", async (t) => {
-  const buffersUnder = async (algorithm) =>
-    (await train(pictureRun({ algorithm, rounds: 1 }))).model.weights.slice(BUFFERS, NORM_END);
+  const late = defineAlgorithm({
+    name: 'late',
+    round({ server, sample }) {
+      const from = server.weights;
+      server.weights = from.times(-1);
+      sample().train({ from });
+    },
+  });
+  const buffersUnder = async (algorithm, sync) =>
+    (await train(pictureRun({ algorithm, sync, rounds: 1 }))).model.weights.slice(BUFFERS, NORM_END);
   const expected = await buffersUnder('fedavg');
-  for (const algorithm of ['fedyogi', 'fednova'])
+  assertClose(t, await buffersUnder('fedyogi', { aggregate: weightedMean }), expected, 1e-6);
+  for (const algorithm of ['fedyogi', 'fednova', late])
     assertClose(t, await buffersUnder(algorithm), expected, 1e-6);
+});
+
+test("with local layers, ditto pulls a node's own model towards the node's layers", async (t) => {
+  const options = {
+    nodes: 4,
+    seed: 1,
+    data: { train: 'digits' },
+    model: { hidden: [8], localLayers: ['output'] },
+  };
+  const [ditto, fedper] = await Promise.all(
+    [{ algorithm: 'ditto', ditto: { lambda: 10 } }, { algorithm: 'fedper' }].map(async (own) => {
+      const trainer = await Trainer.create({ ...options, ...own, local: { learningRate: 0.05 } });
+      t.teardown(() => trainer.close());
+      await trainer.step(60);
+      return trainer.weights(0);
+    }),
+  );
+  assertClose(t, ditto, fedper, 0.05);
 });

@@ -107,3 +107,11 @@ test("nodes' models that were not scored do not get the server's score", async (
     [true, false],
   );
 });
+
+browserTest("a named node's curve has its name, by which --node knows it", async (t) => {
+  const cwd = scratch(t);
+  await succeed(t, cwd, '--data diabetes --partition column:sex --algorithm ditto --rounds 2 -o run');
+  await withReport(t, join(cwd, 'run/report.html'), async (page) => {
+    t.true('node 1 (2)' in (await plotted(page, 'Test loss')));
+  });
+});

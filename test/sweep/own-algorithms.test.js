@@ -97,3 +97,20 @@ test('an option is skipped for an algorithm whose round would ignore it, and ref
     /would be ignored: mine/,
   );
 });
+
+test('a later sweep keeps the labels of modules, and drops the rows of one that was edited', async (t) => {
+  const cwd = project(t, { 'v1.js': moduleText(), 'v2.js': moduleText({ head: '// Another.' }) });
+  const sweepOf = async (algorithms) => {
+    const { stdout, stderr } = await succeed(t, cwd, `${SWEEP} --json --grid algorithm ${algorithms}`);
+    return { stderr, folders: foldersOf(JSON.parse(stdout)).map((folder) => folder.split('=')[1]) };
+  };
+  await sweepOf('v1.js');
+  const { folders } = await sweepOf('v2.js');
+  t.is(folders.length, 2);
+  t.deepEqual((await sweepOf('v1.js v2.js')).folders, folders);
+  edit(cwd, 'v2.js');
+  await assertRefused(t, cwd, `${SWEEP} --grid algorithm v2.js`, /algorithm mine:v2.js has changed/);
+  const last = await sweepOf('fednova');
+  t.deepEqual(last.folders, ['fednova', 'mine']);
+  t.regex(last.stderr, /v2.js has changed, so the table leaves out/);
+});

@@ -12,10 +12,15 @@ import type { SlotTable } from './round/slots.js';
 import { type Read, TracedRound } from './trace/round.js';
 import { type Purpose, Tracer } from './trace/tracer.js';
 
+/** Scalars that a round waits for, by their places in the backend. */
+export interface PlacedRead extends Pick<Read, 'answer'> {
+  readonly places: readonly number[];
+}
+
 /** A round up to its next pause. */
-export interface RoundPart {
+interface RoundPart {
   /** What the round waits for. The last part has nothing. */
-  readonly reads: readonly Read[];
+  readonly reads: readonly PlacedRead[];
   plan(context: RoundContext): void;
 }
 
@@ -101,7 +106,9 @@ export class AlgorithmRuntime {
       reads = await traced.nextPause();
       const isLast = reads.length === 0;
       const program = new Program(traced.tracer.ops.splice(0), !isLast, this.room);
-      yield { reads, plan: (context) => this.planPart(context, round, traced, program, isLast) };
+      // Another branch of the round may go on meanwhile, and move these values to places that are not written yet.
+      const placed = reads.map(({ places, answer }) => ({ places: places(), answer }));
+      yield { reads: placed, plan: (context) => this.planPart(context, round, traced, program, isLast) };
     }
   }
 

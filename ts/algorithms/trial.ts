@@ -1,6 +1,7 @@
 // Tries an algorithm's first rounds before any row is loaded. That shows how it must be planned, and finds the mistakes
 // that no single call shows: a round that is not pure, and an option that it would ignore.
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
 import { HONOURED_BY } from './ignored.js';
 import { mistake } from './interface/mistakes.js';
@@ -16,6 +17,9 @@ import { Tracer } from './trace/tracer.js';
 const CHECKED_ROUNDS = 3;
 /** A round may honour an option only now and then. */
 const MOST_ROUNDS = 128;
+/** So many rounds at most are hashed for a checkpoint, which depends on this count. */
+const HASHED_ROUNDS = 10_000;
+const ROUNDS_PER_TURN = 64;
 /** A loop that waits for a real value may never end on made-up ones. */
 const MOST_PAUSES = 100;
 
@@ -45,6 +49,31 @@ async function tryRound(tracer: Tracer, round: number, memory: string | undefine
     for (const read of reads) read.answer(Array.from({ length: read.count }, () => draws.uniform()));
   }
   return traced;
+}
+
+/**
+ * Hashes what a run's rounds compute, as they are done. A period or a milestone from outside the algorithm's source
+ * may act only in a late round. The calls must not overlap.
+ */
+function roundHasher(settings: ProtocolSettings, states: States): (rounds: number) => Promise<string> {
+  let hash = createHash('sha256');
+  let [done, hasFailed] = [0, false];
+  let memory: string | undefined;
+  return async (rounds) => {
+    if (rounds < done) [hash, done, hasFailed, memory] = [createHash('sha256'), 0, false, undefined];
+    for (; done < Math.min(rounds, HASHED_ROUNDS) && !hasFailed; done++) {
+      try {
+        const traced = await tryRound(new Tracer(settings, states, done, 'trial'), done + 1, memory);
+        ({ memory } = traced);
+        hash.update(JSON.stringify([traced.tracer.calls, memory]));
+      } catch {
+        // Made-up answers can lead a round where real ones do not.
+        hasFailed = true;
+      }
+      if (done % ROUNDS_PER_TURN === ROUNDS_PER_TURN - 1) await nextTurn();
+    }
+    return hash.copy().digest('hex');
+  };
 }
 
 export async function tryAlgorithm(spec: AlgorithmSpec, settings: ProtocolSettings): Promise<Habits> {
@@ -105,6 +134,8 @@ export async function tryAlgorithm(spec: AlgorithmSpec, settings: ProtocolSettin
     traced,
     ignored: Object.keys(HONOURED_BY).filter((key) => !honoured.has(key)),
     samples: protocol === 'server' && honoured.has('sync.participants'),
+    hasOwnGraph: honoured.has('a graph of its own') && !honoured.has('sync.topology'),
+    hashRounds: spec.chosen.isBuiltIn || traced === 'once' ? undefined : roundHasher(settings, states),
     traceFingerprint: spec.chosen.isBuiltIn ? undefined : hash.digest('hex'),
   };
 }

@@ -8,7 +8,8 @@ import { joinPresent, optimizerWords } from './setting-words.js';
 
 type Row = readonly [label: string, text: string];
 
-function graphWords({ sync: { protocol, matrix, graph }, spec }: Job): string {
+function graphWords({ sync: { protocol, matrix, graph, hasOwnGraph }, spec }: Job): string {
+  if (hasOwnGraph) return `${protocol} over the algorithm's own graph`;
   if (!matrix) return `${protocol} over the ${spec.sync.topology} topology`;
   const values = !graph.weight ? 'edges' : protocol === 'mesh' ? 'weights' : 'probabilities';
   return `${protocol} by the ${values} in ${matrix.path}`;

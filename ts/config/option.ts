@@ -41,6 +41,8 @@ export interface Option<Value = unknown, Input = unknown> extends OptionDetails<
    * the options to add or to replace.
    */
   load?(value: Value, source: string): Promise<Options | undefined>;
+  /** @internal A warning, if a saved config's `resolved` section shows that the value meant something else then. */
+  changedSince?(value: Value, resolved: unknown): string | undefined;
   /** @internal What stands for a value in `Config.hash()`, if not the value itself. */
   hashed?(value: Value): unknown;
 }

@@ -12,10 +12,10 @@ import { type OptionType, types } from '../config/types.js';
 import { refuse } from '../support/errors.js';
 import { isRecord } from '../support/numbers.js';
 import { IN_CODE } from './code-options.js';
-import { builtInOptions, checkDeclarations, ownOptionsOf } from './own-options.js';
+import { builtInOptions, checkDeclarations, DEFINITION_KEY, ownOptionsOf } from './own-options.js';
 
 /** The types ask for an extension, so that a misspelt name is not taken for a path. */
-type ModuleFile = `${string}.${'js' | 'mjs' | 'cjs'}`;
+type ModuleFile = `${string}.${'js' | 'mjs' | 'cjs' | 'ts' | 'mts' | 'cts'}`;
 export type ModulePath = ModuleFile | URL;
 type AlgorithmValue = AlgorithmName | ModuleFile | Algorithm;
 type AlgorithmInput = AlgorithmValue | URL;
@@ -66,7 +66,7 @@ export function algorithmOption(
 ): Option<AlgorithmValue, AlgorithmInput> {
   const declared: AlgorithmOption = {
     ...option(algorithmType, {
-      help: `The algorithm: ${NAMES.join(', ')}; or a module of your own, such as ./mine.js. Its own options go under its name: ${Object.keys(builtInOptions).join(', ')}`,
+      help: `The algorithm: ${NAMES.join(', ')}; or a module of your own, such as ./mine.js. Its own options go under its name, as ${Object.keys(builtInOptions).join(', ')} do, and the command config lists them`,
       default: DEFAULT_ALGORITHM,
       flags: ['--algorithm'],
       valueName: 'name',
@@ -77,6 +77,13 @@ export function algorithmOption(
     }),
     modules,
     hashed: (value) => fingerprintIn(modules, value) ?? value,
+    changedSince(value, resolved) {
+      const [then, now] = [
+        Object(resolved)[DEFINITION_KEY]?.fingerprint,
+        modules.get(value as string)?.fingerprint,
+      ];
+      return then && now && then !== now ? `the algorithm in ${value} has changed since` : undefined;
+    },
     async load(value, source) {
       if (builtInNamed(value)) return undefined;
       const known = new Map(modules);

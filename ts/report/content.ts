@@ -36,6 +36,8 @@ export interface Trace {
   readonly hasDiverged?: boolean;
   /** Set if the nodes' mean is over only some of them, to a text such as "8 of 100". */
   readonly sample?: string;
+  /** The names of nodes, by their curves' prefix without its dot. */
+  readonly names?: Readonly<Record<string, string>>;
 }
 
 export interface Network {

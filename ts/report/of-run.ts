@@ -125,13 +125,16 @@ export function contentOfRun(run: SavedRun): Content {
   const name = 'algorithm' in given ? resolved.algorithm : (given['sync.protocol'] ?? resolved.algorithm);
   const method = withChanges(String(name), changesToAlgorithm(run), ['sync.protocol']);
   const nonDefaults = nonDefaultOptions(run);
+  const names = (run.nodes?.shards ?? []).flatMap(({ node, name }) =>
+    name !== undefined && `node ${node}.trainLoss` in curves ? [[`node ${node}`, name]] : [],
+  );
   return {
     title: shortened(`${method} · ${basename(run.folder)}`),
     outcome: outcomeOf(run),
     advice: run.stop?.message && shortened(run.stop.message, 1000),
     warnings: cappedTexts(run.warnings),
     figures: figuresOf(run),
-    traces: [{ label: modelName(run), curves, sample: sampleOf(run) }],
+    traces: [{ label: modelName(run), curves, sample: sampleOf(run), names: Object.fromEntries(names) }],
     notes: notesOf(run),
     network: networkOf(run),
     holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },

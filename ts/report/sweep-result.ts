@@ -44,7 +44,7 @@ export interface SweepResult extends RankingBasis {
   /** The commands of earlier sweeps into the same folder. */
   readonly earlierCommands?: readonly string[];
   /** The fingerprint of each user's algorithm, by its label. */
-  readonly algorithms?: Readonly<Record<string, string>>;
+  readonly algorithms?: Readonly<Record<string, { readonly path: string; readonly fingerprint: string }>>;
   readonly output: string | null;
   /** Sorted by group, and within each group the best first. */
   readonly combinations: readonly RankedCombination[];

@@ -1,4 +1,5 @@
 // Users' algorithms in a sweep: their loading, their labels, and the rule that a table holds one version of each.
+import { fingerprintOfSources, sourcesOf } from '../algorithms/loading/sources.js';
 import type { Schema } from '../config/schema.js';
 import { modulesOf } from '../options/algorithm-choice.js';
 import { commandOptions, type TrainConfig, type TrainTable } from '../options/train-options.js';
@@ -6,6 +7,8 @@ import { labelsOf } from '../report/saved-algorithm.js';
 import { runMismatchError } from '../run/persistence/checkpoint/identity.js';
 import { START_AGAIN } from '../run/persistence/checkpoint/resume.js';
 import { refuse } from '../support/errors.js';
+import { statusOf } from '../support/output.js';
+import type { Warn } from '../support/warnings.js';
 import { GRID_SOURCE, type Grid, parseValue } from './grid.js';
 import type { Manifest } from './manifest.js';
 
@@ -27,14 +30,34 @@ export async function schemaForAxes(axes: readonly (readonly string[])[]): Promi
   return schema;
 }
 
-/** The modules that the sweep runs. */
-export function sweptModules(grid: Grid, base: TrainConfig): SweptModule[] {
+/** The modules that the sweep runs. One that an earlier sweep into the folder ran keeps its label, if moved or edited. */
+export function sweptModules(grid: Grid, base: TrainConfig, earlier: Manifest | undefined): SweptModule[] {
   const values = grid.algorithm ?? [base.get('algorithm')];
   const modules = [...modulesOf(base.schema)]
     .filter(([path]) => values.includes(path))
     .map(([path, { definition, fingerprint }]) => ({ path, name: definition.name, fingerprint }));
-  const labels = labelsOf(modules);
-  return modules.map(({ path, fingerprint }, at) => ({ path, label: labels[at], fingerprint }));
+  const known = Object.entries(earlier?.algorithms ?? {}).map(([label, each]) => ({
+    ...each,
+    label,
+    name: label.split(':')[0],
+  }));
+  const labels = labelsOf([...modules, ...known]);
+  return modules.map(({ path, name, fingerprint }, at) => {
+    const same =
+      known.find((each) => each.fingerprint === fingerprint) ??
+      known.find(
+        (each) =>
+          each.path === path &&
+          each.name === name &&
+          !modules.some((other) => other.fingerprint === each.fingerprint),
+      );
+    const isTaken = known.some(({ label }) => label === labels[at]);
+    return {
+      path,
+      fingerprint,
+      label: same?.label ?? (isTaken ? `${name}:${fingerprint.slice(0, 8)}` : labels[at]),
+    };
+  });
 }
 
 /** A value of the grid as the sweep's files and tables hold it. */
@@ -63,11 +86,25 @@ export function requireSameAlgorithms(
   earlier: Manifest | undefined,
 ): void {
   const known = new Map(Object.entries(earlier?.algorithms ?? {}));
-  const edited = modules.find(({ label, fingerprint }) => (known.get(label) ?? fingerprint) !== fingerprint);
+  const edited = modules.find(
+    ({ label, fingerprint }) => (known.get(label)?.fingerprint ?? fingerprint) !== fingerprint,
+  );
   if (edited)
     throw runMismatchError(
       folder,
       `the algorithm ${edited.label} has changed`,
       `Restore that, ${START_AGAIN}`,
     );
+}
+
+/** An earlier manifest without the modules that have been edited since, so that their rows leave the table. */
+export function withoutEdited(earlier: Manifest, modules: readonly SweptModule[], warn: Warn): Manifest {
+  if (!earlier.algorithms) return earlier;
+  const kept = Object.entries(earlier.algorithms).filter(([label, { path, fingerprint }]) => {
+    const isElsewhere = modules.some((each) => each.label === label) || !statusOf(path)?.isFile();
+    if (isElsewhere || fingerprintOfSources(sourcesOf(path)) === fingerprint) return true;
+    warn('CHECKPOINT', `${path} has changed, so the table leaves out the earlier runs of ${label}.`);
+    return false;
+  });
+  return { ...earlier, algorithms: Object.fromEntries(kept) };
 }

@@ -47,7 +47,11 @@ export async function tryReadManifest(sweep: string): Promise<Manifest | undefin
     typeof (file.command ?? '') === 'string' &&
     isList(file.combinations, isCombination) &&
     (file.combinations as unknown[]).length > 0 &&
-    isRecord(file.algorithms ?? {});
+    isRecord(file.algorithms ?? {}) &&
+    isList(
+      Object.values(file.algorithms ?? {}),
+      ({ path, fingerprint }) => typeof path === 'string' && typeof fingerprint === 'string',
+    );
   if (!isValid) return undefined;
   const { grid, command, rankedBy, algorithms, combinations } = file as unknown as Manifest;
   const earlierCommands = textsIn(file.earlierCommands);

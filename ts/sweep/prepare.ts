@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import type { ReadingHooks } from '../data/training-rows.js';
+import { modulesOf } from '../options/algorithm-choice.js';
 import { originsOf } from '../options/origins.js';
 import { filesOf } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
@@ -116,16 +117,17 @@ export async function prepareSweep(
     );
   const grid = parseGrid(axes, base, seedCount ?? 1);
   const seeds = seedsFor(base, seedCount);
-  const modules = sweptModules(grid, base);
+  const output = base.get('output');
+  const hasManifest = output && statusOf(join(output, SweepFile.result))?.isFile();
+  const earlier = hasManifest && modulesOf(base.schema).size > 0 ? await tryReadManifest(output) : undefined;
+  const modules = sweptModules(grid, base, earlier);
   const expanded = expand(grid, base, warn, (key, value) => labelled(modules, key, value));
   const candidates = await matchSavedRuns(expanded, seeds);
   const inputs = [...new Set(candidates.flatMap(({ config }) => inputFilesOf(filesOf(config))))];
-  const [output, profiler] = [base.get('output'), profilerOf(base, warn)];
+  const profiler = profilerOf(base, warn);
   const tracePath = profiler?.path;
   if (output) checkSweepFolder(output, candidates, seeds, inputs);
-  const hasManifest = output && statusOf(join(output, SweepFile.result))?.isFile();
-  if (hasManifest && modules.length > 0 && !base.get('overwrite'))
-    requireSameAlgorithms(output, modules, await tryReadManifest(output));
+  if (output && !base.get('overwrite')) requireSameAlgorithms(output, modules, earlier);
   if (tracePath) requireReplaceable({ ...checkTraceFile(filesOf(base), tracePath, ''), inputs });
   const { settled, ...checked } = await checkGrid(
     candidates,

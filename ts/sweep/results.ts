@@ -58,11 +58,10 @@ async function readCombination(
   algorithms: Manifest['algorithms'],
 ): Promise<Row[]> {
   const found: (RunRecord | undefined)[] = [];
-  // After --overwrite, the folder may still hold runs of an algorithm as it was before an edit.
-  const isOutdated = ({ definition, resolved }: RunRecord): boolean => {
-    const current = algorithms?.[String(listed.options.algorithm ?? resolved.algorithm)];
-    return definition !== undefined && current !== undefined && definition.fingerprint !== current;
-  };
+  // The folder may still hold runs of an algorithm as it was before an edit.
+  const isOutdated = ({ definition }: RunRecord): boolean =>
+    definition !== undefined &&
+    !Object.values(algorithms ?? {}).some(({ fingerprint }) => fingerprint === definition.fingerprint);
   for (const run of listed.runs) {
     const record = await endedRecord(runFolder(sweep, listed, run.seed), run);
     found.push(record && isOutdated(record) ? undefined : record);

@@ -15,7 +15,7 @@ import { LocalSgdError } from '../support/errors.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { setAside, statusOf, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
-import { labelled } from './algorithms.js';
+import { labelled, withoutEdited } from './algorithms.js';
 import { runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';
 import { withContext } from './grid.js';
 import { type Manifest, tryReadManifest, withEarlier } from './manifest.js';
@@ -82,7 +82,7 @@ async function runAll(
     ),
     algorithms:
       modules.length > 0
-        ? Object.fromEntries(modules.map(({ label, fingerprint }) => [label, fingerprint]))
+        ? Object.fromEntries(modules.map(({ label, path, fingerprint }) => [label, { path, fingerprint }]))
         : undefined,
     rankedBy,
     command: commandOf(sweep),
@@ -147,7 +147,8 @@ export async function runSweep(sweep: PreparedSweep, hooks: SweepHooks): Promise
   const write = (name: string, text: string): Promise<void> =>
     writeOutput(folder.outputOf(name, SWEEP_FILE_KINDS[name]), text);
   try {
-    const earlier = await earlierManifest(folder, warn);
+    const stored = await earlierManifest(folder, warn);
+    const earlier = stored && withoutEdited(stored, sweep.modules, warn);
     const saveResult = async (manifest: Manifest): Promise<SweepResult> => {
       const result = await resultOf(path, withEarlier(manifest, earlier));
       await write(SweepFile.result, `${JSON.stringify(result, null, 2)}\n`);

@@ -30,6 +30,17 @@ await Trainer.create({ algorithm: mine, 'mine.mu': 1 });
 await train({ algorithm: './mine.js', mine: { mu: 1 } });
 await train({ algorithm: 'ditto', ditto: { lambda: 1 } });
 await train({ algorithm: fedavg });
+defineAlgorithm({
+  name: 'wrapped',
+  server: { level: 'scalar', past: { kind: 'vector', count: 2 } },
+  round(round) {
+    fedavg.round(round);
+    const { server } = round;
+    server.past[1] = server.level.times(server.weights);
+    // @ts-expect-error A vector is no scalar.
+    server.level = server.weights;
+  },
+});
 
 // @ts-expect-error Not one of its options.
 await train({ algorithm: mine, mine: { muu: 1 } });

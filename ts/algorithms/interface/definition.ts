@@ -100,8 +100,8 @@ export interface Algorithm<Name extends string = string, Own extends Options = O
   readonly nodes: States;
   readonly learners: readonly string[];
   readonly memory?: unknown;
-  start?(start: never): void;
-  round(round: never): void | Promise<void>;
+  start?(start: Start): void;
+  round(round: Round): void | Promise<void>;
   /** The file and the line of the definition, for messages. */
   readonly definedAt?: string;
 }

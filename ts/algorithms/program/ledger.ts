@@ -37,6 +37,10 @@ export class Ledger {
     return this.uploads.length > 0;
   }
 
+  get isEmpty(): boolean {
+    return !this.hasUploads && this.work.length === 0 && this.seconds === undefined;
+  }
+
   addWork(roster: Roster, rows: Known, trains: boolean): void {
     this.work.push({ roster, rows, trains });
   }

@@ -43,6 +43,10 @@ export interface Habits {
   readonly samples: boolean;
   /** A hash of what those rounds compute. Only a user's algorithm has it. */
   readonly traceFingerprint?: string;
+  /** Likewise for the first so many rounds, if they are not all alike. */
+  readonly hashRounds?: (rounds: number) => Promise<string>;
+  /** Whether it spells out its neighbours or its groups, and never uses the run's graph. */
+  readonly hasOwnGraph?: boolean;
 }
 
 export interface SyncSettings extends GraphSettings, Habits {

@@ -17,6 +17,8 @@ import type { Tracer } from './tracer.js';
 
 /** A longer sum is stored, or a loop that adds a term each time would do ever more work. */
 const MOST_TERMS = 32;
+/** A deeper number goes to the backend, long before the planner's stack would overflow. */
+const MOST_DEPTH = 500;
 const MINUS_ONE = constantOf(-1);
 const KEEP_ZERO: readonly FunctionName[] = ['abs', 'sign', 'sqrt', 'tanh', 'floor', 'round'];
 
@@ -38,7 +40,8 @@ function supportOf(name: FunctionName, [a, b, c]: readonly Expression[]): Suppor
 
 /** The server makes its own sum once, and sends that, not its terms. */
 function termsAt(tracer: Tracer, vector: Expression, { roster }: Place, factor?: Known): readonly Term[] {
-  if (vector.terms.length > MOST_TERMS || (roster && !vector.roster && vector.terms.length > 0))
+  const isDeep = vector.terms.some(({ coefficient }) => coefficient.depth > MOST_DEPTH);
+  if (isDeep || vector.terms.length > MOST_TERMS || (roster && !vector.roster && vector.terms.length > 0))
     storedValue(tracer, vector);
   if (!factor) return vector.terms;
   return vector.terms.map(({ value, coefficient }) => ({
@@ -79,7 +82,11 @@ export function apply(
 ): Expression {
   const place = placeOf(operands);
   const knowns = operands.flatMap(({ known }) => known ?? []);
-  if (type === 'scalar' && knowns.length === operands.length)
+  if (
+    type === 'scalar' &&
+    knowns.length === operands.length &&
+    knowns.every(({ depth }) => depth < MOST_DEPTH)
+  )
     return knownOn(place.roster, applyKnown(name, knowns));
   const asTerms = type === 'vector' && linear(tracer, name, operands, place);
   if (asTerms) return asTerms;

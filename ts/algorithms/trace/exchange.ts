@@ -15,7 +15,7 @@ import {
   type Weighing,
 } from '../program/ops/sums.js';
 import type { Roster } from '../program/roster.js';
-import { apply, exclude } from './algebra.js';
+import { apply, exclude, restrict } from './algebra.js';
 import { fieldsOf, finiteOf, wholeOf } from './arguments.js';
 import {
   bringTo,
@@ -85,17 +85,27 @@ export function send(tracer: Tracer, roster: Roster, given: unknown, how: unknow
     sync.protocol === 'mesh' || error !== undefined,
   );
   tracer.ledger.addUpload(roster, ownBytes ?? bytes);
-  if (!compressor) return expressionOf(ownValueOf(tracer, message, roster), place, message.support);
+  // Only a further learner can have moved the local layers of a message.
+  const shared =
+    compressor || sync.rule.learners.length > 0 ? exclude(tracer, message, sync.localTensors) : message;
+  if (!compressor) return expressionOf(ownValueOf(tracer, shared, roster), place, message.support);
   if (error && tracer.countOf('error feedback') > 0)
     throw mistake(
       `${sync.placeOf('sync.errorFeedback')} carries over the error of one message, and this is the round's second.`,
     );
-  const shared = exclude(tracer, message, sync.localTensors);
-  const owed = error ? apply(tracer, 'add', [shared, readState(tracer, error, roster)]) : shared;
+  const carried = error && readState(tracer, error, roster);
+  // The error outside the message's part waits for a message that has it.
+  const { support } = message;
+  const owed = carried
+    ? apply(tracer, 'add', [shared, support ? restrict(tracer, carried, support) : carried])
+    : shared;
   const [input, draw] = [storedValue(tracer, owed), tracer.countOf('compress')];
   const decoded = tracer.add('vector', roster, (output) => compressOp(input, compressor, draw, output));
   const arrived = expressionOf(decoded, place, message.support);
-  if (error) writeState(tracer, error, roster, apply(tracer, 'subtract', [owed, arrived]));
+  if (error && carried) {
+    const all = support ? apply(tracer, 'add', [shared, carried]) : owed;
+    writeState(tracer, error, roster, apply(tracer, 'subtract', [all, arrived]));
+  }
   return arrived;
 }
 
@@ -105,10 +115,11 @@ function joinKnown(kind: ReductionKind, roster: Roster, weighing: Weighing): Exp
     coefficientsOf(weighing, roster, round, begin, end).reduce((a, b) =>
       kind === 'sum' ? a + b : Math[kind](a, b),
     );
+  const depth = weighing.coefficient.depth + 5;
   if (!roster.hasGroups)
     return knownOn(
       undefined,
-      oncePerRound((round) => join(round, 0, roster.in(round).count)),
+      oncePerRound((round) => join(round, 0, roster.in(round).count), depth),
     );
   const byNode = new Map<number, number>();
   const fill = oncePerRound((round) => {
@@ -118,12 +129,12 @@ function joinKnown(kind: ReductionKind, roster: Roster, weighing: Weighing): Exp
       for (let at = begin; at < groupEnds[group]; at++) byNode.set(roster.nodeAt(at), joined);
     }
     return 0;
-  });
+  }, depth);
   const at: Known['at'] = (round, node) => {
     fill.at(round, node);
     return byNode.get(node) as number;
   };
-  return knownOn(roster, knownBy(at));
+  return knownOn(roster, knownBy(at, false, depth));
 }
 
 export type Joining = ReductionKind | 'mean' | 'aggregate';

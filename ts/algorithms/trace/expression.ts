@@ -48,7 +48,7 @@ export function publicTo(roster: Roster | undefined): Place {
   return { roster, isSent: true, isPublic: true, downloads: [] };
 }
 
-export function termsOf(value: Value): Term[] {
+function termsOf(value: Value): Term[] {
   value.isHeld = true;
   return [{ value, coefficient: ONE }];
 }

@@ -76,7 +76,7 @@ function settingOf(
   if (known.constant !== undefined) check(known.constant);
   return knownOn(
     expression.roster,
-    knownBy((round, node) => check(known.at(round, node)), known.isSteady),
+    knownBy((round, node) => check(known.at(round, node)), known.isSteady, known.depth),
   );
 }
 
@@ -136,15 +136,13 @@ export function train(
   );
   tracer.ledger.addWork(roster, rows, true);
   const isMain = fields.learner === undefined;
-  const stored = (vector: Expression): Value =>
-    storedValue(tracer, withOwnLayers(tracer, roster, vector, fields.learner));
   const details = {
     learner,
     local: { ...local, batchSize, proximal },
-    from: stored(from),
+    from: storedValue(tracer, withOwnLayers(tracer, roster, from, fields.learner)),
     correction:
       correction && storedValue(tracer, isMain ? exclude(tracer, correction, sync.localTensors) : correction),
-    anchor: anchor && proximal > 0 ? stored(anchor) : undefined,
+    anchor: anchor && proximal > 0 ? storedValue(tracer, withOwnLayers(tracer, roster, anchor)) : undefined,
     steps: count,
     stepsDiffer: steps.roster !== undefined,
     learningRate: rate.known as Known,

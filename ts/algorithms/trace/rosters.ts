@@ -62,6 +62,7 @@ export class Rosters {
       throw mistake(`groups needs protocol: 'gossip', and this algorithm's is ${sync.protocol}.`);
     const parent = this.presentRoster();
     if (given !== undefined) {
+      tracer.honour('a graph of its own');
       const lists = listOf('groups', given).map((each) => nodesOf(tracer, 'groups', each));
       nodesOf(tracer, 'groups', lists.flat());
       return groupRoster(parent, lists.flat().length, (round, visit) => {
@@ -106,6 +107,7 @@ export class Rosters {
       );
       weights.push(pairs.map(([, weight]) => finiteOf("A neighbour's weight", weight)));
     }
+    tracer.honour('a graph of its own');
     tracer.calls?.push(weights);
     tracer.ledger.meshes = [new Mesh(graphOfRows(neighbours, weights), rule.pushes === true)];
   }

@@ -48,11 +48,13 @@ export class TracedRound {
   private wake: (() => void) | undefined;
   private readonly memoryBefore: string | undefined;
   private ownMemory: unknown;
+  private readonly buffers: Buffers;
 
   /** Traces up to the round's end, or its first `await`. */
   constructor(tracer: Tracer, memory: string | undefined) {
     const { rule } = tracer.settings.sync;
     this.tracer = tracer;
+    this.buffers = new Buffers(tracer);
     this.memoryBefore = memory;
     const end = (problem?: unknown, hasFailed: boolean = false): void => {
       this.hasEnded = true;
@@ -99,6 +101,7 @@ export class TracedRound {
   private close(): void {
     const { tracer, failure } = this;
     const { name, definedAt } = tracer.settings.sync.rule;
+    if (!failure) this.buffers.endRound();
     tracer.isOver = true;
     if (failure)
       throw asMistake(failure.problem, `The ${tracer.purpose === 'start' ? 'start' : 'round'} of ${name}`);
@@ -145,10 +148,10 @@ export class TracedRound {
   }
 
   private publicRound(): object {
-    const { tracer } = this;
+    const { tracer, buffers } = this;
     const { seed, shardSizes, shape, local, sync, network } = tracer.settings;
     const { rule } = sync;
-    const [rosters, buffers] = [new Rosters(tracer), new Buffers(tracer)];
+    const rosters = new Rosters(tracer);
     const cohort = (call: string, make: () => Roster, ...numbers: unknown[]): object => {
       tracer.note(call, ...numbers);
       return cohortOf(tracer, make(), buffers);

@@ -18,6 +18,7 @@ const OPTIMIZER_KEYS = 'optimizer learningRate momentum nesterov weightDecay bet
 export class Buffers {
   private readonly tracer: Tracer;
   private mean: Expression | undefined;
+  private isSettled = true;
 
   constructor(tracer: Tracer) {
     this.tracer = tracer;
@@ -25,15 +26,22 @@ export class Buffers {
 
   noteTrained(roster: Roster, weights: Expression): void {
     const { tracer } = this;
-    const { protocol, buffers, isStandardRule, hasOwnAggregate } = tracer.settings.sync;
+    const { protocol, buffers, isStandardRule } = tracer.settings.sync;
     tracer.honour('training');
-    if (protocol === 'server' && buffers > 0 && !isStandardRule && !hasOwnAggregate && roster.capacity > 0)
-      this.mean = joinAny(tracer, roster, 'mean', weights);
+    if (protocol !== 'server' || buffers === 0 || isStandardRule || roster.capacity === 0) return;
+    this.mean = joinAny(tracer, roster, 'mean', weights);
+    this.isSettled = false;
+  }
+
+  /** The round may have trained after its last change to the model. */
+  endRound(): void {
+    if (!this.isSettled) this.settle(this.tracer.states.server.get('weights') as State);
   }
 
   settle(weights: State): void {
     const { tracer, mean } = this;
     if (!mean) return;
+    this.isSettled = true;
     const { buffers } = tracer.settings.shape.parameters;
     writeState(
       tracer,

@@ -24,7 +24,10 @@ export function writeState(
   roster: Roster | undefined,
   given: Expression,
 ): void {
-  tracer.store(state, roster, storedValue(tracer, state.part ? restrict(tracer, given, state.part) : given));
+  const expression = state.part ? restrict(tracer, given, state.part) : given;
+  const view = tracer.store(state, roster, storedValue(tracer, expression));
+  // A node that has been sent the value has the state too.
+  if (!roster) tracer.reads.set(view, expression);
 }
 
 /** A copy stays true only if the same nodes hear every change to it. */

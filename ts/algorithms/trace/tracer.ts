@@ -32,7 +32,7 @@ export class Tracer {
   /** Whether the round has read something that may differ in another. */
   isDynamic = false;
   isOver = false;
-  /** The run's options that the round has honoured, and whether it has done `training` and assigned `a model`. */
+  /** The run's options that the round has honoured. Also `training`, `a model` (assigned) and `a graph of its own`. */
   readonly honoured = new Set<string>();
   /** The calls that the algorithm made and their numbers, if they are wanted. It says nothing of how they are run. */
   calls: unknown[] | undefined;
@@ -87,7 +87,7 @@ export class Tracer {
   }
 
   require(roster: Roster): void {
-    this.required.push({ roster, isFirst: !this.hasEffects && !this.ledger.hasUploads });
+    this.required.push({ roster, isFirst: !this.hasEffects && this.ledger.isEmpty });
     if (this.purpose === 'round' && roster.in(this.round).count === 0) throw new NobodyCame();
   }
 
@@ -138,12 +138,13 @@ export class Tracer {
     return view;
   }
 
-  store(state: Home, roster: Roster | undefined, value: Value): void {
+  store(state: Home, roster: Roster | undefined, value: Value): Value {
     const view = this.overwrite(state, () => this.copy(value.current, roster, state, true));
     const stored = value.current;
-    if (stored.home || stored.roster !== roster) return;
+    if (stored.home || stored.roster !== roster) return view;
     // The value now dies here, so it may be computed in the state's own place.
     stored.successor = view;
     view.isHeld = stored.isHeld;
+    return view;
   }
 }

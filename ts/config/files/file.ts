@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { formerEntries } from '../former.js';
-import type { Entry } from '../layer.js';
+import { type Entry, Priority } from '../layer.js';
 import type { Schema } from '../schema.js';
 import { withPlainLineEnds } from '../words.js';
 import { type Format, formatOf, parseTree, syntaxFailure } from './formats.js';
@@ -53,5 +53,12 @@ export async function entriesOfFile(
   const isDeclared = [...schema.options.keys()].some((key) => key.split('.')[0] === RESOLVED_KEY);
   if (!isRecord(tree) || isDeclared) return schema.entriesOf(tree, origin);
   const { [RESOLVED_KEY]: resolved, ...given } = tree;
-  return [...formerEntries(schema, resolved, origin), ...schema.entriesOf(given, origin)];
+  const entries = schema.entriesOf(given, origin);
+  for (const entry of entries) {
+    const change = schema.options
+      .get(entry.key)
+      ?.changedSince?.(schema.settingFor(entry, Priority.configFile).value, resolved);
+    if (change) warn('OPTION', `${path} will not repeat its run: ${change}.`);
+  }
+  return [...formerEntries(schema, resolved, origin), ...entries];
 }

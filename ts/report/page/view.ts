@@ -114,9 +114,15 @@ function linesOfRun(trace: Trace): Line[] {
   );
   const group: LegendEntry = { label: 'single nodes', dash: [], width: 1, isOn: true };
   const nodes = new Set(Object.keys(curves).flatMap((name) => /^node \d+/.exec(name)?.[0] ?? []));
-  const single = [...nodes].map((label, index) =>
-    lineOf(`${label}.`, { label, colour: LINE_KINDS.length + index, dash: [], width: 1, alpha: 0.5 }, group),
-  );
+  const single = [...nodes].map((node, index) => {
+    const name = trace.names?.[node];
+    const label = name === undefined ? node : `${node} (${name})`;
+    return lineOf(
+      `${node}.`,
+      { label, colour: LINE_KINDS.length + index, dash: [], width: 1, alpha: 0.5 },
+      group,
+    );
+  });
   return [...own, ...single];
 }
 

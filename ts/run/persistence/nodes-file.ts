@@ -87,7 +87,7 @@ function serverArcs({ nodes, sync: { protocol, samples, participants } }: Job, b
 export function describeNodes(job: Job): NodesFile {
   const { nodes, sync } = job;
   const blocks = blockCount(job);
-  const arcs = hasPeers(sync.protocol) ? peerArcs(job, blocks) : serverArcs(job, blocks);
+  const arcs = hasPeers(sync.protocol) && !sync.hasOwnGraph ? peerArcs(job, blocks) : serverArcs(job, blocks);
   return {
     version: 1,
     nodes,

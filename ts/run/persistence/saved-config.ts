@@ -42,6 +42,11 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
 export function resolvedOptions(job: Job): FlatOptions {
   const { spec, local, sync } = job;
   const { definition } = spec.chosen;
+  // Comparisons show these, and so they must not claim a value where the algorithm goes its own way.
+  const unused: TrainKey[] = (['local.steps', 'local.batchSize', 'sync.participants'] as const).filter(
+    (key) => sync.ignored.includes(key),
+  );
+  if (sync.hasOwnGraph) unused.push('sync.topology');
   const all = {
     ...Object.fromEntries(
       spec.keys.filter((key) => !NOT_REPEATED.includes(key)).map((key) => [key, givenValue(job, key)]),
@@ -60,6 +65,7 @@ export function resolvedOptions(job: Job): FlatOptions {
     'sync.rate': sync.rate,
     'eval.every': job.evalEvery,
     'eval.nodes': job.curveNodes.length,
+    ...Object.fromEntries(unused.filter((key) => !spec.origins.isGiven(key)).map((key) => [key, undefined])),
   };
   return Object.fromEntries(
     Object.entries(all).filter(

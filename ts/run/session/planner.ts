@@ -1,8 +1,7 @@
 import { Baseline } from '../../algorithms/round/baseline.js';
 import type { Phase, RoundContext } from '../../algorithms/round/protocol.js';
 import { SlotTable } from '../../algorithms/round/slots.js';
-import { AlgorithmRuntime } from '../../algorithms/runtime.js';
-import type { Read } from '../../algorithms/trace/round.js';
+import { AlgorithmRuntime, type PlacedRead } from '../../algorithms/runtime.js';
 import { runsOnCuda } from '../../backend/cuda-stages.js';
 import { PlanBuilder } from '../../plan/builder.js';
 import { requireMemory } from '../../support/machine/memory.js';
@@ -89,7 +88,7 @@ export class Planner {
   }
 
   /** One round of an algorithm that waits for the backend, as a plan for each stretch between its pauses. */
-  async *parts({ round, memory, timesAll }: Outset): AsyncGenerator<[PlannedRounds, readonly Read[]]> {
+  async *parts({ round, memory, timesAll }: Outset): AsyncGenerator<[PlannedRounds, readonly PlacedRead[]]> {
     let isFirst = true;
     for await (const part of this.algorithm.partsOf(round, memory)) {
       const draft = this.draft(memory, timesAll);

@@ -157,7 +157,7 @@ export class Session {
         const outcome = await driver.run(planned.plan.finish(), { kind: 'given' });
         this.requireNoFault({ ...outcome, rounds: 0 });
         this.count(planned, outcome.results, submittedAt, controls);
-        for (const read of reads) read.answer(read.places().map((place) => backend.readScalars(place, 1)[0]));
+        for (const read of reads) read.answer(read.places.map((place) => backend.readScalars(place, 1)[0]));
       }
       progress.round++;
       onRound?.(progress.round);

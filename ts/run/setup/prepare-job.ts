@@ -13,7 +13,7 @@ import { requireSavable } from '../../model/files/model-file.js';
 import type { ModelShape } from '../../model/shape.js';
 import { optionsInForce } from '../../options/in-force.js';
 import type { Spec } from '../../options/spec.js';
-import type { TrainConfig } from '../../options/train-options.js';
+import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { availableCores } from '../../support/machine/cores.js';
 import type { Warn } from '../../support/warnings.js';
@@ -110,7 +110,8 @@ export async function prepareJob(
   hooks?: JobHooks,
   cores: number = availableCores(),
 ): Promise<Job> {
-  const { spec, init, weightsLineage } = await resolveWithInit(optionsInForce(given, warn), warn);
+  const config = optionsInForce(given, warn);
+  const { spec, init, weightsLineage } = await resolveWithInit(config, warn);
   const { data, model, rowIndices } = await prepareModel(spec, seed, warn, hooks, init);
   if (weightsLineage && data.resolved['data.testFraction'])
     warn(
@@ -144,13 +145,17 @@ export async function prepareJob(
     shape: model.shape,
     shardSizes: data.shardSizes,
   };
-  const sync = resolved.isStandardRule
-    ? resolved
-    : {
-        ...resolved,
-        ...(await (await import('../../algorithms/trial.js')).tryAlgorithm(spec, settings)),
-      };
-  if (!hooks?.allowsIgnored) refuseIgnored(spec, sync.ignored, warn);
+  const habits = resolved.isStandardRule
+    ? undefined
+    : await (await import('../../algorithms/trial.js')).tryAlgorithm(spec, settings);
+  const sync = { ...resolved, ...habits, ...(habits?.hasOwnGraph && { spectralGap: undefined }) };
+  if (!hooks?.allowsIgnored) {
+    refuseIgnored(spec, sync.ignored, warn);
+    // These have only been warned of. They must not reach the `auto` rate, the summary or config.json.
+    const dropped = (sync.ignored as TrainKey[]).filter(spec.changed);
+    const rest = dropped.reduce((kept, key) => kept.without(key), config);
+    if (dropped.length > 0) return prepareJob(rest, seed, () => {}, { ...hooks, data }, cores);
+  }
   const work = estimateWork({ shape: model.shape, data, local, sync, baselineRepeat }, custom !== undefined);
   const evalEvery = spec.eval.every;
   return {

@@ -30,14 +30,14 @@ export interface PreparedRun extends OpenRun {
 }
 
 /** A named checkpoint and the folder's own must both belong to this run. The later one is chosen, to save work. */
-function chooseCheckpoint(
+async function chooseCheckpoint(
   job: Job,
   identity: Identity,
   candidates: readonly Candidate[],
   lastRound: number,
-): Candidate | undefined {
+): Promise<Candidate | undefined> {
   for (const { checkpoint, where, advice } of candidates)
-    requireSameRun(job, identity, checkpoint.state, lastRound, where, advice);
+    await requireSameRun(job, identity, checkpoint.state, lastRound, where, advice);
   return candidates.toSorted((a, b) => a.checkpoint.state.round - b.checkpoint.state.round).at(-1);
 }
 
@@ -83,7 +83,8 @@ export async function prepareRun(
     const identity = fingerprint && identityOf(job, await fingerprint.finish());
     if (identity) await group?.requireSame(job, identity);
     const chosen =
-      identity && chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds);
+      identity &&
+      (await chooseCheckpoint(job, identity, candidates, use === 'steps' ? Infinity : job.rounds));
     const checkpoint = chosen?.checkpoint;
     const history = (await checkpoint?.readHistory(session)) ?? new History();
     // A Trainer's callbacks are not checked, since its user may mean to continue with other ones.

@@ -5,7 +5,7 @@ import { nodeIn, type Window } from '../location.js';
 import type { Op, Value } from '../values.js';
 import { beginSums, type Sums } from './sums.js';
 
-export interface Mix {
+interface Mix {
   /** Round r uses number r modulo their count. */
   readonly meshes: readonly Mesh[];
   readonly shares: Float64Array;

@@ -68,6 +68,7 @@ export async function* encodeCheckpoint(
     ...identity,
     ...notes,
     seed: job.seed,
+    roundsHash: await job.sync.hashRounds?.(session.progress.round),
     targetsChecksum: job.data.targetsChecksum,
     backend: backend.name,
     instructionSet: backend.instructionSet,

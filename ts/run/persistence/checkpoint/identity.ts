@@ -138,15 +138,17 @@ export function runMismatchError(where: string, problem: string, advice: string)
   return new LocalSgdError('RUN_MISMATCH', `${where} holds another run: ${problem}. ${advice}`);
 }
 
-export function requireSameRun(
+export async function requireSameRun(
   job: Job,
   current: Identity,
-  saved: Identity & { round: number },
+  saved: Identity & { round: number; roundsHash?: string },
   lastRound: number,
   where: string,
   advice: string,
-): void {
+): Promise<void> {
   const found = differences(job, current, saved);
+  if (found.length === 0 && saved.roundsHash !== (await job.sync.hashRounds?.(saved.round)))
+    found.push(INPUT_CHANGES.trace);
   if (saved.round > lastRound)
     found.push(`rounds is ${grouped(job.rounds)}, but ${grouped(saved.round)} are already done`);
   if (found.length > 0) throw runMismatchError(where, listed(found), advice);

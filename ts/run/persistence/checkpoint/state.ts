@@ -30,6 +30,8 @@ export interface CheckpointState extends Omit<Progress, 'bytesReceived'>, Identi
   /** The first release did not count these. */
   readonly bytesReceived?: number;
   readonly seed: number;
+  /** A hash of what the rounds so far have computed, for a user's algorithm whose rounds differ. */
+  readonly roundsHash?: string;
   /** Tells whether runs of other seeds or partitions had the same rows. */
   readonly targetsChecksum?: string;
   readonly backend: string;
@@ -80,6 +82,7 @@ const isState = recordOf({
     algorithm: optional(isText),
     trace: optional(isText),
   }),
+  roundsHash: optional(isText),
   targetsChecksum: optional(isText),
   warnings: optional(listOf(isText)),
   nodeModels: optional(recordOf({ tensor: isText, localTensors: listOf(isText), modelChecksum: isText })),
