@@ -225,3 +225,12 @@ test('a value that has become a state is sent once', async (t) => {
   });
   t.is((await run(shrinking)).summary.bytesTotal, 2 * 3 * 6 * BYTES);
 });
+
+test('a round whose nodes have all dropped out reads nothing', async (t) => {
+  const round = async ({ server, sample, read }) => {
+    const cohort = sample();
+    t.true((await read(cohort.max(cohort.rows))) > 0);
+    server.weights = cohort.mean(cohort.send(cohort.train({ from: server.weights })));
+  };
+  await run(mine(round), { rounds: 20, sync: { participants: 1, dropout: 0.8 } });
+});

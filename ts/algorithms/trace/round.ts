@@ -131,6 +131,7 @@ export class TracedRound {
         'The server can read only what has been sent, and this scalar is still on its node. Pass it through send.',
       );
     const round = tracer.takeNumber();
+    tracer.requireAll();
     const members = roster ? tracer.membersOf(roster) : [0];
     const resultOf = (values: number[]): number | Map<number, number> =>
       roster ? new Map(members.map((node, at) => [node, values[at]])) : values[0];

@@ -91,6 +91,11 @@ export class Tracer {
     if (this.purpose === 'round' && roster.in(this.round).count === 0) throw new NobodyCame();
   }
 
+  /** A trial that has gone on past an empty cohort must not hand the algorithm numbers about it. */
+  requireAll(): void {
+    if (this.required.some(({ roster }) => roster.in(this.round).count === 0)) throw new NobodyCame();
+  }
+
   membersOf(roster: Roster): number[] {
     const members = roster.in(roster.isFixed ? this.round : this.takeNumber()).list();
     if (members.length === 0 && this.required.some((each) => each.roster === roster)) throw new NobodyCame();
