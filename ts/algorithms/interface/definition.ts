@@ -212,14 +212,14 @@ function check(algorithm: Algorithm): void {
 }
 
 /** Checks a definition, which may have been checked before, and fills in what it leaves out. */
-export function algorithmOf(definition: unknown, definedAt?: string): Algorithm {
+export function algorithmOf(definition: unknown, definedAt?: () => string | undefined): Algorithm {
   if (!isRecord(definition)) throw mistake(`An algorithm must be an object; got ${show(definition)}.`);
   const given = Object.entries(definition).filter(([, value]) => value !== undefined);
   const algorithm = {
     ...{ protocol: 'server', defaults: {}, options: {}, uses: [], server: {}, nodes: {}, learners: [] },
     ...Object.fromEntries(given),
-    ...(definedAt && { definedAt }),
   } as unknown as Algorithm;
+  if (definedAt) Object.defineProperty(algorithm, 'definedAt', { get: definedAt, enumerable: true });
   check(algorithm);
   return Object.freeze(algorithm);
 }

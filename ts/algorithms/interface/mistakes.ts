@@ -24,18 +24,19 @@ function framesIn(stack: unknown): { path: string; line: string }[] {
     .filter(({ path }) => isAbsolute(path));
 }
 
-function stackOf(frames: number, below?: (...args: never[]) => unknown): unknown {
-  const [limit, holder] = [Error.stackTraceLimit, { stack: '' }];
+/** V8 writes the text only once `stack` is read. */
+function capture(frames: number, below?: (...args: never[]) => unknown): { readonly stack?: unknown } {
+  const [limit, holder] = [Error.stackTraceLimit, {}];
   Error.stackTraceLimit = frames;
   Error.captureStackTrace(holder, below);
   Error.stackTraceLimit = limit;
-  return holder.stack;
+  return holder;
 }
 
 /** The first place in a stack that is neither Node's nor this package's, such as `mine.js:12`. */
 export function lineIn(stack: unknown): string | undefined {
   // This code may lie in a user's bundle, or come from a code cache that names the folder in which it was built.
-  const [here] = framesIn(stackOf(1));
+  const [here] = framesIn(capture(1).stack);
   const frame = framesIn(stack).find(
     ({ path }) => path !== here?.path && !path.startsWith(packageFile('dist')),
   );
@@ -43,13 +44,13 @@ export function lineIn(stack: unknown): string | undefined {
 }
 
 export function callersLine(): string | undefined {
-  return lineIn(stackOf(FRAMES));
+  return lineIn(capture(FRAMES).stack);
 }
 
-/** The line that called a function which is under way. It reads no file, so it can serve while a module loads. */
-export function lineThatCalled(callee: (...args: never[]) => unknown): string | undefined {
-  const [frame] = framesIn(stackOf(1, callee));
-  return frame && `${nearPath(frame.path)}:${frame.line}`;
+/** The line that called a function which is under way. It is worked out on demand, since the built-ins never need it. */
+export function lineThatCalled(callee: (...args: never[]) => unknown): () => string | undefined {
+  const captured = capture(1, callee);
+  return () => framesIn(captured.stack).map(({ path, line }) => `${nearPath(path)}:${line}`)[0];
 }
 
 /** @param line It is the caller's by default. */

@@ -28,7 +28,7 @@ function definitionIn(exported: Record<string, unknown>, file: string): Algorith
     );
   }
   try {
-    return algorithmOf(definition, Object(definition).definedAt ?? file);
+    return algorithmOf(definition, () => Object(definition).definedAt ?? file);
   } catch (problem) {
     // The mistake is in the module, and not in the program that names it.
     throw mistake(messageOf(problem).replace(`${callersLine()}: `, ''), file);
