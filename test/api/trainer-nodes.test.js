@@ -1,7 +1,7 @@
 // The nodes' own models, in a Trainer.
 import { join } from 'node:path';
 import test from 'ava';
-import { loadNodeModel, Trainer, train, weightedAverage } from 'localsgd';
+import { loadModel, loadNodeModel, Trainer, train, weightedAverage } from 'localsgd';
 import { scratch } from '../support/command.js';
 import { assertClose, indices } from '../support/numbers.js';
 import { linear, optionsFor } from './support.js';
@@ -33,7 +33,7 @@ for (const [name, settings] of Object.entries(KINDS)) {
     await train(optionsFor({ ...settings, output }));
     const trainer = await trainerFor(t, settings);
     for (const node of [undefined, 0, 4]) {
-      const { weights } = await loadNodeModel(output, node);
+      const { weights } = await (node === undefined ? loadModel(output) : loadNodeModel(output, node));
       t.deepEqual(trainer.weights(node), weights);
       t.deepEqual((await trainer.model(node)).weights, weights);
     }
