@@ -2,28 +2,19 @@
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { SETTING_KEYS } from './interface/definition.js';
+import { LOCAL_OPTIMIZER_KEYS, SERVER_OPTIMIZER_KEYS } from './round/optimizer-keys.js';
 import type { AlgorithmSpec } from './spec.js';
 
-const OPTIMIZER = [
-  'optimizer',
-  'learningRate',
-  'momentum',
-  'nesterov',
-  'weightDecay',
-  'beta1',
-  'beta2',
-  'epsilon',
-];
+const STEP_KEYS = ['learningRate', 'steps', 'epochs', 'batchSize', 'schedule', 'proximal'].map(
+  (key) => `local.${key}`,
+);
 
 /** The options that take effect only through a round, each with the call that honours it. */
 export const HONOURED_BY: Readonly<Record<string, string>> = {
   ...Object.fromEntries(
-    [...OPTIMIZER, 'steps', 'epochs', 'batchSize', 'schedule', 'proximal', 'keepState'].map((key) => [
-      `local.${key}`,
-      'calls train without its own value for that',
-    ]),
+    [...LOCAL_OPTIMIZER_KEYS, ...STEP_KEYS].map((key) => [key, 'calls train without its own value for that']),
   ),
-  ...Object.fromEntries(OPTIMIZER.map((key) => [`server.${key}`, 'calls server.step'])),
+  ...Object.fromEntries(SERVER_OPTIMIZER_KEYS.map((key) => [key, 'calls server.step'])),
   'sync.participants': 'calls sample() or groups() with no argument',
   'sync.groups': 'calls groups() with no argument',
   'sync.topology': "averages over the run's graph",

@@ -8,6 +8,7 @@ import { gradientOp, type Learner, lossOp, trainOp } from '../program/ops/learni
 import type { Roster } from '../program/roster.js';
 import { Value } from '../program/values.js';
 import { rateIn, stepsIn } from '../round/local.js';
+import { LOCAL_OPTIMIZER_KEYS } from '../round/optimizer-keys.js';
 import { exclude, splice } from './algebra.js';
 import { fieldsOf, finiteOf, wholeOf } from './arguments.js';
 import {
@@ -23,7 +24,6 @@ import { Handle } from './handle.js';
 import { readState, writeState } from './state.js';
 import type { Tracer } from './tracer.js';
 
-const OPTIMIZER_KEYS = 'optimizer momentum nesterov weightDecay beta1 beta2 epsilon keepState'.split(' ');
 const STEP_FIELDS = 'from correction proximal anchor steps learningRate batchSize learner'.split(' ');
 
 export function usualSteps(tracer: Tracer, roster: Roster): Expression {
@@ -121,7 +121,7 @@ export function train(
   if (rate.roster)
     throw mistake('learningRate must be the same on all nodes of a cohort. Pick a cohort for each rate.');
   tracer.note(fields.proximal, fields.learner, ...Object.keys(fields));
-  tracer.honour('sync.onNonFinite', ...OPTIMIZER_KEYS.map((key) => `local.${key}`));
+  tracer.honour('sync.onNonFinite', ...LOCAL_OPTIMIZER_KEYS);
   if (fields.proximal === undefined) tracer.honour('local.proximal');
   bringTo(
     tracer,

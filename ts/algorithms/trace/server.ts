@@ -2,14 +2,13 @@ import { mistake } from '../interface/mistakes.js';
 import { stepOp } from '../program/ops/learning.js';
 import type { Roster } from '../program/roster.js';
 import type { State } from '../program/states.js';
+import { SERVER_OPTIMIZER_KEYS } from '../round/optimizer-keys.js';
 import { splice } from './algebra.js';
 import { joinAny } from './exchange.js';
 import { type Expression, storedValue } from './expression.js';
 import { Handle } from './handle.js';
 import { notOnServer, readState, withState, writeState } from './state.js';
 import type { Tracer } from './tracer.js';
-
-const OPTIMIZER_KEYS = 'optimizer learningRate momentum nesterov weightDecay beta1 beta2 epsilon'.split(' ');
 
 /**
  * A rule that suits weights can make a running variance negative. So whatever an algorithm does to the server's model,
@@ -73,7 +72,7 @@ export function serverOf(tracer: Tracer, buffers: Buffers): object {
       tracer.requireRound('step');
       const expression = Handle.read(tracer, given, 'step', 'vector');
       if (expression.roster) throw notOnServer(expression, 'step');
-      tracer.honour(...OPTIMIZER_KEYS.map((key) => `server.${key}`));
+      tracer.honour(...SERVER_OPTIMIZER_KEYS);
       tracer.honour('a model');
       const gradient = expression.isPlainMean ? expression.terms[0].value : storedValue(tracer, expression);
       const before = tracer.load(weights, undefined);
