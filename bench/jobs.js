@@ -101,6 +101,7 @@ export const JOBS = {
   logistic: (folder) => ({ ...LOGISTIC, ...writeTable(join(folder, 'logistic.npy'), oddAgainstEven()) }),
   softmax: () => ({ ...SOFTMAX, ...ALL_MNIST }),
   mlp: () => ({ ...MLP, ...ALL_MNIST }),
+  'mlp-fashion': (folder) => ({ ...MLP, ...firstImages(folder, 60_000) }),
 };
 
 /** The same on rows with no zeros. */

@@ -43,8 +43,8 @@ void Layout::placeStack(const ModelSpec& model, bool isSparse) {
           .weightPitch = pitch,
           // A single output consumes rows faster than memory delivers them, unless they are so
           // short that they train in registers.
-          .suitsPixels =
-              !isSparse && layers_.size() == 1 && outputs_ == 1 && stride > kMostNarrowStride};
+          .suitsPixels = !isSparse && layers_.size() == 1 && outputs_ == 1 &&
+                         stride > kMostNarrowStride && stride <= kMostPixelStride};
 }
 
 // Appends a layer to the slot, in the form that Layer in kernels.h describes.
@@ -84,7 +84,10 @@ void Layout::placeDense(const ModelSpec& model, const LayerSpec& spec, size_t pi
   mostOutputs_ = std::max(mostOutputs_, spec.outputs);
   scratch_.weightRows += spec.outputs;
   scratch_.hiddenRows += kBlockRows;
-  if (!isFirst) scratch_.hidden += kBlockRows * (stride + kPadding);
+  if (isFirst) return;
+  scratch_.hidden += kBlockRows * (stride + kPadding);
+  if (spec.outputs > kBlockRows)
+    scratch_.passed = std::max(scratch_.passed, (spec.outputs + kBlockRows) * (stride + kPadding));
 }
 
 // Checks row `index` of the table against the place that its layer has for it.

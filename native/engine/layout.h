@@ -102,7 +102,7 @@ struct RowLayout {
   size_t stride;
   // For sparse rows, the floats between one feature's weights and the next one's. Else 0.
   size_t weightPitch;
-  // Whether the kernels can read dense rows as Pixels, and gain by it.
+  // Whether the kernels can read dense rows as PixelRows, and gain by it.
   bool suitsPixels;
   // Whether rows come as bytes, and stay so. The stride then counts those.
   bool isBytes = false;
@@ -111,6 +111,7 @@ struct RowLayout {
 // The lengths of those arrays of a Scratch that depend on the model's depth and widths.
 struct ScratchSizes {
   size_t hidden;
+  size_t passed;
   size_t weightRows;
   size_t hiddenRows;
   size_t arenaPerRow;
@@ -148,6 +149,10 @@ class Layout {
   // The floats that one row needs for its values and their errors.
   size_t floatsPerRow() const {
     return 2 * (scratch_.hidden / kBlockRows + outputs_) + scratch_.arenaPerRow;
+  }
+  // The most threads that can share a step. A stack is cut between its layers' outputs.
+  int mostParts() const {
+    return operations_.empty() ? static_cast<int>(mostOutputs_ / kPadding) : INT32_MAX;
   }
   // The cost of one row's forward pass, in multiply-adds. `entries` counts only for sparse rows.
   double workPerRow(double entries) const;

@@ -14,7 +14,7 @@ struct Block {
   // more pointers after the block's own.
   const float* const* rows;
   const SparseRow* sparse;
-  const Pixel* const* pixels;
+  const PixelRow* pixels;
   // Target t of row r is at [t · kWindowPitch + r].
   const float* targets;
   int count;
@@ -22,7 +22,6 @@ struct Block {
   bool hasUpcoming;
 
   const float* const* upcoming() const { return hasUpcoming ? rows + count : nullptr; }
-  const Pixel* const* upcomingPixels() const { return hasUpcoming ? pixels + count : nullptr; }
 };
 
 class BatchLoader {
@@ -72,15 +71,18 @@ class BatchLoader {
       const float* shard = rows_->features + firstRow * stride;
       // The count is rounded up to whole vectors, so that the loop has no tail.
       const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
-      if (uint64_t{stream_.rowCount} * stride >> 32 == 0) {
-        // A vector multiply in 32 bits takes a third of the time.
-        for (int i = 0; i < whole; ++i) pointers_[i] = shard + indices[i] * stride;
+      if ((stride & (stride - 1)) == 0) {
+        // The shortest rows, whose steps cost little more than this loop, need no multiply.
+        const int shift = __builtin_ctz(stride) + 2;
+        const char* first = reinterpret_cast<const char*>(shard);
+        for (int i = 0; i < whole; ++i)
+          pointers_[i] = reinterpret_cast<const float*>(first + (uint64_t{indices[i]} << shift));
       } else {
         for (int i = 0; i < whole; ++i) pointers_[i] = shard + uint64_t{indices[i]} * stride;
       }
     } else if (rows_->pixels) {
-      const Pixel* shard = rows_->pixels + firstRow * stride;
-      for (int i = 0; i < count; ++i) pixels_[i] = shard + uint64_t{indices[i]} * stride;
+      const PixelRow* shard = rows_->pixels + firstRow;
+      for (int i = 0; i < count; ++i) pixels_[i] = shard[indices[i]];
     } else {
       const SparseRow* shard = rows_->sparse + firstRow;
       for (int i = 0; i < count; ++i) sparse_[i] = shard[indices[i]];
@@ -157,7 +159,7 @@ class BatchLoader {
   union {
     alignas(64) const float* pointers_[kWindowPitch];
     SparseRow sparse_[kWindowRows];
-    const Pixel* pixels_[kWindowRows];
+    PixelRow pixels_[kWindowRows];
   };
 };
 

@@ -22,8 +22,8 @@ void draw(Distribution, RandomKey, uint32_t, size_t, size_t, float*);
 void map(const Mapping&, size_t, size_t);
 double dot(const float*, const float*, size_t);
 
-const Kernels kKernels = {kName,      train,           step,        score,     predict, trainGraph,
-                          scoreGraph, predictGraph,    combine,     calculate, draw,    map,
-                          dot,        squaredDistance, roundToHalf, quantize};
+const Kernels kKernels = {kName,      kLanes,     train,           step,        score,     predict,
+                          trainGraph, scoreGraph, predictGraph,    combine,     calculate, draw,
+                          map,        dot,        squaredDistance, roundToHalf, quantize};
 
 }  // namespace localsgd::LOCALSGD_ISA

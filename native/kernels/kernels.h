@@ -103,7 +103,7 @@ struct SparseRow {
 };
 
 // Long rows are filled up with zeros to a multiple of this many entries, so that loops have no
-// tail.
+// tail. Reading this many entries past a row's end is safe.
 constexpr int kEntryGroup = 8;
 // A layer on sparse rows is worked on in strips of at most this many outputs.
 constexpr int kMostStripOutputs = 256;
@@ -115,22 +115,47 @@ struct InputChains {
     uint16_t next, row;
     float value;
   } links[kMostLinks];
-  // Each input's first link. All are zero between uses.
-  uint16_t heads[kMostLinks];
-  // The inputs that have any entries, each with its first link.
+  struct Head {
+    uint16_t link, length;
+  };
+  // Each input's list. All are zero between uses.
+  Head heads[kMostLinks];
+  // The inputs that have any entries, and those again in the order of their lists' lengths.
+  uint16_t inputs[kMostLinks];
   struct {
     uint16_t input, link;
-  } starts[kMostLinks];
+  } starts[kMostLinks + 1];
+  int count;
+  // Each thread of a crew has its own. They are those of the leader's block with that number.
+  const void* leader;
+  uint64_t block;
+  // It numbers the blocks that this thread has led.
+  uint64_t blocksLed;
 };
 
-// A byte that stands for the float nearest to its value / 255, or in a graph for one of its feed's.
+// A byte that stands for the float nearest to its value / 255.
 enum class Pixel : uint8_t {};
 
+// A row of pixels, as those of its vectors that are not all zero. It lists where each starts, and
+// their pixels follow that list.
+struct PixelRow {
+  const uint16_t* places;
+  size_t count;
+};
+
+// A PixelRow has this many vectors from the end of its row, even if they are zero. Zeros before
+// them fill it up to a multiple of kVectorGroup. Reading one more group is safe.
+constexpr size_t kVectorGroup = 4;
+constexpr size_t kKeptVectors = 2;
+constexpr size_t kMostPixelStride = 1 << 16;
+
 struct Rows {
-  // Exactly one of these three is set. Of stacks, pixels serve only one layer with one output.
+  // Exactly one of these four is set. Pixels serve only one layer with one output, and bytes only
+  // graphs, whose feed says what they stand for.
   const float* features;
   const SparseRow* sparse;
-  const Pixel* pixels;
+  const PixelRow* pixels;
+  const uint8_t* bytes;
   // Targets are values for a regression, and else class indices. Reading up to 2 · kPadding floats
   // past their end is safe.
   const float* targets;
@@ -162,6 +187,26 @@ struct Lookahead {
   uint32_t rows[kWindowPitch];
 };
 
+struct Scratch;
+
+// Work in parts that may run at once. `own` is the memory of the thread that runs one.
+struct Task {
+  void (*run)(const void* context, int part, int parts, const Scratch& own);
+  const void* context;
+  int parts;
+};
+
+// With fewer multiply-adds than this in a part, handing it over would cost more than it saves.
+constexpr double kPartWork = 60e3;
+
+// The threads that share one node's steps; see crew.h.
+struct Crew {
+  // It counts the leader too, and grows as helpers join, so it is read atomically.
+  int size;
+  // Returns when all parts are done. There must be no more than `size`.
+  void (*share)(Crew&, const Task&, const Scratch& own);
+};
+
 // One thread's working memory.
 struct Scratch {
   // It holds outputs × kBlockPitch floats.
@@ -174,6 +219,8 @@ struct Scratch {
   // takes kBlockRows × (stride + kPadding) floats of each.
   float* hidden;
   float* errors;
+  // Only a crew needs this. It holds such errors of one layer, for each kBlockRows of its outputs.
+  float* passed;
   // It points to each row of weights of each layer.
   const float** weightRows;
   // It points to the kBlockRows rows in `hidden` of each layer.
@@ -181,6 +228,11 @@ struct Scratch {
   // Only sparse rows need these two. The strip holds kBlockRows × kMostStripOutputs floats.
   float* strip;
   InputChains* chains;
+  // Only pixels need this. It holds a slot that is all zero between uses, and then the floats of a
+  // block's PixelRows.
+  float* decoded;
+  // It is null if the thread works alone.
+  Crew* crew;
   // Only graphs need the rest. The arena holds their values and errors, for up to `arenaRows` rows.
   float* arena;
   size_t arenaRows;
@@ -294,6 +346,8 @@ enum class Distribution : int32_t { normal, uniform };
 
 struct Kernels {
   const char* name;
+  // The floats of one vector.
+  int lanes;
   // Runs up to kMostTogether phases of one stage, each with the result that it would have alone. It
   // reports for each whether the weights and the optimizer's state are still finite.
   void (*train)(const Model&, const Rows&, const LocalPhase* phases, int count, const Scratch&,

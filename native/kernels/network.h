@@ -4,8 +4,9 @@
 #pragma once
 
 #include "ops/activation.h"
+#include "ops/pixels.h"
 #include "ops/sparse.h"
-#include "products.h"
+#include "skipping.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
@@ -27,42 +28,94 @@ class Network {
 
   // Leaves the model's outputs in Scratch::outputs.
   void forward(const Block& block) const {
-    for (int index = 0; index < model_.layerCount; ++index) {
-      const Layer& layer = model_.layers[index];
-      const MatrixView sums = outputsOf(index, scratch_.hidden);
-      const bool isLast = index + 1 == model_.layerCount;
-      if (isSparse(index)) {
-        sparseForward(layer, weights_, block, scratch_, sums);
-      } else if (rows_.pixels) {
-        dotEach({block.pixels, block.count}, weightsOf(layer), block.upcomingPixels(), layer.stride,
-                sums.values);
-      } else if (isLast) {
-        dotProducts(inputsOf(index, block), weightsOf(layer), upcomingOf(index, block),
-                    layer.stride, sums.values, sums.perOutput);
-      } else {
-        dotProducts(weightsOf(layer), inputsOf(index, block), nullptr, layer.stride, sums.values,
-                    sums.perRow);
-      }
-      for (int r = 0; !isLast && r < block.count; ++r) {
-        activateRow(layer.activation, model_.layers[index + 1], &sums.at(0, r));
-      }
-    }
+    for (int index = 0; index < model_.layerCount; ++index) forward(index, block);
   }
 
-  // From a layer's errors, finds those of the layer below. It must come before the layer's update.
-  void passErrorsDown(int index, int rowCount) const {
+  void forward(int index, const Block& block) const {
+    share(scratch_, partsOf(index, block.count),
+          [&](const Part& part) { forward(index, block, part); });
+  }
+
+  void forward(int index, const Block& block, const Part& part) const {
+    const Layer& layer = model_.layers[index];
+    const Range outputs = part.of(layer.outputs, kPadding);
+    if (outputs.size() == 0) return;
+    if (scratch_.crew && index > 0)
+      fetchRows(scratch_.hidden + layer.hiddenOffset, block.count, pitchOf(layer),
+                {0, layer.stride});
+    const MatrixView sums = outputsOf(index, scratch_.hidden);
+    const Vectors weights{weightsOf(layer).items + outputs.begin, int(outputs.size())};
+    float* const first = &sums.at(outputs.begin, 0);
+    const bool isLast = index + 1 == model_.layerCount;
+    if (isSparse(index)) {
+      sparseForward(layer, outputs, weights_, block, part.own, sums);
+    } else if (rows_.pixels) {
+      pixelForward(weights_, block, scratch_.decoded + layer.stride, first);
+    } else if (isLast) {
+      dotProducts(inputsOf(index, block), weights, upcomingOf(index, block), layer.stride, first,
+                  sums.perOutput);
+    } else {
+      dotProducts(weights, inputsOf(index, block), nullptr, layer.stride, first, sums.perRow);
+    }
+    if (isLast) return;
+    const Layer& next = model_.layers[index + 1];
+    const size_t end = part.of(layer.outputs, kPadding, next.stride).end;
+    for (int r = 0; r < block.count; ++r)
+      activateRow(layer.activation, next, &sums.at(0, r), outputs.begin, end);
+  }
+
+  // How many threads a pass over a layer's outputs is worth.
+  int partsOf(int index, int rowCount) const {
+    const Layer& layer = model_.layers[index];
+    if (!scratch_.crew || (isSparse(index) && layer.pitch < kWidePitch)) return 1;
+    const double inputs = isSparse(index) ? rows_.entriesPerRow : layer.stride;
+    return partsFor(scratch_, inputs * layer.outputs * rowCount, layer.outputs / kPadding);
+  }
+
+  // A layer's errors pass down as one sum for each block of its outputs. Threads take whole blocks,
+  // so that its weights stay with the core that steps them.
+  int passingParts(int index, int rowCount) const {
+    return lesser(partsOf(index, rowCount), blocksOf(index).count());
+  }
+
+  // All parts must come before the layer's update. The first adds up its sums as it goes.
+  void passErrorsDown(int index, int rowCount, const Part& part) const {
     const Layer& layer = model_.layers[index];
     const MatrixView errors = outputsOf(index, scratch_.errors);
     const size_t pitch = pitchOf(layer);
+    const Groups<kBlockRows> blocks = blocksOf(index);
+    const Range own = part.of(blocks.count());
+    for (size_t block = own.begin; block < own.end; ++block) {
+      float* sums = part.index == 0 ? scratch_.errors + layer.hiddenOffset
+                                    : scratch_.passed + block * rowCount * pitch;
+      if (part.index > 0 || block == 0) __builtin_memset(sums, 0, sizeof(float) * rowCount * pitch);
+      const Product whole{weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
+                          errors.perOutput, 1,       sums,         pitch};
+      (hasZeroErrors(index) ? addProductsSkippingZeros : addProducts)(
+          whole.withSources(blocks.first(block), blocks.size(block)), rowCount);
+    }
+  }
+
+  // From what `parts` parts have passed down, finds the errors of some outputs of the layer below.
+  void gatherErrors(int index, int rowCount, int parts, Range outputs) const {
+    const Layer& layer = model_.layers[index];
+    const size_t pitch = pitchOf(layer), blocks = blocksOf(index).count();
+    const size_t apart = Part{0, parts, scratch_}.of(blocks).end;
     float* below = scratch_.errors + layer.hiddenOffset;
     const float* inputs = scratch_.hidden + layer.hiddenOffset;
-    __builtin_memset(below, 0, sizeof(float) * rowCount * pitch);
-    addProducts<float>({weightsOf(layer), nullptr, layer.stride, errors.values, errors.perRow,
-                        errors.perOutput, 1, below, pitch},
-                       rowCount);
     const Activation activation = model_.layers[index - 1].activation;
-    for (size_t at = 0; at < rowCount * pitch; at += kLanes) {
-      store(below + at, throughActivation(activation, load(inputs + at), load(below + at)));
+    if (parts > 1) {
+      fetchRows(below, rowCount, pitch, outputs);
+      fetchRows(scratch_.passed + apart * rowCount * pitch, (blocks - apart) * rowCount, pitch,
+                outputs);
+    }
+    for (int r = 0; r < rowCount; ++r) {
+      for (size_t at = r * pitch + outputs.begin; at < r * pitch + outputs.end; at += kLanes) {
+        Floats sum = load(below + at);
+        for (size_t block = apart; block < blocks; ++block)
+          sum += load(scratch_.passed + block * rowCount * pitch + at);
+        store(below + at, throughActivation(activation, load(inputs + at), sum));
+      }
     }
   }
 
@@ -70,34 +123,45 @@ class Network {
   // at the first of those rows.
   void addGradient(int index, const Block& block, int firstRow, int rowCount, float factor,
                    float* sums) const {
-    const size_t stride = model_.layers[index].stride;
+    const Layer& layer = model_.layers[index];
     const MatrixView errors = outputsOf(index, scratch_.errors);
     if (rows_.pixels) {
-      return addProducts<Pixel, 1>({{block.pixels, block.count},
-                                    block.upcomingPixels(),
-                                    stride,
-                                    errors.values,
-                                    errors.perOutput,
-                                    errors.perRow,
-                                    factor,
-                                    sums,
-                                    stride},
-                                   1);
+      return addPixelProducts(layer, block, errors.values, factor, scratch_.decoded + layer.stride,
+                              scratch_.decoded, sums);
     }
-    addProducts<float>(
-        {inputsOf(index, block), firstRow == 0 ? upcomingOf(index, block) : nullptr, stride,
-         &errors.at(firstRow, 0), errors.perOutput, errors.perRow, factor, sums, stride},
+    (hasZeroErrors(index) ? addProductsSkippingZeros : addProducts)(
+        {inputsOf(index, block), firstRow == 0 ? upcomingOf(index, block) : nullptr, layer.stride,
+         &errors.at(firstRow, 0), errors.perOutput, errors.perRow, factor, sums, layer.stride},
         rowCount);
   }
 
-  void addSparseGradient(const Block& block, float factor, float* sums) const {
-    addSparseProducts(model_.layers[0], block, outputsOf(0, scratch_.errors), factor, scratch_,
+  // The same for some outputs of a layer on sparse rows; see addSparseProducts.
+  void addSparseGradient(const Block& block, Range outputs, float factor, const Scratch& own,
+                         float* sums) const {
+    addSparseProducts(model_.layers[0], outputs, block, outputsOf(0, scratch_.errors), factor, own,
                       sums);
+  }
+
+  bool hasZeroErrors(int index) const {
+    return index + 1 < model_.layerCount && model_.layers[index].activation == Activation::relu;
   }
 
   bool isSparse(int index) const { return index == 0 && rows_.sparse; }
 
  private:
+  // Asks at once for lines that another core has just written, which else would come one by one.
+  static void fetchRows(const float* first, size_t rowCount, size_t pitch, Range columns) {
+    constexpr size_t kMostFloats = 1 << 12;
+    for (size_t r = 0; r < rowCount && r * columns.size() < kMostFloats; ++r) {
+      for (size_t k = columns.begin; k < columns.end; k += kPadding)
+        __builtin_prefetch(first + r * pitch + k);
+    }
+  }
+
+  Groups<kBlockRows> blocksOf(int index) const {
+    return Groups<kBlockRows>(model_.layers[index].outputs);
+  }
+
   static size_t pitchOf(const Layer& layer) { return layer.stride + kPadding; }
 
   Vectors weightsOf(const Layer& layer) const {

@@ -22,13 +22,13 @@ inline bool isPlainStep(const Optimizer& optimizer, const TrainState& state, con
           (isPlainStep(optimizer, state, layer.biases) && layer.biases.rate == layer.weights.rate));
 }
 
-// Describes a transposed layer as one long row, all weights and then all biases, which is the form
-// that OptimizerStep::apply takes.
-inline Layer asRows(Layer layer) {
-  if (layer.pitch == 0) return layer;
-  layer.inputs *= layer.pitch;
+// Describes some floats of a transposed layer as one long row, weights and then biases, which is
+// the form that OptimizerStep::apply takes.
+inline Layer asOneRow(Layer layer, size_t begin, size_t end) {
+  layer.inputs = layer.inputs * layer.pitch - static_cast<int>(begin);
   layer.outputs = 1;
-  layer.stride = layer.size;
+  layer.offset += begin;
+  layer.stride = end - begin;
   return layer;
 }
 

@@ -5,7 +5,7 @@
 // the forward pass and the second half during the update, which keeps memory busy throughout.
 #pragma once
 
-#include "simd.h"
+#include "crew.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
@@ -22,32 +22,22 @@ constexpr int kManySources = 32;
 // It takes this many independent sums to hide the latency of a multiply-add.
 constexpr int kChains = 4;
 
-template <class Cell>
-struct VectorsOf {
-  const Cell* const* items;
+struct Vectors {
+  const float* const* items;
   int count;
 };
 
-using Vectors = VectorsOf<float>;
-
-template <class Cell>
-constexpr size_t kCellsInLine = 64 / sizeof(Cell);
-
-// A long dot product is taken in ranges of elements. Each later range adds to the first one's sum.
-struct Range {
-  size_t begin, end;
-};
-
-// Tiles are not inlined, so that each has all the registers to itself.
-template <int Across, int Down, class Cell>
-__attribute__((noinline)) void dotTile(const Cell* const* across, const float* const* down,
-                                       const Cell* const* upcoming, Range range, float* out,
+// Tiles are not inlined, so that each has all the registers to itself. A long dot product is taken
+// in ranges of elements, and each later range adds to the first one's sum.
+template <int Across, int Down>
+__attribute__((noinline)) void dotTile(const float* const* across, const float* const* down,
+                                       const float* const* upcoming, Range range, float* out,
                                        size_t pitch) {
   constexpr int kSums = Across * Down;
   Floats sums[kSums] = {};
   size_t k = range.begin;
   do {
-    if (__builtin_expect(upcoming != nullptr, Down == 1) && k % (2 * kCellsInLine<Cell>) == 0) {
+    if (__builtin_expect(upcoming != nullptr, Down == 1) && k % (2 * kPadding) == 0) {
       LOCALSGD_UNROLL
       for (int a = 0; a < Across; ++a) prefetch(upcoming[a] + k / 2);
     }
@@ -56,7 +46,7 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
     for (int d = 0; d < Down; ++d) values[d] = inRegister(load(down[d] + k));
     LOCALSGD_UNROLL
     for (int a = 0; a < Across; ++a) {
-      Floats cells = loadCells(across[a] + k);
+      Floats cells = load(across[a] + k);
       if constexpr (Down > 1) cells = inRegister(cells);
       LOCALSGD_UNROLL
       for (int d = 0; d < Down; ++d) sums[d * Across + a] += values[d] * cells;
@@ -86,9 +76,8 @@ __attribute__((noinline)) void dotTile(const Cell* const* across, const float* c
 
 // out[a] = across[a] · down[0]. Up to a vector past the end may be overwritten.
 // `upcoming`, unless it is null, has a row to prefetch for each of `across`.
-template <class Cell>
-inline void dotEach(VectorsOf<Cell> across, Vectors down, const Cell* const* upcoming,
-                    size_t length, float* out) {
+inline void dotEach(Vectors across, Vectors down, const float* const* upcoming, size_t length,
+                    float* out) {
   for (int a = 0; a < across.count; a += kWideTile) {
     withConstant<kWideTile>(lesser(across.count - a, kWideTile),
                             [&](auto width) LOCALSGD_INLINE_LAMBDA {
@@ -131,11 +120,10 @@ inline void dotProducts(Vectors across, Vectors down, const float* const* upcomi
 }
 
 // Target t gains factor · Σ coefficients[t · perTarget + s · perSource] · sources[s].
-template <class Cell>
 struct Product {
-  VectorsOf<Cell> sources;
+  Vectors sources;
   // Unless it is null, this has a row to prefetch for each source.
-  const Cell* const* upcoming;
+  const float* const* upcoming;
   size_t length;
   const float* coefficients;
   size_t perTarget;
@@ -143,15 +131,35 @@ struct Product {
   float factor;
   float* targets;
   size_t targetPitch;
+  // The `length` floats of each source and each target start here.
+  size_t begin = 0;
+
+  Product withSources(size_t first, int count) const {
+    Product part = *this;
+    part.sources = {sources.items + first, count};
+    part.coefficients += first * perSource;
+    return part;
+  }
 };
 
-template <int Targets, int Width, class Cell>
-__attribute__((noinline)) void productTile(const Product<Cell>& product, size_t firstTarget,
-                                           size_t k) {
+// A tile of so few sums splits each into several chains, and so adds in another order. Whether a
+// product of that many targets has such a tile, if its length ends in a narrow one.
+inline bool splitsSums(int targetCount) {
+  const Groups<kTileTargets> groups(targetCount);
+  return kChains / groups.size(groups.count() - 1) > 1;
+}
+
+// A product may be cut at multiples of this many floats, with no change to any sum.
+inline size_t columnUnit(int targetCount) {
+  return splitsSums(targetCount) ? kTileVectors * kPadding : kPadding;
+}
+
+template <int Targets, int Width>
+__attribute__((noinline)) void productTile(const Product& product, size_t firstTarget, size_t k) {
   constexpr int kSums = Targets * Width;
   constexpr int kSplit = greater(kChains / kSums, 1);
-  const Cell* const* sources = product.sources.items;
-  const Cell* const* upcoming = firstTarget == 0 ? product.upcoming : nullptr;
+  const float* const* sources = product.sources.items;
+  const float* const* upcoming = firstTarget == 0 ? product.upcoming : nullptr;
   const int count = product.sources.count;
   const size_t perTarget = product.perTarget, perSource = product.perSource;
   const size_t prefetchAt = (product.length + k) / 2;
@@ -167,15 +175,15 @@ __attribute__((noinline)) void productTile(const Product<Cell>& product, size_t 
   const auto addSource = [&](int s, Floats* into) LOCALSGD_INLINE_LAMBDA {
     if (__builtin_expect(upcoming != nullptr, Targets == 1)) {
       LOCALSGD_UNROLL
-      for (size_t line = 0; 2 * line < Width * kLanes; line += kCellsInLine<Cell>) {
+      for (size_t line = 0; 2 * line < Width * kLanes; line += kPadding) {
         prefetch(upcoming[s] + prefetchAt + line);
       }
     }
-    const Cell* source = materialized(sources[s] + k);
+    const float* source = materialized(sources[s] + k);
     Floats cells[Width];
     LOCALSGD_UNROLL
     for (int v = 0; v < Width; ++v) {
-      cells[v] = loadCells(source + v * kLanes);
+      cells[v] = load(source + v * kLanes);
       if constexpr (Targets > 1) cells[v] = inRegister(cells[v]);
     }
     LOCALSGD_UNROLL
@@ -213,27 +221,24 @@ __attribute__((noinline)) void productTile(const Product<Cell>& product, size_t 
 
 // The loop over strips is outside that over targets, so that a strip of a block of sources stays in
 // L1 for all targets.
-template <class Cell, int MostTargets = kTileTargets>
-inline void addProducts(const Product<Cell>& whole, int targetCount) {
+inline void addProducts(const Product& whole, int targetCount) {
   constexpr size_t kStrip = kTileVectors * kLanes;
   const Groups<kTileTargets> groups(targetCount);
   const Groups<kBlockRows> blocks(whole.sources.count);
   for (int block = 0; block < blocks.count(); ++block) {
-    Product<Cell> product = whole;
-    product.sources = {whole.sources.items + blocks.first(block), blocks.size(block)};
-    product.coefficients += blocks.first(block) * whole.perSource;
-    for (size_t k = 0; k < product.length; k += kStrip) {
-      const int vectors = static_cast<int>(lesser(product.length - k, kStrip) / kLanes);
+    const Product product = whole.withSources(blocks.first(block), blocks.size(block));
+    for (size_t k = product.begin, end = k + product.length; k < end; k += kStrip) {
+      const int vectors = static_cast<int>(lesser(end - k, kStrip) / kLanes);
       for (int group = 0, fetched = 0; group < groups.count(); ++group) {
         // The next strip is prefetched a little at a time.
         for (; groups.count() > 2 && product.sources.count >= kManySources &&
                fetched * groups.count() < (group + 1) * product.sources.count;
              ++fetched) {
           LOCALSGD_UNROLL
-          for (size_t at = 0; at < kStrip; at += kCellsInLine<Cell>)
+          for (size_t at = 0; at < kStrip; at += kPadding)
             prefetch(product.sources.items[fetched] + k + kStrip + at);
         }
-        withConstant<MostTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
+        withConstant<kTileTargets>(groups.size(group), [&](auto size) LOCALSGD_INLINE_LAMBDA {
           withConstant<kTileVectors>(vectors, [&](auto width) LOCALSGD_INLINE_LAMBDA {
             productTile<decltype(size)::value, decltype(width)::value>(product, groups.first(group),
                                                                        k);

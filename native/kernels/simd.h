@@ -74,12 +74,12 @@ LOCALSGD_INLINE Vector inRegister(Vector value) {
   return value;
 }
 
-// Makes the compiler compute an address here and once, rather than at each use or so early that it
-// is spilled.
+// Makes the compiler compute an address or an offset here and once, rather than at each use or so
+// early that it is spilled.
 template <class T>
-LOCALSGD_INLINE T* materialized(T* pointer) {
-  __asm__ volatile("" : "+r"(pointer));
-  return pointer;
+LOCALSGD_INLINE T materialized(T address) {
+  __asm__ volatile("" : "+r"(address));
+  return address;
 }
 
 LOCALSGD_INLINE Floats splat(float value) { return value - Floats{}; }
@@ -129,27 +129,15 @@ LOCALSGD_INLINE Doubles loadWidened(const float* from) {
 
 LOCALSGD_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-LOCALSGD_INLINE Floats loadCells(const float* from) { return load(from); }
-
-// Gives exactly the floats that the pixels stand for, so that no result depends on how the rows are
-// stored.
-LOCALSGD_INLINE Floats loadCells(const Pixel* from) {
-#if defined(__AVX2__)
-  // 1/255 is split in two parts, so that the product is rounded once and equals the quotient.
-  constexpr float kHigh = 1.0f / 255, kLow = static_cast<float>(1.0 / 255 - kHigh);
-  const auto* bytes = reinterpret_cast<const __m128i*>(from);
+// Bit i is set if lane i of a comparison's result is true.
+LOCALSGD_INLINE uint32_t maskOf(Ints truths) {
 #if defined(__AVX512F__)
-  const Floats whole = __builtin_convertvector(
-      (Ints)_mm512_maskz_cvtepu8_epi32(0xffff, _mm_loadu_si128(bytes)), Floats);
-  return _mm512_fmadd_ps(whole, splat(kHigh), whole * kLow);
+  return _mm512_movepi32_mask((__m512i)truths);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps((Floats)truths);
 #else
-  const Floats whole =
-      __builtin_convertvector((Ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64(bytes)), Floats);
-  return _mm256_fmadd_ps(whole, splat(kHigh), whole * kLow);
-#endif
-#else
-  const Ints whole = {uint8_t(from[0]), uint8_t(from[1]), uint8_t(from[2]), uint8_t(from[3])};
-  return __builtin_convertvector(whole, Floats) / 255.0f;
+  const Ints bits = truths & laneBits();
+  return bits[0] | bits[1] | bits[2] | bits[3];
 #endif
 }
 
@@ -220,6 +208,13 @@ LOCALSGD_INLINE Floats sumEach(const Floats* vectors) {
     const Floats a = sumEach<lesser(Count, kHalf), kHalf>(vectors);
     Floats b = a;
     if constexpr (Count > kHalf) b = sumEach<Count - kHalf, kHalf>(vectors + kHalf);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    // The same sums, with one shuffle across the halves in place of two.
+    if constexpr (Span == kLanes && Count <= kHalf)
+      return _mm256_zextps128_ps256(_mm256_castps256_ps128(a) + _mm256_extractf128_ps(a, 1));
+    if constexpr (Span == kLanes)
+      return _mm256_blend_ps(a, b, 0xf0) + _mm256_permute2f128_ps(a, b, 0x21);
+#endif
     return alternate<kUnit, 0>(a, b, kEveryLane) + alternate<kUnit, 1>(a, b, kEveryLane);
   }
 }

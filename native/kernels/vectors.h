@@ -108,13 +108,7 @@ inline bool allFinite(const float* values, size_t length) {
   for (size_t at = 0; at < length; at += kLanes) {
     carried |= (load<Words>(values + at) & 0x7f800000u) + 0x00800000u;
   }
-#if defined(__AVX512F__)
-  return _mm512_movepi32_mask((__m512i)carried) == 0;
-#else
-  uint32_t any = 0;
-  for (int lane = 0; lane < kLanes; ++lane) any |= carried[lane];
-  return any >> 31 == 0;
-#endif
+  return maskOf((Ints)carried < 0) == 0;
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

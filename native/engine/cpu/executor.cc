@@ -23,7 +23,7 @@ void lowerTo(std::atomic<uint32_t>& lowest, uint32_t value) {
 }  // namespace
 
 Executor::Executor(StoreSpec spec, const Kernels& kernels, int threads)
-    : store_(std::move(spec)), kernels_(kernels), pool_(threads) {
+    : store_(std::move(spec), kernels.lanes), kernels_(kernels), pool_(threads), crews_(threads) {
   workers_.reserve(threads);
   for (int worker = 0; worker < threads; ++worker)
     workers_.emplace_back(store_, kernels, &cancelled_);
@@ -68,23 +68,44 @@ void Executor::execute(const ClockStage&, const Plan& plan, Outcome& outcome) {
 }
 
 void Executor::execute(const TrainStage& stage, const Plan&, Outcome& outcome) {
-  double workPerNode = kStepOverhead;
+  double workPerNode = kStepOverhead, workPerBlock = 0;
   if (stage.nodeCount > 0) {
     // The first node stands for all; a poor guess only costs speed.
     const uint32_t node = stage.nodes.at(0, 0);
     const double batch = std::min(stage.batchSize, store_.spec().shards[node].rowCount);
     workPerNode += stage.steps.at(0, node) * (2 * batch * store_.workPerRow() + kStepOverhead);
+    workPerBlock = std::min<double>(batch, store_.layout().blockRows(batch)) * store_.workPerRow();
     if (stage.from.isPresent()) workPerNode += kWorkPerElement * store_.slotSize();
   }
   if (store_.model().graph) makeRoom(largestBatch(stage.nodes, stage.nodeCount, stage.batchSize));
   std::atomic<uint32_t> firstFaulty = UINT32_MAX, faults = 0;
-  pool_.forRanges(stage.nodeCount, workPerNode, [&](size_t begin, size_t end, int worker) {
-    const FlushSubnormals flush;
-    const Faults met = workers_[worker].train(stage, begin, end);
+  const auto train = [&](size_t begin, size_t end, int worker, Crew* crew) {
+    const Faults met = workers_[worker].train(stage, begin, end, crew);
     if (met.count == 0) return;
     faults += met.count;
     lowerTo(firstFaulty, met.lowestNode);
-  });
+  };
+  const int seats = static_cast<int>(std::min<double>(
+      workPerBlock / kPartWork, std::min(pool_.threads(), store_.layout().mostParts())));
+  if (seats < 2) {
+    pool_.forRanges(stage.nodeCount, workPerNode, [&](size_t begin, size_t end, int worker) {
+      const FlushSubnormals flush;
+      train(begin, end, worker, nullptr);
+    });
+  } else {
+    // A thread trains whole nodes while any are left, and then helps with the steps of others.
+    const size_t threads = std::min<size_t>(pool_.threads(), size_t{stage.nodeCount} * seats);
+    const double workEach = workPerNode * stage.nodeCount / threads;
+    std::atomic<size_t> next = 0;
+    pool_.forRanges(threads, workEach, [&](size_t, size_t, int worker) {
+      const FlushSubnormals flush;
+      Crew& crew = crews_.open(worker, seats);
+      for (size_t i; !cancelled() && (i = next++) < stage.nodeCount;)
+        train(i, i + 1, worker, &crew);
+      crews_.close(worker);
+      crews_.help(workers_[worker].scratch());
+    });
+  }
   if (stage.undoesFaults) {
     outcome.results.push_back(faults);
   } else if (faults > 0) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "../backend.h"
+#include "../machine/crews.h"
 #include "../machine/thread_pool.h"
 #include "worker.h"
 
@@ -61,6 +62,7 @@ class Executor final : public Backend {
   HostStore store_;
   const Kernels& kernels_;
   ThreadPool pool_;
+  Crews crews_;
   std::vector<Worker> workers_;
   AliasCheck aliases_;
   std::optional<int32_t> faultyNode_;

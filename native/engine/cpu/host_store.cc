@@ -1,9 +1,7 @@
 #include "host_store.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <optional>
 
 #include "../require.h"
 
@@ -15,10 +13,8 @@ constexpr size_t kNearBytes = 512 << 10;
 
 // Rows that fit in cache as floats gain nothing from being smaller.
 bool mayKeepPixels(const RowLayout& row, size_t rowCount) {
-  return row.isBytes || (row.suitsPixels && rowCount * row.stride * sizeof(float) > kNearBytes);
+  return row.suitsPixels && rowCount * row.stride * sizeof(float) > kNearBytes;
 }
-
-float valueOf(Pixel pixel) { return static_cast<uint8_t>(pixel) / 255.0f; }
 
 Model weighted(Model model, const std::vector<float>& classWeights) {
   if (!classWeights.empty()) model.classWeights = classWeights.data();
@@ -37,11 +33,11 @@ std::optional<FloatBuffer> enlarged(const FloatBuffer& buffer, size_t rows, size
 
 }  // namespace
 
-HostStore::HostStore(StoreSpec spec)
+HostStore::HostStore(StoreSpec spec, size_t lanes)
     : Storage(std::move(spec)),
       features_(spec_.isSparse || layout_.row().isBytes ? 0 : spec_.rowCount, layout_.row().stride),
-      pixels_(mayKeepPixels(layout_.row(), spec_.rowCount) ? spec_.rowCount : 0,
-              (layout_.row().stride + sizeof(float) - 1) / sizeof(float)),
+      bytes_(layout_.row().isBytes ? spec_.rowCount : 0,
+             (layout_.row().stride + sizeof(float) - 1) / sizeof(float)),
       targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
       scalars_(spec_.scalarCount, kFloatsPerScalar),
@@ -49,23 +45,25 @@ HostStore::HostStore(StoreSpec spec)
       unitScales_(layout_.outputs(), 1),
       trainedModel_(weighted(layout_.model(spec_.loss, unitScales_.data()), spec_.classWeights)),
       sparseRows_(layout_.row(), spec_.isSparse ? spec_.rowCount : 0),
-      rows_{nullptr, nullptr, nullptr, targets_.data(),
-            features_.size() * sizeof(float) > kNearBytes},
+      rows_{nullptr, nullptr,         nullptr,
+            nullptr, targets_.data(), features_.size() * sizeof(float) > kNearBytes},
       counters_(counterCount()),
       lookaheads_(spec_.shards.size() * sizeof(Lookahead) <= kNearBytes ? spec_.shards.size() : 0) {
   memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
   if (spec_.isSparse) {
     rows_.sparse = sparseRows_.data();
-  } else if (pixels_.size() > 0) {
-    rows_.pixels = reinterpret_cast<const Pixel*>(pixels_.data());
+  } else if (layout_.row().isBytes) {
+    rows_.bytes = reinterpret_cast<const uint8_t*>(bytes_.data());
+  } else if (mayKeepPixels(layout_.row(), spec_.rowCount)) {
+    rows_.pixels = pixelRows_.emplace(spec_.rowCount, layout_.row().stride, lanes).data();
   } else {
     rows_.features = features_.data();
   }
 }
 
 size_t HostStore::bytes() const {
-  return sizeof(float) * ((rows_.pixels ? pixels_ : features_).size() + targets_.size() +
-                          slots_.size() + scalars_.size()) +
+  return sizeof(float) * (bytes_.size() + targets_.size() + slots_.size() + scalars_.size()) +
+         (pixelRows_ ? pixelRows_->bytes() : sizeof(float) * features_.size()) +
          sizeof(SparseEntry) * sparseRows_.entryCount();
 }
 
@@ -103,13 +101,15 @@ void HostStore::writeRows(size_t firstRow, std::span<const float> features,
                           std::span<const float> targets) {
   if (rows_.features) return Storage::writeRows(firstRow, features, targets);
   const size_t count = writeDenseTargets(firstRow, features, targets);
-  if (rows_.pixels) {
-    if (writePixels(firstRow * layout_.row().stride, features)) return;
+  const size_t stride = layout_.row().stride;
+  if (pixelRows_) {
+    size_t done = 0;
+    while (done < count && pixelRows_->write(firstRow + done, &features[done * stride])) ++done;
+    if (done == count) return;
     giveUpPixels();
     return Storage::writeRows(firstRow, features, targets);
   }
-  for (size_t r = 0; r < count; ++r)
-    sparseRows_.writeDense(firstRow + r, &features[r * layout_.row().stride]);
+  for (size_t r = 0; r < count; ++r) sparseRows_.writeDense(firstRow + r, &features[r * stride]);
   noteSparseRows();
 }
 
@@ -117,7 +117,7 @@ void HostStore::writeBytes(size_t firstRow, std::span<const uint8_t> bytes,
                            std::span<const float> targets) {
   writeByteTargets(firstRow, bytes, targets);
   std::ranges::copy(bytes,
-                    reinterpret_cast<uint8_t*>(pixels_.data()) + firstRow * layout_.row().stride);
+                    reinterpret_cast<uint8_t*>(bytes_.data()) + firstRow * layout_.row().stride);
 }
 
 void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
@@ -134,24 +134,9 @@ void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts
   noteSparseRows();
 }
 
-bool HostStore::writePixels(size_t at, std::span<const float> values) {
-  Pixel* pixels = reinterpret_cast<Pixel*>(pixels_.data()) + at;
-  bool arePixels = true;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const float value = values[i];
-    pixels[i] =
-        static_cast<Pixel>(static_cast<int>((value > 0 && value <= 1 ? value : 0) * 255 + 0.5f));
-    arePixels &= std::bit_cast<uint32_t>(valueOf(pixels[i])) == std::bit_cast<uint32_t>(value);
-  }
-  return arePixels;
-}
-
 void HostStore::giveUpPixels() {
-  // Zeros are skipped, so that pages which no row has reached stay untouched.
-  for (size_t i = 0; i < features_.size(); ++i) {
-    if (rows_.pixels[i] != Pixel{}) features_.data()[i] = valueOf(rows_.pixels[i]);
-  }
-  pixels_ = FloatBuffer(0, 0);
+  pixelRows_->unpack(features_.data());
+  pixelRows_.reset();
   rows_.pixels = nullptr;
   rows_.features = features_.data();
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
+
 #include "../machine/float_buffer.h"
 #include "../storage.h"
+#include "pixel_rows.h"
 #include "sparse_rows.h"
 
 namespace localsgd {
@@ -9,7 +12,8 @@ namespace localsgd {
 // Storage in the host's memory.
 class HostStore final : public Storage {
  public:
-  explicit HostStore(StoreSpec spec);
+  // `lanes` is that of the kernels.
+  HostStore(StoreSpec spec, size_t lanes);
 
   const Rows& rows() const { return rows_; }
   size_t bytes() const override;
@@ -47,15 +51,14 @@ class HostStore final : public Storage {
  private:
   void copy(void* to, const void* from, size_t bytes) override;
   void noteSparseRows();
-  // Returns false if a value is not of the form k / 255. Some pixels have been written then.
-  bool writePixels(size_t at, std::span<const float> values);
   // Turns the rows written so far into floats, and keeps floats from then on.
   void giveUpPixels();
 
   FloatBuffer features_;
   // The rows are kept here and not in `features_` for as long as every value written is a pixel.
-  // Each float of the buffer holds four.
-  FloatBuffer pixels_;
+  std::optional<PixelRows> pixelRows_;
+  // A graph's rows of bytes. Each float of the buffer holds four.
+  FloatBuffer bytes_;
   FloatBuffer targets_;
   FloatBuffer slots_;
   // Each scalar takes two floats.

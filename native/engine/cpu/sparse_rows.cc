@@ -1,6 +1,5 @@
 #include "sparse_rows.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "../require.h"
@@ -18,7 +17,7 @@ void SparseRows::writeDense(size_t row, const float* values) {
     // floats.
     count += std::bit_cast<uint32_t>(value) << 1 != 0;
   }
-  keep(row, count);
+  keep(row, entries, count);
 }
 
 void SparseRows::write(size_t row, std::span<const int32_t> indices,
@@ -31,29 +30,16 @@ void SparseRows::write(size_t row, std::span<const int32_t> indices,
     entries[i] = {index * pitch, values[i]};
   }
   entries[indices.size()] = {inputs * pitch, 1};
-  keep(row, indices.size() + layout_.hasConstant);
+  keep(row, entries, indices.size() + layout_.hasConstant);
 }
 
-SparseEntry* SparseRows::roomFor(size_t entries) {
-  entries += kEntryGroup;
-  if (free_.size() < entries) {
-    // Blocks grow with the whole, so that few rows take little and many get huge pages.
-    constexpr size_t kLeast = 1 << 10;
-    const size_t size = std::max({2 * entries, entryCount_, kLeast});
-    float* block = blocks_.emplace_back(size, sizeof(SparseEntry) / sizeof(float)).data();
-    free_ = {reinterpret_cast<SparseEntry*>(block), size};
-  }
-  return free_.data();
-}
-
-void SparseRows::keep(size_t row, size_t entries) {
+void SparseRows::keep(size_t row, SparseEntry* entries, size_t count) {
   const uint32_t pitch = layout_.weightPitch;
   // Each filler names another feature, or its update would wait for that of the one before.
-  for (uint32_t input = 0; entries >= 4 * kEntryGroup && entries % kEntryGroup != 0; ++input)
-    free_[entries++] = {input * pitch, 0};
-  rows_[row] = {free_.data(), entries};
-  free_ = free_.subspan(entries);
-  entryCount_ += entries;
+  for (uint32_t input = 0; count >= 4 * kEntryGroup && count % kEntryGroup != 0; ++input)
+    entries[count++] = {input * pitch, 0};
+  rows_[row] = {entries, count};
+  heap_.keep(count);
 }
 
 }  // namespace localsgd

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "../layout.h"
-#include "../machine/float_buffer.h"
+#include "row_heap.h"
 
 namespace localsgd {
 
@@ -14,22 +14,19 @@ class SparseRows {
   SparseRows(const RowLayout& layout, size_t rowCount) : layout_(layout), rows_(rowCount) {}
 
   const SparseRow* data() const { return rows_.data(); }
-  size_t entryCount() const { return entryCount_; }
+  size_t entryCount() const { return heap_.used(); }
 
   // `values` is a padded row, with its constant input.
   void writeDense(size_t row, const float* values);
   void write(size_t row, std::span<const int32_t> indices, std::span<const float> values);
 
  private:
-  SparseEntry* roomFor(size_t entries);
-  void keep(size_t row, size_t entries);
+  SparseEntry* roomFor(size_t entries) { return heap_.roomFor(entries + 2 * kEntryGroup); }
+  void keep(size_t row, SparseEntry* entries, size_t count);
 
   const RowLayout layout_;
   std::vector<SparseRow> rows_;
-  // Blocks never move, since the rows point into them.
-  std::vector<FloatBuffer> blocks_;
-  std::span<SparseEntry> free_;
-  size_t entryCount_ = 0;
+  RowHeap<SparseEntry> heap_;
 };
 
 }  // namespace localsgd

@@ -14,8 +14,11 @@ Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
       gradient_(1, store.slotSize()),
       hidden_(1, store.layout().scratch().hidden),
       errors_(1, store.layout().scratch().hidden),
+      passed_(1, store.layout().scratch().passed),
       strip_(store.spec().isSparse ? kBlockRows : 0, kMostStripOutputs),
       chains_(store.spec().isSparse, sizeof(InputChains) / sizeof(float)),
+      decoded_(store.layout().row().suitsPixels ? kBlockRows + 1 : 0,
+               store.slotSize() + kVectorGroup * kPadding),
       start_(3 * together_, store.slotSize()),
       arena_(0, 0),
       prepared_(1, store.layout().scratch().prepared),
@@ -24,12 +27,15 @@ Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
       hiddenRows_(store.layout().scratch().hiddenRows),
       compression_(store, kernels) {}
 
-Scratch Worker::scratch() {
-  return {outputs_.data(),    targets_.data(), gradient_.data(),
-          hidden_.data(),     errors_.data(),  weightRows_.data(),
-          hiddenRows_.data(), strip_.data(),   reinterpret_cast<InputChains*>(chains_.data()),
-          arena_.data(),      arenaRows_,      prepared_.data(),
-          workspace_.data()};
+Scratch Worker::scratch(Crew* crew) {
+  return {outputs_.data(),    targets_.data(),
+          gradient_.data(),   hidden_.data(),
+          errors_.data(),     passed_.data(),
+          weightRows_.data(), hiddenRows_.data(),
+          strip_.data(),      reinterpret_cast<InputChains*>(chains_.data()),
+          decoded_.data(),    crew,
+          arena_.data(),      arenaRows_,
+          prepared_.data(),   workspace_.data()};
 }
 
 void Worker::makeRoom(size_t batchSize) {
@@ -45,7 +51,7 @@ uint64_t Worker::rowsTrained() const {
          __atomic_load_n(&rowsDone_, __ATOMIC_RELAXED);
 }
 
-Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
+Faults Worker::train(const TrainStage& stage, size_t begin, size_t end, Crew* crew) {
   const auto startOf = [&](size_t i) { return start_.data() + 3 * i * store_.slotSize(); };
   Faults faults;
   while (begin < end && !__atomic_load_n(cancelled_, __ATOMIC_RELAXED)) {
@@ -58,7 +64,7 @@ Faults Worker::train(const TrainStage& stage, size_t begin, size_t end) {
     bool areFinite[kMostTogether];
     for (size_t i = 0; i < count; ++i)
       phases[i] = beginPhase(stage, begin + i, startOf(i), scores[i]);
-    runPhases(phases, count, areFinite);
+    runPhases(phases, count, crew, areFinite);
     for (size_t i = 0; i < count; ++i) {
       endPhase(stage, phases[i], startOf(i), areFinite[i]);
       reportLoss(stage.loss, begin + i, phases[i]);
@@ -84,7 +90,7 @@ void Worker::findGradient(const GradientStage& stage, size_t position,
   phase.rowsDone = &rowsDone;
   if (stage.loss.isPresent()) phase.score = &score;
   bool isFinite;
-  runPhases(&phase, 1, &isFinite);
+  runPhases(&phase, 1, nullptr, &isFinite);
   kernels_.map({Function::copy, {target}, {}, target, trainable}, 0, store_.slotSize());
   reportLoss(stage.loss, position, phase);
   if (stage.advances) advance(phase);
@@ -105,12 +111,12 @@ inline LocalPhase Worker::nextSteps(uint32_t node, uint32_t steps, uint32_t batc
           .score = nullptr};
 }
 
-inline void Worker::runPhases(const LocalPhase* phases, size_t count, bool* areFinite) {
+inline void Worker::runPhases(const LocalPhase* phases, size_t count, Crew* crew, bool* areFinite) {
   const Model& model = store_.trainedModel();
   if (model.graph) {
-    areFinite[0] = kernels_.trainGraph(model, store_.rows(), phases[0], scratch());
+    areFinite[0] = kernels_.trainGraph(model, store_.rows(), phases[0], scratch(crew));
   } else {
-    kernels_.train(model, store_.rows(), phases, count, scratch(), areFinite);
+    kernels_.train(model, store_.rows(), phases, count, scratch(crew), areFinite);
   }
 }
 

@@ -19,8 +19,8 @@ class alignas(64) Worker {
 
   // Call it before the next four. Only a graph's memory depends on the batch.
   void makeRoom(size_t batchSize);
-  // Trains the stage's nodes at [begin, end), unless it is cancelled.
-  Faults train(const TrainStage& stage, size_t begin, size_t end);
+  // Trains the stage's nodes at [begin, end), unless it is cancelled. `crew` may be null.
+  Faults train(const TrainStage& stage, size_t begin, size_t end, Crew* crew);
   // Does the stage's work for the node at `position`. `trainable` is HostStore::trainableMask().
   void findGradient(const GradientStage& stage, size_t position, const FrozenBits* trainable);
   Score score(const Model& model, const float* weights, size_t firstRow, size_t rowCount);
@@ -29,11 +29,12 @@ class alignas(64) Worker {
   uint64_t rowsTrained() const;
   Compression& compression() { return compression_; }
 
+  Scratch scratch(Crew* crew = nullptr);
+
  private:
-  Scratch scratch();
   // The next steps of a node, with no optimizer and no state yet.
   LocalPhase nextSteps(uint32_t node, uint32_t steps, uint32_t batchSize);
-  void runPhases(const LocalPhase* phases, size_t count, bool* areFinite);
+  void runPhases(const LocalPhase* phases, size_t count, Crew* crew, bool* areFinite);
   // Moves the node on in its stream, past the phase's rows.
   void advance(const LocalPhase& phase);
   // Sets the node's scalar to the mean of the phase's losses, if those were summed.
@@ -48,7 +49,7 @@ class alignas(64) Worker {
   const bool* cancelled_;
   // How many nodes are handed to the kernel at once.
   const size_t together_;
-  FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, strip_, chains_;
+  FloatBuffer outputs_, targets_, gradient_, hidden_, errors_, passed_, strip_, chains_, decoded_;
   // Each of those nodes' weights and both moments, as they were at the round's start. They serve as
   // the proximal anchor, and to undo a fault.
   FloatBuffer start_;

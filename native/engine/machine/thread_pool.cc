@@ -1,25 +1,12 @@
 #include "thread_pool.h"
 
 #include <algorithm>
-#include <chrono>
 #include <stdexcept>
 #include <system_error>
 
+#include "spin.h"
+
 namespace localsgd {
-namespace {
-
-// A thread spins long enough to bridge the gap between two stages, where waking it would dominate.
-constexpr std::chrono::microseconds kSpinTime{60};
-
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("yield");
-#endif
-}
-
-}  // namespace
 
 ThreadPool::ThreadPool(int threads) : threads_(threads) {
   if (threads < 1 || threads > kMaxThreads) throw std::invalid_argument("bad thread count");
@@ -72,15 +59,9 @@ void ThreadPool::claimPieces(int worker) {
 
 template <class Condition>
 void ThreadPool::await(std::condition_variable& signal, Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      std::unique_lock lock(mutex_);
-      signal.wait(lock, condition);
-      return;
-    }
-    relax();
-  }
+  if (spinUntil(condition)) return;
+  std::unique_lock lock(mutex_);
+  signal.wait(lock, condition);
 }
 
 void ThreadPool::wake(std::condition_variable& signal) {

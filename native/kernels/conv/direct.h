@@ -73,20 +73,21 @@ class Direct {
   }
 
   // An output's weights gain each pixel's error times its patch. `pitch` is that of the errors.
-  void addGradient(const float* errors, size_t pitch, const float* staged, float* gradient) const {
+  void addGradient(const float* errors, size_t pitch, const float* staged, Range outputs,
+                   float* gradient) const {
     for (size_t run = 0; run < p_.runs; ++run) {
       forEachStrip(p_.runLength, [&](size_t first, size_t floats) {
-        multiply({.targets = p_.outputs,
+        multiply({.targets = outputs.size(),
                   .runCount = p_.height,
                   .runLength = p_.width,
-                  .left = errors,
+                  .left = errors + outputs.begin,
                   .leftTarget = 1,
                   .runs = {nullptr, p_.width * pitch},
                   .leftStep = pitch,
                   .right = staged + runStarts[run] + first,
                   .rightRun = p_.startOfPatch(1, 0),
                   .rightStep = p_.startOfPatch(0, 1),
-                  .out = gradient + run * p_.runPitch + first,
+                  .out = gradient + outputs.begin * p_.weightPitch + run * p_.runPitch + first,
                   .outTarget = p_.weightPitch,
                   .start = nullptr},
                  floats);

@@ -110,15 +110,15 @@ class Listed {
     }
   }
 
-  // Lists each channel's errors that are not zero, each with its winning pixel's patch. It comes
-  // before the next two.
-  void list(const Value& pooled, const float* errors, const float* winners) const {
+  // Lists some channels' errors that are not zero, each with its winning pixel's patch. It comes
+  // before the next two, and `passErrorsDown` needs all channels.
+  void list(const Value& pooled, const float* errors, const float* winners, Range channels) const {
     const Offset* const patchStarts = direct_.patchStarts;
     ListEntry* const entries = byChannel_;
     Offset* const listedWinners = winners_;
-    const size_t size = pooled.size, pitch = pooled.pitch, channels = p_.outputs;
+    const size_t size = pooled.size, pitch = pooled.pitch;
     size_t count = 0;
-    for (size_t c = 0; c < channels; ++c) {
+    for (size_t c = channels.begin; c < channels.end; ++c) {
       channelStarts_[c] = count;
       for (size_t at = c; at < size; at += pitch) {
         const int32_t winner = load<int32_t>(winners + at);
@@ -130,16 +130,16 @@ class Listed {
         count += bits << 1 != 0;
       }
     }
-    channelStarts_[channels] = count;
+    channelStarts_[channels.end] = count;
   }
 
-  void addGradient(const float* staged, float* gradient) const {
-    multiplyLists({.lists = p_.outputs,
+  void addGradient(const float* staged, Range channels, float* gradient) const {
+    multiplyLists({.lists = channels.size(),
                    .entries = byChannel_,
-                   .starts = channelStarts_,
+                   .starts = channelStarts_ + channels.begin,
                    .from = staged,
                    .fromPieces = patchPieces_,
-                   .out = gradient,
+                   .out = gradient + channels.begin * p_.weightPitch,
                    .outs = {nullptr, p_.weightPitch},
                    .outPieces = weightPieces_},
                   pieces_, fitsHalfVector(p_.runLength));

@@ -79,10 +79,12 @@ struct Patches {
   // The reverse of `stage`, which adds to the image.
   void unstage(const float* staged, int group, float* image) const {
     const size_t pitch = input.pitch, count = inputs, columns = input.width;
+    const float* const end = image + input.size;
     image += group * count;
     for (int y = 0; y < input.height; ++y, image += columns * pitch) {
       const float* line = staged + startOfLine(y);
-      for (size_t x = 0; x < columns; ++x) addFloats(image + x * pitch, line + x * count, count);
+      for (size_t x = 0; x < columns; ++x)
+        addFloats(image + x * pitch, line + x * count, count, end);
     }
   }
 

@@ -72,7 +72,7 @@ class Winograd {
   void prepare(const float* weights) const {
     float* matrices = prepared_ + at_.byOutput;
     const size_t plane = at_.matrixPlane, lineStep = p_.runPitch, columnStep = p_.inputs;
-    forEachKernel([&](size_t kernel, size_t cell, int lanes) {
+    forEachKernel({0, p_.outputs}, [&](size_t kernel, size_t cell, int lanes) {
       transformSquare<Evaluate<Side>>(
           [&](int i, Floats* cells) LOCALSGD_INLINE_LAMBDA {
             LOCALSGD_UNROLL
@@ -105,16 +105,20 @@ class Winograd {
     });
   }
 
-  // Adds to `gradient` and to `below`, the images' errors. Either may be null.
+  // Adds to the gradient of some outputs, and to `below`, the images' errors, unless that is null.
   void backward(const float* images, size_t count, const float* errors, float* gradient,
-                float* below) const {
+                Range outputs, float* below) const {
     float *inputTiles = workspace_ + at_.inputTiles, *outputTiles = workspace_ + at_.outputTiles;
+    const Range read = below ? Range{0, p_.outputs} : outputs;
+    Images readErrors = outputsOf(errors + read.begin);
+    readErrors.channels = static_cast<int>(read.size());
     forEachChunk(count, [&](size_t first, size_t tiles) {
-      toPlanes<Evaluate<kTile>>(outputsOf(errors), first, tiles, outputTiles, at_.outputPlane);
-      if (gradient) {
+      toPlanes<Evaluate<kTile>>(readErrors, first, tiles, outputTiles + read.begin,
+                                at_.outputPlane);
+      if (outputs.size() > 0) {
         toPlanes<Spread>(inputsOf(images), first, tiles, inputTiles, at_.inputPlane);
         Upcoming upcoming[] = {linesOf(inputsOf(images), count, first + kChunk), {}};
-        sumOverTiles(tiles, first == 0, upcoming);
+        sumOverTiles(tiles, outputs, first == 0, upcoming);
       }
       if (!below) return;
       Upcoming upcoming[] = {linesOf(outputsOf(errors), count, first + kChunk),
@@ -124,7 +128,7 @@ class Winograd {
       fromPlanes<Unspread, true>(inputsOf(below), first, tiles, inputTiles, at_.inputPlane,
                                  nullptr);
     });
-    if (gradient) addGradient(gradient);
+    addGradient(gradient, outputs);
   }
 
  private:
@@ -170,11 +174,11 @@ class Winograd {
     return static_cast<float>(kPointScales[i] * kPointScales[j]);
   }
 
-  // Calls visit(kernel, cell, lanes) for each output and each vector of inputs, with its places in
+  // Calls visit(kernel, cell, lanes) for some outputs and each vector of inputs, with its places in
   // the weights and in a matrix.
   template <class Visit>
-  LOCALSGD_INLINE void forEachKernel(Visit visit) const {
-    for (size_t o = 0; o < p_.outputs; ++o) {
+  LOCALSGD_INLINE void forEachKernel(Range outputs, Visit visit) const {
+    for (size_t o = outputs.begin; o < outputs.end; ++o) {
       for (size_t c = 0; c < p_.inputs; c += kLanes)
         visit(o * p_.weightPitch + c, o * at_.inputs + c, int(p_.inputs - c));
     }
@@ -306,19 +310,19 @@ class Winograd {
   }
 
   // Adds to the gradient of each plane's matrix, or starts it.
-  void sumOverTiles(size_t tiles, bool isFirst, Upcoming* upcoming) const {
+  void sumOverTiles(size_t tiles, Range outputs, bool isFirst, Upcoming* upcoming) const {
     forEachStrip(paddedTo(p_.inputs, kLanes), [&](size_t first, size_t floats) {
-      multiply({.targets = p_.outputs,
+      multiply({.targets = outputs.size(),
                 .runCount = 1,
                 .runLength = tiles,
-                .left = workspace_ + at_.outputTiles,
+                .left = workspace_ + at_.outputTiles + outputs.begin,
                 .leftTarget = 1,
                 .runs = {nullptr, 0},
                 .leftStep = at_.outputs,
                 .right = workspace_ + at_.inputTiles + first,
                 .rightRun = 0,
                 .rightStep = at_.inputs,
-                .out = workspace_ + at_.gradient + first,
+                .out = workspace_ + at_.gradient + outputs.begin * at_.inputs + first,
                 .outTarget = at_.inputs,
                 .start = isFirst ? prepared_ + at_.zeros : nullptr,
                 .repeats = kPlanes,
@@ -330,10 +334,10 @@ class Winograd {
     });
   }
 
-  void addGradient(float* gradient) const {
+  void addGradient(float* gradient, Range outputs) const {
     const float* matrices = workspace_ + at_.gradient;
     const size_t plane = at_.matrixPlane, lineStep = p_.runPitch, columnStep = p_.inputs;
-    forEachKernel([&](size_t kernel, size_t cell, int lanes) {
+    forEachKernel(outputs, [&](size_t kernel, size_t cell, int lanes) {
       transformSquare<Collect<Side>>(
           [&](int j, Floats* cells) LOCALSGD_INLINE_LAMBDA {
             LOCALSGD_UNROLL

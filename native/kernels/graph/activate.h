@@ -40,7 +40,7 @@ inline void activateOutput(const Operation& op, const Pass& pass) {
     case Activation::tanh:
       return map([](Floats x) { return hyperbolicTangent(x); });
     case Activation::gelu:
-      if (pass.training) copy(pass.area(op.sumsOffset), values, length);
+      if (pass.training) copy(pass.area(op.sumsOffset, op.output.size), values, length);
       return map([](Floats x) { return x * normalAt(x).below; });
     case Activation::sigmoid:
       // This is the one that would not leave the padding zero.
@@ -59,8 +59,8 @@ inline void activateOutput(const Operation& op, const Pass& pass) {
 // Turns the errors of an operation's output into those of its sums.
 inline void passErrorsThroughActivation(const Operation& op, const Pass& pass) {
   const Activation activation = op.activation;
-  const float* kept =
-      activation == Activation::gelu ? pass.area(op.sumsOffset) : pass.values(op.output);
+  const float* kept = activation == Activation::gelu ? pass.area(op.sumsOffset, op.output.size)
+                                                     : pass.values(op.output);
   float* errors = pass.errors(op.output);
   const size_t length = pass.rows * op.output.size;
   const auto map = [=](auto function) LOCALSGD_INLINE_LAMBDA {

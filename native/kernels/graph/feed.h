@@ -42,19 +42,19 @@ inline void feedRow(const Graph& graph, const Rows& rows, size_t index, const Pa
                     size_t row) {
   float* input = pass.values(graph.input, row);
   const Shift shift = pass.training && isAugmented(graph.feed)
-                          ? drawShift(graph.feed, pass.training->keyOf(0, row))
+                          ? drawShift(graph.feed, pass.keyOf(0, row))
                           : Shift{};
-  if (rows.pixels) {
-    const Pixel* pixels = rows.pixels + index * graph.feed.stride;
+  if (rows.bytes) {
+    const uint8_t* bytes = rows.bytes + index * graph.feed.stride;
     const float* values = graph.feed.pixelValues;
     feedImage(graph, shift, input, [=](size_t c, size_t at) LOCALSGD_INLINE_LAMBDA {
-      return values[256 * c + static_cast<uint8_t>(pixels[at])];
+      return values[256 * c + bytes[at]];
     });
     return;
   }
   const float* features = rows.features ? rows.features + index * graph.feed.stride : nullptr;
   if (rows.sparse) {
-    float* dense = pass.scratch.workspace;
+    float* dense = pass.workspace;
     zero(dense, graph.feed.stride);
     const SparseRow sparse = rows.sparse[index];
     for (size_t i = 0; i < sparse.count; ++i)
@@ -68,9 +68,9 @@ inline void feedRow(const Graph& graph, const Rows& rows, size_t index, const Pa
 inline void prefetchRow(const Graph& graph, const Rows& rows, size_t index) {
   if (rows.sparse) return;
   constexpr size_t kMostBytes = 4096;
-  const size_t bytes = graph.feed.stride * (rows.pixels ? 1 : sizeof(float));
-  const char* stored = rows.pixels ? reinterpret_cast<const char*>(rows.pixels)
-                                   : reinterpret_cast<const char*>(rows.features);
+  const size_t bytes = graph.feed.stride * (rows.bytes ? 1 : sizeof(float));
+  const char* stored = rows.bytes ? reinterpret_cast<const char*>(rows.bytes)
+                                  : reinterpret_cast<const char*>(rows.features);
   for (size_t at = 0; at < lesser(bytes, kMostBytes); at += 64)
     prefetch(stored + index * bytes + at);
 }

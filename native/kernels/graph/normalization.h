@@ -8,7 +8,9 @@ namespace localsgd::LOCALSGD_ISA {
 
 inline void planNorm(const Operation& op, Needs& needs) {
   needs.tensors[kWeight] = needs.tensors[kBias] = vectorOf(op.output.channels);
-  needs.saved = needs.workspace = 2 * size_t(op.output.pitch);
+  // A row keeps its statistics, and its part of the gradient.
+  needs.saved = 4 * size_t(op.output.pitch);
+  needs.workspace = 2 * size_t(op.output.pitch);
   needs.work = 48.0 * op.output.size;
 }
 
@@ -72,17 +74,14 @@ class Normalization {
     }
   }
 
-  // The backward pass of `apply`.
+  // The backward pass of `apply`, up to `addGradient`.
   void passErrorsDown() const {
     const float* errors = pass_.errors(op_.output, row_);
     const float* weight = pass_.tensor(op_, kWeight);
-    float *weightGradient = pass_.gradient(op_, kWeight),
-          *biasGradient = pass_.gradient(op_, kBias);
-    float *plain = pass_.scratch.workspace, *along = plain + pitch_;
+    float *plain = pass_.workspace, *along = plain + pitch_;
     sumErrors([=](size_t at, int) LOCALSGD_INLINE_LAMBDA { return load(errors + at); });
+    copy(means + 2 * pitch_, plain, 2 * pitch_);
     for (int c = 0; c < channels_; c += kLanes) {
-      if (biasGradient) addTo(biasGradient + c, load(plain + c));
-      if (weightGradient) addTo(weightGradient + c, load(along + c));
       store(plain + c, load(plain + c) * load(weight + c));
       store(along + c, load(along + c) * load(weight + c));
     }
@@ -90,11 +89,20 @@ class Normalization {
                   LOCALSGD_INLINE_LAMBDA { return load(errors + at) * load(weight + c); });
   }
 
+  void addGradient() const {
+    float *weightGradient = pass_.gradient(op_, kWeight),
+          *biasGradient = pass_.gradient(op_, kBias);
+    for (int c = 0; c < channels_; c += kLanes) {
+      if (biasGradient) addTo(biasGradient + c, load(means + 2 * pitch_ + c));
+      if (weightGradient) addTo(weightGradient + c, load(means + 3 * pitch_ + c));
+    }
+  }
+
   // Leaves two sums for each channel in the workspace: of errorAt(at, c), and of that times the
   // normalized input.
   template <class ErrorAt>
   LOCALSGD_INLINE void sumErrors(ErrorAt errorAt) const {
-    float* sums = pass_.scratch.workspace;
+    float* sums = pass_.workspace;
     sumChannels(sums, [&](size_t at, int c) LOCALSGD_INLINE_LAMBDA {
       prefetch(inputs + at);
       return errorAt(at, c);
@@ -108,7 +116,7 @@ class Normalization {
   template <class ErrorAt>
   LOCALSGD_INLINE void addErrors(ErrorAt errorAt) const {
     if (!op_.inputs[0].hasErrors) return;
-    float *plain = pass_.scratch.workspace, *along = plain + pitch_;
+    float *plain = pass_.workspace, *along = plain + pitch_;
     averageGroups(plain);
     averageGroups(along);
     const size_t end = pixels_ * pitch_, pitch = pitch_;

@@ -20,6 +20,7 @@ struct OperationKernels {
   void (*prepare)(const Operation&, const Pass&);
   void (*forward)(const Operation&, const Pass&);
   void (*backward)(const Operation&, const Pass&);
+  TakesWhole takesWhole = TakesWhole::never;
 };
 
 template <class Kind>
@@ -27,6 +28,7 @@ constexpr OperationKernels kernelsOf() {
   OperationKernels kernels{Kind::plan, nullptr, Kind::forward, Kind::backward};
   if constexpr (requires(const Operation& op, const Pass& pass) { Kind::prepare(op, pass); })
     kernels.prepare = Kind::prepare;
+  if constexpr (requires { Kind::kTakesWhole; }) kernels.takesWhole = Kind::kTakesWhole;
   return kernels;
 }
 

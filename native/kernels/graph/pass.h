@@ -4,8 +4,13 @@
 // perhaps `prepare`. `forward` writes all of its output. `backward` adds to the errors of each
 // input that has them, and to the gradient of each tensor that trains. The caller applies the
 // activation.
+//
+// Where threads share a step, each calls these two on some of the rows, and so they may write
+// nothing past a row's end. An operation that sums over the rows says so in `kTakesWhole`. It then
+// gets the whole block, and may share out its work itself.
 #pragma once
 
+#include "../crew.h"
 #include "../graph.h"
 #include "../optimizer.h"
 #include "../shared/shapes.h"
@@ -20,11 +25,10 @@ struct Training {
   // The place of the block's first row in the node's stream.
   uint64_t position;
   bool isWholeBatch;
-
-  RandomKey keyOf(uint32_t site, size_t row) const {
-    return rowKey(phase.noiseKey, phase.stream.node, site, position + row);
-  }
 };
+
+// The passes in which an operation needs the whole block.
+enum class TakesWhole { never, backward, always };
 
 struct Pass {
   const Scratch& scratch;
@@ -32,16 +36,41 @@ struct Pass {
   size_t rows;
   // It is null while scoring.
   const Training* training;
+  // That of the thread which runs it. All other memory is the crew's leader's.
+  float* workspace = scratch.workspace;
+  // Its rows start at this row of the block.
+  size_t firstRow = 0;
 
-  float* area(size_t offset) const { return scratch.arena + offset * scratch.arenaRows; }
+  Pass on(const Part& part, Range range) const {
+    return {scratch, weights, range.size(), training, part.own.workspace, firstRow + range.begin};
+  }
+
+  // Calls body(pass) on parts of the rows. `work` is that of one row.
+  template <class Body>
+  void shareRows(double work, const Body& body) const {
+    share(scratch, partsFor(scratch, work * rows, rows), [&](const Part& part) {
+      const Range range = part.of(rows);
+      if (range.size() > 0) body(on(part, range));
+    });
+  }
+
+  RandomKey keyOf(uint32_t site, size_t row) const {
+    const LocalPhase& phase = training->phase;
+    return rowKey(phase.noiseKey, phase.stream.node, site, training->position + firstRow + row);
+  }
+
+  // A row's place in an array of the arena that has `size` floats for each.
+  float* area(size_t offset, size_t size, size_t row = 0) const {
+    return scratch.arena + offset * scratch.arenaRows + (firstRow + row) * size;
+  }
   float* values(const Value& value, size_t row = 0) const {
-    return area(value.offset) + row * value.size;
+    return area(value.offset, value.size, row);
   }
   float* errors(const Value& value, size_t row = 0) const {
-    return area(value.errorOffset) + row * value.size;
+    return area(value.errorOffset, value.size, row);
   }
   float* saved(const Operation& op, size_t row = 0) const {
-    return area(op.savedOffset) + row * op.needs.saved;
+    return area(op.savedOffset, op.needs.saved, row);
   }
   float* prepared(const Operation& op) const { return scratch.prepared + op.preparedOffset; }
   // Null if the operation has no such tensor.
@@ -83,9 +112,12 @@ inline void copy(float* to, const float* from, size_t count) {
   __builtin_memcpy(to, from, sizeof(float) * count);
 }
 
-// Adds `count` floats, at any alignment. It adds zeros to less than a vector after them.
-LOCALSGD_INLINE void addFloats(float* to, const float* from, int count) {
-  for (int k = 0; k < count; k += kLanes) addTo(to + k, firstLanes(load(from + k), count - k));
+// Adds `count` floats, at any alignment. It may add zeros after them, but not from `end` on.
+LOCALSGD_INLINE void addFloats(float* to, const float* from, int count, const float* end) {
+  int k = 0;
+  for (; k < count && end - (to + k) >= kLanes; k += kLanes)
+    addTo(to + k, firstLanes(load(from + k), count - k));
+  for (; k < count; ++k) to[k] += from[k];
 }
 
 // Returns Σ term(i · pitch) for i < count. Short sums are added up, so that long ones keep their
@@ -107,10 +139,11 @@ LOCALSGD_INLINE Floats sumOver(size_t count, size_t pitch, Term term) {
   return total;
 }
 
-// Adds the errors of all rows and pixels of the output to the bias's gradient.
-inline void addBiasGradient(const Operation& op, const Pass& pass) {
+// Adds the errors of all rows and pixels of the output to a part of the bias's gradient.
+inline void addBiasGradient(const Operation& op, const Pass& pass, const Part& part) {
+  const Range channels = part.of(op.output.channels, kPadding);
   float* gradient = pass.gradient(op, kBias);
-  for (int c = 0; gradient && c < op.output.channels; c += kLanes) {
+  for (size_t c = channels.begin; gradient && c < channels.end; c += kLanes) {
     const float* errors = pass.errors(op.output) + c;
     addTo(gradient + c,
           sumOver(pass.rows * pixelsOf(op.output), op.output.pitch,

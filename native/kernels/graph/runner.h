@@ -95,21 +95,42 @@ class GraphRunner {
 
   void prepare() const {
     const Pass pass{scratch_, weights_, 0, nullptr};
-    for (int index = 0; index < graph_.operationCount; ++index) {
-      const Operation& op = graph_.operations[index];
-      if (kOperations[op.kind].prepare) kOperations[op.kind].prepare(op, pass);
+    const Operation& last = graph_.operations[graph_.operationCount - 1];
+    const int parts = partsFor(scratch_, kElementWork * last.preparedOffset, graph_.operationCount);
+    int next = 0;
+    share(scratch_, parts, [&](const Part&) {
+      for (int i; (i = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED)) < graph_.operationCount;) {
+        const Operation& op = graph_.operations[i];
+        if (kOperations[op.kind].prepare) kOperations[op.kind].prepare(op, pass);
+      }
+    });
+  }
+
+  // Each thread takes its rows through all operations up to the next that needs the whole block.
+  void forward(const Pass& pass) const {
+    const Operation* const ops = graph_.operations;
+    for (int first = 0, end; first <= graph_.operationCount; first = end + 1) {
+      double work = kElementWork * (first == 0 ? graph_.input : ops[first - 1].output).size;
+      for (end = first; end < graph_.operationCount &&
+                        kOperations[ops[end].kind].takesWhole != TakesWhole::always;
+           ++end)
+        work += ops[end].needs.work;
+      pass.shareRows(work, [&](const Pass& some) {
+        first == 0 ? feed(some) : activateOutput(ops[first - 1], some);
+        for (int index = first; index < end; ++index) {
+          kOperations[ops[index].kind].forward(ops[index], some);
+          activateOutput(ops[index], some);
+        }
+      });
+      if (end < graph_.operationCount) kOperations[ops[end].kind].forward(ops[end], pass);
     }
   }
 
-  void forward(const Pass& pass) const {
+  void feed(const Pass& pass) const {
+    const Offset* const indices = indices_ + pass.firstRow;
     for (size_t row = 0; row < pass.rows; ++row) {
-      if (row + 1 < pass.rows) prefetchRow(graph_, rows_, indices_[row + 1]);
-      feedRow(graph_, rows_, indices_[row], pass, row);
-    }
-    for (int index = 0; index < graph_.operationCount; ++index) {
-      const Operation& op = graph_.operations[index];
-      kOperations[op.kind].forward(op, pass);
-      activateOutput(op, pass);
+      if (row + 1 < pass.rows) prefetchRow(graph_, rows_, indices[row + 1]);
+      feedRow(graph_, rows_, indices[row], pass, row);
     }
   }
 
@@ -138,29 +159,41 @@ class GraphRunner {
     }
   }
 
+  // Errors share memory, so all rows must be done with one operation before any starts the next.
   void backward(const Pass& pass) const {
     for (int index = graph_.operationCount - 1; index >= 0; --index) {
       const Operation& op = graph_.operations[index];
       if (!op.output.hasErrors) continue;
-      passErrorsThroughActivation(op, pass);
-      for (int i = 0; i < op.inputCount; ++i) {
-        if (op.clearsErrors[i]) zero(pass.errors(op.inputs[i]), pass.rows * op.inputs[i].size);
-      }
-      kOperations[op.kind].backward(op, pass);
+      const OperationKernels& kernels = kOperations[op.kind];
+      const bool takesRows = kernels.takesWhole == TakesWhole::never;
+      const double work = kElementWork * (op.output.size + op.inputs[0].size);
+      pass.shareRows(work + takesRows * op.needs.work, [&](const Pass& some) {
+        passErrorsThroughActivation(op, some);
+        for (int i = 0; i < op.inputCount; ++i) {
+          if (op.clearsErrors[i]) zero(some.errors(op.inputs[i]), some.rows * op.inputs[i].size);
+        }
+        if (takesRows) kernels.backward(op, some);
+      });
+      if (!takesRows) kernels.backward(op, pass);
     }
   }
 
   void applyGradient(const OptimizerStep& step, bool wasWholeBatch) const {
-    for (int index = 0; index < graph_.operationCount; ++index) {
-      const Operation& op = graph_.operations[index];
-      for (int kind = wasWholeBatch && op.needs.stepsWeight ? kBias : kWeight; kind <= kBias;
-           ++kind) {
-        const auto& [offset, size, group] = op.tensors[kind];
-        if (size == 0 || group.rate == 0) continue;
-        step.apply(group, offset, size, scratch_.gradient + offset);
-        zero(scratch_.gradient + offset, size);
+    const int parts = partsFor(scratch_, kElementWork * model_.slotSize, model_.slotSize);
+    share(scratch_, parts, [&](const Part& part) {
+      for (int index = 0; index < graph_.operationCount; ++index) {
+        const Operation& op = graph_.operations[index];
+        for (int kind = wasWholeBatch && op.needs.stepsWeight ? kBias : kWeight; kind <= kBias;
+             ++kind) {
+          const auto& [offset, size, group] = op.tensors[kind];
+          const Range own = part.of(size, kPadding);
+          if (own.size() == 0 || group.rate == 0) continue;
+          float* gradient = scratch_.gradient + offset + own.begin;
+          step.apply(group, offset + own.begin, own.size(), gradient);
+          zero(gradient, own.size());
+        }
       }
-    }
+    });
   }
 
   const Model& model_;

@@ -39,10 +39,11 @@ LOCALSGD_INLINE Floats throughActivation(Activation activation, Floats output, F
 }
 
 // Turns a layer's sums into a row of the next layer's inputs: it activates them, and writes the
-// constant and the padding.
-inline void activateRow(Activation activation, const Layer& next, float* row) {
+// constant and the padding. It does the floats from `begin` up to `end`.
+inline void activateRow(Activation activation, const Layer& next, float* row, size_t begin,
+                        size_t end) {
   const Floats constant = splat(next.bias ? 1 : 0);
-  for (size_t k = 0; k < next.stride; k += kLanes) {
+  for (size_t k = begin; k < end; k += kLanes) {
     const Ints index = laneIndices() + static_cast<int32_t>(k);
     const Floats tail = index == next.inputs ? constant : Floats{};
     store(row + k, index < next.inputs ? activate(activation, load(row + k)) : tail);

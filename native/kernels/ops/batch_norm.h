@@ -6,6 +6,8 @@
 namespace localsgd::LOCALSGD_ISA {
 
 struct BatchNorm {
+  static constexpr TakesWhole kTakesWhole = TakesWhole::always;
+
   static void plan(const Operation& op, Needs& needs) {
     needs.tensors[kRunningMean] = needs.tensors[kRunningVariance] = vectorOf(op.output.channels);
     needs.needsWholeBatch = true;
@@ -25,7 +27,11 @@ struct BatchNorm {
     norm.apply();
   }
 
-  static void backward(const Operation& op, const Pass& pass) { over(op, pass).passErrorsDown(); }
+  static void backward(const Operation& op, const Pass& pass) {
+    const Normalization norm = over(op, pass);
+    norm.passErrorsDown();
+    norm.addGradient();
+  }
 
  private:
   static Normalization over(const Operation& op, const Pass& pass) {

@@ -23,7 +23,8 @@ struct Concat {
     for (const Value& part : op.inputs) {
       float* below = pass.errors(part);
       for (size_t pixel = 0; part.hasErrors && pixel < pass.rows * pixelsOf(part); ++pixel)
-        addFloats(below + pixel * part.pitch, errors + pixel * op.output.pitch, part.channels);
+        addFloats(below + pixel * part.pitch, errors + pixel * op.output.pitch, part.channels,
+                  below + pass.rows * part.size);
       errors += part.channels;
     }
   }

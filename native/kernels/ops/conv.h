@@ -10,6 +10,8 @@ namespace localsgd::LOCALSGD_ISA {
 
 class Conv {
  public:
+  static constexpr TakesWhole kTakesWhole = TakesWhole::backward;
+
   static void plan(const Operation& op, Needs& needs) {
     const Memory memory(op);
     const Patches& p = memory.patches;
@@ -29,7 +31,16 @@ class Conv {
 
   static void prepare(const Operation& op, const Pass& pass) { Conv(op, pass).prepare(); }
   static void forward(const Operation& op, const Pass& pass) { Conv(op, pass).forward(); }
-  static void backward(const Operation& op, const Pass& pass) { Conv(op, pass).backward(); }
+
+  // Threads take rows to pass the errors down, and output channels to sum the gradient.
+  static void backward(const Operation& op, const Pass& pass) {
+    const int parts = partsFor(pass.scratch, op.needs.work * pass.rows / 4, op.output.channels);
+    share(pass.scratch, parts, [&](const Part& part) {
+      addBiasGradient(op, pass, part);
+      const Pass own = pass.on(part, {0, pass.rows});
+      Conv(op, own).backward(part);
+    });
+  }
 
  private:
   // A method that is not used takes its places from `unused`.
@@ -61,7 +72,7 @@ class Conv {
         at_(op),
         p_(at_.patches),
         prepared_(pass.prepared(op)),
-        workspace_(pass.scratch.workspace),
+        workspace_(pass.workspace),
         direct_(p_, at_.direct, prepared_) {}
 
   Listed listed() const { return Listed(p_, direct_, at_.listed, prepared_, workspace_); }
@@ -123,23 +134,22 @@ class Conv {
     }
   }
 
-  void backward() const {
-    const Value& input = op_.inputs[0];
+  void backward(const Part& part) const {
+    if (at_.usesWinograd && !hasFusedPool(op_)) return backwardByWinograd(part);
     float* gradient = pass_.gradient(op_, kWeight);
-    addBiasGradient(op_, pass_);
-    if (at_.usesWinograd && !hasFusedPool(op_)) {
-      return withWinograd([&](const auto& method) {
-        method.backward(pass_.values(input), pass_.rows, pass_.errors(op_.output), gradient,
-                        input.hasErrors ? pass_.errors(input) : nullptr);
-      });
-    }
+    const Range channels = gradient ? part.of(op_.output.channels) : Range{};
+    const Range rows = op_.inputs[0].hasErrors ? part.of(pass_.rows) : Range{};
     clearStaging();
     for (size_t row = 0; row < pass_.rows; ++row) {
-      for (int group = 0; group < p_.groups; ++group) backwardImage(row, group);
+      for (size_t group = 0, first = 0; group < size_t(p_.groups); ++group, first += p_.outputs) {
+        const auto within = [&](size_t c) { return lesser(greater(c, first) - first, p_.outputs); };
+        backwardImage(row, group, {within(channels.begin), within(channels.end)},
+                      row >= rows.begin && row < rows.end);
+      }
     }
     // Vectors ran past the end of each run, into its padding.
-    const size_t runs = gradient && p_.runPitch > p_.runLength ? op_.output.channels * p_.runs : 0;
-    for (size_t run = 0; run < runs; ++run) {
+    if (p_.runPitch == p_.runLength) return;
+    for (size_t run = channels.begin * p_.runs; run < channels.end * p_.runs; ++run) {
       for (size_t k = p_.runLength / kLanes * kLanes; k < p_.runLength; k += kLanes) {
         float* last = gradient + run * p_.runPitch + k;
         store(last, firstLanes(load(last), p_.runLength - k));
@@ -147,17 +157,42 @@ class Conv {
     }
   }
 
-  void backwardImage(size_t row, int group) const {
+  // Each part of the gradient transforms all images again, so the threads divide the two jobs
+  // before they divide either.
+  void backwardByWinograd(const Part& part) const {
+    const Value& input = op_.inputs[0];
+    float* gradient = pass_.gradient(op_, kWeight);
+    const auto run = [&](Range rows, Range channels, bool passesDown) {
+      if (rows.size() == 0 || (channels.size() == 0 && !passesDown)) return;
+      withWinograd([&](const auto& method) {
+        method.backward(pass_.values(input, rows.begin), rows.size(),
+                        pass_.errors(op_.output, rows.begin), gradient, channels,
+                        passesDown ? pass_.errors(input, rows.begin) : nullptr);
+      });
+    };
+    const Range all{0, pass_.rows};
+    if (part.count == 1) return run(all, {0, gradient ? p_.outputs : 0}, input.hasErrors);
+    const int summing = !gradient ? 0 : input.hasErrors ? part.count / 2 : part.count;
+    if (part.index < summing)
+      return run(all, Part{part.index, summing, part.own}.of(p_.outputs, kPadding), false);
+    run(Part{part.index - summing, part.count - summing, part.own}.of(pass_.rows), {},
+        input.hasErrors);
+  }
+
+  // Sums the gradient of some of the group's outputs, and may pass the image's errors down.
+  void backwardImage(size_t row, int group, Range outputs, bool passesDown) const {
     const float* errors = pass_.errors(op_.output, row) + group * p_.outputs;
     const size_t pitch = op_.output.pitch;
-    if (hasFusedPool(op_)) listed().list(op_.output, errors, pass_.saved(op_, row));
-    if (float* gradient = pass_.gradient(op_, kWeight)) {
-      gradient += group * p_.outputs * p_.weightPitch;
+    if (hasFusedPool(op_))
+      listed().list(op_.output, errors, pass_.saved(op_, row),
+                    passesDown ? Range{0, p_.outputs} : outputs);
+    if (outputs.size() > 0) {
+      float* gradient = pass_.gradient(op_, kWeight) + group * p_.outputs * p_.weightPitch;
       const float* staged = stage(row, group);
-      hasFusedPool(op_) ? listed().addGradient(staged, gradient)
-                        : direct_.addGradient(errors, pitch, staged, gradient);
+      hasFusedPool(op_) ? listed().addGradient(staged, outputs, gradient)
+                        : direct_.addGradient(errors, pitch, staged, outputs, gradient);
     }
-    if (!op_.inputs[0].hasErrors) return;
+    if (!passesDown) return;
     float* below = pass_.errors(op_.inputs[0], row);
     float* staged = p_.isInPlace() ? below : workspace_ + at_.direct.stagedErrors;
     if (staged != below) zero(staged, p_.stagedSize);

@@ -19,7 +19,7 @@ struct Dropout {
     const uint32_t least = static_cast<uint32_t>(op.settings[0] * 0x1p32);
     const Floats gain = splat(static_cast<float>(1 / (1 - op.settings[0])));
     for (size_t row = 0; row < pass.rows; ++row) {
-      const RandomKey key = pass.training->keyOf(op.site, row);
+      const RandomKey key = pass.keyOf(op.site, row);
       const float* inputs = pass.values(op.inputs[0], row);
       float *outputs = pass.values(output, row), *factors = pass.saved(op, row);
       size_t at = 0;

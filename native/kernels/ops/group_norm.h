@@ -6,6 +6,8 @@
 namespace localsgd::LOCALSGD_ISA {
 
 struct GroupNorm {
+  static constexpr TakesWhole kTakesWhole = TakesWhole::backward;
+
   static void plan(const Operation& op, Needs& needs) { planNorm(op, needs); }
 
   static void forward(const Operation& op, const Pass& pass) {
@@ -18,7 +20,10 @@ struct GroupNorm {
   }
 
   static void backward(const Operation& op, const Pass& pass) {
-    for (size_t row = 0; row < pass.rows; ++row) over(op, pass, row).passErrorsDown();
+    pass.shareRows(op.needs.work, [&](const Pass& some) {
+      for (size_t row = 0; row < some.rows; ++row) over(op, some, row).passErrorsDown();
+    });
+    for (size_t row = 0; row < pass.rows; ++row) over(op, pass, row).addGradient();
   }
 
  private:

@@ -7,6 +7,8 @@
 namespace localsgd::LOCALSGD_ISA {
 
 struct LayerNorm {
+  static constexpr TakesWhole kTakesWhole = TakesWhole::backward;
+
   static void plan(const Operation& op, Needs& needs) {
     planNorm(op, needs);
     const Value& output = op.output;

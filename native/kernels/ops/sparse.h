@@ -3,6 +3,9 @@
 #pragma once
 
 #include "../batch_loader.h"
+#include "../by_length.h"
+#include "../crew.h"
+#include "../strip.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
@@ -15,81 +18,16 @@ struct MatrixView {
   MatrixView from(size_t output) const { return {&at(output, 0), perOutput, perRow}; }
 };
 
-// Outputs are taken in strips as wide as the registers allow, so that weights are read in long
-// runs.
-constexpr int kMostStripLines =
-    lesser<int>(3 * kRegisters / 4 * kLanes / kPadding, kMostStripOutputs / kPadding);
+// A layer with this many padded outputs is wide: each of its sums is one chain, so it may be cut
+// anywhere. The strips of a narrower one decide the order of its sums, and so are fixed.
+constexpr int kWidePitch = 8 * kPadding;
+constexpr int kMostNarrowLines =
+    lesser<int>(3 * kRegisters / 4 * kLanes, kWidePitch - 1) / kPadding;
+static_assert(kMostStripParts * kLanes <= kMostStripOutputs);
 
-// The values of a run of outputs, held in as many registers as they need.
+// The floats from one row to the next in Scratch::strip.
 template <int Outputs>
-struct Strip {
-  static constexpr int kPartLanes = lesser(Outputs, kLanes);
-  static constexpr int kParts = Outputs / kPartLanes;
-  using Part = typename VectorOf<kPartLanes>::Type;
-  Part parts[kParts];
-
-  static LOCALSGD_INLINE Part partAt(const float* from, int p) {
-    const Part part = load<Part>(from + p * kPartLanes);
-    // With the one part in a register, the multiply-add takes an entry's value straight from
-    // memory.
-    return kParts == 1 && kLanes == 16 ? inRegister(part) : part;
-  }
-
-  static LOCALSGD_INLINE Strip at(const float* from) {
-    Strip strip;
-    LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) strip.parts[p] = partAt(from, p);
-    return strip;
-  }
-
-  LOCALSGD_INLINE void storeAt(float* to) const {
-    LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) store(to + p * kPartLanes, parts[p]);
-  }
-
-  LOCALSGD_INLINE void gain(float factor, const float* from) {
-    LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) parts[p] += factor * partAt(from, p);
-  }
-
-  LOCALSGD_INLINE void addTo(float* to, float factor) const {
-    LOCALSGD_UNROLL
-    for (int p = 0; p < kParts; ++p) store(to + p * kPartLanes, partAt(to, p) + factor * parts[p]);
-  }
-};
-
-// Calls body(first output, width as a constant) over a layer's padded outputs.
-template <class Body>
-LOCALSGD_INLINE void forEachStrip(const Layer& layer, Body body) {
-  if (layer.pitch == 1) return body(0, Constant<1>{});
-  if (layer.pitch == 4) return body(0, Constant<4>{});
-  if (layer.pitch == 8) return body(0, Constant<8>{});
-  const Groups<kMostStripLines> strips(layer.pitch / kPadding);
-  for (int strip = 0; strip < strips.count(); ++strip) {
-    withConstant<kMostStripLines>(strips.size(strip), [&](auto lines) {
-      body(strips.first(strip) * kPadding, Constant<decltype(lines)::value * kPadding>{});
-    });
-  }
-}
-
-// Calls visit(entry, i) on each entry of row r, with i cycling through [0, Group). Meanwhile it
-// prefetches half of the row that comes a block later. The forward pass fetches that row's first
-// half, and the update its second.
-template <int Group, bool FetchesEnd, class Visit>
-LOCALSGD_INLINE void forEachEntry(const Block& block, int r, Visit visit) {
-  const SparseRow row = block.sparse[r], later = block.sparse[block.hasUpcoming * block.count + r];
-  uintptr_t fetched =
-      reinterpret_cast<uintptr_t>(later.entries + FetchesEnd * later.count) - FetchesEnd;
-  prefetch(reinterpret_cast<const void*>(fetched));
-  const SparseEntry* entry = row.entries;
-  for (const SparseEntry* end = entry + row.count / Group * Group; entry < end; entry += Group) {
-    fetched += (FetchesEnd ? -Group : Group) * static_cast<int>(sizeof *entry / 2);
-    prefetch(reinterpret_cast<const void*>(fetched));
-    LOCALSGD_UNROLL
-    for (int i = 0; i < Group; ++i) visit(entry[i], i);
-  }
-  for (; Group > 1 && entry < row.entries + row.count; ++entry) visit(*entry, 0);
-}
+constexpr int kScratchPitch = Outputs == 12 ? 16 : Outputs;
 
 // This many entries are taken at once, which is enough to hide the latency of a multiply-add.
 template <int Outputs>
@@ -97,24 +35,89 @@ constexpr int kEntriesAtOnce = Strip<Outputs>::kParts > 6   ? 1
                                : Strip<Outputs>::kParts > 2 ? 2
                                                             : kEntryGroup / Strip<Outputs>::kParts;
 
+// Calls body(first output, width, entries at once), the last two as constants, over some outputs of
+// a wide layer or all of a narrow one.
+template <class Body>
+LOCALSGD_INLINE void forEachStrip(const Layer& layer, Range outputs, bool goesBack, Body body) {
+  if (layer.pitch >= kWidePitch) {
+    const Groups<kMostStripParts> strips((outputs.size() + kLanes - 1) / kLanes);
+    for (int i = 0; i < strips.count(); ++i) {
+      const int strip = goesBack ? strips.count() - 1 - i : i;
+      withConstant<kMostStripParts>(strips.size(strip), [&](auto parts) {
+        body(outputs.begin + strips.first(strip) * kLanes,
+             Constant<decltype(parts)::value * kLanes>{}, Constant<1>{});
+      });
+    }
+    return;
+  }
+  const auto narrow = [&](int first, auto width) {
+    body(first, width, Constant<kEntriesAtOnce<decltype(width)::value>>{});
+  };
+  if (layer.pitch == 1) return narrow(0, Constant<1>{});
+  if (layer.pitch == 4) return narrow(0, Constant<4>{});
+  if (layer.pitch == 8) return narrow(0, Constant<8>{});
+  // Ten classes are common, and need only three quarters of a line.
+  if constexpr (kLanes < 16) {
+    if (layer.outputs <= 12) return body(0, Constant<12>{}, Constant<kEntriesAtOnce<16>>{});
+  }
+  const Groups<kMostNarrowLines> strips(layer.pitch / kPadding);
+  for (int strip = 0; strip < strips.count(); ++strip) {
+    withConstant<kMostNarrowLines>(strips.size(strip), [&](auto lines) {
+      narrow(strips.first(strip) * kPadding, Constant<decltype(lines)::value * kPadding>{});
+    });
+  }
+}
+
+// Calls visit(value, place, i, later) on each entry of row r, with i cycling through [0, Group).
+// Each place is read Ahead entries early, or the loads that need it would fill the processor's
+// queues; `later` is that of the entry so far ahead. Meanwhile it prefetches half of the row that
+// comes a block later. The forward pass fetches that row's first half, and the update its second.
+template <int Group, int Ahead, bool FetchesEnd, class Visit>
+LOCALSGD_INLINE void forEachEntry(const Block& block, int r, Visit visit) {
+  const SparseRow row = block.sparse[r], later = block.sparse[block.hasUpcoming * block.count + r];
+  uintptr_t fetched =
+      reinterpret_cast<uintptr_t>(later.entries + FetchesEnd * later.count) - FetchesEnd;
+  prefetch(reinterpret_cast<const void*>(fetched));
+  const SparseEntry* entry = row.entries;
+  constexpr int kStep = Group > 2 ? kEntryGroup : greater(Group, Ahead);
+  size_t places[Ahead + 1];
+  LOCALSGD_UNROLL
+  for (int i = 0; i < Ahead; ++i) places[i] = entry[i].place;
+  for (const SparseEntry* end = entry + row.count / kStep * kStep; entry < end; entry += kStep) {
+    fetched += (FetchesEnd ? -kStep : kStep) * static_cast<int>(sizeof *entry / 2);
+    prefetch(reinterpret_cast<const void*>(fetched));
+    LOCALSGD_UNROLL
+    for (int i = 0; i < kStep; ++i) {
+      size_t& coming = places[i % greater(Ahead, 1)];
+      const size_t place = Ahead > 0 ? coming : entry[i].place;
+      if constexpr (Ahead > 0) coming = materialized<size_t>(entry[i + Ahead].place);
+      visit(entry[i].value, place, i % Group, Ahead > 0 ? coming : place);
+    }
+  }
+  const SparseEntry* const end = row.entries + row.count;
+  for (; kStep > Group && end - entry >= Group; entry += Group) {
+    LOCALSGD_UNROLL
+    for (int i = 0; i < Group; ++i) visit(entry[i].value, entry[i].place, i, entry[i].place);
+  }
+  for (; Group > 1 && entry < end; ++entry) visit(entry->value, entry->place, 0, entry->place);
+}
+
 // Row r's sums go to [r · perRow].
-template <int Outputs>
+template <int Outputs, int Split>
 __attribute__((noinline)) void forwardStrip(const float* weights, const Block& block, float* sums,
                                             size_t perRow) {
-  constexpr int kSplit = kEntriesAtOnce<Outputs>;
+  // The weights of a wide layer do not stay in L1.
+  constexpr int kAhead = Split == 1 ? 2 : 0;
   for (int r = 0; r < block.count; ++r) {
-    Strip<Outputs> totals[kSplit] = {};
-    forEachEntry<kSplit, false>(
-        block, r, [&](const SparseEntry& entry, int i) LOCALSGD_INLINE_LAMBDA {
-          const float* at = weights + entry.place;
-          totals[i].gain(entry.value, Strip<Outputs>::kParts > 1 ? materialized(at) : at);
+    Strip<Outputs> totals[Split] = {};
+    forEachEntry<Split, kAhead, false>(
+        block, r, [&](float value, size_t place, int i, size_t later) LOCALSGD_INLINE_LAMBDA {
+          const float* at = weights + place;
+          totals[i].gain(value, Outputs > kLanes ? materialized(at) : at);
+          if constexpr (kAhead > 0) Strip<Outputs>::fetch(materialized(weights + later));
         });
     LOCALSGD_UNROLL
-    for (int i = 1; i < kSplit; ++i) {
-      LOCALSGD_UNROLL
-      for (int p = 0; p < Strip<Outputs>::kParts; ++p)
-        totals[kSplit - 1 - i].parts[p] += totals[kSplit - i].parts[p];
-    }
+    for (int i = 1; i < Split; ++i) totals[Split - 1 - i] += totals[Split - i];
     totals[0].storeAt(sums + r * perRow);
   }
 }
@@ -155,90 +158,105 @@ inline void fromMatrix(MatrixView matrix, float factor, int outputs, int rowCoun
   }
 }
 
-inline void sparseForward(const Layer& layer, const float* weights, const Block& block,
-                          const Scratch& scratch, MatrixView sums) {
-  forEachStrip(layer, [&](int first, auto width) {
-    constexpr int kOutputs = decltype(width)::value;
+inline void sparseForward(const Layer& layer, Range outputs, const float* weights,
+                          const Block& block, const Scratch& scratch, MatrixView sums) {
+  forEachStrip(layer, outputs, false, [&](int first, auto width, auto split) {
+    constexpr int kOutputs = decltype(width)::value, kAtOnce = decltype(split)::value;
     // The sums can go straight to their places if those are hidden rows, which have room for the
     // padding, or if there is only one output.
     if (sums.perOutput == 1 || kOutputs == 1)
-      return forwardStrip<kOutputs>(weights + first, block, &sums.at(first, 0), sums.perRow);
-    forwardStrip<kOutputs>(weights + first, block, scratch.strip, kOutputs);
-    toMatrix(scratch.strip, kOutputs, block.count, lesser(layer.outputs - first, kOutputs),
-             sums.from(first));
+      return forwardStrip<kOutputs, kAtOnce>(weights + first, block, &sums.at(first, 0),
+                                             sums.perRow);
+    forwardStrip<kOutputs, kAtOnce>(weights + first, block, scratch.strip, kScratchPitch<kOutputs>);
+    toMatrix(scratch.strip, kScratchPitch<kOutputs>, block.count,
+             lesser(layer.outputs - first, kOutputs), sums.from(first));
   });
 }
 
 template <int Outputs>
 __attribute__((noinline)) void addByRows(const Block& block, const float* scaled, float* sums) {
+  constexpr int kAtOnce = kEntriesAtOnce<Outputs>;
   for (int r = 0; r < block.count; ++r) {
-    const auto error = Strip<Outputs>::at(scaled + r * Outputs);
-    forEachEntry<kEntriesAtOnce<Outputs>, true>(
-        block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
-          float* at = sums + entry.place;
-          error.addTo(Strip<Outputs>::kParts > 1 ? materialized(at) : at, entry.value);
+    const auto error = Strip<Outputs>::at(scaled + r * kScratchPitch<Outputs>);
+    forEachEntry<kAtOnce, lesser(kAtOnce, 4), true>(
+        block, r, [&](float value, size_t place, int, size_t) LOCALSGD_INLINE_LAMBDA {
+          error.addTo(Outputs > kLanes ? materialized(sums + place) : sums + place, value);
         });
   }
 }
 
-// Sorts a block's entries by input, each input's in the order of the rows. Returns how many inputs
-// have any; or 0, having done nothing, if the entries are too few to share inputs or too many to
-// fit.
-inline int chainByInput(const Layer& layer, const Block& block, InputChains& chains) {
+// Sorts a block's entries by input, each input's in the order of the rows. It leaves no chains if
+// the entries are too few to share inputs or too many to fit.
+inline void chainByInput(const Layer& layer, const Block& block, InputChains& chains) {
+  chains.count = 0;
+  // A narrower layer's update takes less time than the sorting would.
+  constexpr int kFewestChained = 6 * kPadding;
+  if (layer.pitch < kFewestChained) return;
   size_t total = 0;
   for (int r = 0; r < block.count; ++r) total += block.sparse[r].count;
-  if (total < layer.stride || total >= kMostLinks) return 0;
+  if (total < layer.stride || total >= kMostLinks) return;
   // Multiplying by this divides by the pitch. It is exact, since a place is a multiple of the
   // pitch.
   const uint64_t reciprocal = (uint64_t{1} << 32) / layer.pitch + 1;
   uint16_t used = 0;
   for (int r = block.count - 1; r >= 0; --r) {
-    forEachEntry<kEntryGroup, true>(
-        block, r, [&](const SparseEntry& entry, int) LOCALSGD_INLINE_LAMBDA {
-          uint16_t& head = chains.heads[entry.place * reciprocal >> 32];
-          chains.links[++used] = {head, static_cast<uint16_t>(r), entry.value};
-          head = used;
+    forEachEntry<kEntryGroup, 0, true>(
+        block, r, [&](float value, size_t place, int, size_t) LOCALSGD_INLINE_LAMBDA {
+          InputChains::Head& head = chains.heads[place * reciprocal >> 32];
+          chains.links[++used] = {head.link, static_cast<uint16_t>(r), value};
+          head = {used, static_cast<uint16_t>(head.length + 1)};
         });
   }
   int count = 0;
   for (size_t input = 0; input < layer.stride; ++input) {
-    chains.starts[count] = {static_cast<uint16_t>(input), chains.heads[input]};
-    count += chains.heads[input] != 0;
+    chains.inputs[count] = static_cast<uint16_t>(input);
+    count += chains.heads[input].link != 0;
   }
+  sortByLength(
+      count, [&](int i) { return chains.heads[chains.inputs[i]].length; },
+      [&](int i, int rank) {
+        chains.starts[rank] = {chains.inputs[i], chains.heads[chains.inputs[i]].link};
+      });
   __builtin_memset(chains.heads, 0, sizeof *chains.heads * layer.stride);
-  return count;
+  chains.count = count;
 }
 
 // Gives the sums of addByRows in the same order, but visits each input's weights only once.
 template <int Outputs>
-__attribute__((noinline)) void addByInputs(const InputChains& chains, int inputCount, size_t pitch,
+__attribute__((noinline)) void addByInputs(const InputChains& chains, size_t pitch,
                                            const float* scaled, float* sums) {
-  for (int i = 0; i < inputCount; ++i) {
-    float* at = materialized(sums + chains.starts[i].input * pitch);
+  // Each address is found a turn early, as in forEachEntry.
+  float* coming = sums + chains.starts[0].input * pitch;
+  for (int i = 0, count = chains.count; i < count; ++i) {
+    float* const at = coming;
+    const InputChains::Link* link = &chains.links[chains.starts[i].link];
+    const float* error = materialized(scaled + link->row * kScratchPitch<Outputs>);
+    coming = materialized(sums + chains.starts[i + 1].input * pitch);
     auto strip = Strip<Outputs>::at(at);
-    uint32_t next = chains.starts[i].link;
+    Strip<Outputs>::fetch(coming);
+    size_t next;
     do {
-      const InputChains::Link& link = chains.links[next];
-      strip.gain(link.value, materialized(scaled + link.row * Outputs));
-      next = link.next;
+      const float* const from = error;
+      const float value = link->value;
+      link = &chains.links[next = link->next];
+      error = materialized(scaled + link->row * kScratchPitch<Outputs>);
+      strip.gain(value, from);
     } while (next != 0);
     strip.storeAt(at);
   }
 }
 
-// Adds factor · rows × errors to `sums`.
-inline void addSparseProducts(const Layer& layer, const Block& block, MatrixView errors,
-                              float factor, const Scratch& scratch, float* sums) {
-  // A narrower layer's update takes less time than the sorting would.
-  constexpr int kFewestChained = 6 * kPadding;
-  const int chained =
-      layer.pitch >= kFewestChained ? chainByInput(layer, block, *scratch.chains) : 0;
-  forEachStrip(layer, [&](int first, auto width) {
+// Adds factor · rows × errors to some outputs of `sums`. The chains must be those of the block. The
+// strips go in the reverse of the forward pass's order, so each pass starts with what is in cache.
+inline void addSparseProducts(const Layer& layer, Range outputs, const Block& block,
+                              MatrixView errors, float factor, const Scratch& scratch,
+                              float* sums) {
+  forEachStrip(layer, outputs, true, [&](int first, auto width, auto) {
     constexpr int kOutputs = decltype(width)::value;
     fromMatrix(errors.from(first), factor, lesser(layer.outputs - first, kOutputs), block.count,
-               kOutputs, scratch.strip);
-    if (chained > 0) {
-      addByInputs<kOutputs>(*scratch.chains, chained, layer.pitch, scratch.strip, sums + first);
+               kScratchPitch<kOutputs>, scratch.strip);
+    if (scratch.chains->count > 0) {
+      addByInputs<kOutputs>(*scratch.chains, layer.pitch, scratch.strip, sums + first);
     } else {
       addByRows<kOutputs>(block, scratch.strip, sums + first);
     }
