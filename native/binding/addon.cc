@@ -11,6 +11,7 @@
 #include "arguments.h"
 #include "engine_handle.h"
 #include "model.h"
+#include "rows.h"
 
 namespace localsgd {
 namespace {
@@ -25,19 +26,18 @@ class Addon : public Napi::Addon<Addon> {
                  InstanceValue("Engine", EngineHandle::define(env)),
                  InstanceValue("layOut", Napi::Function::New<layOut>(env)),
                  InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
-                 InstanceMethod("compress", &Addon::compress)});
+                 InstanceMethod("compress", &Addon::compress),
+                 InstanceValue("countLines", Napi::Function::New<binding::countLines>(env)),
+                 InstanceValue("sumColumns", Napi::Function::New<binding::sumColumns>(env)),
+                 InstanceMethod("takeNumberLines", &Addon::withPool<binding::takeNumberLines>),
+                 InstanceMethod("scaleRows", &Addon::withPool<binding::scaleRows>)});
   }
 
  private:
   // These three work on the caller's own arrays. They block, so no JavaScript can move or free an
   // array meanwhile.
   void combine(const Napi::CallbackInfo& info) {
-    require(info[0].IsArray(), "expected an array of vectors");
-    const auto list = info[0].As<Napi::Array>();
-    // Reading an element can run a getter, so all are read before any view is taken.
-    std::vector<Napi::Value> vectors;
-    for (uint32_t i = 0; i < list.Length(); ++i) vectors.push_back(list[i]);
-
+    const auto vectors = itemsOf(info[0]);
     const auto coefficients = viewOf<double>(info[1]);
     const auto out = viewOf<float>(info[2]);
     require(coefficients.size() == vectors.size(), "expected a coefficient for each vector");
@@ -99,6 +99,11 @@ class Addon : public Napi::Addon<Addon> {
     return Napi::Number::New(info.Env(), localsgd::compress(kernels(text(info[8])), compressor, key,
                                                             wholeNumber(info[6]), values.data(),
                                                             length, scratch.data()));
+  }
+
+  template <auto Function>
+  Napi::Value withPool(const Napi::CallbackInfo& info) {
+    return Function(info, pool(wholeNumber(info[info.Length() - 1])));
   }
 
   // The answer is kept between calls, since asking the processor takes microseconds under a

@@ -6,6 +6,7 @@
 
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "../engine/require.h"
 #include "../kernels/kernels.h"
@@ -27,6 +28,15 @@ std::span<Element> viewOf(const Napi::Value& value) {
               type == kType,
           "expected a typed array of another kind");
   return {static_cast<Element*>(data), length};
+}
+
+// Reading an element can run a getter, so call this before any view is taken.
+inline std::vector<Napi::Value> itemsOf(const Napi::Value& value) {
+  require(value.IsArray(), "expected an array of vectors");
+  const auto list = value.As<Napi::Array>();
+  std::vector<Napi::Value> items;
+  for (uint32_t i = 0; i < list.Length(); ++i) items.push_back(list[i]);
+  return items;
 }
 
 inline uint32_t wholeNumber(double number, uint32_t most = INT32_MAX) {

@@ -117,8 +117,8 @@ void EngineHandle::deliver(Napi::Env env, Napi::Function listener, std::nullptr_
 }
 
 void EngineHandle::writeRows(const Napi::CallbackInfo& info) {
-  engine().idleStore().writeRows(wholeNumber(info[0]), viewOf<float>(info[1]),
-                                 viewOf<float>(info[2]));
+  engine().idleStore().writeUnpadded(wholeNumber(info[0]), viewOf<float>(info[1]),
+                                     viewOf<float>(info[2]));
   reportMemory();
 }
 

@@ -21,13 +21,16 @@ struct Outcome {
   std::string error;
 };
 
-// A backend is storage, and a processor that runs plans on it. Only cancel() and rowsTrained() may
-// be called while another thread uses it.
+// A backend is storage, and a processor that runs plans on it. Only prepare(), cancel() and
+// rowsTrained() may be called while another thread uses it.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual Storage& storage() = 0;
+
+  // The engine's thread calls this first, while another may be writing the rows.
+  virtual void prepare() {}
 
   // Asks `shouldPause` before each round. After a fault, every later plan reports it and runs
   // nothing, so non-finite weights never spread.

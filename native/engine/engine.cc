@@ -35,6 +35,7 @@ void Engine::submit(std::span<const int32_t> words, std::span<const double> numb
 }
 
 void Engine::serve() noexcept {
+  backend_->prepare();
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });

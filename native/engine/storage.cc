@@ -45,28 +45,37 @@ void Storage::writeRows(size_t firstRow, std::span<const float> features,
   copy(memory_.features + firstRow * layout_.row().stride, features.data(), features.size_bytes());
 }
 
-void Storage::writeImages(size_t firstRow, std::span<const uint8_t> pixels,
-                          std::span<const float> values, std::span<const float> targets) {
+template <class Cell, class ToFloat>
+void Storage::padAndWrite(size_t firstRow, std::span<const Cell> cells,
+                          std::span<const float> targets, ToFloat toFloat) {
   // Rows are converted a few at a time, so that they are still in cache when they are stored.
   constexpr size_t kFloatsAtOnce = 1 << 15;
   const size_t inputs = layout_.row().features, stride = layout_.row().stride;
-  const size_t rowCount = pixels.size() / inputs, perRow = model_.targetsPerRow;
-  require(
-      values.size() == 256 && pixels.size() % inputs == 0 && targets.size() == rowCount * perRow,
-      "expected whole images");
-  const size_t rowsAtOnce = kFloatsAtOnce / stride + 1;
+  const size_t rowCount = cells.size() / inputs, perRow = model_.targetsPerRow;
+  require(cells.size() % inputs == 0 && targets.size() == rowCount * perRow, "expected whole rows");
+  const size_t rowsAtOnce = std::min(kFloatsAtOnce / stride + 1, rowCount);
   std::vector<float> rows(rowsAtOnce * stride);
   for (size_t first = 0; first < rowCount; first += rowsAtOnce) {
     const size_t count = std::min(rowsAtOnce, rowCount - first);
     for (size_t r = 0; r < count; ++r) {
       float* row = &rows[r * stride];
-      std::ranges::transform(pixels.subspan((first + r) * inputs, inputs), row,
-                             [&](uint8_t pixel) { return values[pixel]; });
+      std::ranges::transform(cells.subspan((first + r) * inputs, inputs), row, toFloat);
       if (layout_.row().hasConstant) row[inputs] = 1;
     }
     writeRows(firstRow + first, std::span(rows).first(count * stride),
               targets.subspan(first * perRow, count * perRow));
   }
+}
+
+void Storage::writeUnpadded(size_t firstRow, std::span<const float> features,
+                            std::span<const float> targets) {
+  padAndWrite(firstRow, features, targets, [](float value) { return value; });
+}
+
+void Storage::writeImages(size_t firstRow, std::span<const uint8_t> pixels,
+                          std::span<const float> values, std::span<const float> targets) {
+  require(values.size() == 256, "expected a value for each byte");
+  padAndWrite(firstRow, pixels, targets, [&](uint8_t pixel) { return values[pixel]; });
 }
 
 size_t Storage::writeDenseTargets(size_t firstRow, std::span<const float> features,

@@ -53,8 +53,11 @@ class Storage {
   // The address is for the kernels. On a device, the host cannot read it.
   float* slot(size_t index) const { return memory_.slots + index * slotSize(); }
 
+  // Writes rows that have their constant and their padding.
   virtual void writeRows(size_t firstRow, std::span<const float> features,
                          std::span<const float> targets);
+  void writeUnpadded(size_t firstRow, std::span<const float> features,
+                     std::span<const float> targets);
   // Writes unpadded rows of bytes, each of which stands for one of 256 `values`.
   void writeImages(size_t firstRow, std::span<const uint8_t> pixels, std::span<const float> values,
                    std::span<const float> targets);
@@ -97,6 +100,9 @@ class Storage {
  private:
   // Copies between that memory and the host's, in either direction. The copy is complete on return.
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
+  template <class Cell, class ToFloat>
+  void padAndWrite(size_t firstRow, std::span<const Cell> cells, std::span<const float> targets,
+                   ToFloat toFloat);
   float* checkedSlots(size_t first, size_t length) const;
 };
 

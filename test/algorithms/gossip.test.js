@@ -16,7 +16,10 @@ const RING = [
 
 function groupsIn(sampler, round, present) {
   const groups = [];
-  sampler.forEachGroup(round, present, (members) => groups.push(members));
+  const { members, ends } = sampler;
+  sampler.draw(round, present);
+  for (const [group, end] of ends.view().entries())
+    groups.push([...members.values.subarray(group > 0 ? ends.values[group - 1] : 0, end)]);
   return groups;
 }
 

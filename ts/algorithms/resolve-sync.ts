@@ -90,7 +90,8 @@ export async function resolveSync(
 
   const rows = sum(shardSizes);
   const isUniform = sync.weighting === 'uniform';
-  const shares = Float64Array.from(shardSizes, (size) => (isUniform ? 1 / nodes : size / rows));
+  const shares = new Float64Array(nodes);
+  for (let node = 0; node < nodes; node++) shares[node] = isUniform ? 1 / nodes : shardSizes[node] / rows;
   const { trainableCount: trainable, bufferCount: buffers } = parameters;
   const localTensors = localTensorsOf(spec, shape, warn);
   const encoding = encodingOfTensors(

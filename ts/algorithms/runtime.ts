@@ -82,6 +82,11 @@ export class AlgorithmRuntime {
     this.start?.plan(context, 0);
   }
 
+  /** Draws some of a round's gossip groups ahead of `planRound`, and returns whether all are drawn. */
+  drawSome(round: number): boolean {
+    return this.usual?.tracer.ops.every(({ roster }) => roster?.drawSome(round) ?? true) ?? true;
+  }
+
   planRound(context: RoundContext, round: number): void {
     const { usual } = this;
     let missing: Tracer['required'][number] | undefined;

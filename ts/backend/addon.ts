@@ -1,18 +1,13 @@
-// Loads the CPU's native addon, and declares what it exports.
-import { existsSync, readFileSync } from 'node:fs';
+// What the CPU's native addon exports for computing.
 import type { RandomKey } from '../random/generator.js';
-import { LocalSgdError, messageOf } from '../support/errors.js';
-import { availableCores } from '../support/machine/cores.js';
-import { packageFile, packageRoot, requireDependency } from '../support/package.js';
+import { LocalSgdError } from '../support/errors.js';
+import { type AddonStatus, loadNative } from '../support/native.js';
 import { listed, show } from '../support/wording.js';
 import type { Outcome } from './backend.js';
 import type { LayoutSpec } from './layout.js';
 
 /** The kernels take arrays in multiples of this many floats. It is kPadding in native/kernels/kernels.h. */
 export const NATIVE_PADDING = 16;
-
-/** Streaming long vectors is bound by memory, which a few cores saturate. */
-const MOST_STREAMING_THREADS = 8;
 
 /** A model that is no stack of dense layers. ts/backend/native-graph.ts writes these records. */
 export interface NativeGraph {
@@ -133,50 +128,10 @@ export interface Addon extends EngineAddon {
   ): number;
 }
 
-export type AddonStatus =
-  | { readonly addon: Addon; readonly problem?: undefined }
-  | { readonly addon?: undefined; readonly problem: string };
-
-let status: AddonStatus | undefined;
-
-/**
- * Gives the addon, or the cause and the cure of its absence. It throws in a bundle that cannot find the
- * package.
- */
-export function loadAddon(): AddonStatus {
-  status ??= tryToLoad();
-  return status;
+export function loadAddon(): AddonStatus<Addon> {
+  return loadNative();
 }
 
-const BUILD_TOOLS =
-  process.platform === 'win32'
-    ? "Visual Studio's C++ and Clang tools and Python"
-    : 'a C++20 compiler, make and Python';
-
-/** What scripts/toolchain.js noted of a build that failed. */
-function lastFailure(): string {
-  const note = packageFile('build/failure.txt');
-  return existsSync(note) ? `, and a build from source ${readFileSync(note, 'utf8')}` : '';
-}
-
-function tryToLoad(): AddonStatus {
-  const root = packageRoot();
-  try {
-    return { addon: requireDependency<(folder: string) => Addon>('node-gyp-build')(root) };
-  } catch (problem) {
-    const firstLine = messageOf(problem).trim().split('\n')[0];
-    const cause = firstLine.startsWith('No native build')
-      ? `it has not been built for ${process.platform} ${process.arch}`
-      : firstLine;
-    return {
-      problem:
-        `The native engine did not load: ${cause}${lastFailure()}. ` +
-        `To build it, install ${BUILD_TOOLS}, then run \`npm run install\` in ${root}`,
-    };
-  }
-}
-
-/** The fastest instruction set, unless LOCALSGD_ISA names another. */
 export function chooseInstructionSet(addon: Addon): string {
   const available = addon.instructionSets;
   const forced = process.env.LOCALSGD_ISA?.trim().toLowerCase();
@@ -194,11 +149,4 @@ export function chooseInstructionSet(addon: Addon): string {
 export function nativeKernels(): { addon: Addon; instructionSet: string } | undefined {
   const { addon } = loadAddon();
   return addon && { addon, instructionSet: chooseInstructionSet(addon) };
-}
-
-let cores: number | undefined;
-
-export function streamingThreads(): number {
-  cores ??= availableCores();
-  return Math.min(cores, MOST_STREAMING_THREADS);
 }

@@ -101,10 +101,7 @@ export class NativeBackend implements StoringBackend {
       this.engine.writeSparseRows(firstRow, features.starts, features.indices, features.values, targets);
       return;
     }
-    const { shape, inputStride } = this.layout;
-    const packed = new Float32Array((features.length / shape.inputs) * inputStride);
-    this.layout.packRows(features, packed);
-    this.access(() => this.engine.writeRows(firstRow, packed, targets));
+    this.access(() => this.engine.writeRows(firstRow, features, targets));
   }
 
   writeImages(firstRow: number, pixels: Uint8Array, values: Float32Array, targets: Float32Array): void {

@@ -108,9 +108,9 @@ function whoDecidesNodes(spec: DataSpec, { name, groups }: Examples, rule: strin
 }
 
 function warnOfTinyNodes({ sizes }: Partition, rule: string, warn: Warn): void {
-  const tiny = sizes.filter((size) => size === 1).length;
   // If all nodes are about this small, the user asked for it.
-  if (tiny === 0 || sizes.every((size) => size <= 2)) return;
+  if (!sizes.includes(1) || sizes.every((size) => size <= 2)) return;
+  const tiny = sizes.reduce((count, size) => count + Number(size === 1), 0);
   const cure = rule.startsWith('dirichlet') ? ` A least size, as in ${rule},10, evens that out.` : '';
   warn(
     'DATA',

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { nativeKernels, streamingThreads } from '../backend/addon.js';
+import { nativeKernels } from '../backend/addon.js';
 import { combine } from '../backend/js/vectors.js';
 import { refuseArgument } from '../support/arguments.js';
+import { streamingThreads } from '../support/native.js';
 import { sum } from '../support/numbers.js';
 import { counted, show } from '../support/wording.js';
 import { requireVector, safeFrom } from './vectors.js';

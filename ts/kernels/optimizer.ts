@@ -1,4 +1,3 @@
-import { streamingThreads } from '../backend/addon.js';
 import { stepFlat } from '../backend/stepping.js';
 import { option } from '../config/option.js';
 import { defineOptions } from '../config/schema.js';
@@ -8,6 +7,7 @@ import { MAX_COUNT, momentCount, type Optimizer as Settings } from '../plan/plan
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
+import { streamingThreads } from '../support/native.js';
 import { counted, grouped, show } from '../support/wording.js';
 import { requireFinite, requireVector, safeFrom } from './vectors.js';
 

@@ -14,13 +14,16 @@ import {
   type Training,
   trainingResultCount,
 } from './stages.js';
-import { WireWriter } from './wire.js';
+import { type WirePosition, WireWriter } from './wire.js';
 
 /** An argument of `map`: a slot for each item, or a scalar that stands for all values. */
 export interface MapArgument {
   readonly isScalar: boolean;
   readonly at: Operand;
 }
+
+/** A longer combine stage is written as several, so that what a backend decodes at once stays small. */
+const MOST_COMBINATIONS = 1 << 15;
 
 function requireArity(fn: FunctionName, count: number): void {
   if (count !== ARITY[fn]) throw new TypeError(`A plan gives ${fn} ${count} of its ${ARITY[fn]} arguments.`);
@@ -31,8 +34,13 @@ function requireArity(fn: FunctionName, count: number): void {
  * results, its method returns the index of the first among those of the plan.
  */
 export class PlanBuilder {
-  private readonly output = new WireWriter();
+  private readonly output: WireWriter;
   private resultCount = 0;
+
+  /** @param expected About how long the plan will be, which saves growing it. */
+  constructor(expected?: WirePosition) {
+    this.output = new WireWriter(expected);
+  }
 
   /** Writes a stage that was decoded from another plan. */
   add(stage: Stage): number {
@@ -54,10 +62,18 @@ export class PlanBuilder {
     return results > 0 ? this.reserveResults(results) : undefined;
   }
 
-  /** Writes stages that give no results, as another builder has finished them. That is faster than encoding them again. */
-  append({ words, numbers }: Plan): void {
-    this.output.wordList(words, words.length);
-    this.output.numberList(numbers, numbers.length);
+  position(): WirePosition {
+    return this.output.position();
+  }
+
+  /** The stages since a position, for `append`. They must give no results. */
+  copySince(start: WirePosition): Plan {
+    return this.output.copySince(start);
+  }
+
+  /** Writes such stages again, which is faster than encoding them. */
+  append(stages: Plan): void {
+    this.output.append(stages);
   }
 
   step(weights: number, gradient: number, moments: readonly number[], optimizer: Optimizer): void {
@@ -78,8 +94,23 @@ export class PlanBuilder {
 
   /** Adds a combination to the combine stage that was just started. A target may be a source too. */
   combine(sources: ArrayLike<number>, coefficients: ArrayLike<number>, targets: ArrayLike<number>): void {
-    this.output.countItem();
+    this.countCombination();
     writeCombination(this.output, sources, coefficients, targets);
+  }
+
+  /** The same for stretches of longer lists, which all start at `begin`. */
+  combineRange(
+    sources: Int32Array,
+    coefficients: Float64Array,
+    targets: Int32Array,
+    begin: number,
+    end: number,
+    targetsEnd: number,
+  ): void {
+    this.countCombination();
+    this.output.countedWords(sources, begin, end);
+    this.output.numberRange(coefficients, begin, end);
+    this.output.countedWords(targets, begin, targetsEnd);
   }
 
   score(firstRow: number, rowCount: number, slots: ArrayLike<number>): number {
@@ -186,6 +217,11 @@ export class PlanBuilder {
     this.output.word(definition.opcode);
     definition.write(this.output, stage, 0);
     return this.reserveResults(definition.resultCount(stage));
+  }
+
+  private countCombination(): void {
+    if (this.output.itemCount === MOST_COMBINATIONS) this.combineStage();
+    this.output.countItem();
   }
 
   private reserveResults(count: number): number {

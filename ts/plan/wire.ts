@@ -12,12 +12,22 @@ function enlarged<Values extends Int32Array | Float64Array>(
   return larger;
 }
 
+export interface WirePosition {
+  readonly words: number;
+  readonly numbers: number;
+}
+
 export class WireWriter {
-  private words = new Int32Array(256);
-  private numbers = new Float64Array(64);
+  private words: Int32Array;
+  private numbers: Float64Array;
   private wordCount = 0;
   private numberCount = 0;
   private openCountAt = 0;
+
+  constructor({ words, numbers }: WirePosition = { words: 0, numbers: 0 }) {
+    this.words = new Int32Array(256 + words + (words >> 4));
+    this.numbers = new Float64Array(64 + numbers + (numbers >> 4));
+  }
 
   word(value: number): void {
     if (this.wordCount === this.words.length)
@@ -48,10 +58,56 @@ export class WireWriter {
     for (let i = 0; i < count; i++) numbers[at + i] = values[i];
   }
 
+  /** These two serve millions of short lists. They take one type of array each, and so are compiled for it alone. */
+  countedWords(values: Int32Array, begin: number, end: number): void {
+    let at = this.wordCount;
+    this.wordCount += 1 + end - begin;
+    if (this.wordCount > this.words.length) this.words = enlarged(this.words, this.wordCount, Int32Array);
+    const { words } = this;
+    words[at++] = end - begin;
+    for (let i = begin; i < end; i++) words[at++] = values[i];
+  }
+
+  numberRange(values: Float64Array, begin: number, end: number): void {
+    let at = this.numberCount;
+    this.numberCount += end - begin;
+    if (this.numberCount > this.numbers.length)
+      this.numbers = enlarged(this.numbers, this.numberCount, Float64Array);
+    const { numbers } = this;
+    for (let i = begin; i < end; i++) numbers[at++] = values[i];
+  }
+
+  position(): WirePosition {
+    return { words: this.wordCount, numbers: this.numberCount };
+  }
+
+  copySince({ words, numbers }: WirePosition): Plan {
+    return {
+      words: this.words.slice(words, this.wordCount),
+      numbers: this.numbers.slice(numbers, this.numberCount),
+    };
+  }
+
+  append({ words, numbers }: Plan): void {
+    const { wordCount, numberCount } = this;
+    this.wordCount += words.length;
+    this.numberCount += numbers.length;
+    if (this.wordCount > this.words.length) this.words = enlarged(this.words, this.wordCount, Int32Array);
+    if (this.numberCount > this.numbers.length)
+      this.numbers = enlarged(this.numbers, this.numberCount, Float64Array);
+    this.words.set(words, wordCount);
+    this.numbers.set(numbers, numberCount);
+  }
+
   /** Writes the length of a list whose items are not known yet. It is 0 until `countItem` raises it. */
   openList(): void {
     this.openCountAt = this.wordCount;
     this.word(0);
+  }
+
+  /** The length of the list that was opened last. */
+  get itemCount(): number {
+    return this.words[this.openCountAt];
   }
 
   /** Adds one to the length of the list that was opened last. */

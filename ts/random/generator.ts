@@ -35,8 +35,11 @@ function rotated(word: number, bits: number): number {
   return (word << bits) | (word >>> (32 - bits));
 }
 
+/** The two words of the last draw. Returning them would make an object for each. */
+const drawn = new Uint32Array(2);
+
 /** Threefry-2x32 with 20 rounds (Salmon et al., 2011), which needs no 64-bit arithmetic. */
-export function threefry(key: RandomKey, first: number, second: number): RandomKey {
+function draw(key: RandomKey, first: number, second: number): void {
   let k0 = key.low | 0;
   let k1 = key.high | 0;
   let k2 = k0 ^ k1 ^ 0x1bd11bda;
@@ -59,7 +62,13 @@ export function threefry(key: RandomKey, first: number, second: number): RandomK
     a = (a + k0) | 0;
     b = (b + k1 + group) | 0;
   }
-  return { low: a >>> 0, high: b >>> 0 };
+  drawn[0] = a;
+  drawn[1] = b;
+}
+
+export function threefry(key: RandomKey, first: number, second: number): RandomKey {
+  draw(key, first, second);
+  return { low: drawn[0], high: drawn[1] };
 }
 
 export function keyFor(seed: number, purpose: Purpose): RandomKey {
@@ -68,8 +77,8 @@ export function keyFor(seed: number, purpose: Purpose): RandomKey {
 
 /** Draw number `index` of a stream: uniform in [0, 1), with 53 random bits. */
 export function uniformAt(key: RandomKey, stream: number, index: number): number {
-  const { low, high } = threefry(key, stream, index);
-  return (high * 2 ** 21 + (low >>> 11)) / 2 ** 53;
+  draw(key, stream, index);
+  return (drawn[1] * 2 ** 21 + (drawn[0] >>> 11)) / 2 ** 53;
 }
 
 /** Reads the draws of one stream in order. The stream's number is, for example, a round's. */

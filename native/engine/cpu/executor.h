@@ -16,6 +16,7 @@ class Executor final : public Backend {
   Executor(StoreSpec spec, const Kernels& kernels, int threads);
 
   Storage& storage() override { return store_; }
+  void prepare() override { store_.mapRows(&cancelled_); }
   Outcome run(const Plan& plan, const std::function<bool()>& shouldPause) override;
   void predict(size_t slot, std::span<float> outputs) override;
   uint64_t rowsTrained() const override;

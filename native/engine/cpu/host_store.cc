@@ -61,6 +61,10 @@ HostStore::HostStore(StoreSpec spec, size_t lanes)
   }
 }
 
+void HostStore::mapRows(const bool* cancelled) const {
+  if (!mayKeepPixels(layout_.row(), spec_.rowCount)) features_.map(cancelled);
+}
+
 size_t HostStore::bytes() const {
   return sizeof(float) * (bytes_.size() + targets_.size() + slots_.size() + scalars_.size()) +
          (pixelRows_ ? pixelRows_->bytes() : sizeof(float) * features_.size()) +

@@ -30,6 +30,9 @@ class HostStore final : public Storage {
   // The model with the loss that training descends, which has class weights and no error scales.
   const Model& trainedModel() const { return trainedModel_; }
 
+  // Has the system clear the pages of dense rows now, which is half the cost of writing them.
+  void mapRows(const bool* cancelled) const;
+
   double* scalars() const { return reinterpret_cast<double*>(scalars_.data()); }
   // Grows to at least these counts, which moves what there is. If it throws, nothing has changed.
   void reserve(size_t slotCount, size_t scalarCount);

@@ -34,6 +34,20 @@ class FloatBuffer {
   float* data() const { return data_; }
   size_t size() const { return size_; }
 
+  // Takes the page faults of a large buffer, unless it is cancelled. It changes no value, so
+  // another thread may be writing them.
+  void map([[maybe_unused]] const bool* cancelled) const {
+#if defined(__linux__)
+    // This is MADV_POPULATE_WRITE, which older headers lack and older kernels refuse.
+    constexpr int kPopulate = 23;
+    for (size_t at = 0; at + kHugePage <= size_ * sizeof(float); at += kHugePage) {
+      if (__atomic_load_n(cancelled, __ATOMIC_RELAXED) ||
+          madvise(reinterpret_cast<char*>(data_) + at, kHugePage, kPopulate) != 0)
+        return;
+    }
+#endif
+  }
+
  private:
   static constexpr size_t kCacheLine = 64;
   static constexpr size_t kHugePage = 2 << 20;

@@ -19,7 +19,8 @@ function circulant(nodes: number, distances: readonly number[]): Graph {
   // On a small circle, two offsets can be one neighbour, or the node itself.
   const both = distances.flatMap((distance) => [distance % nodes, (nodes - (distance % nodes)) % nodes]);
   const offsets = [...new Set(both)].filter((offset) => offset !== 0);
-  return { nodes, degree: () => offsets.length, neighbour: (node, index) => (node + offsets[index]) % nodes };
+  const wrapped = (place: number): number => (place < nodes ? place : place - nodes);
+  return { nodes, degree: () => offsets.length, neighbour: (node, index) => wrapped(node + offsets[index]) };
 }
 
 function ring(nodes: number): Graph {

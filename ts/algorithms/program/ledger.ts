@@ -71,12 +71,15 @@ export class Ledger {
       let most = total;
       if (sync.protocol === 'mesh')
         ({ total, most } = this.meshes[round % this.meshes.length].messagesAmong(nodes));
+      context.contacts.makeRoom(groupEnds.length > 0 ? 2 * (count - groupEnds.length) : 0);
       for (let group = 0, begin = 0; group < groupEnds.length; begin = groupEnds[group++]) {
         const partners = groupEnds[group] - begin - 1;
         total += (partners + 1) * partners;
         most = Math.max(most, partners);
-        for (let i = 1; i <= partners; i++)
-          context.contacts.push(roster.nodeAt(begin), roster.nodeAt(begin + i));
+        for (let i = 1; i <= partners; i++) {
+          context.contacts.push(roster.nodeAt(begin));
+          context.contacts.push(roster.nodeAt(begin + i));
+        }
       }
       context.bytesSent += total * bytes;
       busiest += most * bytes;

@@ -66,6 +66,14 @@ export class Location {
     }
   }
 
+  /** Writes the places of `count` positions, from `start` on, to the start of `into`. */
+  fill(window: Window, start: number, count: number, into: Int32Array): void {
+    const { first } = this;
+    const nodes = this.indexing === 'node' ? window.nodes : undefined;
+    if (nodes) for (let i = 0; i < count; i++) into[i] = first + nodes[start + i];
+    else for (let i = 0; i < count; i++) into[i] = this.at(window, start + i);
+  }
+
   operand(window: Window): Operand {
     const { indexing, first } = this;
     if (indexing === 'node') return byNode(first);

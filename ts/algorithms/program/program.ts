@@ -2,20 +2,15 @@ import { byPosition, listed } from '../../plan/operands.js';
 import type { RoundContext } from '../round/protocol.js';
 import { allocate, type Room } from './allocate.js';
 import { ON_SERVER, type Window } from './location.js';
+import { Replay } from './replay.js';
 import type { Roster } from './roster.js';
 import { schedule } from './schedule.js';
 import type { Op, Value } from './values.js';
 
 type With<Hook extends keyof Op> = Op & Required<Pick<Op, Hook>>;
 
-interface CompiledPass {
-  readonly roster: Roster | undefined;
-  readonly begins: readonly With<'begin'>[];
-  readonly windowBegins: readonly With<'beginWindow'>[];
-  readonly steps: readonly With<'plan'>[];
-  /** Its one window, if that is the same in every round. Operations may keep what they have worked out for it. */
-  whole: Window | undefined;
-}
+/** Writes some of a round's stages. */
+type Write = (context: RoundContext, round: number) => void;
 
 function having<Hook extends keyof Op>(ops: readonly Op[], hook: Hook): With<Hook>[] {
   return ops.filter((op): op is With<Hook> => op[hook] !== undefined);
@@ -30,43 +25,50 @@ function windowOf(roster: Roster, offset: number, count: number): Window {
   return { roster, nodes, offset, cohort: { count, nodes: nodes ? listed(nodes) : byPosition(0) } };
 }
 
+/** @param size The most nodes in a window. */
+function writerOf(roster: Roster | undefined, ops: readonly Op[], size: number): Write {
+  const [begins, windowBegins, steps] = [
+    having(ops, 'begin'),
+    having(ops, 'beginWindow'),
+    having(ops, 'plan'),
+  ];
+  const write: Write = (context, round) => {
+    if (!roster) {
+      for (const op of steps) op.plan(context, round, ON_SERVER);
+      return;
+    }
+    const { count } = roster.in(round);
+    for (const op of begins) op.begin(context, round);
+    for (let offset = 0; offset < count; offset += size) {
+      const window = windowOf(roster, offset, Math.min(size, count - offset));
+      for (const op of windowBegins) op.beginWindow(window);
+      for (const op of steps) op.plan(context, round, window);
+      if (size < Infinity) context.endPhase('averaging');
+    }
+  };
+  const replay = Replay.of(roster, ops);
+  return replay ? (context, round) => replay.plan(context, round, write) : write;
+}
+
 /** A traced round, or its part up to a pause, that is ready to be written as the stages of any round. */
 export class Program {
-  private readonly passes: readonly CompiledPass[];
-  private readonly window: number;
+  private readonly writers: readonly Write[];
 
   /** @param pauses Whether the round goes on after these operations, and so may use any value that a handle holds. */
   constructor(ops: readonly Op[], pauses: boolean, room: Room) {
     const isKept = (value: Value): boolean => pauses && value.isHeld && !value.successor;
     const passes = schedule(ops, isKept);
     allocate(passes, isKept, room);
-    this.window = room.window ?? Infinity;
-    this.passes = passes.map(({ roster, ops: own }) => ({
-      roster,
-      begins: having(own, 'begin'),
-      windowBegins: having(own, 'beginWindow'),
-      steps: having(own, 'plan').filter((op) => !isIdle(op)),
-      whole: undefined,
-    }));
+    const size = room.window ?? Infinity;
+    this.writers = passes.flatMap(({ roster, ops: all }) => {
+      const own = all.filter((op) => !isIdle(op) && (op.plan ?? op.begin ?? op.beginWindow));
+      // Without windows each operation stands alone, and so can be replayed while its neighbours change.
+      return (size < Infinity ? [own] : own.map((op) => [op])).map((some) => writerOf(roster, some, size));
+    });
   }
 
   plan(context: RoundContext, round: number): void {
-    for (const pass of this.passes) {
-      const { roster, begins, windowBegins, steps } = pass;
-      if (!roster) {
-        for (const op of steps) op.plan(context, round, ON_SERVER);
-        continue;
-      }
-      const { count } = roster.in(round);
-      for (const op of begins) op.begin(context, round);
-      for (let offset = 0; offset < count; offset += this.window) {
-        const window = pass.whole ?? windowOf(roster, offset, Math.min(this.window, count - offset));
-        if (roster.isFixed && count <= this.window) pass.whole = window;
-        for (const op of windowBegins) op.beginWindow(window);
-        for (const op of steps) op.plan(context, round, window);
-        if (this.window < Infinity) context.endPhase('averaging');
-      }
-    }
+    for (const write of this.writers) write(context, round);
     context.endPhase('averaging');
   }
 }

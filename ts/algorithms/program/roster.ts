@@ -1,7 +1,13 @@
 import type { Nodes } from '../graphs/nodes.js';
 
-/** Draws a round's nodes. Under gossip it also pushes, onto `groupEnds`, the position at which each group ends. */
-type Draw = (round: number, groupEnds: number[]) => Nodes;
+type Draw = (round: number) => Nodes;
+
+export interface Grouping {
+  /** The position at which each group of the last draw ends. */
+  ends(): Int32Array;
+  /** Does a few milliseconds of a round's draw ahead of time, and returns whether that is complete. */
+  drawSome?(round: number): boolean;
+}
 
 interface RosterDetails {
   /** The most nodes that a round can have. */
@@ -10,8 +16,8 @@ interface RosterDetails {
   readonly parent?: Roster;
   /** Whether every round has the same nodes. */
   readonly isFixed?: boolean;
-  /** Whether the nodes come in gossip groups. Otherwise they ascend. */
-  readonly hasGroups?: boolean;
+  /** It is present if the nodes come in gossip groups. Otherwise they ascend. */
+  readonly grouping?: Grouping;
 }
 
 /** The nodes of a cohort in any round. One traced round serves for all, so they are drawn only as it is planned. */
@@ -20,28 +26,38 @@ export class Roster {
   readonly parent: Roster | undefined;
   readonly isFixed: boolean;
   readonly hasGroups: boolean;
-  /** These three are those of the round that `in` was last called for. */
+  /** These three are those of the round that `in` was last called for. The next round may write over them. */
   nodes: Nodes;
   count = 0;
-  groupEnds: number[] = [];
+  groupEnds: Int32Array = new Int32Array();
+  private readonly grouping: Grouping | undefined;
   private readonly draw: Draw;
   private round = -1;
 
-  constructor(draw: Draw, { capacity, parent, isFixed = false, hasGroups = false }: RosterDetails) {
+  constructor(draw: Draw, { capacity, parent, isFixed = false, grouping }: RosterDetails) {
     this.draw = draw;
     this.capacity = capacity;
     this.parent = parent;
     this.isFixed = isFixed;
-    this.hasGroups = hasGroups;
+    this.grouping = grouping;
+    this.hasGroups = grouping !== undefined;
   }
 
   in(round: number): this {
     if (round === this.round || (this.isFixed && this.round >= 0)) return this;
     this.round = round;
-    if (this.hasGroups) this.groupEnds = [];
-    this.nodes = this.draw(round, this.groupEnds);
+    this.nodes = this.draw(round);
+    if (this.grouping) this.groupEnds = this.grouping.ends();
     this.count = this.nodes?.length ?? this.capacity;
     return this;
+  }
+
+  /** See `Grouping.drawSome`. */
+  drawSome(round: number): boolean {
+    if (!this.grouping?.drawSome) return true;
+    // The draw writes over the nodes of the last round.
+    this.round = -1;
+    return this.grouping.drawSome(round);
   }
 
   nodeAt(position: number): number {

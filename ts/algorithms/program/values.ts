@@ -1,5 +1,6 @@
 // A traced round: operations over values, each of which is written once.
 import type { RoundContext } from '../round/protocol.js';
+import type { Known } from './known.js';
 import type { Location, Window } from './location.js';
 import type { Roster } from './roster.js';
 import type { Scratch } from './scratch.js';
@@ -46,6 +47,11 @@ export class Value {
   }
 }
 
+/** The `variantIn` of an operation whose stages depend on the round only through these. */
+export function steadyWith(...knowns: readonly Known[]): Op['variantIn'] {
+  return knowns.every(({ isSteady }) => isSteady) ? () => 0 : undefined;
+}
+
 export interface Op {
   /** The nodes that do it. The server's operation has none. */
   readonly roster: Roster | undefined;
@@ -59,6 +65,11 @@ export interface Op {
   readonly kind?: 'copy' | 'combine' | 'groupSum';
   /** Takes what scratch it needs beside its outputs. */
   prepare?(scratch: Scratch, windowSize: number): void;
+  /**
+   * Two rounds for which this gives the same number get the same stages from it, if their nodes are the same. It is
+   * absent if they never do.
+   */
+  readonly variantIn?: (round: number) => number;
   /** These are called before the roster's first window, and before the first operation of each window. */
   begin?(context: RoundContext, round: number): void;
   beginWindow?(window: Window): void;

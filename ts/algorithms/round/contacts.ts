@@ -7,32 +7,71 @@ export interface Contact {
 
 /** Past this many distinct pairs, new ones go uncounted, so that memory stays flat over rounds. */
 export const MOST_PAIRS = 250_000;
+const LAST_CELLS = 2 ** Math.ceil(Math.log2(4 * MOST_PAIRS));
 
+/** An open hash table, since a Map takes several times as long over the millions of contacts in a large round. */
 export class ContactCounts {
   private readonly nodes: number;
-  /** Keyed by initiator · nodes + partner, which is exact for any allowed node count. */
-  private readonly counts = new Map<number, number>();
+  private size = 0;
+  /** Pairs of a key and its count. A key is 1 + initiator · nodes + partner, which is exact for any allowed node count. */
+  private cells = new Float64Array(2 * 64);
+  /** No pair has an initiator whose bit is clear. Unlike the cells, these stay in cache. */
+  private readonly initiators: Int32Array;
 
   constructor(nodes: number) {
     this.nodes = nodes;
+    this.initiators = new Int32Array((nodes >> 5) + 1);
   }
 
   get isFull(): boolean {
-    return this.counts.size === MOST_PAIRS;
+    return this.size === MOST_PAIRS;
   }
 
   add(initiator: number, partner: number, count: number = 1): void {
-    const key = initiator * this.nodes + partner;
-    const known = this.counts.get(key);
-    if (known !== undefined || !this.isFull) this.counts.set(key, (known ?? 0) + count);
+    const { cells, initiators } = this;
+    if (this.isFull && (initiators[initiator >> 5] & (1 << initiator)) === 0) return;
+    const key = 1 + initiator * this.nodes + partner;
+    const mask = cells.length - 1;
+    // The high bits of this product are the well mixed ones.
+    let at = (Math.imul(Math.imul(initiator, 0x2c1b3c6d) + partner, 0x9e3779b1) >>> Math.clz32(mask)) & ~1;
+    while (cells[at] !== key && cells[at] !== 0) at = (at + 2) & mask;
+    if (cells[at] === key) cells[at + 1] += count;
+    else if (!this.isFull) {
+      cells[at] = key;
+      cells[at + 1] = count;
+      initiators[initiator >> 5] |= 1 << initiator;
+      if (4 * ++this.size > cells.length) this.enlarge();
+    }
+  }
+
+  /** Adds one contact for each initiator and partner that follow each other. */
+  addAll(pairs: Int32Array): void {
+    for (let i = 0; i < pairs.length; i += 2) this.add(pairs[i], pairs[i + 1]);
   }
 
   /** The counts, sorted by initiator and then by partner. */
   list(): Contact[] {
-    return Array.from(Float64Array.from(this.counts.keys()).sort(), (key) => ({
-      initiator: (key - (key % this.nodes)) / this.nodes,
-      partner: key % this.nodes,
-      count: this.counts.get(key) ?? 0,
-    }));
+    const contacts: Contact[] = [];
+    this.visitAll((initiator, partner, count) => contacts.push({ initiator, partner, count }));
+    return contacts.sort((a, b) => a.initiator - b.initiator || a.partner - b.partner);
+  }
+
+  private visitAll(
+    visit: (initiator: number, partner: number, count: number) => void,
+    cells: Float64Array = this.cells,
+  ): void {
+    for (let at = 0; at < cells.length; at += 2) {
+      if (cells[at] === 0) continue;
+      const initiator = Math.floor((cells[at] - 1) / this.nodes);
+      visit(initiator, cells[at] - 1 - initiator * this.nodes, cells[at + 1]);
+    }
+  }
+
+  /** A table of thousands goes straight to its last size, since moving its pairs would hold up the event loop. */
+  private enlarge(): void {
+    const { cells } = this;
+    this.cells = new Float64Array(cells.length < 1 << 14 ? 2 * cells.length : LAST_CELLS);
+    this.size = 0;
+    this.visitAll((initiator, partner, count) => this.add(initiator, partner, count), cells);
   }
 }

@@ -1,5 +1,6 @@
 import type { ModelShape } from '../../model/shape.js';
 import type { PlanBuilder } from '../../plan/builder.js';
+import type { IntList } from '../../support/int-list.js';
 import type { LocalSettings, NetworkSettings, SyncSettings } from './settings.js';
 
 export type Phase = 'local steps' | 'averaging' | 'baseline';
@@ -31,8 +32,10 @@ export interface RoundContext {
   memory: string | undefined;
   /** The indices of results that count nodes whose round was undone. */
   readonly skipResults: number[];
+  /** Whether the phases are timed, which puts stages of their own between them. */
+  readonly timesAll: boolean;
   /** The gossip contacts: an initiator and then its partner, one pair after another. */
-  readonly contacts: number[];
+  readonly contacts: IntList;
   /** Has the backend grow, if it has fewer slots or scalars than this. */
   makeRoom(slots: number, scalars: number): void;
   /** Labels the stages that were added since the last call, so that the phase can be timed. */

@@ -5,10 +5,13 @@ import { show } from '../../support/wording.js';
 import { GroupSampler } from '../graphs/groups.js';
 import { graphOfRows, Mesh } from '../graphs/mesh.js';
 import { mistake } from '../interface/mistakes.js';
-import { Roster } from '../program/roster.js';
+import { type Grouping, Roster } from '../program/roster.js';
 import { Participation } from '../round/participation.js';
 import { finiteOf, listOf, nodeOf, nodesOf, wholeOf } from './arguments.js';
 import type { Tracer } from './tracer.js';
+
+/** So many groups are drawn in about two milliseconds. */
+const GROUPS_AT_ONCE = 1 << 12;
 
 export class Rosters {
   private readonly tracer: Tracer;
@@ -65,10 +68,7 @@ export class Rosters {
       tracer.honour('a graph of its own');
       const lists = listOf('groups', given).map((each) => nodesOf(tracer, 'groups', each));
       nodesOf(tracer, 'groups', lists.flat());
-      return groupRoster(parent, lists.flat().length, (round, visit) => {
-        parent.in(round);
-        for (const list of lists) visit(list.filter((node) => parent.positionOf(node) >= 0));
-      });
+      return givenGroups(parent, lists);
     }
     tracer.honour('sync.participants', 'sync.groups', 'sync.topology', 'sync.matrix');
     const [key, earlier] = [keyFor(seed, Purpose.gossip), tracer.countOf('groups')];
@@ -78,9 +78,15 @@ export class Rosters {
       sync.participants,
       sync.groups,
     );
-    return groupRoster(parent, Math.min(sync.groups * sync.participants, nodes), (round, visit) =>
-      sampler.forEachGroup(round, parent.in(round).nodes, visit),
-    );
+    const draw = (round: number): Int32Array => {
+      sampler.draw(round, parent.in(round).nodes);
+      return sampler.members.view();
+    };
+    const grouping: Grouping = {
+      ends: () => sampler.ends.view(),
+      drawSome: (round) => sampler.draw(round, parent.in(round).nodes, GROUPS_AT_ONCE),
+    };
+    return new Roster(draw, { capacity: Math.min(sync.groups * sync.participants, nodes), parent, grouping });
   }
 
   useGraph(neighboursOf: unknown): void {
@@ -123,28 +129,19 @@ export class Rosters {
   }
 }
 
-const NOBODY: number[] = [];
-
 /** A node that is left alone is in no group. */
-function groupRoster(
-  parent: Roster,
-  capacity: number,
-  forEachGroup: (round: number, visit: (members: number[]) => void) => void,
-): Roster {
-  let nodes = NOBODY;
-  let ends: number[];
-  // Each list of members is new, so the first can become the roster's own.
-  const visit = (members: number[]): void => {
-    if (members.length < 2) return;
-    if (nodes === NOBODY) nodes = members;
-    else for (const node of members) nodes.push(node);
-    ends.push(nodes.length);
+function givenGroups(parent: Roster, lists: readonly (readonly number[])[]): Roster {
+  let groups: number[][] = [];
+  const draw = (round: number): number[] => {
+    parent.in(round);
+    groups = lists
+      .map((list) => list.filter((node) => parent.positionOf(node) >= 0))
+      .filter(({ length }) => length > 1);
+    return groups.flat();
   };
-  const draw = (round: number, groupEnds: number[]): number[] => {
-    nodes = NOBODY;
-    ends = groupEnds;
-    forEachGroup(round, visit);
-    return nodes;
+  const ends = (): Int32Array => {
+    let end = 0;
+    return Int32Array.from(groups, ({ length }) => (end += length));
   };
-  return new Roster(draw, { capacity, parent, hasGroups: true });
+  return new Roster(draw, { capacity: lists.flat().length, parent, grouping: { ends } });
 }

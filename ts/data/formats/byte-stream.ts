@@ -1,8 +1,13 @@
 /** Small enough that the objects parsed from one chunk are collected in V8's young generation. */
 export const CHUNK_BYTES: number = 1 << 16;
 
+/** A reader that makes no objects may ask for chunks of up to this size, which take fewer turns. */
+export const LARGE_CHUNK_BYTES: number = 1 << 20;
+
 /** A stream of bytes that can be peeked at. */
 export class ByteStream {
+  /** The size of the chunks that its reader would like from now on. */
+  chunkBytes: number = CHUNK_BYTES;
   private readonly source: AsyncIterator<Buffer>;
   private readonly ahead: Buffer[] = [];
 
@@ -37,14 +42,17 @@ export class ByteStream {
   }
 
   async *chunks(): AsyncGenerator<Buffer> {
-    for (let chunk = await this.next(); chunk; chunk = await this.next()) yield chunk;
+    for (let chunk = await this.next(); chunk; chunk = await this.next()) {
+      if (chunk.length > this.chunkBytes) this.putBack(chunk.subarray(this.chunkBytes));
+      yield chunk.subarray(0, this.chunkBytes);
+    }
   }
 
   putBack(chunk: Buffer): void {
     this.ahead.unshift(chunk);
   }
 
-  private async next(): Promise<Buffer | undefined> {
+  async next(): Promise<Buffer | undefined> {
     return this.ahead.shift() ?? (await this.source.next()).value;
   }
 }

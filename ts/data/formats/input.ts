@@ -5,7 +5,7 @@ import { readFailure, reasonOf } from '../../support/files.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { refuseData, refuseSize } from '../store/errors.js';
 import { DEFLATE_CEILING } from '../store/limits.js';
-import { ByteStream, CHUNK_BYTES } from './byte-stream.js';
+import { ByteStream } from './byte-stream.js';
 import { gunzip, isGzip } from './gzip.js';
 
 export interface Input {
@@ -32,7 +32,7 @@ export async function withInput<Result>(
     const size = status.isFile() ? status.size : 0;
     let position = 0;
     const read = () =>
-      handle.read(Buffer.allocUnsafe(CHUNK_BYTES), 0, CHUNK_BYTES).catch((cause: Error) => cause);
+      handle.read(Buffer.allocUnsafe(raw.chunkBytes), 0, raw.chunkBytes).catch((cause: Error) => cause);
     async function* written(): AsyncGenerator<Buffer> {
       // A file is read one chunk ahead of its parser. A pipe is not, since that read might never end.
       for (let ahead: ReturnType<typeof read> | undefined; ; ) {
@@ -46,7 +46,7 @@ export async function withInput<Result>(
         yield buffer.subarray(0, bytesRead);
       }
     }
-    const raw = new ByteStream(written());
+    const raw: ByteStream = new ByteStream(written());
     const isPacked = isGzip(await raw.peek(2));
     return await use({
       path,

@@ -11,12 +11,6 @@ export interface LabelBins {
   readonly binOfRow: Uint8Array;
 }
 
-function binsOf(rows: Int32Array, binOf: (row: number) => number): Uint8Array {
-  const binOfRow = new Uint8Array(rows.length);
-  for (let at = 0; at < rows.length; at++) binOfRow[at] = binOf(rows[at]);
-  return binOfRow;
-}
-
 /** A bin for each class. If there are too many classes, the rarest share one bin. */
 export function binByClass(
   rows: Int32Array,
@@ -32,26 +26,39 @@ export function binByClass(
   const binOfClass = new Uint8Array(classes.length).fill(named.length);
   for (const [bin, index] of named.entries()) binOfClass[index] = bin;
   const names = named.map((index) => String(classes[index]));
+  const binOfRow = new Uint8Array(rows.length);
+  for (let at = 0; at < rows.length; at++) binOfRow[at] = binOfClass[classOf(rows[at])];
   return {
     names: others > 0 ? [...names, `(${grouped(others)} rarer classes)`] : names,
-    binOfRow: binsOf(rows, (row) => binOfClass[classOf(row)]),
+    binOfRow,
   };
+}
+
+function rangeOf(values: Float64Array): [low: number, high: number] {
+  let low = Infinity;
+  let high = -Infinity;
+  for (let at = 0; at < values.length; at++) {
+    if (values[at] < low) low = values[at];
+    if (values[at] > high) high = values[at];
+  }
+  return [low, high];
 }
 
 /** Bins of equal width over a regression's target. */
 export function binByRange(rows: Int32Array, targetOf: (row: number) => number): LabelBins {
-  let [low, high] = [Infinity, -Infinity];
-  for (const row of rows) {
-    low = Math.min(low, targetOf(row));
-    high = Math.max(high, targetOf(row));
-  }
-  if (low === high) return { names: [String(low)], binOfRow: new Uint8Array(rows.length) };
+  const targets = new Float64Array(rows.length);
+  for (let at = 0; at < rows.length; at++) targets[at] = targetOf(rows[at]);
+  const [low, high] = rangeOf(targets);
+  const binOfRow = new Uint8Array(rows.length);
+  if (low === high) return { names: [String(low)], binOfRow };
   const width = (high - low) / RANGES;
+  for (let at = 0; at < rows.length; at++)
+    binOfRow[at] = Math.min(Math.floor((targets[at] - low) / width), RANGES - 1);
   // Enough digits to tell two bounds apart, also far from zero.
   const digits = Math.min(2 + Math.ceil(Math.log10(Math.max(-low, high) / width)), 17);
   const bound = (index: number): string => rounded(low + index * width, digits);
   return {
     names: Array.from({ length: RANGES }, (_, index) => `${bound(index)} to ${bound(index + 1)}`),
-    binOfRow: binsOf(rows, (row) => Math.min(Math.floor((targetOf(row) - low) / width), RANGES - 1)),
+    binOfRow,
   };
 }

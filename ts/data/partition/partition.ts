@@ -37,7 +37,9 @@ const TARGET_BANDS = 10;
 const MOST_TRIES = 100;
 
 function shuffled({ rows, seed }: PartitionInput): Int32Array {
-  return shuffledRange(keyFor(seed, Purpose.partition), rows.length).map((index) => rows[index]);
+  const order = shuffledRange(keyFor(seed, Purpose.partition), rows.length);
+  for (let at = 0; at < order.length; at++) order[at] = rows[order[at]];
+  return order;
 }
 
 /** The random stream for one class, or for the sizes. Stream 0 is taken by the shuffle. */

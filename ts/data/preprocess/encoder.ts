@@ -7,16 +7,16 @@ import { refuseData } from '../store/errors.js';
 import { type Examples, imagesOf, type SparseFeatures } from '../store/examples.js';
 import type { Features, SparseRows } from '../store/features.js';
 import { channelFinder, type ImageLayout } from '../store/image.js';
-import type { RowMatrix } from '../store/row-matrix.js';
+import { RowMatrix } from '../store/row-matrix.js';
 import { scaledNumbers } from './number-encoder.js';
 import type { FeatureColumn, Preprocessing } from './preprocessing.js';
 import { MAX_PIXEL, type Scaling, uniformScaling } from './scaling.js';
 import { tableEncoder } from './table-encoder.js';
 
-/** Encodes the rows with these numbers as a model's inputs. */
-export type Encoder = (rows: Int32Array) => Features;
+/** Encodes the rows with these numbers as a model's inputs. A table's dense rows go `into` the given zeros, if any. */
+export type Encoder = (rows: Int32Array, into?: Float32Array) => Features;
 
-const VALUES_AT_ONCE = 1 << 14;
+const VALUES_AT_ONCE = 1 << 17;
 
 /** The encoder for rows of finite numbers, all of which are used. */
 export function arrayEncoder(
@@ -223,16 +223,11 @@ export function encodeEagerly({ features, rowCount }: Examples, encode: Encoder,
   const step = Math.ceil(VALUES_AT_ONCE / inputs);
   for (let first = 0; first < rowCount; first += step) {
     features.matrix.release(first);
-    all.set(encode(range(Math.min(step, rowCount - first), first)) as Float32Array, first * inputs);
+    const count = Math.min(step, rowCount - first);
+    encode(range(count, first), all.subarray(first * inputs, (first + count) * inputs));
   }
-  return (rows) => {
-    const gathered = new Float32Array(rows.length * inputs);
-    for (let r = 0; r < rows.length; r++) {
-      const from = rows[r] * inputs;
-      for (let c = 0; c < inputs; c++) gathered[r * inputs + c] = all[from + c];
-    }
-    return gathered;
-  };
+  // These floats are copied as they are, so no message needs a row's place.
+  return arrayEncoder(new RowMatrix(inputs, all), undefined, String);
 }
 
 /** The rows of `first`, then those of `second`. */

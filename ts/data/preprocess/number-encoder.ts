@@ -1,7 +1,9 @@
 // Imputes and scales the numbers of a row.
+import { streamingThreads } from '../../support/native.js';
 import { LARGEST_NUMBER } from '../store/cells.js';
 import { refuseData } from '../store/errors.js';
 import type { RowMatrix } from '../store/row-matrix.js';
+import { nativeColumns } from './native-columns.js';
 import { type Scaling, uniformScaling } from './scaling.js';
 
 /**
@@ -13,18 +15,26 @@ export interface NumericColumns {
   readonly fills: Float64Array;
 }
 
+/** @param into Zeros for the result to be written over. */
+export type NumberEncoder = (rows: Int32Array, into?: Float32Array) => Float32Array;
+
 export function scaledNumbers(
   matrix: RowMatrix,
   { offsets, inputs, fills }: NumericColumns,
   width: number,
   scaling: Scaling | undefined,
   placeOf: (row: number) => string,
-): (rows: Int32Array) => Float32Array {
+): NumberEncoder {
   const { mean, scale } = scaling ?? uniformScaling(width, 1);
   const means = Float64Array.from(inputs, (input) => mean[input]);
   const scales = Float64Array.from(inputs, (input) => scale[input]);
-  return (rows) => {
-    const encoded = new Float32Array(rows.length * width);
+  return (rows, encoded = new Float32Array(rows.length * width)) => {
+    const native = nativeColumns(matrix, rows, offsets);
+    // If a value does not fit, the loop finds which.
+    if (
+      native?.addon.scaleRows(...native.selection, inputs, fills, means, scales, encoded, streamingThreads())
+    )
+      return encoded;
     for (let r = 0; r < rows.length; r++) {
       const block = matrix.blockOf(rows[r]);
       const start = matrix.startOf(rows[r]);

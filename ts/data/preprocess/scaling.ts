@@ -1,5 +1,9 @@
 import { channelFinder, type ImageLayout } from '../store/image.js';
 import type { RowMatrix } from '../store/row-matrix.js';
+import { nativeColumns } from './native-columns.js';
+
+/** The addon takes memory for each row of a call. */
+const ROWS_AT_ONCE = 1 << 16;
 
 /** Per column: a value is stored as (value − mean) / scale. */
 export interface Scaling {
@@ -19,33 +23,14 @@ export function fitScaling(
   rows: Int32Array,
   image?: ImageLayout,
 ): Scaling {
-  const width = offsets.length;
   // Sums are taken from the first value, so that a constant column's mean is exact and its deviation 0.
   const origin = Float64Array.from(offsets, (offset) => {
     const row = rows.find((each) => !Number.isNaN(matrix.at(each, offset)));
     return row === undefined ? 0 : matrix.at(row, offset);
   });
-  const sums = new Float64Array(width);
-  const counts = new Float64Array(width).fill(rows.length);
-  for (let r = 0; r < rows.length; r++) {
-    const block = matrix.blockOf(rows[r]);
-    const start = matrix.startOf(rows[r]);
-    for (let c = 0; c < width; c++) {
-      const value = block[start + offsets[c]];
-      if (Number.isNaN(value)) counts[c]--;
-      else sums[c] += value - origin[c];
-    }
-  }
-  const mean = sums.map((total, c) => origin[c] + total / (counts[c] || 1));
-  const squares = new Float64Array(width);
-  for (let r = 0; r < rows.length; r++) {
-    const block = matrix.blockOf(rows[r]);
-    const start = matrix.startOf(rows[r]);
-    for (let c = 0; c < width; c++) {
-      const deviation = block[start + offsets[c]] - mean[c];
-      if (!Number.isNaN(deviation)) squares[c] += deviation * deviation;
-    }
-  }
+  const { sums, gaps } = sumColumns(matrix, offsets, rows, origin, false);
+  const mean = sums.map((total, c) => origin[c] + total / (rows.length - gaps[c] || 1));
+  const { sums: squares } = sumColumns(matrix, offsets, rows, mean, true);
   if (image)
     return byChannel(
       [...mean],
@@ -53,6 +38,32 @@ export function fitScaling(
       image,
     );
   return { mean: [...mean], scale: Array.from(squares, (total) => Math.sqrt(total / rows.length) || 1) };
+}
+
+/** Sums each column's values less its centre, or the squares of those, and counts its missing values. */
+function sumColumns(
+  matrix: RowMatrix,
+  offsets: Int32Array,
+  rows: Int32Array,
+  centres: Float64Array,
+  squares: boolean,
+): { sums: Float64Array; gaps: Float64Array } {
+  const [sums, gaps] = [new Float64Array(offsets.length), new Float64Array(offsets.length)];
+  for (let first = 0; first < rows.length; first += ROWS_AT_ONCE) {
+    const some = rows.subarray(first, first + ROWS_AT_ONCE);
+    const native = nativeColumns(matrix, some, offsets);
+    native?.addon.sumColumns(...native.selection, centres, squares, sums, gaps);
+    for (let r = 0; !native && r < some.length; r++) {
+      const block = matrix.blockOf(some[r]);
+      const start = matrix.startOf(some[r]);
+      for (let c = 0; c < offsets.length; c++) {
+        const deviation = block[start + offsets[c]] - centres[c];
+        if (Number.isNaN(deviation)) gaps[c]++;
+        else sums[c] += squares ? deviation * deviation : deviation;
+      }
+    }
+  }
+  return { sums, gaps };
 }
 
 /** Pools the statistics of the columns of each channel, and gives them to all its columns. */

@@ -112,7 +112,7 @@ export function tableEncoder(
   scaling: Scaling | undefined,
   isSparse: boolean,
   warn: Warn,
-): (rows: Int32Array) => Features {
+): (rows: Int32Array, into?: Float32Array) => Features {
   const numbers: { offset: number; input: number; fill: number }[] = [];
   const oneHots: OneHot[] = [];
   let width = 0;
@@ -142,8 +142,8 @@ export function tableEncoder(
   };
   if (isSparse) return sparseTableEncoder(matrix, numeric, oneHots, scaling, examples.placeOf);
   const encodeNumbers = scaledNumbers(matrix, numeric, width, scaling, examples.placeOf);
-  return (rows) => {
-    const encoded = encodeNumbers(rows);
+  return (rows, into) => {
+    const encoded = encodeNumbers(rows, into);
     for (const { offset, input, matches } of oneHots) {
       for (let r = 0; r < rows.length; r++) {
         const category = matches.get(matrix.at(rows[r], offset)) ?? -1;

@@ -7,9 +7,9 @@ const BLOCK_VALUES_BITS = 17;
 /** A row-major matrix. Its rows lie in blocks, so that a table of unknown length grows with no copying. */
 export class RowMatrix {
   readonly width: number;
-  private readonly blocks: Values[];
+  readonly blocks: Values[];
   /** A block holds 2 to the power of this many rows. */
-  private readonly shift: number;
+  readonly shift: number;
   private readonly mask: number;
   private readonly valueBytes: 4 | 8;
   private released = 0;
@@ -50,6 +50,12 @@ export class RowMatrix {
 
   row(row: number): Values {
     return this.blockOf(row).subarray(this.startOf(row), this.startOf(row) + this.width);
+  }
+
+  /** The blocks that hold `count` rows from `first` on, and that row's place in the first of them. */
+  blocksOf(first: number, count: number): { blocks: Values[]; firstRow: number } {
+    const blocks = this.blocks.slice(first >>> this.shift, ((first + count - 1) >>> this.shift) + 1);
+    return { blocks, firstRow: first & this.mask };
   }
 
   /** Gives back the memory of the blocks that lie wholly before `row`, which must not be read again. */

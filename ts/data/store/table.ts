@@ -75,8 +75,10 @@ export class TableBuilder {
   private readonly rules: TableRules;
   private readonly states: ColumnState[];
   private readonly matrix: RowMatrix;
-  /** Each row's line or record number, for messages. */
-  private readonly places = new RowMatrix(1);
+  /** For messages: each row whose line or record number does not follow the last one's, with that number. */
+  private readonly jumps = new RowMatrix(2);
+  private jumpCount = 0;
+  private nextPlace = Number.NaN;
   private readonly sources: { source: TableInfo; firstRow: number }[] = [];
   private numerals = new Numerals('');
   private keepsMissingWords = false;
@@ -143,16 +145,38 @@ export class TableBuilder {
   /** Starts a row, whose every offset must then be filled. `place` is its line or record number. */
   addRow(place: number): void {
     const row = this.rowCount;
-    if (row === this.matrix.capacity) {
-      const { source, firstRow } = this.sources[this.sources.length - 1];
-      if (row > firstRow) this.expectRows((row - firstRow) * (1 / source.progress() - 1));
-
-      this.matrix.grow();
-    }
-    if (row === this.places.capacity) this.places.grow();
-    this.places.blockOf(row)[this.places.startOf(row)] = place;
-    this.rowCount++;
+    if (row === this.matrix.capacity) this.grow();
+    this.notePlaces(1, place);
     this.moveTo(row);
+  }
+
+  /** The blocks that the next `count` rows would lie in, for a reader that writes them and then adds them. */
+  roomFor(count: number): { blocks: Values[]; firstRow: number } {
+    while (this.rowCount + count > this.matrix.capacity) this.grow();
+    return this.matrix.blocksOf(this.rowCount, count);
+  }
+
+  /** Adds rows that have been written there, from consecutive lines. */
+  addWrittenRows(count: number, firstPlace: number): void {
+    if (count > 0) this.notePlaces(count, firstPlace);
+  }
+
+  private grow(): void {
+    const { source, firstRow } = this.sources[this.sources.length - 1];
+    // Progress counts what has been read ahead, so this errs on the low side.
+    if (this.rowCount > firstRow) this.expectRows((this.rowCount - firstRow) * (1 / source.progress() - 1));
+    this.matrix.grow();
+  }
+
+  private notePlaces(count: number, firstPlace: number): void {
+    if (firstPlace !== this.nextPlace) {
+      if (this.jumpCount === this.jumps.capacity) this.jumps.grow();
+      const [block, start] = [this.jumps.blockOf(this.jumpCount), this.jumps.startOf(this.jumpCount++)];
+      block[start] = this.rowCount;
+      block[start + 1] = firstPlace;
+    }
+    this.nextPlace = firstPlace + count;
+    this.rowCount += count;
   }
 
   /** Makes `row` the one being filled, for a reader that goes column by column. */
@@ -226,7 +250,13 @@ export class TableBuilder {
 
   private placeOf(row: number): string {
     const { source } = this.sources.findLast(({ firstRow }) => firstRow <= row) ?? this.sources[0];
-    return `${source.name}, ${source.unit} ${this.places.at(row, 0)}`;
+    let [low, high] = [0, this.jumpCount - 1];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if (this.jumps.at(middle, 0) <= row) low = middle;
+      else high = middle - 1;
+    }
+    return `${source.name}, ${source.unit} ${this.jumps.at(low, 1) + row - this.jumps.at(low, 0)}`;
   }
 
   private readonly place = (): string =>

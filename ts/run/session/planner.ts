@@ -3,6 +3,8 @@ import type { Phase, RoundContext } from '../../algorithms/round/protocol.js';
 import { SlotTable } from '../../algorithms/round/slots.js';
 import { AlgorithmRuntime, type PlacedRead } from '../../algorithms/runtime.js';
 import { PlanBuilder } from '../../plan/builder.js';
+import type { WirePosition } from '../../plan/wire.js';
+import { IntList } from '../../support/int-list.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted } from '../../support/wording.js';
 import { hasCallbacks, type Job } from './job.js';
@@ -44,6 +46,8 @@ export class Planner {
   /** What the backend opens with. A round that is traced anew may need more. */
   private readonly opened: { readonly slots: number; readonly scalars: number };
   private affordedSlots: number;
+  /** The mean length of a round in the last plan. */
+  private roundSize: WirePosition = { words: 0, numbers: 0 };
 
   constructor(job: Job, isSharded: boolean = false) {
     const { seed, local, sync, window, nodes, data, baselineRepeat, shape, network } = job;
@@ -75,13 +79,19 @@ export class Planner {
   }
 
   rounds({ round: first, memory, timesAll }: Outset, count: number): PlannedRounds {
-    const draft = this.draft(memory, timesAll);
+    const { words, numbers } = this.roundSize;
+    const draft = this.draft(memory, timesAll, {
+      words: Math.ceil(count * words),
+      numbers: Math.ceil(count * numbers),
+    });
     for (let round = first; round < first + count; round++) {
       draft.plan.round();
       draft.enter(round);
       this.algorithm.planRound(draft, round);
       draft.endRound();
     }
+    const end = draft.plan.position();
+    if (count > 0) this.roundSize = { words: end.words / count, numbers: end.numbers / count };
     return draft;
   }
 
@@ -99,17 +109,18 @@ export class Planner {
     }
   }
 
-  private draft(memory: string | undefined, timesAll: boolean): Draft {
+  private draft(memory: string | undefined, timesAll: boolean, expected?: WirePosition): Draft {
     const { baseline, opened } = this;
     const labelsRounds = hasCallbacks(this.job);
-    const plan = new PlanBuilder();
+    const plan = new PlanBuilder(expected);
     let [round, start] = [0, 0];
     const draft: Draft = {
       plan,
       isSharded: this.isSharded,
       memory,
       skipResults: [],
-      contacts: [],
+      timesAll,
+      contacts: new IntList(),
       samples: 0,
       bytesSent: 0,
       bytesReceived: 0,

@@ -41,6 +41,8 @@ const EXCHANGE_WORK = 3e6;
 const MOST_PLAN_ROUNDS = 1024;
 /** One plan runs while the next is written. */
 const PLANS_AHEAD = 2;
+/** After writing a plan for this long, the event loop gets a turn. */
+const LONG_PLANNING_SECONDS = 0.002;
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
@@ -65,6 +67,7 @@ interface Submitted {
   readonly planned: PlannedRounds;
   readonly rounds: number;
   readonly submittedAt: number;
+  readonly planningSeconds: number;
   readonly outcome: Promise<Outcome>;
 }
 
@@ -188,6 +191,10 @@ export class Session {
     try {
       do {
         while (nextRound < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
+          if (!this.algorithm.drawSome(nextRound)) {
+            await nextTurn();
+            continue;
+          }
           const rounds = Math.min(roundsPerPlan, target - nextRound);
           const submitted = this.submit(
             { round: nextRound, memory, timesAll: onSpan !== undefined },
@@ -197,6 +204,7 @@ export class Session {
           underWay.push(submitted);
           memory = submitted.planned.memory;
           nextRound += rounds;
+          if (submitted.planningSeconds > LONG_PLANNING_SECONDS) await nextTurn();
           isBreaking = shouldBreak?.() ?? false;
         }
         const [oldest] = underWay;
@@ -288,7 +296,7 @@ export class Session {
     });
     // If an earlier plan fails, nobody waits for this one.
     outcome.catch(() => {});
-    return { planned, rounds, submittedAt, outcome };
+    return { planned, rounds, submittedAt, planningSeconds: submittedAt - start, outcome };
   }
 
   private account(submitted: Submitted, outcome: Outcome, controls: AdvanceControls): void {
@@ -331,8 +339,7 @@ export class Session {
     progress.memory = done.memory;
     for (const seconds of done.simulatedSeconds) progress.simulatedSeconds += seconds;
     for (const index of done.skipResults) progress.skipped += results[index];
-    for (let i = 0; i < done.contacts.length; i += 2)
-      this.contacts.add(done.contacts[i], done.contacts[i + 1]);
+    this.contacts.addAll(done.contacts.view());
     for (const { phase, round, start, end } of done.timings) {
       const seconds = results[end] - results[start];
       if (phase === 'baseline') progress.trainSeconds -= seconds;

@@ -4,7 +4,7 @@ import type { Compressor } from '../../../plan/plan.js';
 import { type RandomKey, threefry } from '../../../random/generator.js';
 import type { Known } from '../known.js';
 import { nodeIn } from '../location.js';
-import type { Op, Value } from '../values.js';
+import { type Op, steadyWith, type Value } from '../values.js';
 
 export interface Term {
   readonly value: Value;
@@ -24,6 +24,7 @@ export function combineOp(terms: readonly Term[], output: Value): Op {
     inputs,
     outputs: [output],
     inPlace: inputs,
+    variantIn: steadyWith(...terms.map(({ coefficient }) => coefficient)),
     plan({ plan, isSharded }, round, window) {
       if (needsClaim && isSharded) plan.claim(window.cohort, output.location.operand(window));
       plan.combineStage();
@@ -49,6 +50,7 @@ export function functionOp(name: FunctionName, inputs: readonly Value[], output:
     inputs,
     outputs: [output],
     inPlace: inputs,
+    variantIn: steadyWith(),
     plan({ plan }, _, window) {
       const target = output.location.operand(window);
       const args = inputs.map(({ type, location }) => ({
@@ -73,6 +75,7 @@ export function assignOp(known: Known, output: Value): Op {
     roster: output.roster,
     inputs: [],
     outputs: [output],
+    variantIn: steadyWith(known),
     plan({ plan }, round, window) {
       for (let first = 0, end = 0; first < window.cohort.count; first = end) {
         const start = output.location.at(window, first);
@@ -90,6 +93,7 @@ export function dotOp(a: Value, b: Value, output: Value): Op {
     roster: output.roster,
     inputs: [a, b],
     outputs: [output],
+    variantIn: steadyWith(),
     plan({ plan }, _, window) {
       const [first, second, target] = [a, b, output].map(({ location }) => location.operand(window));
       plan.dot(window.cohort, first, second, target);
@@ -103,6 +107,7 @@ export function fillOp(values: readonly number[], output: Value): Op {
     roster: undefined,
     inputs: [],
     outputs: [output],
+    variantIn: steadyWith(),
     plan: ({ plan }) => plan.fill(output.location.first, values),
   };
 }

@@ -1,13 +1,12 @@
 // The operations that read rows or take optimizer steps.
-import { PlanBuilder } from '../../../plan/builder.js';
 import { byPosition, type Cohort, listed, NONE, type Operand, same } from '../../../plan/operands.js';
-import { momentCount, type Optimizer, type Plan } from '../../../plan/plan.js';
+import { momentCount, type Optimizer } from '../../../plan/plan.js';
 import type { Training } from '../../../plan/stages.js';
 import { trainingOf } from '../../round/local.js';
 import type { LocalSettings } from '../../round/settings.js';
 import type { Known } from '../known.js';
 import { type Location, nodeIn, type Window } from '../location.js';
-import type { Op, Value } from '../values.js';
+import { type Op, steadyWith, type Value } from '../values.js';
 
 /** One learner on each node. The backend knows node i's as `firstNode + i`, and keeps its counters under that. */
 export interface Learner {
@@ -61,16 +60,6 @@ export function trainOp(given: Steps, weights: Value, loss: Value | undefined): 
       anchor: operandOf(learner, anchor?.location, window),
       loss: operandOf(learner, loss?.location, window),
     });
-  // A stage that repeats is encoded once, since that would take a third of a small round's planning.
-  const encode = (round: number, window: Window, rate: number): Plan => {
-    const alone = new PlanBuilder();
-    alone.train(cohortOf(learner, window), trainingIn(round, window, rate));
-    return alone.finish();
-  };
-  let isSteady = false;
-  let lastWindow: Window | undefined;
-  let lastRate = 0;
-  let encoded: Plan | undefined;
   return {
     roster: weights.roster,
     inputs,
@@ -79,27 +68,15 @@ export function trainOp(given: Steps, weights: Value, loss: Value | undefined): 
     hasEffect: true,
     // State that does not outlast a round needs slots only for the nodes that train at once.
     prepare({ vector }, windowSize) {
-      // Lent slots change from round to round.
-      isSteady =
-        steps.isSteady &&
-        !local.undoesFaults &&
-        [...inputs, weights].every(({ location }) => location?.indexing !== 'lent');
       for (let i = learner.moments.length; i < momentCount(local.optimizer); i++)
         scratchMoments.push(byPosition(vector.addScratch(windowSize)));
     },
+    // A stage that undoes faults has a result, whose place each plan must note.
+    variantIn: steps.isSteady && !local.undoesFaults ? (round) => learningRate.at(round, 0) : undefined,
     plan(context, round, window) {
-      const rate = learningRate.at(round, 0);
-      const repeats = isSteady && window === lastWindow && rate === lastRate;
-      lastWindow = window;
-      lastRate = rate;
-      if (repeats) {
-        encoded ??= encode(round, window, rate);
-        context.plan.append(encoded);
-      } else {
-        encoded = undefined;
-        const skipResult = context.plan.train(cohortOf(learner, window), trainingIn(round, window, rate));
-        if (skipResult !== undefined) context.skipResults.push(skipResult);
-      }
+      const training = trainingIn(round, window, learningRate.at(round, 0));
+      const skipResult = context.plan.train(cohortOf(learner, window), training);
+      if (skipResult !== undefined) context.skipResults.push(skipResult);
       context.endPhase('local steps');
     },
   };
@@ -110,6 +87,7 @@ export function lossOp(weights: Value, output: Value): Op {
     roster: output.roster,
     inputs: [weights],
     outputs: [output],
+    variantIn: steadyWith(),
     plan(context, _, window) {
       context.plan.loss(window.cohort, weights.location.operand(window), output.location.operand(window));
       context.endPhase('local steps');
@@ -129,6 +107,7 @@ export function gradientOp(
     inputs: [weights],
     outputs: loss ? [output, loss] : [output],
     hasEffect: batch.advances,
+    variantIn: steadyWith(),
     plan(context, _, window) {
       context.plan.gradient(cohortOf(learner, window), {
         weights: operandOf(learner, weights.location, window),
@@ -154,6 +133,7 @@ export function stepOp(
     inputs: [before, gradient],
     outputs: [after],
     hasEffect: true,
+    variantIn: steadyWith(),
     plan: ({ plan }) => plan.step(after.location.first, gradient.location.first, moments, optimizer),
   };
 }

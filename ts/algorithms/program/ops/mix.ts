@@ -57,6 +57,7 @@ export function mixOp({ meshes, shares, sent, onto, rate }: Mix, output: Value):
     outputs: [output],
     // Neighbours still read what a node sent, unless one sum has been made of it first.
     inPlace: isComplete ? [onto, sent] : onto === sent ? [] : [onto],
+    variantIn: (round) => round % meshes.length,
     prepare(scratch) {
       if (isComplete) meanAt = scratch[output.type].addScratch(1, 'everywhere');
     },

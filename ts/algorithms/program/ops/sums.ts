@@ -1,12 +1,13 @@
 // The operations that join the values of several nodes: at the server, or within gossip groups.
 import type { PlanBuilder } from '../../../plan/builder.js';
 import type { ReductionKind } from '../../../plan/plan.js';
+import type { Reduction as ScalarReduction } from '../../../plan/stages.js';
 import { CustomAggregation } from '../../round/custom-aggregation.js';
 import { type Reduction, TreeSum } from '../../round/tree-sum.js';
 import type { Known } from '../known.js';
-import { Location, nodeIn } from '../location.js';
+import { Location, type Window } from '../location.js';
 import type { Roster } from '../roster.js';
-import type { Op, Value, ValueType } from '../values.js';
+import { type Op, steadyWith, type Value, type ValueType } from '../values.js';
 
 /** How much each node's value counts. */
 export interface Weighing {
@@ -15,15 +16,15 @@ export interface Weighing {
   readonly shares: Float64Array | undefined;
 }
 
-/** The coefficients of the nodes at some positions of a roster. They go into `coefficients`, which must be no longer. */
+/** The coefficients of the nodes at some positions of a roster. */
 export function coefficientsOf(
   { coefficient, shares }: Weighing,
   roster: Roster,
   round: number,
   begin: number,
   end: number,
-  coefficients: number[] = [],
 ): number[] {
+  const coefficients: number[] = [];
   let total = 0;
   for (let at = begin; shares && at < end; at++) total += shares[roster.nodeAt(at)];
   for (let at = begin; at < end; at++) {
@@ -57,7 +58,7 @@ class VectorSums implements Sums {
 
 export function beginSums(plan: PlanBuilder, type: ValueType, kind: ReductionKind = 'sum'): Sums {
   if (type === 'vector') return new VectorSums(plan);
-  const reductions: { sources: number[]; coefficients: number[]; target: number }[] = [];
+  const reductions: ScalarReduction[] = [];
   return {
     add: (sources, coefficients, [target]) => reductions.push({ sources, coefficients, target }),
     end: () => plan.reduce(kind, reductions),
@@ -82,6 +83,7 @@ export function serverSumOp(
     roster,
     inputs: [terms],
     outputs: [output],
+    variantIn: steadyWith(weighing.coefficient),
     prepare({ vector }, windowSize) {
       reduction = isCustom
         ? new CustomAggregation(windowSize, vector)
@@ -121,10 +123,41 @@ export function serverReduceOp(kind: ReductionKind, input: Value, weighing: Weig
   };
 }
 
+/** The groups whose sums are worked out together. */
+const GROUPS_AT_ONCE = 256;
+
 /** Each gossip group's own sum. It is kept once for the group, unless the members store it. */
 export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing, output: Value): Op {
   const roster = output.roster as Roster;
-  let [sources, coefficients]: number[][] = [[], []];
+  const { coefficient, shares } = weighing;
+  /** For each position of a stretch of whole groups. */
+  let [sources, coefficients, targets] = [new Int32Array(), new Float64Array(), new Int32Array()];
+
+  /** Each loop is short, so that the misses of the cache overlap where there are millions of nodes. */
+  const fill = (round: number, window: Window, firstGroup: number, endGroup: number): void => {
+    const { groupEnds } = roster;
+    const start = firstGroup > 0 ? groupEnds[firstGroup - 1] : 0;
+    const count = groupEnds[endGroup - 1] - start;
+    if (sources.length < count)
+      [sources, coefficients, targets] = [
+        new Int32Array(2 * count),
+        new Float64Array(2 * count),
+        new Int32Array(2 * count),
+      ];
+    const nodes = roster.nodes as Int32Array;
+    input.location.fill(window, start, count, sources);
+    if (output.location.indexing !== 'group') output.location.fill(window, start, count, targets);
+    for (let i = 0; i < count; i++) coefficients[i] = shares ? shares[nodes[start + i]] : 1;
+    for (let group = firstGroup, begin = 0; group < endGroup; begin = groupEnds[group++] - start) {
+      const end = groupEnds[group] - start;
+      let total = shares ? 0 : 1;
+      for (let i = begin; shares && i < end; i++) total += coefficients[i];
+      for (let i = begin; i < end; i++)
+        coefficients[i] =
+          (coefficients[i] / total) * (coefficient.constant ?? coefficient.at(round, nodes[start + i]));
+      if (output.location.indexing === 'group') targets[begin] = output.location.first + group;
+    }
+  };
   return {
     kind: 'groupSum',
     roster,
@@ -132,23 +165,27 @@ export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing
     outputs: [output],
     inPlace: [input],
     plan({ plan }, round, window) {
-      const { location } = output;
       const { groupEnds } = roster;
-      const sums = beginSums(plan, output.type, kind);
-      for (let group = 0, begin = 0; group < groupEnds.length; begin = groupEnds[group++]) {
-        const end = groupEnds[group];
-        // A sum of vectors is written at once, so its arrays can serve for the next.
-        if (end - begin !== sources.length || output.type === 'scalar') [sources, coefficients] = [[], []];
-        for (let at = begin; at < end; at++) sources[at - begin] = input.location.at(window, at);
-        const targets =
-          location.indexing === 'group'
-            ? [location.first + group]
-            : location === input.location
-              ? sources
-              : sources.map((_, i) => location.first + nodeIn(window, begin + i));
-        sums.add(sources, coefficientsOf(weighing, roster, round, begin, end, coefficients), targets);
+      const isKeptOnce = output.location.indexing === 'group';
+      const reductions: ScalarReduction[] = [];
+      if (output.type === 'vector') plan.combineStage();
+      for (let first = 0; first < groupEnds.length; first += GROUPS_AT_ONCE) {
+        const last = Math.min(first + GROUPS_AT_ONCE, groupEnds.length);
+        const start = first > 0 ? groupEnds[first - 1] : 0;
+        fill(round, window, first, last);
+        for (let group = first, begin = 0; group < last; begin = groupEnds[group++] - start) {
+          const end = groupEnds[group] - start;
+          if (output.type === 'vector')
+            plan.combineRange(sources, coefficients, targets, begin, end, isKeptOnce ? begin + 1 : end);
+          else
+            reductions.push({
+              sources: [...sources.subarray(begin, end)],
+              coefficients: [...coefficients.subarray(begin, end)],
+              target: targets[begin],
+            });
+        }
       }
-      sums.end();
+      if (output.type === 'scalar') plan.reduce(kind, reductions);
     },
   };
 }

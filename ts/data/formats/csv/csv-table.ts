@@ -1,56 +1,14 @@
-// A CSV file as a table, with a fast path for lines of plain numbers.
+// A CSV file as a table.
 import type { Warn } from '../../../support/warnings.js';
 import { counted, show } from '../../../support/wording.js';
-import { scanDecimal } from '../../store/decimals.js';
 import { refuseData } from '../../store/errors.js';
 import type { TableBuilder, TableSource } from '../../store/table.js';
 import type { Input } from '../input.js';
+import type { TakenLines } from '../text.js';
 import { CsvFile, type CsvOptions } from './csv.js';
 import { filledWidth } from './delimiters.js';
 import { type CsvHeader, findHeader, type HeaderOptions } from './header.js';
-
-const NEWLINE = 10;
-
-/**
- * The fast path. It takes lines from the start of `text` for as long as their stored columns hold only plain
- * decimals, and returns the index at which it stopped. It makes no strings, which are most of the parser's
- * cost.
- *
- * @param offsets Each column's offset in a stored row, or -1 if the column is not stored.
- */
-function takeNumbers(
-  table: TableBuilder,
-  offsets: Int32Array,
-  limits: Float64Array,
-  file: CsvFile,
-  text: string,
-  firstLine: number,
-): number {
-  const delimiter = file.delimiter.charCodeAt(0);
-  const last = offsets.length - 1;
-  const row = new Float64Array(offsets.length);
-  const wanted = limits.length;
-  let lineStart = 0;
-  for (let line = firstLine; lineStart < text.length; line++) {
-    let at = lineStart;
-    for (let column = 0; column <= last; column++) {
-      const offset = offsets[column];
-      if (offset >= 0) {
-        at = scanDecimal(text, at, row, offset);
-        if (!(Math.abs(row[offset]) <= limits[offset])) return lineStart;
-      } else
-        while (at < text.length && text.charCodeAt(at) !== delimiter && text.charCodeAt(at) !== NEWLINE) at++;
-      if ((at < text.length ? text.charCodeAt(at) : NEWLINE) !== (column < last ? delimiter : NEWLINE))
-        return lineStart;
-      at++;
-    }
-    table.addRow(line);
-    const { block, start } = table;
-    for (let offset = 0; offset < wanted; offset++) block[start + offset] = row[offset];
-    lineStart = at;
-  }
-  return lineStart;
-}
+import { NumberLines } from './number-lines.js';
 
 function cureOfLongRow({ delimiter, isSpaced }: CsvFile): string {
   const quoting = `A cell that holds ${isSpaced ? 'a blank' : show(delimiter)} must be in quotes.`;
@@ -68,9 +26,7 @@ async function readRows(
   columns: readonly number[],
 ): Promise<string[]> {
   const width = names.length;
-  const offsets = new Int32Array(width).fill(-1);
-  for (const [offset, column] of columns.entries()) offsets[column] = offset;
-  const limits = table.plainLimits();
+  const numberLines = NumberLines.for(table, file.delimiter, width, columns);
   const add = (cells: readonly string[], line: number): void => {
     table.addRow(line);
     for (let offset = 0; offset < columns.length; offset++)
@@ -83,23 +39,19 @@ async function readRows(
   /** In a table of one column, a blank line between rows is a missing value. */
   let blankLines: number[] = [];
   let lastCells: string[] = [];
+  /** Lines that end with the last row, if that took the fast path. */
+  let lastPlain: Buffer | undefined;
 
   await file.forEachRow({
-    plainLines(text: string, line: number): number {
-      const isSettled =
-        line >= firstDataLine &&
-        blankLines.length === 0 &&
-        table.takesPlainNumbers &&
-        !/[\d.e+-]/i.test(file.delimiter);
-      // The first decimal point must go through `numerals`, which checks that the file has one decimal mark.
-      if (!isSettled || !(file.numerals.trustsPoints || !text.includes('.'))) return 0;
-      const taken = takeNumbers(table, offsets, limits, file, text, line);
-      if (taken > 0) {
-        const lastLine = text.slice(text.lastIndexOf('\n', taken - 2) + 1, taken - 1);
-        lastCells = lastLine.split(file.delimiter).map((cell) => cell.trim());
-      }
-      return taken;
-    },
+    plainLines:
+      numberLines &&
+      ((text: Buffer, line: number, isDecoded: boolean): TakenLines => {
+        if (line < firstDataLine || blankLines.length > 0) return { lines: 0, bytes: 0 };
+        // The first decimal point must go through `numerals`, which checks that the file has one decimal mark.
+        const taken = numberLines.take(text, line, file.numerals.trustsPoints, isDecoded);
+        if (taken.lines > 0) lastPlain = text.subarray(0, taken.bytes - 1);
+        return taken;
+      }),
     row(cells: string[], line: number): void {
       if (line < firstDataLine || isHeaderAgain(cells)) return;
       const filled = filledWidth(cells);
@@ -121,9 +73,11 @@ async function readRows(
       }
       add(cells, line);
       lastCells = cells;
+      lastPlain = undefined;
     },
   });
-  return lastCells;
+  const lastLine = lastPlain?.toString('utf8', lastPlain.lastIndexOf('\n') + 1);
+  return lastLine?.split(file.delimiter).map((cell) => cell.trim()) ?? lastCells;
 }
 
 export async function csvTable(

@@ -5,7 +5,7 @@ import { EDITION } from '../../store/edition.js';
 import { refuseData } from '../../store/errors.js';
 import { Numerals } from '../../store/numerals.js';
 import type { Input } from '../input.js';
-import { countBreaks, LONGEST_LINE, lineChunks } from '../text.js';
+import { countBreaks, LONGEST_LINE, lineChunks, type Shortcut, type TakenLines } from '../text.js';
 import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';
 
 // Papa Parse is required, since importing it would have Node scan its source for exports on every start.
@@ -32,8 +32,11 @@ export interface CsvRow {
 interface RowVisitor {
   /** Gets the trimmed cells of each row; a blank line has one empty cell. */
   row(cells: string[], line: number): void;
-  /** A fast path, which is offered lines that hold no quote. Returns how many characters it took. */
-  plainLines?(text: string, line: number): number;
+  /**
+   * A fast path, which is offered whole lines and takes some from the start. They are UTF-8 if `isDecoded`, and else
+   * the file's own bytes, of which it may take only ASCII.
+   */
+  plainLines?(text: Buffer, line: number, isDecoded: boolean): TakenLines;
 }
 
 async function* afterLines(chunks: AsyncIterable<string>, count: number): AsyncGenerator<string> {
@@ -65,9 +68,11 @@ export class CsvFile {
   private readonly firstLine: number;
   private readonly prefix: string;
   private readonly rest: AsyncIterable<string>;
+  private readonly shortcut: Shortcut;
 
   static async open(input: Input, options: CsvOptions = {}): Promise<CsvFile> {
-    const chunks = afterLines(lineChunks(input, options.encoding), options.skipRows ?? 0);
+    const shortcut: Shortcut = {};
+    const chunks = afterLines(lineChunks(input, options.encoding, shortcut), options.skipRows ?? 0);
     const prefix: string[] = [];
     for (let lines = 0, length = 0; lines < SAMPLE_ROWS && (lines < 5 || length < SAMPLE_CHARACTERS); ) {
       const { done, value } = await chunks.next();
@@ -77,12 +82,19 @@ export class CsvFile {
       lines += countBreaks(value) + 1;
       length += value.length;
     }
-    return new CsvFile(input.path, prefix.join('\n'), chunks, options);
+    return new CsvFile(input.path, prefix.join('\n'), chunks, shortcut, options);
   }
 
-  private constructor(path: string, prefix: string, rest: AsyncIterable<string>, options: CsvOptions) {
+  private constructor(
+    path: string,
+    prefix: string,
+    rest: AsyncIterable<string>,
+    shortcut: Shortcut,
+    options: CsvOptions,
+  ) {
     this.path = path;
     this.rest = rest;
+    this.shortcut = shortcut;
     this.firstLine = 1 + (options.skipRows ?? 0);
     // Excel's first line, "sep=;", becomes an empty one, which keeps the line numbers.
     const declared = /^sep=(.)\n/i.exec(prefix)?.[1];
@@ -107,13 +119,19 @@ export class CsvFile {
     /** A row whose quoted cell runs on into the next chunk, and its length when it was last parsed. */
     let open = '';
     let parsedLength = 0;
+    const takePlain = (text: Buffer, isDecoded: boolean): number => {
+      const taken = open === '' ? visitor.plainLines?.(text, line, isDecoded) : undefined;
+      line += taken?.lines ?? 0;
+      return taken?.bytes ?? 0;
+    };
+    const hasFastPath = visitor.plainLines && !this.isSpaced;
     const take = (chunk: string): void => {
       let text = chunk;
-      if (visitor.plainLines && !this.isSpaced && !text.includes('"')) {
-        const taken = visitor.plainLines(text, line);
-        line += countBreaks(text.slice(0, taken)) + Number(taken > text.length);
-        if (taken > text.length) return;
-        text = text.slice(taken);
+      if (hasFastPath) {
+        const bytes = Buffer.from(`${text}\n`);
+        const taken = takePlain(bytes, true);
+        if (taken === bytes.length) return;
+        if (taken > 0) text = bytes.toString('utf8', taken, bytes.length - 1);
       }
       const start = line;
       const end = this.parse(text, line, (cells, at) => visitor.row(cells, at) === undefined);
@@ -127,6 +145,7 @@ export class CsvFile {
       parsedLength = open.length;
     };
     for (const piece of withHeadApart(this.prefix)) take(piece);
+    if (hasFastPath) this.shortcut.take = (bytes) => takePlain(bytes, false);
     for await (const chunk of this.rest) {
       requireFewCells(chunk, this.isSpaced ? BLANKS : this.delimiter, this.path);
       if (open === '') take(chunk);
