@@ -1,12 +1,16 @@
 // Runs an algorithm: lays out its state, traces its rounds, and writes them as stages.
+
 import type { PlanBuilder } from '../plan/builder.js';
 import { byNode, byPosition, SERVER, same } from '../plan/operands.js';
 import { range } from '../support/numbers.js';
+import { after, finishNow, inTurn, type Rest } from '../support/slices.js';
 import { mistake } from './interface/mistakes.js';
 import type { Room } from './program/allocate.js';
 import { Program } from './program/program.js';
+import type { Roster } from './program/roster.js';
 import { Pool } from './program/scratch.js';
 import { States } from './program/states.js';
+import { NODES_AT_ONCE } from './program/values.js';
 import { type ProtocolSettings, planCopy, type RoundContext } from './round/protocol.js';
 import type { SlotTable } from './round/slots.js';
 import { type Read, TracedRound } from './trace/round.js';
@@ -21,12 +25,10 @@ export interface PlacedRead extends Pick<Read, 'answer'> {
 interface RoundPart {
   /** What the round waits for. The last part has nothing. */
   readonly reads: readonly PlacedRead[];
-  plan(context: RoundContext): void;
+  plan(context: RoundContext): Rest;
 }
 
 export class AlgorithmRuntime {
-  /** The slots that must hold the starting weights before the first round. */
-  readonly startSlots: Int32Array;
   /** Where nodes have models of their own, node i's is in this slot plus i, once `planNodeModels` has run. */
   readonly firstNodeModel: number | undefined;
   /** Whether every round trains only the nodes that `sync.participants` draws. */
@@ -39,6 +41,8 @@ export class AlgorithmRuntime {
   private readonly start: Program | undefined;
   /** The one trace that serves for every round, if there is such a one. */
   private readonly usual: { readonly tracer: Tracer; readonly program: Program } | undefined;
+  /** Those of its rosters whose draws would hold up the event loop. */
+  private readonly largeRosters: readonly Roster[];
   /** With local layers, two slots follow from here: their mask and their mean. */
   private readonly maskSlot: number;
 
@@ -48,12 +52,7 @@ export class AlgorithmRuntime {
     this.slots = slots;
     this.scalars = scalars;
     this.states = new States(settings, { vector: slots, scalar: scalars });
-    const { models, nodes, localLayers } = this.states;
-    this.startSlots = new Int32Array(models.reduce((total, { count }) => total + count, 0));
-    models.reduce((at, { first, count }) => {
-      this.startSlots.set(range(count, first), at);
-      return at + count;
-    }, 0);
+    const { nodes, localLayers } = this.states;
     const own = sync.rule.scored ? nodes.get(sync.rule.scored) : (localLayers ?? nodes.get('weights'));
     this.firstNodeModel = own?.location.first;
     this.maskSlot = slots.addScratch(localLayers ? 2 : 0, 'everywhere');
@@ -67,6 +66,9 @@ export class AlgorithmRuntime {
     const tracer = sync.traced === 'with pauses' ? undefined : this.traceWhole(0, 'trial').tracer;
     const program = tracer && this.compile(tracer);
     this.usual = tracer && program && sync.traced === 'once' ? { tracer, program } : undefined;
+    this.largeRosters = [...new Set(this.usual?.tracer.ops.flatMap(({ roster }) => roster ?? []))].filter(
+      ({ capacity, isFixed }) => !isFixed && capacity > NODES_AT_ONCE,
+    );
     const [sampled] = this.usual?.tracer.required ?? [];
     this.trainsOnlySample =
       sync.samples &&
@@ -76,31 +78,26 @@ export class AlgorithmRuntime {
       (this.usual?.tracer.ops.every(({ roster }) => !roster || roster === sampled.roster) ?? false);
   }
 
+  /** The slots that must hold the starting weights before the first round. */
+  get startSlots(): Int32Array {
+    const { models } = this.states;
+    const slots = new Int32Array(models.reduce((total, { count }) => total + count, 0));
+    let at = 0;
+    for (const { first, count } of models) for (let i = 0; i < count; i++) slots[at++] = first + i;
+    return slots;
+  }
+
   /** Starts every state from the weights in a slot. */
   planStart(context: RoundContext, slot: number): void {
     planCopy(context.plan, slot, this.startSlots);
-    this.start?.plan(context, 0);
+    finishNow(this.start?.plan(context, 0));
   }
 
-  /** Draws some of a round's gossip groups ahead of `planRound`, and returns whether all are drawn. */
-  drawSome(round: number): boolean {
-    return this.usual?.tracer.ops.every(({ roster }) => roster?.drawSome(round) ?? true) ?? true;
-  }
-
-  planRound(context: RoundContext, round: number): void {
-    const { usual } = this;
-    let missing: Tracer['required'][number] | undefined;
-    for (const each of usual?.tracer.required ?? [])
-      missing ??= each.roster.in(round).count === 0 ? each : undefined;
-    if (usual && !missing) {
-      usual.program.plan(context, round);
-      usual.tracer.ledger.charge(context, round);
-    } else if (missing?.isFirst) {
-      if (this.settings.network) context.simulatedSeconds.push(0);
-    } else {
-      const traced = this.traceWhole(round, 'round', context.memory);
-      this.planPart(context, round, traced, this.compile(traced.tracer), true);
-    }
+  planRound(context: RoundContext, round: number): Rest {
+    const { largeRosters } = this;
+    if (largeRosters.length === 0) return this.planDrawn(context, round);
+    const drawing = inTurn(largeRosters.length, (index) => largeRosters[index].drawAhead(round));
+    return after(drawing, () => this.planDrawn(context, round));
   }
 
   /** Each part must have run, and its reads must have been answered, before the next is asked for. */
@@ -147,6 +144,21 @@ export class AlgorithmRuntime {
     plan.map({ count: shardSizes.length, nodes: byPosition(0) }, 'select', byNode(first), args);
   }
 
+  private planDrawn(context: RoundContext, round: number): Rest {
+    const { usual } = this;
+    let missing: Tracer['required'][number] | undefined;
+    for (const each of usual?.tracer.required ?? [])
+      missing ??= each.roster.in(round).count === 0 ? each : undefined;
+    if (usual && !missing)
+      return after(usual.program.plan(context, round), () => void usual.tracer.ledger.charge(context, round));
+    if (missing?.isFirst) {
+      if (this.settings.network) context.simulatedSeconds.push(0);
+      return undefined;
+    }
+    const traced = this.traceWhole(round, 'round', context.memory);
+    return this.planPart(context, round, traced, this.compile(traced.tracer), true);
+  }
+
   private get weightsSlot(): number {
     const { server, nodes } = this.states;
     return (server.get('weights') ?? nodes.get('weights'))?.location.first as number;
@@ -176,11 +188,13 @@ export class AlgorithmRuntime {
     traced: TracedRound,
     program: Program,
     isLast: boolean,
-  ): void {
+  ): Rest {
     context.makeRoom(this.slots.count, this.scalars.count);
-    program.plan(context, round);
-    if (!isLast) return;
-    traced.tracer.ledger.charge(context, round);
-    context.memory = traced.memory;
+    return after(program.plan(context, round), () => {
+      if (!isLast) return undefined;
+      traced.tracer.ledger.charge(context, round);
+      context.memory = traced.memory;
+      return undefined;
+    });
   }
 }

@@ -34,12 +34,14 @@ function requireArity(fn: FunctionName, count: number): void {
  * results, its method returns the index of the first among those of the plan.
  */
 export class PlanBuilder {
-  private readonly output: WireWriter;
+  private readonly output = new WireWriter();
   private resultCount = 0;
 
-  /** @param expected About how long the plan will be, which saves growing it. */
-  constructor(expected?: WirePosition) {
-    this.output = new WireWriter(expected);
+  /** Starts another plan, in the memory of the last. */
+  cleared(): this {
+    this.output.clear();
+    this.resultCount = 0;
+    return this;
   }
 
   /** Writes a stage that was decoded from another plan. */

@@ -18,15 +18,16 @@ export interface WirePosition {
 }
 
 export class WireWriter {
-  private words: Int32Array;
-  private numbers: Float64Array;
+  private words = new Int32Array(256);
+  private numbers = new Float64Array(64);
   private wordCount = 0;
   private numberCount = 0;
   private openCountAt = 0;
 
-  constructor({ words, numbers }: WirePosition = { words: 0, numbers: 0 }) {
-    this.words = new Int32Array(256 + words + (words >> 4));
-    this.numbers = new Float64Array(64 + numbers + (numbers >> 4));
+  /** Starts anew in the same arrays, over what `finish` gave. */
+  clear(): void {
+    this.wordCount = 0;
+    this.numberCount = 0;
   }
 
   word(value: number): void {

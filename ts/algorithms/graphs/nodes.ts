@@ -5,6 +5,6 @@ export type Nodes = Int32Array | number[] | undefined;
 export function maskOf(nodes: Nodes, total: number): Uint8Array | undefined {
   if (!nodes) return undefined;
   const mask = new Uint8Array(total);
-  for (const node of nodes) mask[node] = 1;
+  for (let i = 0; i < nodes.length; i++) mask[nodes[i]] = 1;
   return mask;
 }

@@ -1,4 +1,5 @@
 import { byPosition, listed } from '../../plan/operands.js';
+import { after, inStretches, inTurn, type Rest } from '../../support/slices.js';
 import type { RoundContext } from '../round/protocol.js';
 import { allocate, type Room } from './allocate.js';
 import { ON_SERVER, type Window } from './location.js';
@@ -10,7 +11,7 @@ import type { Op, Value } from './values.js';
 type With<Hook extends keyof Op> = Op & Required<Pick<Op, Hook>>;
 
 /** Writes some of a round's stages. */
-type Write = (context: RoundContext, round: number) => void;
+type Write = (context: RoundContext, round: number) => Rest;
 
 function having<Hook extends keyof Op>(ops: readonly Op[], hook: Hook): With<Hook>[] {
   return ops.filter((op): op is With<Hook> => op[hook] !== undefined);
@@ -32,19 +33,18 @@ function writerOf(roster: Roster | undefined, ops: readonly Op[], size: number):
     having(ops, 'beginWindow'),
     having(ops, 'plan'),
   ];
+  const planIn = (context: RoundContext, round: number, window: Window): Rest =>
+    inTurn(steps.length, (index) => steps[index].plan(context, round, window) ?? undefined);
   const write: Write = (context, round) => {
-    if (!roster) {
-      for (const op of steps) op.plan(context, round, ON_SERVER);
-      return;
-    }
+    if (!roster) return planIn(context, round, ON_SERVER);
     const { count } = roster.in(round);
     for (const op of begins) op.begin(context, round);
-    for (let offset = 0; offset < count; offset += size) {
-      const window = windowOf(roster, offset, Math.min(size, count - offset));
+    return inStretches(count, size, (begin, end) => {
+      const window = windowOf(roster, begin, end - begin);
       for (const op of windowBegins) op.beginWindow(window);
-      for (const op of steps) op.plan(context, round, window);
-      if (size < Infinity) context.endPhase('averaging');
-    }
+      const rest = planIn(context, round, window);
+      return size < Infinity ? after(rest, () => void context.endPhase('averaging')) : rest;
+    });
   };
   const replay = Replay.of(roster, ops);
   return replay ? (context, round) => replay.plan(context, round, write) : write;
@@ -67,8 +67,10 @@ export class Program {
     });
   }
 
-  plan(context: RoundContext, round: number): void {
-    for (const write of this.writers) write(context, round);
-    context.endPhase('averaging');
+  plan(context: RoundContext, round: number): Rest {
+    const { writers } = this;
+    return inTurn(writers.length + 1, (index) =>
+      index < writers.length ? writers[index](context, round) : void context.endPhase('averaging'),
+    );
   }
 }

@@ -1,5 +1,7 @@
 // Most rounds write the stages that the round before them wrote. Such a pass is recorded once, and then copied.
+
 import type { Plan } from '../../plan/plan.js';
+import { after, type Rest } from '../../support/slices.js';
 import type { RoundContext } from '../round/protocol.js';
 import type { Roster } from './roster.js';
 import type { Op, Value } from './values.js';
@@ -32,7 +34,7 @@ export class Replay {
   }
 
   /** Adds the pass's stages to the plan, by `write` unless it has them already. */
-  plan(context: RoundContext, round: number, write: (context: RoundContext, round: number) => void): void {
+  plan(context: RoundContext, round: number, write: (context: RoundContext, round: number) => Rest): Rest {
     const { variantsIn, lastVariants } = this;
     let isAsBefore = !context.timesAll;
     for (let i = 0; i < variantsIn.length; i++) {
@@ -40,15 +42,16 @@ export class Replay {
       isAsBefore &&= variant === lastVariants[i];
       lastVariants[i] = variant;
     }
-    if (isAsBefore && this.recorded) {
-      context.plan.append(this.recorded);
-      return;
-    }
-    const start = context.plan.position();
-    write(context, round);
+    if (isAsBefore && this.recorded) return void context.plan.append(this.recorded);
     // Under a schedule no two rounds are alike, so after the first none is recorded until two have been.
     const mayRepeat = isAsBefore || (this.isFirst && !context.timesAll);
-    this.recorded = mayRepeat ? context.plan.copySince(start) : undefined;
     this.isFirst = false;
+    this.recorded = undefined;
+    if (!mayRepeat) return write(context, round);
+    const start = context.plan.position();
+    return after(write(context, round), () => {
+      this.recorded = context.plan.copySince(start);
+      return undefined;
+    });
   }
 }

@@ -52,12 +52,15 @@ export class Roster {
     return this;
   }
 
-  /** See `Grouping.drawSome`. */
-  drawSome(round: number): boolean {
-    if (!this.grouping?.drawSome) return true;
+  /** Does the work of `in`, a slice at a time. */
+  *drawAhead(round: number): Generator<undefined> {
+    if (round === this.round || this.isFixed) return;
+    yield* this.parent?.drawAhead(round) ?? [];
     // The draw writes over the nodes of the last round.
     this.round = -1;
-    return this.grouping.drawSome(round);
+    while (this.grouping?.drawSome?.(round) === false) yield;
+    this.in(round);
+    yield;
   }
 
   nodeAt(position: number): number {

@@ -1,9 +1,13 @@
 // A traced round: operations over values, each of which is written once.
+import type { Rest } from '../../support/slices.js';
 import type { RoundContext } from '../round/protocol.js';
 import type { Known } from './known.js';
 import type { Location, Window } from './location.js';
 import type { Roster } from './roster.js';
 import type { Scratch } from './scratch.js';
+
+/** So many nodes are planned in a millisecond or two. */
+export const NODES_AT_ONCE: number = 1 << 11;
 
 export type ValueType = 'vector' | 'scalar';
 
@@ -73,5 +77,7 @@ export interface Op {
   /** These are called before the roster's first window, and before the first operation of each window. */
   begin?(context: RoundContext, round: number): void;
   beginWindow?(window: Window): void;
-  plan?(context: RoundContext, round: number, window: Window): void;
+  /** With more than NODES_AT_ONCE nodes, it may leave some of the work for later. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: most operations return nothing
+  plan?(context: RoundContext, round: number, window: Window): Rest | void;
 }

@@ -1,3 +1,5 @@
+import { inStretches, type Rest } from '../../support/slices.js';
+
 /** How many times `initiator` drew `partner` into its gossip group. */
 export interface Contact {
   readonly initiator: number;
@@ -7,6 +9,7 @@ export interface Contact {
 
 /** Past this many distinct pairs, new ones go uncounted, so that memory stays flat over rounds. */
 export const MOST_PAIRS = 250_000;
+const PAIRS_AT_ONCE = 1 << 10;
 const LAST_CELLS = 2 ** Math.ceil(Math.log2(4 * MOST_PAIRS));
 
 /** An open hash table, since a Map takes several times as long over the millions of contacts in a large round. */
@@ -45,8 +48,11 @@ export class ContactCounts {
   }
 
   /** Adds one contact for each initiator and partner that follow each other. */
-  addAll(pairs: Int32Array): void {
-    for (let i = 0; i < pairs.length; i += 2) this.add(pairs[i], pairs[i + 1]);
+  addAll(pairs: Int32Array): Rest {
+    return inStretches(pairs.length / 2, PAIRS_AT_ONCE, (begin, end) => {
+      for (let pair = begin; pair < end; pair++) this.add(pairs[2 * pair], pairs[2 * pair + 1]);
+      return undefined;
+    });
   }
 
   /** The counts, sorted by initiator and then by partner. */

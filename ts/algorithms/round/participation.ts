@@ -36,9 +36,12 @@ export class Participation {
     return this.withoutAbsent(Int32Array.from(chosen).sort(), round);
   }
 
+  /** It writes over `nodes`. */
   private withoutAbsent(nodes: Int32Array, round: number): Int32Array {
-    return this.dropout === 0
-      ? nodes
-      : nodes.filter((node) => uniformAt(this.dropoutKey, round, node) >= this.dropout);
+    if (this.dropout === 0) return nodes;
+    let count = 0;
+    for (let i = 0; i < nodes.length; i++)
+      if (uniformAt(this.dropoutKey, round, nodes[i]) >= this.dropout) nodes[count++] = nodes[i];
+    return nodes.subarray(0, count);
   }
 }

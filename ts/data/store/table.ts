@@ -161,6 +161,25 @@ export class TableBuilder {
     if (count > 0) this.notePlaces(count, firstPlace);
   }
 
+  /** Adds stored rows that lie end to end, up to the first with a gap or a number out of range. Returns how many. */
+  addPlainRows(values: Float32Array | Float64Array, firstPlace: number): number {
+    const { width } = this.matrix;
+    let plain = 0;
+    const end = this.takesPlainNumbers ? values.length : 0;
+    while (plain < end && Math.abs(values[plain]) <= LARGEST_NUMBER) plain++;
+    const count = Math.floor(plain / width);
+    for (let done = 0, some = 0; done < count; done += some) {
+      const {
+        blocks: [block],
+        firstRow,
+      } = this.roomFor(1);
+      some = Math.min(block.length / width - firstRow, count - done);
+      block.set(values.subarray(done * width, (done + some) * width), firstRow * width);
+      this.addWrittenRows(some, firstPlace + done);
+    }
+    return count;
+  }
+
   private grow(): void {
     const { source, firstRow } = this.sources[this.sources.length - 1];
     // Progress counts what has been read ahead, so this errs on the low side.

@@ -42,7 +42,7 @@ function planOf({ planner, evaluator }: FollowerState, request: PlanRequest & { 
     return planner.rounds(outset, request.count).plan.finish();
   }
   if (request.kind === 'goal') return evaluator.goalPlan as Plan;
-  return request.kind === 'evaluation' ? evaluator.plan : planner[request.kind]().finish();
+  return request.kind === 'evaluation' ? evaluator.plan() : planner[request.kind]().finish();
 }
 
 async function serve(world: World, state: FollowerState, request: RankRequest): Promise<void> {

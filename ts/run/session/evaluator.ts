@@ -14,6 +14,9 @@ interface OwnResults {
   readonly at: readonly [nodes: number, baseline?: number];
 }
 
+/** A plan takes 24 bytes for each node. With more nodes than this, it is written anew and not kept. */
+const MOST_KEPT_NODES = 1 << 20;
+
 const NODE_MEANS = [
   ['nodeTestLoss', 'testLoss'],
   ['nodeTestAccuracy', 'testAccuracy'],
@@ -23,7 +26,6 @@ const NODE_MEANS = [
 
 /** The plan that measures a run, and the reading of its results. It changes nothing that a round reads. */
 export class Evaluator {
-  readonly plan: Plan;
   /** Scores only the run's model on the validation rows or else the test rows, which is all that `eval.stopAt` needs. */
   readonly goalPlan: Plan | undefined;
   /** The nodes' held-out rows. */
@@ -31,39 +33,33 @@ export class Evaluator {
   private readonly job: Job;
   private readonly planner: Planner;
   /** Where each kind of result starts in the plan's results. */
-  private readonly spreadAt: number | undefined;
-  private readonly trainAt: number;
-  private readonly testAt: number | undefined;
-  private readonly validationAt: number | undefined;
+  private spreadAt: number | undefined;
+  private trainAt = 0;
+  private testAt: number | undefined;
+  private validationAt: number | undefined;
+  private kept: Plan | undefined;
   private readonly own: Partial<Record<keyof HeldOutScores, OwnResults>> = {};
   /** The fraction of test rows whose label is one of the model's classes. The others count as misclassified. */
   private readonly seenShare: number;
 
   constructor(job: Job, planner: Planner) {
-    const { trainRows, testRows, validationRows, validationSizes, heldOutSizes } = job.data;
-    const { modelSlot, baseline } = planner;
-    const { firstNodeModel } = planner.algorithm;
+    const { trainRows, testRows, validationRows, heldOutSizes } = job.data;
     this.job = job;
     this.planner = planner;
     this.seenShare = testRows / (testRows + job.data.unseenRows);
-    const nodeSlots = firstNodeModel === undefined ? undefined : range(job.nodes, firstNodeModel);
-    const slots = [modelSlot, ...(nodeSlots ? job.curveNodes.map((node) => nodeSlots[node]) : [])];
-    if (baseline) slots.push(baseline.slot);
     const firstValidation = trainRows + testRows;
-    const plan = this.planModels();
-    this.spreadAt = nodeSlots && plan.spread(modelSlot, nodeSlots, job.sync.shares);
-    this.trainAt = plan.score(0, trainRows, slots);
-    this.testAt = testRows > 0 ? plan.score(trainRows, testRows, slots) : undefined;
-    this.validationAt = validationRows > 0 ? plan.score(firstValidation, validationRows, slots) : undefined;
     this.heldOutRanges = heldOutSizes && new NodeRanges(firstValidation + validationRows, heldOutSizes);
-    if (this.heldOutRanges) this.own.heldOut = this.planOwn(plan, this.heldOutRanges);
-    if (heldOutSizes && validationSizes)
-      this.own.heldOutValidation = this.planOwn(plan, new NodeRanges(firstValidation, validationSizes));
-    this.plan = plan.finish();
     const goalPlan = job.watchesGoal ? planner.model() : undefined;
-    if (validationRows > 0) goalPlan?.score(firstValidation, validationRows, [modelSlot]);
-    else goalPlan?.score(trainRows, testRows, [modelSlot]);
+    if (validationRows > 0) goalPlan?.score(firstValidation, validationRows, [planner.modelSlot]);
+    else goalPlan?.score(trainRows, testRows, [planner.modelSlot]);
     this.goalPlan = goalPlan?.finish();
+  }
+
+  /** The plan whose results `read` takes. */
+  plan(): Plan {
+    if (this.job.nodes > MOST_KEPT_NODES) return this.write(this.planner.builder());
+    this.kept ??= this.write();
+    return this.kept;
   }
 
   read(
@@ -95,7 +91,7 @@ export class Evaluator {
 
   readGoal(results: Float64Array): Partial<Scores> {
     const { loss, accuracy } = this.pairAt(results, 0);
-    return this.validationAt === undefined
+    return this.job.data.validationRows === 0
       ? { testLoss: loss, testAccuracy: accuracy && accuracy * this.seenShare }
       : { validationLoss: loss, validationAccuracy: accuracy };
   }
@@ -118,8 +114,28 @@ export class Evaluator {
     }));
   }
 
-  private planModels(): PlanBuilder {
-    const plan = this.planner.model();
+  private write(builder?: PlanBuilder): Plan {
+    const { job, planner } = this;
+    const { trainRows, testRows, validationRows, validationSizes } = job.data;
+    const { modelSlot, baseline } = planner;
+    const { firstNodeModel } = planner.algorithm;
+    const nodeSlots = firstNodeModel === undefined ? undefined : range(job.nodes, firstNodeModel);
+    const slots = [modelSlot, ...(nodeSlots ? job.curveNodes.map((node) => nodeSlots[node]) : [])];
+    if (baseline) slots.push(baseline.slot);
+    const firstValidation = trainRows + testRows;
+    const plan = this.planModels(builder);
+    this.spreadAt = nodeSlots && plan.spread(modelSlot, nodeSlots, job.sync.shares);
+    this.trainAt = plan.score(0, trainRows, slots);
+    this.testAt = testRows > 0 ? plan.score(trainRows, testRows, slots) : undefined;
+    this.validationAt = validationRows > 0 ? plan.score(firstValidation, validationRows, slots) : undefined;
+    if (this.heldOutRanges) this.own.heldOut = this.planOwn(plan, this.heldOutRanges);
+    if (this.heldOutRanges && validationSizes)
+      this.own.heldOutValidation = this.planOwn(plan, new NodeRanges(firstValidation, validationSizes));
+    return plan.finish();
+  }
+
+  private planModels(builder?: PlanBuilder): PlanBuilder {
+    const plan = this.planner.model(builder);
     this.planner.algorithm.planNodeModels(plan);
     return plan;
   }

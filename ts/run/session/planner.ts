@@ -3,9 +3,9 @@ import type { Phase, RoundContext } from '../../algorithms/round/protocol.js';
 import { SlotTable } from '../../algorithms/round/slots.js';
 import { AlgorithmRuntime, type PlacedRead } from '../../algorithms/runtime.js';
 import { PlanBuilder } from '../../plan/builder.js';
-import type { WirePosition } from '../../plan/wire.js';
 import { IntList } from '../../support/int-list.js';
 import { requireMemory } from '../../support/machine/memory.js';
+import { after, finishInTurns, finishNow, inTurn, type Rest } from '../../support/slices.js';
 import { counted } from '../../support/wording.js';
 import { hasCallbacks, type Job } from './job.js';
 
@@ -46,8 +46,7 @@ export class Planner {
   /** What the backend opens with. A round that is traced anew may need more. */
   private readonly opened: { readonly slots: number; readonly scalars: number };
   private affordedSlots: number;
-  /** The mean length of a round in the last plan. */
-  private roundSize: WirePosition = { words: 0, numbers: 0 };
+  private reused: PlanBuilder | undefined;
 
   constructor(job: Job, isSharded: boolean = false) {
     const { seed, local, sync, window, nodes, data, baselineRepeat, shape, network } = job;
@@ -63,6 +62,16 @@ export class Planner {
     this.affordedSlots = slots.count;
   }
 
+  /** Says that each plan is copied as it is submitted, so that `builder` may use its memory again. */
+  reusePlans(): void {
+    this.reused = new PlanBuilder();
+  }
+
+  /** For a plan that is submitted before the next one is written. */
+  builder(): PlanBuilder {
+    return this.reused?.cleared() ?? new PlanBuilder();
+  }
+
   /** Copies the starting weights from the model's slot to the nodes or the server, and to the baseline. */
   start(): PlanBuilder {
     const draft = this.draft(undefined, false);
@@ -72,27 +81,27 @@ export class Planner {
   }
 
   /** Puts the run's model into its slot. */
-  model(): PlanBuilder {
-    const plan = new PlanBuilder();
+  model(plan: PlanBuilder = new PlanBuilder()): PlanBuilder {
     this.algorithm.planModel(plan, this.modelSlot);
     return plan;
   }
 
-  rounds({ round: first, memory, timesAll }: Outset, count: number): PlannedRounds {
-    const { words, numbers } = this.roundSize;
-    const draft = this.draft(memory, timesAll, {
-      words: Math.ceil(count * words),
-      numbers: Math.ceil(count * numbers),
-    });
-    for (let round = first; round < first + count; round++) {
+  rounds(outset: Outset, count: number): PlannedRounds {
+    const [planned, rest] = this.beginRounds(outset, count);
+    finishNow(rest);
+    return planned;
+  }
+
+  /** The rounds are complete once the rest of the work is done. Nothing else may be planned meanwhile. */
+  beginRounds({ round: first, memory, timesAll }: Outset, count: number): [PlannedRounds, Rest] {
+    const draft = this.draft(memory, timesAll, this.builder());
+    const endRound = (): undefined => void draft.endRound();
+    const rest = inTurn(count, (index) => {
       draft.plan.round();
-      draft.enter(round);
-      this.algorithm.planRound(draft, round);
-      draft.endRound();
-    }
-    const end = draft.plan.position();
-    if (count > 0) this.roundSize = { words: end.words / count, numbers: end.numbers / count };
-    return draft;
+      draft.enter(first + index);
+      return after(this.algorithm.planRound(draft, first + index), endRound);
+    });
+    return [draft, rest];
   }
 
   /** One round of an algorithm that waits for the backend, as a plan for each stretch between its pauses. */
@@ -103,16 +112,16 @@ export class Planner {
       if (isFirst) draft.plan.round();
       isFirst = false;
       draft.enter(round);
-      part.plan(draft);
+      const rest = part.plan(draft);
+      if (rest) await finishInTurns(rest);
       if (part.reads.length === 0) draft.endRound();
       yield [draft, part.reads];
     }
   }
 
-  private draft(memory: string | undefined, timesAll: boolean, expected?: WirePosition): Draft {
+  private draft(memory: string | undefined, timesAll: boolean, plan = new PlanBuilder()): Draft {
     const { baseline, opened } = this;
     const labelsRounds = hasCallbacks(this.job);
-    const plan = new PlanBuilder(expected);
     let [round, start] = [0, 0];
     const draft: Draft = {
       plan,

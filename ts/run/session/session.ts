@@ -7,11 +7,13 @@ import type { AlgorithmRuntime } from '../../algorithms/runtime.js';
 import { type Backend, type BackendSpec, NO_NODE, type Outcome } from '../../backend/backend.js';
 import { HostedBackend } from '../../backend/hosted/backend.js';
 import { allFinite } from '../../backend/js/vectors.js';
+import { NativeBackend } from '../../backend/native.js';
 import { createBackend } from '../../backend/select.js';
 import type { CustomWeights } from '../../model/files/custom-weights.js';
 import { PlanBuilder } from '../../plan/builder.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
+import { finishInTurns } from '../../support/slices.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
 import { backendSpecOf } from './backend-spec.js';
@@ -41,8 +43,6 @@ const EXCHANGE_WORK = 3e6;
 const MOST_PLAN_ROUNDS = 1024;
 /** One plan runs while the next is written. */
 const PLANS_AHEAD = 2;
-/** After writing a plan for this long, the event loop gets a turn. */
-const LONG_PLANNING_SECONDS = 0.002;
 
 export interface Span {
   readonly phase: Phase | 'planning' | 'evaluation' | 'checkpoint';
@@ -67,7 +67,6 @@ interface Submitted {
   readonly planned: PlannedRounds;
   readonly rounds: number;
   readonly submittedAt: number;
-  readonly planningSeconds: number;
   readonly outcome: Promise<Outcome>;
 }
 
@@ -111,6 +110,7 @@ export class Session {
     this.backend = group?.open(job, this.planner, warn) ?? openBackend(job, this.planner, warn);
     this.driver = group ?? this.backend;
     this.group = group;
+    if (this.driver instanceof NativeBackend) this.planner.reusePlans();
   }
 
   async start(): Promise<void> {
@@ -161,7 +161,7 @@ export class Session {
         const submittedAt = now();
         const outcome = await driver.run(planned.plan.finish(), { kind: 'given' });
         this.requireNoFault({ ...outcome, rounds: 0 });
-        this.count(planned, outcome.results, submittedAt, controls);
+        await this.count(planned, outcome.results, submittedAt, controls);
         for (const read of reads) read.answer(read.places.map((place) => backend.readScalars(place, 1)[0]));
       }
       progress.round++;
@@ -191,20 +191,18 @@ export class Session {
     try {
       do {
         while (nextRound < target && underWay.length < PLANS_AHEAD && !isBreaking && !signal?.aborted) {
-          if (!this.algorithm.drawSome(nextRound)) {
-            await nextTurn();
-            continue;
-          }
           const rounds = Math.min(roundsPerPlan, target - nextRound);
-          const submitted = this.submit(
-            { round: nextRound, memory, timesAll: onSpan !== undefined },
-            rounds,
-            controls,
-          );
+          const outset = { round: nextRound, memory, timesAll: onSpan !== undefined };
+          const start = now();
+          const [planned, rest] = this.planner.beginRounds(outset, rounds);
+          if (rest) await finishInTurns(rest, signal);
+          if (rest && signal?.aborted) break;
+          onSpan?.({ phase: 'planning', round: nextRound, start, seconds: now() - start });
+          const submitted = this.submit(planned, outset, rounds);
           underWay.push(submitted);
           memory = submitted.planned.memory;
           nextRound += rounds;
-          if (submitted.planningSeconds > LONG_PLANNING_SECONDS) await nextTurn();
+          if (rest) await nextTurn();
           isBreaking = shouldBreak?.() ?? false;
         }
         const [oldest] = underWay;
@@ -212,7 +210,7 @@ export class Session {
           const outcome = await oldest.outcome;
           underWay.shift();
           watch?.endRound(oldest.planned.samples);
-          this.account(oldest, outcome, controls);
+          await this.account(oldest, outcome, controls);
         }
         // Outcomes can arrive back to back, which would starve timers and I/O without this turn of the event loop.
         if (underWay.length > 0 || this.backend.name === 'js') await nextTurn();
@@ -224,7 +222,7 @@ export class Session {
   }
 
   async evaluate(): Promise<Metrics> {
-    const { results } = await this.driver.run(this.evaluator.plan, { kind: 'evaluation' });
+    const { results } = await this.driver.run(this.evaluator.plan(), { kind: 'evaluation' });
     requireFiniteResults(this.job, this.progress.round, results);
     this.currentModelSlot = this.planner.modelSlot;
     return this.evaluator.read(results, this.progress);
@@ -240,7 +238,9 @@ export class Session {
     const { job, planner, evaluator } = this;
     const predictWith = (slot: number) => (firstRow: number, rowCount: number) => {
       const plan =
-        slot === planner.modelSlot && this.currentModelSlot !== slot ? planner.model() : new PlanBuilder();
+        slot === planner.modelSlot && this.currentModelSlot !== slot
+          ? planner.model(planner.builder())
+          : new PlanBuilder();
       plan.predict(firstRow, rowCount, slot, job.shape.outputs);
       return this.resultsOf(plan.finish());
     };
@@ -257,7 +257,7 @@ export class Session {
   }
 
   async model(): Promise<Model | CustomWeights> {
-    await this.driver.run(this.planner.model().finish(), { kind: 'model' });
+    await this.driver.run(this.planner.model(this.planner.builder()).finish(), { kind: 'model' });
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergenceError(this.job, this.progress.round, 'the averaged weights are no longer finite');
@@ -282,12 +282,8 @@ export class Session {
     return Math.min(Math.ceil(PLAN_WORK / own), MOST_PLAN_ROUNDS);
   }
 
-  private submit(outset: Outset, rounds: number, { onSpan }: AdvanceControls): Submitted {
-    const start = now();
-    const { round: firstRound, timesAll } = outset;
-    const planned = this.planner.rounds(outset, rounds);
+  private submit(planned: PlannedRounds, { round: firstRound, timesAll }: Outset, rounds: number): Submitted {
     const submittedAt = now();
-    onSpan?.({ phase: 'planning', round: firstRound, start, seconds: submittedAt - start });
     const outcome = this.driver.run(planned.plan.finish(), {
       kind: 'rounds',
       first: firstRound,
@@ -296,10 +292,10 @@ export class Session {
     });
     // If an earlier plan fails, nobody waits for this one.
     outcome.catch(() => {});
-    return { planned, rounds, submittedAt, planningSeconds: submittedAt - start, outcome };
+    return { planned, rounds, submittedAt, outcome };
   }
 
-  private account(submitted: Submitted, outcome: Outcome, controls: AdvanceControls): void {
+  private async account(submitted: Submitted, outcome: Outcome, controls: AdvanceControls): Promise<void> {
     const { progress } = this;
     const { round, memory } = progress;
     this.requireNoFault(outcome);
@@ -308,7 +304,7 @@ export class Session {
       outcome.rounds === submitted.rounds
         ? submitted.planned
         : this.planner.rounds({ round, memory, timesAll: controls.onSpan !== undefined }, outcome.rounds);
-    this.count(done, outcome.results, submitted.submittedAt, controls);
+    await this.count(done, outcome.results, submitted.submittedAt, controls);
     progress.round += outcome.rounds;
     controls.onRound?.(progress.round);
   }
@@ -326,20 +322,21 @@ export class Session {
     throw divergenceError(job, round, `the weights of ${who} are no longer finite`);
   }
 
-  private count(
+  private async count(
     done: PlannedRounds,
     results: Float64Array,
     submittedAt: number,
     { onSpan }: AdvanceControls,
-  ): void {
+  ): Promise<void> {
     const { progress } = this;
+    const rest = this.contacts.addAll(done.contacts.view());
+    if (rest) await finishInTurns(rest);
     progress.samples += done.samples;
     progress.bytesSent += done.bytesSent;
     progress.bytesReceived += done.bytesReceived;
     progress.memory = done.memory;
     for (const seconds of done.simulatedSeconds) progress.simulatedSeconds += seconds;
     for (const index of done.skipResults) progress.skipped += results[index];
-    this.contacts.addAll(done.contacts.view());
     for (const { phase, round, start, end } of done.timings) {
       const seconds = results[end] - results[start];
       if (phase === 'baseline') progress.trainSeconds -= seconds;

@@ -1,10 +1,12 @@
 // The operations that work on each node's own values, or on the server's.
+
 import type { FunctionName } from '../../../plan/functions.js';
 import type { Compressor } from '../../../plan/plan.js';
 import { type RandomKey, threefry } from '../../../random/generator.js';
+import { inStretches } from '../../../support/slices.js';
 import type { Known } from '../known.js';
 import { nodeIn } from '../location.js';
-import { type Op, steadyWith, type Value } from '../values.js';
+import { NODES_AT_ONCE, type Op, steadyWith, type Value } from '../values.js';
 
 export interface Term {
   readonly value: Value;
@@ -28,17 +30,20 @@ export function combineOp(terms: readonly Term[], output: Value): Op {
     plan({ plan, isSharded }, round, window) {
       if (needsClaim && isSharded) plan.claim(window.cohort, output.location.operand(window));
       plan.combineStage();
-      for (let position = 0; position < window.cohort.count; position++) {
-        for (let i = 0; i < inputs.length; i++) {
-          const { location } = inputs[i];
-          const { coefficient } = terms[i];
-          sources[i] = location.at(window, position);
-          coefficients[i] =
-            location.factor * (coefficient.constant ?? coefficient.at(round, nodeIn(window, position)));
+      return inStretches(window.cohort.count, NODES_AT_ONCE, (begin, end) => {
+        for (let position = begin; position < end; position++) {
+          for (let i = 0; i < inputs.length; i++) {
+            const { location } = inputs[i];
+            const { coefficient } = terms[i];
+            sources[i] = location.at(window, position);
+            coefficients[i] =
+              location.factor * (coefficient.constant ?? coefficient.at(round, nodeIn(window, position)));
+          }
+          targets[0] = output.location.at(window, position);
+          plan.combine(sources, coefficients, targets);
         }
-        targets[0] = output.location.at(window, position);
-        plan.combine(sources, coefficients, targets);
-      }
+        return undefined;
+      });
     },
   };
 }

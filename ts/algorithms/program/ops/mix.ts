@@ -1,8 +1,11 @@
 // Mixing on a mesh: output = onto + rate · (W · sent − sent). An absent neighbour's weight stays on the diagonal.
+
+import type { PlanBuilder } from '../../../plan/builder.js';
+import { after, inStretches, type Rest } from '../../../support/slices.js';
 import type { Mesh } from '../../graphs/mesh.js';
 import { maskOf } from '../../graphs/nodes.js';
 import { nodeIn, type Window } from '../location.js';
-import type { Op, Value } from '../values.js';
+import { NODES_AT_ONCE, type Op, type Value } from '../values.js';
 import { beginSums, type Sums } from './sums.js';
 
 interface Mix {
@@ -31,11 +34,20 @@ export function mixOp({ meshes, shares, sent, onto, rate }: Mix, output: Value):
     sums.add(sources, coefficients, [output.location.first + node]);
   };
 
-  const addRows = (sums: Sums, mesh: Mesh, window: Window): void => {
+  /** Writes one stage, with the sum that `addRow` adds for each node. */
+  const planRows = (plan: PlanBuilder, window: Window, addRow: (sums: Sums, node: number) => void): Rest => {
+    const sums = beginSums(plan, output.type);
+    const rest = inStretches(window.cohort.count, NODES_AT_ONCE, (begin, end) => {
+      for (let position = begin; position < end; position++) addRow(sums, nodeIn(window, position));
+      return undefined;
+    });
+    return after(rest, () => void sums.end());
+  };
+
+  const planNeighbours = (plan: PlanBuilder, mesh: Mesh, window: Window): Rest => {
     const { graph, mixing } = mesh.heard;
     const isPresent = maskOf(window.nodes, graph.nodes);
-    for (let position = 0; position < window.cohort.count; position++) {
-      const node = nodeIn(window, position);
+    return planRows(plan, window, (sums, node) => {
       const sources: number[] = [];
       const coefficients: number[] = [];
       let gained = 0;
@@ -48,7 +60,7 @@ export function mixOp({ meshes, shares, sent, onto, rate }: Mix, output: Value):
         gained += weight;
       }
       move(sums, node, sources, coefficients, mesh.pushes ? mesh.pushedBy(node, isPresent) : gained);
-    }
+    });
   };
 
   return {
@@ -64,12 +76,7 @@ export function mixOp({ meshes, shares, sent, onto, rate }: Mix, output: Value):
     plan({ plan }, round, window) {
       const mesh = meshes[round % meshes.length];
       const { count } = window.cohort;
-      if (!isComplete) {
-        const sums = beginSums(plan, output.type);
-        addRows(sums, mesh, window);
-        sums.end();
-        return;
-      }
+      if (!isComplete) return planNeighbours(plan, mesh, window);
       // On a complete graph W_ij = π_j, so one sum serves all.
       const [sources, weights]: number[][] = [[], []];
       let present = window.nodes ? 0 : 1;
@@ -82,13 +89,10 @@ export function mixOp({ meshes, shares, sent, onto, rate }: Mix, output: Value):
       const mean = beginSums(plan, output.type);
       mean.add(sources, weights, [meanAt]);
       mean.end();
-      const sums = beginSums(plan, output.type);
-      for (let position = 0; position < count; position++) {
-        const node = nodeIn(window, position);
+      return planRows(plan, window, (sums, node) => {
         if (count === 1) move(sums, node, [], [], 0);
         else move(sums, node, [meanAt], [mesh.pushes ? shares[node] : present], present);
-      }
-      sums.end();
+      });
     },
   };
 }

@@ -1,13 +1,15 @@
 // The operations that join the values of several nodes: at the server, or within gossip groups.
+
 import type { PlanBuilder } from '../../../plan/builder.js';
 import type { ReductionKind } from '../../../plan/plan.js';
 import type { Reduction as ScalarReduction } from '../../../plan/stages.js';
+import { after, inStretches } from '../../../support/slices.js';
 import { CustomAggregation } from '../../round/custom-aggregation.js';
 import { type Reduction, TreeSum } from '../../round/tree-sum.js';
 import type { Known } from '../known.js';
 import { Location, type Window } from '../location.js';
 import type { Roster } from '../roster.js';
-import { type Op, steadyWith, type Value, type ValueType } from '../values.js';
+import { NODES_AT_ONCE, type Op, steadyWith, type Value, type ValueType } from '../values.js';
 
 /** How much each node's value counts. */
 export interface Weighing {
@@ -124,7 +126,7 @@ export function serverReduceOp(kind: ReductionKind, input: Value, weighing: Weig
 }
 
 /** The groups whose sums are worked out together. */
-const GROUPS_AT_ONCE = 256;
+const GROUPS_AT_ONCE = NODES_AT_ONCE / 2;
 
 /** Each gossip group's own sum. It is kept once for the group, unless the members store it. */
 export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing, output: Value): Op {
@@ -169,8 +171,7 @@ export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing
       const isKeptOnce = output.location.indexing === 'group';
       const reductions: ScalarReduction[] = [];
       if (output.type === 'vector') plan.combineStage();
-      for (let first = 0; first < groupEnds.length; first += GROUPS_AT_ONCE) {
-        const last = Math.min(first + GROUPS_AT_ONCE, groupEnds.length);
+      const rest = inStretches(groupEnds.length, GROUPS_AT_ONCE, (first, last) => {
         const start = first > 0 ? groupEnds[first - 1] : 0;
         fill(round, window, first, last);
         for (let group = first, begin = 0; group < last; begin = groupEnds[group++] - start) {
@@ -184,8 +185,9 @@ export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing
               target: targets[begin],
             });
         }
-      }
-      if (output.type === 'scalar') plan.reduce(kind, reductions);
+        return undefined;
+      });
+      return output.type === 'vector' ? rest : after(rest, () => void plan.reduce(kind, reductions));
     },
   };
 }

@@ -149,7 +149,9 @@ export async function openNpyRows(
     async read(table: TableBuilder, columns: readonly number[]): Promise<void> {
       const values = tensor.integers ?? numbersOf(tensor);
       table.expectRows(rowCount);
-      for (let row = 0; row < rowCount; row++) {
+      const isWhole = columns.length === width && columns.every((column, offset) => column === offset);
+      const isFloats = values instanceof Float32Array || values instanceof Float64Array;
+      for (let row = isWhole && isFloats ? table.addPlainRows(values, 0) : 0; row < rowCount; row++) {
         table.addRow(row);
         for (let offset = 0; offset < columns.length; offset++)
           table.put(offset, values[row * width + columns[offset]]);
