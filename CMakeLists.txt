@@ -112,6 +112,6 @@ if(CMAKE_JS_VERSION)
 endif()
 
 if(LOCALSGD_ENGINE_TEST)
-  add_executable(engine_test native/test/engine_test.cc)
+  add_executable(engine_test native/test/engine_test.cc native/test/crew_test.cc)
   target_link_libraries(engine_test PRIVATE engine)
 endif()

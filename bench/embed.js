@@ -19,6 +19,8 @@ const CASES = [
   ...Object.entries(JOBS).map(([name, make]) => [name, () => optionsOf(make(scratch))]),
   ['10,000 nodes', () => crowd(10_000)],
   ['100,000 nodes', () => crowd(100_000)],
+  ['100,000 on a mesh', () => ({ ...crowd(100_000), algorithm: 'dpsgd', sync: { dropout: 0.1 } })],
+  ['100,000 with a server', () => ({ ...crowd(100_000), algorithm: 'fedavg', sync: { dropout: 0.1 } })],
 ];
 
 async function millisecondsOf(work) {

@@ -29,17 +29,27 @@ function writeImages(parent, rows, shape, pixels, labels) {
   return { folder, rows, shape };
 }
 
+function readIdx(folder, name) {
+  const path = join(folder, name);
+  if (existsSync(path)) return readFileSync(path);
+  if (existsSync(`${path}.gz`)) return gunzipSync(readFileSync(`${path}.gz`));
+  throw new Error(
+    `${path}.gz is missing. Install Debian's dataset-fashion-mnist, or name its folder in FASHION_MNIST.`,
+  );
+}
+
 /** The first training rows of Fashion-MNIST, or of a folder like it. */
 export function firstImages(parent, rows, folder = FASHION_FOLDER) {
-  const read = (name) => {
-    const path = join(folder, name);
-    if (existsSync(path)) return readFileSync(path);
-    if (existsSync(`${path}.gz`)) return gunzipSync(readFileSync(`${path}.gz`));
-    throw new Error(
-      `${path}.gz is missing. Install Debian's dataset-fashion-mnist, or name its folder in FASHION_MNIST.`,
-    );
-  };
-  return writeImages(parent, rows, [1, 28, 28], read(IMAGES).subarray(16), read(LABELS).subarray(8));
+  const [pixels, labels] = [readIdx(folder, IMAGES).subarray(16), readIdx(folder, LABELS).subarray(8)];
+  return writeImages(parent, rows, [1, 28, 28], pixels, labels);
+}
+
+/** All of Fashion-MNIST, with its test rows. */
+export function allImages(parent) {
+  const images = firstImages(parent, 60_000);
+  for (const name of [IMAGES, LABELS].map((each) => each.replace('train', 't10k')))
+    writeFileSync(join(images.folder, name), readIdx(FASHION_FOLDER, name));
+  return images;
 }
 
 /** Random bytes of CIFAR's shape. Most rows are of one class, so that a few steps are enough to lower the loss. */

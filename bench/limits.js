@@ -1,9 +1,9 @@
 // How close a job comes to what the machine can do at all.
+import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { beside, execute, scratch, short } from './contest.js';
 import { readTable } from './jobs.js';
-import { mnist } from './support.js';
 
 /** Undefined without a C compiler. */
 export function measureLimits() {
@@ -30,12 +30,13 @@ export function measureLimits() {
 }
 
 function featuresOf(job) {
-  if (!job.table) return { values: mnist('train').x, width: 784 };
+  if (!job.table)
+    return { values: readFileSync(join(job.folder, 'train-images-idx3-ubyte')).subarray(16), width: 784 };
   const values = readTable(job);
   return { values, width: values.length / job.rows - 1 };
 }
 
-/** Counts only the work that is really needed: none for an input that is zero, and none for padding. */
+/** Counts only the work that is really needed: none for a feature that is zero, and none for padding. Errors that a ReLU zeroes do count. */
 export function shareOfLimit(job, rate, limits) {
   if (job.vectors) return `${Math.round((100 * rate) / limits.bytes)}% of the memory's bandwidth`;
   const { values, width } = featuresOf(job);
@@ -45,9 +46,11 @@ export function shareOfLimit(job, rate, limits) {
     (sum, outputs, i) => sum + 3 * job.layers[i] * outputs,
     2 * filled * first,
   );
-  // A sparse entry takes an index beside its value. Rows that fit in a core's cache need no memory.
-  const bytes = values.byteLength < 1e6 ? 0 : Math.min(4 * width, 8 * filled);
+  // A sparse entry takes an index beside its value, and pixels under one output take a byte each. Rows that fit in a
+  // core's cache need no memory.
+  const isPixels = job.layers.at(-1) === 1 && values.every((value) => value >= 0 && value <= 1);
+  const bytes = values.byteLength < 1e6 ? 0 : Math.min((isPixels ? 1 : 4) * width, 8 * filled);
   const [arithmetic, memory] = [multiplyAdds / limits.multiplyAdds, bytes / limits.bytes];
-  const share = Math.round(100 * rate * Math.max(arithmetic, memory));
-  return `${share}% of the ${arithmetic > memory ? 'multiply-add peak' : "memory's bandwidth"}`;
+  const percent = (cost) => `${Math.round(100 * rate * cost)}%`;
+  return `${percent(arithmetic)} of the multiply-add peak${bytes ? ` and ${percent(memory)} of the memory's bandwidth` : ''}`;
 }

@@ -1,6 +1,10 @@
 // `npm run bench:scale`: time against the node count, and peak memory against the round count.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { train } from 'localsgd';
+import { writeTable } from './jobs.js';
 import { inFreshProcess, MNIST_FOLDER, printMachine, printTable } from './support.js';
 
 const FEATURES = 20;
@@ -18,11 +22,11 @@ function linearRows(count) {
 
 /** At their largest, both have one row for each node. */
 const JOBS = {
-  gossip: (nodes) => ({
+  gossip: (nodes, table) => ({
     nodes,
-    data: { train: linearRows(nodes) },
+    data: { train: table },
     local: { learningRate: 0.01 },
-    sync: { groups: 'all' },
+    sync: { groups: 'all', topology: 'ring' },
   }),
   fedavg: (nodes) => ({
     algorithm: 'fedavg',
@@ -39,7 +43,8 @@ const RUNS = [
   ['gossip', 10_000, 400],
   ['gossip', 100_000, 40],
   ['gossip', 1_000_000, 8],
-  ['gossip', 1_000_000, 32],
+  ['gossip', 10_000_000, 3],
+  ['gossip', 10_000_000, 8],
   ['fedavg', 6000, 20],
   ['fedavg', 30_000, 10],
   ['fedavg', 60_000, 10],
@@ -47,9 +52,9 @@ const RUNS = [
 ];
 
 if (process.argv[2]) {
-  const [job, nodes, rounds] = JSON.parse(process.argv[2]);
+  const [job, nodes, rounds, table] = JSON.parse(process.argv[2]);
   const { summary } = await train({
-    ...JOBS[job](nodes),
+    ...JOBS[job](nodes, table),
     rounds,
     seed: 1,
     backend: 'cpu',
@@ -58,11 +63,15 @@ if (process.argv[2]) {
   console.log(JSON.stringify({ ...summary, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
 } else {
   printMachine();
+  const folder = mkdtempSync(join(tmpdir(), 'localsgd-bench-'));
+  process.on('exit', () => rmSync(folder, { recursive: true }));
   const rows = RUNS.map(([job, nodes, rounds]) => {
+    const table = job === 'gossip' && writeTable(join(folder, 'rows.npy'), linearRows(nodes)).table;
     const { trainSeconds, megabytes, trainLoss } = inFreshProcess(fileURLToPath(import.meta.url), [
       job,
       nodes,
       rounds,
+      table,
     ]);
     const trained = job === 'gossip' ? nodes : nodes / 60;
     return [

@@ -10,5 +10,7 @@ dependencies:
   - numba
   - libblas=*=*mkl
   - pytorch-cpu
+  - pandas
+  - pyarrow
   - jax
   - jaxlib=*=cpu*

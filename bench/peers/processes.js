@@ -1,6 +1,7 @@
 // Whole processes, as a person at a terminal waits for them. Ours write their folder and their report.
-import { beside, commandIn, execute, runCommand, TRIALS, times } from '../contest.js';
-import { JOBS } from '../jobs.js';
+import { beside, commandIn, execute, runCommand, scratch, TRIALS, times } from '../contest.js';
+import { allImages } from '../images.js';
+import { JOBS, LENET } from '../jobs.js';
 import { median, printTable } from '../support.js';
 import { peers } from './index.js';
 
@@ -75,4 +76,31 @@ export function timeProcesses() {
   timeEvaluation('softmax');
   timeEvaluation('mlp');
   timeToGoal();
+}
+
+/** FedAvg of LeNet on Fashion-MNIST, from the command to the last test accuracy. */
+export function timeExperiment() {
+  const job = {
+    ...{ ...LENET, ...allImages(scratch), nodes: 100, participants: 10, steps: 12, batchSize: 50 },
+    ...{ learningRate: 0.1, rounds: 40, evalEvery: 10 },
+  };
+  const own = () => runCommand(job, ['--rounds', job.rounds, '--eval-every', job.evalEvery]);
+  const entries = [{ name: 'localsgd', time: own }, ...peers('experiment')];
+  const results = inTurn(
+    TRIALS,
+    entries.map(
+      ({ time }) =>
+        () =>
+          time(job),
+    ),
+  );
+  printTable([
+    ['LeNet on Fashion-MNIST, 40 rounds', 'seconds', 'test accuracy', 'localsgd is'],
+    ...results.map((trials, index) => [
+      `  ${entries[index].name}`,
+      secondsOf(trials).toFixed(1),
+      `${(100 * trials[0].testAccuracy).toFixed(1)}%`,
+      times(secondsOf(trials) / secondsOf(results[0])),
+    ]),
+  ]);
 }

@@ -2,18 +2,26 @@
 import { times, wanted } from '../contest.js';
 import { printMachine } from '../support.js';
 import { oursFor, timeWorkload, WORKLOADS } from '../workloads.js';
+import { timeCrews } from './crews.js';
 import { peers } from './index.js';
 import { NETWORK_PARTS } from './networks.js';
-import { timeProcesses } from './processes.js';
+import { timeExperiment, timeProcesses } from './processes.js';
 import { timeShapes, timeThreads } from './shapes.js';
 
-const PARTS = { ...NETWORK_PARTS, shapes: timeShapes, threads: timeThreads, processes: timeProcesses };
+const PARTS = {
+  ...NETWORK_PARTS,
+  shapes: timeShapes,
+  threads: timeThreads,
+  crews: timeCrews,
+  processes: timeProcesses,
+  experiment: timeExperiment,
+};
 
 function beside(workload) {
   const rivals =
     workload === 'average'
       ? peers('average')
-      : peers('numba', 'jax', 'batched', ...(workload.endsWith('dense') ? [] : ['eager', 'tfjs']));
+      : peers('numba', 'jax', 'batched', ...(/dense|fashion/.test(workload) ? [] : ['eager', 'tfjs']));
   const [own, ...others] = timeWorkload(workload, [oursFor(workload, 'localsgd'), ...rivals]);
   const [fastest] = others.sort((a, b) => b.rate - a.rate);
   if (fastest)

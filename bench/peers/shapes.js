@@ -83,11 +83,13 @@ function crowded({ name, time }) {
 
 export function timeThreads() {
   const cores = availableParallelism();
-  const rows = Object.entries(JOBS).map(([name, make]) => {
-    const contenders = [ours('one', { threads: 1 }), ours('all'), crowded(ours('crowded'))];
-    const [one, all, busy] = contest({ ...make(scratch), seconds: 2 }, contenders).map(({ rate }) => rate);
-    return [name, short(one), times(all / one), times(busy / one)];
-  });
+  const rows = Object.entries(JOBS)
+    .filter(([name]) => name !== 'mlp-fashion')
+    .map(([name, make]) => {
+      const contenders = [ours('one', { threads: 1 }), ours('all'), crowded(ours('crowded'))];
+      const [one, all, busy] = contest({ ...make(scratch), seconds: 2 }, contenders).map(({ rate }) => rate);
+      return [name, short(one), times(all / one), times(busy / one)];
+    });
   printTable([
     ['workload', 'one thread, rows/s', `${cores} threads`, 'the same, with a core held by another process'],
     ...rows,

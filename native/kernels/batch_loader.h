@@ -138,9 +138,12 @@ class BatchLoader {
     }
 #endif
     int i = 0;
+    // Indices are loaded two at a time, and targets stored four at a time.
     for (; perRow == 1 && i < count; i += 4) {
-      LOCALSGD_UNROLL
-      for (int j = i; j < i + 4; ++j) to[j] = from[indices[j]];
+      const uint64_t low = materialized(load<uint64_t>(indices + i)),
+                     high = materialized(load<uint64_t>(indices + i + 2));
+      store(to + i, VectorOf<4>::Type{from[uint32_t(low)], from[low >> 32], from[uint32_t(high)],
+                                      from[high >> 32]});
     }
     for (; i < count; ++i) to[i] = from[indices[i] * perRow];
   }

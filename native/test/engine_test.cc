@@ -7,16 +7,10 @@
 #include "../engine/cpu/executor.h"
 #include "../engine/engine.h"
 #include "../engine/machine/dispatch.h"
+#include "expect.h"
 
 namespace localsgd {
 namespace {
-
-int failures = 0;
-
-void expect(bool holds, const char* what) {
-  std::printf("%s %s\n", holds ? "ok    " : "FAILED", what);
-  failures += !holds;
-}
 
 constexpr int kNodes = 6, kShardRows = 100, kInputs = 70, kHidden = 40, kClasses = 5;
 
@@ -152,5 +146,6 @@ int main() {
   localsgd::testPoolCoversEveryItemOnce();
   localsgd::testResultsAgree();
   localsgd::testPauseAndDestruction();
+  localsgd::testCrews();
   return localsgd::failures != 0;
 }

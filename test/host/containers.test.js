@@ -125,7 +125,7 @@ for (const [title, tree] of Object.entries(TREES)) {
 test('the limits are read once', async (t) => {
   const source = `
     import { writeFileSync } from 'node:fs';
-    import { streamingThreads } from ${from('backend/addon.js')};
+    import { streamingThreads } from ${from('support/native.js')};
     import { memoryLimit } from ${from('support/machine/memory.js')};
     const before = [memoryLimit(), streamingThreads()];
     for (const name of ['memory.max', 'cpu.max']) writeFileSync(process.env.MADE_UP_PROC + '/../fs/' + name, 'max');

@@ -18,6 +18,15 @@ export function loadNative<Addon>(): AddonStatus<Addon> {
   return status as AddonStatus<Addon>;
 }
 
+/** For work that JavaScript can do too. A bundle that has lost the package's files gets nothing, and no error. */
+export function nativeIfAny<Addon>(): Addon | undefined {
+  try {
+    return loadNative<Addon>().addon;
+  } catch {
+    return undefined;
+  }
+}
+
 const BUILD_TOOLS =
   process.platform === 'win32'
     ? "Visual Studio's C++ and Clang tools and Python"

@@ -23,7 +23,6 @@ import type { FileKind } from './file-kinds.js';
 import { errnoOf, reasonOf, writeFailure } from './files.js';
 
 const DEFAULT_SEARCH_BYTES = 1 << 16;
-const OWNER_CHECK_MS = 50;
 const PARTIAL_NAME = /^\.localsgd-[0-9a-f]{16}\.partial$/;
 
 export type Contents = string | Iterable<Uint8Array | string> | AsyncIterable<Uint8Array>;
@@ -243,7 +242,6 @@ export async function writeOutput(output: Output, contents: Contents, keepOldAs?
 export class Log {
   private readonly output: Output;
   private readonly file: FileHandle;
-  private checkedAt = 0;
 
   private constructor(output: Output, file: FileHandle) {
     this.output = output;
@@ -264,11 +262,7 @@ export class Log {
 
   /** Writes synchronously, since a short line takes less time than a trip to another thread would. */
   append(text: string | Uint8Array): void {
-    // The check costs more than the line. Whoever takes the lock writes a new file, so a late line does no harm.
-    if (Math.abs(Date.now() - this.checkedAt) >= OWNER_CHECK_MS) {
-      this.output.requireOwned?.();
-      this.checkedAt = Date.now();
-    }
+    this.output.requireOwned?.();
     try {
       writeFileSync(this.file.fd, text);
     } catch (cause) {

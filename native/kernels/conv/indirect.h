@@ -87,9 +87,12 @@ LOCALSGD_INLINE void multiplyTile(const IndirectProduct& product, const float* l
     for (int t = 0; t < Targets; ++t) sums[t][v] = first;
   }
   size_t run = 0;
+  // Each run is found a turn early, or the loads that need it would fill the processor's queues.
+  const float* coming = left + product.runs[0];
   do {
     const float* lefts[kPointers];
-    lefts[0] = left + product.runs[run];
+    lefts[0] = coming;
+    coming = materialized(left + product.runs[lesser(run + 1, product.runCount - 1)]);
     LOCALSGD_UNROLL
     for (int i = 1; i < kPointers; ++i) lefts[i] = lefts[i - 1] + once;
     const float* next = right + run * product.rightRun;

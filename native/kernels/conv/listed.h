@@ -42,9 +42,13 @@ __attribute__((noinline)) void listedTiles(const ListedProduct& product, size_t 
     const ListEntry* end = product.entries + product.starts[list + 1];
     if (entry == end) continue;
     Vector sums[Pieces] = {};
+    // Each offset is read a turn early, or the loads that need it would fill the processor's
+    // queues.
+    size_t coming = entry->offset;
     do {
-      const size_t offset = entry->offset;
+      const size_t offset = coming;
       const float factor = entry->factor;
+      coming = materialized<size_t>(entry[1].offset);
       LOCALSGD_UNROLL
       for (int p = 0; p < Pieces; ++p) sums[p] += factor * load<Vector>(pieces[p] + offset);
     } while (++entry != end);
@@ -82,7 +86,7 @@ struct ListedPlaces {
         byChannel(workspace.take(2 * pooledSize + kPadding)),
         winners(workspace.take(pooledSize + kPadding)),
         channelStarts(workspace.take(p.outputs + 1)),
-        byPixel(workspace.take(2 * pooledSize)),
+        byPixel(workspace.take(2 * pooledSize + kPadding)),
         pixelStarts(workspace.take(p.pixels + 2)) {}
 };
 

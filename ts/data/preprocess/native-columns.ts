@@ -1,5 +1,5 @@
 // The addon's passes over the columns of a large matrix. native/rows/columns.h describes them.
-import { loadNative } from '../../support/native.js';
+import { nativeIfAny } from '../../support/native.js';
 import type { RowMatrix, Values } from '../store/row-matrix.js';
 
 /** With fewer values than this, a loop in JavaScript takes less time than a call. */
@@ -38,7 +38,6 @@ export function nativeColumns(
 ): { addon: ColumnAddon; selection: Selection } | undefined {
   const { blocks, shift, width } = matrix;
   const holdsFloats = blocks[0] instanceof Float32Array || blocks[0] instanceof Float64Array;
-  const addon =
-    holdsFloats && rows.length * offsets.length >= FEWEST_VALUES && loadNative<ColumnAddon>().addon;
+  const addon = holdsFloats && rows.length * offsets.length >= FEWEST_VALUES && nativeIfAny<ColumnAddon>();
   return addon ? { addon, selection: [blocks, shift, width, rows, offsets] } : undefined;
 }

@@ -1,6 +1,6 @@
 // The fast path of a CSV table: the addon reads lines of plain numbers straight into the table's rows, on
 // several threads. Without the addon every line goes through the parser, with the same result.
-import { loadNative, streamingThreads } from '../../../support/native.js';
+import { nativeIfAny, streamingThreads } from '../../../support/native.js';
 import type { Values } from '../../store/row-matrix.js';
 import type { TableBuilder } from '../../store/table.js';
 import type { TakenLines } from '../text.js';
@@ -52,7 +52,7 @@ export class NumberLines {
 
   /** Takes lines from the start of `text`, which ends in a line break, for as long as they are plain. */
   take(text: Uint8Array, firstLine: number, allowsPoints: boolean, isDecoded: boolean): TakenLines {
-    const { addon } = loadNative<LineAddon>();
+    const addon = nativeIfAny<LineAddon>();
     if (!addon) return NO_LINES;
     const { table, delimiter, offsets, limits } = this;
     // A plain line has a delimiter or a line break for each column. Text with more lines would get room that it
