@@ -41,7 +41,7 @@ for (const [name, options] of Object.entries(CASES)) {
     }
     t.true(stops > 0);
     t.deepEqual((await trainer.model()).weights, model.weights);
-    t.is((await trainer.evaluate()).bytesSent, summary.bytesSent);
+    t.is((await trainer.step(0)).bytesSent, summary.bytesSent);
     await trainer.close();
   });
 

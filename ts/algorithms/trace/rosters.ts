@@ -10,8 +10,8 @@ import { Participation } from '../round/participation.js';
 import { finiteOf, listOf, nodeOf, nodesOf, wholeOf } from './arguments.js';
 import type { Tracer } from './tracer.js';
 
-/** So many groups are drawn in about a millisecond. */
-const GROUPS_AT_ONCE = 1 << 11;
+/** So many groups are drawn in a few milliseconds, even before the code is compiled. */
+const GROUPS_AT_ONCE = 1 << 9;
 
 export class Rosters {
   private readonly tracer: Tracer;

@@ -126,7 +126,7 @@ export function serverReduceOp(kind: ReductionKind, input: Value, weighing: Weig
 }
 
 /** The groups whose sums are worked out together. */
-const GROUPS_AT_ONCE = NODES_AT_ONCE / 2;
+const GROUPS_AT_ONCE = NODES_AT_ONCE / 4;
 
 /** Each gossip group's own sum. It is kept once for the group, unless the members store it. */
 export function groupSumOp(kind: ReductionKind, input: Value, weighing: Weighing, output: Value): Op {
