@@ -24,7 +24,7 @@ struct Strip {
   }
 
   static LOCALSGD_INLINE Strip at(const float* from) {
-    Strip strip;
+    Strip strip{};
     LOCALSGD_UNROLL
     for (int p = 0; p < kParts; ++p) strip.parts[p] = partAt(from, p);
     if constexpr (kWhole < Length) strip.rest = load<HalfFloats>(from + kWhole);

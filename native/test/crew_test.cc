@@ -34,21 +34,21 @@ ModelSpec graph() {
   ModelSpec model;
   model.input = model.feed.image = {3, 8, 8};
   model.planOperation = baseline::planOperation;
-  const auto add = [&](OperationKind kind, Activation activation, ValueSpec output, size_t weights,
-                       std::array<double, kMostSettings> settings = {}) {
+  const auto then = [&](OperationKind kind, Activation activation, ValueSpec output, size_t weights,
+                        std::array<double, kMostSettings> settings = {}) {
     OperationSpec op{int(kind), 0, activation, 0, {model.operations.size()}, output, {}, settings};
     if (weights > 0) op.tensors = {addTensor(model, weights), addTensor(model, output.channels)};
     model.operations.push_back(op);
   };
   using enum OperationKind;
   using enum Activation;
-  add(conv, relu, {32, 8, 8}, 32 * 3 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1});
-  add(conv, linear, {32, 8, 8}, 32 * 32 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1});
-  add(groupNorm, relu, {32, 8, 8}, 32, {1e-5, 2});
-  add(conv, relu, {20, 4, 4}, 20 * 32 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1, 2, 2, 0, 1, 2, 2, 0, 1});
-  add(flatten, linear, {320, 1, 1}, 0);
-  add(dense, relu, {70, 1, 1}, 70 * 320);
-  add(dense, linear, {kClasses, 1, 1}, kClasses * 70);
+  then(conv, relu, {32, 8, 8}, 32 * 3 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1});
+  then(conv, linear, {32, 8, 8}, 32 * 32 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1});
+  then(groupNorm, relu, {32, 8, 8}, 32, {1e-5, 2});
+  then(conv, relu, {20, 4, 4}, 20 * 32 * 9, {3, 1, 1, 1, 3, 1, 1, 1, 1, 2, 2, 0, 1, 2, 2, 0, 1});
+  then(flatten, linear, {320, 1, 1}, 0);
+  then(dense, relu, {70, 1, 1}, 70 * 320);
+  then(dense, linear, {kClasses, 1, 1}, kClasses * 70);
   return model;
 }
 

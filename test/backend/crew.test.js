@@ -62,11 +62,11 @@ for (const engine of addon.instructionSets) {
             ...{ algorithm: 'fedavg', nodes: 1, rounds: 2, seed: 1, threads, eval: { every: 0 }, ...options },
             local: { steps: 3, batchSize: 11, learningRate: 0.01, ...local },
           });
-        const { model } = await run(1);
+        const { weights } = (await run(1)).model;
         for (const threads of [2, 5]) {
           const shared = (await run(threads)).model.weights;
           t.is(
-            shared.findIndex((weight, at) => !Object.is(weight, model.weights[at])),
+            shared.findIndex((weight, at) => !Object.is(weight, weights[at])),
             -1,
             `${name}, ${threads}`,
           );

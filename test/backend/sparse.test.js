@@ -1,10 +1,11 @@
 // The cpu backend lays the first layer out another way for sparse rows. Nothing outside may notice.
 import test from 'ava';
 import { train } from 'localsgd';
+import { PlanBuilder } from '../../dist/plan/builder.js';
 import { same } from '../../dist/plan/operands.js';
-import { addon } from '../support/engines.js';
+import { addon, openBackend } from '../support/engines.js';
 import { assertClose, indices, randomFloats, randomSource } from '../support/numbers.js';
-import { FIRST_NODE, layer, SGD, training, withBackend } from '../support/plans.js';
+import { FIRST_NODE, KEY, layer, modelShape, SGD, training, withBackend } from '../support/plans.js';
 import { groupsOf } from '../support/reference.js';
 
 const thinRow = (next, inputs, share) =>
@@ -96,4 +97,23 @@ test('rows that are mostly zeros train as on js, with the same bits on any numbe
   t.deepEqual(one.model.weights, three.model.weights);
   assertClose(t, one.model.weights, js.model.weights, 1e-5);
   assertClose(t, one.summary.trainLoss, js.summary.trainLoss, 1e-5);
+});
+
+test('rows that were never written count as empty', async (t) => {
+  for (const outputs of [10, 200]) {
+    const shape = modelShape({ layers: [layer(70, outputs)], loss: 'softmax' });
+    const keys = { shuffleKey: KEY, compressionKey: KEY, noiseKey: KEY };
+    const store = { rowCount: 4, skipsZeros: true, slotCount: 1, shards: Int32Array.of(0, 4) };
+    const backend = openBackend(addon.instructionSets[0], {
+      shape,
+      errorScales: new Float64Array(outputs),
+      ...store,
+      ...keys,
+    });
+    const plan = new PlanBuilder();
+    plan.train(FIRST_NODE, training({ batchSize: 2 }));
+    plan.score(0, 4, [0]);
+    assertClose(t, (await backend.run(plan.finish())).results[0], Math.log(outputs), 1e-6);
+    backend.close();
+  }
 });

@@ -11,7 +11,10 @@ namespace localsgd {
 // Rows kept as their non-zero entries, each of which says where its feature's weights are.
 class SparseRows {
  public:
-  SparseRows(const RowLayout& layout, size_t rowCount) : layout_(layout), rows_(rowCount) {}
+  // The kernels read past a row's end, so even one that is never written points into the heap.
+  SparseRows(const RowLayout& layout, size_t rowCount) : layout_(layout) {
+    if (rowCount > 0) rows_.assign(rowCount, {roomFor(0), 0});
+  }
 
   const SparseRow* data() const { return rows_.data(); }
   size_t entryCount() const { return heap_.used(); }
