@@ -38,17 +38,20 @@ const JOBS = {
   }),
 };
 
-/** [job, nodes, rounds]; each job's last two differ only in their rounds. */
+/**
+ * [job, nodes, rounds]; each job's last two differ only in their rounds. The largest tables come last, since a
+ * child's peak memory starts at its parent's.
+ */
 const RUNS = [
+  ['fedavg', 6000, 20],
+  ['fedavg', 30_000, 10],
+  ['fedavg', 60_000, 10],
+  ['fedavg', 60_000, 40],
   ['gossip', 10_000, 400],
   ['gossip', 100_000, 40],
   ['gossip', 1_000_000, 8],
   ['gossip', 10_000_000, 3],
   ['gossip', 10_000_000, 8],
-  ['fedavg', 6000, 20],
-  ['fedavg', 30_000, 10],
-  ['fedavg', 60_000, 10],
-  ['fedavg', 60_000, 40],
 ];
 
 if (process.argv[2]) {

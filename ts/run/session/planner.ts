@@ -47,6 +47,7 @@ export class Planner {
   private readonly opened: { readonly slots: number; readonly scalars: number };
   private affordedSlots: number;
   private reused: PlanBuilder | undefined;
+  private readonly spareContacts: IntList[] = [];
 
   constructor(job: Job, isSharded: boolean = false) {
     const { seed, local, sync, window, nodes, data, baselineRepeat, shape, network } = job;
@@ -70,6 +71,12 @@ export class Planner {
   /** For a plan that is submitted before the next one is written. */
   builder(): PlanBuilder {
     return this.reused?.cleared() ?? new PlanBuilder();
+  }
+
+  /** Takes back the contacts of rounds that have been counted. The collector would be slow to free millions of them. */
+  recycle({ contacts }: PlannedRounds): void {
+    contacts.length = 0;
+    this.spareContacts.push(contacts);
   }
 
   /** Copies the starting weights from the model's slot to the nodes or the server, and to the baseline. */
@@ -129,7 +136,7 @@ export class Planner {
       memory,
       skipResults: [],
       timesAll,
-      contacts: new IntList(),
+      contacts: this.spareContacts.pop() ?? new IntList(),
       samples: 0,
       bytesSent: 0,
       bytesReceived: 0,

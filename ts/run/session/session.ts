@@ -331,6 +331,7 @@ export class Session {
     const { progress } = this;
     const rest = this.contacts.addAll(done.contacts.view());
     if (rest) await finishInTurns(rest);
+    this.planner.recycle(done);
     progress.samples += done.samples;
     progress.bytesSent += done.bytesSent;
     progress.bytesReceived += done.bytesReceived;
