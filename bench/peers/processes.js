@@ -13,6 +13,11 @@ function inTurn(count, works) {
 
 const secondsOf = (trials) => median(trials.map(({ seconds }) => seconds));
 
+function trialsOf(entries, job) {
+  const runs = entries.map((entry) => () => entry.time(job));
+  return inTurn(TRIALS, runs);
+}
+
 function timeStart() {
   const starts = [
     ['-e', '0'],
@@ -52,14 +57,7 @@ function timeToGoal() {
     return { rounds: round, seconds };
   };
   const entries = [{ name: 'localsgd', time: own }, ...peers('numba', 'batched', 'jax')];
-  const results = inTurn(
-    TRIALS,
-    entries.map(
-      ({ time }) =>
-        () =>
-          time(job),
-    ),
-  );
+  const results = trialsOf(entries, job);
   printTable([
     ['to 97% on MNIST', 'seconds', 'rounds', 'ours over it'],
     ...results.map((trials, index) => [
@@ -86,14 +84,7 @@ export function timeExperiment() {
   };
   const own = () => runCommand(job, ['--rounds', job.rounds, '--eval-every', job.evalEvery]);
   const entries = [{ name: 'localsgd', time: own }, ...peers('experiment')];
-  const results = inTurn(
-    TRIALS,
-    entries.map(
-      ({ time }) =>
-        () =>
-          time(job),
-    ),
-  );
+  const results = trialsOf(entries, job);
   printTable([
     ['LeNet on Fashion-MNIST, 40 rounds', 'seconds', 'test accuracy', 'localsgd is'],
     ...results.map((trials, index) => [

@@ -45,16 +45,17 @@ inline int partsFor(const Scratch& scratch, double work, size_t most) {
   return greater<size_t>(lesser(lesser<size_t>(work / kPartWork, most), threads), 1);
 }
 
+template <class Body>
+__attribute__((noinline)) void runPart(const void* body, int index, int count, const Scratch& own) {
+  (*static_cast<const Body*>(body))(Part{index, count, own});
+}
+
 // Calls body(part) for each of `parts` parts, and returns when all are done. A part with the same
 // index usually goes to the same thread, and so finds its weights in that core's cache.
 template <class Body>
 LOCALSGD_INLINE void share(const Scratch& scratch, int parts, const Body& body) {
-  const Task task{[](const void* context, int index, int count, const Scratch& own) __attribute__((
-      noinline)){(*static_cast<const Body*>(context))(Part{index, count, own});
-}
-, &body, parts
-};  // namespace localsgd::LOCALSGD_ISA
-parts == 1 ? task.run(&body, 0, 1, scratch) : scratch.crew->share(*scratch.crew, task, scratch);
+  const Task task{runPart<Body>, &body, parts};
+  parts == 1 ? task.run(&body, 0, 1, scratch) : scratch.crew->share(*scratch.crew, task, scratch);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

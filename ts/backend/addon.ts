@@ -132,6 +132,7 @@ export function loadAddon(): AddonStatus<Addon> {
   return loadNative();
 }
 
+/** The fastest instruction set, unless LOCALSGD_ISA names another. */
 export function chooseInstructionSet(addon: Addon): string {
   const available = addon.instructionSets;
   const forced = process.env.LOCALSGD_ISA?.trim().toLowerCase();

@@ -55,7 +55,6 @@ function tryToLoad(): AddonStatus<unknown> {
   }
 }
 
-/** The fastest instruction set, unless LOCALSGD_ISA names another. */
 let cores: number | undefined;
 
 export function streamingThreads(): number {
