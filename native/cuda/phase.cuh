@@ -171,6 +171,8 @@ class Phase {
       args_.store.scalars[args_.stage.loss.at(position_, node_)] =
           total / greater<uint64_t>(rows, 1);
     }
+    if (args_.stage.undone.isPresent())
+      args_.store.scalars[args_.stage.undone.at(position_, node_)] = undoes;
     // The node's position advances even after an undo, or it would meet the same rows for ever.
     if (args_.advances) args_.store.positions[node_] += rows;
     if (undoes) {

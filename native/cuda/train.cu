@@ -79,7 +79,7 @@ void DeviceExecutor::runPhases(const Training& training, Operand keptGradient, b
                       .places = places};
   TrainStage& sent = args.stage;
   program_.relocate({&sent.nodes, &sent.steps, &sent.from, &sent.weights, &sent.firstMoment,
-                     &sent.secondMoment, &sent.correction, &sent.anchor, &sent.loss,
+                     &sent.secondMoment, &sent.correction, &sent.anchor, &sent.loss, &sent.undone,
                      &args.keptGradient});
   // The stage's own fault does not end this loop, since a later node may be a lower one.
   for (; args.first < stage.nodeCount && !isAbandoned(); args.first += atOnce) {

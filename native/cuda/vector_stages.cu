@@ -4,6 +4,7 @@
 #include "functions.cuh"
 #include "host/device_executor.cuh"
 // After portable.cuh, whose macros it uses.
+#include "../kernels/shared/chacha.h"
 #include "../kernels/shared/threefry.h"
 
 namespace localsgd::cuda {
@@ -62,14 +63,19 @@ __global__ void __launch_bounds__(kBlockThreads)
             [&](uint32_t tensor, uint32_t) { return static_cast<float>(values[tensor]); });
 }
 
+// One value of the Box–Muller transform of two fractions.
+LOCALSGD_INLINE float normalOf(double ofRadius, double ofAngle, bool isSecond) {
+  // Unlike sin and cos, these two need no local memory.
+  const double wave = isSecond ? sinpi(2 * ofAngle) : cospi(2 * ofAngle);
+  return static_cast<float>(sqrt(-2 * log(ofRadius)) * wave);
+}
+
 // As in ts/random/noise.ts, values 2k and 2k + 1 of a stream come from its k-th block.
 LOCALSGD_INLINE float draw(const NoiseStage& stage, uint32_t stream, uint32_t index) {
   const auto [low, high] = threefry(stage.key, stream, index / 2);
   if (stage.distribution == Distribution::uniform)
     return ((index % 2 ? high : low) >> 8) * 0x1p-24f;
-  const double radius = sqrt(-2 * log((high + 0.5) * 0x1p-32)), halfTurns = low * 0x1p-31;
-  // Unlike sin and cos, these two need no local memory.
-  return static_cast<float>(radius * (index % 2 ? sinpi(halfTurns) : cospi(halfTurns)));
+  return normalOf((high + 0.5) * 0x1p-32, low * 0x1p-32, index % 2);
 }
 
 __global__ void __launch_bounds__(kBlockThreads)
@@ -81,6 +87,26 @@ __global__ void __launch_bounds__(kBlockThreads)
     setValues(table, store.model.slotSize, store.slot(stage.target.at(item, node)),
               [&](uint32_t, uint32_t index) { return draw(stage, stream, index); });
   }
+}
+
+LOCALSGD_INLINE float drawSecretly(const SecretKey& key, uint32_t index) {
+  const auto block = chacha(key, index / kDrawsPerBlock);
+  double ofRadius = 0, ofAngle = 0;
+  // An index that is not constant would put the block in local memory.
+  LOCALSGD_UNROLL
+  for (uint32_t at = 0; at < 16; at += 4) {
+    if (at / 4 != index % kDrawsPerBlock / 2) continue;
+    ofRadius = fractionOf(block.words[at], block.words[at + 1]);
+    ofAngle = fractionOf(block.words[at + 2], block.words[at + 3]);
+  }
+  return normalOf(ofRadius, ofAngle, index % 2);
+}
+
+__global__ void __launch_bounds__(kBlockThreads)
+    secretNoise(FaultGuard guard, TensorsView table, size_t slotSize, SecretKey key, float* slot) {
+  if (guard.isStopped()) return;
+  setValues(table, slotSize, slot,
+            [&](uint32_t, uint32_t index) { return drawSecretly(key, index); });
 }
 
 LaunchConfig rowForEach(size_t items, size_t slotSize) {
@@ -110,6 +136,12 @@ void DeviceExecutor::execute(NoiseStage stage) {
   stream_.launch(noise, rowForEach(stage.nodeCount, store_.slotSize()), guard_, store_.view(),
                  store_.tensors(), stage);
   throttle(1, kDrawWork * stage.nodeCount * store_.slotSize());
+}
+
+void DeviceExecutor::execute(const SecretNoiseStage& stage) {
+  stream_.launch(secretNoise, rowForEach(1, store_.slotSize()), guard_, store_.tensors(),
+                 store_.slotSize(), stage.key, stage.target);
+  throttle(1, 3 * kDrawWork * store_.slotSize());
 }
 
 }  // namespace localsgd::cuda

@@ -30,6 +30,8 @@ enum Opcode : int32_t {
   kGradient,
   kScoreRanges,
   kPredict,
+  kSecretNoise,
+  kRobust,
   kScorePieces = 64
 };
 
@@ -100,6 +102,10 @@ Stage PlanReader::decode() {
       return loss();
     case kGradient:
       return gradient();
+    case kSecretNoise:
+      return secretNoise();
+    case kRobust:
+      return robust();
     default:
       throw std::invalid_argument("a plan has an unknown stage");
   }
@@ -117,6 +123,7 @@ TrainStage PlanReader::train() {
                          slotOperand(cohort),
                          slotOperand(cohort),
                          slotOperand(cohort),
+                         scalarOperand(cohort),
                          scalarOperand(cohort),
                          count(),
                          word() != 0,

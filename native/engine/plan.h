@@ -58,6 +58,9 @@ class PlanReader {
   NoiseStage noise();
   LossStage loss();
   GradientStage gradient();
+  SecretNoiseStage secretNoise();
+  RobustStage robust();
+  std::span<const int32_t> scalarList();
   Cohort readCohortOrServer();
   Function function();
   std::span<const double> numberList();

@@ -1,4 +1,4 @@
-// The part of PlanReader that decodes the stages from `reserve` to `gradient`. As in plan.cc,
+// The part of PlanReader that decodes the stages from `reserve` to `robust`. As in plan.cc,
 // braced initializers read the fields in the plan's order.
 #include "plan.h"
 #include "require.h"
@@ -31,16 +31,11 @@ CalculateStage PlanReader::calculate() {
 ReduceStage PlanReader::reduce() {
   const auto kind = static_cast<ReductionKind>(count());
   require(kind <= ReductionKind::max, "unknown reduction");
-  const auto requireScalar = [&](uint32_t index) {
-    // A negative index has become a large one.
-    require(index < spec_.scalarCount, "no such scalar");
-  };
   reductions_.clear();
   for (uint32_t left = count(); left > 0; --left) {
-    const auto sources = words(count());
+    const auto sources = scalarList();
     reductions_.push_back({sources, numbers(sources.size()), count()});
-    for (const int32_t source : sources) requireScalar(source);
-    requireScalar(reductions_.back().target);
+    require(reductions_.back().target < spec_.scalarCount, "no such scalar");
   }
   return {{}, kind, reductions_};
 }
@@ -105,6 +100,46 @@ GradientStage PlanReader::gradient() {
   require(stage.weights.isPresent() && stage.target.isPresent(), "no such slot");
   require(stage.batchSize > 0, "a batch has no rows");
   return stage;
+}
+
+SecretNoiseStage PlanReader::secretNoise() {
+  SecretKey key;
+  for (uint32_t& each : key.words) each = word();
+  return {{}, key, slot()};
+}
+
+RobustStage PlanReader::robust() {
+  RobustStage stage{static_cast<Aggregator>(count()),
+                    number(),
+                    static_cast<Premix>(count()),
+                    count(),
+                    slot(),
+                    optionalSlot(),
+                    slots(),
+                    nullptr,
+                    {},
+                    {}};
+  const size_t updates = stage.sources.size();
+  stage.coefficients = numbers(updates);
+  stage.absences = scalarList();
+  stage.tallies = scalarList();
+  require(stage.rule <= Aggregator::cclip && stage.amount >= 0, "unknown aggregator");
+  require(stage.premix <= Premix::buckets &&
+              (stage.premix != Premix::buckets || stage.premixAmount > 0),
+          "unknown premix");
+  for (const auto list : {stage.absences, stage.tallies})
+    require(list.empty() || list.size() == updates, "expected a scalar for each update");
+  const bool measuresPairs = stage.rule == Aggregator::krum ||
+                             stage.rule == Aggregator::multikrum || stage.premix == Premix::nnm;
+  require(!measuresPairs || updates <= kMostPairedUpdates, "a rule has too many updates");
+  return stage;
+}
+
+std::span<const int32_t> PlanReader::scalarList() {
+  const auto indices = words(count());
+  // A negative index becomes a large one.
+  for (const uint32_t index : indices) require(index < spec_.scalarCount, "no such scalar");
+  return indices;
 }
 
 PlanReader::Cohort PlanReader::readCohortOrServer() {

@@ -74,6 +74,8 @@ struct TrainStage {
   Operand anchor;
   // This scalar, if there is one, gets the mean loss of the rows, each before its step.
   Operand loss;
+  // This one, if there is one, gets 1 if the node was put back, and else 0.
+  Operand undone;
   uint32_t batchSize;
   bool resetsState;
   bool undoesFaults;
@@ -88,7 +90,9 @@ struct TrainStage {
              {Access::read, correction},
              {Access::read, anchor}}};
   }
-  std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, loss}}}; }
+  std::array<OperandUse, 2> scalarUses() const {
+    return {{{Access::write, loss}, {Access::write, undone}}};
+  }
 };
 
 // One optimizer step on a slot, with another as the gradient.
@@ -294,6 +298,42 @@ struct NoiseStage {
   std::array<OperandUse, 1> uses() const { return {{{Access::write, target}}}; }
 };
 
+// Fills a slot with normal draws of the cryptographic generator.
+struct SecretNoiseStage : SerialStage {
+  SecretKey key;
+  float* target;
+};
+
+// These are in the order of AGGREGATORS and PREMIXES in ts/plan/plan.ts.
+enum class Aggregator : int32_t { mean, median, trimmed, krum, multikrum, geomedian, cclip };
+enum class Premix : int32_t { none, nnm, buckets };
+
+// The rules that measure every pair of updates take at most this many.
+constexpr size_t kMostPairedUpdates = 10'000;
+
+// Sets the target to a robust aggregate of the sources, which a premix overwrites.
+struct RobustStage {
+  Aggregator rule;
+  // K, or the radius of cclip.
+  double amount;
+  Premix premix;
+  uint32_t premixAmount;
+  float* target;
+  // Where cclip starts. Null stands for 0.
+  const float* start;
+  std::span<float* const> sources;
+  const double* coefficients;
+  // Each is empty, or names a scalar for each source. A source is left out unless its absence is 0,
+  // and its tally gains 1 if it is chosen.
+  std::span<const int32_t> absences;
+  std::span<const int32_t> tallies;
+
+  static size_t itemCount() { return 1; }
+  std::array<ListUse, 3> uses(size_t) const {
+    return {{{Access::write, {&target, 1}}, {Access::read, {&start, 1}}, {Access::write, sources}}};
+  }
+};
+
 // Sets each node's scalar to the mean loss on its shard.
 struct LossStage {
   uint32_t nodeCount;
@@ -321,9 +361,10 @@ struct GradientStage {
   std::array<OperandUse, 1> scalarUses() const { return {{{Access::write, loss}}}; }
 };
 
-using Stage = std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage,
-                           CombineStage, ScoreStage, ScoreRangesStage, PredictStage, SpreadStage,
-                           ReserveStage, AssignStage, CalculateStage, ReduceStage, MapStage,
-                           DotStage, FillStage, NoiseStage, LossStage, GradientStage>;
+using Stage =
+    std::variant<RoundStage, ClockStage, TrainStage, StepStage, CompressStage, CombineStage,
+                 ScoreStage, ScoreRangesStage, PredictStage, SpreadStage, ReserveStage, AssignStage,
+                 CalculateStage, ReduceStage, MapStage, DotStage, FillStage, NoiseStage, LossStage,
+                 GradientStage, SecretNoiseStage, RobustStage>;
 
 }  // namespace localsgd

@@ -1,6 +1,7 @@
 // The kernels that go through a vector value by value: functions, inner products and draws. Like
 // kernels.cc, this is compiled once for each instruction set.
 #include "functions.h"
+#include "shared/chacha.h"
 #include "shared/threefry.h"
 
 namespace localsgd::LOCALSGD_ISA {
@@ -23,6 +24,14 @@ void mapWith(const Mapping mapping, size_t begin, size_t end) {
     const int32_t kept = mapping.kept[at / kPadding] >> at % kPadding;
     store(mapping.target + at, (HalfInts)values & ((laneBit & kept) != 0));
   }
+}
+
+// The Box–Muller transform of two fractions.
+void writeNormalPair(double ofRadius, double ofAngle, float* pair) {
+  constexpr double kTurn = 6.283185307179586;
+  const double radius = __builtin_sqrt(-2 * __builtin_log(ofRadius)), angle = kTurn * ofAngle;
+  pair[0] = static_cast<float>(radius * __builtin_cos(angle));
+  pair[1] = static_cast<float>(radius * __builtin_sin(angle));
 }
 
 }  // namespace
@@ -60,7 +69,6 @@ double dot(const float* a, const float* b, size_t length) {
 // As in ts/random/noise.ts, values 2k and 2k + 1 of a stream come from its k-th block.
 void draw(Distribution distribution, RandomKey key, uint32_t stream, size_t first, size_t count,
           float* values) {
-  constexpr double kTurn = 6.283185307179586;
   for (size_t done = 0; done < count; done += 2 * kLanes) {
     const Words blocks = (Words)laneIndices() + static_cast<uint32_t>((first + done) / 2);
     const auto [low, high] = threefry(key, Words{} + stream, blocks);
@@ -72,10 +80,21 @@ void draw(Distribution distribution, RandomKey key, uint32_t stream, size_t firs
         pair[1] = (high[lane] >> 8) * 0x1p-24f;
         continue;
       }
-      const double radius = __builtin_sqrt(-2 * __builtin_log((high[lane] + 0.5) * 0x1p-32));
-      const double angle = kTurn * (low[lane] * 0x1p-32);
-      pair[0] = static_cast<float>(radius * __builtin_cos(angle));
-      pair[1] = static_cast<float>(radius * __builtin_sin(angle));
+      writeNormalPair((high[lane] + 0.5) * 0x1p-32, low[lane] * 0x1p-32, pair);
+    }
+  }
+}
+
+void drawSecretly(const SecretKey& key, size_t first, size_t count, float* values) {
+  for (size_t done = 0; done < count;) {
+    const Words counters =
+        (Words)laneIndices() + static_cast<uint32_t>((first + done) / kDrawsPerBlock);
+    const auto [words] = chacha(key, counters);
+    for (int lane = 0; lane < kLanes && done < count; ++lane) {
+      for (int at = 0; at < 16; at += 4, done += 2) {
+        writeNormalPair(fractionOf(words[at][lane], words[at + 1][lane]),
+                        fractionOf(words[at + 2][lane], words[at + 3][lane]), values + done);
+      }
     }
   }
 }

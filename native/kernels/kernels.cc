@@ -19,11 +19,16 @@ void predictGraph(const Model&, const Rows&, const float*, size_t, size_t, const
 // These are in elementwise.cc.
 double calculate(Function, double, double, double);
 void draw(Distribution, RandomKey, uint32_t, size_t, size_t, float*);
+void drawSecretly(const SecretKey&, size_t, size_t, float*);
 void map(const Mapping&, size_t, size_t);
 double dot(const float*, const float*, size_t);
 
-const Kernels kKernels = {kName,      kLanes,     train,           step,        score,     predict,
-                          trainGraph, scoreGraph, predictGraph,    combine,     calculate, draw,
-                          map,        dot,        squaredDistance, roundToHalf, quantize};
+// This is in robust.cc.
+extern const RobustKernels kRobustKernels;
+
+const Kernels kKernels = {
+    kName,      kLanes,          train,       step,      score,          predict,      trainGraph,
+    scoreGraph, predictGraph,    combine,     calculate, draw,           drawSecretly, map,
+    dot,        squaredDistance, roundToHalf, quantize,  &kRobustKernels};
 
 }  // namespace localsgd::LOCALSGD_ISA

@@ -169,6 +169,11 @@ struct RandomKey {
   uint32_t low, high;
 };
 
+// A key of the cryptographic generator.
+struct SecretKey {
+  uint32_t words[8];
+};
+
 // A node's stream of rows is one shuffle of its shard after another. `position` counts the rows
 // read so far.
 struct Stream {
@@ -344,6 +349,9 @@ struct Mapping {
 
 enum class Distribution : int32_t { normal, uniform };
 
+// See robust.h.
+struct RobustKernels;
+
 struct Kernels {
   const char* name;
   // The floats of one vector.
@@ -375,6 +383,8 @@ struct Kernels {
   // Writes `count` draws of a stream, from the even index `first` on, rounded up to a pair.
   void (*draw)(Distribution, RandomKey key, uint32_t stream, size_t first, size_t count,
                float* values);
+  // Writes `count` normal draws of ChaCha20 from `first` on, both in whole blocks of eight.
+  void (*drawSecretly)(const SecretKey& key, size_t first, size_t count, float* values);
   // The remaining kernels take lengths that are multiples of kPadding.
   void (*map)(const Mapping&, size_t begin, size_t end);
   double (*dot)(const float* a, const float* b, size_t length);
@@ -384,6 +394,7 @@ struct Kernels {
   // / (levels · divisor).
   float (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
                     uint32_t node, uint32_t round);
+  const RobustKernels* robust;
 };
 
 namespace baseline {

@@ -74,8 +74,26 @@ void fill(Storage& store) {
 
 // Plain steps of node 0, on batches of 11 rows.
 Plan steps(int count) {
-  return {{2, 1, Operand::kByPosition, 0, Operand::kSame, count, 0, Operand::kSame, 0, 0, 0, 0, 0,
-           0, 11, 0, 0, 0, 0},
+  return {{2,
+           1,
+           Operand::kByPosition,
+           0,
+           Operand::kSame,
+           count,
+           0,
+           Operand::kSame,
+           0,
+           0,
+           0,
+           0,
+           0,
+           0,
+           0,
+           11,
+           0,
+           0,
+           0,
+           0},
           {0, 0.01, 0, 0, 0, 0, 0},
           {}};
 }

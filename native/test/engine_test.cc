@@ -61,9 +61,9 @@ Plan rounds(int count, int steps) {
   };
   const std::vector<double> shares(kNodes, 1.0 / kNodes);
   for (int round = 0; round < count; ++round) {
-    add({0,       2,      kNodes, kByPosition, 0, Operand::kSame, steps, 0,  kByNode, 0,
-         kByNode, kNodes, 0,      0,           0, kByNode,        0,     16, 0,       0,
-         0,       0},
+    add({0,       2,      kNodes, kByPosition, 0, Operand::kSame, steps, 0, kByNode, 0,
+         kByNode, kNodes, 0,      0,           0, kByNode,        0,     0, 16,      0,
+         0,       0,      0},
         {0, 0.1, 0.5, 0, 0, 0, 0});
     add({7, kNodes, kByPosition, 0, kByNode, 0, kByNode, 2 * kNodes, 1, 7, round}, {1});
     // A gradient, its squared norm, their quotient, noise and a loss, which no result depends on.

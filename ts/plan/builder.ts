@@ -8,6 +8,7 @@ import {
   definitionOf,
   type Gradient,
   type Reduction,
+  type Robust,
   STAGES,
   type Stage,
   type StageDefinition,
@@ -182,6 +183,14 @@ export class PlanBuilder {
 
   noise(cohort: Cohort, kind: Distribution, key: RandomKey, target: Operand): void {
     this.write(STAGES.noise, { cohort, distribution: kind, key, target });
+  }
+
+  secretNoise(key: Buffer, target: number): void {
+    this.write(STAGES.secretNoise, { key, target });
+  }
+
+  robust(stage: Robust): void {
+    this.write(STAGES.robust, stage);
   }
 
   loss(cohort: Cohort, weights: Operand, target: Operand): void {

@@ -36,6 +36,8 @@ export const TRAINING = {
   anchor: slotPerNode({ access: 'read' }),
   /** Gets the mean, over the steps, of each batch's mean loss before its step; 0 if there are no steps. */
   loss: scalarPerNode({ access: 'write' }),
+  /** Gets 1 if the node was put back, and else 0. */
+  undone: scalarPerNode({ access: 'write' }),
   batchSize: integer,
   resetsState: flag,
   /** A node whose weights stop being finite is put back as it was, and the plan goes on. */
@@ -46,8 +48,8 @@ export const TRAINING = {
 
 type TrainingValues = ValuesOf<typeof TRAINING>;
 
-/** An `anchor` or a `loss` that is left out is NONE. */
-export type Training = Omit<TrainingValues, 'anchor' | 'loss'> & Partial<TrainingValues>;
+/** An `anchor`, a `loss` or an `undone` that is left out is NONE. */
+export type Training = Omit<TrainingValues, 'anchor' | 'loss' | 'undone'> & Partial<TrainingValues>;
 
 export function writeTraining(output: WireWriter, nodes: Cohort, training: Training): void {
   const { count } = nodes;
@@ -60,6 +62,7 @@ export function writeTraining(output: WireWriter, nodes: Cohort, training: Train
   writeOperand(output, training.correction, count);
   writeOperand(output, training.anchor ?? NONE, count);
   writeOperand(output, training.loss ?? NONE, count);
+  writeOperand(output, training.undone ?? NONE, count);
   output.word(training.batchSize);
   output.word(Number(training.resetsState));
   output.word(Number(training.undoesFaults));
@@ -81,6 +84,7 @@ export function readTraining(input: WireReader): { kind: 'train'; cohort: Cohort
     correction: readOperand(input, count),
     anchor: readOperand(input, count),
     loss: readOperand(input, count),
+    undone: readOperand(input, count),
     batchSize: input.word(),
     resetsState: input.word() !== 0,
     undoesFaults: input.word() !== 0,

@@ -1,5 +1,6 @@
 // The kinds of field that stages are made of. Each is written and read here, side by side.
 import type { RandomKey } from '../random/generator.js';
+import { KEY_BYTES } from '../random/secret.js';
 import { type Cohort, listed, Mode, NO_SLOT, nodeAt, type Operand, valueAt } from './operands.js';
 import { COMPRESSORS, type Compressor, OPTIMIZERS, type Optimizer } from './plan.js';
 import type { WireReader, WireWriter } from './wire.js';
@@ -66,6 +67,18 @@ export const randomKey: Field<RandomKey> = {
     output.word(high);
   },
   read: (input) => ({ low: input.word() >>> 0, high: input.word() >>> 0 }),
+};
+
+/** The 32 bytes of a key of the cryptographic generator. */
+export const secretKey: Field<Buffer> = {
+  write(output, key) {
+    for (let at = 0; at < KEY_BYTES; at += 4) output.word(key.readInt32LE(at));
+  },
+  read(input) {
+    const key = Buffer.alloc(KEY_BYTES);
+    for (let at = 0; at < KEY_BYTES; at += 4) key.writeInt32LE(input.word(), at);
+    return key;
+  },
 };
 
 /** A count, and then that many real values. */

@@ -13,6 +13,8 @@ export const MAX_COUNT = 2 ** 31 - 1;
 export const OPTIMIZERS = ['sgd', 'adamw'] as const;
 export const COMPRESSORS = ['fp16', 'qsgd', 'topk'] as const;
 export const REDUCTIONS = ['sum', 'min', 'max'] as const;
+export const AGGREGATORS = ['mean', 'median', 'trimmed', 'krum', 'multikrum', 'geomedian', 'cclip'] as const;
+export const PREMIXES = ['none', 'nnm', 'buckets'] as const;
 export const DISTRIBUTIONS = ['normal', 'uniform'] as const;
 
 export type ReductionKind = (typeof REDUCTIONS)[number];

@@ -32,13 +32,14 @@ import {
   record,
   scalarList,
   scalarPerNode,
+  secretKey,
   slot,
   slotList,
   slotPerNode,
   type ValuesOf,
 } from './fields.js';
 import { FUNCTIONS } from './functions.js';
-import { DISTRIBUTIONS, REDUCTIONS } from './plan.js';
+import { AGGREGATORS, DISTRIBUTIONS, PREMIXES, REDUCTIONS } from './plan.js';
 
 export type { Combination, Training } from './by-hand.js';
 
@@ -88,6 +89,27 @@ const GRADIENT = {
 };
 
 export type Gradient = ValuesOf<typeof GRADIENT>;
+
+const ROBUST = {
+  rule: choice(AGGREGATORS),
+  /** K, or the radius of cclip. */
+  amount: real,
+  premix: choice(PREMIXES),
+  premixAmount: integer,
+  target: slot({ access: 'write' }),
+  /** Where cclip starts. NO_SLOT stands for 0. */
+  start: slot({ access: 'read' }),
+  /** A premix overwrites them. Buckets are cut in this order, and ties go to the earlier one. */
+  sources: slotList({ access: 'update' }),
+  /** Only the rule `mean` goes by these. */
+  coefficients: realPerSlot,
+  /** These two are empty, or name a scalar for each source. A source is left out unless its absence is 0. */
+  absences: scalarList({ access: 'read' }),
+  /** A source's tally gains 1 if a Krum rule chooses it. */
+  tallies: scalarList({ access: 'update' }),
+};
+
+export type Robust = GivenOf<typeof ROBUST>;
 
 export const STAGES = {
   /** Starts a round, which is the only place where a plan can pause. */
@@ -251,6 +273,15 @@ export const STAGES = {
       target: slotPerNode({ access: 'write' }),
     },
   }),
+
+  /** Fills a slot with normal draws of the cryptographic generator, which depend only on the key and the place. */
+  secretNoise: define('secretNoise', {
+    opcode: 23,
+    fields: { key: secretKey, target: slot({ access: 'write' }) },
+  }),
+
+  /** Sets the target to a robust aggregate of those sources that are finite, or to 0 if none is. */
+  robust: define('robust', { opcode: 24, fields: ROBUST }),
 
   /**
    * Sets each node's scalar to the mean loss on its whole shard, in evaluation mode. Here, in `gradient` and in

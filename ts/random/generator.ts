@@ -23,6 +23,7 @@ export const Purpose = {
   vector: 16,
   validation: 17,
   nodeTest: 18,
+  buckets: 19,
 } as const;
 export type Purpose = (typeof Purpose)[keyof typeof Purpose];
 

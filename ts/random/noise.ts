@@ -12,13 +12,17 @@ export function drawUniform(key: RandomKey, stream: number, into: Float32Array):
   }
 }
 
-/** Standard normal draws, by the Box–Muller transform. */
+/** Writes two standard normal draws, as far as there is room, by the Box–Muller transform of two fractions. */
+export function writeNormalPair(ofRadius: number, ofAngle: number, into: Float32Array, at: number): void {
+  const radius = Math.sqrt(-2 * Math.log(ofRadius));
+  const angle = 2 * Math.PI * ofAngle;
+  into[at] = radius * Math.cos(angle);
+  if (at + 1 < into.length) into[at + 1] = radius * Math.sin(angle);
+}
+
 export function drawNormal(key: RandomKey, stream: number, into: Float32Array): void {
   for (let i = 0; i < into.length; i += 2) {
     const { low, high } = threefry(key, stream, i / 2);
-    const radius = Math.sqrt(-2 * Math.log((high + 0.5) / 2 ** 32));
-    const angle = 2 * Math.PI * (low / 2 ** 32);
-    into[i] = radius * Math.cos(angle);
-    if (i + 1 < into.length) into[i + 1] = radius * Math.sin(angle);
+    writeNormalPair((high + 0.5) / 2 ** 32, low / 2 ** 32, into, i);
   }
 }

@@ -23,6 +23,11 @@ struct Pieces {
   double* outputs;
 };
 
+// What the robust stage sends to the device, and its distances or its copy of the updates.
+struct RobustBuffers {
+  Buffer slots, weights, values;
+};
+
 // The cuda backend: turns each stage of a plan into launches.
 class DeviceExecutor final : public Backend {
  public:
@@ -76,7 +81,10 @@ class DeviceExecutor final : public Backend {
   void execute(const MapStage& stage) { map(stage, store_.tensors().valueMask); }
   void execute(const FillStage& stage);
   void execute(NoiseStage stage);
+  void execute(const SecretNoiseStage& stage);
   void map(MapStage stage, const FrozenBits* kept);
+  // In robust.cu.
+  void execute(const RobustAggregation& aggregation);
 
   // Returns device memory for the current stage's partial sums, with undefined contents.
   template <class Sum>
@@ -101,6 +109,7 @@ class DeviceExecutor final : public Backend {
   Program program_;
   ScratchMemory scratch_;
   Buffer partialSums_, resultBuffer_, faultBuffer_;
+  RobustBuffers robustBuffers_;
   // These two belong to the instruction that is being launched.
   FaultGuard guard_{};
   double* results_ = nullptr;

@@ -81,11 +81,17 @@ struct Spreading {
   Terms slots;
 };
 
+struct RobustAggregation {
+  RobustStage stage;
+  // The stage's own list lay in the reader.
+  std::vector<float*> sources;
+};
+
 // A stage that no longer points into its reader.
 struct Instruction {
   std::variant<RoundStage, ClockStage, Training, GradientStage, StepStage, CompressStage,
                Combinations, Scoring, Spreading, AssignStage, CalculateStage, Reductions, MapStage,
-               DotStage, FillStage, NoiseStage>
+               DotStage, FillStage, NoiseStage, SecretNoiseStage, RobustAggregation>
       stage;
   // These count the results given and the rounds begun by the instructions before this one.
   size_t firstResult;
@@ -129,6 +135,9 @@ class Program {
   void add(const PredictStage& stage);
   void add(const LossStage& stage);
   void add(const SpreadStage& stage);
+  void add(const RobustStage& stage) {
+    append(RobustAggregation{stage, {stage.sources.begin(), stage.sources.end()}}, 0);
+  }
   // Appends a Scoring of rangeAt(i) for each i below `count`.
   template <class RangeAt>
   void addScoring(Measure measure, size_t count, size_t results, RangeAt rangeAt);

@@ -44,11 +44,14 @@ class Executor final : public Backend {
   void execute(const AssignStage& stage, const Plan&, Outcome&);
   void execute(const CalculateStage& stage, const Plan&, Outcome&);
   void execute(const ReduceStage& stage, const Plan&, Outcome&);
-  // These four are in vector_stages.cc.
+  // These five are in vector_stages.cc.
   void execute(const MapStage& stage, const Plan&, Outcome&);
   void execute(const DotStage& stage, const Plan&, Outcome&);
   void execute(const FillStage& stage, const Plan&, Outcome&);
   void execute(const NoiseStage& stage, const Plan&, Outcome&);
+  void execute(const SecretNoiseStage& stage, const Plan&, Outcome&);
+  // This is in robust_stage.cc.
+  void execute(const RobustStage& stage, const Plan&, Outcome&);
   // These two are in loss_stages.cc.
   void execute(const LossStage& stage, const Plan&, Outcome&);
   void execute(const GradientStage& stage, const Plan&, Outcome&);

@@ -38,6 +38,12 @@ double workOf(Function function) {
   return callsLibrary ? kLibraryWork : kWorkPerElement * (arityOf(function) + 1);
 }
 
+size_t flatLengthOf(const Layout& layout) {
+  size_t length = 0;
+  for (const PlacedTensor& tensor : layout.tensors()) length += tensor.length();
+  return length;
+}
+
 // Copies values [begin, end) of the flat vector to their places in a slot.
 void scatter(const Layout& layout, const float* values, size_t begin, size_t end, float* slot) {
   size_t start = 0;
@@ -89,7 +95,8 @@ void Executor::execute(const DotStage& stage, const Plan&, Outcome&) {
   }
 }
 
-// This stage and the next clear the padding too, which an overflow in the slot may have made NaN.
+// This stage and the next two clear the padding too, which an overflow in the slot may have made
+// NaN.
 void Executor::execute(const FillStage& stage, const Plan&, Outcome&) {
   std::fill_n(stage.target, store_.slotSize(), 0.0f);
   const double* next = stage.values.data();
@@ -111,8 +118,6 @@ void Executor::execute(const NoiseStage& stage, const Plan&, Outcome&) {
   };
   forStrips(pool_, stage.nodeCount, store_.slotSize(), kWorkPerElement, clearStrip);
 
-  size_t length = 0;
-  for (const PlacedTensor& tensor : store_.layout().tensors()) length += tensor.length();
   const auto drawStrip = [&](size_t item, size_t begin, size_t end) {
     if (cancelled()) return;
     const uint32_t stream = stage.nodes.isPresent() ? stage.nodes.at(item, 0) : UINT32_MAX;
@@ -120,7 +125,18 @@ void Executor::execute(const NoiseStage& stage, const Plan&, Outcome&) {
     kernels_.draw(stage.distribution, stage.key, stream, begin, end - begin, values);
     scatter(store_.layout(), values, begin, end, targetOf(item));
   };
-  forStrips(pool_, stage.nodeCount, length, kLibraryWork, drawStrip);
+  forStrips(pool_, stage.nodeCount, flatLengthOf(store_.layout()), kLibraryWork, drawStrip);
+}
+
+void Executor::execute(const SecretNoiseStage& stage, const Plan&, Outcome&) {
+  std::fill_n(stage.target, store_.slotSize(), 0.0f);
+  const auto drawStrip = [&](size_t, size_t begin, size_t end) {
+    if (cancelled()) return;
+    float values[kStrip];
+    kernels_.drawSecretly(stage.key, begin, padded(end - begin), values);
+    scatter(store_.layout(), values, begin, end, stage.target);
+  };
+  forStrips(pool_, 1, flatLengthOf(store_.layout()), kLibraryWork, drawStrip);
 }
 
 }  // namespace localsgd

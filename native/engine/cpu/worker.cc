@@ -68,6 +68,10 @@ Faults Worker::train(const TrainStage& stage, size_t begin, size_t end, Crew* cr
     for (size_t i = 0; i < count; ++i) {
       endPhase(stage, phases[i], startOf(i), areFinite[i]);
       reportLoss(stage.loss, begin + i, phases[i]);
+      if (stage.undone.isPresent()) {
+        store_.scalars()[stage.undone.at(begin + i, phases[i].stream.node)] =
+            stage.undoesFaults && !areFinite[i];
+      }
       if (!areFinite[i])
         faults = {faults.count + 1, std::min(faults.lowestNode, phases[i].stream.node)};
     }

@@ -3,6 +3,7 @@ import { type Cohort, Mode, nodeAt, type Operand, valueAt } from '../../plan/ope
 import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
 import type { Stage, StageKind } from '../../plan/stages.js';
+import { sum } from '../../support/numbers.js';
 import type { Backend, Outcome } from '../backend.js';
 import type { PlanQueue } from '../plan-queue.js';
 import { runAggregate } from './aggregation.js';
@@ -55,6 +56,8 @@ export class Walk {
       case 'dot':
       case 'fill':
       case 'noise':
+      case 'secretNoise':
+      case 'robust':
         return true;
       case 'train':
       case 'score':
@@ -103,16 +106,16 @@ export class Walk {
   private async train(stage: Stage<'train'>, learner: CustomLearner): Promise<void> {
     const { cohort, undoesFaults } = stage;
     const losses: number[] = [];
-    let faults = 0;
+    const faults: number[] = [];
     for (let position = 0; position < cohort.count && this.host.faultyNode === undefined; position++) {
       const node = nodeAt(cohort, position);
       const { stayedFinite, loss } = await learner.train(stage, position, node, this.round);
       losses.push(loss);
-      if (stayedFinite) continue;
-      faults++;
-      if (!undoesFaults) this.host.faultyNode = node;
+      faults.push(Number(undoesFaults && !stayedFinite));
+      if (!stayedFinite && !undoesFaults) this.host.faultyNode = node;
     }
-    if (undoesFaults) this.results.push(faults);
+    if (undoesFaults) this.results.push(sum(faults));
+    await this.writeScalars(cohort, stage.undone, faults);
     await this.writeScalars(cohort, stage.loss, losses);
   }
 

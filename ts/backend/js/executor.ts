@@ -1,22 +1,21 @@
-import { viewOf } from '../../model/parameters.js';
 import { NO_SLOT, nodeAt, type Operand, valueAt } from '../../plan/operands.js';
 import type { Plan } from '../../plan/plan.js';
 import { PlanReader } from '../../plan/reader.js';
 import type { Stage } from '../../plan/stages.js';
 import { unhandled } from '../../plan/stages.js';
 import { threefry } from '../../random/generator.js';
-import { sum } from '../../support/numbers.js';
 import { type BackendSpec, counterCount, NO_NODE, type Outcome } from '../backend.js';
 import { compress } from './compression.js';
 import type { JsLayout } from './layout.js';
 import { Learner } from './learner.js';
 import { findGradients, findLosses, findOutputs, findScores, type LossContext } from './loss-stages.js';
 import { applyStep } from './optimizer.js';
+import { RobustAggregation } from './robust.js';
 import { RowStore } from './rows.js';
 import { calculate, reduce } from './scalar-stages.js';
 import { ROW_OVERHEAD, SLICE_WORK, type Sliced, Slices } from './slices.js';
 import { Store } from './store.js';
-import { VectorStages } from './vector-stages.js';
+import { VectorStages, weightRunsOf } from './vector-stages.js';
 import { allFinite, combine, squaredDistance } from './vectors.js';
 
 const COMPRESSION_WORK = 50;
@@ -108,6 +107,12 @@ export class Executor implements LossContext {
         case 'noise':
           yield* this.vectors.noise(stage);
           break;
+        case 'secretNoise':
+          this.vectors.secretNoise(stage);
+          break;
+        case 'robust':
+          yield* new RobustAggregation(stage, this.store, this.layout, this.slices).run();
+          break;
         case 'loss':
           yield* findLosses(this, stage);
           break;
@@ -133,7 +138,12 @@ export class Executor implements LossContext {
     let faults = 0;
     for (let position = 0; position < cohort.count; position++) {
       const node = nodeAt(cohort, position);
-      if (yield* this.trainNode(training, position, node)) continue;
+      const stayedFinite = yield* this.trainNode(training, position, node);
+      this.store.setOptionalScalar(
+        valueAt(training.undone, position, node),
+        Number(training.undoesFaults && !stayedFinite),
+      );
+      if (stayedFinite) continue;
       faults++;
       if (!training.undoesFaults) this.faultyNode = Math.min(this.faultyNode ?? node, node);
     }
@@ -269,18 +279,10 @@ export class Executor implements LossContext {
 
   private spread({ centre, slots, coefficients }: Stage<'spread'>): number {
     const centreVector = this.store.slot(centre);
-    const { tensors, buffers } = this.spec.shape.parameters;
-    // Buffers do not count. Only a graph has any, and its slot is its flat vector.
-    const distanceOf = (slot: Float32Array): number =>
-      buffers.length === 0
-        ? squaredDistance(slot, centreVector)
-        : sum(
-            tensors
-              .filter(({ role }) => role === 'weight')
-              .map((each) => squaredDistance(viewOf(each, slot), viewOf(each, centreVector))),
-          );
+    const runs = weightRunsOf(this.layout);
     let total = 0;
-    for (let i = 0; i < slots.length; i++) total += coefficients[i] * distanceOf(this.store.slot(slots[i]));
+    for (let i = 0; i < slots.length; i++)
+      total += coefficients[i] * squaredDistance(this.store.slot(slots[i]), centreVector, runs);
     return total;
   }
 }

@@ -4,13 +4,23 @@ import { applyFunction } from '../../plan/functions.js';
 import { nodeAt, type Operand, valueAt } from '../../plan/operands.js';
 import type { Stage } from '../../plan/stages.js';
 import { drawNormal, drawUniform } from '../../random/noise.js';
+import { drawSecretNormal } from '../../random/secret.js';
 import type { JsLayout } from './layout.js';
 import { ROW_OVERHEAD, type Sliced, type Slices } from './slices.js';
 import type { Store } from './store.js';
+import type { Run } from './vectors.js';
 
 /** What one value costs, in multiply-adds. */
 const MAP_WORK = 5;
 const NOISE_WORK = 50;
+
+/** A slot without its buffers. Only a graph has any, and its slot is its flat vector. */
+export function weightRunsOf({ shape, slotSize }: JsLayout): readonly Run[] {
+  const { tensors, buffers } = shape.parameters;
+  return buffers.length === 0
+    ? [{ offset: 0, length: slotSize }]
+    : tensors.filter(({ role }) => role === 'weight');
+}
 
 export class VectorStages {
   private readonly layout: JsLayout;
@@ -43,12 +53,7 @@ export class VectorStages {
 
   *dot({ cohort, first, second, target }: Stage<'dot'>): Sliced {
     const { store, layout } = this;
-    const { tensors, buffers } = layout.shape.parameters;
-    // Buffers do not count. Only a graph has any, and its slot is its flat vector.
-    const runs =
-      buffers.length === 0
-        ? [{ offset: 0, length: layout.slotSize }]
-        : tensors.filter(({ role }) => role === 'weight');
+    const runs = weightRunsOf(layout);
     for (let position = 0; position < cohort.count; position++) {
       const node = nodeAt(cohort, position);
       const a = store.slot(valueAt(first, position, node));
@@ -65,6 +70,12 @@ export class VectorStages {
     const { tensors, count } = this.layout.shape.parameters;
     const flat = new Float32Array(count);
     for (const [index, tensor] of tensors.entries()) viewOf(tensor, flat).fill(values[index]);
+    this.store.slot(target).set(this.layout.packSlots(flat));
+  }
+
+  secretNoise({ key, target }: Stage<'secretNoise'>): void {
+    const flat = new Float32Array(this.layout.shape.parameters.count);
+    drawSecretNormal(key, flat);
     this.store.slot(target).set(this.layout.packSlots(flat));
   }
 

@@ -44,9 +44,19 @@ function addFour(
   }
 }
 
-export function squaredDistance(a: Float32Array, b: Float32Array): number {
+/** A stretch of a vector. */
+export interface Run {
+  readonly offset: number;
+  readonly length: number;
+}
+
+export function squaredDistance(a: Float32Array, b: Float32Array, runs: readonly Run[]): number {
   let total = 0;
-  for (let i = 0; i < a.length; i++) total += (a[i] - b[i]) * (a[i] - b[i]);
+  for (const { offset, length } of runs) {
+    let ofRun = 0;
+    for (let i = offset; i < offset + length; i++) ofRun += (a[i] - b[i]) * (a[i] - b[i]);
+    total += ofRun;
+  }
   return total;
 }
 

@@ -10,6 +10,7 @@ import { schedulePredict, scheduleScore, scheduleSpread } from './measures.js';
 import { scheduleCompress, scheduleOnNodes } from './node-stages.js';
 import { scheduleScoreRanges } from './range-scores.js';
 import { type RankContext, type RankSchedule, scheduleReplication, scheduleStage } from './rank-schedule.js';
+import { scheduleRobust } from './robust.js';
 import { scheduleCombine } from './sums.js';
 
 function scheduleRound(schedule: RankSchedule, firstRound: number): void {
@@ -82,7 +83,11 @@ export function translate(context: RankContext, plan: Plan, firstRound: number):
         break;
       case 'step':
       case 'fill':
+      case 'secretNoise':
         scheduleEverywhere(schedule, stage);
+        break;
+      case 'robust':
+        scheduleRobust(schedule, stage);
         break;
       case 'score':
         scheduleScore(schedule, stage);
