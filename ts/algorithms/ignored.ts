@@ -25,6 +25,9 @@ export const HONOURED_BY: Readonly<Record<string, string>> = {
   'sync.rate': "mixes at the run's rate",
   'sync.dropout': 'draws its nodes by sample, everyone or groups',
   'sync.aggregate': 'calls aggregate',
+  'sync.aggregator': 'calls aggregate without an aggregator of its own',
+  'sync.premix': 'calls aggregate without an aggregator of its own',
+  'attack.kind': 'calls aggregate without an attack of its own',
   'sync.onNonFinite': 'calls train',
   'sync.controlVariates': 'reads it',
 };

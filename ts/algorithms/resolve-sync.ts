@@ -12,6 +12,7 @@ import { spectralGap } from './graphs/mixing.js';
 import { SETTING_KEYS } from './interface/definition.js';
 import type { RunSettings } from './interface/round.js';
 import { resolveGraph } from './resolve-graph.js';
+import { resolveRobustness } from './robustness/resolve.js';
 import { encodingOfTensors } from './round/encoding.js';
 import type { SyncSettings } from './round/settings.js';
 import { type AlgorithmSpec, optimizerOf } from './spec.js';
@@ -109,6 +110,7 @@ export async function resolveSync(
   const hasGap = protocol === 'mesh' && graphSettings.meshes.length === 1;
   return {
     ...graphSettings,
+    ...resolveRobustness(spec, nodes, participants),
     rule: standard ?? chosen.definition,
     isStandardRule: standard !== undefined,
     isBuiltIn: chosen.isBuiltIn,

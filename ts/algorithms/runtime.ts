@@ -31,6 +31,8 @@ interface RoundPart {
 export class AlgorithmRuntime {
   /** Where nodes have models of their own, node i's is in this slot plus i, once `planNodeModels` has run. */
   readonly firstNodeModel: number | undefined;
+  /** Under a Krum rule, the scalar that counts how often node i was chosen is this plus i. */
+  readonly firstTally: number | undefined;
   /** Whether every round trains only the nodes that `sync.participants` draws. */
   readonly trainsOnlySample: boolean;
   private readonly settings: ProtocolSettings;
@@ -55,6 +57,7 @@ export class AlgorithmRuntime {
     const { nodes, localLayers } = this.states;
     const own = sync.rule.scored ? nodes.get(sync.rule.scored) : (localLayers ?? nodes.get('weights'));
     this.firstNodeModel = own?.location.first;
+    this.firstTally = this.states.timesChosen?.location.first;
     this.maskSlot = slots.addScratch(localLayers ? 2 : 0, 'everywhere');
     this.room = {
       scratch: { vector: new Pool(slots), scalar: new Pool(scalars) },
@@ -105,7 +108,11 @@ export class AlgorithmRuntime {
     const traced = new TracedRound(new Tracer(this.settings, this.states, round, 'round'), memory);
     this.giveAllBack();
     for (let reads: Read[] | undefined; reads?.length !== 0; ) {
+      const isFirst = reads === undefined;
       reads = await traced.nextPause();
+      // What ran before a pause cannot be taken back, so a later part that is short only ends its round.
+      if (isFirst && traced.tracer.isShort)
+        return yield { reads: [], plan: (context) => this.skipRound(context, true) };
       const isLast = reads.length === 0;
       const program = new Program(traced.tracer.ops.splice(0), !isLast, this.room);
       // Another branch of the round may go on meanwhile, and move these values to places that are not written yet.
@@ -146,17 +153,22 @@ export class AlgorithmRuntime {
 
   private planDrawn(context: RoundContext, round: number): Rest {
     const { usual } = this;
+    if (usual?.tracer.quorums.some(({ roster, fewest }) => roster.in(round).count < fewest))
+      return this.skipRound(context, true);
     let missing: Tracer['required'][number] | undefined;
     for (const each of usual?.tracer.required ?? [])
       missing ??= each.roster.in(round).count === 0 ? each : undefined;
-    if (usual && !missing)
+    if (usual && !missing && usual.tracer.privateRoster?.in(round).count !== 0)
       return after(usual.program.plan(context, round), () => void usual.tracer.ledger.charge(context, round));
-    if (missing?.isFirst) {
-      if (this.settings.network) context.simulatedSeconds.push(0);
-      return undefined;
-    }
+    if (missing?.isFirst) return this.skipRound(context, false);
     const traced = this.traceWhole(round, 'round', context.memory);
+    if (traced.tracer.isShort) return this.skipRound(context, true);
     return this.planPart(context, round, traced, this.compile(traced.tracer), true);
+  }
+
+  private skipRound(context: RoundContext, isShort: boolean): undefined {
+    if (this.settings.network) context.simulatedSeconds.push(0);
+    if (isShort) context.shortRounds++;
   }
 
   private get weightsSlot(): number {
@@ -194,6 +206,7 @@ export class AlgorithmRuntime {
       if (!isLast) return undefined;
       traced.tracer.ledger.charge(context, round);
       context.memory = traced.memory;
+      if (traced.tracer.isShort) context.shortRounds++;
       return undefined;
     });
   }

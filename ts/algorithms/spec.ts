@@ -5,6 +5,8 @@ import type { KeysOf, Origins } from '../support/origins.js';
 import type { Topology } from './graphs/topology.js';
 import type { Algorithm, ProtocolName } from './interface/definition.js';
 
+import type { AggregatorName, AttackName, PremixName } from './robustness/rules.js';
+
 /** The options that the `local` and the `server` sections share. */
 interface OptimizerOptions extends Omit<Optimizer, 'kind' | 'learningRate'> {
   readonly optimizer: Optimizer['kind'];
@@ -23,8 +25,15 @@ interface SyncOptions {
   readonly errorFeedback: boolean;
   readonly controlVariates: boolean;
   readonly dropout: number;
+  readonly aggregator: AggregatorName;
+  readonly premix: PremixName;
   /** The user's aggregation function. Only the backend calls it. */
   readonly aggregate?: unknown;
+}
+
+interface AttackOptions {
+  readonly kind: AttackName;
+  readonly nodes?: number;
 }
 
 /** What the option `algorithm` stands for. */
@@ -49,8 +58,12 @@ export interface AlgorithmSpec {
   };
   readonly server: OptimizerOptions & { readonly learningRate: number };
   readonly sync: SyncOptions;
+  readonly attack: AttackOptions;
   readonly origins: Origins<
-    KeysOf<'local', OptimizerOptions> | KeysOf<'sync', SyncOptions> | 'model.localLayers'
+    | KeysOf<'local', OptimizerOptions>
+    | KeysOf<'sync', SyncOptions>
+    | KeysOf<'attack', AttackOptions>
+    | 'model.localLayers'
   >;
 }
 

@@ -80,6 +80,7 @@ export async function tryAlgorithm(spec: AlgorithmSpec, settings: ProtocolSettin
   const { rule, protocol, buffers, localTensors } = settings.sync;
   const states = new States(settings, { vector: new SlotTable(), scalar: new SlotTable() });
   const honoured = new Set<string>([...rule.uses, ...(protocol === 'server' ? [] : ['sync.weighting'])]);
+  if (!settings.sync.forgery) honoured.add('attack.kind');
   const wanted = Object.keys(HONOURED_BY).filter(
     (key) => spec.origins.isGiven(key as never) || key in rule.defaults,
   );

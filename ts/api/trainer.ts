@@ -12,7 +12,7 @@ import { encodeCheckpoint } from '../run/persistence/checkpoint/checkpoint.js';
 import type { Identity } from '../run/persistence/checkpoint/identity.js';
 import { requireNotDiverged, trainingProblems } from '../run/session/diagnostics.js';
 import { type History, historyFullError } from '../run/session/history.js';
-import { modelOf } from '../run/session/job.js';
+import { modelOf, secretKeyOf } from '../run/session/job.js';
 import { hasEnded, isEvaluationDue, nextEvaluation } from '../run/session/loop.js';
 import { copyOf, type Metrics } from '../run/session/metrics.js';
 import { Session } from '../run/session/session.js';
@@ -160,6 +160,7 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     const target = this.round + rounds;
     const idleSession = this.#lock.requireIdle('step');
     requireScheduled(idleSession, target);
+    idleSession.job.sync.privacy?.requireAffordable(target);
     if (evaluate) this.#requireRoomForEvaluation(idleSession, target);
     const isCutShort = (): boolean => this.round < target && signal?.aborted === true;
     const metrics = await this.#lock.runOrClose('step', async (session) => {
@@ -208,7 +209,10 @@ export class Trainer<Result extends Model | CustomWeights = Model> implements As
     // A stale evaluation is left out, or a run that ends at this round would report the scores of other weights.
     const metrics = this.#history.text(this.#wasSet ? this.round : undefined);
     await this.#lock.run('save', (session) =>
-      writeOutput({ path, kind: FileKinds.checkpoint }, encodeCheckpoint(session, this.#identity, metrics)),
+      writeOutput(
+        { path, kind: FileKinds.checkpoint, isSecret: secretKeyOf(session.job) !== undefined },
+        encodeCheckpoint(session, this.#identity, metrics),
+      ),
     );
   }
 

@@ -1,7 +1,9 @@
 // The lines of the settings summary that are about the algorithm.
 
 import { namesOfTensors } from '../model/parts.js';
+import { attackersText } from '../report/attackers.js';
 import type { Job } from '../run/session/job.js';
+import { epsilonText } from '../support/figures.js';
 import { sum } from '../support/numbers.js';
 import { counted, grouped, listed, rounded, shortened, show } from '../support/wording.js';
 import { joinPresent, optimizerWords } from './setting-words.js';
@@ -29,6 +31,10 @@ function dropoutWords({ sync: { dropout } }: Job): string | false {
   return dropout > 0 && `each node missing ${rounded(100 * dropout, 3)}% of rounds`;
 }
 
+function drawnWords({ nodes, sync: { participants, privacy } }: Job): string {
+  return `${privacy && participants < nodes ? 'about ' : ''}${grouped(participants)} of ${counted(nodes, 'node')}`;
+}
+
 function gossipLine({ nodes, sync: { participants, groups, graph, dropout } }: Job): string {
   if (participants < 2) return 'none, with one participant; see --participants';
   const averaging = Math.min(groups * participants, nodes % participants === 1 ? nodes - 1 : nodes);
@@ -49,13 +55,15 @@ function averagingLines(job: Job): string[] {
     gossip: () => gossipLine(job),
     mesh: () => 'every node mixes with all its neighbours each round',
     server: () =>
-      `${grouped(sync.participants)} of ${counted(nodes, 'node')} train each round, and the server averages them`,
+      `${drawnWords(job)} train each round, and the server ${sync.aggregation ? 'aggregates' : 'averages'} them`,
   };
   const hasServerOptimizer =
     optimizer.kind !== 'sgd' || optimizer.learningRate !== 1 || optimizerWords(optimizer).length > 0;
   const detail = joinPresent(
     protocol !== 'server' && graphWords(job),
-    spec.sync.weighting === 'size' ? 'weighted by shard size' : 'weighted alike',
+    spec.sync.weighting === 'size' && !sync.privacy && (sync.aggregation?.rule ?? 'mean') === 'mean'
+      ? 'weighted by shard size'
+      : 'weighted alike',
     gapWords(job),
     compressionWords(job),
     sync.rate !== 1 && `at rate ${rounded(sync.rate, 3)}`,
@@ -71,10 +79,10 @@ function averagingLines(job: Job): string[] {
 
 /** Only what holds whatever the algorithm does with the values that are sent. */
 function protocolLine(job: Job): string {
-  const { protocol, samples, participants } = job.sync;
+  const { protocol, samples } = job.sync;
   return joinPresent(
     protocol === 'server' ? 'server' : protocol === 'none' ? 'none, so nothing is sent' : graphWords(job),
-    samples && `${grouped(participants)} of ${counted(job.nodes, 'node')} drawn each round`,
+    samples && `${drawnWords(job)} drawn each round`,
     gapWords(job),
     compressionWords(job),
     dropoutWords(job),
@@ -104,6 +112,31 @@ function localLayersLine({ sync: { localTensors }, shape: { parameters } }: Job)
   );
 }
 
+function privacyLines({ sync: { privacy }, rounds }: Job): string[] {
+  if (!privacy) return [];
+  const epsilon = privacy.epsilonAfter(rounds);
+  const clipping = `updates are clipped to norm ${privacy.clip}`;
+  if (epsilon === undefined) return [`none: ${clipping}, with no noise`];
+  const runs = privacy.runsAfter(rounds).length;
+  return [
+    `${privacy.isSimulated ? 'simulated ' : ''}ε ${epsilonText(epsilon)} at δ ${privacy.delta} after ${counted(rounds, 'round')}${runs > 1 ? ', with what the model of --init has spent' : ''}`,
+    `${clipping}, and their sum gets noise ${privacy.noise} times that`,
+  ];
+}
+
+function defenceRows(job: Job): Row[] {
+  const { aggregation, honestNodes } = job.sync;
+  const rows: (Row | false)[] = [
+    aggregation !== undefined && ['Aggregator', aggregation.name],
+    honestNodes < job.nodes && [
+      'Attack',
+      `${job.spec.attack.kind}, by ${attackersText(honestNodes, job.nodes)}`,
+    ],
+    ...privacyLines(job).map((line, index): Row => [index === 0 ? 'Privacy' : '', line]),
+  ];
+  return rows.filter((row) => row !== false);
+}
+
 export function algorithmRows(job: Job): Row[] {
   const { isStandardRule, localTensors } = job.sync;
   const rule: Row[] = isStandardRule
@@ -112,5 +145,6 @@ export function algorithmRows(job: Job): Row[] {
         ['Algorithm', algorithmLine(job)],
         ['Protocol', protocolLine(job)],
       ];
-  return localTensors.length > 0 ? [...rule, ['Local', localLayersLine(job)]] : rule;
+  if (localTensors.length > 0) rule.push(['Local', localLayersLine(job)]);
+  return [...rule, ...defenceRows(job)];
 }

@@ -54,6 +54,13 @@ const COMMANDS = new Map<string, Subcommand>([
     },
   ],
   [
+    'privacy',
+    {
+      help: 'Find the ε that a private run spends, or the noise that it needs',
+      load: () => import('./commands/privacy.js'),
+    },
+  ],
+  [
     'config',
     { help: "Show each option's value and where it came from", load: () => import('./commands/config.js') },
   ],

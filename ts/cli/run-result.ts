@@ -2,9 +2,10 @@
 import { MOST_PAIRS } from '../algorithms/round/contacts.js';
 import type { TrainResult } from '../run/run.js';
 import { hasNodeModels, type Job } from '../run/session/job.js';
-import type { Scores } from '../run/session/metrics.js';
+import type { Scores, Summary } from '../run/session/metrics.js';
 import type { PhaseTimes } from '../run/session/profiler.js';
-import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
+import { duration, epsilonText, SCORE_NAMES, scoreText } from '../support/figures.js';
+import { sum } from '../support/numbers.js';
 import { byteSize, counted, grouped, rounded, show } from '../support/wording.js';
 import { closingTable, heldOutTable } from './score-tables.js';
 import { tableOf } from './terminal.js';
@@ -24,6 +25,23 @@ function nodeModelHint({ nodes, sync, data }: Job): string[] {
   if (nodes === 1 || !hasNodeModels(sync)) return [];
   return [
     `Each node has a model of its own, which predict and evaluate use with --node ${data.nodeNames ? 'NAME' : 'NUMBER'}.`,
+  ];
+}
+
+function privacyLine({ epsilon, privacy }: Summary): string[] {
+  if (epsilon === undefined || !privacy) return [];
+  const bound = `ε ${epsilonText(epsilon)} at δ ${privacy.delta}`;
+  return [
+    privacy.simulated
+      ? `The model has a simulated ${bound}. Its noise follows from a seed, and so protects nobody.`
+      : `The model has ${bound}. That covers its file alone, and no score, report or checkpoint.`,
+  ];
+}
+
+function choiceLine({ timesChosen }: Summary, { sync: { honestNodes }, nodes }: Job): string[] {
+  if (!timesChosen || honestNodes === nodes) return [];
+  return [
+    `Of ${counted(sum(timesChosen), 'chosen update')}, attackers sent ${grouped(sum(timesChosen.slice(honestNodes)))}.`,
   ];
 }
 
@@ -79,6 +97,8 @@ export function describeResult({ summary, contacts, heldOutNodes }: TrainResult,
     ...(simulatedSeconds === undefined
       ? []
       : [`On the simulated network that takes ${duration(simulatedSeconds)}.`]),
+    ...choiceLine(summary, job),
+    ...privacyLine(summary),
     ...(output ? nodeModelHint(job) : []),
     ...(output ? [`Saved in ${output}`] : []),
   ].join('\n');

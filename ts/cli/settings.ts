@@ -4,7 +4,7 @@ import { stepsFor } from '../algorithms/round/local.js';
 import { shapeText } from '../data/store/image.js';
 import { describeArchitecture, summarizeLayers } from '../model/describe.js';
 import { MAX_COUNT } from '../plan/plan.js';
-import type { Job } from '../run/session/job.js';
+import { type Job, secretKeyOf, truthfulRows } from '../run/session/job.js';
 import type { Session } from '../run/session/session.js';
 import { counted, grouped } from '../support/wording.js';
 import { algorithmRows } from './algorithm-settings.js';
@@ -65,6 +65,12 @@ function optimizerLine({ local, spec, sync: { ignored } }: Job): string {
   );
 }
 
+function seedLine(job: Job): string {
+  const { seed, spec } = job;
+  if (secretKeyOf(job)) return `${seed}; the noise and the cohorts come from a secret key, and never repeat`;
+  return spec.seed === 0 ? `${seed} (--seed ${seed} repeats this run)` : String(seed);
+}
+
 export function describeSettings({ job, backend, group, progress }: Session, output?: string): string {
   const engine = backend.instructionSet
     ? `${backend.name} (${backend.instructionSet}, ${counted(backend.threads, 'thread')})`
@@ -83,14 +89,14 @@ export function describeSettings({ job, backend, group, progress }: Session, out
     ...algorithmRows(job),
     job.baselineRepeat > 0 && [
       'Baseline',
-      `one node with all training rows, ${counted(job.baselineRepeat * stepsFor(job.local, job.data.trainRows), 'step')} a round`,
+      `one node with all ${job.sync.flipsLabels ? 'honest ' : ''}training rows, ${counted(job.baselineRepeat * stepsFor(job.local, truthfulRows(job)), 'step')} a round`,
     ],
     ['Backend', engine],
     group !== undefined && [
       'Ranks',
       `${grouped(group.ranks)} on ${counted(group.machines, 'machine')}, through MPI`,
     ],
-    ['Seed', job.spec.seed === 0 ? `${job.seed} (--seed ${job.seed} repeats this run)` : String(job.seed)],
+    ['Seed', seedLine(job)],
     output !== undefined && ['Output', output],
     progress.round > 0 && ['Resuming', resumed],
   ];

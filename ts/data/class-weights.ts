@@ -13,7 +13,7 @@ const KEY = 'data.classWeights';
  * @param counts The training rows of each class, on all nodes together.
  */
 export function classWeightsFor(
-  { classWeights: given = 'none', origins }: DataSpec,
+  { classWeights: given = 'none', origins, isPrivate }: DataSpec,
   classes: readonly Label[] | undefined,
   counts: readonly number[],
 ): Float32Array | undefined {
@@ -24,6 +24,11 @@ export function classWeightsFor(
       'needs classes, but this is a regression. Leave it out, or pass --task classification.',
     );
   if (given === 'balanced') {
+    if (isPrivate)
+      throw origins.error(
+        KEY,
+        "is balanced, which would count the private rows. Give each class's weight, as in yes=5,no=1.",
+      );
     const each = sum(counts) / counts.filter((count) => count > 0).length;
     return Float32Array.from(counts, (count) => (count > 0 ? each / count : 1));
   }

@@ -26,7 +26,8 @@ import {
   UNSEEN,
   unseenCounts,
 } from './preprocess/targets.js';
-import type { DataSpec } from './spec.js';
+import { unfittedFeatures } from './preprocess/unfitted.js';
+import { type DataSpec, partitionColumn } from './spec.js';
 import { type Examples, formOf, imagesOf, type Label } from './store/examples.js';
 import type { Augmentation, ImageLayout } from './store/image.js';
 import { RowMatrix } from './store/row-matrix.js';
@@ -74,6 +75,8 @@ export interface PreparedData extends EncodedRows, TargetStats {
   readonly preprocessing: Preprocessing;
   /** The splits that the model is trained under: those of the model that it starts from, and then this run's. */
   readonly splits: readonly SplitRecord[];
+  /** The rows of `privacy.publicData`, encoded as these are. */
+  readonly publicRows?: PreparedData;
   /** Covers the targets of the training and the test data, before any split. */
   readonly targetsChecksum: string;
   /** The values that the data decided for `data` options that were left open, by key. */
@@ -114,10 +117,12 @@ function fitPreprocessing(
 ): Fitted {
   const standardize = inherited
     ? isStandardized(inherited.preprocessing)
-    : (spec.standardize ?? standardizesByDefault(data.train, spec, warn));
+    : !spec.isPrivate && (spec.standardize ?? standardizesByDefault(data.train, spec, warn));
   const { inputs, ...encoding } = inherited
     ? inheritedEncoding(data, inherited)
-    : fitFeatures(data, trainRows, standardize, spec, warn);
+    : spec.isPrivate
+      ? unfittedFeatures(data, spec)
+      : fitFeatures(data, trainRows, standardize, spec, warn);
   const targetMoments = classes
     ? undefined
     : fitScaling(new RowMatrix(names.length, values), range(names.length), trainRows);
@@ -142,13 +147,24 @@ interface DividedRows extends Division, Pick<ResolvedRule, 'rule' | 'names'> {
   readonly targets: Targets;
 }
 
-/** The first half of `prepareData`, which is all that a partition needs. */
-export async function readAndDivide(context: Context, hooks: ReadingHooks): Promise<DividedRows> {
+/**
+ * The first half of `prepareData`, which is all that a partition needs.
+ *
+ * @param known What decides the columns. Only a saved model also decides the classes and the split.
+ */
+export async function readAndDivide(
+  context: Context,
+  hooks: ReadingHooks,
+  known: Inheritance | undefined = context.inherited,
+): Promise<DividedRows> {
   const { spec, seed, warn, inherited } = context;
   requireNodeCount(spec);
-  const data = hooks.trainingRows ?? (await readTrainingRows(spec, seed, warn, hooks, inherited));
+  const data = hooks.trainingRows ?? (await readTrainingRows(spec, seed, warn, hooks, known));
   const resolved = await resolveRule(spec, data.train, hooks.signal);
-  const targets = inherited ? inheritedTargets(data.train, inherited) : encodeTargets(data.train, spec, warn);
+  const task = !known ? spec.task : known.preprocessing.classes ? 'classification' : 'regression';
+  const targets = inherited
+    ? inheritedTargets(data.train, inherited)
+    : encodeTargets(data.train, { ...spec, task }, warn);
   const { rule, names } = resolved;
   return { ...divideRows(data, targets, resolved, context), rule, names, data, targets };
 }
@@ -167,6 +183,28 @@ function targetsOf({ targets, rows }: Subset, width: number): Float64Array {
   return values;
 }
 
+/** Prepares a private run's public rows as if they were those of one node. */
+function preparePublicRows(
+  { spec, seed, warn, inherited }: Context,
+  { signal, onDownload }: ReadingHooks,
+): Promise<PreparedData> {
+  const { publicData, origins } = spec;
+  if ([publicData].flat().some((source) => [spec.train].flat().includes(source)))
+    throw origins.error('privacy.publicData', 'names the training data, which is private. Give other rows.');
+  const own: DataSpec = {
+    ...spec,
+    ...{ train: publicData, test: undefined, nodes: 1, partition: 'iid', spareColumn: partitionColumn(spec) },
+    ...{
+      testFraction: 0,
+      validationFraction: 0,
+      nodeTestFraction: 0,
+      classWeights: 'none',
+      isPrivate: false,
+    },
+  };
+  return prepareData(own, seed, warn, { signal, onDownload }, inherited && { ...inherited, splits: [] });
+}
+
 /** @param inherited The preprocessing of a saved model, which is then not fitted to these rows. */
 export async function prepareData(
   spec: DataSpec,
@@ -176,7 +214,16 @@ export async function prepareData(
   inherited?: Inheritance,
 ): Promise<PreparedData> {
   const context = { spec, seed, warn, inherited };
-  const divided = await readAndDivide(context, hooks);
+  const publicRows = spec.isPrivate && spec.publicData ? await preparePublicRows(context, hooks) : undefined;
+  const known =
+    inherited ??
+    (publicRows && {
+      path: publicRows.name,
+      inputs: publicRows.featureCount,
+      preprocessing: publicRows.preprocessing,
+      splits: [],
+    });
+  const divided = await readAndDivide(context, hooks, known);
   const { data, targets, shards, trainRows, test, validation, heldOut } = divided;
   const { train: examples, test: testData } = data;
   const { names, classes, values } = targets;
@@ -190,12 +237,10 @@ export async function prepareData(
   const unseenRows = testData ? testData.rowCount - test.rows.length : 0;
   const stored = unseenRows > 0 ? withUnseenRows(subsets, test) : subsets;
 
-  const { preprocessing, inputs, standardize, targetMoments } = fitPreprocessing(
-    data,
-    targets,
-    trainRows,
-    context,
-  );
+  const { preprocessing, inputs, standardize, targetMoments } = fitPreprocessing(data, targets, trainRows, {
+    ...context,
+    inherited: known,
+  });
   const { edition = 1, table } = preprocessing;
   const isSparseTable = edition >= 2 && isMostlyZeros(preprocessing, inputs) && spec.allowsSparse;
   const valueBytes = spec.takesImages && imagesOf(examples) ? 1 : 4;
@@ -228,6 +273,7 @@ export async function prepareData(
     nodeNames: divided.names,
     preprocessing,
     splits: divided.splits,
+    publicRows,
     targetsChecksum: checksumOf(JSON.stringify(classes ?? []), values, testData ? test.targets : ''),
     resolved: {
       ...(inherited && { 'data.missing': table?.missing }),

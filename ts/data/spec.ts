@@ -37,7 +37,8 @@ interface DataOptions extends Omit<ReadingOptions, 'signal' | 'onDownload'> {
   readonly partition: PartitionChoice;
 }
 
-export type DataKey = KeysOf<'data', DataOptions> | 'nodes' | 'model.type' | 'model.init';
+export type DataKey =
+  KeysOf<'data', DataOptions> | 'nodes' | 'model.type' | 'model.init' | 'privacy.publicData';
 
 export interface DataSpec extends DataOptions {
   /** Absent if the data decides how many nodes there are. */
@@ -48,6 +49,12 @@ export interface DataSpec extends DataOptions {
   readonly allowsSparse: boolean;
   /** Whether the model is a convolutional network, and so needs its rows' shape. */
   readonly takesImages: boolean;
+  /** Whether nothing but the classes and the format may be fitted to the rows. */
+  readonly isPrivate: boolean;
+  /** The rows that are fitted to in their place. */
+  readonly publicData?: DataSource;
+  /** The name of a column that is left out if the table has it. */
+  readonly spareColumn?: string;
   readonly origins: Origins<DataKey>;
 }
 

@@ -1,13 +1,15 @@
-// The `local`, `server`, `sync` and `network` sections of the training options.
+// The `local`, `server`, `sync`, `attack` and `network` sections of the training options.
 
 import { FIXED_TOPOLOGIES, type Topology } from '../algorithms/graphs/topology.js';
 import { PROTOCOLS } from '../algorithms/interface/definition.js';
+import { aggregatorName, attackName, premixName } from '../algorithms/robustness/rules.js';
 import type { Schedule } from '../algorithms/round/schedule.js';
 import { type Option, option } from '../config/option.js';
 import { types } from '../config/types.js';
 import { variant } from '../config/variant.js';
 import { COMPRESSOR_FORMS, compressorName } from '../plan/compressors.js';
 import { OPTIMIZERS } from '../plan/plan.js';
+import { isPrivate } from './privacy-options.js';
 import { count } from './types.js';
 
 const { boolean, choice, either, float, integer, path } = types;
@@ -177,7 +179,38 @@ export const algorithmOptions = {
   'sync.dropout': option(factor, { help: 'The chance that a node misses a round', default: 0 }),
   'sync.onNonFinite': option(choice('stop', 'skip'), {
     help: "When a node's weights stop being finite: stop the run, or skip that node's round",
-    default: 'stop',
+    default: (get) => (get('sync.aggregator') !== 'mean' || isPrivate(get) ? 'skip' : 'stop'),
+    defaultText: 'stop, or skip under a robust aggregator or privacy',
+  }),
+  'sync.aggregator': option(
+    { ...aggregatorName, expects: `${aggregatorName.expects}; a function goes in sync.aggregate` },
+    {
+      help: "What stands in for the server's mean: mean, median, trimmed:K, krum:K, multikrum:K, geomedian or cclip:TAU",
+      default: 'mean',
+      formerly: () => 'mean' as const,
+      flags: ['--aggregator'],
+      valueName: 'rule',
+    },
+  ),
+  'sync.premix': option(premixName, {
+    help: 'What is done to the updates before the aggregator: none, nnm:K or buckets:S',
+    default: 'none',
+    formerly: () => 'none' as const,
+    flags: ['--premix'],
+    valueName: 'rule',
+  }),
+
+  'attack.kind': option(attackName, {
+    help: 'What the attackers do: none, signflip, ipm:E, alie, alie:Z or labelflip',
+    default: 'none',
+    formerly: () => 'none' as const,
+    flags: ['--attack'],
+    valueName: 'name',
+  }),
+  'attack.nodes': option(integer({ min: 0 }), {
+    help: 'How many nodes attack; they are the highest-numbered',
+    flags: ['--attackers'],
+    valueName: 'count',
   }),
 
   'network.bandwidth': option(float({ above: 0 }), { help: 'Bytes a second; turns on the simulated clock' }),

@@ -44,7 +44,7 @@ const customModel: OptionType<CustomModel> = {
 };
 
 const aggregate: OptionType<Aggregate> = {
-  expects: 'a function of (updates, out)',
+  expects: 'a function of (updates, out); a name such as median goes in sync.aggregator',
   parse: (raw) => (typeof raw === 'function' ? withSourceText(raw.bind(undefined), raw, raw) : undefined),
 };
 

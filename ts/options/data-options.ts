@@ -63,7 +63,7 @@ export const sourceOption: OptionType<DataSource> = {
   },
 };
 
-const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
+export const rowsOption: OptionType<DataSource, DataSource | RowCount> = {
   expects: `${sourceOption.expects}; for a custom model, { rows, labels }, with a label for each row or none`,
   parse(raw: unknown, directory?: string): DataSource | undefined {
     if (raw instanceof CountedRows || raw instanceof CapturedArrays) return raw as DataSource;

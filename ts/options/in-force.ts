@@ -12,6 +12,7 @@ import { definitionOf } from './algorithm-choice.js';
 import { CODE_KEYS } from './code-options.js';
 import { originsOf } from './origins.js';
 import { ownerOf, ownKeysOf } from './own-options.js';
+import { isPrivate, PRIVATE_KEYS } from './privacy-options.js';
 import { isForProtocol, isReadBy, protocolsUsing } from './protocols.js';
 import { keysOf, type TrainConfig, type TrainKey } from './train-options.js';
 
@@ -82,6 +83,11 @@ function settleAlternatives(
   return config.without(lead > 0 ? other : usual);
 }
 
+/** To go on without privacy would leak, and a run that escapes its attack would flatter its algorithm. */
+export function isNeverDropped(key: string): boolean {
+  return [...PRIVATE_KEYS, 'attack.kind'].includes(key);
+}
+
 /** Why the option belongs to another algorithm or protocol than the run's, if it does. */
 export function whyForeign(config: TrainConfig, key: TrainKey): string | undefined {
   const [definition, protocol] = [definitionFor(config), config.get('sync.protocol')];
@@ -115,6 +121,10 @@ function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
   }
   if (key === 'sync.errorFeedback' && config.get('sync.compress') === 'none')
     return 'nothing is compressed; see --compress';
+  if (key === 'attack.nodes' && config.get('attack.kind') === 'none')
+    return 'there is no attack; see --attack';
+  if (section === 'privacy' && !isPrivate((other) => config.get(other as TrainKey) as never))
+    return 'the run is not private; see --dp-epsilon';
   if (key === 'baseline.repeat' && !config.get('baseline.enabled')) return 'the baseline is off';
   const haveOwnModels = definition.scored !== undefined || config.get('model.localLayers')?.length;
   if (
@@ -180,7 +190,7 @@ export function optionsInForce(given: TrainConfig, warn: Warn): TrainConfig {
     if (reason === undefined) continue;
     if (differsFromDefault(config, key)) {
       const origins = originsOf(config);
-      if (foreign && !origins.isAmbient(key)) {
+      if (foreign && (!origins.isAmbient(key) || isNeverDropped(key))) {
         throw new LocalSgdError(
           'INVALID_OPTION',
           `${origins.place(key)} would be ignored: ${reason}. Leave it out, or choose another --algorithm.`,

@@ -13,6 +13,7 @@ import { fingerprintOf } from './algorithm-choice.js';
 import { definitionFor, differsFromDefault } from './in-force.js';
 import { originsOf } from './origins.js';
 import { type BuiltInTable, ownKeysOf } from './own-options.js';
+import { isPrivate } from './privacy-options.js';
 import type { SavedDefinition } from './stored.js';
 import { TRAIN_KEYS, type TrainConfig, type TrainKey, type TrainTable } from './train-options.js';
 
@@ -27,7 +28,7 @@ export interface FileSpec {
   /** A model file, or a run's folder. */
   readonly init?: string;
   readonly configFiles: readonly string[];
-  /** The paths of the training data, the test data, the partition file and the graph file. */
+  /** The paths of the training data, the test data, the public data, the partition file and the graph file. */
   readonly dataFiles: readonly string[];
   /** The training data, if it may be a folder in which every file is a node. */
   readonly nodeFolder?: string;
@@ -56,6 +57,7 @@ export function filesOf(config: TrainConfig): FileSpec {
   const sources: unknown[] = [
     config.get('data.train'),
     config.get('data.test'),
+    config.get('privacy.publicData'),
     partitionFile(config.get('data.partition')),
     config.get('sync.matrix'),
   ];
@@ -107,6 +109,8 @@ export function resolveSpec(given: TrainConfig): Spec {
       modelType: model.type,
       allowsSparse: backend !== 'cuda',
       takesImages: takesImages(model),
+      isPrivate: isPrivate((key) => config.get(key as TrainKey) as never),
+      publicData: values.privacy.publicData,
       origins,
     }),
     model: Object.freeze({ ...model, origins }),

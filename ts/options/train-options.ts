@@ -14,6 +14,7 @@ import { codeOptions } from './code-options.js';
 import { dataOptions } from './data-options.js';
 import { modelOptions } from './model-options.js';
 import { builtInOptions, ownerOf } from './own-options.js';
+import { privacyOptions } from './privacy-options.js';
 import { count, outputFolder, threadCount } from './types.js';
 
 const { boolean, choice, either, float, integer, path, string } = types;
@@ -98,6 +99,7 @@ function commonOptions(isCommand: boolean) {
 
     ...modelOptions,
     ...algorithmOptions,
+    ...privacyOptions,
     ...codeOptions,
 
     'baseline.enabled': option(boolean(), {

@@ -2,7 +2,7 @@
 import { LocalSgdError } from '../support/errors.js';
 import type { XField } from './content.js';
 
-export const FIGURES = ['curves', 'nodes', 'confusion', 'graph', 'labels'] as const;
+export const FIGURES = ['curves', 'nodes', 'confusion', 'graph', 'labels', 'chosen'] as const;
 export const TABLES = ['results', 'scores', 'nodes', 'confusion'] as const;
 
 export interface Choices {
@@ -26,6 +26,7 @@ const NEEDS = {
   confusion:
     'There is no confusion matrix. It needs one finished run with test rows, of at most 100 classes.',
   graph: 'There is no graph. It needs one run whose nodes exchange models.',
+  chosen: 'There are no counts of chosen nodes. They need one finished run under krum or multikrum.',
   labels: 'There are no labels by node. They need one run whose folder has nodes.json.',
 };
 

@@ -121,6 +121,15 @@ export interface Confusion {
   readonly model: string;
 }
 
+/** How often a Krum rule chose each node. */
+export interface Chosen {
+  readonly rule: string;
+  readonly nodes: number;
+  readonly firstAttacker: number;
+  /** Each has the mean of `count` nodes from `first` on. */
+  readonly bars: readonly { readonly first: number; readonly count: number; readonly times: number }[];
+}
+
 export interface Content {
   readonly title: string;
   /** The nodes and the data, as far as all runs share them: "4 nodes on heart". */
@@ -150,7 +159,8 @@ export interface Content {
   readonly notes: readonly string[];
   readonly network?: Network;
   /** The partition: how many rows of each label each node holds. */
-  readonly holdings?: Pick<NodesFile, 'nodes' | 'labels' | 'shards'>;
+  readonly holdings?: Pick<NodesFile, 'nodes' | 'labels' | 'shards'> & { readonly firstAttacker: number };
+  readonly chosen?: Chosen;
   readonly nodeScores?: NodeScores;
   readonly options: Table;
   readonly commands: readonly string[];

@@ -37,7 +37,7 @@ export class CurveBuilder {
     if (!isRecord(line) || typeof line.round !== 'number') this.refuse('it is no evaluation with a round');
     const before = this.curves.round?.values.at(-1) ?? -1;
     if (line.round <= before) this.refuse(`round ${line.round} follows round ${before}`);
-    this.put(line, [...X_FIELDS, ...CURVE_SCORES, 'disagreement'], '');
+    this.put(line, [...X_FIELDS, ...CURVE_SCORES, 'disagreement', 'epsilon', 'shortRounds'], '');
     this.putHeldOut(line, '');
     if (line.baseline !== undefined) {
       this.put(line.baseline, CURVE_SCORES, 'baseline.');

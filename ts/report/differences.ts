@@ -21,7 +21,7 @@ const SCORING_KEYS = [...commandOptions.options]
 /** The options that define an algorithm. The topology is not one: it is the setting in which an algorithm runs. */
 const DEFINING_KEYS = SCORING_KEYS.filter(
   (key) =>
-    /^(server\.|sync\.(errorFeedback|aggregate))/.test(key) ||
+    /^(server\.|sync\.(errorFeedback|aggregat|premix))/.test(key) ||
     (Object.values(BUILT_IN).some((definition) => key in impliedBy(definition)) &&
       !TUNED_KEYS.includes(key) &&
       key !== 'sync.topology'),

@@ -1,5 +1,5 @@
 // The numbers by which runs are compared, by their names in summary.json.
-import { duration, loss, percent, SCORE_NAMES } from '../support/figures.js';
+import { duration, epsilonText, loss, percent, SCORE_NAMES } from '../support/figures.js';
 import { isRecord } from '../support/numbers.js';
 import { byteSize, grouped, rounded } from '../support/wording.js';
 
@@ -31,6 +31,7 @@ export const MEASURE_NAMES = {
   testR2: SCORE_NAMES.testR2,
   trainAccuracy: SCORE_NAMES.trainAccuracy,
   trainLoss: SCORE_NAMES.trainLoss,
+  epsilon: 'ε',
   round: 'rounds',
   samples: 'rows',
   bytesSent: 'bytes sent',
@@ -51,7 +52,7 @@ const HELD_OUT_PARTS: Readonly<Record<string, string>> = {
 };
 
 export function isCost(measure: Measure): boolean {
-  return /^(round|samples|bytes|simulated)/.test(measure);
+  return /^(epsilon|round|samples|bytes|simulated)/.test(measure);
 }
 
 export function isOnValidationRows(measure: Measure): boolean {
@@ -74,6 +75,7 @@ export function unitOf(measure: Measure, hasClasses: boolean): 'accuracy' | 'los
 
 export function measureText(measure: Measure, value: number, hasClasses: boolean = true): string {
   if (measure.startsWith('bytes')) return byteSize(value);
+  if (measure === 'epsilon') return epsilonText(value);
   if (measure === 'simulatedSeconds') return duration(value);
   if (measure === 'round' || measure === 'samples') return value < 1000 ? rounded(value, 3) : grouped(value);
   const unit = unitOf(measure, hasClasses);
@@ -129,6 +131,7 @@ export function columnsFor(
     bytesSent: !(mixesProtocols ? isCrowded : isFull),
     bytesTotal: mixesProtocols && !isFull,
     simulatedSeconds: true,
+    epsilon: true,
   };
   return MEASURES.filter((measure) => isPresent(measure) && (wanted.includes(measure) || isMajor[measure]));
 }

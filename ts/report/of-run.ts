@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { arcsOf, BLOCKS, blockOf, MOST_ARCS, MOST_VERTICES } from '../run/persistence/nodes-format.js';
 import { duration, SCORE_NAMES, scoreText } from '../support/figures.js';
 import { byteSize, counted, grouped, rounded, shortened } from '../support/wording.js';
+import { firstAttackerOf } from './attackers.js';
 import { baselineOf } from './baseline.js';
 import {
   BASELINE_NOTE,
@@ -19,6 +20,7 @@ import {
   OWN_MODELS,
 } from './content.js';
 import { MOST_NODE_CURVES, withoutColumn } from './curves.js';
+import { chosenOf, defenceFiguresOf, defenceNotesOf } from './defences.js';
 import { changesToAlgorithm, withChanges } from './differences.js';
 import { nodeScoresOf, nodeScoresOver } from './node-scores.js';
 import { nonDefaultOptions, optionsTable, repeatCommand } from './options.js';
@@ -79,6 +81,7 @@ function figuresOf(run: SavedRun): Figure[] {
       .map(([title, owner]) => `${title} ${scoreText(name, scoreAt(run, `${owner}.${name}`))}`)
       .join('\n'),
   }));
+  figures.push(...defenceFiguresOf(run));
   const add = (name: string, value: unknown, format: (value: number) => string, detail?: string): void => {
     if (typeof value === 'number') figures.push({ name, value: format(value), detail });
   };
@@ -123,7 +126,8 @@ function networkOf({ resolved, nodes: file, contacts, areContactsCut, stop }: Sa
   };
 }
 
-function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
+function notesOf(run: SavedRun): string[] {
+  const { scoredNodes, resolved, nodes, curves } = run;
   const total = Number(resolved.nodes);
   return [
     scoredNodes > 0 &&
@@ -131,6 +135,7 @@ function notesOf({ scoredNodes, resolved, nodes, curves }: SavedRun): string[] {
       `The nodes' mean is over the ${grouped(scoredNodes)} of ${grouped(total)} nodes that were scored (eval.nodes).`,
     scoredNodes > MOST_NODE_CURVES &&
       `Summarized: ${MOST_NODE_CURVES} of ${grouped(scoredNodes)} scored nodes have curves, and the shading around their mean reaches the lowest and the highest of all.`,
+    ...defenceNotesOf(run),
     'baseline.trainLoss' in curves && BASELINE_NOTE,
     !nodes &&
       "This folder has no nodes.json, so the graph's probabilities and the nodes' labels are not shown.",
@@ -183,7 +188,13 @@ export function contentOfRun(run: SavedRun): Content {
     traces,
     notes: notesOf(run),
     network: networkOf(run),
-    holdings: run.nodes && { nodes: run.nodes.nodes, labels: run.nodes.labels, shards: run.nodes.shards },
+    holdings: run.nodes && {
+      nodes: run.nodes.nodes,
+      labels: run.nodes.labels,
+      shards: run.nodes.shards,
+      firstAttacker: firstAttackerOf(run),
+    },
+    chosen: chosenOf(run),
     options: optionsTable(nonDefaults),
     commands: [repeatCommand(run, nonDefaults) ?? []].flat(),
   };

@@ -18,7 +18,7 @@ import {
   measureText,
   unitOf,
 } from './measures.js';
-import { hasDiverged, type RunRecord } from './saved.js';
+import { hasDiverged, hasSimulatedPrivacy, type RunRecord } from './saved.js';
 import { type SeedStats, seedStatsOf } from './statistics.js';
 
 /** Relative tolerances for a tie. Losses carry float32's rounding, and other measures only the rounding of a mean. */
@@ -42,6 +42,8 @@ export interface Experiment extends MeasureStats {
   readonly nodeSample?: { readonly scored: number; readonly nodes: number };
   /** Set if its nodes keep models that are not meant to agree, so that the run's model is not the one they use. */
   readonly isPersonalized?: true;
+  /** Set if it has an ε whose noise followed from a seed. */
+  readonly isSimulated?: true;
   readonly warnings: readonly string[];
 }
 
@@ -115,6 +117,8 @@ export function summarizeSeeds(
       withNodes || !measure.startsWith('node') ? measureOfRun(run, measure) : undefined,
     ),
     nodeSample: scored < nodes ? { scored, nodes } : undefined,
+    isSimulated:
+      finished.some((run) => run.summary?.epsilon !== undefined && hasSimulatedPrivacy(run)) || undefined,
     isPersonalized: protocol === 'none' || (protocol === 'server' && first.hasNodeModels) || undefined,
     warnings: [...new Set(seeds.flatMap(({ warnings }) => warnings))],
   };
@@ -153,8 +157,12 @@ export function hasClasses(row: MeasureStats): boolean {
 }
 
 /** Names a measure. A held-out score is called an accuracy or a loss, unless the rows have both. */
-export function measureName(measure: Measure, rows: readonly MeasureStats[]): string {
+export function measureName(
+  measure: Measure,
+  rows: readonly (MeasureStats & Pick<Experiment, 'isSimulated'>)[],
+): string {
   const units = new Set(rows.filter((row) => row[measure]).map((row) => unitOf(measure, hasClasses(row))));
+  if (measure === 'epsilon' && rows.some(({ isSimulated }) => isSimulated)) return 'simulated ε';
   return MEASURE_NAMES[measure].replace('score', units.size === 1 ? [...units][0] : 'score');
 }
 

@@ -2,6 +2,7 @@
 import type { SavedOptions } from '../options/stored.js';
 import type { Arc, NodesFile } from '../run/persistence/nodes-format.js';
 import type { NodeHeldOut } from '../run/session/metrics.js';
+import { isRecord } from '../support/numbers.js';
 import type { Curves } from './content.js';
 
 /** What a run was and how it ended: all that a ranking needs of its folder. */
@@ -35,4 +36,9 @@ export function hasDiverged({ stop }: RunRecord): boolean {
 
 export function usesServer({ resolved }: SavedOptions): boolean {
   return resolved['sync.protocol'] === 'server';
+}
+
+/** Only a private run that is no simulation leaves its seed out of the options that it was given. */
+export function hasSimulatedPrivacy({ given, summary }: RunRecord): boolean {
+  return isRecord(summary?.privacy) ? summary.privacy.simulated !== false : 'seed' in given;
 }

@@ -17,6 +17,8 @@ export function summarize(
       ? resumed.state
       : { backend: backend.name, instructionSet: backend.instructionSet };
   const isBenchmark = (job.spec.benchmark.batchSize ?? job.spec.benchmark.maxStep) !== undefined;
+  const { firstTally } = session.algorithm;
+  const { privacy } = job.sync;
   const last = history.last as Metrics;
   const { nodeNames, validationRows, heldOutSizes } = job.data;
   return {
@@ -27,6 +29,16 @@ export function summarize(
       }),
     ...(last.baseline && { baseline: { ...last.baseline, ...baseline } }),
     ...closing,
+    ...(firstTally !== undefined && { timesChosen: Array.from(backend.readScalars(firstTally, job.nodes)) }),
+    ...(privacy && {
+      privacy: {
+        clip: privacy.clip,
+        noise: privacy.noise,
+        rate: privacy.rate,
+        delta: privacy.delta,
+        simulated: privacy.isSimulated,
+      },
+    }),
     seed: job.seed,
     backend: ranOn.backend,
     ...(ranOn.instructionSet && { instructionSet: ranOn.instructionSet }),

@@ -17,6 +17,14 @@ export function loss(value: number): string {
   return value >= 1e5 && value < 1e9 ? value.toFixed(0) : value.toPrecision(5);
 }
 
+/** Formats an ε with four digits. It rounds up, since ε is a bound. */
+export function epsilonText(epsilon: number): string {
+  if (epsilon === Infinity) return '∞';
+  const nearest = Number(epsilon.toPrecision(4));
+  const unit = 10 ** (Math.floor(Math.log10(epsilon)) - 3);
+  return rounded(nearest < epsilon ? nearest + unit : nearest, 4);
+}
+
 export const SCORE_NAMES = {
   testAccuracy: 'test accuracy',
   testLoss: 'test loss',

@@ -33,6 +33,8 @@ export interface Output {
   readonly kind: FileKind;
   /** The files that the command reads, none of which may be replaced. */
   readonly inputs?: readonly string[];
+  /** Whether only its owner may read it. */
+  readonly isSecret?: boolean;
   /** Throws if the writer has lost its lock on the folder. It is called just before each change. */
   readonly requireOwned?: () => void;
 }
@@ -196,7 +198,11 @@ async function replaceFile(output: Output, contents: Contents, keepOldAs?: Outpu
   const partial = join(dirname(path), `.localsgd-${randomBytes(8).toString('hex')}.partial`);
   try {
     // The new file keeps the old one's permissions.
-    const file = await open(partial, 'wx', Number(statusOf(path)?.mode ?? 0o666) & 0o777);
+    const file = await open(
+      partial,
+      'wx',
+      Number(statusOf(path)?.mode ?? 0o666) & (output.isSecret ? 0o700 : 0o777),
+    );
     try {
       await writeChunks(contents, (chunk) => file.writeFile(chunk));
       await file.sync();

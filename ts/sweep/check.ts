@@ -7,7 +7,7 @@ import { requireRoom } from '../backend/room.js';
 import type { Layer } from '../config/layer.js';
 import { CapturedArrays } from '../data/dataset/arrays.js';
 import { type ReadingHooks, readTrainingRows, type TrainingRows } from '../data/training-rows.js';
-import { definitionFor } from '../options/in-force.js';
+import { definitionFor, isNeverDropped } from '../options/in-force.js';
 import { ownerOf } from '../options/own-options.js';
 import { resolveSpec, type Spec } from '../options/spec.js';
 import type { FlatOptions } from '../options/stored.js';
@@ -37,7 +37,7 @@ import {
 
 /** These options do not affect how rows are read, split, scaled or partitioned. Layers do, if they take images. */
 const NON_DATA_KEYS =
-  /^(algorithm|rounds|model\.(norm|activation|bias|output|localLayers)|local|server|sync|network|baseline|eval|benchmark)\b/;
+  /^(algorithm|rounds|model\.(norm|activation|bias|output|localLayers)|local|server|sync|attack|network|baseline|eval|benchmark)\b/;
 
 export interface CheckedCombination extends Omit<Combination, 'runs'> {
   readonly sameAs: FlatOptions[];
@@ -222,7 +222,9 @@ export async function checkGrid(
       let candidate = given;
       try {
         job = await jobOf(given);
-        const ignored = (job.sync.ignored as TrainKey[]).filter((key) => given.config.isGiven(key));
+        const ignored = (job.sync.ignored as TrainKey[]).filter(
+          (key) => given.config.isGiven(key) && !isNeverDropped(key),
+        );
         for (const key of ignored) if (!ignorers.has(key)) ignorers.set(key, { spec: job.spec, given });
         if (ignored.length > 0) {
           candidate = narrowed(given, ignored);

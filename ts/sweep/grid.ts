@@ -4,7 +4,7 @@ import { Config } from '../config/config.js';
 import { type Layer, Priority } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
 import { modulesOf, optionsOfAlgorithm } from '../options/algorithm-choice.js';
-import { optionsInForce, whyForeign } from '../options/in-force.js';
+import { isNeverDropped, optionsInForce, whyForeign } from '../options/in-force.js';
 import type { FlatOptions } from '../options/stored.js';
 import {
   keysOf,
@@ -159,7 +159,7 @@ export function expand(
       const whole = configWith(schemaOf(base), [...layers, ...layersFor(choice)]);
       own = configWithout(
         whole,
-        keys.filter((key) => whyForeign(whole, key) !== undefined),
+        keys.filter((key) => whyForeign(whole, key) !== undefined && !isNeverDropped(key)),
       );
       return { point, whole, config: optionsInForce(own, () => {}) };
     } catch (problem) {

@@ -33,10 +33,10 @@ export interface SharedRows extends Pick<TrainingRows, 'table'> {
 
 /**
  * A key that is equal for configs which read the same rows. Undefined for synthetic data, which each seed
- * generates anew, and for a custom model, whose rows are only counted.
+ * generates anew, for a custom model, whose rows are only counted, and where public rows decide the columns.
  */
 export function rowsKeyOf({ data, model, origins, byKey, resultKeys }: Spec): string | undefined {
-  if (isSynthetic(data.train) || model.custom) return undefined;
+  if (isSynthetic(data.train) || model.custom || data.publicData) return undefined;
   const keys = resultKeys.filter((key) => /^(data\.|model\.init)/.test(key) && !AFTER_READING.includes(key));
   const holdsOut =
     origins.isSet('data.testFraction') && data.testFraction > 0 && !origins.isAmbient('data.testFraction');

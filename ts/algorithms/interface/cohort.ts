@@ -1,4 +1,5 @@
 import type { CompressorName } from '../../plan/compressors.js';
+import type { AggregatorName, ForgeryName, PremixName } from '../robustness/rules.js';
 import type { Scalar, Vector } from './handles.js';
 
 /** How nodes take their local steps. What is left out is as the run's `local` options say. */
@@ -31,6 +32,18 @@ export interface Sending {
   readonly compress?: boolean | CompressorName;
   /** What the message costs, for a vector that the algorithm has compressed by itself. */
   readonly bytes?: number;
+}
+
+/** How a server joins updates. What is left out is as the run's options say. */
+export interface Aggregating {
+  /** Giving either of these two replaces both of the run's. */
+  readonly aggregator?: AggregatorName;
+  readonly premix?: PremixName;
+  /** Where an `aggregator` of `cclip` starts, such as its last result; by default, at 0. */
+  readonly from?: Vector;
+  /** How the run's `attackers` highest-numbered nodes forge their updates. Give both or neither. */
+  readonly attack?: ForgeryName;
+  readonly attackers?: number;
 }
 
 export interface Mixing<Value> {
@@ -72,8 +85,8 @@ export interface CohortMethods<State> {
   sum<Value extends Vector | Scalar>(sent: Value): Value;
   /** As `sum`, but the mean, weighted by the nodes' shares. */
   mean<Value extends Vector | Scalar>(sent: Value): Value;
-  /** The `mean` of the nodes' updates, unless the run has a `sync.aggregate` to take its place. */
-  aggregate(sent: Vector): Vector;
+  /** Joins the nodes' updates: by their `mean`, or by the run's aggregator, attack and privacy. */
+  aggregate(sent: Vector, how?: Aggregating): Vector;
   /** The least of the scalars that were sent. */
   min(sent: Scalar): Scalar;
   max(sent: Scalar): Scalar;

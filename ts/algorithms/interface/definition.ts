@@ -133,10 +133,10 @@ const WORD = /^[A-Za-z][A-Za-z\d]*$/;
 
 /** The members of the server and of a cohort, and the names under which a checkpoint holds the run's own state. */
 const TAKEN = {
-  server: 'weights step onlyAverages firstMoment secondMoment then'.split(' '),
+  server: 'weights step onlyAverages firstMoment secondMoment lastAggregate then'.split(' '),
   nodes: [
     'weights members size share rows steps learningRate train trainWithLoss loss gradient send sum mean aggregate',
-    'min max mix pick each random noise firstMoment secondMoment error localLayers then',
+    'min max mix pick each random noise firstMoment secondMoment error localLayers timesChosen then',
   ].flatMap((words) => words.split(' ')),
 };
 

@@ -1,7 +1,7 @@
 // `localsgd/algorithms`: all that an algorithm is written with, ours or a user's.
 export { option } from '../../config/option.js';
 export { types } from '../../config/types.js';
-export type { Batch, Cohort, LocalSteps, Mixing, Sending } from './cohort.js';
+export type { Aggregating, Batch, Cohort, LocalSteps, Mixing, Sending } from './cohort.js';
 export {
   type Algorithm,
   type AlgorithmDefinition,

@@ -4,6 +4,7 @@ import { tensorsNamed } from '../../model/parts.js';
 import { show } from '../../support/wording.js';
 import { detailsOf, type StateDetails } from '../interface/definition.js';
 import { mistake } from '../interface/mistakes.js';
+import { choosesUpdates } from '../robustness/rules.js';
 import { firstNodeOfLearner, momentNames } from '../round/local.js';
 import type { ProtocolSettings } from '../round/protocol.js';
 import type { SlotTable } from '../round/slots.js';
@@ -43,6 +44,9 @@ export class States {
   /** What error feedback carries over, and each node's own values of the layers that stay on it. */
   readonly error: State | undefined;
   readonly localLayers: State | undefined;
+  /** Where the run's cclip goes on from, and how often its Krum rule has chosen each node. */
+  readonly lastAggregate: State | undefined;
+  readonly timesChosen: State | undefined;
   readonly serverMoments: readonly number[];
   /** The nodes' first learner has no name. */
   readonly learners = new Map<string | undefined, Learner>();
@@ -77,6 +81,12 @@ export class States {
       (name) => add('server', name, vector).location.first,
     );
     this.error = sync.errorFeedback && sync.encoding.compressor ? add('nodes', 'error', vector) : undefined;
+    const { aggregation } = sync;
+    this.lastAggregate = aggregation?.rule === 'cclip' ? add('server', 'lastAggregate', vector) : undefined;
+    this.timesChosen =
+      aggregation && choosesUpdates(aggregation)
+        ? add('nodes', 'timesChosen', { kind: 'scalar' })
+        : undefined;
     for (const [index, name] of [undefined, ...rule.learners].entries()) {
       this.learners.set(name, {
         firstNode: name ? firstNodeOfLearner(shardSizes.length, index - 1) : 0,

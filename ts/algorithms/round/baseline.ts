@@ -40,6 +40,7 @@ export class Baseline {
       correction: NONE,
       anchor: NONE,
       loss: NONE,
+      undone: NONE,
     });
     for (let i = 0; i < this.repeat; i++)
       context.plan.train({ count: 1, nodes: byPosition(this.node) }, training);

@@ -34,7 +34,15 @@ export function momentNames(optimizer: Optimizer): string[] {
 type Operands = Required<
   Pick<
     Training,
-    'steps' | 'from' | 'weights' | 'firstMoment' | 'secondMoment' | 'correction' | 'anchor' | 'loss'
+    | 'steps'
+    | 'from'
+    | 'weights'
+    | 'firstMoment'
+    | 'secondMoment'
+    | 'correction'
+    | 'anchor'
+    | 'loss'
+    | 'undone'
   >
 >;
 
@@ -50,6 +58,7 @@ export function trainingOf(local: LocalSettings, learningRate: number, operands:
     correction: operands.correction,
     anchor: operands.anchor,
     loss: operands.loss,
+    undone: operands.undone,
     batchSize: local.batchSize,
     resetsState: !local.keepsState,
     undoesFaults: local.undoesFaults,

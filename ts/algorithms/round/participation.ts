@@ -37,7 +37,7 @@ export class Participation {
   }
 
   /** It writes over `nodes`. */
-  private withoutAbsent(nodes: Int32Array, round: number): Int32Array {
+  withoutAbsent(nodes: Int32Array, round: number): Int32Array {
     if (this.dropout === 0) return nodes;
     let count = 0;
     for (let i = 0; i < nodes.length; i++)

@@ -26,6 +26,8 @@ export interface RoundContext {
   bytesSent: number;
   /** The bytes that a server sent to the nodes. */
   bytesReceived: number;
+  /** The rounds that had too few updates for their aggregator. */
+  shortRounds: number;
   /** These are kept for each round, so that their sum does not depend on how rounds are grouped into plans. */
   readonly simulatedSeconds: number[];
   /** The algorithm's memory as JSON, after the rounds so far. It is absent until a round has used it. */

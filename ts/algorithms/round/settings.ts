@@ -8,6 +8,8 @@ import type { Mesh } from '../graphs/mesh.js';
 import type { Mixing } from '../graphs/mixing.js';
 import type { Algorithm, ProtocolName } from '../interface/definition.js';
 import type { RunSettings } from '../interface/round.js';
+import type { Spending } from '../privacy/accountant.js';
+import type { Aggregation, Forgery } from '../robustness/rules.js';
 
 export interface NetworkSettings {
   /** The speed of a link, in bytes per second. */
@@ -49,7 +51,42 @@ export interface Habits {
   readonly hasOwnGraph?: boolean;
 }
 
-export interface SyncSettings extends GraphSettings, Habits {
+export interface Robustness {
+  /** It is absent under the plain weighted mean. */
+  readonly aggregation?: Aggregation;
+  /** The nodes from this one on attack. Without attackers it is the count of all. */
+  readonly honestNodes: number;
+  /** The attackers either forge their updates or train on flipped labels. */
+  readonly forgery?: Forgery;
+  readonly flipsLabels: boolean;
+}
+
+/** DP-FedAvg (McMahan et al., 2018). */
+export interface Privacy {
+  readonly clip: number;
+  /** The noise's deviation, in units of `clip`. */
+  readonly noise: number;
+  /** Each node's chance of taking part in a round. */
+  readonly rate: number;
+  readonly delta: number;
+  /** It decides the noise and the cohorts. */
+  readonly key: Uint8Array;
+  /** Whether the key follows from the seed, and so is no secret. */
+  readonly hasPublicKey: boolean;
+  /** Whether that is so of this run, or of one that led to its starting weights. Then ε protects nobody. */
+  readonly isSimulated: boolean;
+  /** The private runs that led to the starting weights, and then this one, after so many rounds. */
+  runsAfter(rounds: number): readonly Spending[];
+  /** The ε that is spent after so many rounds, with that of the starting weights. Without noise there is none. */
+  epsilonAfter(rounds: number): number | undefined;
+  /** Refuses a count of rounds that would pass `privacy.epsilon`. */
+  requireAffordable(rounds: number): void;
+  /** Refuses what the bound does not cover. `problem` follows "cannot go with". */
+  refuse(problem: string): never;
+}
+
+export interface SyncSettings extends GraphSettings, Habits, Robustness {
+  readonly privacy?: Privacy;
   /** The algorithm whose round runs. */
   readonly rule: Algorithm;
   /** Whether the options alone describe that round: it is gossip, a mesh or a server's average. */

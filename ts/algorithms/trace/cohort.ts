@@ -4,12 +4,14 @@ import { mistake } from '../interface/mistakes.js';
 import { type Known, knownBy } from '../program/known.js';
 import { noiseOp } from '../program/ops/arithmetic.js';
 import { Roster } from '../program/roster.js';
+import { aggregate } from './aggregate.js';
 import { finiteOf, nodesOf } from './arguments.js';
-import { type Joining, join, mix, send } from './exchange.js';
+import { heard, type Joining, joinAny, mix, send } from './exchange.js';
 import { type Expression, expressionOf, knownOn, privateTo } from './expression.js';
 import { Handle } from './handle.js';
 import { loss, onBatch, train, usualRate, usualSteps } from './learning.js';
 import { Lazy } from './members.js';
+import { guarded } from './privacy.js';
 import type { Buffers } from './server.js';
 import { withState } from './state.js';
 import type { Tracer } from './tracer.js';
@@ -41,7 +43,8 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
   const handle = (expression: Expression): Handle => new Handle(tracer, expression);
   const onEach = (at: Known['at'], isSteady: boolean): Handle =>
     handle(knownOn(roster, knownBy(at, isSteady)));
-  const joining = (how: Joining) => (sent: unknown) => handle(join(tracer, roster, how, sent));
+  const joining = (how: Joining) => (sent: unknown) =>
+    handle(joinAny(tracer, roster, how, heard(tracer, roster, how, sent)));
   const trainOn = (given: unknown, wantsLoss: boolean): ReturnType<typeof train> => {
     const result = train(tracer, roster, given, wantsLoss);
     if (result.isMain) buffers.noteTrained(roster, result.weights);
@@ -77,7 +80,7 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
     send: (value: unknown, how?: unknown) => handle(send(tracer, roster, value, how ?? {})),
     sum: joining('sum'),
     mean: joining('mean'),
-    aggregate: joining('aggregate'),
+    aggregate: (sent: unknown, how?: unknown) => handle(aggregate(tracer, roster, sent, how ?? {})),
     min: joining('min'),
     max: joining('max'),
     mix: (sent: unknown, how?: unknown) => handle(mix(tracer, roster, sent, how ?? {})),
@@ -101,5 +104,5 @@ export function cohortOf(tracer: Tracer, roster: Roster, buffers: Buffers): obje
     },
     noise: (kind?: unknown) => noiseOn(tracer, roster, kind),
   };
-  return withState(tracer, methods, roster);
+  return withState(tracer, guarded(tracer, 'cohort', methods), roster);
 }

@@ -184,7 +184,8 @@ export function joinAny(tracer: Tracer, roster: Roster, how: Joining, given: Exp
   };
 }
 
-export function join(tracer: Tracer, roster: Roster, how: Joining, given: unknown): Expression {
+/** Checks what an algorithm gives to a call that joins it. */
+export function heard(tracer: Tracer, roster: Roster, how: Joining, given: unknown): Expression {
   const type = how === 'aggregate' ? 'vector' : how === 'min' || how === 'max' ? 'scalar' : undefined;
   const expression = Handle.read(tracer, given, how, type);
   requireSent(expression, roster, how);
@@ -194,8 +195,7 @@ export function join(tracer: Tracer, roster: Roster, how: Joining, given: unknow
       `A mesh has no server to take a ${how}. Use mix, on a complete graph if every node needs the mean.`,
     );
   if (how === 'mean' || how === 'aggregate') tracer.honour('sync.weighting');
-  if (how === 'aggregate') tracer.honour('sync.aggregate');
-  return joinAny(tracer, roster, how, expression);
+  return expression;
 }
 
 export function mix(tracer: Tracer, roster: Roster, given: unknown, how: unknown): Expression {

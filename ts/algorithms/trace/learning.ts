@@ -148,7 +148,11 @@ export function train(
     learningRate: rate.known as Known,
   };
   const lossValue = wantsLoss ? new Value('scalar', roster) : undefined;
-  const trained = tracer.add('vector', roster, (output) => trainOp(details, output, lossValue));
+  // A user's algorithm may bring an aggregator of its own.
+  const mayBeLeftOut = sync.protocol === 'server' && (sync.aggregation || !sync.isBuiltIn);
+  const undone = isMain && local.undoesFaults && mayBeLeftOut ? new Value('scalar', roster) : undefined;
+  const trained = tracer.add('vector', roster, (output) => trainOp(details, output, lossValue, undone));
+  if (undone) tracer.undone.push(expressionOf(undone, privateTo(roster)));
   const weights = expressionOf(trained, privateTo(roster));
   const loss = lossValue && expressionOf(lossValue, privateTo(roster));
   const { localLayers } = tracer.states;

@@ -5,9 +5,12 @@ import { show } from '../../support/wording.js';
 import { GroupSampler } from '../graphs/groups.js';
 import { graphOfRows, Mesh } from '../graphs/mesh.js';
 import { mistake } from '../interface/mistakes.js';
+import { sampleIndependently } from '../privacy/sampling.js';
 import { type Grouping, Roster } from '../program/roster.js';
 import { Participation } from '../round/participation.js';
+import type { Privacy } from '../round/settings.js';
 import { finiteOf, listOf, nodeOf, nodesOf, wholeOf } from './arguments.js';
+import { refuseLeak } from './privacy.js';
 import type { Tracer } from './tracer.js';
 
 /** So many groups are drawn in a few milliseconds, even before the code is compiled. */
@@ -36,6 +39,7 @@ export class Rosters {
   }
 
   everyone(): Roster {
+    if (this.tracer.settings.sync.privacy) return this.privateSample(this.nodes);
     const roster = this.presentRoster();
     this.tracer.require(roster);
     return roster;
@@ -48,6 +52,7 @@ export class Rosters {
       throw mistake(`Without a server, sample needs a count. For all nodes, use everyone().`);
     const count = wholeOf("sample's count", given ?? participants, 1, nodes);
     if (given === undefined) tracer.honour('sync.participants');
+    if (tracer.settings.sync.privacy) return this.privateSample(count);
     if (count === nodes) return this.everyone();
     const earlier = tracer.countOf('sample');
     const roster = new Roster((round) => participation.cohort(round, count, earlier), {
@@ -116,6 +121,21 @@ export class Rosters {
     tracer.honour('a graph of its own');
     tracer.calls?.push(weights);
     tracer.ledger.meshes = [new Mesh(graphOfRows(neighbours, weights), rule.pushes === true)];
+  }
+
+  /** The accountant goes by one cohort in a round, which each node joins by a secret draw of its own. */
+  private privateSample(count: number): Roster {
+    const { tracer, nodes, participation } = this;
+    const { privacy, participants } = tracer.settings.sync;
+    const { key, rate } = privacy as Privacy;
+    if (tracer.privateRoster) refuseLeak(tracer, 'draws two cohorts in a round');
+    if (count !== participants) refuseLeak(tracer, 'draws another count of nodes than sync.participants');
+    const parent = this.presentRoster();
+    const draw = (round: number): Int32Array =>
+      participation.withoutAbsent(sampleIndependently(key, round, nodes, rate), round);
+    const roster = rate === 1 ? parent : new Roster(draw, { capacity: nodes, parent });
+    tracer.privateRoster = roster;
+    return tracer.hasFewerThan(1, roster) ? new Roster(() => [], { capacity: 0, isFixed: true }) : roster;
   }
 
   private presentRoster(): Roster {

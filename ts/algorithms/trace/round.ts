@@ -13,6 +13,7 @@ import { cohortOf, noiseOn, pickedRoster } from './cohort.js';
 import { storedValue } from './expression.js';
 import { Handle } from './handle.js';
 import { exact, Lazy, strict } from './members.js';
+import { guarded } from './privacy.js';
 import { Rosters } from './rosters.js';
 import { Buffers, serverOf } from './server.js';
 import { NobodyCame, type Tracer } from './tracer.js';
@@ -226,7 +227,7 @@ export class TracedRound {
       },
     };
     Object.assign(round, ofBoth, rule.memory && { memory: new Lazy(memoryOf) });
-    return strict(round, (key) =>
+    return strict(guarded(tracer, 'round', round), (key) =>
       key === 'memory'
         ? `${rule.name} declares no memory. Give it a first value, as in memory: { count: 0 }.`
         : lacks('A round', round)(key),

@@ -2,7 +2,9 @@ import { mistake } from '../interface/mistakes.js';
 import { stepOp } from '../program/ops/learning.js';
 import type { Roster } from '../program/roster.js';
 import type { State } from '../program/states.js';
+import { type Aggregation, aggregationOf } from '../robustness/rules.js';
 import { SERVER_OPTIMIZER_KEYS } from '../round/optimizer-keys.js';
+import { robustly } from './aggregate.js';
 import { splice } from './algebra.js';
 import { joinAny } from './exchange.js';
 import { type Expression, storedValue } from './expression.js';
@@ -10,9 +12,12 @@ import { Handle } from './handle.js';
 import { notOnServer, readState, withState, writeState } from './state.js';
 import type { Tracer } from './tracer.js';
 
+const MEDIAN = aggregationOf('median', 'none') as Aggregation;
+
 /**
  * A rule that suits weights can make a running variance negative. So whatever an algorithm does to the server's model,
- * its buffers become the mean of those that were last trained.
+ * its buffers become the mean of those that were last trained. Under a robust aggregator they become their median, and
+ * in a private run they are not touched.
  */
 export class Buffers {
   private readonly tracer: Tracer;
@@ -25,10 +30,12 @@ export class Buffers {
 
   noteTrained(roster: Roster, weights: Expression): void {
     const { tracer } = this;
-    const { protocol, buffers, isStandardRule } = tracer.settings.sync;
+    const { protocol, buffers, isStandardRule, aggregation, privacy } = tracer.settings.sync;
     tracer.honour('training');
-    if (protocol !== 'server' || buffers === 0 || isStandardRule || roster.capacity === 0) return;
-    this.mean = joinAny(tracer, roster, 'mean', weights);
+    if (protocol !== 'server' || buffers === 0 || isStandardRule || privacy || roster.capacity === 0) return;
+    this.mean = aggregation
+      ? robustly(tracer, roster, weights, MEDIAN)
+      : joinAny(tracer, roster, 'mean', weights);
     this.isSettled = false;
   }
 
@@ -65,9 +72,10 @@ export function serverOf(tracer: Tracer, buffers: Buffers): object {
   const { serverMoments } = tracer.states;
   const isUnitStep =
     serverMoments.length === 0 && optimizer.learningRate === 1 && optimizer.weightDecay === 0;
+  const needsUpdates = sync.hasOwnAggregate || sync.aggregation || sync.forgery || sync.privacy;
   const methods = {
     // Rounded partial sums of the weights would nudge frozen ones, while their updates sum to exactly 0.
-    onlyAverages: isUnitStep && !sync.encoding.compressor && !sync.hasFrozen && !sync.hasOwnAggregate,
+    onlyAverages: isUnitStep && !sync.encoding.compressor && !sync.hasFrozen && !needsUpdates,
     step(given: unknown): void {
       tracer.requireRound('step');
       const expression = Handle.read(tracer, given, 'step', 'vector');

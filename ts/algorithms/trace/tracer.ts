@@ -42,6 +42,14 @@ export class Tracer {
   readonly reads = new Map<Value, object>();
   /** The rosters that end the round if they are empty, and whether anything was done before each was drawn. */
   readonly required: { readonly roster: Roster; readonly isFirst: boolean }[] = [];
+  /** The rosters that an aggregator needs so many updates of. With fewer, the round changes nothing. */
+  readonly quorums: { readonly roster: Roster; readonly fewest: number }[] = [];
+  /** Whether this very round has ended for want of updates. */
+  isShort = false;
+  /** A private run's cohort. The round goes on even if that is empty, and must then be traced anew. */
+  privateRoster: Roster | undefined;
+  /** For each call of `train`, whether a node's steps were undone. These are expressions. */
+  readonly undone: object[] = [];
   private readonly round: number;
   private readonly counts = new Map<string, number>();
   private readonly views = new Map<Home, Value[]>();
@@ -87,8 +95,23 @@ export class Tracer {
   }
 
   require(roster: Roster): void {
-    this.required.push({ roster, isFirst: !this.hasEffects && this.ledger.isEmpty });
-    if (this.purpose === 'round' && roster.in(this.round).count === 0) throw new NobodyCame();
+    const isFirst = !this.hasEffects && this.ledger.isEmpty;
+    this.required.push({ roster, isFirst });
+    if (!this.hasFewerThan(1, roster)) return;
+    this.isShort = isFirst && this.settings.sync.aggregation !== undefined;
+    throw new NobodyCame();
+  }
+
+  requireQuorum(roster: Roster, fewest: number): void {
+    this.quorums.push({ roster, fewest });
+    if (!this.hasFewerThan(fewest, roster)) return;
+    this.isShort = true;
+    throw new NobodyCame();
+  }
+
+  /** A trace that may serve for other rounds too goes on as if the nodes had come. */
+  hasFewerThan(count: number, roster: Roster): boolean {
+    return this.purpose === 'round' && roster.in(this.round).count < count;
   }
 
   /** A trial that has gone on past an empty cohort must not hand the algorithm numbers about it. */

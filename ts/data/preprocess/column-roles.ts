@@ -104,7 +104,8 @@ export function assignRoles(spec: DataSpec, info: TableInfo, warn: Warn): Column
   };
 
   const group = groupColumn(spec, info);
-  const ignored = new Set(findAll('ignore'));
+  const spare = spec.spareColumn === undefined ? [] : columnFinder(names)(spec.spareColumn);
+  const ignored = new Set([...(findAll('ignore') ?? []), ...spare]);
   const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>
     INDEX_NAME.test(names[column]) && (names[column] !== '' || firstNamed < 0 || column < firstNamed);

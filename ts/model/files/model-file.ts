@@ -34,6 +34,17 @@ export interface Lineage {
   readonly start?: string;
   /** The train/test splits of those runs, so that a later run can keep its test rows unseen. */
   readonly splits: readonly SplitRecord[];
+  /** It is present if the run that wrote the file was private. That run's own split is then left out. */
+  readonly privacy?: PrivacyRecord;
+}
+
+export interface PrivacyRecord {
+  readonly epsilon: number;
+  readonly delta: number;
+  /** Whether the noise followed from a seed. */
+  readonly simulated: boolean;
+  /** The rounds of each private run that led to these weights. */
+  readonly runs: readonly { readonly rate: number; readonly noise: number; readonly rounds: number }[];
 }
 
 export interface ModelDescription {
@@ -161,9 +172,23 @@ function splitFits({ rows, first, seed, fraction, heldOut, spared, holdOut }: Sp
   return Array.isArray(spared) && areCounts && rows > 0 && first + heldOut <= rows && isFraction;
 }
 
+function privacyFits({ epsilon, delta, simulated, runs }: PrivacyRecord): boolean {
+  const numbers = [epsilon, delta, ...runs.flatMap(({ rate, noise, rounds }) => [rate, noise, rounds])];
+  return (
+    typeof simulated === 'boolean' &&
+    numbers.every((value) => Number.isFinite(value) && value >= 0) &&
+    runs.every(
+      ({ rate, noise, rounds }) => rate > 0 && rate <= 1 && noise > 0 && Number.isSafeInteger(rounds),
+    )
+  );
+}
+
 function lineageFits(lineage: Lineage | undefined): boolean {
   return (
-    lineage === undefined || (typeof (lineage.start ?? '') === 'string' && lineage.splits.every(splitFits))
+    lineage === undefined ||
+    (typeof (lineage.start ?? '') === 'string' &&
+      lineage.splits.every(splitFits) &&
+      (!lineage.privacy || privacyFits(lineage.privacy)))
   );
 }
 

@@ -5,6 +5,7 @@ import { type Choices, type FIGURES, refuseMissing } from '../choices.js';
 import type { Content, Trace } from '../content.js';
 import { leadingRows, MOST_SERIES } from '../leading-rows.js';
 import { worstFirst } from '../worst-first.js';
+import { chosenDrawing } from './chosen.js';
 import { confusionDrawing } from './confusion-matrix.js';
 import { graphDrawing } from './graph.js';
 import { heatMapDrawing } from './heat-map.js';
@@ -99,7 +100,7 @@ function drawingsFor(
   content: Content,
   choices: Choices,
 ): Drawing | Drawing[] {
-  const { nodeScores, confusion, network, holdings, lossName } = content;
+  const { nodeScores, confusion, network, holdings, chosen, lossName } = content;
   switch (name) {
     case 'curves':
       return curvesFor(content, choices);
@@ -112,6 +113,8 @@ function drawingsFor(
       return confusionDrawing(confusion ?? refuseMissing(name));
     case 'graph':
       return graphDrawing(network ?? refuseMissing(name));
+    case 'chosen':
+      return chosenDrawing(chosen ?? refuseMissing(name));
     case 'labels':
       return heatMapDrawing(holdings ?? refuseMissing(name));
   }

@@ -4,16 +4,25 @@ import type { Content } from '../content.js';
 import type { Drawing } from './layout.js';
 import { matrixBlocks } from './matrix.js';
 
-export function heatMapDrawing({ nodes, labels = [], shards }: NonNullable<Content['holdings']>): Drawing {
+export function heatMapDrawing({
+  nodes,
+  labels = [],
+  shards,
+  firstAttacker,
+}: NonNullable<Content['holdings']>): Drawing {
   const sizes = shards.map(({ rows }) => rows);
   const [fewest, most] = [Math.min(...sizes), Math.max(...sizes)];
   const hasNames = shards.some(({ name }) => name !== undefined);
-  const who = shards.map(({ node, name }) => `node ${node}${name === undefined ? '' : ` (${name})`}`);
+  const who = shards.map(
+    ({ node, name }) =>
+      `node ${node}${name === undefined ? '' : ` (${name})`}${node >= firstAttacker ? ', an attacker' : ''}`,
+  );
   const counts = shards.map((shard) => shard.counts ?? []);
   const caption = [
     shards.length < nodes &&
       `Summarized: ${grouped(shards.length)} of ${grouped(nodes)} nodes, evenly spaced, with the smallest and the largest.`,
     `Each node has ${fewest < most ? `${grouped(fewest)} to ` : ''}${counted(most, 'training row')}.`,
+    firstAttacker < nodes && 'A star marks an attacker.',
   ];
   return {
     title: labels.length > 0 ? 'Rows and labels per node' : 'Rows per node',
@@ -21,7 +30,9 @@ export function heatMapDrawing({ nodes, labels = [], shards }: NonNullable<Conte
     draw: (sheet) =>
       matrixBlocks(sheet, {
         rowTitle: 'Node',
-        rowNames: shards.map(({ node, name }) => name ?? grouped(node)),
+        rowNames: shards.map(
+          ({ node, name }) => `${node >= firstAttacker ? '* ' : ''}${name ?? grouped(node)}`,
+        ),
         columnTitle: 'Label',
         columnNames: labels,
         counts,

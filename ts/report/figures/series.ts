@@ -63,6 +63,7 @@ export function quantitiesOf({ traces, lossName }: Content): Quantity[] {
     scoreOf('heldOut.worstTenth', `held-out ${heldOut}`, `held-out ${heldOut} of the worst tenth`),
     ...scores.slice(-2),
     { field: 'disagreement', title: 'Disagreement', isAccuracy: false, axisTitle: 'Disagreement' },
+    { field: 'epsilon', title: 'Privacy spent', isAccuracy: false, axisTitle: 'Privacy spent (ε)' },
   ].filter(({ field }) => traces.some((trace) => hasValues(trace, field)));
 }
 

@@ -2,6 +2,7 @@
 import { unzlibSync } from 'fflate';
 import { grouped } from '../../support/wording.js';
 import type { Figure, ResultsTable } from '../content.js';
+import { chosenDrawing } from '../figures/chosen.js';
 import { confusionDrawing } from '../figures/confusion-matrix.js';
 import { graphDrawing } from '../figures/graph.js';
 import { heatMapDrawing } from '../figures/heat-map.js';
@@ -100,6 +101,7 @@ const cards = [
   ...chartCards.map(({ element }) => element),
   nodeScores && figureCard(nodesDrawing(nodeScores, content.lossName), worst),
   confusion && figureCard(confusionDrawing(confusion)),
+  content.chosen && figureCard(chosenDrawing(content.chosen)),
   network && figureCard(graphDrawing(network)),
   holdings && figureCard(heatMapDrawing(holdings)),
 ];

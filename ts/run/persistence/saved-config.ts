@@ -8,7 +8,7 @@ import { DEFINITION_KEY } from '../../options/own-options.js';
 import { isForProtocol, isReadBy } from '../../options/protocols.js';
 import type { FlatOptions } from '../../options/stored.js';
 import type { TrainKey } from '../../options/train-options.js';
-import type { Job } from '../session/job.js';
+import { type Job, secretKeyOf } from '../session/job.js';
 import type { Session } from '../session/session.js';
 
 /** These options say where one attempt read and wrote its state, and a repeat must not use the same places. */
@@ -34,7 +34,8 @@ function givenValue({ spec, seed, data }: Job, key: TrainKey): unknown {
   if (key === 'seed') return seed;
   if (key === 'algorithm' && typeof spec.byKey[key] !== 'string') return IN_CODE.toJSON();
   if (key === 'data.testFraction') return data.resolved[key];
-  if (['data.train', 'data.test'].includes(key) && isInMemory(spec.byKey[key])) return IN_MEMORY;
+  if (['data.train', 'data.test', 'privacy.publicData'].includes(key) && isInMemory(spec.byKey[key]))
+    return IN_MEMORY;
   return spec.byKey[key];
 }
 
@@ -63,6 +64,11 @@ export function resolvedOptions(job: Job): FlatOptions {
     'sync.participants': sync.participants,
     'sync.topology': sync.matrix ? undefined : spec.sync.topology,
     'sync.rate': sync.rate,
+    ...(sync.privacy && {
+      'privacy.clip': sync.privacy.clip,
+      'privacy.noise': sync.privacy.noise,
+      'privacy.delta': sync.privacy.delta,
+    }),
     'eval.every': job.evalEvery,
     'eval.nodes': job.curveNodes.length,
     ...Object.fromEntries(unused.filter((key) => !spec.origins.isGiven(key)).map((key) => [key, undefined])),
@@ -75,9 +81,12 @@ export function resolvedOptions(job: Job): FlatOptions {
 }
 
 export function savedConfig({ job, backend, group }: Session): Record<string, unknown> {
+  // With a seed, a repeat of a private run would be only a simulation.
+  const isWithheld = (key: TrainKey): boolean => key === 'seed' && secretKeyOf(job) !== undefined;
   const isWritten = (key: TrainKey): boolean =>
-    ALWAYS_WRITTEN.includes(key) ||
-    (job.spec.origins.isGiven(key) && !NOT_REPEATED.includes(key) && !isRankCount(job, key));
+    ALWAYS_WRITTEN.includes(key)
+      ? !isWithheld(key)
+      : job.spec.origins.isGiven(key) && !NOT_REPEATED.includes(key) && !isRankCount(job, key);
   return {
     ...nest(job.spec.keys.filter(isWritten).map((key) => [key, givenValue(job, key)])),
     [RESOLVED_KEY]: nest(

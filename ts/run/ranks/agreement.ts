@@ -19,6 +19,7 @@ const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   shape: 'the shapes of the rows differ',
   algorithm: 'the sources of the algorithm differ',
   trace: 'the algorithm computes something else, by a value that it takes from outside its source',
+  key: 'the keys of the noise differ',
 };
 
 export interface RunDescription extends Identity {

@@ -80,13 +80,14 @@ export async function follow(
   const prepare = async ({
     seed,
     savedDefaults,
+    continuation,
     windowRoom,
   }: RankRequest & { kind: 'prepare' }): Promise<RunDescription> => {
     const own = await prepareJob(
       withSavedDefaults(config, savedDefaults),
       seed,
       keepQuiet,
-      { signal: stopper.signal },
+      { signal: stopper.signal, continuation },
       cores,
     );
     const job = { ...own, window: windowFor(windowRoom, own.parameters) };
@@ -110,7 +111,10 @@ export async function follow(
       else if (!request.result) return undefined;
       else {
         const { weights, ...rest } = request.result;
-        return { ...rest, model: modelOf((state as FollowerState).job, weights) as Model };
+        return {
+          ...rest,
+          model: modelOf((state as FollowerState).job, weights, rest.summary.round) as Model,
+        };
       }
     }
   } finally {

@@ -10,6 +10,7 @@ import type { Identity } from '../persistence/checkpoint/identity.js';
 import type { PlanRequest } from '../session/driver.js';
 import type { Job } from '../session/job.js';
 import type { Planner } from '../session/planner.js';
+import type { Continuation } from '../setup/continuation.js';
 import type { ProcessGroup } from '../setup/process-group.js';
 import type { SavedDefaults } from '../setup/saved-defaults.js';
 import type { WindowRoom } from '../setup/window.js';
@@ -51,8 +52,12 @@ export class Leader implements ProcessGroup {
     this.bytesBefore = this.world.bytesSent;
   }
 
-  prepare(seed: number, savedDefaults: SavedDefaults | undefined): Promise<void> {
-    return this.send({ kind: 'prepare', seed, savedDefaults, windowRoom: this.windowRoom });
+  prepare(
+    seed: number,
+    savedDefaults: SavedDefaults | undefined,
+    continuation: Continuation | undefined,
+  ): Promise<void> {
+    return this.send({ kind: 'prepare', seed, savedDefaults, continuation, windowRoom: this.windowRoom });
   }
 
   open(job: Job, planner: Planner, warn: Warn): Backend {

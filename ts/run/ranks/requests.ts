@@ -5,6 +5,7 @@ import type { Failure } from '../../cluster/mpi/world.js';
 import type { Plan } from '../../plan/plan.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
+import type { Continuation } from '../setup/continuation.js';
 import type { SavedDefaults } from '../setup/saved-defaults.js';
 import type { WindowRoom } from '../setup/window.js';
 
@@ -24,6 +25,7 @@ export type RankRequest =
       readonly kind: 'prepare';
       readonly seed: number;
       readonly savedDefaults?: SavedDefaults;
+      readonly continuation?: Continuation;
       readonly windowRoom: WindowRoom;
     }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }

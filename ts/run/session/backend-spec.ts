@@ -1,7 +1,7 @@
 import { firstNodeOfLearner } from '../../algorithms/round/local.js';
 import type { BackendSpec } from '../../backend/backend.js';
 import { keyFor, Purpose } from '../../random/generator.js';
-import type { Job } from './job.js';
+import { type Job, truthfulRows } from './job.js';
 import { paysToSkipZeros } from './sparsity.js';
 
 /** What each byte stands for, if the backend keeps the rows as bytes. A stack's kernels read floats where they lie. */
@@ -22,7 +22,7 @@ export function backendSpecOf(
     shards[2 * node + 1] = data.shardSizes[node];
   }
   // Without a baseline its place is unused, but a shard cannot be empty.
-  if (hasMore) shards.set([0, baselineRepeat > 0 ? data.trainRows : 1], 2 * nodes);
+  if (hasMore) shards.set([0, baselineRepeat > 0 ? truthfulRows({ data, sync }) : 1], 2 * nodes);
   for (let learner = 0; learner < learners; learner++)
     shards.copyWithin(2 * firstNodeOfLearner(nodes, learner), 0, 2 * nodes);
   const scales = data.preprocessing.targetScaling?.scale;

@@ -3,7 +3,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import { percent } from '../../support/figures.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
-import { counted, rounded, show } from '../../support/wording.js';
+import { counted, grouped, rounded, show } from '../../support/wording.js';
 import type { Job } from './job.js';
 import { decidingScores, type Metrics } from './metrics.js';
 
@@ -102,6 +102,11 @@ export function* trainingProblems(job: Job, history: readonly Metrics[]): Genera
       `A node's round was skipped ${times}, because its weights were no longer finite. ${advice(job)}`,
     ];
   }
+  if (last.shortRounds)
+    yield [
+      'short',
+      `Too few nodes came to ${grouped(last.shortRounds)} of ${counted(last.round, 'round')} for the aggregator, so those changed nothing.`,
+    ];
   const symptom = divergenceSymptom(job, history);
   if (symptom) yield ['diverging', `Training is diverging: ${symptom}. ${advice(job)}`];
   const callback = job.callbacks.model

@@ -3,7 +3,7 @@ import type { PlanBuilder } from '../../plan/builder.js';
 import type { Plan } from '../../plan/plan.js';
 import { range, sum } from '../../support/numbers.js';
 import { NodeRanges } from './held-out.js';
-import type { Job } from './job.js';
+import { type Job, truthfulRows } from './job.js';
 import type { HeldOut, HeldOutScores, Metrics, NodeHeldOut, Scores } from './metrics.js';
 import type { Planner } from './planner.js';
 import type { Progress } from './progress.js';
@@ -48,7 +48,7 @@ export class Evaluator {
     this.planner = planner;
     this.seenShare = testRows / (testRows + job.data.unseenRows);
     const firstValidation = trainRows + testRows;
-    this.heldOutRanges = heldOutSizes && new NodeRanges(firstValidation + validationRows, heldOutSizes);
+    this.heldOutRanges = heldOutSizes && this.rangesOf(firstValidation + validationRows, heldOutSizes);
     const goalPlan = job.watchesGoal ? planner.model() : undefined;
     if (validationRows > 0) goalPlan?.score(firstValidation, validationRows, [planner.modelSlot]);
     else goalPlan?.score(trainRows, testRows, [planner.modelSlot]);
@@ -64,8 +64,10 @@ export class Evaluator {
 
   read(
     results: Float64Array,
-    { round, samples, bytesSent, bytesReceived, simulatedSeconds, skipped }: Progress,
+    { round, samples, bytesSent, bytesReceived, simulatedSeconds, skipped, shortRounds }: Progress,
   ): Metrics {
+    const { aggregation, privacy } = this.job.sync;
+    const epsilon = privacy?.epsilonAfter(round);
     const nodes = this.job.curveNodes.map((node, index) => ({ node, ...this.scores(results, 1 + index) }));
     const means = NODE_MEANS.filter(([, field]) => nodes[0]?.[field] !== undefined).map(([name, field]) => [
       name,
@@ -82,6 +84,8 @@ export class Evaluator {
       bytesTotal: bytesSent + bytesReceived,
       ...(this.job.network && { simulatedSeconds }),
       ...(this.job.local.undoesFaults && { skipped }),
+      ...((aggregation || shortRounds > 0) && { shortRounds }),
+      ...(epsilon !== undefined && { epsilon }),
       ...(nodes.length > 0 && { nodes }),
       ...(this.planner.baseline && {
         baseline: { ...this.scores(results, 1 + nodes.length), ...this.heldOutScores(results, 1) },
@@ -119,19 +123,31 @@ export class Evaluator {
     const { trainRows, testRows, validationRows, validationSizes } = job.data;
     const { modelSlot, baseline } = planner;
     const { firstNodeModel } = planner.algorithm;
-    const nodeSlots = firstNodeModel === undefined ? undefined : range(job.nodes, firstNodeModel);
+    const nodeSlots = firstNodeModel === undefined ? undefined : range(job.sync.honestNodes, firstNodeModel);
     const slots = [modelSlot, ...(nodeSlots ? job.curveNodes.map((node) => nodeSlots[node]) : [])];
     if (baseline) slots.push(baseline.slot);
     const firstValidation = trainRows + testRows;
     const plan = this.planModels(builder);
-    this.spreadAt = nodeSlots && plan.spread(modelSlot, nodeSlots, job.sync.shares);
-    this.trainAt = plan.score(0, trainRows, slots);
+    this.spreadAt = nodeSlots && plan.spread(modelSlot, nodeSlots, this.honestShares());
+    this.trainAt = plan.score(0, truthfulRows(job), slots);
     this.testAt = testRows > 0 ? plan.score(trainRows, testRows, slots) : undefined;
     this.validationAt = validationRows > 0 ? plan.score(firstValidation, validationRows, slots) : undefined;
     if (this.heldOutRanges) this.own.heldOut = this.planOwn(plan, this.heldOutRanges);
     if (this.heldOutRanges && validationSizes)
-      this.own.heldOutValidation = this.planOwn(plan, new NodeRanges(firstValidation, validationSizes));
+      this.own.heldOutValidation = this.planOwn(plan, this.rangesOf(firstValidation, validationSizes));
     return plan.finish();
+  }
+
+  /** No score of nodes counts the attackers, which come last. */
+  private rangesOf(firstRow: number, sizes: Int32Array): NodeRanges {
+    return new NodeRanges(firstRow, sizes.subarray(0, this.job.sync.honestNodes));
+  }
+
+  private honestShares(): Float64Array {
+    const { shares, honestNodes } = this.job.sync;
+    if (honestNodes === shares.length) return shares;
+    const total = sum(shares.subarray(0, honestNodes));
+    return shares.slice(0, honestNodes).map((share) => share / total);
   }
 
   private planModels(builder?: PlanBuilder): PlanBuilder {

@@ -6,9 +6,10 @@ import { checksumOf } from '../../data/partition/checksums.js';
 import type { PreparedData } from '../../data/prepare.js';
 import type { BuiltModel } from '../../model/build.js';
 import { CustomWeights } from '../../model/files/custom-weights.js';
-import type { Lineage, ModelDescription } from '../../model/files/model-file.js';
+import type { Lineage, ModelDescription, PrivacyRecord } from '../../model/files/model-file.js';
 import type { Spec } from '../../options/spec.js';
 import { Model } from '../../predict/model.js';
+import { sum } from '../../support/numbers.js';
 
 /** Everything about a run that is settled before its first step, with no `auto` left. */
 export interface Job extends BuiltModel {
@@ -53,9 +54,34 @@ export function descriptionOf({ architecture, data, lineage, startingWeights }: 
   };
 }
 
-/** The run's model, with these weights. */
-export function modelOf(job: Job, weights: Float32Array): Model | CustomWeights {
-  return job.callbacks.model ? new CustomWeights(weights) : new Model({ ...descriptionOf(job), weights });
+/** What the model has spent after so many rounds, if the run is private and has noise. */
+function privacyRecordOf({ sync: { privacy } }: Job, round: number): PrivacyRecord | undefined {
+  const epsilon = privacy?.epsilonAfter(round);
+  if (!privacy || epsilon === undefined) return undefined;
+  return { epsilon, delta: privacy.delta, simulated: privacy.isSimulated, runs: privacy.runsAfter(round) };
+}
+
+/**
+ * The run's model after so many rounds, with these weights.
+ *
+ * @param round It is left out for a node's own model, which no ε covers.
+ */
+export function modelOf(job: Job, weights: Float32Array, round?: number): Model | CustomWeights {
+  if (job.callbacks.model) return new CustomWeights(weights);
+  const description = descriptionOf(job);
+  const privacy = round === undefined ? undefined : privacyRecordOf(job, round);
+  const lineage = { ...(description.lineage as Lineage), ...(privacy && { privacy }) };
+  return new Model({ ...description, lineage, weights });
+}
+
+/** How many of the training rows, from the first on, have their true labels. Only those are scored, or train a baseline. */
+export function truthfulRows({ data, sync }: Pick<Job, 'data' | 'sync'>): number {
+  return sync.flipsLabels ? sum(data.shardSizes.subarray(0, sync.honestNodes)) : data.trainRows;
+}
+
+/** Only a private run that is no simulation has one. */
+export function secretKeyOf({ sync: { privacy } }: Job): Buffer | undefined {
+  return privacy?.hasPublicKey === false ? Buffer.from(privacy.key) : undefined;
 }
 
 export function hasNodeModels({ scored, localTensors }: SyncSettings): boolean {

@@ -5,7 +5,7 @@ import type { Confusion } from '../../predict/scorer.js';
  * such rows, and accuracies need classes.
  */
 export interface Scores {
-  /** The loss over all training rows, even when the model is a single node's. */
+  /** The loss over all training rows that have their true labels, even when the model is a single node's. */
   readonly trainLoss: number;
   readonly testLoss?: number;
   readonly trainAccuracy?: number;
@@ -86,6 +86,10 @@ export interface Metrics extends Scores, HeldOutScores {
   readonly simulatedSeconds?: number;
   /** How many times a node's round was undone; present when `sync.onNonFinite` is `skip`. */
   readonly skipped?: number;
+  /** The rounds that changed nothing, since too few nodes came; present under a robust aggregator. */
+  readonly shortRounds?: number;
+  /** The privacy that is spent so far, at `privacy.delta`; present in a private run that has noise. */
+  readonly epsilon?: number;
   /** The scores of the single nodes that `eval.nodes` picks. */
   readonly nodes?: readonly NodeScores[];
   /** The scores of the baseline, which is one node that trains on all rows. */
@@ -101,6 +105,17 @@ export interface Summary extends Metrics, FinalScores {
   readonly testConfusion?: Confusion;
   /** The scores of a constant answer: the training rows' mean, or the shares of their classes. For `heldOut`, each node has its own. */
   readonly constant?: Pick<Metrics, 'testLoss' | 'testAccuracy' | 'heldOut'> & FinalScores;
+  /** How often each node's update was chosen; present under `krum` and `multikrum`. */
+  readonly timesChosen?: readonly number[];
+  /** Present in a private run. If it is `simulated`, the noise follows from a seed, and protects nobody. */
+  readonly privacy?: {
+    readonly clip: number;
+    readonly noise: number;
+    /** Each node's chance of taking part in a round. */
+    readonly rate: number;
+    readonly delta: number;
+    readonly simulated: boolean;
+  };
   readonly seed: number;
   readonly backend: string;
   /** The instruction set that the cpu backend used, such as `avx2`. */

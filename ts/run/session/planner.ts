@@ -7,7 +7,7 @@ import { IntList } from '../../support/int-list.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { after, finishInTurns, finishNow, inTurn, type Rest } from '../../support/slices.js';
 import { counted } from '../../support/wording.js';
-import { hasCallbacks, type Job } from './job.js';
+import { hasCallbacks, type Job, truthfulRows } from './job.js';
 
 /** A plan of some rounds, with what they will add to the run's counts. */
 export interface PlannedRounds extends RoundContext {
@@ -58,7 +58,7 @@ export class Planner {
     const settings = { seed, local, sync, window, shape, network, shardSizes: data.shardSizes };
     this.algorithm = new AlgorithmRuntime(settings, slots, scalars);
     this.baseline =
-      baselineRepeat > 0 ? new Baseline(nodes, data.trainRows, baselineRepeat, local, slots) : undefined;
+      baselineRepeat > 0 ? new Baseline(nodes, truthfulRows(job), baselineRepeat, local, slots) : undefined;
     this.opened = { slots: slots.count, scalars: scalars.count };
     this.affordedSlots = slots.count;
   }
@@ -140,6 +140,7 @@ export class Planner {
       samples: 0,
       bytesSent: 0,
       bytesReceived: 0,
+      shortRounds: 0,
       simulatedSeconds: [],
       timings: [],
       makeRoom: (slots, scalars) => {

@@ -10,6 +10,8 @@ export interface Progress {
   simulatedSeconds: number;
   /** How many times a node's round was undone. */
   skipped: number;
+  /** The rounds that had too few updates for their aggregator. */
+  shortRounds: number;
   trainSeconds: number;
 }
 
@@ -21,5 +23,6 @@ export const NO_PROGRESS: Readonly<Progress> = {
   memory: undefined,
   simulatedSeconds: 0,
   skipped: 0,
+  shortRounds: 0,
   trainSeconds: 0,
 };

@@ -261,7 +261,7 @@ export class Session {
     const weights = this.backend.readSlots(this.planner.modelSlot, 1);
     if (!allFinite(weights))
       throw divergenceError(this.job, this.progress.round, 'the averaged weights are no longer finite');
-    return modelOf(this.job, weights);
+    return modelOf(this.job, weights, this.progress.round);
   }
 
   private async resultsOf(plan: Plan): Promise<Float64Array> {
@@ -335,6 +335,7 @@ export class Session {
     progress.samples += done.samples;
     progress.bytesSent += done.bytesSent;
     progress.bytesReceived += done.bytesReceived;
+    progress.shortRounds += done.shortRounds;
     progress.memory = done.memory;
     for (const seconds of done.simulatedSeconds) progress.simulatedSeconds += seconds;
     for (const index of done.skipResults) progress.skipped += results[index];

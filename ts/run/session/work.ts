@@ -1,6 +1,7 @@
 // Operation counts, in multiply-adds of the native engine (about 30 to a nanosecond). They size plans
 // and space evaluations, and never read a clock, so a run does the same on every machine.
 
+import { measuresPairs } from '../../algorithms/robustness/rules.js';
 import { stepsFor } from '../../algorithms/round/local.js';
 import type { SyncSettings } from '../../algorithms/round/settings.js';
 import type { PreparedData } from '../../data/prepare.js';
@@ -19,6 +20,8 @@ const TRACING_WORK = 3e6;
 /** The work of streaming one parameter through an average, and through a compressor. */
 const AVERAGING_WORK = 12;
 const COMPRESSION_WORK = 100;
+/** The work of a robust rule on one value of one update, beside that on pairs of them. */
+const ROBUST_WORK = 100;
 /** A guess at how many times more a custom model spends on a parameter than a built-in one. */
 const CUSTOM_WORK = 100;
 /** How many nodes get curves under `eval.nodes: auto`. */
@@ -56,6 +59,11 @@ function averagingWork({ protocol, graph, groups, participants }: SyncSettings, 
   return Math.min(groups * participants, graph.nodes) * ENTRY_WORK * (1 + edges / graph.nodes / 20);
 }
 
+function robustWork({ aggregation, participants }: SyncSettings, parameters: number): number {
+  if (!aggregation) return 0;
+  return participants * parameters * (ROBUST_WORK + (measuresPairs(aggregation) ? participants : 0));
+}
+
 interface WorkEstimates {
   /** The nodes' local steps and averaging in one round. */
   readonly nodes: number;
@@ -91,7 +99,11 @@ export function estimateWork(
   const scoringWork = data.rowCount * workPerRow;
   return {
     nodes: nodesWork,
-    round: nodesWork + planningWork(sync, parameters) + baselineRepeat * workOf(data.trainRows),
+    round:
+      nodesWork +
+      planningWork(sync, parameters) +
+      robustWork(sync, parameters) +
+      baselineRepeat * workOf(data.trainRows),
     // This assumes the default `eval.nodes`, so that runs which differ only in it evaluate at the same rounds.
     evaluation: !hasNodeModels(sync)
       ? scoringWork

@@ -50,7 +50,11 @@ export async function prepareCustomData(
     );
 
   const task = rows.labels ? spec.task : 'regression';
-  const partitioned = await prepareData({ ...spec, train: rows, test: undefined, task }, seed, warn);
+  const partitioned = await prepareData(
+    { ...spec, train: rows, test: undefined, task, isPrivate: false },
+    seed,
+    warn,
+  );
   const { rowCount, trainRows } = partitioned;
   const own = CountedRows.indicesIn(partitioned.rows(0, rowCount).features as Float32Array);
   const rowIndices = new Int32Array(rowCount + extraTestRows);

@@ -10,7 +10,8 @@ import type { Warn } from '../../support/warnings.js';
 import { grouped } from '../../support/wording.js';
 import { autoRate } from './auto-rate.js';
 
-const CUSTOM_RATE = 0.01;
+/** What `auto` is where no rows may be looked at. */
+const GUESSED_RATE = 0.01;
 
 export function largestShard({ shardSizes }: PreparedData): number {
   return shardSizes.reduce((most, size) => Math.max(most, size));
@@ -35,16 +36,19 @@ export function resolveLocal(
     maxSteps < Infinity && !spec.origins.isSet('rounds') ? roundsToMax : Math.min(spec.rounds, roundsToMax);
 
   const optimizer = optimizerOf(spec.local, 1);
-  const isGuess = given === 'auto' && optimizer.kind === 'sgd' && spec.model.custom !== undefined;
+  const rows = spec.data.isPrivate ? data.publicRows : data;
+  const isGuess = given === 'auto' && optimizer.kind === 'sgd' && (spec.model.custom !== undefined || !rows);
   if (isGuess)
     warn(
       'OPTION',
-      `No rate can be derived for a custom model, so it trains at ${CUSTOM_RATE}. Set local.learningRate.`,
+      spec.model.custom
+        ? `No rate can be derived for a custom model, so it trains at ${GUESSED_RATE}. Set local.learningRate.`
+        : `No rate may be derived from private rows, so the nodes train at ${GUESSED_RATE}. Set --lr, or add --public-data.`,
     );
   const rate = isGuess
-    ? CUSTOM_RATE
+    ? GUESSED_RATE
     : given === 'auto'
-      ? autoRate(data, shape, optimizer, length.batchSize, proximal)
+      ? autoRate(rows ?? data, shape, optimizer, length.batchSize, proximal)
       : given;
   const local = {
     ...length,

@@ -18,6 +18,7 @@ import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
 import { hasNodeModels, type Job } from '../session/job.js';
 import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js';
+import type { Continuation } from './continuation.js';
 import { type InitModel, resolveWithInit } from './init.js';
 import { largestShard, resolveLocal } from './local-settings.js';
 import { threadsFor, windowFor, windowRoomOf } from './window.js';
@@ -27,6 +28,8 @@ interface JobHooks extends ReadingHooks {
   readonly data?: PreparedData;
   /** Whether the caller deals with the options that the algorithm would ignore. */
   readonly allowsIgnored?: boolean;
+  /** Without it, a private run is a simulation. */
+  readonly continuation?: Continuation;
 }
 
 /** The nodes are evenly spaced, since neighbouring nodes often hold similar rows. */
@@ -47,6 +50,14 @@ function checkStopAt(spec: Spec, data: PreparedData): void {
   if (data.preprocessing.classes && stopAt > 1 && !spec.model.custom) {
     throw spec.origins.error('eval.stopAt', `is an accuracy, so it must be from 0 to 1; got ${stopAt}.`);
   }
+}
+
+function checkLabels({ model, origins }: Spec, { preprocessing }: PreparedData): void {
+  const problem = model.custom
+    ? 'a custom model reads its own rows'
+    : !preprocessing.classes && 'this is a regression';
+  if (problem)
+    throw origins.error('attack.kind', `is labelflip, which needs classes to flip, but ${problem}.`);
 }
 
 /** One value has no variance. */
@@ -108,12 +119,25 @@ export async function prepareJob(
     );
   const { custom } = spec.model;
   checkStopAt(spec, data);
-  const splits = [...(weightsLineage?.splits ?? []), ...data.splits];
+  const lineage = init ? { ...init.lineage, splits: init.splits } : weightsLineage;
+  // A split's record has the count and a checksum of its rows.
+  const hidesRows = spec.data.isPrivate && spec.privacy.noise !== 0;
+  const splits = hidesRows ? (lineage?.splits ?? []) : [...(weightsLineage?.splits ?? []), ...data.splits];
   if (!custom) requireSavable({ ...model, preprocessing: data.preprocessing, lineage: { splits } });
   const nodes = data.shardSizes.length;
   const parameters = model.shape.parameters.count;
-  const resolved = await resolveSync(spec, data, model.shape, seed, warn);
+  const plain = await resolveSync(spec, data, model.shape, seed, warn);
+  if (plain.flipsLabels) checkLabels(spec, data);
   const { local, rounds } = resolveLocal(spec, data, model.shape, warn);
+  const privacy = spec.data.isPrivate
+    ? (await import('./privacy.js')).resolvePrivacy(
+        spec,
+        { seed, rounds, data, sync: plain, lineage },
+        hooks?.continuation,
+        warn,
+      )
+    : undefined;
+  const resolved = { ...plain, privacy };
   checkBatchNorm(spec, data, model.shape, local.batchSize);
   const baselineRepeat = spec.baseline.enabled ? spec.baseline.repeat : 0;
   const threads = threadsFor(spec.threads, cores);
@@ -151,7 +175,7 @@ export async function prepareJob(
     threads,
     data,
     inheritsModel: init !== undefined,
-    lineage: { start: (init?.lineage ?? weightsLineage)?.start, splits },
+    lineage: { start: lineage?.start, splits },
     parameters,
     local,
     sync,
@@ -161,7 +185,7 @@ export async function prepareJob(
     evalEvery:
       evalEvery === 'auto' ? evaluationSpacing(rounds, work.nodes, work.evaluation, model.shape) : evalEvery,
     watchesGoal: evalEvery === 'auto' && spec.eval.stopAt !== undefined,
-    curveNodes: hasNodeModels(sync) ? chooseCurveNodes(spec, nodes) : [],
+    curveNodes: hasNodeModels(sync) ? chooseCurveNodes(spec, sync.honestNodes) : [],
     roundWork: work.round,
     callbacks: {
       model: custom &&

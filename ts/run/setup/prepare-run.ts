@@ -19,6 +19,7 @@ import { reachesGoal } from '../session/metrics.js';
 import type { Profiler } from '../session/profiler.js';
 import { Session } from '../session/session.js';
 import { requireNotAborted } from './abort.js';
+import { continuationOf } from './continuation.js';
 import { loadRows } from './load-rows.js';
 import { prepareJob } from './prepare-job.js';
 import type { ProcessGroup } from './process-group.js';
@@ -74,9 +75,10 @@ export async function prepareRun(
     const earlier = candidates[0]?.checkpoint.state;
     const seed = config.get('seed') || earlier?.seed || drawSeed();
     const savedDefaults = savedDefaultsFor(config, earlier?.options);
-    await group?.prepare(seed, savedDefaults);
+    const continuation = continuationOf(config, earlier);
+    await group?.prepare(seed, savedDefaults, continuation);
     // Rows that the caller has read already cannot be reused, since the saved defaults change how files are read.
-    const reading = savedDefaults ? { ...hooks, trainingRows: undefined } : hooks;
+    const reading = { ...hooks, continuation, ...(savedDefaults && { trainingRows: undefined }) };
     const job = await prepareJob(withSavedDefaults(config, savedDefaults), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));

@@ -4,7 +4,7 @@ import type { Schema } from '../../config/schema.js';
 import { type FlatOptions, withFormerValues } from '../../options/stored.js';
 import { TRAIN_KEYS, type TrainConfig, type TrainKey, trainOptions } from '../../options/train-options.js';
 
-/** For an option that has a `formerly`, the saved value replaces the default. One that the user gives still wins. */
+/** For an option whose `formerly` is not its default, the saved value replaces the default. One that the user gives still wins. */
 const SAVED_DEFAULT_KEYS = TRAIN_KEYS.filter((key) => (trainOptions as Schema).options.get(key)?.formerly);
 
 export type SavedDefaults = Partial<Record<TrainKey, unknown>>;
@@ -15,8 +15,10 @@ export function savedDefaultsFor(
   saved: FlatOptions | undefined,
 ): SavedDefaults | undefined {
   const options = saved && withFormerValues(saved);
+  const hasChanged = (key: TrainKey): boolean =>
+    (trainOptions as Schema).options.get(key)?.formerly?.((other) => saved?.[other]) !== config.get(key);
   const keys = SAVED_DEFAULT_KEYS.filter(
-    (key) => options && !config.isGiven(key) && options[key] !== config.get(key),
+    (key) => options && !config.isGiven(key) && options[key] !== config.get(key) && hasChanged(key),
   );
   return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, options?.[key]])) : undefined;
 }

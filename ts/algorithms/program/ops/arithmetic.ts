@@ -3,6 +3,7 @@
 import type { FunctionName } from '../../../plan/functions.js';
 import type { Compressor } from '../../../plan/plan.js';
 import { type RandomKey, threefry } from '../../../random/generator.js';
+import { keyOfRound } from '../../../random/secret.js';
 import { inStretches } from '../../../support/slices.js';
 import type { Known } from '../known.js';
 import { nodeIn } from '../location.js';
@@ -125,6 +126,16 @@ export function noiseOp(kind: 'normal' | 'uniform', key: RandomKey, draw: number
     outputs: [output],
     plan: ({ plan }, round, window) =>
       plan.noise(window.cohort, kind, threefry(key, round, draw), output.location.operand(window)),
+  };
+}
+
+/** A round may draw this only once. */
+export function secretNoiseOp(key: Uint8Array, output: Value): Op {
+  return {
+    roster: undefined,
+    inputs: [],
+    outputs: [output],
+    plan: ({ plan }, round) => plan.secretNoise(keyOfRound(key, 'noise', round), output.location.first),
   };
 }
 

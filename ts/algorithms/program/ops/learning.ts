@@ -39,7 +39,12 @@ export interface Steps {
   readonly learningRate: Known;
 }
 
-export function trainOp(given: Steps, weights: Value, loss: Value | undefined): Op {
+export function trainOp(
+  given: Steps,
+  weights: Value,
+  loss: Value | undefined,
+  undone: Value | undefined,
+): Op {
   const { learner, local, from, correction, anchor, steps, stepsDiffer, learningRate } = given;
   const inputs = [from, correction, anchor].filter((value) => value !== undefined);
   const scratchMoments: Operand[] = [];
@@ -59,11 +64,12 @@ export function trainOp(given: Steps, weights: Value, loss: Value | undefined): 
       correction: operandOf(learner, correction?.location, window),
       anchor: operandOf(learner, anchor?.location, window),
       loss: operandOf(learner, loss?.location, window),
+      undone: operandOf(learner, undone?.location, window),
     });
   return {
     roster: weights.roster,
     inputs,
-    outputs: loss ? [weights, loss] : [weights],
+    outputs: [weights, loss, undone].filter((value) => value !== undefined),
     inPlace: from === correction || from === anchor ? [] : [from],
     hasEffect: true,
     // State that does not outlast a round needs slots only for the nodes that train at once.

@@ -17,7 +17,7 @@ import {
 import { LocalSgdError } from '../../../support/errors.js';
 import { sum } from '../../../support/numbers.js';
 import { History } from '../../session/history.js';
-import { descriptionOf } from '../../session/job.js';
+import { descriptionOf, secretKeyOf } from '../../session/job.js';
 import type { Metrics } from '../../session/metrics.js';
 import { NODE_WEIGHTS, type NodeModels, nodeModelsOf } from '../../session/node-models.js';
 import type { Session } from '../../session/session.js';
@@ -68,6 +68,7 @@ export async function* encodeCheckpoint(
     ...identity,
     ...notes,
     seed: job.seed,
+    secretKey: secretKeyOf(job)?.toString('hex'),
     roundsHash: await job.sync.hashRounds?.(session.progress.round),
     targetsChecksum: job.data.targetsChecksum,
     backend: backend.name,
@@ -227,7 +228,7 @@ export class Checkpoint {
     for (const { initiator, partner, count } of await this.readContacts(job.nodes))
       session.contacts.add(initiator, partner, count);
     const { round, samples, bytesSent, simulatedSeconds, skipped, trainSeconds, memory } = this.state;
-    const { bytesReceived = bytesReceivedOf(bytesSent, job.sync) } = this.state;
+    const { bytesReceived = bytesReceivedOf(bytesSent, job.sync), shortRounds = 0 } = this.state;
     Object.assign(session.progress, {
       round,
       samples,
@@ -235,6 +236,7 @@ export class Checkpoint {
       bytesReceived,
       simulatedSeconds,
       skipped,
+      shortRounds,
       trainSeconds,
       memory,
     });

@@ -21,6 +21,8 @@ export interface Identity {
     readonly algorithm?: string;
     /** Likewise: what its first rounds compute. That follows the options and the data too, so it is compared last. */
     readonly trace?: string;
+    /** Only for a private run: the key of its noise. */
+    readonly key?: string;
   };
 }
 
@@ -33,12 +35,13 @@ const INPUT_CHANGES: Readonly<Record<Input, string>> = {
   shape: 'the shape of the rows (data.shape) has changed',
   algorithm: 'the algorithm has changed',
   trace: 'the algorithm has changed, in a value that it takes from outside its source',
+  key: 'its noise comes from another key',
 };
 
 function inputBehind(key: string): Input | undefined {
   // These two change training, and leave the stored rows as they are.
   if (key === 'data.augment' || key === 'data.classWeights') return undefined;
-  if (key.startsWith('data.')) return 'data';
+  if (key.startsWith('data.') || key === 'privacy.publicData') return 'data';
   return key === 'sync.matrix' ? 'matrix' : key.startsWith('model.init') ? 'init' : undefined;
 }
 
@@ -79,6 +82,7 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
       ...(isShaped && { shape: JSON.stringify(job.data.image) }),
       ...(spec.chosen.fingerprint && { algorithm: spec.chosen.fingerprint }),
       ...(job.sync.traceFingerprint && { trace: job.sync.traceFingerprint }),
+      ...(job.sync.privacy && { key: fingerprint([job.sync.privacy.key]) }),
     },
   };
 }

@@ -26,9 +26,15 @@ export interface CheckpointNotes {
   readonly callbacks?: CallbackFingerprint;
 }
 
-export interface CheckpointState extends Omit<Progress, 'bytesReceived'>, Identity, CheckpointNotes {
+export interface CheckpointState
+  extends Omit<Progress, 'bytesReceived' | 'shortRounds'>,
+    Identity,
+    CheckpointNotes {
   /** The first release did not count these. */
   readonly bytesReceived?: number;
+  readonly shortRounds?: number;
+  /** In hexadecimal. Only a private run that was given no seed has one, and no other file holds it. */
+  readonly secretKey?: string;
   readonly seed: number;
   /** A hash of what the rounds so far have computed, for a user's algorithm whose rounds differ. */
   readonly roundsHash?: string;
@@ -69,6 +75,8 @@ const isState = recordOf({
   memory: optional((value) => isText(value) && parsed(value as string, isRecord) !== undefined),
   simulatedSeconds: isSum,
   skipped: isCount,
+  shortRounds: optional(isCount),
+  secretKey: optional((value) => isText(value) && /^[\da-f]{64}$/.test(value as string)),
   trainSeconds: isNumber,
   seed: isCount,
   backend: isText,
@@ -81,6 +89,7 @@ const isState = recordOf({
     shape: optional(isText),
     algorithm: optional(isText),
     trace: optional(isText),
+    key: optional(isText),
   }),
   roundsHash: optional(isText),
   targetsChecksum: optional(isText),
@@ -116,6 +125,8 @@ const isLine = recordOf({
   bytesTotal: optional(isNumber),
   simulatedSeconds: optional(isSum),
   skipped: optional(isCount),
+  shortRounds: optional(isCount),
+  epsilon: optional(isNumber),
   nodes: optional(listOf(recordOf({ ...SCORES, node: isCount }))),
   baseline: optional(recordOf(ALL_SCORES)),
 });

@@ -6,6 +6,7 @@ import { Log, setAside } from '../../../support/output.js';
 import type { Warn } from '../../../support/warnings.js';
 import { closingScoresIn, type EndScores } from '../../session/final-scores.js';
 import type { History } from '../../session/history.js';
+import { secretKeyOf } from '../../session/job.js';
 import type { RunLog } from '../../session/loop.js';
 import { type Metrics, metricsLine, type NodeHeldOut, type Summary } from '../../session/metrics.js';
 import { now, type Session } from '../../session/session.js';
@@ -150,7 +151,10 @@ export class Recorder implements RunLog {
     const { session, history, saved } = this;
     if (saved.round === session.progress.round && saved.lines === history.length) return;
     const identity = this.run.identity as Identity;
-    await this.folder.writeCheckpoint(encodeCheckpoint(session, identity, history.text(), this.notes()));
+    await this.folder.writeCheckpoint(
+      encodeCheckpoint(session, identity, history.text(), this.notes()),
+      secretKeyOf(session.job) !== undefined,
+    );
     this.noteSaved();
   }
 

@@ -128,13 +128,13 @@ export class RunFolder {
   }
 
   /** The last of `chunks` is the checksum. */
-  async writeCheckpoint(chunks: AsyncIterable<Uint8Array>): Promise<void> {
+  async writeCheckpoint(chunks: AsyncIterable<Uint8Array>, isSecret: boolean): Promise<void> {
     let last: Uint8Array | undefined;
     async function* watched(): AsyncGenerator<Uint8Array> {
       for await (last of chunks) yield last;
     }
     const previous = this.hasGoodCheckpoint ? this.outputOf(RunFile.previousCheckpoint) : undefined;
-    await writeOutput(this.outputOf(RunFile.checkpoint), watched(), previous);
+    await writeOutput({ ...this.outputOf(RunFile.checkpoint), isSecret }, watched(), previous);
     this.checksum = last;
     this.hasGoodCheckpoint = true;
   }

@@ -1,0 +1,49 @@
+// The encoding of a private run that has neither public rows nor a saved model. It may go by the rows' format, and
+// by none of their values.
+import { listed, show } from '../../support/wording.js';
+import type { DataSpec } from '../spec.js';
+import { refuseData } from '../store/errors.js';
+import type { Splits } from '../store/examples.js';
+import type { FeatureEncoding } from './fitting.js';
+import type { Preprocessing } from './preprocessing.js';
+import { MAX_PIXEL, uniformScaling } from './scaling.js';
+
+const CURE = 'from --public-data or --init';
+
+export function unfittedFeatures(
+  { train: { features, name }, table }: Splits & Pick<Preprocessing, 'table'>,
+  spec: DataSpec,
+): FeatureEncoding {
+  if (spec.standardize)
+    throw spec.origins.error(
+      'data.standardize',
+      `would put the private rows' means into the model. Leave it out, or take the scaling ${CURE}.`,
+    );
+  if (features.kind === 'sparse')
+    refuseData(`${name} is sparse, so its private rows would decide the model's width. Take that ${CURE}.`);
+  if (features.kind === 'table' && table) {
+    const kinds = new Map(table.features.map(({ column, kind }) => [column, kind]));
+    const refuseColumns = (kind: 'category' | undefined, problem: string): void => {
+      const names = features.layout.features
+        .filter((column) => kinds.get(column) === kind)
+        .map((column) => show(table.columns[column]));
+      if (names.length > 0)
+        refuseData(
+          `In ${name}, the private rows would decide ${problem.replace('%', () => listed(names))} ${CURE}.`,
+        );
+    };
+    refuseColumns('category', 'the categories of %. Name such columns in --ignore, or take their categories');
+    refuseColumns(
+      undefined,
+      'that the model leaves out %. Name such columns in --ignore, or take the columns',
+    );
+  }
+  const { matrix, image, isImage } = features;
+  const inputs = table?.features.length ?? matrix.width;
+  return {
+    ...(image && { image, ...(isImage && { hasPixels: true }) }),
+    inputs,
+    table,
+    featureScaling: isImage ? uniformScaling(inputs, MAX_PIXEL) : undefined,
+  };
+}
