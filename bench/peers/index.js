@@ -20,6 +20,8 @@ const PYTHON_PEERS = {
   jax: ['JAX', 'jax_scan.py', 'jax'],
   numba: ['numba with BLAS', 'numba_blas.py', 'numba, scipy'],
   average: ['torch.mv', 'torch_average.py', 'torch'],
+  robustNumpy: ['NumPy', 'robust.py', 'numpy', { ROBUST_LIBRARY: 'numpy' }],
+  robustTorch: ['PyTorch', 'robust.py', 'torch', { ROBUST_LIBRARY: 'torch' }],
 };
 /** Compiled code is kept between trials, as it would be between a user's runs. */
 const CACHES = {

@@ -6,6 +6,7 @@ import { timeCrews } from './crews.js';
 import { peers } from './index.js';
 import { NETWORK_PARTS } from './networks.js';
 import { timeExperiment, timeProcesses } from './processes.js';
+import { timeRobust } from './robust.js';
 import { timeShapes, timeThreads } from './shapes.js';
 
 const PARTS = {
@@ -15,6 +16,7 @@ const PARTS = {
   crews: timeCrews,
   processes: timeProcesses,
   experiment: timeExperiment,
+  robust: timeRobust,
 };
 
 function beside(workload) {
