@@ -6,7 +6,13 @@ import { beside, contest, printContest, scratch, script, times } from '../contes
 import { peers } from './index.js';
 
 const [UPDATES, LENGTH] = [100, 1_000_000];
-const AGGREGATORS = ['median', 'trimmed:20', 'geomedian', 'krum:20'];
+const CASES = [
+  { aggregator: 'median' },
+  { aggregator: 'trimmed:20' },
+  { aggregator: 'geomedian', settles: false, title: 'geomedian, peers take eight steps' },
+  { aggregator: 'geomedian', settles: true, title: 'geomedian, peers stop when it settles' },
+  { aggregator: 'krum:20' },
+];
 /** The peers sum a million values in float32. */
 const AGREEMENT = 1e-4;
 
@@ -27,19 +33,19 @@ export function timeRobust() {
   const file = join(scratch, 'updates.bin');
   writeUpdates(file);
   const ours = script('localsgd', process.execPath, [beside('robust.js')]);
-  for (const aggregator of AGGREGATORS) {
-    const job = { file, aggregator, updates: UPDATES, length: LENGTH, seconds: 1.5 };
+  for (const { aggregator, settles, title = aggregator } of CASES) {
+    const job = { file, aggregator, settles, updates: UPDATES, length: LENGTH, seconds: 1.5 };
     const [own, ...others] = contest(job, [ours, ...peers('robustNumpy', 'robustTorch')]);
     const astray = others.find(
       ({ trials }) => !(Math.abs(trials[0].loss / own.trials[0].loss - 1) < AGREEMENT),
     );
     if (astray) throw new Error(`${astray.name} and localsgd differ on ${aggregator}.`);
     const named = others.map((each) => ({ ...each, name: `${each.name}: ${each.trials[0].way}` }));
-    printContest(aggregator, [own, ...named], 'calls/s', 'norm');
+    printContest(title, [own, ...named], 'calls/s', 'norm');
     const [fastest] = named.sort((a, b) => b.rate - a.rate);
     if (fastest)
       console.log(
-        `${aggregator}: ${times(own.rate / fastest.rate)} the fastest peer that ran (${fastest.name}).\n`,
+        `${title}: ${times(own.rate / fastest.rate)} the fastest peer that ran (${fastest.name}).\n`,
       );
   }
 }

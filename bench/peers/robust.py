@@ -16,6 +16,7 @@ kept = slice(trimmed, count - trimmed)
 updates = np.fromfile(job["file"], np.float32).reshape(count, -1)
 pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None)
 STRIP = 1024
+SETTLED = 1e-6
 
 if library == "torch":
     import torch
@@ -24,9 +25,12 @@ if library == "torch":
 
 
 def weiszfeld(distances_from):
-    centre = updates.mean(0)
+    """With `settles` it stops as localsgd does, once the weights no longer move."""
+    centre, weights = updates.mean(0), 0
     for _ in range(8):
-        weights = 1 / distances_from(centre).clip(1e-6, None)
+        before, weights = weights, 1 / distances_from(centre).clip(1e-6, None)
+        if job["settles"] and (abs(weights - before) < SETTLED * weights).all():
+            break
         centre = (weights / weights.sum()) @ updates
     return centre
 
@@ -58,12 +62,10 @@ def without_extremes():
     return (updates.sum(0) - updates.topk(trimmed, 0)[0].sum(0) - updates.topk(trimmed, 0, False)[0].sum(0)) / (count - 2 * trimmed)
 
 
+# NumPy's and PyTorch's plain sorts are slower than these, and are left out to save minutes.
 WAYS = {
-    ("numpy", "median"): {"sort": lambda: np.sort(updates, axis=0)[kept].mean(0), "sort, in strips": sorted_in_strips},
-    ("torch", "median"): {
-        "topk": lambda: updates.topk(count // 2 + 1, 0)[0][trimmed:].mean(0),
-        "sort": lambda: updates.sort(0)[0][kept].mean(0),
-    },
+    ("numpy", "median"): {"sort, in strips": sorted_in_strips},
+    ("torch", "median"): {"topk": lambda: updates.topk(count // 2 + 1, 0)[0][trimmed:].mean(0)},
     ("torch", "trimmed"): {"topk": without_extremes},
     ("numpy", "geomedian"): {"products": by_products},
     ("torch", "geomedian"): {

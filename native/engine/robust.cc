@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kWeiszfeldSteps = 8;
 constexpr double kLeastDistance = 1e-6;
+// Once no weight moves by this share, further steps would change only the centre's rounding.
+constexpr double kSettled = 1e-6;
 constexpr int kClippingSteps = 3;
 // Eight steps would not come back from a mean that holds an update so many times the median's size.
 constexpr double kHugeFactor = 100;
@@ -158,8 +160,13 @@ class Aggregation {
     std::vector<double> weights;
     for (const double norm : norms_) weights.push_back(norm <= limit);
     for (int step = 0; step < kWeiszfeldSteps; ++step) {
-      weights = meanOf(weights, updates_);
-      for (double& each : weights) each = 1 / std::max(std::sqrt(each), kLeastDistance);
+      std::vector<double> next = meanOf(weights, updates_);
+      for (double& each : next) each = 1 / std::max(std::sqrt(each), kLeastDistance);
+      const auto isSettled = [](double was, double is) {
+        return std::abs(is - was) < kSettled * is;
+      };
+      if (step > 0 && std::ranges::equal(weights, next, isSettled)) return;
+      weights = std::move(next);
     }
     meanOf(weights);
   }

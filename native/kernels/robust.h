@@ -16,6 +16,9 @@ struct Centring {
   size_t measuredCount;
 };
 
+// One call takes at most so many values, which then wait in the cache to be measured.
+constexpr size_t kMostCentred = 2048;
+
 // Updates are copied this many values at a time. The pitch keeps the rows in different cache sets.
 constexpr size_t kStripLength = 512, kStripPitch = kStripLength + kPadding;
 constexpr size_t kMostPairedRows = 128;
@@ -34,8 +37,7 @@ struct PairBlock {
 };
 
 struct RobustKernels {
-  // `squares` has room for kPadding floats for each vector that is measured.
-  void (*findCentre)(Centring, size_t begin, size_t end, float* squares, double* distances);
+  void (*findCentre)(Centring, size_t begin, size_t end, double* distances);
   // Each coordinate's mean without its `trimmed` lowest and highest values, which must be finite.
   // `lines` has room for kPadding floats for each update.
   void (*trimmedMean)(const float* const* updates, size_t count, size_t trimmed, size_t begin,

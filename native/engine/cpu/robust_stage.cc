@@ -12,7 +12,7 @@
 namespace localsgd {
 namespace {
 
-constexpr size_t kPiece = 2048;
+constexpr size_t kSortedPiece = 2048;
 // Inner products are summed in up to so many parts of the vectors, each with a matrix of its own.
 constexpr size_t kMostParts = 64, kLeastPart = 8192, kMostPartialProducts = 1 << 22;
 // A distance that is a smaller share of its two squared norms has lost too many digits.
@@ -31,11 +31,11 @@ class HostArithmetic final : public UpdateArithmetic {
     const size_t count = measured.size();
     const Centring centring{sum.terms.data(), sum.weights.data(), sum.terms.size(),
                             centre,           measured.data(),    count};
-    std::vector<double> partial(piecesOf(extent.end - extent.begin, kPiece) * count), totals(count);
-    forPieces(extent, kPiece, kWorkPerElement * (sum.terms.size() + count + 1), count * kPadding,
-              [&](size_t piece, size_t begin, size_t end, float* scratch) {
-                kernels_.robust->findCentre(centring, begin, end, scratch,
-                                            partial.data() + piece * count);
+    std::vector<double> partial(piecesOf(extent.end - extent.begin, kMostCentred) * count),
+        totals(count);
+    forPieces(extent, kMostCentred, kWorkPerElement * (sum.terms.size() + count + 1), 0,
+              [&](size_t piece, size_t begin, size_t end, float*) {
+                kernels_.robust->findCentre(centring, begin, end, partial.data() + piece * count);
               });
     for (size_t at = 0; at < partial.size(); at += count) {
       for (size_t i = 0; i < count; ++i) totals[i] += partial[at + i];
@@ -46,7 +46,8 @@ class HostArithmetic final : public UpdateArithmetic {
   void trimmedMean(Updates updates, size_t trimmed, float* target, Extent extent) override {
     const size_t count = updates.size();
     // A short vector is cut finely, since there may be many.
-    const size_t piece = extent.end - extent.begin > kMostParts * kPiece ? kPiece : 4 * kPadding;
+    const size_t piece =
+        extent.end - extent.begin > kMostParts * kSortedPiece ? kSortedPiece : 4 * kPadding;
     forPieces(extent, piece, kSortingWork * count, count * kPadding,
               [&](size_t, size_t begin, size_t end, float* scratch) {
                 kernels_.robust->trimmedMean(updates.data(), count, trimmed, begin, end, scratch,

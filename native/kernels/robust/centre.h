@@ -8,77 +8,72 @@ namespace localsgd::LOCALSGD_ISA {
 
 // So many terms are summed in float before they join a sum in double.
 constexpr size_t kTermsInFloat = 32;
-constexpr int kCentreVectors = 8;
-constexpr size_t kCentreAhead = 128;
+// Memory is fastest when a few vectors are read side by side, each in a long run.
+constexpr size_t kSideBySide = 8;
 
-// Fetches what a later tile will read of a vector. Each of a tile's two loops takes half of that.
-template <int Vectors>
-LOCALSGD_INLINE void prefetchTile(const float* tile, int firstLine, int step) {
+template <int Terms>
+LOCALSGD_INLINE void addTerms(const float* const* terms, const float* weights, size_t begin,
+                              size_t length, float* sums) {
+  const float* from[Terms];
+  Floats weight[Terms];
   LOCALSGD_UNROLL
-  for (int line = firstLine; line < Vectors * kLanes / 16; line += step)
-    prefetch(tile + kCentreAhead + 16 * line);
+  for (int i = 0; i < Terms; ++i) from[i] = terms[i] + begin, weight[i] = splat(weights[i]);
+  for (size_t at = 0; at < length; at += kLanes) {
+    Floats sum = load(sums + at);
+    LOCALSGD_UNROLL
+    for (int i = 0; i < Terms; ++i) sum += weight[i] * load(from[i] + at);
+    store(sums + at, sum);
+  }
 }
 
-template <int Vectors>
-LOCALSGD_INLINE void sumTile(const Centring& centring, size_t at) {
-  Doubles totals[2 * Vectors] = {};
+inline void sumTerms(const Centring& centring, size_t begin, size_t length) {
+  alignas(64) double totals[kMostCentred];
+  alignas(64) float sums[kMostCentred];
+  __builtin_memset(totals, 0, length * sizeof(double));
   for (size_t first = 0; first < centring.termCount; first += kTermsInFloat) {
-    Floats sums[Vectors] = {};
-    for (size_t i = first; i < lesser(first + kTermsInFloat, centring.termCount); ++i) {
-      const float* term = centring.terms[i] + at;
-      const Floats weight = splat(centring.weights[i]);
-      prefetchTile<Vectors>(term, 0, 1);
-      LOCALSGD_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[v] += weight * load(term + v * kLanes);
+    const size_t last = lesser(first + kTermsInFloat, centring.termCount);
+    __builtin_memset(sums, 0, length * sizeof(float));
+    for (size_t i = first; i < last; i += kSideBySide) {
+      withConstant<kSideBySide>(lesser(kSideBySide, last - i), [&](auto count) {
+        addTerms<decltype(count)::value>(centring.terms + i, centring.weights + i, begin, length,
+                                         sums);
+      });
     }
-    float stored[Vectors * kLanes];
-    LOCALSGD_UNROLL
-    for (int v = 0; v < Vectors; ++v) store(stored + v * kLanes, sums[v]);
-    for (int v = 0; v < 2 * Vectors; ++v) totals[v] += loadWidened(stored + v * kDoubleLanes);
+    for (size_t at = 0; at < length; ++at) totals[at] += sums[at];
   }
-  for (int v = 0; v < 2 * Vectors; ++v)
-    store(centring.centre + at + v * kDoubleLanes, __builtin_convertvector(totals[v], HalfFloats));
+  for (size_t at = 0; at < length; ++at) centring.centre[begin + at] = totals[at];
 }
 
-template <int Vectors>
-LOCALSGD_INLINE void measureTile(const Centring& centring, size_t at, float* squares) {
-  Floats centre[Vectors];
-  LOCALSGD_UNROLL
-  for (int v = 0; v < Vectors; ++v) centre[v] = load(centring.centre + at + v * kLanes);
-  for (size_t i = 0; i < centring.measuredCount; ++i) {
-    const float* update = centring.measured[i] + at;
-    if (centring.termCount < centring.measuredCount) prefetchTile<Vectors>(update, 0, 1);
-    Floats sums[2] = {load(squares + i * kLanes)};
+template <int Count>
+LOCALSGD_INLINE void measure(const float* const* vectors, const float* centre, size_t begin,
+                             size_t end, double* distances) {
+  Floats squares[Count] = {};
+  for (size_t at = begin; at < end; at += kLanes) {
+    const Floats middle = load(centre + at);
     LOCALSGD_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      const Floats difference = load(update + v * kLanes) - centre[v];
-      sums[v % 2] += difference * difference;
+    for (int i = 0; i < Count; ++i) {
+      const Floats difference = load(vectors[i] + at) - middle;
+      squares[i] += difference * difference;
     }
-    store(squares + i * kLanes, sums[0] + sums[1]);
   }
-}
-
-// `given` is copied, so that no store can be taken to change it.
-inline void findCentreOf(const Centring centring, size_t begin, size_t end, float* squares,
-                         double* distances) {
-  constexpr size_t kTile = kCentreVectors * kLanes;
-  __builtin_memset(squares, 0, centring.measuredCount * sizeof(Floats));
-  size_t at = begin;
-  for (; at + kTile <= end; at += kTile) {
-    sumTile<kCentreVectors>(centring, at);
-    measureTile<kCentreVectors>(centring, at, squares);
-  }
-  for (; at < end; at += kPadding) {
-    sumTile<kPadding / kLanes>(centring, at);
-    measureTile<kPadding / kLanes>(centring, at, squares);
-  }
-  for (size_t i = 0; i < centring.measuredCount; ++i) {
+  for (int i = 0; i < Count; ++i) {
     double total = 0;
-    for (int lane = 0; lane < kLanes; ++lane) total += squares[i * kLanes + lane];
+    for (int lane = 0; lane < kLanes; ++lane) total += squares[i][lane];
     // The square of a finite float can overflow a float, but not a double.
-    distances[i] = total < __builtin_inf() ? total
-                                           : squaredDistance(centring.measured[i] + begin,
-                                                             centring.centre + begin, end - begin);
+    distances[i] = total < __builtin_inf()
+                       ? total
+                       : squaredDistance(vectors[i] + begin, centre + begin, end - begin);
+  }
+}
+
+// `centring` is copied, so that no store can be taken to change it.
+inline void findCentreOf(const Centring centring, size_t begin, size_t end, double* distances) {
+  sumTerms(centring, begin, end - begin);
+  for (size_t i = 0; i < centring.measuredCount; i += kSideBySide) {
+    withConstant<kSideBySide>(lesser(kSideBySide, centring.measuredCount - i), [&](auto count) {
+      measure<decltype(count)::value>(centring.measured + i, centring.centre, begin, end,
+                                      distances + i);
+    });
   }
 }
 
