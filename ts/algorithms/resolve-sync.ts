@@ -12,7 +12,7 @@ import { spectralGap } from './graphs/mixing.js';
 import { SETTING_KEYS } from './interface/definition.js';
 import type { RunSettings } from './interface/round.js';
 import { resolveGraph } from './resolve-graph.js';
-import { resolveRobustness } from './robustness/resolve.js';
+import { resolveRobustness } from './resolve-robustness.js';
 import { encodingOfTensors } from './round/encoding.js';
 import type { SyncSettings } from './round/settings.js';
 import { type AlgorithmSpec, optimizerOf } from './spec.js';

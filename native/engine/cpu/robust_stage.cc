@@ -2,6 +2,7 @@
 // no result depends on the threads.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "../../kernels/robust.h"
 #include "../machine/float_mode.h"
@@ -62,18 +63,27 @@ class HostArithmetic final : public UpdateArithmetic {
     const std::vector<double> products = productsOf(updates, typical, extent);
     std::vector<double> distances(count * count);
     std::vector<std::pair<uint32_t, uint32_t>> doubtful;
+    // The first update that each is equal to. Many attackers send the same, and need no second
+    // look.
+    std::vector<size_t> originals(count);
+    const size_t length = extent.end - extent.begin;
     for (size_t i = 0; i < count; ++i) {
+      originals[i] = i;
       for (size_t j = 0; j < i; ++j) {
         const double norms = products[i * pitch + i] + products[j * pitch + j];
         const double distance = norms - 2 * products[i * pitch + j];
-        // Equal updates give exactly 0. One whose square overflows is infinitely far from all.
+        if (distance == 0 && originals[i] == i &&
+            std::memcmp(updates[i] + extent.begin, updates[j] + extent.begin,
+                        length * sizeof(float)) == 0)
+          originals[i] = j;
+        // An update whose square overflows is infinitely far from all.
         distances[i * count + j] = distances[j * count + i] =
             std::isfinite(distance) ? distance : HUGE_VAL;
-        if (std::isfinite(distance) && distance != 0 && distance < kLeastTrustedShare * norms)
+        if (std::isfinite(distance) && originals[i] != originals[j] &&
+            distance < kLeastTrustedShare * norms)
           doubtful.emplace_back(i, j);
       }
     }
-    const size_t length = extent.end - extent.begin;
     forItems(doubtful.size(), 2 * kWorkPerElement * length, 0, [&](size_t item, float*) {
       const auto [i, j] = doubtful[item];
       distances[i * count + j] = distances[j * count + i] =

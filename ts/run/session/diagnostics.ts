@@ -75,6 +75,8 @@ function divergenceSymptom({ data, callbacks, spec }: Job, history: readonly Met
 
 /** Call this only at a run's end: a spike may pass, and the evaluation cadence must not decide whether a run fails. */
 export function requireNotDiverged(job: Job, history: readonly Metrics[]): void {
+  // One node's wild rows can make the loss huge, and where a server guards against single nodes none may stop the run.
+  if (job.sync.aggregation || job.sync.privacy) return;
   const symptom = history.length > 0 && divergenceSymptom(job, history);
   if (!symptom) return;
   const { round } = history[history.length - 1];

@@ -1,8 +1,8 @@
 // Checks the aggregator, the premix and the attack against the run, and resolves them to settings.
-import { counted, grouped } from '../../support/wording.js';
-import type { Robustness } from '../round/settings.js';
-import type { AlgorithmSpec } from '../spec.js';
-import { type Aggregation, aggregationOf, forgeryOf, whyUnfit } from './rules.js';
+import { counted, grouped } from '../support/wording.js';
+import { type Aggregation, aggregationOf, forgeryOf, whyUnfit } from './robustness/rules.js';
+import type { Robustness } from './round/settings.js';
+import type { AlgorithmSpec } from './spec.js';
 
 function resolveAggregation({ sync, origins }: AlgorithmSpec, participants: number): Aggregation | undefined {
   const aggregation = aggregationOf(sync.aggregator, sync.premix);
