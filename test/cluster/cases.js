@@ -102,6 +102,30 @@ export const CASES = {
   'buffers on a compressed mesh': () => pictureRun({ algorithm: 'choco', nodes: 7 }),
   'buffers in compressed gossip': () =>
     pictureRun({ algorithm: 'distfedpaq', nodes: 7, sync: { compress: 'fp16', groups: 'all' } }),
+  'krum on compressed updates, in rounds that may be short': () =>
+    mlp('fedavg', {
+      sync: { aggregator: 'multikrum:3', participants: 8, dropout: 0.25, compress: 'qsgd:7' },
+      attack: { kind: 'ipm:2', nodes: 20 },
+    }),
+  'centred clipping of buckets': () =>
+    mlp('fedadam', {
+      sync: { aggregator: 'cclip:0.05', premix: 'buckets:3' },
+      attack: { kind: 'alie', nodes: 9 },
+    }),
+  'a median beside buffers and flipped labels': () =>
+    pictureRun({
+      nodes: 7,
+      sync: { aggregator: 'median', premix: 'nnm:2' },
+      attack: { kind: 'labelflip', nodes: 2 },
+    }),
+  'a median without the node that diverges': () => ({
+    ...poisoned(),
+    algorithm: 'fedavg',
+    local: { learningRate: 0.1 },
+    sync: { aggregator: 'median' },
+  }),
+  'a private run, with rounds that nobody joins': () =>
+    mlp('fedavg', { rounds: 9, sync: { participants: 2 }, privacy: { noise: 0.8, clip: 0.1 } }),
   'a cohort of one': () => mlp('fedadam', { sync: { participants: 1 } }),
   'uneven shards by epochs': () =>
     mlp('fedavg', {
@@ -244,4 +268,7 @@ export const RESUMED = [
   'every kind of state, and a pause',
   'qsgd on an exponential graph',
   'gossip in all groups, with the baseline',
+  'krum on compressed updates, in rounds that may be short',
+  'centred clipping of buckets',
+  'a private run, with rounds that nobody joins',
 ];

@@ -19,6 +19,7 @@ export const GPU_TESTS = [
     'losses',
     'scalars',
     'graph',
+    'robust',
   ].map((name) => `test/backend/${name}.test.js`),
   'test/algorithms/compiler.test.js',
   'test/cluster/gpus.test.js',

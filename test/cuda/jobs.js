@@ -64,6 +64,20 @@ const DIFFERENCES = {
     algorithm: example('power-of-choice'),
     sync: { participants: 2 },
   },
+  'a trimmed mean of neighbours, under attack': {
+    algorithm: 'fedavg',
+    sync: { aggregator: 'trimmed:1', premix: 'nnm:1' },
+    attack: { kind: 'alie', nodes: 1 },
+  },
+  'the geometric median of buckets': {
+    algorithm: 'fedavg',
+    sync: { aggregator: 'geomedian', premix: 'buckets:2' },
+  },
+  'clipping and noise': {
+    algorithm: 'fedavg',
+    sync: { participants: 3 },
+    privacy: { noise: 0.5, clip: 0.1 },
+  },
   'pictures, with weighted classes': fewPictures({ data: { classWeights: '0=3,1=1,2=0.5' } }),
   'pictures, scaffold': fewPictures({ algorithm: 'scaffold' }),
   'pictures, epochs on unequal shards': fewPictures({

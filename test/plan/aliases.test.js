@@ -29,7 +29,11 @@ const PROBLEM = {
   slotCount: SLOTS,
   scalarCount: SCALARS,
 };
-const [TWICE, SHARED, ROLES] = [/a node twice/, /another of its items uses/, /one slot in two roles/];
+const [TWICE, SHARED, ROLES] = [
+  /a node twice/,
+  /another of its items uses/,
+  /one (slot|scalar) in two roles/,
+];
 
 /** Splits a stage into stages of one item each. */
 function itemsOf(stage) {
@@ -62,7 +66,8 @@ for (const kind of ENGINE_KINDS) {
     // One backend serves all, so that marks left by earlier stages would show.
     await withBackend(NATIVE, PROBLEM, async (backend) => {
       const property = fc.asyncProperty(ARBITRARY[kind], async (drawn) => {
-        const stage = IS_CPU || kind !== 'train' ? drawn : { ...drawn, anchor: NONE, loss: NONE };
+        const stage =
+          IS_CPU || kind !== 'train' ? drawn : { ...drawn, anchor: NONE, loss: NONE, undone: NONE };
         const conflicts = conflictsIn(stage);
         const { results, message } = await backend.run(planOf([stage])).catch((problem) => problem);
         seen[results ? 'ran' : 'refused']++;
@@ -71,7 +76,7 @@ for (const kind of ENGINE_KINDS) {
       });
       await fc.assert(property, { seed: 6, numRuns: kind === 'train' ? 4000 : 800 });
     });
-    const writes = ['train', 'combine', 'step', 'compress', ...PER_ITEM].includes(kind);
+    const writes = ['train', 'combine', 'step', 'compress', 'robust', ...PER_ITEM].includes(kind);
     t.true(seen.ran > 100 && (!writes || seen.refused > 100), JSON.stringify(seen));
   });
 }

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { PlanBuilder } from '../../dist/plan/builder.js';
 import { ARITY, FUNCTIONS } from '../../dist/plan/functions.js';
 import { byNode, byPosition, listed, NO_SLOT, NONE, SERVER, same } from '../../dist/plan/operands.js';
+import { AGGREGATORS, PREMIXES } from '../../dist/plan/plan.js';
 import { SGD } from '../support/plans.js';
 
 export const NODES = 5;
@@ -125,6 +126,7 @@ const FIELDS = {
         correction: optional(slotPerNode(nodes.count), NONE),
         anchor: optional(slotPerNode(nodes.count), NONE),
         loss: optional(slotPerNode(nodes.count), NONE),
+        undone: optional(slotPerNode(nodes.count), NONE),
         batchSize: fc.integer({ min: 2, max: 5 }),
         resetsState: fc.boolean(),
         undoesFaults: fc.boolean(),
@@ -132,7 +134,7 @@ const FIELDS = {
         optimizer,
       }),
     ),
-    ['from', 'weights', 'firstMoment', 'secondMoment', 'correction', 'anchor', 'loss'],
+    ['from', 'weights', 'firstMoment', 'secondMoment', 'correction', 'anchor', 'loss', 'undone'],
   ),
   combine: record({ combinations: fc.array(weighted('sources', { targets: slots }), { maxLength: 3 }) }),
   score: scoring,
@@ -202,6 +204,21 @@ const FIELDS = {
   offer: record({ updates: fc.array(record({ node, slot, coefficient: real }), { maxLength: 3 }) }),
   claim: perItem((operand) => ({ targets: operand })),
   label: record({ round: fc.nat(99) }),
+  secretNoise: record({ key: exactly(32, fc.nat(255)).map((bytes) => Buffer.from(bytes)), target: slot }),
+  robust: slots.chain((list) =>
+    record({
+      rule: fc.constantFrom(...AGGREGATORS),
+      amount: fc.integer({ min: 1, max: 3 }),
+      premix: fc.constantFrom(...PREMIXES),
+      premixAmount: fc.integer({ min: 1, max: 3 }),
+      target: slot,
+      start: optional(slot, NO_SLOT),
+      sources: constant(list),
+      coefficients: exactly(list.length, real),
+      absences: optional(constant(list), []),
+      tallies: optional(constant(list.map((_, at) => at)), []),
+    }),
+  ),
 };
 
 /** For each kind, random stages in the form in which they are decoded. */

@@ -112,6 +112,8 @@ const BY_METHOD = {
   aggregate: (plan, { target, count }) => plan.aggregate(target, count),
   offer: (plan, { updates }) => plan.offer(updates),
   label: (plan, { round }) => plan.label(round),
+  secretNoise: (plan, { key, target }) => plan.secretNoise(key, target),
+  robust: (plan, stage) => plan.robust(stage),
 };
 
 test("the builder's methods write what the table does, and number the results", (t) => {
@@ -142,10 +144,10 @@ test('the stages that a reader passes over are a plan of their own', (t) => {
   fc.assert(property, { seed: 4, numRuns: 100 });
 });
 
-test('a train stage may leave out its anchor and its loss, and a function no argument', (t) => {
+test('a train stage may leave out its anchor and its scalars, and a function no argument', (t) => {
   const cohort = { count: 1, nodes: byPosition(0) };
   const plan = new PlanBuilder();
-  plan.train(cohort, training({ anchor: undefined, loss: undefined }));
+  plan.train(cohort, training({ anchor: undefined, loss: undefined, undone: undefined }));
   t.deepEqual(plan.finish(), planOf([{ kind: 'train', cohort, ...training() }]));
   t.throws(() => plan.calculate(SERVER, 'add', same(0), [same(1)]), { message: /add 1 of its 2 arguments/ });
 });

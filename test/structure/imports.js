@@ -14,7 +14,9 @@ export const ORDER = [
     'data',
   ],
   ...['model', 'backend', 'predict'],
-  ...['interface', 'built-in', 'graphs', 'round', 'program', 'trace'].map((folder) => `algorithms/${folder}`),
+  ...['robustness', 'privacy', 'interface', 'built-in', 'graphs', 'round', 'program', 'trace'].map(
+    (folder) => `algorithms/${folder}`,
+  ),
   ...['algorithms', 'options', 'kernels'],
   ...['cluster/mpi', 'cluster/placement', 'cluster/schedule', 'cluster'],
   ...['run/session', 'run/persistence', 'run/setup', 'run'],

@@ -44,6 +44,7 @@ export function training(rest) {
     ...slots,
     anchor: NONE,
     loss: NONE,
+    undone: NONE,
     steps: same(1),
     batchSize: 1,
     resetsState: false,
