@@ -7,7 +7,7 @@ import { defineAlgorithm } from 'localsgd/algorithms';
 import { Accountant } from '../../dist/algorithms/privacy/accountant.js';
 import { sampleIndependently } from '../../dist/algorithms/privacy/sampling.js';
 import { keyOfSeed } from '../../dist/random/secret.js';
-import { commandJson, readJson, readTensors, scratch } from '../support/command.js';
+import { command, commandJson, readJson, readTensors, scratch } from '../support/command.js';
 import { assertClose, assertFrequency, indices, randomSource } from '../support/numbers.js';
 import { pictureRun } from '../support/pictures.js';
 
@@ -241,6 +241,17 @@ test('nothing in the model file but its weights depends on the private rows', as
       words,
     );
   }
+});
+
+test('public rows whose columns are in another order need a --target', async (t) => {
+  const rows = table(1, ['red', 'blue']);
+  const cwd = scratch(t, { 'rows.csv': rows, 'public.csv': rows.replace(/^(.*),(.*)$/gm, '$2,$1') });
+  const words =
+    '--data rows.csv --public-data public.csv --algorithm fedavg -n 5 --dp-noise 1 --no-output --json';
+  const { code, stderr } = await command(cwd, words);
+  t.is(code, 2);
+  t.regex(stderr, /error: The target of .*public.csv is "colour", but .*rows.csv ends with "label"/);
+  t.like(await commandJson(t, cwd, `${words} --target label --rounds 1`), { features: 4 });
 });
 
 test('batch norm keeps the statistics of --init', async (t) => {

@@ -26,7 +26,7 @@ import {
   UNSEEN,
   unseenCounts,
 } from './preprocess/targets.js';
-import { unfittedFeatures } from './preprocess/unfitted.js';
+import { requireSameTarget, unfittedFeatures } from './preprocess/unfitted.js';
 import { type DataSpec, partitionColumn } from './spec.js';
 import { type Examples, formOf, imagesOf, type Label } from './store/examples.js';
 import type { Augmentation, ImageLayout } from './store/image.js';
@@ -226,6 +226,7 @@ export async function prepareData(
   const divided = await readAndDivide(context, hooks, known);
   const { data, targets, shards, trainRows, test, validation, heldOut } = divided;
   const { train: examples, test: testData } = data;
+  if (publicRows && !inherited && !spec.target) requireSameTarget(examples, publicRows.name);
   const { names, classes, values } = targets;
   const augment = augmentationFor(spec, examples);
   const [train, ofValidation, ofHeldOut] = [shards, validation, heldOut].map((part) => ({

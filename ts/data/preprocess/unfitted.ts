@@ -1,14 +1,24 @@
-// The encoding of a private run that has neither public rows nor a saved model. It may go by the rows' format, and
-// by none of their values.
+// The encoding of a private run. With neither public rows nor a saved model, it may go by the rows' format, and by
+// none of their values.
 import { listed, show } from '../../support/wording.js';
 import type { DataSpec } from '../spec.js';
 import { refuseData } from '../store/errors.js';
-import type { Splits } from '../store/examples.js';
+import type { Examples, Splits } from '../store/examples.js';
 import type { FeatureEncoding } from './fitting.js';
 import type { Preprocessing } from './preprocessing.js';
 import { MAX_PIXEL, uniformScaling } from './scaling.js';
 
 const CURE = 'from --public-data or --init';
+
+/** The public rows decide the columns, so in another order they would have a private run learn another target. */
+export function requireSameTarget({ features, name }: Examples, publicName: string): void {
+  if (features.kind !== 'table') return;
+  const { names, targets, features: inputs } = features.layout;
+  if (inputs.includes(names.length - 1))
+    refuseData(
+      `The target of ${publicName} is ${show(names[targets[0]])}, but ${name} ends with ${show(names.at(-1))}. Name the target with --target.`,
+    );
+}
 
 export function unfittedFeatures(
   { train: { features, name }, table }: Splits & Pick<Preprocessing, 'table'>,

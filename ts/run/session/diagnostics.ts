@@ -16,6 +16,8 @@ const CONSTANT_MARGIN = 1.001;
 
 function advice({ local, data, sync, callbacks }: Job): string {
   const rate = local.optimizer.learningRate;
+  if (sync.privacy?.noise)
+    return `Try a lower --dp-clip than ${sync.privacy.clip}, more participants or a lower learning rate than ${rate}.`;
   const scaling = callbacks.model
     ? ', or check the gradient'
     : data.preprocessing.featureScaling
