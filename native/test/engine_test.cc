@@ -77,6 +77,8 @@ Plan rounds(int count, int steps) {
     add({19, kNodes, kByPosition, 0, kByNode, 0, kByNode, 0}, {});
     add({3, 1, kNodes, 0, 1, 2, 3, 4, 5, 3, 0, 1, kMean}, shares);
   }
+  // What is scored is a trimmed mean of the nodes, after each is mixed with its nearest.
+  add({24, 2, 1, 1, kMean, -1, kNodes, 0, 1, 2, 3, 4, 5, 0, 0}, std::vector<double>(1 + kNodes, 1));
   add({4, 0, kNodes * kShardRows, 1, kMean, 5, kMean, kNodes, 0, 1, 2, 3, 4, 5}, shares);
   // The scores of two ranges, and every row's outputs.
   add({21, 2, 0, kMean, 7, 0, 300, kNodes * kShardRows}, {});
