@@ -123,7 +123,7 @@ function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
     return 'nothing is compressed; see --compress';
   if (key === 'attack.nodes' && config.get('attack.kind') === 'none')
     return 'there is no attack; see --attack';
-  if (section === 'privacy' && !isPrivate((other) => config.get(other as TrainKey) as never))
+  if (section === 'privacy' && !isPrivate((other) => config.get(other)))
     return 'the run is not private; see --dp-epsilon';
   if (key === 'baseline.repeat' && !config.get('baseline.enabled')) return 'the baseline is off';
   const haveOwnModels = definition.scored !== undefined || config.get('model.localLayers')?.length;

@@ -1,6 +1,6 @@
 // The `privacy` section of the training options.
 import { DEFAULT_DELTA, deltaType, epsilonType, noiseType } from '../algorithms/privacy/limits.js';
-import { type Lookup, option } from '../config/option.js';
+import { option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
 import { rowsOption } from './data-options.js';
 
@@ -8,7 +8,7 @@ import { rowsOption } from './data-options.js';
 export const PRIVATE_KEYS = ['privacy.epsilon', 'privacy.noise', 'privacy.clip'] as const;
 export const DEFAULT_CLIP = 1;
 
-export function isPrivate(get: Lookup): boolean {
+export function isPrivate(get: (key: (typeof PRIVATE_KEYS)[number]) => unknown): boolean {
   return PRIVATE_KEYS.some((key) => get(key) !== undefined);
 }
 

@@ -109,7 +109,7 @@ export function resolveSpec(given: TrainConfig): Spec {
       modelType: model.type,
       allowsSparse: backend !== 'cuda',
       takesImages: takesImages(model),
-      isPrivate: isPrivate((key) => config.get(key as TrainKey) as never),
+      isPrivate: isPrivate((key) => config.get(key)),
       publicData: values.privacy.publicData,
       origins,
     }),

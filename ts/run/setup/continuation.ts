@@ -1,6 +1,6 @@
 // What a private run takes from its checkpoint, or else draws, before it is set up.
 import { isPrivate } from '../../options/privacy-options.js';
-import type { TrainConfig, TrainKey } from '../../options/train-options.js';
+import type { TrainConfig } from '../../options/train-options.js';
 import { drawSecretKey } from '../../random/secret.js';
 import type { CheckpointState } from '../persistence/checkpoint/state.js';
 
@@ -16,7 +16,7 @@ export function continuationOf(
   config: TrainConfig,
   earlier: CheckpointState | undefined,
 ): Continuation | undefined {
-  if (!isPrivate((key) => config.get(key as TrainKey) as never)) return undefined;
+  if (!isPrivate((key) => config.get(key))) return undefined;
   if (!earlier) return config.get('seed') ? {} : { key: drawSecretKey() };
   const { secretKey, options } = earlier;
   const noise = options['privacy.noise'];
