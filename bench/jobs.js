@@ -152,7 +152,8 @@ export const NETWORK_JOBS = {
   resnet20: (folder, rows = 400) => ({ ...RESNET20, ...randomImages(folder, rows) }),
 };
 
-function modelOf({ network, norm, layers, loss }) {
+function modelOf({ onnx, network, norm, layers, loss }) {
+  if (onnx) return { type: onnx };
   if (network) return { type: network, norm };
   if (layers.length > 1) return { hidden: layers.slice(0, -1), activation: 'relu' };
   return { type: loss === 'squared' ? 'linear' : loss };

@@ -10,6 +10,8 @@ dependencies:
   - numba
   - libblas=*=*mkl
   - pytorch-cpu
+  - torchvision
+  - onnxscript
   - pandas
   - pyarrow
   - jax

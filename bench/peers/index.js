@@ -16,6 +16,8 @@ const PYTHON_PEERS = {
   batchedAvx2: ['PyTorch, batched, on AVX2', 'torch_batched.py', 'torch', ONLY_AVX2],
   networks: ['PyTorch', 'torch_networks.py', 'torch'],
   networksAvx2: ['PyTorch', 'torch_networks.py', 'torch', ONLY_AVX2],
+  exporter: ['PyTorch', 'torch_export.py', 'torchvision, onnxscript'],
+  torchvision: ['PyTorch', 'torch_networks.py', 'torchvision'],
   experiment: ['the usual PyTorch loop', 'torch_experiment.py', 'torch'],
   jax: ['JAX', 'jax_scan.py', 'jax'],
   numba: ['numba with BLAS', 'numba_blas.py', 'numba, scipy'],

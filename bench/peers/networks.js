@@ -5,7 +5,7 @@ import { NETWORK_JOBS } from '../jobs.js';
 import { hasWiderThanAvx2 } from '../support.js';
 import { peers } from './index.js';
 
-const SECONDS = 2;
+export const SECONDS = 2;
 /** Otherwise glibc maps each large tensor anew, and every step pays for its page faults. */
 const KEEP_MEMORY = { MALLOC_MMAP_THRESHOLD_: String(2 ** 25), MALLOC_TRIM_THRESHOLD_: String(2 ** 30) };
 
@@ -23,7 +23,7 @@ function pytorchFor(job, key) {
   });
 }
 
-function compare(title, job, instructionSet, key) {
+export function compare(title, job, instructionSet, key) {
   const entries = contest(job, [ours('localsgd', { instructionSet }), ...pytorchFor(job, key)]);
   printContest(title, entries, 'rows/s', `loss at round ${job.checkRounds}`);
   const [own, ...others] = entries;

@@ -5,12 +5,14 @@ import { oursFor, timeWorkload, WORKLOADS } from '../workloads.js';
 import { timeCrews } from './crews.js';
 import { peers } from './index.js';
 import { NETWORK_PARTS } from './networks.js';
+import { timeOnnx } from './onnx.js';
 import { timeExperiment, timeProcesses } from './processes.js';
 import { timeRobust } from './robust.js';
 import { timeShapes, timeThreads } from './shapes.js';
 
 const PARTS = {
   ...NETWORK_PARTS,
+  onnx: timeOnnx,
   shapes: timeShapes,
   threads: timeThreads,
   crews: timeCrews,

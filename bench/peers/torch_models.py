@@ -45,11 +45,19 @@ def resnet20():
     return nn.Sequential(conv_and_norm(3, 16, 3), nn.ReLU(True), *blocks, *head)
 
 
+def from_torchvision(name, **options):
+    import torchvision
+
+    return getattr(torchvision.models, name)(num_classes=10, **options)
+
+
 NETWORKS = {
     None: lambda: nn.Sequential(*dense_layers([peer.features.shape[1], *job.layers])),
     "lenet": lambda: plain_network([6, 16], 0, [256, 120, 84, 10]),
     "cnn": lambda: plain_network([32, 64], 2, [3136, 512, 10]),
     "resnet20": resnet20,
+    "resnet18": lambda: from_torchvision("resnet18"),
+    "mobilenet_v2": lambda: from_torchvision("mobilenet_v2", dropout=0),
 }
 
 

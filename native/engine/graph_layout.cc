@@ -28,6 +28,22 @@ Value valueOf(const ValueSpec& shape, bool isPacked = false) {
           .hasErrors = false};
 }
 
+bool sharesTensors(const ModelSpec& model) {
+  size_t uses = 0;
+  for (const OperationSpec& spec : model.operations)
+    uses += std::ranges::count_if(spec.tensors, [](const auto& row) { return row.has_value(); });
+  return uses > model.tensors.size();
+}
+
+// Gives `op` the tensor that `owner` has placed.
+void shareTensor(Operation& owner, Operation& op, TensorKind kind) {
+  require(owner.kind == op.kind && owner.needs.tensors[kind] == op.needs.tensors[kind],
+          "a tensor is used twice, in unlike ways");
+  op.tensors[kind] = owner.tensors[kind];
+  op.repeatsTensor[kind] = true;
+  if (kind == kWeight) owner.needs.stepsWeight = op.needs.stepsWeight = false;
+}
+
 }  // namespace
 
 void Layout::placeGraph(const ModelSpec& model, bool isSparse) {
@@ -57,7 +73,8 @@ void Layout::placeGraph(const ModelSpec& model, bool isSparse) {
     require(!problem, problem);
     return op;
   };
-  bool packsInput = true;
+  // A tensor's place may depend on its input's pitch, and a shared one has only one place.
+  bool packsInput = !sharesTensors(model);
   for (size_t index = 0; index < specs.size(); ++index) {
     if (std::ranges::count(specs[index].inputs, 0) > 0)
       packsInput &= plan(index).needs.takesPackedInput;
@@ -75,6 +92,7 @@ void Layout::placeGraph(const ModelSpec& model, bool isSparse) {
 }
 
 void Layout::placeTensors(const ModelSpec& model, std::initializer_list<TensorKind> kinds) {
+  std::map<std::pair<size_t, TensorKind>, Operation*> owners;
   for (size_t index = 0; index < operations_.size(); ++index) {
     Operation& op = operations_[index];
     for (const TensorKind kind : kinds) {
@@ -82,6 +100,10 @@ void Layout::placeTensors(const ModelSpec& model, std::initializer_list<TensorKi
       const std::optional<size_t> row = model.operations[index].tensors[kind];
       require(row ? size > 0 : size == 0 || kind == kBias, "an operation has the wrong tensors");
       if (!row) continue;
+      if (const auto [owner, isFirst] = owners.insert({{*row, kind}, &op}); !isFirst) {
+        shareTensor(*owner->second, op, kind);
+        continue;
+      }
       require(slotSize_ + 1.0 * size <= kMaxCountable, "the model is too large");
       placeTensor(model, *row,
                   {slotSize_,

@@ -23,10 +23,19 @@ enum class OperationKind : int32_t {
   dropout,
   batchNorm,
   groupNorm,
-  layerNorm
+  layerNorm,
+  unflatten,
+  tensor,
+  slice,
+  transpose,
+  reduce,
+  expand,
+  multiply,
+  matmul,
+  map
 };
 
-// In the order of TENSOR_KINDS in ts/model/operations.ts.
+// In the order of TENSOR_KINDS in ts/model/architecture.ts.
 enum TensorKind { kWeight, kBias, kRunningMean, kRunningVariance, kTensorKinds };
 
 struct Value {
@@ -53,6 +62,8 @@ struct Placement {
   size_t sizes[4], strides[4];
   // The floats that it takes, which are a multiple of kPadding.
   size_t size;
+
+  bool operator==(const Placement&) const = default;
 };
 
 // What an operation asks of the engine. Sizes are counts of floats.
@@ -69,7 +80,8 @@ struct Needs {
   bool takesPackedInput;
   // Whether all rows of a batch must pass through it at once.
   bool needsWholeBatch;
-  // Whether it steps its own weight when the batch is a single block.
+  // Whether it steps its own weight when the batch is a single block. The engine clears it if
+  // another operation has that weight too.
   bool stepsWeight;
 };
 
@@ -86,6 +98,9 @@ struct Operation {
   // Whether it is the first in the backward pass to add to an input's errors.
   bool clearsErrors[2];
   Tensor tensors[kTensorKinds];
+  // Whether an earlier operation has the same tensor. Their gradients add up, and it is stepped
+  // once.
+  bool repeatsTensor[kTensorKinds];
   Needs needs;
   // These are places in the arena, as Value::offset is. Only `gelu` keeps its sums.
   size_t savedOffset, sumsOffset;

@@ -1,7 +1,9 @@
 // Every operation against the float64 reference, forward and backward, on seeded odd shapes and on every engine.
 import test from 'ava';
 import { ACTIVATIONS } from '../../dist/model/architecture.js';
+import { GENERAL_KINDS } from '../../dist/model/layers/general.js';
 import { readLayer } from '../../dist/model/layers/kinds.js';
+import { MAP_FUNCTIONS } from '../../dist/model/mappings.js';
 import { OPERATION_KINDS } from '../../dist/model/operations.js';
 import { ShapeProblem, shapeOf } from '../../dist/model/shape.js';
 import { wireLayers } from '../../dist/model/wiring.js';
@@ -58,6 +60,17 @@ const norm = (d, type, rest) => ({
   epsilon: d.pick(1e-2, 0.1),
   ...rest,
 });
+
+/** A layer that only an imported model has. */
+const general = (type, settings, rest) => ({ type, name: `${type}{n}`, act: 'linear', settings, ...rest });
+const flat = (d, ...sizes) =>
+  stem(
+    d,
+    0,
+    sizes.reduce((a, b) => a * b),
+    { act: d.pick('linear', 'tanh') },
+  );
+const anyAxis = (d) => ({ outer: d.from(1, 3), length: d.pick(1, 2, 5, 19), inner: d.pick(1, 1, 3, 17) });
 
 /** For each family, the axes that its rows may have, its layers, and perhaps its input's shape. */
 const FAMILIES = {
@@ -164,7 +177,150 @@ const FAMILIES = {
         }),
       ),
   ],
+  'depthwise convolution': [
+    [1, 2],
+    (d, axes, groups = d.pick(2, 7, 16, 33, 101)) => [
+      stem(d, axes, groups),
+      conv(d, axes, { ...anyWindow(d, axes), groups, channels: groups }),
+    ],
+  ],
+  'shared tensors': [
+    [0, 1, 2],
+    (d, axes, channels = d.channels()) => {
+      const layer = d.pick(
+        stem(d, axes, channels),
+        stem(d, axes, channels),
+        norm(d, 'groupNorm', { groups: 1 }),
+        norm(d, 'layerNorm'),
+      );
+      return [
+        stem(d, axes, channels, { act: 'tanh' }),
+        layer,
+        { ...layer, sharesWith: 1 },
+        { ...layer, sharesWith: 1 },
+      ];
+    },
+  ],
+  'a flat row as an image': [
+    [0],
+    (d, _, shape = [d.channels(), ...d.pick([d.from(1, 9)], [d.from(1, 3), d.from(2, 6)])]) => [
+      flat(d, ...shape),
+      general('unflatten', { shape }, { act: d.act() }),
+      stem(d, shape.length - 1),
+    ],
+  ],
+  'a product with a tensor': [
+    [0, 2],
+    (d, axes, size = d.channels()) => [
+      stem(d, axes),
+      flat(d, size),
+      general('tensor', { size }, { from: ['input'], act: d.act() }),
+      general('multiply', {}, { from: [-1, -2] }),
+      general('multiply', {}, { from: [-1, d.pick(-1, -2)], act: d.act() }),
+    ],
+  ],
+  slices: [
+    [0],
+    (d, _, { outer, length, inner } = anyAxis(d)) => [
+      flat(d, outer, length, inner),
+      general(
+        'slice',
+        { length, inner, count: d.from(1, 9), start: d.from(-2, length), step: d.pick(1, 1, 2, -1, -3) },
+        { act: d.act() },
+      ),
+    ],
+  ],
+  transpositions: [
+    [0],
+    (d, _, sizes = d.pick([9, 17], [2, 3, 4], [3, 8, 8], [2, 1, 3, 2, 5])) => {
+      const keys = sizes.map(() => d.uniform());
+      return [
+        flat(d, ...sizes),
+        general(
+          'transpose',
+          { sizes, order: [...sizes.keys()].sort((a, b) => keys[a] - keys[b]) },
+          { act: d.act() },
+        ),
+      ];
+    },
+  ],
+  reductions: [
+    [0],
+    (d, _, { outer, length, inner } = anyAxis(d)) => [
+      flat(d, outer, length, inner),
+      // Each value is there twice, so that maxima tie.
+      general('expand', { length: 2, inner, shape: [2 * outer * length * inner] }),
+      general(
+        'reduce',
+        { length: d.pick(length, 2 * length), inner, to: d.pick('sum', 'max') },
+        { act: d.act() },
+      ),
+    ],
+  ],
+  expansions: [
+    [0],
+    (d, _, { outer, length, inner } = anyAxis(d)) => [
+      flat(d, outer, inner),
+      general(
+        'expand',
+        d.pick(
+          { length, inner, shape: [outer * length * inner] },
+          { length: 2 * length, inner: 1, shape: [outer * inner, 2, length] },
+        ),
+        { act: d.act() },
+      ),
+    ],
+  ],
+  'matrix products': [
+    [0],
+    (
+      d,
+      _,
+      [count, lines, depth, columns] = [d.from(1, 3), d.from(1, 4), d.pick(1, 3, 9), d.pick(1, 5, 19)],
+    ) => [
+      flat(d, count, lines, depth),
+      flat(d, count, depth, columns),
+      general('matmul', { lines, depth, columns }, { from: [-2, -1], act: d.act() }),
+    ],
+  ],
+  'functions of each value': [
+    [0, 2],
+    (d, axes) => [
+      stem(d, axes, undefined, { act: 'linear' }),
+      ...MAP_FUNCTIONS.flatMap((name, index) => {
+        const needsPositive = name === 'log' || name === 'power';
+        const a = name === 'power' ? d.pick(2, 3, -1, 0.5, -0.5, 1.5) : -0.4;
+        return [
+          general(
+            'map',
+            { function: 'affine', a: 0.5, b: 0 },
+            { from: [-1 - 3 * index], act: needsPositive ? 'sigmoid' : 'linear' },
+          ),
+          general('map', { function: name, a, b: 0.3 }, { act: 'tanh' }),
+          { type: 'concat', from: [-1, -3], act: 'linear' },
+        ];
+      }),
+    ],
+  ],
 };
+
+/** Gives a layer the tensors of an earlier one of its kind. */
+function withSharedTensors({ layers, ...rest }, given) {
+  const { operations, layerEnds } = shapeOf({ layers, ...rest });
+  const tensorsOf = (index) =>
+    Object.fromEntries(
+      Object.entries(operations[layerEnds[index]].tensors).map(([kind, { name, shape }]) => [
+        kind,
+        { name, shape },
+      ]),
+    );
+  return {
+    ...rest,
+    layers: layers.map((layer, index) =>
+      given[index].sharesWith ? { ...layer, tensors: tensorsOf(given[index].sharesWith) } : layer,
+    ),
+  };
+}
 
 function drawModel(d, family) {
   const [axesOf, layersOf, inputOf] = family;
@@ -174,11 +330,11 @@ function drawModel(d, family) {
     ...Array.from({ length: axes }, () => d.from(2, axes === 1 ? 19 : 7)),
   ];
   const loss = d.pick('softmax', 'logistic', 'squared');
-  const written = [
-    ...layersOf(d, axes),
-    { size: loss === 'logistic' ? 1 : d.pick(2, 3, 18), act: 'linear' },
-  ].map(readLayer);
-  const architecture = { input, loss, layers: wireLayers({}, written) };
+  const given = [...layersOf(d, axes), { size: loss === 'logistic' ? 1 : d.pick(2, 3, 18), act: 'linear' }];
+  const written = given.map(({ sharesWith: _, ...layer }) =>
+    layer.type in GENERAL_KINDS ? layer : readLayer(layer),
+  );
+  const layers = wireLayers({}, written);
   const rateOf = (attributes) => ({ rate: attributes?.frozen ? 0 : d.pick(1, 1, 0.5) });
   const groups = written.map(({ paramAttr, biasAttr }) => ({
     weight: rateOf(paramAttr),
@@ -188,6 +344,7 @@ function drawModel(d, family) {
   const blank = Array.from({ length: input[0] }, (_, c) => c / 4 - 1);
   const augment = image && d.chance(0.4) ? { crop: d.from(0, 2), flip: d.chance(0.5), blank } : undefined;
   try {
+    const architecture = withSharedTensors({ input, loss, layers }, given);
     const shape = shapeOf(architecture, groups, { image, augment });
     return shape.isStack ? drawModel(d, family) : { architecture, shape };
   } catch (problem) {

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { train } from 'localsgd';
 import { fc } from 'localsgd/layers';
 import { arbitraryAlgorithm, HABITS, KINDS } from '../algorithms/arbitrary.js';
@@ -95,6 +96,11 @@ export const CASES = {
   'push-sum with dropout': () => mlp('sgp', { sync: { dropout: 0.3 } }),
   'local norms on a mesh': () =>
     pictureRun({ algorithm: 'kgt', nodes: 7, model: { ...pictureRun().model, localLayers: ['norms'] } }),
+  'an imported model': () =>
+    pictureRun({
+      nodes: 7,
+      model: { type: fileURLToPath(new URL('../fixtures/model-4/net.onnx', import.meta.url)) },
+    }),
   'buffers beside a rule of its own': () => pictureRun({ algorithm: 'fedyogi', nodes: 7 }),
   'batch norm, dropout and crops': () => pictureRun({ nodes: 7, baseline: { enabled: true } }),
   'buffers beside compressed updates': () =>

@@ -14,6 +14,20 @@ function normalBelow(x) {
   return 0.5 + (total * end) / steps / 3;
 }
 
+const TENSOR_KINDS = ['weight', 'bias', 'running_mean', 'running_var'];
+
+const MAPS = {
+  affine: (x, a, b) => [a * x + b, a],
+  clip: (x, a, b) => (x <= a ? [a, 0] : x >= b ? [b, 0] : [x, 1]),
+  power: (x, a) => [x ** a, (a * x ** a) / x],
+  exp: (x) => [Math.exp(x), Math.exp(x)],
+  log: (x) => [Math.log(x), 1 / x],
+  erf: (x) => [2 * normalBelow(x * Math.SQRT2) - 1, 2 * Math.SQRT2 * density(x * Math.SQRT2)],
+  abs: (x) => (x < 0 ? [-x, -1] : [x, Number(x > 0)]),
+  elu: (x, a) => (x > 0 ? [x, 1] : [a * (Math.exp(x) - 1), a * Math.exp(x)]),
+  softplus: (x) => [Math.log(1 + Math.exp(x)), 1 - 1 / (1 + Math.exp(x))],
+};
+
 const ACTIVATIONS = {
   linear: (x) => [x, 1],
   relu: (x) => (x > 0 ? [x, 1] : [0, 0]),
@@ -111,7 +125,72 @@ function normalize({ tape, settings, weight, bias }, batch, momentsAt, entryAt =
   });
 }
 
+const chunks = (cells, size) =>
+  times(cells.length / size, (index) => cells.slice(index * size, (index + 1) * size));
+const nested = (cells, sizes) => sizes.slice(1).reduceRight(chunks, cells);
+/** A flat list of cells, in any of a row's shapes. */
+const shaped = (cells, [channels, ...rest]) =>
+  nested(cells, [channels, rest.length > 1 ? rest[0] : 1, rest.at(-1) ?? 1]);
+
+/** `change` gets each block of a flat row as [length][inner], and gives the same with any length. */
+const alongAxis = (change) => (layer, batch) =>
+  batch.map((row) => {
+    const { length, inner, shape } = layer.settings;
+    const cells = chunks(chunks(row.flat(2), inner), layer.type === 'expand' ? 1 : length)
+      .flatMap((block) => change(layer, block))
+      .flat();
+    return shaped(cells, shape ?? [cells.length]);
+  });
+
+const GENERAL_LAYERS = {
+  unflatten: ({ settings }, batch) => batch.map((row) => shaped(row.flat(2), settings.shape)),
+  tensor: ({ weight }, batch) => batch.map(() => asFlat(weight)),
+  slice: alongAxis(({ tape, settings: { count, start, step, inner } }, block) =>
+    times(count, (index) => block[start + index * step] ?? times(inner, () => tape.node(0))),
+  ),
+  expand: alongAxis(({ settings }, [line]) => times(settings.length, () => line)),
+  reduce: alongAxis(({ tape, settings: { inner, to } }, block) =>
+    times(inner, (i) => {
+      const cells = block.map((line) => line[i]);
+      return to === 'sum'
+        ? tape.sum(cells)
+        : mean(
+            tape,
+            cells.filter(({ value }) => value === largest(tape, cells).value),
+          );
+    }),
+  ),
+  transpose: ({ settings: { sizes, order } }, batch) =>
+    batch.map((row) => {
+      const array = nested(row.flat(2), sizes);
+      const walk = (indices) =>
+        indices.length < order.length
+          ? times(sizes[order[indices.length]], (index) => walk([...indices, index])).flat()
+          : [sizes.reduce((part, _, axis) => part[indices[order.indexOf(axis)]], array)];
+      return asFlat(walk([]));
+    }),
+  multiply: ({ tape }, a, b) => mapCells(a, (cell, r, c, y, x) => tape.dot([cell], [b[r][c][y][x]])),
+  matmul: ({ tape, settings: { lines, depth, columns } }, a, b) =>
+    a.map((row, r) => {
+      const rights = nested(b[r].flat(2), [0, depth, columns]);
+      const products = nested(row.flat(2), [0, lines, depth]).map((left, index) =>
+        left.map((line) =>
+          times(columns, (column) =>
+            tape.dot(
+              line,
+              rights[index].map((each) => each[column]),
+            ),
+          ),
+        ),
+      );
+      return asFlat(products.flat(2));
+    }),
+  map: ({ tape, settings }, batch) =>
+    mapCells(batch, (cell) => tape.apply(cell, (x) => MAPS[settings.function](x, settings.a, settings.b))),
+};
+
 const LAYERS = {
+  ...GENERAL_LAYERS,
   fc: ({ tape, settings: { size }, weight, bias }, batch) =>
     batch.map((row) => {
       const cells = row.flat(2);
@@ -196,12 +275,13 @@ export function referencePass({ input, layers, loss }, shape, flat, rows, keyOf)
       ),
     ),
   ];
-  for (const [index, { type, name, from, settings, activation }] of layers.entries()) {
-    const own = shape.parameters.tensors.filter((tensor) => tensor.name.startsWith(`${name}.`));
-    const tensors = own.map((each) => [
-      each.name.split('.').at(-1),
-      leaves.slice(each.offset, each.offset + each.length),
-    ]);
+  for (const [index, { type, name, from, settings, activation, tensors: shared }] of layers.entries()) {
+    const tensors = TENSOR_KINDS.flatMap((kind) => {
+      const own = shape.parameters.tensors.find(
+        (each) => each.name === (shared?.[kind]?.name ?? `${name}.${kind}`),
+      );
+      return own ? [[kind, leaves.slice(own.offset, own.offset + own.length)]] : [];
+    });
     const layer = {
       tape,
       type,

@@ -33,7 +33,14 @@ export function layer(inputs, outputs, rest = {}) {
 export function modelShape({ layers, loss }) {
   const groups = layers.map(({ weights, biases }) => ({ weight: weights, bias: biases }));
   const described = layers.map(({ name, outputs, bias, activation }, index) => ({
-    ...{ type: 'fc', name, from: [index], settings: { size: outputs }, bias, activation },
+    ...{
+      type: 'fc',
+      name: name ?? `fc${index}`,
+      from: [index],
+      settings: { size: outputs },
+      bias,
+      activation,
+    },
   }));
   return shapeOf({ input: [layers[0].inputs], layers: described, loss }, groups);
 }

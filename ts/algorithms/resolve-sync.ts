@@ -133,7 +133,7 @@ export async function resolveSync(
     optimizer: optimizerOf(server, server.learningRate),
     trainable,
     buffers,
-    hasFrozen: trainable < parameters.weightCount,
+    hasFrozen: trainable < parameters.count - parameters.bufferCount,
     scored: chosen.definition.scored ?? (protocol === 'server' ? undefined : 'weights'),
     localTensors,
     spectralGap: hasGap ? spectralGap(graphSettings.graph, graphSettings.mixing) : undefined,

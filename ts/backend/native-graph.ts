@@ -1,6 +1,6 @@
 // The compile step for the native engine: it fuses neighbouring operations, and writes the rest as flat records.
-import { ACTIVATIONS } from '../model/architecture.js';
-import { asImage, OPERATION_KINDS, type Operation, TENSOR_KINDS, windowOf } from '../model/operations.js';
+import { ACTIVATIONS, TENSOR_KINDS } from '../model/architecture.js';
+import { asImage, OPERATION_KINDS, type Operation, windowOf } from '../model/operations.js';
 import type { Parameter } from '../model/parameters.js';
 import { type ModelShape, storedImageOf } from '../model/shape.js';
 import type { NativeGraph } from './addon.js';

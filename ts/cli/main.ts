@@ -29,6 +29,13 @@ const COMMANDS = new Map<string, Subcommand>([
     },
   ],
   [
+    'export',
+    {
+      help: 'Write a saved model as an ONNX file that takes raw rows',
+      load: () => import('./commands/export.js'),
+    },
+  ],
+  [
     'average',
     { help: 'Write the weighted average of safetensors files', load: () => import('./commands/average.js') },
   ],

@@ -1,4 +1,4 @@
-// What `evaluate` and `predict` share: a saved model, and rows read as it needs them.
+// What `evaluate`, `predict` and `export` share: a saved model, and rows read as it needs them.
 
 import type { Command } from 'commander';
 import { addFlags, defineOptions, loadConfig } from '../api/config.js';
@@ -15,10 +15,17 @@ import { show } from '../support/wording.js';
 import { downloadDisplay } from './downloads.js';
 import { warn } from './terminal.js';
 
-async function readModel(path: string, node: string | undefined): Promise<ModelContents> {
-  if (node === undefined) return readModelFile(path);
-  const { readNodeModel } = await import('../run/persistence/node-model.js');
-  return readNodeModel(path, node);
+/** Adds the model's argument and flag to a command. Returns a function that loads it, after parsing. */
+export function addModel(command: Command): () => Promise<ModelContents> {
+  command
+    .argument('<model>', "A run's folder, or a model file")
+    .option('--node <name>', "Use this node's own model, from a run's folder: its name, or else its number");
+  return async () => {
+    const [path, { node }] = [absolutePath(command.args[0]), command.opts<{ node?: string }>()];
+    if (node === undefined) return readModelFile(path);
+    const { readNodeModel } = await import('../run/persistence/node-model.js');
+    return readNodeModel(path, node);
+  };
 }
 
 /** Adds the arguments and flags to a command. Returns a function that loads the model and the rows, after parsing. */
@@ -27,10 +34,8 @@ export function addModelAndData(
   needsTargets: boolean,
 ): () => Promise<{ model: ModelContents; examples: Examples }> {
   const schema = defineOptions(READING_OPTIONS);
-  command
-    .argument('<model>', "A run's folder, or a model file")
-    .argument('<data...>', 'As for --data, or several files; of a data set with test rows, those')
-    .option('--node <name>', "Use this node's own model, from a run's folder: its name, or else its number");
+  const readModel = addModel(command);
+  command.argument('<data...>', 'As for --data, or several files; of a data set with test rows, those');
   const flags = addFlags(command, {
     schema,
     omit: ['--config', '--conf', ...(needsTargets ? [] : ['--label-map'])],
@@ -38,7 +43,7 @@ export function addModelAndData(
 
   return async () => {
     const { missingValues, labelMap, ...reading } = (await loadConfig({ schema, flags })).values.data;
-    const model = await readModel(absolutePath(command.args[0]), command.opts().node);
+    const model = await readModel();
     const { preprocessing } = model;
     const given = command.args.slice(1);
     const source = sourceOption.parse(given.length > 1 ? given : given[0]);

@@ -134,7 +134,7 @@ function fitPreprocessing(
     labelMap: labelMapOf(spec, inherited),
     targetScaling: inherited
       ? inherited.preprocessing.targetScaling
-      : standardize
+      : standardize && !spec.keepsTargets
         ? targetMoments
         : undefined,
     classes,

@@ -49,6 +49,10 @@ export interface DataSpec extends DataOptions {
   readonly allowsSparse: boolean;
   /** Whether the model is a convolutional network, and so needs its rows' shape. */
   readonly takesImages: boolean;
+  /** How many outputs an imported model has. Several outputs for one target mean classes. */
+  readonly modelOutputs?: number;
+  /** Whether the model ends in an activation, and so could not reach standardized targets. */
+  readonly keepsTargets?: boolean;
   /** Whether nothing but the classes and the format may be fitted to the rows. */
   readonly isPrivate: boolean;
   /** The rows that are fitted to in their place. */

@@ -1,26 +1,24 @@
 // From options and data to a model: its layers, how they train and how they start.
 
-import type { PreparedData } from '../data/prepare.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
 import type { Warn } from '../support/warnings.js';
 import { counted, grouped, show } from '../support/wording.js';
-import { type Architecture, isDenseChain, type Loss, type ModelType } from './architecture.js';
+import { type Architecture, isDenseChain, isOnnxPath, type Loss, type ModelType } from './architecture.js';
 import { type ModelContents, modelFileOf } from './files/model-file.js';
 import { readStartingWeights } from './files/weights.js';
 import type { ParamAttr } from './layers/defaults.js';
 import { kindOf, readLayer } from './layers/kinds.js';
 import type { ReadLayer } from './layers/read.js';
+import type { ImportedNetwork } from './onnx/read/network.js';
 import { asImage } from './operations.js';
 import type { ParameterGroup } from './parameters.js';
+import { tensorsNamed } from './parts.js';
 import { presetOf } from './presets.js';
 import { type Feed, type ModelShape, ShapeProblem, shapeOf } from './shape.js';
-import type { ModelSpec } from './spec.js';
+import type { ModelData, ModelSpec } from './spec.js';
 import { drawWeights } from './starting-weights.js';
 import { wireLayers } from './wiring.js';
-
-/** The facts about the data that decide a model's size and loss. */
-type ModelData = Pick<PreparedData, 'featureCount' | 'preprocessing' | 'image' | 'augment'>;
 
 export interface BuiltModel {
   readonly architecture: Architecture;
@@ -76,7 +74,7 @@ function chooseType(spec: ModelSpec, data: ModelData, isDeep: boolean): { type: 
       `is logistic, which needs two classes, but ${show(targetNames[0])} has ${count}. Use softmax for classes, or linear for values.`,
     );
   }
-  const deepType = chosen !== 'auto' ? chosen : takesImages(spec) ? 'network' : 'mlp';
+  const deepType = chosen !== 'auto' && !isOnnxPath(chosen) ? chosen : takesImages(spec) ? 'network' : 'mlp';
   // The field's networks have an output for each of two classes too.
   const hasOneLogit = classes?.length === 2 && (isDeep ? deepType === 'mlp' : chosen !== 'softmax');
   const loss = !classes ? 'squared' : hasOneLogit ? 'logistic' : 'softmax';
@@ -87,6 +85,8 @@ function chooseType(spec: ModelSpec, data: ModelData, isDeep: boolean): { type: 
 interface ResolvedLayers {
   readonly architecture: Architecture;
   readonly layers: readonly ReadLayer[];
+  /** The weights that come with an imported model. */
+  readonly weightsFor?: (shape: ModelShape) => Float32Array;
 }
 
 function layersFromOptions(spec: ModelSpec, data: ModelData): ResolvedLayers {
@@ -109,12 +109,29 @@ function layersFromOptions(spec: ModelSpec, data: ModelData): ResolvedLayers {
 
 /** The architecture is the saved model's, and the options add only how its layers train. */
 function layersFromSaved(spec: ModelSpec, { architecture }: ModelContents): ResolvedLayers {
+  if (architecture.type === 'onnx') return { architecture, layers: [] };
   const hidden = spec.hidden
     ? hiddenLayersOf(spec)
     : architecture.layers
         .slice(0, -1)
         .map(({ type, name, settings }) => ({ type, name, settings, act: 'linear' as const }));
   return { architecture, layers: [...hidden, outputLayerOf(spec, 1)] };
+}
+
+function layersFromNetwork(
+  spec: ModelSpec,
+  network: ImportedNetwork,
+  data: ModelData,
+  warn: Warn,
+  saved?: ModelContents,
+): ResolvedLayers {
+  const fitted = network.fitTo(data, warn);
+  if (saved && JSON.stringify(saved.architecture) !== JSON.stringify(fitted.architecture))
+    throw spec.origins.error(
+      'model.type',
+      `is ${network.path}, but the model of ${spec.origins.place('model.init')} has other layers. Leave one out.`,
+    );
+  return { ...fitted, layers: [] };
 }
 
 function groupOf(attributes: ParamAttr | false | undefined): ParameterGroup {
@@ -134,28 +151,45 @@ function feedOf({ image, augment, preprocessing: { featureScaling: scaling } }: 
   return { image, augment: { ...augment, blank } };
 }
 
-function inferShape({ architecture, layers }: ResolvedLayers, data: ModelData): ModelShape {
+function inferShape(
+  { frozen, origins }: ModelSpec,
+  { architecture, layers }: ResolvedLayers,
+  data: ModelData,
+): ModelShape {
   const groups = layers.map(({ paramAttr, biasAttr }) => ({
     weight: groupOf(paramAttr),
     bias: groupOf(biasAttr),
   }));
   try {
-    return shapeOf(architecture, groups, feedOf(data));
+    const shape = shapeOf(architecture, groups, feedOf(data));
+    if (!frozen?.length) return shape;
+    const tensors = tensorsNamed(shape, frozen, (problem) => {
+      throw origins.error('model.frozen', problem);
+    });
+    return shapeOf(architecture, groups, shape.feed, new Set(tensors.map(({ name }) => name)));
   } catch (problem) {
     throw problem instanceof ShapeProblem ? new LocalSgdError('INVALID_OPTION', problem.message) : problem;
   }
 }
 
-/** @param saved The model to continue from. The caller has already checked the options against it. */
+/**
+ * @param saved The model to continue from. The caller has already checked the options against it.
+ * @param network What `model.type` names, if that is an ONNX file.
+ */
 export async function buildModel(
   spec: ModelSpec,
   data: ModelData,
   seed: number,
   warn: Warn,
   saved?: ModelContents,
+  network?: ImportedNetwork,
 ): Promise<BuiltModel> {
-  const resolved = saved ? layersFromSaved(spec, saved) : layersFromOptions(spec, data);
-  const shape = inferShape(resolved, data);
+  const resolved = network
+    ? layersFromNetwork(spec, network, data, warn, saved)
+    : saved
+      ? layersFromSaved(spec, saved)
+      : layersFromOptions(spec, data);
+  const shape = inferShape(spec, resolved, data);
   if (shape.parameters.trainableCount === 0) {
     throw new LocalSgdError(
       'INVALID_OPTION',
@@ -172,6 +206,7 @@ export async function buildModel(
   let weights =
     saved?.weights ??
     (init === undefined ? undefined : await readStartingWeights(shape, await modelFileOf(init), warn));
-  const startingWeights = (): Float32Array => (weights ??= drawWeights(shape, resolved.layers, seed));
+  const startingWeights = (): Float32Array =>
+    (weights ??= resolved.weightsFor?.(shape) ?? drawWeights(shape, resolved.layers, seed));
   return { architecture: resolved.architecture, shape, startingWeights };
 }

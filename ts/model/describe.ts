@@ -27,8 +27,8 @@ export function summarizeLayers(
   { layers }: Architecture,
   { operations, layerEnds }: ModelShape,
 ): LayerSummary[] {
-  const sourcesOf = ({ from }: LayerInfo, index: number): string =>
-    from.length === 1 && from[0] === index
+  const sourcesOf = ({ type, from }: LayerInfo, index: number): string =>
+    (from.length === 1 && from[0] === index) || type === 'tensor'
       ? ''
       : ` of ${listed(from.map((value) => layers[value - 1]?.name ?? 'input'))}`;
   return layers.map((layer, index) => {
@@ -36,9 +36,11 @@ export function summarizeLayers(
     const activation = layer.activation === 'linear' ? '' : `, ${layer.activation}`;
     return {
       name: layer.name,
-      does: `${layer.type}${sourcesOf(layer, index)}${activation}`,
+      does: `${layer.settings.function ?? layer.type}${sourcesOf(layer, index)}${activation}`,
       shape: shapeText(shape),
-      weights: sum([tensors.weight, tensors.bias].map((tensor) => tensor?.length ?? 0)),
+      weights: sum(
+        [tensors.weight, tensors.bias].map((tensor) => (tensor && !tensor.isConstant ? tensor.length : 0)),
+      ),
     };
   });
 }

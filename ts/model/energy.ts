@@ -1,10 +1,9 @@
 // How large a graph's values are at its starting weights, estimated from its shapes alone.
 
-import { product } from '../data/store/image.js';
 import { sum } from '../support/numbers.js';
 import type { Activation } from './architecture.js';
 import type { Operation } from './operations.js';
-import { type ModelShape, valueShape } from './shape.js';
+import { type ModelShape, outputOperation, valueShape } from './shape.js';
 
 /** The mean square of an activation's outputs, from that of its inputs. */
 const AFTER_ACTIVATION: Readonly<Record<Activation, (square: number) => number>> = {
@@ -20,12 +19,17 @@ function isNorm({ kind }: Operation): boolean {
   return kind.endsWith('Norm');
 }
 
-function meanSquareOf(operation: Operation, inputs: readonly number[]): number {
-  const { kind, tensors, settings } = operation;
-  if (isNorm(operation)) return 1;
+function meanSquareOf(operation: Operation, inputs: readonly number[], channels: number): number {
+  const {
+    kind,
+    shape: [outputs],
+    tensors,
+    settings,
+  } = operation;
+  if (isNorm(operation) || kind === 'tensor') return 1;
   if (tensors.weight) {
     // This is what Glorot's weights make of independent inputs.
-    const [outputs, fanIn] = tensors.weight.shape;
+    const fanIn = channels / (kind === 'conv' ? settings[8] : 1);
     return (inputs[0] * 2 * fanIn) / (fanIn + outputs);
   }
   if (kind === 'add') return sum(inputs);
@@ -38,10 +42,11 @@ export function outputLayerEnergy(shape: ModelShape, inputSquare: number): numbe
   const squares = [inputSquare];
   for (const operation of shape.operations) {
     const inputs = operation.inputs.map((value) => squares[value]);
-    squares.push(AFTER_ACTIVATION[operation.activation](meanSquareOf(operation, inputs)));
+    const [channels] = valueShape(shape, operation.inputs[0]);
+    squares.push(AFTER_ACTIVATION[operation.activation](meanSquareOf(operation, inputs, channels)));
   }
-  const [last] = shape.operations[shape.operations.length - 1].inputs;
-  return product(valueShape(shape, last)) * squares[last];
+  const last = outputOperation(shape);
+  return last?.tensors.weight ? (last.tensors.weight.length / last.shape[0]) * squares[last.inputs[0]] : 0;
 }
 
 /** Whether a norm takes out the scale of the rows. */

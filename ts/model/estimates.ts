@@ -29,6 +29,7 @@ export function activationCount({ operations }: ModelShape): number {
 function workOf({ kind, shape, settings, tensors }: Operation): number {
   const values = product(shape);
   if (kind === 'dense' || kind === 'conv') return (values / shape[0]) * (tensors.weight?.length ?? 0);
+  if (kind === 'matmul' || kind === 'reduce') return values * settings[kind === 'matmul' ? 1 : 0];
   if (kind !== 'maxPool' && kind !== 'avgPool') return VALUE_WORK * values;
   const { down, across } = windowOf(settings);
   return values * down.size * across.size;

@@ -1,7 +1,7 @@
 // Compares a saved model's layers with the `model` options, for a run that continues from that model.
 
 import { counted, show } from '../support/wording.js';
-import { type Architecture, isDenseChain, type LayerInfo } from './architecture.js';
+import { type Architecture, isDenseChain, isOnnxPath, type LayerInfo } from './architecture.js';
 import { COUNT_MARK } from './layers/defaults.js';
 import type { FcArguments } from './layers/fc.js';
 import { kindOf, readLayer } from './layers/kinds.js';
@@ -50,6 +50,22 @@ export function layerConflicts(
   spec: ModelSpec,
   { type, layers }: Architecture,
 ): Partial<Record<ModelKey, string>> {
+  // An ONNX file's layers are compared once they have been fitted to the data.
+  const ofType =
+    spec.type === 'auto' || (isOnnxPath(spec.type) ? 'onnx' : spec.type) === type ? undefined : `is ${type}`;
+  if (type === 'onnx') {
+    const keys = [
+      'hidden',
+      'norm',
+      'activation',
+      'bias',
+      'output.name',
+      'output.paramAttr',
+      'output.biasAttr',
+    ];
+    const own = keys.map((key) => [`model.${key}`, 'has the layers of an ONNX file']);
+    return { ...Object.fromEntries(own), 'model.type': ofType };
+  }
   const [hidden, output] = [layers.slice(0, -1), layers[layers.length - 1]];
   const given = spec.hidden?.map((layer) => (typeof layer === 'number' ? { size: layer } : layer));
   const wired = given && wireLayers(spec, given.map(readLayer));
@@ -67,7 +83,7 @@ export function layerConflicts(
   // A built-in network chooses its own activations.
   const follows = (layer: LayerInfo): boolean => !presetOf(type) && kindOf(layer.type).act === 'model';
   return {
-    'model.type': spec.type === 'auto' || spec.type === type ? undefined : `is ${type}`,
+    'model.type': ofType,
     'model.hidden':
       wired && wired.length !== hidden.length
         ? `has ${describeHidden(hidden)}`
@@ -94,9 +110,9 @@ export function layerConflicts(
 /** The saved layers as values of the options, as far as options can describe them. */
 export function layersAsOptions(
   spec: ModelSpec,
-  { layers }: Architecture,
+  { type, layers }: Architecture,
 ): Partial<Record<ModelKey, unknown>> {
-  if (!isDenseChain(layers)) return {};
+  if (type === 'onnx' || !isDenseChain(layers)) return {};
   const hidden = layers.slice(0, -1);
   return {
     'model.hidden':

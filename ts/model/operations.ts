@@ -1,6 +1,7 @@
 // What backends compute: a list of operations over numbered values. Each kind has a file of its name in
 // ts/backend/js/ops and in native/kernels/ops.
-import type { Activation, Shape } from './architecture.js';
+import { product } from '../data/store/image.js';
+import type { Activation, Shape, TensorKind } from './architecture.js';
 import type { Parameter } from './parameters.js';
 
 /** The order must match `Operations` in native/kernels/graph/operations.h. */
@@ -16,12 +17,17 @@ export const OPERATION_KINDS = [
   'batchNorm',
   'groupNorm',
   'layerNorm',
+  'unflatten',
+  'tensor',
+  'slice',
+  'transpose',
+  'reduce',
+  'expand',
+  'multiply',
+  'matmul',
+  'map',
 ] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];
-
-/** An operation's tensors, by the last part of their names in PyTorch. The native engine has them in this order. */
-export const TENSOR_KINDS = ['weight', 'bias', 'running_mean', 'running_var'] as const;
-export type TensorKind = (typeof TENSOR_KINDS)[number];
 
 export interface Operation {
   readonly kind: OperationKind;
@@ -44,6 +50,25 @@ export function asImage(shape: Shape): { channels: number; height: number; width
     channels: shape[0],
     height: shape.length === 3 ? shape[1] : 1,
     width: shape.length > 1 ? shape[shape.length - 1] : 1,
+  };
+}
+
+/** The most values that a layer gives for one row. The engine indexes them with 32 bits, after it has padded the channels. */
+export const MOST_VALUES = 2 ** 28;
+/** It is kMostAxes in native/kernels/shared/axes.h. */
+export const MOST_AXES = 8;
+
+/** For each place in an array whose axes were put in this order, gives its place in the array of these sizes. */
+export function transposedPlaces(sizes: readonly number[], order: readonly number[]): (at: number) => number {
+  const strides = sizes.map((_, axis) => product(sizes.slice(axis + 1)));
+  return (at) => {
+    let from = 0;
+    for (let axis = order.length - 1, rest = at; axis >= 0; axis--) {
+      const size = sizes[order[axis]];
+      from += (rest % size) * strides[order[axis]];
+      rest = Math.floor(rest / size);
+    }
+    return from;
   };
 }
 

@@ -1,6 +1,7 @@
 // The parameter table: one row for each tensor of a model. A model's weights are one flat vector with the
 // tensors end to end. Optimizers, compressors, byte counts, MPI and files go by this table, and know no layer.
 import { sum } from '../support/numbers.js';
+import type { TensorInfo } from './architecture.js';
 
 /** How training treats a tensor, as in one of PyTorch's parameter groups. */
 export interface ParameterGroup {
@@ -10,7 +11,7 @@ export interface ParameterGroup {
   readonly decay?: number;
 }
 
-export interface Parameter extends ParameterGroup {
+export interface Parameter extends ParameterGroup, TensorInfo {
   /** The tensor's name in a model file, such as `fc1.weight`. */
   readonly name: string;
   /** The shape as in PyTorch, with the last axis varying fastest. */
@@ -29,23 +30,27 @@ export class ParameterTable {
   readonly tensors: readonly Parameter[];
   /** The length of the flat vector. */
   readonly count: number;
+  /** The tensors that a model file holds. The others are constants of its architecture. */
+  readonly stored: readonly Parameter[];
   /** The weights that are not frozen. */
   readonly trainable: readonly Parameter[];
   readonly trainableCount: number;
   readonly buffers: readonly Parameter[];
   readonly bufferCount: number;
-  /** The values of all weights, frozen or not. It is what users know as the count of parameters. */
+  /** The values of all weights, frozen or not, but for constants. It is what users know as the count of parameters. */
   readonly weightCount: number;
 
   /** The tensors must lie end to end. */
   constructor(tensors: readonly Parameter[]) {
     this.tensors = tensors;
     this.count = sum(tensors.map(({ length }) => length));
+    this.stored = tensors.filter(({ values }) => !values);
     this.trainable = this.tensors.filter(({ rate }) => rate !== 0);
     this.trainableCount = sum(this.trainable.map(({ length }) => length));
     this.buffers = this.tensors.filter(({ role }) => role === 'buffer');
     this.bufferCount = sum(this.buffers.map(({ length }) => length));
-    this.weightCount = this.count - this.bufferCount;
+    const constants = tensors.filter(({ role, isConstant }) => role === 'weight' && isConstant);
+    this.weightCount = this.count - this.bufferCount - sum(constants.map(({ length }) => length));
   }
 }
 
@@ -69,6 +74,32 @@ export function scatterTensors(
     flat.set(values.subarray(at, at + length), offset);
     at += length;
   }
+}
+
+/** The transpose of a matrix with so many rows. */
+export function transposeOf(values: ArrayLike<number>, rows: number): Float32Array {
+  const [turned, columns] = [new Float32Array(values.length), values.length / rows];
+  for (let row = 0, at = 0; row < rows; row++)
+    for (let column = 0; column < columns; column++) turned[column * rows + row] = values[at++];
+  return turned;
+}
+
+/** A tensor's values as files hold them. */
+export function storedValuesOf(tensor: Parameter, flat: Float32Array): Float32Array {
+  return tensor.isTransposed ? transposeOf(viewOf(tensor, flat), tensor.shape[1]) : viewOf(tensor, flat);
+}
+
+/** The reverse of `storedValuesOf`. A single value fills the tensor. */
+export function setStoredValues(tensor: Parameter, values: ArrayLike<number>, flat: Float32Array): void {
+  if (values.length === 1) viewOf(tensor, flat).fill(values[0]);
+  else flat.set(tensor.isTransposed ? transposeOf(values, tensor.shape[0]) : values, tensor.offset);
+}
+
+/** A flat vector that holds the architecture's constants, and zeros for all else. */
+export function constantsOf({ tensors, count }: ParameterTable): Float32Array {
+  const flat = new Float32Array(count);
+  for (const tensor of tensors) if (tensor.values) setStoredValues(tensor, tensor.values, flat);
+  return flat;
 }
 
 /** A tensor's values within a flat vector, with no copy. */

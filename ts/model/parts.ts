@@ -1,21 +1,21 @@
 // The names by which options and algorithms pick out some of a model's tensors.
 import { didYouMean, listed, show } from '../support/wording.js';
 import type { Parameter, ParameterTable } from './parameters.js';
-import type { ModelShape } from './shape.js';
+import { type ModelShape, outputOperation } from './shape.js';
 
 const NORMS = ['batchNorm', 'groupNorm', 'layerNorm'];
 
 function layerOf({ name }: Parameter): string {
-  return name.slice(0, name.lastIndexOf('.'));
+  return name.replace(/\.[^.]*$/, '');
 }
 
 function byWord({
   operations,
   parameters: { tensors, buffers },
 }: ModelShape): Map<string, readonly Parameter[]> {
-  const output = layerOf(tensors[tensors.length - 1]);
+  const output = outputOperation({ operations });
   return new Map([
-    ['output', tensors.filter((tensor) => layerOf(tensor) === output)],
+    ['output', Object.values(output?.tensors ?? {})],
     ['norms', operations.flatMap((each) => (NORMS.includes(each.kind) ? Object.values(each.tensors) : []))],
     ['weights', tensors.filter(({ role }) => role === 'weight')],
     ['buffers', buffers],
@@ -33,7 +33,7 @@ export function tensorsNamed(
   names: readonly string[],
   refuse: (problem: string) => never,
 ): Parameter[] {
-  const { tensors } = shape.parameters;
+  const tensors = shape.parameters.stored;
   const words = byWord(shape);
   const found = names.flatMap((name) => {
     const named = tensors.filter((tensor) => `${tensor.name}.`.startsWith(`${name}.`));
@@ -48,7 +48,7 @@ export function tensorsNamed(
 }
 
 /** The shortest names for some tensors: a layer's own, where all of its tensors are among them. */
-export function namesOfTensors({ tensors }: ParameterTable, some: readonly Parameter[]): string[] {
+export function namesOfTensors({ stored: tensors }: ParameterTable, some: readonly Parameter[]): string[] {
   const chosen = new Set(some.map(({ name }) => name));
   const cut = new Set(tensors.filter(({ name }) => !chosen.has(name)).map(layerOf));
   return [...new Set(some.map((tensor) => (cut.has(layerOf(tensor)) ? tensor.name : layerOf(tensor))))];

@@ -2,15 +2,21 @@
 import type { Augmentation, ImageLayout } from '../data/store/image.js';
 import { product, shapeText } from '../data/store/image.js';
 import { grouped, show } from '../support/wording.js';
-import { type Architecture, type LayerInfo, type Loss, type Shape, suitsStack } from './architecture.js';
+import {
+  type Architecture,
+  type LayerInfo,
+  type Loss,
+  type Shape,
+  suitsStack,
+  TENSOR_KINDS,
+  type TensorInfo,
+  type TensorKind,
+} from './architecture.js';
 import { LEAKY_SLOPE } from './layers/elementwise.js';
 import { type Inferred, LayerProblem } from './layers/kind.js';
 import { kindOf } from './layers/kinds.js';
-import { asImage, type Operation, TENSOR_KINDS, type TensorKind } from './operations.js';
+import { asImage, MOST_VALUES, type Operation } from './operations.js';
 import { type Parameter, type ParameterGroup, ParameterTable } from './parameters.js';
-
-/** The engine indexes one row's image with 32 bits, after it has padded the channels. */
-const MOST_IMAGE_VALUES = 2 ** 28;
 
 /** How stored rows become the model's input. */
 export interface Feed {
@@ -43,14 +49,18 @@ export class ShapeProblem extends Error {}
 
 class GraphBuilder {
   readonly operations: Operation[] = [];
-  readonly tensors: Parameter[] = [];
+  readonly tensors = new Map<string, Parameter>();
+  sharesTensors = false;
   /** For each value of the layers, the value of the operations that holds it. */
   readonly values = [0];
   /** The shape of each value of the operations. */
   private readonly shapes: Shape[];
+  private readonly frozen: ReadonlySet<string>;
+  private count = 0;
 
-  constructor(input: Shape) {
+  constructor(input: Shape, frozen: ReadonlySet<string>) {
     this.shapes = [input];
+    this.frozen = frozen;
   }
 
   addLayer(layer: LayerInfo, groups: LayerGroups = {}): void {
@@ -67,22 +77,36 @@ class GraphBuilder {
     for (const each of TENSOR_KINDS) {
       const shape = inferred.tensors?.[each];
       if (!shape || (each === 'bias' && !layer.bias)) continue;
-      const role = each === 'weight' || each === 'bias' ? 'weight' : 'buffer';
-      const { rate, decay } = groups[each] ?? { rate: role === 'weight' ? 1 : 0 };
-      const last = this.tensors.at(-1);
-      const offset = last ? last.offset + last.length : 0;
-      tensors[each] = {
-        name: `${layer.name}.${each}`,
-        shape,
-        role,
-        rate,
-        decay,
-        offset,
-        length: product(shape),
-      };
-      this.tensors.push(tensors[each]);
+      const info = layer.tensors?.[each] ?? { name: `${layer.name}.${each}`, shape };
+      tensors[each] = this.tensorFor(info, each, product(shape), groups[each]);
     }
     this.values.push(this.add(inferred, inputs, tensors, layer));
+  }
+
+  private tensorFor(
+    info: TensorInfo,
+    kind: TensorKind,
+    length: number,
+    group: ParameterGroup = { rate: 1 },
+  ): Parameter {
+    const role = kind === 'weight' || kind === 'bias' ? 'weight' : 'buffer';
+    const earlier = this.tensors.get(info.name);
+    if (product((earlier ?? info).shape) !== length || (earlier && earlier.role !== role))
+      throw new LayerProblem(`has the tensor ${show(info.name)}, which does not fit it`);
+    this.sharesTensors ||= earlier !== undefined;
+    if (earlier) return earlier;
+    const trains = role === 'weight' && !info.isConstant && !this.frozen.has(info.name);
+    const tensor = {
+      ...info,
+      role,
+      rate: trains ? group.rate : 0,
+      decay: group.decay,
+      offset: this.count,
+      length,
+    } as const;
+    this.count += length;
+    this.tensors.set(info.name, tensor);
+    return tensor;
   }
 
   /** `layer` is given for the operation that ends it. */
@@ -92,9 +116,9 @@ class GraphBuilder {
     tensors: Operation['tensors'] = {},
     layer?: LayerInfo,
   ): number {
-    if (shape.length > 1 && product(shape.with(0, Math.ceil(shape[0] / 16) * 16)) > MOST_IMAGE_VALUES) {
+    if (kind !== 'dense' && product(shape.with(0, Math.ceil(shape[0] / 16) * 16)) > MOST_VALUES) {
       throw new LayerProblem(
-        `would give ${shapeText(shape)} for each row, and the limit is ${grouped(MOST_IMAGE_VALUES)} values`,
+        `would give ${shapeText(shape)} for each row, and the limit is ${grouped(MOST_VALUES)} values`,
       );
     }
     const [activation, slope] = [layer?.activation ?? 'linear', Number(layer?.settings.slope ?? LEAKY_SLOPE)];
@@ -107,13 +131,15 @@ class GraphBuilder {
  * Throws a ShapeProblem if a layer does not fit what it reads.
  *
  * @param groups How the tensors of each layer train, in the order of the layers.
+ * @param frozen The names of further tensors that do not train.
  */
 export function shapeOf(
   { input, layers, loss }: Omit<Architecture, 'type'>,
   groups: readonly LayerGroups[] = [],
   feed: Feed = {},
+  frozen: ReadonlySet<string> = new Set(),
 ): ModelShape {
-  const graph = new GraphBuilder(input);
+  const graph = new GraphBuilder(input, frozen);
   for (const [index, layer] of layers.entries()) {
     try {
       graph.addLayer(layer, groups[index]);
@@ -126,12 +152,14 @@ export function shapeOf(
   }
   const { operations } = graph;
   const fitsStack = ({ kind, inputs, activation }: Operation, index: number): boolean =>
-    kind === 'dense' && inputs[0] === index && suitsStack(activation);
+    kind === 'dense' &&
+    inputs[0] === index &&
+    (index < operations.length - 1 ? suitsStack(activation) : activation === 'linear');
   return {
     operations,
     layerEnds: graph.values.slice(1).map((value) => value - 1),
-    isStack: !feed.augment && operations.every(fitsStack),
-    parameters: new ParameterTable(graph.tensors),
+    isStack: !feed.augment && !graph.sharesTensors && operations.every(fitsStack),
+    parameters: new ParameterTable([...graph.tensors.values()]),
     input,
     feed,
     inputs: product(input),
@@ -143,6 +171,11 @@ export function shapeOf(
 /** The shape of a value: the model's input, or an operation's output. */
 export function valueShape({ input, operations }: ModelShape, value: number): Shape {
   return value === 0 ? input : operations[value - 1].shape;
+}
+
+/** The last operation that multiplies by a matrix of weights. Only an imported model can have others after it, or none. */
+export function outputOperation({ operations }: Pick<ModelShape, 'operations'>): Operation | undefined {
+  return operations.findLast(({ kind }) => kind === 'dense' || kind === 'conv');
 }
 
 /** A stored row as an image, and how training crops and flips it. A row with no shape is a single pixel. */

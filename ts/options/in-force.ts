@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isPreset } from '../algorithms/choice.js';
 import type { Algorithm } from '../algorithms/interface/definition.js';
-import { PRESET_NAMES } from '../model/architecture.js';
+import { isOnnxPath, PRESET_NAMES } from '../model/architecture.js';
 import { presetOf } from '../model/presets.js';
 import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
@@ -137,6 +137,8 @@ function whyUnused(config: TrainConfig, key: TrainKey): string | undefined {
   const hasInit = config.get('model.init') !== undefined;
   if (key === 'model.initWeightsOnly' && !hasInit) return 'there are no starting weights; see --init';
   const type = config.get('model.type');
+  if (isOnnxPath(type) && /^model\.(hidden|norm|activation|bias|output\.)/.test(key))
+    return 'an ONNX file has its own layers';
   // A saved model may bring any layers.
   if (key === 'model.norm' && !presetOf(type) && !(hasInit && type === 'auto'))
     return `it is for ${listed(PRESET_NAMES)}; see --model`;

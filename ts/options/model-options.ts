@@ -2,10 +2,10 @@
 
 import { option } from '../config/option.js';
 import { type OptionType, types } from '../config/types.js';
-import { ACTIVATIONS, MODEL_TYPES } from '../model/architecture.js';
+import { ACTIVATIONS, isOnnxPath, MODEL_TYPES, type OnnxPath } from '../model/architecture.js';
 import type { ParamAttr } from '../model/layers/defaults.js';
 import { LayerProblem } from '../model/layers/kind.js';
-import { type HiddenLayer, readLayer } from '../model/layers/kinds.js';
+import { type HiddenLayer, MOST_LAYERS, readLayer } from '../model/layers/kinds.js';
 import { readAttributes, width } from '../model/layers/read.js';
 import { NORMS } from '../model/presets.js';
 import { isRecord } from '../support/numbers.js';
@@ -13,7 +13,11 @@ import { grouped, listed } from '../support/wording.js';
 
 const { boolean, choice, either, list, path, string } = types;
 
-const MOST_HIDDEN_LAYERS = 10_000;
+const onnxFile: OptionType<OnnxPath> = {
+  expects: 'the path of an .onnx file',
+  parse: (raw, directory) =>
+    isOnnxPath(raw) ? (path().parse(raw, directory) as OnnxPath | undefined) : undefined,
+};
 
 /** Where only text can be written, an object or a list of them is written as JSON. */
 function orJson<Value, Input>(type: OptionType<Value, Input>): OptionType<Value, Input> {
@@ -54,8 +58,8 @@ function problemOf(read: () => unknown): string | undefined {
 }
 
 function checkLayers(layers: readonly HiddenLayer[]): string | undefined {
-  if (layers.length > MOST_HIDDEN_LAYERS)
-    return `has ${grouped(layers.length)} layers, and a model takes at most ${grouped(MOST_HIDDEN_LAYERS)}`;
+  if (layers.length > MOST_LAYERS)
+    return `has ${grouped(layers.length)} layers, and a model takes at most ${grouped(MOST_LAYERS)}`;
   const problems = layers.map((layer) =>
     typeof layer === 'number' ? undefined : problemOf(() => readLayer(layer)),
   );
@@ -68,8 +72,8 @@ const checkAttributes = (value: ParamAttr | boolean): string | undefined =>
   typeof value === 'boolean' ? undefined : problemOf(() => readAttributes(value, ''));
 
 export const modelOptions = {
-  'model.type': option(choice('auto', ...MODEL_TYPES), {
-    help: 'The image networks lenet, cnn and resnet20; or linear, logistic, softmax, mlp or network, among which auto goes by the target and the hidden layers',
+  'model.type': option(either(choice('auto', ...MODEL_TYPES), onnxFile), {
+    help: 'The image networks lenet, cnn and resnet20; an .onnx file; or linear, logistic, softmax, mlp or network, among which auto goes by the target and the hidden layers',
     default: 'auto',
     flags: ['--model'],
     valueName: 'type',
@@ -103,7 +107,7 @@ export const modelOptions = {
   }),
   'model.init': option(path(), {
     help: "A saved model or a run's folder, to go on from with its layers, columns, scaling and split; or a safetensors file of bare weights, such as a PyTorch state_dict",
-    defaultText: 'zeros for one layer, else Glorot-uniform',
+    defaultText: "an .onnx file's own; zeros for one layer, else Glorot-uniform",
     flags: ['--init'],
     valueName: 'file',
   }),
@@ -112,6 +116,11 @@ export const modelOptions = {
     default: false,
     switches: { '--init-weights-only': true },
     formerly: (saved) => Boolean(saved('model.init')) && !saved('model.custom'),
+  }),
+  'model.frozen': option(list(string()), {
+    help: 'Layers or tensors that keep their starting values: names, output or norms',
+    flags: ['--freeze'],
+    valueName: 'names',
   }),
   'model.localLayers': option(list(string()), {
     help: 'Layers that stay on their node and are never sent: names, output or norms',

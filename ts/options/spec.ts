@@ -28,7 +28,7 @@ export interface FileSpec {
   /** A model file, or a run's folder. */
   readonly init?: string;
   readonly configFiles: readonly string[];
-  /** The paths of the training data, the test data, the public data, the partition file and the graph file. */
+  /** The paths of the training data, the test data, the public data, the partition file, the graph file and an ONNX file. */
   readonly dataFiles: readonly string[];
   /** The training data, if it may be a folder in which every file is a node. */
   readonly nodeFolder?: string;
@@ -60,6 +60,7 @@ export function filesOf(config: TrainConfig): FileSpec {
     config.get('privacy.publicData'),
     partitionFile(config.get('data.partition')),
     config.get('sync.matrix'),
+    config.get('model.type'),
   ];
   return Object.freeze({
     output: config.get('output'),

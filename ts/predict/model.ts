@@ -89,6 +89,13 @@ export class Model {
     await writeOutput({ path, kind: FileKinds.model }, this.encode());
   }
 
+  /** Writes an ONNX file that answers raw rows as `predict` does. */
+  async exportOnnx(path: string): Promise<void> {
+    requirePath("An ONNX file's path", path);
+    const { exportOnnx } = await import('../model/onnx/write/export.js');
+    await exportOnnx(this.contents, path);
+  }
+
   /** @internal */
   encode(): Iterable<Uint8Array> {
     return encodeModel(this.contents);

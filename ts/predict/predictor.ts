@@ -5,6 +5,7 @@ import { networkFor } from '../backend/js/network.js';
 import { NativeBackend } from '../backend/native.js';
 import { MAX_THREADS } from '../backend/select.js';
 import type { Features } from '../data/store/features.js';
+import { hasConvolutions } from '../model/estimates.js';
 import { type ModelShape, targetsPerRow } from '../model/shape.js';
 import { availableCores } from '../support/machine/cores.js';
 import { range } from '../support/numbers.js';
@@ -45,7 +46,7 @@ function jsPredictor(shape: ModelShape, weights: Float32Array): Predictor {
 
 /** Whether the model is one that takes too long in JavaScript, and the engine is there to run it. */
 export function predictsNatively(shape: ModelShape): boolean {
-  return shape.input.length > 1 && loadAddon().addon !== undefined;
+  return (shape.input.length > 1 || hasConvolutions(shape)) && loadAddon().addon !== undefined;
 }
 
 /** @param capacity The most rows in one call of `run`. Where it predicts natively, they must be dense. */

@@ -21,6 +21,8 @@ export const FileKinds = {
     name: 'a model or a file of bare weights',
     signature: /^.{4}\0{4}\{(?!.*"localsgd\.(format": ?"checkpoint|state"))/s,
   },
+  /** It starts with the version of its format, and then its producer. A user's own ONNX file is of another kind. */
+  onnx: { name: 'an ONNX file that localsgd wrote', signature: /^.{4}localsgd/s },
   config: {
     name: 'a config that localsgd wrote',
     signature: /\bresolved\W+algorithm\b/,

@@ -5,6 +5,7 @@ import { partitionColumn } from '../data/spec.js';
 import type { Examples, SparseFeatures } from '../data/store/examples.js';
 import { RowMatrix, type Values } from '../data/store/row-matrix.js';
 import type { TrainingRows } from '../data/training-rows.js';
+import { isOnnxPath } from '../model/architecture.js';
 import type { Spec } from '../options/spec.js';
 import type { TrainConfig } from '../options/train-options.js';
 import { grouped } from '../support/wording.js';
@@ -46,6 +47,8 @@ export function rowsKeyOf({ data, model, origins, byKey, resultKeys }: Spec): st
     data.partition === 'files',
     holdsOut,
     data.takesImages,
+    // An ONNX file may give the rows their shape.
+    isOnnxPath(model.type) && model.type,
   ]);
 }
 

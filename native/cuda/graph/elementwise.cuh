@@ -14,6 +14,12 @@ struct Place : Quad {
   LOCALSGD_INLINE uint32_t pixelIn(const Value& value, uint32_t otherPixel) const {
     return row * static_cast<uint32_t>(value.size) + otherPixel * value.pitch;
   }
+
+  // Gives of(channel) for each of its real channels. In a flat value, those are its places.
+  template <class Of>
+  LOCALSGD_INLINE Float4 byChannel(Of of) const {
+    return byLane([&](int i) { return i < real ? float(of(channel + i)) : 0.0f; });
+  }
 };
 
 // All quads of a value.

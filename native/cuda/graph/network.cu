@@ -21,15 +21,18 @@ __global__ void __launch_bounds__(kChunkThreads)
     learnChunks(const __grid_constant__ Wave wave, const Chunk* chunks) {
   const Pass pass(wave);
   const Chunk chunk = chunks[blockIdx.x];
-  const Slices& slices = chunk.slices;
-  const int at = 4 * threadIdx.x, left = static_cast<int>(slices.length) - at;
+  const int at = 4 * threadIdx.x, left = static_cast<int>(chunk.slices.length) - at;
   if (pass.rows == 0 || left <= 0) return;
-  const bool isPerRow = slices.count == 0;
-  const float* from = (isPerRow ? pass.area(chunk.area) : pass.slices(chunk.area)) + slices.at + at;
   Float4 gradient{};
-  LOCALSGD_UNROLL_LOADS
-  for (uint32_t i = isPerRow ? pass.rows : slices.count; i > 0; --i, from += slices.pitch)
-    gradient = gradient + (left >= 4 ? loadFloat4(from) : loadSome(from, left));
+  for (Chunk use = chunk;; use = chunks[use.next]) {
+    const Slices& slices = use.slices;
+    const bool isPerRow = slices.count == 0;
+    const float* from = (isPerRow ? pass.area(use.area) : pass.slices(use.area)) + slices.at + at;
+    LOCALSGD_UNROLL_LOADS
+    for (uint32_t i = isPerRow ? pass.rows : slices.count; i > 0; --i, from += slices.pitch)
+      gradient = gradient + (left >= 4 ? loadFloat4(from) : loadSome(from, left));
+    if (use.next == 0) break;
+  }
   const Lesson lesson = pass.task.lesson;
   learnFloat4(wave.rule, lesson, chunk.slotAt + at, gradient, [&](int) { return chunk.group; });
 }
@@ -82,22 +85,31 @@ void Network::linkActivators() {
 
 void Network::listChunks(CudaStream& stream) {
   std::vector<Chunk> chunks;
-  for (const bool inProducts : {false, true}) {
-    chunksLeftByProducts_ = chunks.size();
+  std::map<size_t, size_t> latestAt;
+  const auto list = [&](auto isWanted) {
     for (const Operation& op : operations_) {
       for (const TensorKind kind : {kWeight, kBias}) {
-        if (!trains(op, kind) || inProducts != (kind == kWeight && stepsInProduct(op))) continue;
+        if (!trains(op, kind) ||
+            !isWanted(op.repeatsTensor[kind], kind == kWeight && stepsInProduct(op)))
+          continue;
         const auto [at, pitch, count, length] = kernelsOf(op).slicesOf(op, kind);
         for (size_t done = 0; done < length; done += kChunkFloats) {
-          chunks.push_back({op.tensors[kind].offset + done,
+          const size_t slotAt = op.tensors[kind].offset + done;
+          if (op.repeatsTensor[kind]) chunks[latestAt[slotAt]].next = chunks.size();
+          latestAt[slotAt] = chunks.size();
+          chunks.push_back({slotAt,
                             count == 0 ? op.savedOffset : op.preparedOffset,
                             {at + done, pitch, count, lesser<size_t>(length - done, kChunkFloats)},
-                            op.tensors[kind].group});
+                            op.tensors[kind].group,
+                            0});
         }
       }
     }
-  }
-  chunkCount_ = chunks.size();
+    return static_cast<uint32_t>(chunks.size());
+  };
+  chunksLeftByProducts_ = list([](bool repeats, bool inProduct) { return !repeats && !inProduct; });
+  chunkCount_ = list([](bool, bool inProduct) { return inProduct; });
+  list([](bool repeats, bool) { return repeats; });
   stream.upload(chunks_, chunks);
 }
 

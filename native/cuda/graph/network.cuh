@@ -11,6 +11,8 @@ struct Chunk {
   size_t area;
   Slices slices;
   ParameterGroup group;
+  // If another operation has the tensor too, the chunk with that one's slices. Else 0.
+  uint32_t next;
 };
 
 // A graph as the host launches it.
@@ -45,7 +47,8 @@ class Network {
   std::vector<DeviceOperation> operations_;
   DeviceFeed feed_{};
   Buffer blank_, pixelValues_, chunks_;
-  // The chunks of the weights that products can step themselves come last.
+  // The chunks of the weights that products can step themselves come last among the counted ones.
+  // Those that are reached by `next` follow.
   uint32_t chunkCount_ = 0, chunksLeftByProducts_ = 0;
 };
 

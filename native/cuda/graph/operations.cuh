@@ -13,10 +13,19 @@
 #include "../ops/conv.cuh"
 #include "../ops/dense.cuh"
 #include "../ops/dropout.cuh"
+#include "../ops/expand.cuh"
 #include "../ops/flatten.cuh"
 #include "../ops/group_norm.cuh"
 #include "../ops/layer_norm.cuh"
+#include "../ops/map.cuh"
+#include "../ops/matmul.cuh"
 #include "../ops/max_pool.cuh"
+#include "../ops/multiply.cuh"
+#include "../ops/reduce.cuh"
+#include "../ops/slice.cuh"
+#include "../ops/tensor.cuh"
+#include "../ops/transpose.cuh"
+#include "../ops/unflatten.cuh"
 
 namespace localsgd::cuda {
 
@@ -59,6 +68,24 @@ inline OperationKernels kernelsOf(const Operation& op) {
       return kernelsOf<GroupNorm>();
     case OperationKind::layerNorm:
       return kernelsOf<LayerNorm>();
+    case OperationKind::unflatten:
+      return kernelsOf<Unflatten>();
+    case OperationKind::tensor:
+      return kernelsOf<TensorValue>();
+    case OperationKind::slice:
+      return kernelsOf<Slice>();
+    case OperationKind::transpose:
+      return kernelsOf<Transpose>();
+    case OperationKind::reduce:
+      return kernelsOf<Reduce>();
+    case OperationKind::expand:
+      return kernelsOf<Expand>();
+    case OperationKind::multiply:
+      return kernelsOf<Multiply>();
+    case OperationKind::matmul:
+      return kernelsOf<Matmul>();
+    case OperationKind::map:
+      return kernelsOf<Map>();
   }
   return {};
 }

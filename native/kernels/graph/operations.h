@@ -8,10 +8,19 @@
 #include "../ops/conv.h"
 #include "../ops/dense.h"
 #include "../ops/dropout.h"
+#include "../ops/expand.h"
 #include "../ops/flatten.h"
 #include "../ops/group_norm.h"
 #include "../ops/layer_norm.h"
+#include "../ops/map.h"
+#include "../ops/matmul.h"
 #include "../ops/max_pool.h"
+#include "../ops/multiply.h"
+#include "../ops/reduce.h"
+#include "../ops/slice.h"
+#include "../ops/tensor.h"
+#include "../ops/transpose.h"
+#include "../ops/unflatten.h"
 
 namespace localsgd::LOCALSGD_ISA {
 
@@ -34,8 +43,12 @@ constexpr OperationKernels kernelsOf() {
 
 // In the order of OperationKind.
 constexpr OperationKernels kOperations[] = {
-    kernelsOf<Dense>(),     kernelsOf<Conv>(),      kernelsOf<MaxPool>(),  kernelsOf<AvgPool>(),
-    kernelsOf<Flatten>(),   kernelsOf<Add>(),       kernelsOf<Concat>(),   kernelsOf<Dropout>(),
-    kernelsOf<BatchNorm>(), kernelsOf<GroupNorm>(), kernelsOf<LayerNorm>()};
+    kernelsOf<Dense>(),       kernelsOf<Conv>(),      kernelsOf<MaxPool>(),
+    kernelsOf<AvgPool>(),     kernelsOf<Flatten>(),   kernelsOf<Add>(),
+    kernelsOf<Concat>(),      kernelsOf<Dropout>(),   kernelsOf<BatchNorm>(),
+    kernelsOf<GroupNorm>(),   kernelsOf<LayerNorm>(), kernelsOf<Unflatten>(),
+    kernelsOf<TensorValue>(), kernelsOf<Slice>(),     kernelsOf<Transpose>(),
+    kernelsOf<Reduce>(),      kernelsOf<Expand>(),    kernelsOf<Multiply>(),
+    kernelsOf<Matmul>(),      kernelsOf<Map>()};
 
 }  // namespace localsgd::LOCALSGD_ISA

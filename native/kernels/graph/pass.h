@@ -120,6 +120,13 @@ LOCALSGD_INLINE void addFloats(float* to, const float* from, int count, const fl
   for (; k < count; ++k) to[k] += from[k];
 }
 
+// to[k] += factor · from[k], for exactly `count` floats at any alignment.
+LOCALSGD_INLINE void addMultiple(float* to, float factor, const float* from, size_t count) {
+  size_t k = 0;
+  for (; k + kLanes <= count; k += kLanes) addTo(to + k, factor * load(from + k));
+  for (; k < count; ++k) to[k] += factor * from[k];
+}
+
 // Returns Σ term(i · pitch) for i < count. Short sums are added up, so that long ones keep their
 // digits.
 template <class Term>

@@ -187,7 +187,7 @@ class GraphRunner {
              ++kind) {
           const auto& [offset, size, group] = op.tensors[kind];
           const Range own = part.of(size, kPadding);
-          if (own.size() == 0 || group.rate == 0) continue;
+          if (own.size() == 0 || group.rate == 0 || op.repeatsTensor[kind]) continue;
           float* gradient = scratch_.gradient + offset + own.begin;
           step.apply(group, offset + own.begin, own.size(), gradient);
           zero(gradient, own.size());

@@ -2,6 +2,7 @@
 // pooling that is fused into it. It picks among the methods in ../conv, by its shapes alone.
 #pragma once
 
+#include "../conv/depthwise.h"
 #include "../conv/listed.h"
 #include "../conv/winograd.h"
 #include "max_pool.h"
@@ -13,6 +14,8 @@ class Conv {
   static constexpr TakesWhole kTakesWhole = TakesWhole::backward;
 
   static void plan(const Operation& op, Needs& needs) {
+    needs.tensors[kBias] = vectorOf(op.output.channels);
+    if (Depthwise::suits(op)) return Depthwise::plan(op, needs);
     const Memory memory(op);
     const Patches& p = memory.patches;
     const size_t lines = p.window.down.size, columns = p.window.across.size;
@@ -21,7 +24,6 @@ class Conv {
     needs.tensors[kWeight] = {{channels, p.inputs, lines, columns},
                               {p.weightPitch, 1, p.runsPerLine * p.runPitch, perColumn},
                               channels * p.weightPitch};
-    needs.tensors[kBias] = vectorOf(channels);
     needs.saved = hasFusedPool(op) ? op.output.size : 0;
     needs.prepared = memory.prepared.size;
     needs.workspace = memory.workspace.size;
@@ -29,8 +31,13 @@ class Conv {
     needs.takesPackedInput = !memory.usesWinograd;
   }
 
-  static void prepare(const Operation& op, const Pass& pass) { Conv(op, pass).prepare(); }
-  static void forward(const Operation& op, const Pass& pass) { Conv(op, pass).forward(); }
+  static void prepare(const Operation& op, const Pass& pass) {
+    if (!Depthwise::suits(op)) Conv(op, pass).prepare();
+  }
+
+  static void forward(const Operation& op, const Pass& pass) {
+    Depthwise::suits(op) ? Depthwise(op, pass).forward() : Conv(op, pass).forward();
+  }
 
   // Threads take rows to pass the errors down, and output channels to sum the gradient.
   static void backward(const Operation& op, const Pass& pass) {
@@ -38,7 +45,7 @@ class Conv {
     share(pass.scratch, parts, [&](const Part& part) {
       addBiasGradient(op, pass, part);
       const Pass own = pass.on(part, {0, pass.rows});
-      Conv(op, own).backward(part);
+      Depthwise::suits(op) ? Depthwise(op, own).backward(part) : Conv(op, own).backward(part);
     });
   }
 

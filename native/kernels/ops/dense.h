@@ -110,7 +110,7 @@ struct Dense {
     const Tensor& weight = op.tensors[kWeight];
     const size_t at = first * input.size;
     float* gradient = pass.gradient(op, kWeight);
-    if (!isWholeBatch) return addGradient(1, gradient + at);
+    if (!isWholeBatch || !op.needs.stepsWeight) return addGradient(1, gradient + at);
     if (isPlainStep(*phase.optimizer, phase.state, weight.group)) {
       const float factor = static_cast<float>(-phase.optimizer->learningRate * weight.group.rate);
       return addGradient(factor, phase.state.weights + weight.offset + at);

@@ -2,6 +2,10 @@
 // check nothing themselves. Include simd.h or cuda/portable.cuh first.
 #pragma once
 
+#include <initializer_list>
+
+#include "axes.h"
+#include "mapping.h"
 #include "shapes.h"
 #include "window.h"
 
@@ -55,6 +59,44 @@ constexpr bool isConvolution(const Operation& op) {
                           : height == output.height && width == output.width;
 }
 
+constexpr int kLongestAxis = 1 << 30;
+
+// The number of times that `sizes`, multiplied up, go into a flat value. It is 0 if they do not
+// fit.
+constexpr int64_t repeatsIn(const Value& value, std::initializer_list<double> sizes) {
+  int64_t left = pixelsOf(value) == 1 ? value.channels : 0;
+  for (const double size : sizes)
+    left = isWhole(size, 1, kLongestAxis) && left % int(size) == 0 ? left / int(size) : 0;
+  return left;
+}
+
+constexpr bool areEqualCounts(int64_t a, int64_t b) { return a > 0 && a == b; }
+
+constexpr bool isSlice(const double* s, const Value& input, const Value& output) {
+  return areEqualCounts(repeatsIn(input, {s[0], s[1]}), repeatsIn(output, {s[2], s[1]})) &&
+         isWhole(s[3], -kLongestAxis / 2, kLongestAxis / 2) && s[4] != 0 &&
+         isWhole(s[4], -kLongestAxis / int(s[2]), kLongestAxis / int(s[2]));
+}
+
+constexpr bool isTransposition(const double* s, const Value& value) {
+  int seen = 0;
+  for (int i = kMostAxes; i < 2 * kMostAxes; ++i)
+    seen |= isWhole(s[i], 0, kMostAxes - 1) ? 1 << int(s[i]) : 0;
+  return seen == (1 << kMostAxes) - 1 &&
+         repeatsIn(value, {s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]}) == 1;
+}
+
+constexpr bool isExpansion(const double* s, const Value& input, const Value& output) {
+  if (pixelsOf(output) == 1)
+    return areEqualCounts(repeatsIn(input, {s[1]}), repeatsIn(output, {s[0], s[1]}));
+  return pixelsOf(input) == 1 && input.channels == output.channels && s[0] == pixelsOf(output) &&
+         s[1] == 1;
+}
+
+constexpr bool isFlatteningOf(const Value& flat, const Value& image) {
+  return pixelsOf(flat) == 1 && pixelsOf(image) * image.channels == size_t(flat.channels);
+}
+
 // Gives what is wrong with the operation, or null.
 constexpr const char* problemOf(const Operation& op) {
   const Value &input = op.inputs[0], &last = op.inputs[op.inputCount - 1], &output = op.output;
@@ -73,8 +115,7 @@ constexpr const char* problemOf(const Operation& op) {
                         isPooling(s, input.height, input.width, output),
                     "a pooling does not fit its values");
     case OperationKind::flatten:
-      return unless(isUnary && pixelsOf(output) == 1 &&
-                        pixelsOf(input) * input.channels == size_t(output.channels),
+      return unless(isUnary && isFlatteningOf(output, input),
                     "a flattening does not fit its values");
     case OperationKind::add:
       return unless(keepsShape && haveSameShape(last, output), "a sum does not fit its values");
@@ -93,6 +134,35 @@ constexpr const char* problemOf(const Operation& op) {
     case OperationKind::batchNorm:
     case OperationKind::layerNorm:
       return unless(isUnary && keepsShape && s[0] > 0, "a norm does not fit its values");
+    case OperationKind::unflatten:
+      return unless(isUnary && isFlatteningOf(input, output),
+                    "a reshaping does not fit its values");
+    case OperationKind::tensor:
+      return unless(isUnary && pixelsOf(output) == 1, "a tensor needs a flat value");
+    case OperationKind::slice:
+      return unless(isUnary && isSlice(s, input, output), "a slice does not fit its values");
+    case OperationKind::transpose:
+      return unless(isUnary && keepsShape && isTransposition(s, input),
+                    "a transposition does not fit its values");
+    case OperationKind::reduce:
+      return unless(
+          isUnary && areEqualCounts(repeatsIn(input, {s[0], s[1]}), repeatsIn(output, {s[1]})),
+          "a reduction does not fit its values");
+    case OperationKind::expand:
+      return unless(isUnary && isExpansion(s, input, output),
+                    "an expansion does not fit its values");
+    case OperationKind::multiply:
+      return unless(!isUnary && keepsShape && haveSameShape(last, output),
+                    "a product does not fit its values");
+    case OperationKind::matmul:
+      return unless(
+          !isUnary &&
+              areEqualCounts(repeatsIn(input, {s[0], s[1]}), repeatsIn(last, {s[1], s[2]})) &&
+              repeatsIn(last, {s[1], s[2]}) == repeatsIn(output, {s[0], s[2]}),
+          "a matrix product does not fit its values");
+    case OperationKind::map:
+      return unless(isUnary && keepsShape && isWhole(s[0], 0, int(MapFunction::count) - 1),
+                    "a function does not fit its values");
   }
   return "unknown operation";
 }

@@ -71,5 +71,8 @@ export function isClassification(spec: DataSpec, examples: Examples, warn: Warn)
     );
   }
   if (task !== 'auto' || taskOfType) return (taskOfType ?? task) === 'classification';
-  return examples.targets.length === 1 && holdsClasses(examples, spec.edition, warn);
+  return (
+    examples.targets.length === 1 &&
+    ((spec.modelOutputs ?? 0) > 1 || holdsClasses(examples, spec.edition, warn))
+  );
 }

@@ -163,7 +163,7 @@ export async function averageFiles(
       requireWritable(own);
       const model = await averageModels(models, warn);
       await writeOutput(own, encodeModel(model));
-      return { averaged: shapeOf(model.architecture).parameters.tensors.length, copied: 0 };
+      return { averaged: shapeOf(model.architecture).parameters.stored.length, copied: 0 };
     }
 
     for (const other of files.slice(1)) requireSameTensors(files[0], other);

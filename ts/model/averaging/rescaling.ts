@@ -7,7 +7,7 @@ import { product } from '../../data/store/image.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
-import type { Architecture, LayerInfo } from '../architecture.js';
+import type { Architecture, LayerInfo, TensorInfo } from '../architecture.js';
 import type { ModelContents } from '../files/model-file.js';
 import { kindOf } from '../layers/kinds.js';
 import { windowOf } from '../operations.js';
@@ -39,8 +39,17 @@ export function pooledScaling(
   return { mean, scale };
 }
 
-function readsInput({ from }: LayerInfo): boolean {
-  return from.includes(0);
+function readsInput({ type, from }: LayerInfo): boolean {
+  return type !== 'tensor' && from.includes(0);
+}
+
+/** An imported layer cannot be given a bias, which its module would lack. Nor may its tensors be constants, or shared. */
+function canAbsorb(layer: LayerInfo, layers: readonly LayerInfo[]): boolean {
+  const namesIn = ({ tensors = {} }: LayerInfo): string[] => Object.values(tensors).map(({ name }) => name);
+  const others = new Set(layers.filter((other) => other !== layer).flatMap(namesIn));
+  const isOwn = ({ name, isConstant }: TensorInfo): boolean => !isConstant && !others.has(name);
+  const { type, bias, tensors } = layer;
+  return kindOf(type).weight === 'random' && (!tensors || (bias && Object.values(tensors).every(isOwn)));
 }
 
 function differs(all: readonly Scalings[], to: Scalings, key: keyof Scalings, part: keyof Scaling): boolean {
@@ -56,15 +65,25 @@ export function checkRescaling(
   warn: Warn,
 ): void {
   const shifts = differs(all, to, 'featureScaling', 'mean');
-  if (!shifts && !differs(all, to, 'featureScaling', 'scale')) return;
+  const rescales = (key: keyof Scalings): boolean =>
+    differs(all, to, key, 'mean') || differs(all, to, key, 'scale');
+  const [ofRows, ofTargets] = [rescales('featureScaling'), rescales('targetScaling')];
   const { operations, layerEnds } = shapeOf(architecture);
+  const { layers } = architecture;
   const cure = 'Train them from one model with --init.';
-  for (const [index, layer] of architecture.layers.entries()) {
-    if (!readsInput(layer)) continue;
+  for (const [index, layer] of layers.entries()) {
+    const [isFirst, isLast] = [ofRows && readsInput(layer), ofTargets && index === layers.length - 1];
+    if (!isFirst && !isLast) continue;
     const finding = `The models scale their rows differently, and the ${layer.type} ${show(layer.name)}`;
-    if (kindOf(layer.type).weight !== 'random') refuseData(`${finding} cannot make up for that. ${cure}`);
+    if (!canAbsorb(layer, layers) || (isLast && layer.activation !== 'linear'))
+      refuseData(`${finding} cannot make up for that. ${cure}`);
     const { kind, settings } = operations[layerEnds[index]];
-    if (shifts && kind === 'conv' && Object.values(windowOf(settings)).some(({ padding }) => padding > 0))
+    if (
+      isFirst &&
+      shifts &&
+      kind === 'conv' &&
+      Object.values(windowOf(settings)).some(({ padding }) => padding > 0)
+    )
       warn(
         'DATA',
         `${finding} now pads with the mean of all their rows, and not with each model's own. To avoid that: ${cure}`,
@@ -97,9 +116,14 @@ export function rescaled(model: ModelContents, architecture: Architecture, to: S
   for (const tensor of shapeOf(model.architecture).parameters.tensors)
     weights.set(viewOf(tensor, model.weights), offsets.get(tensor.name));
   const layerAt = (index: number) => {
-    const { kind, settings, tensors } = shape.operations[shape.layerEnds.at(index) as number];
+    const {
+      kind,
+      settings,
+      tensors,
+      shape: [outputs],
+    } = shape.operations[shape.layerEnds.at(index) as number];
     const [weight, bias] = [tensors.weight as Parameter, tensors.bias];
-    const [outputs, inputs] = [weight.shape[0], weight.length / weight.shape[0]];
+    const inputs = weight.length / outputs;
     const biases = bias ? viewOf(bias, weights) : new Float64Array(outputs);
     return {
       inputs,
@@ -129,6 +153,11 @@ export function rescaled(model: ModelContents, architecture: Architecture, to: S
       }
     }
   }
+  if (
+    !to.targetScaling ||
+    kindOf(architecture.layers[architecture.layers.length - 1].type).weight !== 'random'
+  )
+    return weights;
   // A new output is (old · oldScale + oldMean − newMean) / newScale.
   const [last, [oldOut, newOut]] = [layerAt(-1), both('targetScaling', shape.outputs)];
   for (let o = 0, at = 0; o < last.outputs; o++) {

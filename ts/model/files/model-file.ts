@@ -12,7 +12,7 @@ import { layoutFits } from '../../data/store/image.js';
 import { LocalSgdError } from '../../support/errors.js';
 import { byteSize, counted } from '../../support/wording.js';
 import type { Architecture } from '../architecture.js';
-import { type ParameterTable, viewOf } from '../parameters.js';
+import { type ParameterTable, storedValuesOf } from '../parameters.js';
 import { shapeOf } from '../shape.js';
 import { FORMAT_KEY, formatMetadata, requireFormat } from './format.js';
 import { sizeInHeader } from './header-size.js';
@@ -22,7 +22,7 @@ import { readWeights } from './weights.js';
 
 export const MODEL_FILE = 'model.safetensors';
 const FORMAT = 'model';
-const VERSION = 3;
+const VERSION = 4;
 
 const LINEAGE_KEY = 'localsgd.lineage';
 /** An upper bound on the header bytes of one tensor or one metadata entry, apart from its name or JSON value. */
@@ -60,9 +60,10 @@ export interface ModelContents extends ModelDescription {
 
 /**
  * The oldest format version whose readers would predict the same. A reader of version 1 knows neither
- * `data.edition` nor `data.missingValues`, and one of version 2 knows only stacks of dense layers.
+ * `data.edition` nor `data.missingValues`, one of version 2 knows only stacks of dense layers, and one of version 3 no imported model.
  */
 function versionFor(architecture: Architecture, { edition, table, classes = [] }: Preprocessing): number {
+  if (architecture.type === 'onnx') return 4;
   if (!isFirstFormat(architecture)) return 3;
   const isMisread = (label: Label): boolean =>
     typeof label === 'string' && (isMissing(label) || isLongInteger(label));
@@ -73,8 +74,8 @@ function versionFor(architecture: Architecture, { edition, table, classes = [] }
 }
 
 /** A flat vector as the tensors of a file. */
-export function tensorsIn(weights: Float32Array, { tensors }: ParameterTable): TensorSource[] {
-  return tensors.map((tensor) => ({ ...tensor, dtype: 'F32', chunks: [viewOf(tensor, weights)] }));
+export function tensorsIn(weights: Float32Array, { stored }: ParameterTable): TensorSource[] {
+  return stored.map((tensor) => ({ ...tensor, dtype: 'F32', chunks: [storedValuesOf(tensor, weights)] }));
 }
 
 export function encodeModel({
@@ -141,7 +142,7 @@ function tableFits(table: TableEncoding | undefined, inputs: number, targetCount
 }
 
 function isConsistent(architecture: Architecture, preprocessing: Preprocessing): boolean {
-  const { input, inputs, outputs, loss } = shapeOf(architecture);
+  const { input, inputs, outputs, loss, operations } = shapeOf(architecture);
   const { classes, targetNames, table, firstIndex, labelMap, featureScaling, targetScaling } = preprocessing;
   const answersFit = {
     squared: classes === undefined && targetNames.length === outputs,
@@ -150,6 +151,7 @@ function isConsistent(architecture: Architecture, preprocessing: Preprocessing):
   };
   return (
     (input.length === 1 || String(input) === String(preprocessing.image?.shape)) &&
+    operations[operations.length - 1].shape.length === 1 &&
     answersFit[loss] === true &&
     areLabels(classes ?? []) &&
     targetNames.every((name) => typeof name === 'string') &&

@@ -5,6 +5,7 @@ import { LocalSgdError } from '../../support/errors.js';
 import { readFailure } from '../../support/files.js';
 import { isRecord } from '../../support/numbers.js';
 import { grouped, show } from '../../support/wording.js';
+import { isOnnxPath } from '../architecture.js';
 
 const ELEMENT_BITS = {
   F4: 4,
@@ -164,6 +165,11 @@ export class SafetensorsFile {
           `${this.path} is a pickle, as torch.save writes, and only Python can read that. Save the weights with safetensors.torch.save_model(model, "weights.safetensors"), or save_file for a state_dict.`,
         );
       }
+      if (isOnnxPath(this.path))
+        throw new LocalSgdError(
+          'INVALID_DATA',
+          `${this.path} is an ONNX file, which only --model takes. Train it, even for --rounds 0, and give that run's folder here.`,
+        );
       this.refuse('it does not start with a header that fits in it');
     }
     const text = new TextDecoder().decode(await this.read(8, length));

@@ -178,7 +178,7 @@ export function matchStateDict(
   shape: ModelShape,
   refuse: (problem: string) => never,
 ): StateDictMatch {
-  const layers = modulesOf(shape.parameters.tensors);
+  const layers = modulesOf(shape.parameters.stored);
   const [ours, theirs] = [layers, modulesOf(stored)].map((all) =>
     groupedBy(all, ({ signature }) => signature),
   );

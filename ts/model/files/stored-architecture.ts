@@ -1,5 +1,6 @@
 // An architecture as the JSON of a model file. A stack of dense layers keeps the form of format 1, which every
 // release reads.
+import { product } from '../../data/store/image.js';
 import { firstRepeat } from '../../support/numbers.js';
 import {
   ACTIVATIONS,
@@ -10,6 +11,7 @@ import {
   LOSSES,
   MODEL_TYPES,
   suitsStack,
+  type TensorInfo,
 } from '../architecture.js';
 import { kindOf } from '../layers/kinds.js';
 import { readSettings } from '../layers/read.js';
@@ -29,7 +31,10 @@ interface StoredStack extends Pick<Architecture, 'type' | 'loss'> {
 /** Whether a reader of format 1 can run it. */
 export function isFirstFormat({ type, layers }: Architecture): boolean {
   return (
-    type !== 'network' && isDenseChain(layers) && layers.every(({ activation }) => suitsStack(activation))
+    type !== 'network' &&
+    type !== 'onnx' &&
+    isDenseChain(layers) &&
+    layers.every(({ activation }) => suitsStack(activation))
   );
 }
 
@@ -67,13 +72,29 @@ function fromStack({ type, loss, layers }: StoredStack): Architecture | undefine
   };
 }
 
-function layerFits({ type, name, from, settings, bias, activation }: LayerInfo, index: number): boolean {
+function tensorFits({ name, shape, isTransposed, isConstant, values }: TensorInfo): boolean {
+  return (
+    typeof name === 'string' &&
+    shape.every((size) => Number.isSafeInteger(size) && size > 0) &&
+    (!isTransposed || shape.length === 2) &&
+    (!values ||
+      (isConstant === true &&
+        [1, product(shape)].includes(values.length) &&
+        values.every((value) => typeof value === 'number' && Number.isFinite(Math.fround(value)))))
+  );
+}
+
+function layerFits(
+  { type, name, from, settings, bias, activation, tensors = {} }: LayerInfo,
+  index: number,
+): boolean {
   const kind = kindOf(type);
   return (
     typeof name === 'string' &&
     (kind.merges ? from.length >= 2 : from.length === 1) &&
     from.every((value) => Number.isInteger(value) && value >= 0 && value <= index) &&
     JSON.stringify(readSettings(kind, settings)) === JSON.stringify(settings) &&
+    Object.values(tensors).every(tensorFits) &&
     typeof bias === 'boolean' &&
     ACTIVATIONS.includes(activation)
   );
@@ -87,14 +108,12 @@ export function readArchitecture(stored: Architecture | StoredStack): Architectu
   const last = layers[layers.length - 1];
   const read = new Set(layers.flatMap(({ from }) => from));
   const isWellFormed =
-    MODEL_TYPES.includes(type) &&
+    (type === 'onnx' || (MODEL_TYPES.includes(type) && last.type === 'fc' && last.activation === 'linear')) &&
     LOSSES.includes(loss) &&
     [1, 2, 3].includes(input.length) &&
     input.every((size) => Number.isSafeInteger(size) && size > 0) &&
     layers.every(layerFits) &&
     read.size === layers.length &&
-    last.type === 'fc' &&
-    last.activation === 'linear' &&
     !firstRepeat(layers, ({ name }) => name);
   return isWellFormed ? { type, loss, input, layers } : undefined;
 }

@@ -1,7 +1,7 @@
 import { LocalSgdError } from '../../support/errors.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed, show } from '../../support/wording.js';
-import type { ParameterTable } from '../parameters.js';
+import { constantsOf, type ParameterTable, setStoredValues, viewOf } from '../parameters.js';
 import type { ModelShape } from '../shape.js';
 import { type Codec, FLOAT_CODECS } from './float-codecs.js';
 import { SafetensorsFile, type StoredTensor } from './safetensors.js';
@@ -22,7 +22,7 @@ export async function readWeights(
   stored: ReadonlyMap<string, StoredTensor> = file.tensors,
 ): Promise<Float32Array> {
   const present = [...stored.keys()];
-  const tensors = parameters.tensors.map(({ name, shape }) => {
+  const tensors = parameters.stored.map(({ name, shape }) => {
     const tensor =
       stored.get(name) ??
       refuse(file, `it has no tensor ${show(name)}; it holds ${listed(present.map(show)) || 'none'}`);
@@ -35,15 +35,19 @@ export async function readWeights(
       );
     return tensor;
   });
-  const names = new Set(parameters.tensors.map(({ name }) => name));
+  const names = new Set(parameters.stored.map(({ name }) => name));
   const extra = present.filter((name) => !names.has(name));
   if (extra.length > 0) refuse(file, `the model has no place for ${listed(extra.map(show))}`);
 
-  const weights = new Float32Array(parameters.count);
-  for (const [index, { offset, length }] of parameters.tensors.entries()) {
+  const weights = constantsOf(parameters);
+  for (const [index, own] of parameters.stored.entries()) {
     const tensor = tensors[index];
-    weights.set((FLOAT_CODECS[tensor.dtype] as Codec).decode(await file.readTensor(tensor)), offset);
-    if (!weights.subarray(offset, offset + length).every(Number.isFinite))
+    setStoredValues(
+      own,
+      (FLOAT_CODECS[tensor.dtype] as Codec).decode(await file.readTensor(tensor)),
+      weights,
+    );
+    if (!viewOf(own, weights).every(Number.isFinite))
       refuse(file, `${show(tensor.name)} holds a value that is not finite`);
   }
   return weights;
@@ -60,8 +64,8 @@ export async function readStartingWeights(
     const { parameters } = shape;
     const stored = new Map([...file.tensors].filter(([name]) => !isStepCount(name)));
     // If one side has all the names of the other, any that is left over is simply missing or extra.
-    const shared = parameters.tensors.filter(({ name }) => stored.has(name)).length;
-    if (shared === Math.min(parameters.tensors.length, stored.size))
+    const shared = parameters.stored.filter(({ name }) => stored.has(name)).length;
+    if (shared === Math.min(parameters.stored.length, stored.size))
       return await readWeights(file, parameters, stored);
 
     const { names, description } = matchStateDict([...stored.values()], shape, (problem) =>

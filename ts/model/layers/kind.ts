@@ -1,8 +1,8 @@
 // What a type of layer declares: the arguments that users write, and the rule that gives its shape, its tensors
 // and the operation that computes it.
 import type { OptionType } from '../../config/types.js';
-import type { Shape } from '../architecture.js';
-import type { OperationKind, TensorKind } from '../operations.js';
+import type { Shape, TensorKind } from '../architecture.js';
+import type { OperationKind } from '../operations.js';
 import type { Act, ParamAttr } from './defaults.js';
 
 /** An earlier layer: its name, `input` for the model's input, or −1 for the layer before, −2 for the one before that, … */

@@ -3,6 +3,7 @@ import { didYouMean, listed, show } from '../../support/wording.js';
 import { CONV_1D, CONV_2D } from './conv.js';
 import { ACTIVATION, DROPOUT, FLATTEN } from './elementwise.js';
 import { FC, type FcArguments } from './fc.js';
+import { GENERAL_KINDS } from './general.js';
 import { type LayerKind, type LayerObject, LayerProblem } from './kind.js';
 import { ADD, CONCAT } from './merge.js';
 import { BATCH_NORM, GROUP_NORM, LAYER_NORM } from './norm.js';
@@ -12,6 +13,9 @@ import { type ReadLayer, readLayerAs } from './read.js';
 /** An item of `model.hidden`. A number is the size of an `fc`. */
 export type HiddenLayer = number | FcArguments | LayerObject;
 
+export const MOST_LAYERS = 10_000;
+
+/** The types that users can write. */
 const KINDS: ReadonlyMap<unknown, LayerKind> = new Map(
   Object.entries<LayerKind>({
     fc: FC,
@@ -29,7 +33,7 @@ const KINDS: ReadonlyMap<unknown, LayerKind> = new Map(
   }),
 );
 
-export function kindOf(type: unknown): LayerKind {
+function writableKindOf(type: unknown): LayerKind {
   const kind = KINDS.get(type);
   if (kind) return kind;
   const known = [...KINDS.keys()] as string[];
@@ -39,8 +43,12 @@ export function kindOf(type: unknown): LayerKind {
   );
 }
 
+export function kindOf(type: string): LayerKind {
+  return Object.hasOwn(GENERAL_KINDS, type) ? GENERAL_KINDS[type] : writableKindOf(type);
+}
+
 /** Throws a LayerProblem, so that the caller can say which layer is at fault. */
 export function readLayer(written: FcArguments | LayerObject): ReadLayer {
   const type = (written as Partial<LayerObject>).type ?? 'fc';
-  return readLayerAs(type, kindOf(type), written);
+  return readLayerAs(type, writableKindOf(type), written);
 }

@@ -1,7 +1,9 @@
 // config.json: enough to repeat a run, and a record of every value that was in force.
 
+import { basename } from 'node:path';
 import { RESOLVED_KEY } from '../../config/files/file.js';
 import { nest } from '../../config/layer.js';
+import { isOnnxPath } from '../../model/architecture.js';
 import { layersAsOptions } from '../../model/inherited.js';
 import { IN_CODE } from '../../options/code-options.js';
 import { DEFINITION_KEY } from '../../options/own-options.js';
@@ -56,7 +58,8 @@ export function resolvedOptions(job: Job): FlatOptions {
     nodes: job.nodes,
     rounds: job.rounds,
     ...job.data.resolved,
-    'model.type': job.architecture.type,
+    // A file may move between two attempts.
+    'model.type': isOnnxPath(spec.model.type) ? basename(spec.model.type) : job.architecture.type,
     ...(job.inheritsModel && layersAsOptions(spec.model, job.architecture)),
     'local.steps': local.epochs === undefined ? local.steps : undefined,
     'local.batchSize': spec.benchmark.batchSize ?? spec.local.batchSize,

@@ -15,7 +15,8 @@ import type { Job } from '../session/job.js';
 const INPUT_DIFFERENCES: Readonly<Record<Input, string>> = {
   data: 'the rows of data.train or data.test differ',
   matrix: 'the contents of sync.matrix differ',
-  init: 'the contents of model.init differ',
+  architecture: 'the networks in the ONNX file differ',
+  init: 'the starting weights, of model.init or an ONNX file, differ',
   shape: 'the shapes of the rows differ',
   algorithm: 'the sources of the algorithm differ',
   trace: 'the algorithm computes something else, by a value that it takes from outside its source',

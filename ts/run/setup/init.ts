@@ -1,12 +1,12 @@
 // Reads `model.init` where it names one of our own models. Unless `model.initWeightsOnly` is set, the run
-// takes the model's layers and preprocessing too, and no option may contradict them.
+// takes the model's layers and preprocessing too, and no option may contradict them. It reads an ONNX file too.
 
 import { basename, dirname, join } from 'node:path';
 import { contradict, type Inheritance } from '../../data/inherited.js';
 import { cellRulesOf, isStandardized, type Preprocessing } from '../../data/preprocess/preprocessing.js';
 import type { DataKey, DataSpec } from '../../data/spec.js';
 import { product, shapeText } from '../../data/store/image.js';
-import { hasHiddenLayers } from '../../model/architecture.js';
+import { hasHiddenLayers, isOnnxPath } from '../../model/architecture.js';
 import {
   isModelFile,
   type Lineage,
@@ -15,6 +15,7 @@ import {
   readModelFile,
 } from '../../model/files/model-file.js';
 import { layerConflicts } from '../../model/inherited.js';
+import type { ImportedNetwork } from '../../model/onnx/read/network.js';
 import { resolveSpec, type Spec } from '../../options/spec.js';
 import type { TrainConfig, TrainKey } from '../../options/train-options.js';
 import type { Warn } from '../../support/warnings.js';
@@ -78,17 +79,18 @@ function preprocessingConflicts(
   };
 }
 
-interface SpecWithInit {
+export interface SpecWithInit {
   /** The spec, without the options that the saved model overrules. */
   readonly spec: Spec;
   /** The saved model, if the run takes all of it. */
   readonly init?: InitModel;
   /** The saved model's lineage, if the run takes only its weights. */
   readonly weightsLineage?: Lineage;
+  /** What `model.type` names, if that is an ONNX file. */
+  readonly network?: ImportedNetwork;
 }
 
-/** Resolves the spec. A saved model is the last thing that can change an option, so it is read here. */
-export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<SpecWithInit> {
+async function withSavedModel(config: TrainConfig, warn: Warn): Promise<SpecWithInit> {
   const spec = resolveSpec(config);
   const { data, model, origins } = spec;
   if (model.init === undefined || model.custom) return { spec };
@@ -119,4 +121,15 @@ export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<
   }
   const inputs = product(whole.architecture.input);
   return { spec: resolveSpec(rest), init: { ...whole, ...lineage, path, inputs } };
+}
+
+/** Resolves the spec. A saved model and an ONNX file are the last things that can change it, so they are read here. */
+export async function resolveWithInit(config: TrainConfig, warn: Warn): Promise<SpecWithInit> {
+  const resolved = await withSavedModel(config, warn);
+  const { spec, init } = resolved;
+  if (!isOnnxPath(spec.model.type)) return resolved;
+  const { readNetwork } = await import('../../model/onnx/read/network.js');
+  const network = await readNetwork(spec.model.type, spec.data.shape ?? init?.preprocessing.image?.shape);
+  const data = init ? spec.data : Object.freeze(network.askOf(spec.data));
+  return { ...resolved, network, spec: Object.freeze({ ...spec, data }) };
 }

@@ -19,7 +19,7 @@ import { show } from '../../support/wording.js';
 import { hasNodeModels, type Job } from '../session/job.js';
 import { AUTO_CURVES, estimateWork, evaluationSpacing } from '../session/work.js';
 import type { Continuation } from './continuation.js';
-import { type InitModel, resolveWithInit } from './init.js';
+import { resolveWithInit, type SpecWithInit } from './init.js';
 import { largestShard, resolveLocal } from './local-settings.js';
 import { threadsFor, windowFor, windowRoomOf } from './window.js';
 
@@ -79,11 +79,10 @@ function checkBatchNorm(
 }
 
 async function prepareModel(
-  spec: Spec,
+  { spec, init, network }: SpecWithInit,
   seed: number,
   warn: Warn,
   hooks: JobHooks | undefined,
-  init: InitModel | undefined,
 ): Promise<{ data: PreparedData; model: BuiltModel; rowIndices?: Int32Array }> {
   const { custom } = spec.model;
   if (custom) {
@@ -99,7 +98,7 @@ async function prepareModel(
   if (counted)
     throw spec.origins.error(counted, 'has no features, so it is only for model.custom. Give { x, y }.');
   const data = hooks?.data ?? (await prepareData(spec.data, seed, warn, hooks, init));
-  return { data, model: await buildModel(spec.model, data, seed, warn, init) };
+  return { data, model: await buildModel(spec.model, data, seed, warn, init, network) };
 }
 
 export async function prepareJob(
@@ -110,8 +109,9 @@ export async function prepareJob(
   cores: number = availableCores(),
 ): Promise<Job> {
   const config = optionsInForce(given, warn);
-  const { spec, init, weightsLineage } = await resolveWithInit(config, warn);
-  const { data, model, rowIndices } = await prepareModel(spec, seed, warn, hooks, init);
+  const withInit = await resolveWithInit(config, warn);
+  const { spec, init, weightsLineage } = withInit;
+  const { data, model, rowIndices } = await prepareModel(withInit, seed, warn, hooks);
   if (weightsLineage && (data.resolved['data.testFraction'] || data.validationRows || data.heldOutSizes))
     warn(
       'DATA',

@@ -1,5 +1,6 @@
 // What an operation is given: one block of rows on its way through the model.
-import type { Operation, TensorKind } from '../../../model/operations.js';
+import type { TensorKind } from '../../../model/architecture.js';
+import type { Operation } from '../../../model/operations.js';
 import { viewOf } from '../../../model/parameters.js';
 import { type RandomKey, threefry } from '../../../random/generator.js';
 

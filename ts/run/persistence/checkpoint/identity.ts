@@ -1,6 +1,7 @@
 // What makes two attempts the same run, so that one may go on from the other's checkpoint.
 
 import { createHash } from 'node:crypto';
+import { isOnnxPath } from '../../../model/architecture.js';
 import { type FlatOptions, type SavedOptions, withFormerValues } from '../../../options/stored.js';
 import type { TrainKey } from '../../../options/train-options.js';
 import { LocalSgdError } from '../../../support/errors.js';
@@ -17,6 +18,8 @@ export interface Identity {
     readonly init: string;
     /** Only for a model that depends on the shape of its rows. */
     readonly shape?: string;
+    /** Only for an imported model. */
+    readonly architecture?: string;
     /** Only for a user's algorithm: its source. */
     readonly algorithm?: string;
     /** Likewise: what its first rounds compute. That follows the options and the data too, so it is compared last. */
@@ -31,6 +34,7 @@ export type Input = keyof Identity['fingerprints'];
 const INPUT_CHANGES: Readonly<Record<Input, string>> = {
   data: 'the data (data.train) has changed',
   matrix: 'the contact matrix (sync.matrix) has changed',
+  architecture: 'the network in the ONNX file (model.type) has changed',
   init: 'the starting weights (model.init) have changed',
   shape: 'the shape of the rows (data.shape) has changed',
   algorithm: 'the algorithm has changed',
@@ -80,6 +84,9 @@ export function identityOf(job: Job, dataFingerprint: string): Identity {
         job.callbacks.model && !spec.model.init ? Float64Array.of(job.parameters) : job.startingWeights(),
       ]),
       ...(isShaped && { shape: JSON.stringify(job.data.image) }),
+      ...(job.architecture.type === 'onnx' && {
+        architecture: fingerprint([Buffer.from(JSON.stringify(job.architecture))]),
+      }),
       ...(spec.chosen.fingerprint && { algorithm: spec.chosen.fingerprint }),
       ...(job.sync.traceFingerprint && { trace: job.sync.traceFingerprint }),
       ...(job.sync.privacy && { key: fingerprint([job.sync.privacy.key]) }),
@@ -136,7 +143,9 @@ function differences(job: Job, current: Identity, saved: Identity): string[] {
   if (found.length === 1 && found[0].startsWith('rounds '))
     return [`${found[0]}, which a cosine schedule cannot follow`];
   // A changed option explains a changed fingerprint, so the input is named only where no option is.
-  return found.length === 0 && input ? [INPUT_CHANGES[input]] : found;
+  if (found.length > 0 || !input) return found;
+  const startsFromFile = isOnnxPath(job.spec.model.type) && !job.spec.model.init;
+  return [INPUT_CHANGES[input === 'init' && startsFromFile ? 'architecture' : input]];
 }
 
 export function runMismatchError(where: string, problem: string, advice: string): LocalSgdError {
@@ -175,7 +184,8 @@ export function contradictionIn(
     if (key === 'eval.every' || (isInputKey(key) && !current)) continue;
     const allowed = [truth, ...(current ? [current.resolved[key]] : [])].map(optionText);
     // A user's algorithm is given by its path, which may change, and resolved to its name.
-    const isPath = isInputKey(key) || (key === 'algorithm' && definition !== undefined);
+    const isPath =
+      isInputKey(key) || isOnnxPath(given[key]) || (key === 'algorithm' && definition !== undefined);
     const isGivenAsResolved = current && key in given && given[key] !== 'auto' && !isPath;
     const stated = [
       resolved[key],
