@@ -13,16 +13,23 @@ function exported(job, dynamo) {
 
 function besideBuiltIn(title, job) {
   const imported = [true, false].flatMap((dynamo) => {
-    const [own, { name, time }] = [{ ...job, onnx: exported(job, dynamo) }, ours(`from the ${dynamo ? 'newer' : 'older'} exporter`)];
+    const [own, { name, time }] = [
+      { ...job, onnx: exported(job, dynamo) },
+      ours(`from the ${dynamo ? 'newer' : 'older'} exporter`),
+    ];
     return own.onnx ? { name, time: () => time(own) } : [];
   });
   const entries = contest(job, [ours('built in'), ...imported]);
   printContest(title, entries, 'rows/s', `loss at round ${job.checkRounds}`);
-  for (const { name, rate } of entries.slice(1)) console.log(`${title} ${name}: ${times(rate / entries[0].rate)} the built-in one.\n`);
+  for (const { name, rate } of entries.slice(1))
+    console.log(`${title} ${name}: ${times(rate / entries[0].rate)} the built-in one.\n`);
 }
 
 export function timeOnnx() {
-  const [cnn, resnet20] = ['cnn', 'resnet20'].map((name) => ({ ...NETWORK_JOBS[name](scratch), seconds: SECONDS }));
+  const [cnn, resnet20] = ['cnn', 'resnet20'].map((name) => ({
+    ...NETWORK_JOBS[name](scratch),
+    seconds: SECONDS,
+  }));
   besideBuiltIn('cnn', cnn);
   besideBuiltIn('resnet20', resnet20);
   besideBuiltIn('resnet20, batch norm', { ...resnet20, norm: 'batch' });

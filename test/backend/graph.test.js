@@ -184,6 +184,14 @@ const FAMILIES = {
       conv(d, axes, { ...anyWindow(d, axes), groups, channels: groups }),
     ],
   ],
+  'convolution of small images': [
+    [1, 2],
+    (d, axes) => [
+      stem(d, axes, d.pick(16, 32, 80), { kernel: 1 }),
+      conv(d, axes, { ...anyWindow(d, axes), dilation: 1, channels: d.pick(3, 16, 50) }),
+    ],
+    (d, axes) => [16, ...Array.from({ length: axes }, () => d.from(1, 4))],
+  ],
   'shared tensors': [
     [0, 1, 2],
     (d, axes, channels = d.channels()) => {
@@ -325,7 +333,7 @@ function withSharedTensors({ layers, ...rest }, given) {
 function drawModel(d, family) {
   const [axesOf, layersOf, inputOf] = family;
   const axes = d.pick(...axesOf);
-  const input = inputOf?.(d) ?? [
+  const input = inputOf?.(d, axes) ?? [
     d.pick(1, 2, 3, 4, 16),
     ...Array.from({ length: axes }, () => d.from(2, axes === 1 ? 19 : 7)),
   ];
@@ -383,7 +391,9 @@ function drawCase(d, family, isWeighted) {
   }
   // The large batch spans several blocks.
   const batchSize =
-    shape.operations.every((op) => op.shape.length === 1) && d.chance(0.4) ? 70 : d.from(3, 5);
+    shape.operations.every((op) => op.shape.slice(1).every((size) => size === 1)) && d.chance(0.4)
+      ? 70
+      : d.from(3, 5);
   const pixelValues = Float32Array.from({ length: 256 * input[0] }, () => d.normal());
   const pixels = inputs / input[0];
   const classWeights =

@@ -121,11 +121,11 @@ class Direct {
     }
   }
 
- private:
   float* stripOf(int group, size_t first) const {
     return strips_ + group * groupSize_ + first * p_.runs * p_.runLength;
   }
 
+ private:
   const Patches& p_;
   float* const strips_;
   const size_t groupSize_;

@@ -2,6 +2,7 @@
 // pooling that is fused into it. It picks among the methods in ../conv, by its shapes alone.
 #pragma once
 
+#include "../conv/batched.h"
 #include "../conv/depthwise.h"
 #include "../conv/listed.h"
 #include "../conv/winograd.h"
@@ -53,16 +54,18 @@ class Conv {
   // A method that is not used takes its places from `unused`.
   struct Memory {
     Patches patches;
-    bool usesWinograd;
+    bool usesWinograd, usesBatched;
     Places prepared{}, workspace{}, unused{};
     size_t biases, sums;
     DirectPlaces direct;
     ListedPlaces listed;
     WinogradPlaces winograd;
+    BatchedPlaces batched;
 
     explicit Memory(const Operation& op)
         : patches(op),
           usesWinograd(suitsWinograd(patches)),
+          usesBatched(!usesWinograd && !hasFusedPool(op) && suitsBatched(patches)),
           biases(prepared.take(patches.groups * paddedTo(patches.outputs))),
           sums(workspace.take(hasFusedPool(op) || patches.groups > 1
                                   ? patches.pixels * paddedTo(patches.outputs)
@@ -70,7 +73,8 @@ class Conv {
           direct(patches, prepared, workspace),
           listed(patches, op.output.size, hasFusedPool(op) ? prepared : unused,
                  hasFusedPool(op) ? workspace : unused),
-          winograd(patches, usesWinograd ? prepared : unused, usesWinograd ? workspace : unused) {}
+          winograd(patches, usesWinograd ? prepared : unused, usesWinograd ? workspace : unused),
+          batched(patches, usesBatched ? workspace : unused) {}
   };
 
   Conv(const Operation& op, const Pass& pass)
@@ -83,6 +87,8 @@ class Conv {
         direct_(p_, at_.direct, prepared_) {}
 
   Listed listed() const { return Listed(p_, direct_, at_.listed, prepared_, workspace_); }
+
+  Batched batched() const { return Batched(op_, pass_, p_, at_.batched); }
 
   template <class Use>
   void withWinograd(Use use) const {
@@ -106,8 +112,9 @@ class Conv {
     const float* bias = pass_.tensor(op_, kBias);
     for (int group = 0; group < p_.groups; ++group) {
       if (bias) copy(biasOf(group), bias + group * p_.outputs, p_.outputs);
-      if (!at_.usesWinograd) direct_.prepare(group, weightsOf(group));
+      if (!at_.usesWinograd && !at_.usesBatched) direct_.prepare(group, weightsOf(group));
     }
+    if (at_.usesBatched) return batched().prepare(direct_);
     if (at_.usesWinograd) withWinograd([&](const auto& method) { method.prepare(weightsOf(0)); });
     direct_.writeTables();
     if (hasFusedPool(op_)) listed().writeTables();
@@ -121,6 +128,7 @@ class Conv {
 
   void forward() const {
     const Value& output = op_.output;
+    if (at_.usesBatched) return batched().forward(direct_, biasOf(0));
     if (at_.usesWinograd && !hasFusedPool(op_))
       return forwardByWinograd(0, pass_.rows, pass_.values(output));
     if (!at_.usesWinograd) clearStaging();
@@ -146,6 +154,11 @@ class Conv {
     float* gradient = pass_.gradient(op_, kWeight);
     const Range channels = gradient ? part.of(op_.output.channels) : Range{};
     const Range rows = op_.inputs[0].hasErrors ? part.of(pass_.rows) : Range{};
+    if (at_.usesBatched) {
+      if (rows.size() > 0) batched().passErrorsDown(rows);
+      if (channels.size() > 0) batched().addGradient(channels, gradient);
+      return;
+    }
     clearStaging();
     for (size_t row = 0; row < pass_.rows; ++row) {
       for (size_t group = 0, first = 0; group < size_t(p_.groups); ++group, first += p_.outputs) {
