@@ -35,6 +35,10 @@ const CASES = {
   'cnn, with momentum': { data: image, model: { type: 'cnn' }, local: MOMENTUM },
   resnet20: { data: { ...image, augment: 'crop:2,flip' }, model: { type: 'resnet20' } },
   'resnet20 with batch norm': { data: image, model: { type: 'resnet20', norm: 'batch' } },
+  'small images with many channels': {
+    data: image,
+    model: { hidden: [conv(64, { stride: 4 }), conv(96, { stride: 2 }), conv(96, { groups: 96 }), conv(50)] },
+  },
   'the other operations': {
     data: image,
     model: {

@@ -6,6 +6,7 @@ import test from 'ava';
 import { OPEN_MPI_DEFAULTS } from '../../dist/cli/mpi/launch.js';
 // Without MPI, this import adds a skipped test that says so, or a failing one in CI.
 import { MPIS, startProgram } from '../cluster/mpi.js';
+import { python, withPython } from '../data/support.js';
 import { bin, root, scratch } from '../support/command.js';
 import { argumentsIn, blocksOf, isSameLine, PAGES, textOf } from './pages.js';
 
@@ -18,11 +19,12 @@ const linesOf = (text) => text.split('\n').filter((line) => line.trim());
 /** A bundled set stands in for the one that would be downloaded. */
 const offline = (text) => text.replace(/\bmnist\b(?!\.)/g, 'digits');
 
-/** A project that has installed the package, with `localsgd`, `node` and `mpiexec` on its PATH. */
+/** A project that has installed the package, with `localsgd`, `node`, `python` and `mpiexec` on its PATH. */
 function project(t) {
   const programs = {
     localsgd: `'${process.execPath}' '${bin}'`,
     node: `'${process.execPath}'`,
+    python: `'${python}'`,
     ...(mpi && { mpiexec: `'${mpi.launcher}'` }),
   };
   const path = scratch(t);
@@ -107,7 +109,10 @@ async function follow(t, page, blocks) {
 function faultsOf(blocks) {
   return blocks.flatMap(({ kind, line, name }, index) => {
     if (kind === 'unmarked') return `line ${line}: neither run nor marked <!-- not run: REASON -->`;
-    const uses = (later) => later.source.includes(name.split('/')[0]);
+    const uses = (later) =>
+      later.source.includes(
+        name.split('/')[0].replace(/^(.*)\.py$/, later.language === 'python' ? 'from $1 import' : '$&'),
+      );
     if (kind === 'file' && !blocks.slice(index + 1).some(uses)) return `line ${line}: no block uses ${name}`;
     return [];
   });
@@ -119,7 +124,9 @@ for (const page of PAGES) {
   const [run, rehearsed] = [blocks.filter(isRun).length, blocks.flatMap(rehearsalsOf).length];
   const exempt = blocks.filter(({ kind }) => kind === 'exempt').length;
   // One page at a time, since each command takes all cores.
-  test.serial(`${page}: ${run} run, ${exempt} exempt, flags checked in ${rehearsed}`, async (t) => {
+  const needsPython = blocks.some(({ kind, language }) => kind === 'file' && language === 'python');
+  const declare = needsPython ? withPython(test.serial, 'onnxscript, onnxruntime, sklearn') : test.serial;
+  declare(`${page}: ${run} run, ${exempt} exempt, flags checked in ${rehearsed}`, async (t) => {
     t.deepEqual(faultsOf(blocks), []);
     await follow(t, page, blocks);
   });

@@ -83,6 +83,10 @@ class Cnn(nn.Module):
         return self.fc2(torch.relu(self.fc1(x.view(x.size(0), -1))))
 
 
+def dropping():
+    return nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Dropout(0.3), nn.Linear(4, CLASSES))
+
+
 def densenet():
     return torchvision.models.DenseNet(growth_rate=3, block_config=(2, 2), num_init_features=6, bn_size=2, num_classes=CLASSES)
 
@@ -132,6 +136,7 @@ NETWORKS = {
     "tied": (Tied, (8,)),
     "signal": (Signal, (2, 24)),
     "cnn": (Cnn, (121,)),
+    "dropping": (dropping, (5,)),
     "densenet": (densenet, (3, 16, 16)),
     "separable": (Separable, (3, 8, 8)),
     "convnext": (convnext, (3, 16, 16)),

@@ -67,6 +67,15 @@ const CASES = [
     exports: [older(17, 'free'), newer(2)],
     isLarge: true,
   },
+  // Its draws differ from PyTorch's, so it is not trained here.
+  {
+    network: 'dropping',
+    rounds: 0,
+    exports: [
+      ...[older(11, 2), older(18, 2), newer(2)].map((how) => ({ ...how, keepsDropout: true })),
+      newer(2),
+    ],
+  },
 ].map((each, index) => ({
   ...{
     ends: 'logits',
@@ -138,6 +147,23 @@ async function assertChanges(t, { folder }, path, limit, about) {
     t.true(error <= allowed, `${about}: ${name} is off by ${error} of ${sizeOf(expected)}`);
   }
 }
+
+withTorch(
+  "the manual's calls keep a dropout and a batch norm, and a warning tells if the dropout is lost",
+  async (t) => {
+    referenceFor(0);
+    const each = CASES.at(-1);
+    for (const [index, { keepsDropout }] of each.exports.entries()) {
+      const { summary, model } = await trainCase('js', each, index, 0);
+      const kept = model.contents.architecture.layers.map(({ type, settings }) => settings.rate ?? type);
+      t.deepEqual(kept, ['fc', 'batchNorm', ...(keepsDropout ? [0.3] : []), 'fc']);
+      t.is(
+        summary.warnings.some((text) => text.includes("left out the module's dropout")),
+        !keepsDropout,
+      );
+    }
+  },
+);
 
 test.after.always(() => rmSync(folders, { recursive: true }));
 

@@ -84,6 +84,10 @@ const REFUSALS = {
     after(['y = Add h /c'], [floats('/c', [4, 10])], { input: [4, 64] }),
     /the Add "node y" mixes the rows/,
   ],
+  'a weight for each row of a batch': [
+    after(['y = Add h b.bias'], [floats('b.bias', [4, 10])], { input: [4, 64] }),
+    /a weight of \[4,10\], with a part for each row/,
+  ],
   'a division by the batch size': [
     after([node('s = Shape h', { end: 1 }), node('f = Cast s', { to: 1 }), 'y = Div h f']),
     /a row's outputs depend on the size of its batch/,

@@ -3,7 +3,7 @@ import { copyFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from
 import { join } from 'node:path';
 import test from 'ava';
 import { loadModel, sweep, train } from 'localsgd';
-import { assertRefused, command, readTensors, root, scratch } from '../support/command.js';
+import { assertRefused, command, readJson, readTensors, root, scratch } from '../support/command.js';
 import { assertClose } from '../support/numbers.js';
 import { pictureRun, pictures } from '../support/pictures.js';
 import { jobOf } from '../support/sites.js';
@@ -251,14 +251,13 @@ test('a sweep compares files that lay the rows out differently', async (t) => {
     nodes: ['c = Conv x k', node('y = ReduceMean c axes', { keepdims: 0 })],
   });
   const types = [written(t, mlp()), written(t, image)];
+  const output = join(scratch(t), 'sweep');
   const { seed: _, ...options } = DIGITS;
-  const { combinations } = await sweep(
-    { ...options, output: join(scratch(t), 'sweep') },
-    { grid: { 'model.type': types }, seeds: [2] },
-  );
+  const { combinations } = await sweep({ ...options, output }, { grid: { 'model.type': types }, seeds: [2] });
   for (const type of types) {
     const { summary } = await train({ ...DIGITS, model: { type } });
-    t.is(combinations.find((row) => row.options['model.type'] === type).runs[0].trainLoss, summary.trainLoss);
+    const { folder } = combinations.find((row) => row.options['model.type'] === type);
+    t.is(readJson(output, folder, 'seed-2/summary.json').trainLoss, summary.trainLoss);
   }
 });
 

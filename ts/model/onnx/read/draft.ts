@@ -24,6 +24,7 @@ export class Draft {
   /** The name of the node that is being read. */
   name = '';
   private readonly path: string;
+  private readonly merged = new Map<string, Layer>();
   private count = 0;
   private foldable: number;
 
@@ -49,7 +50,6 @@ export class Draft {
   }
 
   add(type: string, from: readonly Layer[], given: Settings = {}, tensors: Tensors = {}): Layer {
-    if (from.length > 2) return from.reduce((a, b) => this.add(type, [a, b]));
     const kind = kindOf(type);
     const settings = readSettings(kind, given);
     const { shape, tensors: tensorShapes = {} } = kind.infer(
@@ -63,6 +63,16 @@ export class Draft {
         throw new LayerProblem(`has a ${each} of [${dims}], and needs [${needed}]`);
     }
     return this.numbered({ type, from, settings, shape, tensors, tensorShapes });
+  }
+
+  /** Joins layers two at a time. A dense block joins ever longer lists with one start, which is made only once. */
+  merge(type: 'add' | 'concat', layers: readonly Layer[]): Layer {
+    return layers.reduce((a, b) => {
+      const key = `${type} ${a.id} ${b.id}`;
+      const merged = this.merged.get(key) ?? this.add(type, [a, b]);
+      this.merged.set(key, merged);
+      return merged;
+    });
   }
 
   /** The same values, in the same order, flat or as an image. */

@@ -2,7 +2,8 @@
 
 import { refuseData } from '../../../data/store/errors.js';
 import { product } from '../../../data/store/image.js';
-import { show } from '../../../support/wording.js';
+import { refuse } from '../../../support/errors.js';
+import { grouped, show } from '../../../support/wording.js';
 import type { LayerInfo, TensorInfo, TensorKind } from '../../architecture.js';
 import { LEAKY_SLOPE } from '../../layers/elementwise.js';
 import { MOST_LAYERS } from '../../layers/kinds.js';
@@ -11,6 +12,9 @@ import { refuseLayerCount } from './draft.js';
 import type { Known, NamedTensor } from './known.js';
 import type { Layer } from './layer.js';
 import { numberIn } from './values.js';
+
+/** Constants without a name are stored as JSON, in a header of at most 100 MB. */
+const MOST_LISTED_VALUES = 2 ** 21;
 
 export interface Listed {
   readonly layers: readonly LayerInfo[];
@@ -61,6 +65,7 @@ export function listLayers(path: string, output: Layer, input: Layer): Listed {
   if (tensors.has('__metadata__'))
     refuseData(`In ${path}, a tensor is named __metadata__, which safetensors reserves.`);
   const [layerName, constantName] = [namer(['input']), namer(tensors.keys())];
+  let listedValues = 0;
   const infoOf = (known: Known, layer: string): TensorInfo => {
     const { source, dims } = known;
     const { values } = source?.tensor ?? known;
@@ -79,6 +84,12 @@ export function listLayers(path: string, output: Layer, input: Layer): Listed {
       };
     }
     const listed = numberIn(known) === undefined ? values : [values[0]];
+    listedValues += listed.length;
+    if (listedValues > MOST_LISTED_VALUES)
+      refuse(
+        'TOO_LARGE',
+        `${path} has constants of more than ${grouped(MOST_LISTED_VALUES)} values that are no buffers of its module. Register them with register_buffer.`,
+      );
     return {
       name: constantName('constant'),
       shape: [product(dims)],

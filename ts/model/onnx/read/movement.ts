@@ -164,6 +164,10 @@ export function stretch(draft: Draft, value: Value, dims: Dims, shape: Shape = [
 /** One row's part of a value that was made for the whole batch, such as zeros of the input's shape. */
 function oneRowOf(draft: Draft, value: Value, { axis, lead }: BatchAxis): Value {
   const [{ dims }, { batchSize }] = [value, draft];
+  if (isKnown(value) && !isConstant(value))
+    throw new LayerProblem(
+      `has a weight of [${value.dims}], with a part for each row of a batch. Export it with a batch of one row, or with optimize=False`,
+    );
   if (!isConstant(value) || dims[axis] % (lead * batchSize) !== 0) throw mixesRows();
   const inner = product(dims.slice(axis)) / (lead * batchSize);
   const placeOf = (at: number): number => Math.floor(at / inner) * inner * batchSize + (at % inner);
@@ -236,7 +240,7 @@ export function concat(draft: Draft, values: readonly Value[], axis: number): Va
     const from = rows.map((part) =>
       areImages ? draft.shaped(part.layer, part.dims.slice(axis)) : draft.flat(part.layer),
     );
-    return { layer: draft.add('concat', from), dims, batch };
+    return { layer: draft.merge('concat', from), dims, batch };
   }
   // Along a later axis, it is the sum of the parts, each padded with zeros to the whole length.
   let start = 0;
@@ -244,7 +248,7 @@ export function concat(draft: Draft, values: readonly Value[], axis: number): Va
     start -= part.dims[axis];
     return (slice(draft, part, axis, start + part.dims[axis], dims[axis]) as Rows).layer;
   });
-  return { layer: draft.add('add', padded), dims, batch };
+  return { layer: draft.merge('add', padded), dims, batch };
 }
 
 export type PadMode = 'constant' | 'edge' | 'reflect' | 'wrap';

@@ -218,8 +218,7 @@ export function roleWarnings(
     ({ opType, metadata }) =>
       opType === 'Identity' && /\.Dropout'/.test(entryOf(metadata, 'pkg.torch.onnx.class_hierarchy') ?? ''),
   );
-  const effect =
-    'It gives the same outputs, but a batch norm that is folded away does not train as one, and load_state_dict will miss those names.';
+  const effect = 'So it may not train as the module does, and load_state_dict will miss those names.';
   return [
     lacking.length > 0 &&
       `${path} lacks the module's ${names(lacking)}, which the export has folded away unless they are unused. ${effect} To keep them, export with optimize=False.`,
