@@ -97,10 +97,9 @@ struct Operation {
   Value inputs[2], output;
   // Whether it is the first in the backward pass to add to an input's errors.
   bool clearsErrors[2];
-  Tensor tensors[kTensorKinds];
-  // Whether an earlier operation has the same tensor. Their gradients add up, and it is stepped
-  // once.
+  // Whether an earlier operation has that tensor too. Their gradients add up to one step.
   bool repeatsTensor[kTensorKinds];
+  Tensor tensors[kTensorKinds];
   Needs needs;
   // These are places in the arena, as Value::offset is. Only `gelu` keeps its sums.
   size_t savedOffset, sumsOffset;

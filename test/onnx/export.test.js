@@ -114,6 +114,20 @@ withRuntime('a table of numbers takes them as one input, with its gaps and its c
   t.deepEqual(shapes, { input: ['batch', 4] });
 });
 
+test('a warning names a column that float32 is too coarse for', async (t) => {
+  const rows = csv('kind,time,size,price', 60, (row) => [
+    'ab'[row % 2],
+    1_700_000_000 + ((row * 37) % 61),
+    900 + (row % 7),
+    row / 7,
+  ]);
+  const folder = scratch(t, { 'rows.csv': rows });
+  const { model } = await train({ ...SHORT, data: { train: join(folder, 'rows.csv') } });
+  const warnings = [];
+  await model.exportOnnx(join(folder, 'out.onnx'), { onWarning: ({ message }) => warnings.push(message) });
+  t.regex(String(warnings), /^The file takes float32, which cannot tell the values of "time" apart/);
+});
+
 function imageFile(t, sizes) {
   const next = randomSource(5);
   const bytes = indices(24 * sizes.reduce((a, b) => a * b)).map(() => Math.floor(128 + 128 * next()));

@@ -83,6 +83,19 @@ class Cnn(nn.Module):
         return self.fc2(torch.relu(self.fc1(x.view(x.size(0), -1))))
 
 
+class Ensemble(nn.Module):
+    """It ends in a clamped mean of softmaxes, and stops a gradient on the way."""
+
+    def __init__(self):
+        super().__init__()
+        self.body, self.first, self.second = nn.Linear(5, 6), nn.Linear(12, CLASSES), nn.Linear(12, CLASSES)
+
+    def forward(self, x):
+        x = functional.softplus(self.body(x), beta=2)
+        x = (x * x.detach().sigmoid()).repeat(1, 2)
+        return torch.stack([self.first(x).softmax(1), self.second(x).softmax(1)]).mean(0).clamp(1e-7, 1.0)
+
+
 def dropping():
     return nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Dropout(0.3), nn.Linear(4, CLASSES))
 
@@ -136,6 +149,7 @@ NETWORKS = {
     "tied": (Tied, (8,)),
     "signal": (Signal, (2, 24)),
     "cnn": (Cnn, (121,)),
+    "ensemble": (Ensemble, (5,)),
     "dropping": (dropping, (5,)),
     "densenet": (densenet, (3, 16, 16)),
     "separable": (Separable, (3, 8, 8)),

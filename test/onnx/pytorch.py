@@ -74,10 +74,10 @@ def export(model, rows, path, how):
         options |= {"training": mode, "do_constant_folding": False} if keeps_all else {}
         options |= {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}} if is_free else {}
     example = rows[: 2 if is_free else how["batch"]]
-    model.eval()
+    model.train(how.get("keepsDropout", False))
     for module in model.modules():
-        if isinstance(module, torch.nn.Dropout) and how.get("keepsDropout"):
-            module.train()
+        if isinstance(module, (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d)):
+            module.eval()
     # In the mode TRAINING, the export moves the module's running statistics, and writes those.
     torch.onnx.export(model, (example,), path, dynamo=how["dynamo"], verbose=False, **options)
 

@@ -67,13 +67,14 @@ const CASES = [
     exports: [older(17, 'free'), newer(2)],
     isLarge: true,
   },
+  { network: 'ensemble', ends: 'softmax', exports: [newer('free'), newer(1)] },
   // Its draws differ from PyTorch's, so it is not trained here.
   {
     network: 'dropping',
     rounds: 0,
     exports: [
       ...[older(11, 2), older(18, 2), newer(2)].map((how) => ({ ...how, keepsDropout: true })),
-      newer(2),
+      newer(3),
     ],
   },
 ].map((each, index) => ({

@@ -100,6 +100,75 @@ test('a regression keeps its final sigmoid, and its targets are then not standar
   t.true(low < 0.15 && high > 0.75 && far <= 1, `${low}, ${high}, ${far}`);
 });
 
+test('whether the targets are standardized goes by whether the outputs are bounded', async (t) => {
+  const five = node('five = Constant', { value: { t: floats('', [], [5]) } });
+  for (const [ending, isBounded] of [
+    [['s = Sigmoid sums', 'y = Mul s five'], true],
+    [['s = Relu sums', 'y = Add s five'], true],
+    [['y = Mul sums sums'], true],
+    [['s = Exp sums', 'y = Neg s'], true],
+    [['y = Mul sums five'], false],
+    [['s = Tanh sums', 'y = Add s sums'], false],
+    [['s = Softplus sums', 'y = Log s'], false],
+  ]) {
+    const model = { type: written(t, mlp({ inputs: 10, outputs: 1, ending: [five, ...ending] })) };
+    const { data } = await jobOf({ ...DIGITS, data: { train: 'diabetes' }, model });
+    t.is(data.preprocessing.targetScaling === undefined, isBounded, String(ending));
+  }
+});
+
+test('a sigmoid with more after it still gives the probability, and other bounded outputs get a warning', async (t) => {
+  const data = {
+    train: {
+      x: [
+        [0, 1],
+        [1, 0],
+        [2, 1],
+        [3, 0],
+      ],
+      y: ['a', 'b', 'a', 'b'],
+    },
+    testFraction: 0,
+  };
+  const number = (name, value) => node(`${name} = Constant`, { value: { t: floats('', [], [value]) } });
+  const runWith = (ending) =>
+    train({
+      ...DIGITS,
+      nodes: 1,
+      data,
+      local: { learningRate: 0.1 },
+      model: { type: written(t, mlp({ inputs: 2, outputs: 1, ending })) },
+    });
+  const [plain, clipped] = [
+    await runWith('y = Sigmoid sums'),
+    await runWith(['s = Sigmoid sums', number('least', 1e-7), 'y = Clip s least']),
+  ];
+  assertClose(t, clipped.model.weights, plain.model.weights, 1e-5);
+  const { summary } = await runWith(['s = Sigmoid sums', number('five', 5), 'y = Mul s five']);
+  t.regex(String(summary.warnings), /lie between 0 and 5, and are taken as logits/);
+});
+
+test("the older exporter's frozen batch norm and its named exponent stay constant, with a warning", async (t) => {
+  const tensors = [
+    floats('fc.weight', [64, 10]),
+    floats('n.weight', [10]),
+    floats('n.running_mean', [10]),
+    floats('power', [], [2]),
+  ];
+  const nodes = [
+    'h = MatMul x fc.weight',
+    'c = Sub h n.running_mean',
+    'p = Pow c power',
+    'y = Mul p n.weight',
+  ];
+  const { summary } = await train({
+    ...DIGITS,
+    model: { type: written(t, onnxFile({ input: [1, 64], nodes, tensors, producerName: 'pytorch' })) },
+  });
+  t.is(summary.parameters, 640);
+  t.regex(String(summary.warnings), /"n.weight", "n.running_mean" and "power" will stay constant/);
+});
+
 function withConstants(producerName) {
   const tensors = [
     floats('centre', [64]),

@@ -25,6 +25,8 @@ const MAPS = {
   erf: (x) => [2 * normalBelow(x * Math.SQRT2) - 1, 2 * Math.SQRT2 * density(x * Math.SQRT2)],
   abs: (x) => (x < 0 ? [-x, -1] : [x, Number(x > 0)]),
   elu: (x, a) => (x > 0 ? [x, 1] : [a * (Math.exp(x) - 1), a * Math.exp(x)]),
+  step: (x) => [x > 0 ? 1 : 0, 0],
+  detach: (x) => [x, 0],
   softplus: (x) => [Math.log(1 + Math.exp(x)), 1 - 1 / (1 + Math.exp(x))],
 };
 

@@ -51,7 +51,7 @@ export interface DataSpec extends DataOptions {
   readonly takesImages: boolean;
   /** How many outputs an imported model has. Several outputs for one target mean classes. */
   readonly modelOutputs?: number;
-  /** Whether the model ends in an activation, and so could not reach standardized targets. */
+  /** Whether the model's outputs are bounded, and so might not reach standardized targets. */
   readonly keepsTargets?: boolean;
   /** Whether nothing but the classes and the format may be fitted to the rows. */
   readonly isPrivate: boolean;

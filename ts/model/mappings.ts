@@ -13,6 +13,8 @@ export const MAP_FUNCTIONS = [
   'abs',
   'elu',
   'softplus',
+  'step',
+  'detach',
 ] as const;
 export type MapFunction = (typeof MAP_FUNCTIONS)[number];
 
@@ -33,4 +35,6 @@ export const MAPPINGS: Readonly<Record<MapFunction, { readonly value: OfValue; r
     value: (x) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x))),
     slope: (x) => 1 / (1 + Math.exp(-x)),
   },
+  step: { value: (x) => Number(x > 0), slope: () => 0 },
+  detach: { value: (x) => x, slope: () => 0 },
 };

@@ -90,10 +90,11 @@ export class Model {
   }
 
   /** Writes an ONNX file that answers raw rows as `predict` does. */
-  async exportOnnx(path: string): Promise<void> {
+  async exportOnnx(path: string, options: PredictOptions = {}): Promise<void> {
+    requireKnownKeys('exportOnnx', options, ['onWarning']);
     requirePath("An ONNX file's path", path);
     const { exportOnnx } = await import('../model/onnx/write/export.js');
-    await exportOnnx(this.contents, path);
+    await exportOnnx(this.contents, path, warnThrough(options.onWarning));
   }
 
   /** @internal */

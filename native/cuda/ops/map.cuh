@@ -22,7 +22,7 @@ struct Map : Elementwise<Map> {
            byLane([&](int i) { return mapping.slopeAt(inputs.at[i]); });
   }
 
-  Mapping mapping;
+  MapRule mapping;
 };
 
 }  // namespace localsgd::cuda

@@ -10,7 +10,7 @@ struct Map {
   static void plan(const Operation& op, Needs& needs) { needs.work = 32.0 * op.output.size; }
 
   static void forward(const Operation& op, const Pass& pass) {
-    const Mapping f(op);
+    const MapRule f(op);
     const float* inputs = pass.values(op.inputs[0]);
     float* outputs = pass.values(op.output);
     const auto map = [&](auto valueAt) LOCALSGD_INLINE_LAMBDA {
@@ -29,7 +29,7 @@ struct Map {
   }
 
   static void backward(const Operation& op, const Pass& pass) {
-    const Mapping f(op);
+    const MapRule f(op);
     const float *inputs = pass.values(op.inputs[0]), *errors = pass.errors(op.output);
     float* below = pass.errors(op.inputs[0]);
     const auto map = [&](auto slopeAt) LOCALSGD_INLINE_LAMBDA {

@@ -9,13 +9,26 @@
 namespace localsgd::LOCALSGD_ISA {
 
 // In the order of MAP_FUNCTIONS in ts/model/mappings.ts.
-enum class MapFunction : int32_t { affine, clip, power, exp, log, erf, abs, elu, softplus, count };
+enum class MapFunction : int32_t {
+  affine,
+  clip,
+  power,
+  exp,
+  log,
+  erf,
+  abs,
+  elu,
+  softplus,
+  step,
+  detach,
+  count
+};
 
-struct Mapping {
+struct MapRule {
   MapFunction function;
   float a, b;
 
-  constexpr explicit Mapping(const Operation& op)
+  constexpr explicit MapRule(const Operation& op)
       : function(static_cast<MapFunction>(int(op.settings[0]))),
         a(static_cast<float>(op.settings[1])),
         b(static_cast<float>(op.settings[2])) {}
@@ -38,6 +51,10 @@ struct Mapping {
         return x > 0 ? x : a * expm1f(x);
       case MapFunction::softplus:
         return (x > 0 ? x : 0.0f) + log1pf(expf(-fabsf(x)));
+      case MapFunction::step:
+        return x > 0;
+      case MapFunction::detach:
+        return x;
       default:
         return a * x + b;
     }
@@ -61,6 +78,9 @@ struct Mapping {
         return x > 0 ? 1.0f : a * expf(x);
       case MapFunction::softplus:
         return 1.0f / (1.0f + expf(-x));
+      case MapFunction::step:
+      case MapFunction::detach:
+        return 0;
       default:
         return a;
     }

@@ -5,7 +5,7 @@ import { absolutePath } from '../../support/files.js';
 import { show } from '../../support/wording.js';
 import type { DefineCommand } from '../define-command.js';
 import { addModel } from '../model-and-data.js';
-import { printNote } from '../terminal.js';
+import { printNote, warn } from '../terminal.js';
 
 export const define: DefineCommand = (command) => {
   const read = addModel(command);
@@ -15,7 +15,7 @@ export const define: DefineCommand = (command) => {
     const { output } = command.opts<{ output: string }>();
     if (!isOnnxPath(output)) refuse('INVALID_OPTION', `--output must end in .onnx; got ${show(output)}.`);
     const path = absolutePath(output);
-    await exportOnnx(await read(), path);
+    await exportOnnx(await read(), path, warn);
     printNote(`Wrote ${path}.`);
     return 0;
   };

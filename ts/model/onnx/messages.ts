@@ -162,6 +162,9 @@ export const MODEL: Fields = {
 /** Protocol buffers hold no more. */
 export const MOST_BYTES = 2 ** 31 - 1;
 
+/** The key under which PyTorch's newer exporter notes the call that a node came from. */
+export const TORCH_CALL = 'pkg.torch.onnx.fx_node';
+
 export function entryOf(entries: readonly Entry[], key: string): string | undefined {
   return entries.find((entry) => entry.key === key)?.value;
 }

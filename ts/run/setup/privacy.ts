@@ -89,7 +89,7 @@ export function resolvePrivacy(
   if (conflict) refuse(`${origins.place(conflict[0])}, since ${conflict[1]}. Leave one out.`);
   if (sync.buffers > 0 && spec.model.init === undefined)
     refuse(
-      'batch norm, whose statistics would come from the private rows. Use --norm group, or take them from --init.',
+      'batch norm, whose statistics would come from the private rows. Use group norm, as by --norm group, or take them from --init.',
     );
   if (budget === undefined && spec.privacy.noise === undefined)
     throw origins.error(

@@ -195,6 +195,10 @@ export function softmax(draft: Draft, value: Value, axes: Dims, isLog: boolean):
   const odds = map(draft, shifted, 'exp');
   const total = reduce(draft, odds, axes, 'sum');
   const result = isLog ? subtract(draft, shifted, map(draft, total, 'log')) : divide(draft, odds, total);
-  const fact = { is: isLog ? 'logProbabilities' : 'probabilities', of: logits.layer, by: 'softmax' } as const;
-  return noting(result, product(total.dims) === 1 ? fact : undefined, logits);
+  const fact = {
+    is: isLog ? 'logProbabilities' : 'probabilities',
+    of: logits.layer,
+    by: product(total.dims) === 1 ? 'softmax' : 'part',
+  } as const;
+  return noting(result, fact, logits);
 }

@@ -47,7 +47,8 @@ interface GeluFact {
 interface LogitsFact {
   readonly is: 'probabilities' | 'logProbabilities';
   readonly of: Layer;
-  readonly by: 'softmax' | 'sigmoid';
+  /** `part` is a softmax along only some of a row's axes. */
+  readonly by: 'softmax' | 'sigmoid' | 'part';
 }
 
 export type Fact = NormFact | GeluFact | LogitsFact;

@@ -4,24 +4,23 @@ import { refuseData } from '../../../data/store/errors.js';
 import { product, shapeText, storedSizes } from '../../../data/store/image.js';
 import { LocalSgdError, refuse } from '../../../support/errors.js';
 import type { Warn } from '../../../support/warnings.js';
-import { counted, listed, show } from '../../../support/wording.js';
+import { counted, listed, rounded, show } from '../../../support/wording.js';
 import type { Architecture, Loss, Shape } from '../../architecture.js';
 import { constantsOf, setStoredValues } from '../../parameters.js';
 import type { ModelShape } from '../../shape.js';
 import type { ModelData } from '../../spec.js';
 import { type Converted, convert } from './convert.js';
 import { type Dims, withoutOnes } from './dims.js';
+import { areProbabilities, logitsOf, type Range, rangeOf } from './ending.js';
 import { type OnnxFile, readOnnxFile } from './file.js';
 import type { Layer } from './layer.js';
-import { type Listed, layersUpTo, listLayers } from './listing.js';
+import { layersUpTo, listLayers } from './listing.js';
 import { requireOperators } from './operators/index.js';
 import { rolesOf, roleWarnings } from './roles.js';
 
 /** A graph with a free batch size is worked out for both of these. Its layers must come out the same. */
 const TRIAL_BATCHES = [2, 3];
 const MOST_COLOURS = 4;
-/** These keep an output within a range. */
-const BOUNDED = /^(tanh|sigmoid|relu|clip|exp|abs|softplus|elu|gelu)$/;
 
 /** The input's sizes for one row, and its batch size, which is 0 if that is free. */
 function inputOf({ path, input }: OnnxFile, given: Shape | undefined): { dims: Dims; batchSize: number } {
@@ -50,6 +49,7 @@ export class ImportedNetwork {
   private readonly converted: Converted;
   /** Whether a layer takes the row as an image, and not only its flat values. */
   private readonly takesImages: boolean;
+  private readonly range: Range;
   private readonly warnings: readonly string[];
 
   constructor(file: OnnxFile, givenShape: Shape | undefined) {
@@ -73,6 +73,7 @@ export class ImportedNetwork {
     this.row = row;
     this.converted = all[0];
     this.takesImages = shape.length > 1 && layersUpTo(output, draft.input).some(readsImage);
+    this.range = rangeOf(output, draft.input);
     this.warnings = roleWarnings(file, roles, trained);
   }
 
@@ -80,9 +81,7 @@ export class ImportedNetwork {
   askOf(spec: DataSpec): DataSpec {
     const { path, row, takesImages } = this;
     const { output } = this.converted;
-    const keepsTargets =
-      output.fact?.is === 'probabilities' ||
-      BOUNDED.test(String(output.settings.function ?? output.activation));
+    const keepsTargets = this.range.some(Number.isFinite);
     const asked = { ...spec, takesImages, keepsTargets, modelOutputs: product(output.shape) };
     if (spec.shape || !(takesImages || (row.length === 3 && row[0] <= MOST_COLOURS))) return asked;
     const error: DataSpec['origins']['error'] = (key, problem) =>
@@ -99,14 +98,9 @@ export class ImportedNetwork {
     const { draft, output } = this.converted;
     const [input, loss] = [this.inputFor(data), this.lossFor(data)];
     for (const warning of this.warnings) warn('OPTION', warning);
-    // A classifier's loss applies the softmax or the sigmoid itself.
-    const squashing = loss !== 'squared' && output.fact && 'by' in output.fact ? output.fact : undefined;
-    if (squashing?.by === 'sigmoid' && loss === 'softmax')
-      warn(
-        'OPTION',
-        `${this.path} ends in a sigmoid for each class. A row has one class, so a softmax takes their place.`,
-      );
-    const { layers, tensors }: Listed = listLayers(this.path, draft.flat(squashing?.of ?? output), input);
+    if (loss !== 'squared') this.warnOfEnding(loss, warn);
+    const last = loss === 'squared' ? output : logitsOf(draft, output, this.range);
+    const { layers, tensors } = listLayers(this.path, draft.flat(last), input);
     const weightsFor = ({ parameters }: ModelShape): Float32Array => {
       const weights = constantsOf(parameters);
       for (const tensor of parameters.stored)
@@ -114,6 +108,20 @@ export class ImportedNetwork {
       return weights;
     };
     return { architecture: { type: 'onnx', loss, input: input.shape, layers }, weightsFor };
+  }
+
+  private warnOfEnding(loss: Loss, warn: Warn): void {
+    const [{ path, range }, { fact }] = [this, this.converted.output];
+    if (loss === 'softmax' && fact && 'by' in fact && fact.by === 'sigmoid')
+      warn(
+        'OPTION',
+        `${path} ends in a sigmoid for each class. A row has one class, so a softmax takes their place.`,
+      );
+    else if (range[0] >= 0 && range[1] < Infinity && !areProbabilities(range))
+      warn(
+        'OPTION',
+        `The outputs of ${path} lie between 0 and ${rounded(range[1])}, and are taken as logits. If they are probabilities, end the module in their logarithm.`,
+      );
   }
 
   private inputFor({ featureCount, image, preprocessing: { table } }: ModelData): Layer {

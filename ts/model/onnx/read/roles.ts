@@ -2,7 +2,7 @@
 // module. ONNX has no such notion. PyTorch's newer exporter notes it in metadata, and for other files it is inferred.
 import { listed, show } from '../../../support/wording.js';
 import { transposeOf } from '../../parameters.js';
-import { entryOf, type NodeProto } from '../messages.js';
+import { entryOf, type NodeProto, TORCH_CALL } from '../messages.js';
 import type { OnnxFile } from './file.js';
 import { Known } from './known.js';
 
@@ -18,8 +18,8 @@ export interface Roles {
 }
 
 type Role = 'parameter' | 'buffer' | 'constant';
-/** How a node takes an initializer. `scaling` is arithmetic on rows that no weight has touched yet. */
-type Use = 'product' | 'norm' | 'statistic' | 'setting' | 'scaling' | 'other';
+/** How a node takes an initializer. `affine` is a norm's tensor or a product's bias, and `scaling` is arithmetic on rows that no weight has touched yet. */
+type Use = 'product' | 'affine' | 'statistic' | 'setting' | 'scaling' | 'other';
 
 const VIEWS = /^(Identity|Transpose|Reshape|Squeeze|Unsqueeze|Flatten|Cast|CastLike|Expand)$/;
 const PRODUCTS = /^(Conv|Gemm|MatMul|PRelu)$/;
@@ -45,8 +45,9 @@ function usesOf({ nodes, input }: OnnxFile, initializers: ReadonlyMap<string, Kn
     const isNorm = opType.endsWith('Normalization');
     const isRaw = inputs.some((name) => raw.has(name)) && !isNorm && !PRODUCTS.test(opType);
     const useAt = (index: number): Use => {
-      if (PRODUCTS.test(opType) || (opType === 'Add' && sums.has(inputs[1 - index]))) return 'product';
-      if (isNorm && index > 0) return index > 2 ? 'statistic' : 'norm';
+      if (PRODUCTS.test(opType)) return 'product';
+      if (opType === 'Add' && sums.has(inputs[1 - index])) return 'affine';
+      if (isNorm && index > 0) return index > 2 ? 'statistic' : 'affine';
       if (index > 0 && /^(Pow|Clip|Dropout|Pad)$/.test(opType)) return 'setting';
       return isRaw && /^(Sub|Div|Mul)$/.test(opType) ? 'scaling' : 'other';
     };
@@ -78,8 +79,15 @@ function inferRoles(file: OnnxFile): Roles {
   const roleOf = (name: string, { values: { length } }: Known): Role => {
     const has = (use: Use): boolean => uses.get(name)?.has(use) ?? false;
     if (has('statistic')) return 'buffer';
-    if (has('setting') || (CONSTANT_NAME.test(name) && !has('product'))) return 'constant';
-    const isWeight = has('product') || has('norm');
+    if (CONSTANT_NAME.test(name) && !has('product')) return 'constant';
+    // A frozen batch norm spells its arithmetic out, and its weight and its bias are buffers too.
+    const isFrozenNorm =
+      uses.get(name.replace(/(weight|bias)$/, 'running_mean'))?.has('other') && PARAMETER_NAME.test(name);
+    if (has('setting') || isFrozenNorm) {
+      if (isModule && !isMadeUp(name)) guessed.add(name);
+      return isModule && !isMadeUp(name) ? 'buffer' : 'constant';
+    }
+    const isWeight = has('product') || has('affine');
     if (PARAMETER_NAME.test(name) || producer === 'localsgd' || (isWeight && (!isModule || isMadeUp(name))))
       return 'parameter';
     if (length === 1 && !isModule) return 'constant';
@@ -132,9 +140,7 @@ function restoredInputs(
   placeholders: ReadonlyMap<string, Placeholder>,
 ): Map<number, Known> {
   const [, aten = '', args = ''] =
-    /target=torch\.ops\.aten\.(\w+)[^(]*\(args = (.*)/.exec(
-      entryOf(metadata, 'pkg.torch.onnx.fx_node') ?? '',
-    ) ?? [];
+    /target=torch\.ops\.aten\.(\w+)[^(]*\(args = (.*)/.exec(entryOf(metadata, TORCH_CALL) ?? '') ?? [];
   const given = Array.from(args.matchAll(/%(\w+)/g), ([, name]) => placeholders.get(name) ?? []).flat();
   const indices = [...input.keys()].filter((index) => initializers.get(input[index])?.isInteger === false);
   // These calls become several nodes, of which the sum has the bias.
@@ -221,13 +227,13 @@ export function roleWarnings(
   const effect = 'So it may not train as the module does, and load_state_dict will miss those names.';
   return [
     lacking.length > 0 &&
-      `${path} lacks the module's ${names(lacking)}, which the export has folded away unless they are unused. ${effect} To keep them, export with optimize=False.`,
+      `${path} lacks the module's ${names(lacking)}, which the export has folded away unless they are unused or tied to others. ${effect} To keep them, export with optimize=False.`,
     madeUp.length > 0 &&
       `In ${path}, the export has folded some of the module's weights into ${names(madeUp)}. ${effect} To keep them, export with do_constant_folding=False.`,
     guessed.size > 0 &&
       `${path} does not tell parameters from buffers, so ${[taken.length > 0 && `${names(taken)} will be trained`, kept.length > 0 && `${names(kept)} will stay constant`].filter(Boolean).join(', and ')}. If that is wrong, pass --freeze, or export with dynamo=True, which tells.`,
     dropped.length > 0 &&
-      `The export of ${path} has left out the module's dropout. To keep it, call train() on each Dropout before the export.`,
+      `The export of ${path} has left out the module's dropout. To keep it, export in training mode, with only the batch norms in eval mode.`,
     graph.output.length > 1 &&
       `${path} has ${graph.output.length} outputs, and only the first, ${show(graph.output[0].name)}, is trained.`,
   ].filter((text) => text !== false);

@@ -46,6 +46,6 @@ export function batchOf(value: Value): BatchAxis | undefined {
 
 export function mixesRows(): LayerProblem {
   return new LayerProblem(
-    'mixes the rows of a batch, which only a batch norm may do. The first axis of the input must be the batch',
+    'mixes the rows of a batch, which only a batch norm with running statistics may do. The first axis of the input must be the batch',
   );
 }

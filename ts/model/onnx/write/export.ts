@@ -1,10 +1,11 @@
 // A trained model as an ONNX file that answers raw rows; docs/guides/onnx.md describes it.
-import type { Preprocessing } from '../../../data/preprocess/preprocessing.js';
+import { inputsOf, type Preprocessing } from '../../../data/preprocess/preprocessing.js';
 import { refuse } from '../../../support/errors.js';
 import { FileKinds } from '../../../support/file-kinds.js';
 import { writeOutput } from '../../../support/output.js';
 import { packageVersion } from '../../../support/package.js';
-import { byteSize } from '../../../support/wording.js';
+import type { Warn } from '../../../support/warnings.js';
+import { byteSize, listed, show } from '../../../support/wording.js';
 import type { ModelContents } from '../../files/model-file.js';
 import { shapeOf } from '../../shape.js';
 import { DataType, MODEL, MOST_BYTES, type ModelProto } from '../messages.js';
@@ -15,6 +16,9 @@ import { writeOperations } from './operations.js';
 
 /** These are the oldest that have layer normalization, so that most runtimes open the file. */
 const [IR_VERSION, OPSET, ML_OPSET] = [8, 17, 2];
+
+/** A mean of so many deviations leaves float32 steps of about a thousandth of one. */
+const MOST_OFFSET = 1e4;
 
 function writeAnswers(
   g: GraphWriter,
@@ -68,6 +72,23 @@ function encodeOnnx({ architecture, preprocessing, weights }: ModelContents): Ui
   return chunks;
 }
 
-export async function exportOnnx(model: ModelContents, path: string): Promise<void> {
+/** Warns of columns whose values lie so far from 0, for their spread, that float32 rounds them to a few steps. */
+function warnOfRounding({ table, featureScaling: scaling }: Preprocessing, warn: Warn): void {
+  const names = table?.features.flatMap((feature) =>
+    Array(inputsOf([feature])).fill(table.columns[feature.column]),
+  );
+  const coarse =
+    scaling?.mean.flatMap((mean, at) =>
+      Math.abs(mean) > MOST_OFFSET * scaling.scale[at] ? show(names?.[at] ?? at) : [],
+    ) ?? [];
+  if (coarse.length > 0)
+    warn(
+      'DATA',
+      `The file takes float32, which cannot tell the values of ${listed(coarse, 'and', 4)} apart well, so its answers may differ from predict's. Subtract an offset from them, and train again.`,
+    );
+}
+
+export async function exportOnnx(model: ModelContents, path: string, warn: Warn): Promise<void> {
+  warnOfRounding(model.preprocessing, warn);
   await writeOutput({ path, kind: FileKinds.onnx }, [Buffer.concat(encodeOnnx(model))]);
 }

@@ -5,6 +5,7 @@ import { MAP_FUNCTIONS, type MapFunction } from '../../mappings.js';
 import { MOST_AXES, type Operation, type OperationKind, windowOf } from '../../operations.js';
 import { type Parameter, storedValuesOf } from '../../parameters.js';
 import { type ModelShape, valueShape } from '../../shape.js';
+import { DataType } from '../messages.js';
 import type { Attributes, GraphWriter } from './graph.js';
 
 interface Step extends Omit<Operation, 'inputs'> {
@@ -58,6 +59,8 @@ const MAPS: Readonly<Record<MapFunction, (g: GraphWriter, x: string, a: number, 
   erf: (g, x) => g.node('Erf', [x]),
   abs: (g, x) => g.node('Abs', [x]),
   elu: (g, x, a) => g.node('Elu', [x], { alpha: { f: a } }),
+  step: (g, x) => g.node('Cast', [g.node('Greater', [x, g.float(0)])], { to: DataType.float }),
+  detach: (_, x) => x,
   softplus: (g, x) => g.node('Softplus', [x]),
 };
 

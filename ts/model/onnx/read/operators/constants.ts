@@ -11,7 +11,7 @@ function integers(values: readonly number[]): Known {
 }
 
 /** An operator of `count` constants, whose result has the type of the last, or is a truth value. */
-function folding(
+export function folding(
   count: number,
   of: (...numbers: number[]) => number | boolean,
   isTest: boolean = false,
@@ -65,14 +65,6 @@ export const CONSTANT_OPERATORS: Operators = {
   Floor: folding(1, Math.floor),
   Ceil: folding(1, Math.ceil),
   Equal: folding(2, (a, b) => a === b, true),
-  Less: folding(2, (a, b) => a < b, true),
-  LessOrEqual: folding(2, (a, b) => a <= b, true),
-  Greater: folding(2, (a, b) => a > b, true),
-  GreaterOrEqual: folding(2, (a, b) => a >= b, true),
-  Not: folding(1, (a) => !a),
-  And: folding(2, (a, b) => a && b),
-  Or: folding(2, (a, b) => a || b),
-  Where: folding(3, (condition, a, b) => (condition ? a : b)),
 };
 
 /** These take any value, and give a constant. */

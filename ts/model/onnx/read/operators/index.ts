@@ -6,6 +6,7 @@ import type { OnnxFile } from '../file.js';
 import type { Operator } from './call.js';
 import { CONSTANT_OPERATORS, SHAPE_OPERATORS } from './constants.js';
 import { LAYOUT_OPERATORS } from './layout.js';
+import { LOGIC_OPERATORS } from './logic.js';
 import { MATH_OPERATORS } from './math.js';
 import { NORM_OPERATORS } from './norms.js';
 import { WINDOW_OPERATORS } from './windows.js';
@@ -15,6 +16,7 @@ export const OPERATORS: ReadonlyMap<string, Operator> = new Map(
     ...WINDOW_OPERATORS,
     ...NORM_OPERATORS,
     ...MATH_OPERATORS,
+    ...LOGIC_OPERATORS,
     ...LAYOUT_OPERATORS,
     ...SHAPE_OPERATORS,
     ...CONSTANT_OPERATORS,

@@ -2,8 +2,8 @@
 import { product } from '../../../../data/store/image.js';
 import { range, sum } from '../../../../support/numbers.js';
 import { LayerProblem } from '../../../layers/kind.js';
-import { DataType, isFloatType } from '../../messages.js';
-import { axesFrom, foldAll } from '../arithmetic.js';
+import { DataType, entryOf, isFloatType, TORCH_CALL } from '../../messages.js';
+import { axesFrom, foldAll, map } from '../arithmetic.js';
 import { axisIn, broadcastDims, requireDims } from '../dims.js';
 import { concat, expand, pad, reshape, slice, transpose } from '../movement.js';
 import { isConstant, isKnown, type Value } from '../values.js';
@@ -61,7 +61,11 @@ function gather(call: Call): Value {
 }
 
 export const LAYOUT_OPERATORS: Operators = {
-  Identity: ({ x }) => x,
+  Identity({ draft, node, x }) {
+    // ONNX has no gradients, but PyTorch's newer exporter notes the call.
+    const isDetached = /target=torch\.ops\.aten\.detach/.test(entryOf(node.metadata, TORCH_CALL) ?? '');
+    return isDetached && !isConstant(x) ? map(draft, x, 'detach') : x;
+  },
   Cast: (call) => cast(call, call.required('to')[0]),
   CastLike(call) {
     const like = call.input(1);
@@ -110,6 +114,21 @@ export const LAYOUT_OPERATORS: Operators = {
       requireDims(broadcastDims([call.dims, requireDims(call.required('shape', 1))])),
     ),
   Concat: (call) => concat(call.draft, call.inputs, call.axis(Number.NaN)),
+  Tile(call) {
+    const [{ draft, x }, repeats] = [call, call.required('repeats', 1)];
+    if (repeats.length !== x.dims.length || repeats.some((count) => count < 1))
+      throw new LayerProblem(`cannot repeat [${call.dims}] by [${repeats}]`);
+    return repeats.reduce((value: Value, count, axis) => {
+      const dims = draft.dimsOf(value);
+      const [outer, inner] = [dims.slice(0, axis), product(dims.slice(axis))];
+      const copies = expand(
+        draft,
+        reshape(draft, value, [...outer, 1, inner]),
+        requireDims([...outer, count, inner]),
+      );
+      return reshape(draft, copies, dims.with(axis, dims[axis] * count));
+    }, x);
+  },
   Gather: gather,
   Slice(call) {
     const [starts, ends, steps] = [

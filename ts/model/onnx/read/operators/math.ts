@@ -1,6 +1,7 @@
 // The operators of arithmetic, activations and reductions. Those that have no layer are made of those that do.
 import { LARGEST_NUMBER } from '../../../../data/store/cells.js';
 import type { Activation } from '../../../architecture.js';
+import { LayerProblem } from '../../../layers/kind.js';
 import type { MapFunction } from '../../../mappings.js';
 import {
   activate,
@@ -124,6 +125,12 @@ export const MATH_OPERATORS: Operators = {
   },
   PRelu: (call) => leaky(call.draft, call.x, call.input(1)),
   Elu: (call) => map(call.draft, call.x, 'elu', call.number('alpha', 1)),
+  Celu(call) {
+    const alpha = call.number('alpha', 1);
+    const elu = map(call.draft, map(call.draft, call.x, 'affine', 1 / alpha), 'elu', 1);
+    if (!(alpha > 0)) throw new LayerProblem('needs an alpha above 0');
+    return map(call.draft, elu, 'affine', alpha);
+  },
   Selu(call) {
     const elu = map(call.draft, call.x, 'elu', call.number('alpha', 1.6732632));
     return map(call.draft, elu, 'affine', call.number('gamma', 1.050701));
