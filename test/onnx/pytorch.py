@@ -25,25 +25,34 @@ def floats_of(model):
     return {name: tensor for name, tensor in model.state_dict().items() if tensor.is_floating_point()}
 
 
-def network_of(case):
-    """It starts as PyTorch starts it, or with no two tensors alike, so that any swap shows.
+def norms_of(model):
+    return [module for module in model.modules() if isinstance(module, (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d))]
 
-    A large network has so many ReLUs that some always lie at their kink, and PyTorch's own float32 then ends a tenth
-    or more away from its float64. So there the norms put each channel well on, well off or above 6, but for some of the first.
-    """
+
+def network_of(case):
+    """It starts as PyTorch starts it, or with no two tensors alike, so that any swap shows."""
     torch.manual_seed(case.seed)
     model, random = NETWORKS[case.network][0](), np.random.RandomState(case.seed)
-    for name, tensor in {} if case.isFresh else floats_of(model).items():
+    for tensor in [] if case.isFresh else floats_of(model).values():
         if tensor.dim() < 2:
             tensor += torch.tensor(random.uniform(-0.2, 0.2, tensor.shape)).float()
         elif not tensor.any():
             tensor += torch.tensor(random.uniform(-0.5, 0.5, tensor.shape)).float()
-    norms = [module for module in model.modules() if case.isLarge and isinstance(module, torch.nn.BatchNorm2d)]
-    for index, norm in enumerate(norms):
-        norm.weight.data /= 4 if index else 1
-        shifts = [-100, 8, *[2, 3] * 7] if index else [-30, -30, -30, 0]
-        norm.bias.data += torch.tensor(random.choice(shifts, norm.num_features))
+    # Without the statistics of real rows, a deep network gives every row the same answer.
+    if case.isLarge:
+        torch.optim.swa_utils.update_bn([torch.tensor(random.normal(size=(64, *NETWORKS[case.network][1]))).float()], model)
     return model
+
+
+def move_off_kinks(model, random):
+    """Has the norms keep their outputs well within a ReLU's slope, but for the first, which keeps a few channels as they are.
+
+    A large network has so many ReLUs that some always lie at their kink. From its usual start, two rounds of
+    MobileNetV2 in PyTorch's own float32 end a quarter or more away from its float64.
+    """
+    for index, norm in enumerate(norms_of(model)):
+        norm.weight.data /= 1.5 if index else 1
+        norm.bias.data += 3 if index else torch.tensor(random.choice([-30, -30, -30, 0], norm.num_features))
 
 
 class KinkWatch(TorchDispatchMode):
@@ -75,9 +84,8 @@ def export(model, rows, path, how):
         options |= {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}} if is_free else {}
     example = rows[: 2 if is_free else how["batch"]]
     model.train(how.get("keepsDropout", False))
-    for module in model.modules():
-        if isinstance(module, (torch.nn.BatchNorm1d, torch.nn.BatchNorm2d)):
-            module.eval()
+    for norm in norms_of(model):
+        norm.eval()
     # In the mode TRAINING, the export moves the module's running statistics, and writes those.
     torch.onnx.export(model, (example,), path, dynamo=how["dynamo"], verbose=False, **options)
 
@@ -129,9 +137,11 @@ def prepare(case):
         export(model, torch.tensor(x), folder / f"{index}.onnx", how)
 
     rows, targets = torch.tensor(x).double(), torch.tensor(y)
+    before = answers_on(case, copy.deepcopy(model).double(), rows[at:])
+    if case.isLarge:
+        move_off_kinks(model, random)
     save_file(floats_of(model), folder / "start.safetensors")
     start = copy.deepcopy(floats_of(model.double()))
-    before = answers_on(case, model, rows[at:])
     with KinkWatch() as watch:
         for _ in range(case.rounds):
             fedavg_round(case, model, rows[:at], targets[:at])

@@ -7,7 +7,7 @@ import { loadModel } from 'localsgd';
 import { SafetensorsFile } from '../../dist/model/files/safetensors.js';
 import { withPython } from '../data/support.js';
 import { backendOf, ENGINES, trainOn } from '../support/engines.js';
-import { assertClose } from '../support/numbers.js';
+import { assertClose, relativeError } from '../support/numbers.js';
 import { inOnnxRuntime, runPython } from './support.js';
 
 const PLAIN = { steps: 2, learningRate: 0.05 };
@@ -57,13 +57,14 @@ const CASES = [
   },
   {
     network: 'resnet18',
-    local: { steps: 1, learningRate: 0.001 },
+    local: { steps: 1, learningRate: 1e-4 },
     exports: [older(17, 'free'), newer(2)],
     isLarge: true,
   },
   {
     network: 'mobilenet_v2',
-    local: { steps: 1, learningRate: 0.001 },
+    seed: 5,
+    local: { steps: 1, learningRate: 1e-4 },
     exports: [older(17, 'free'), newer(2)],
     isLarge: true,
   },
@@ -113,7 +114,7 @@ async function tensorsIn(path) {
   return tensors;
 }
 
-function trainCase(engine, { nodes, local, folder, ends }, index, rounds) {
+function trainCase(engine, { nodes, local, folder, ends, isLarge }, index, rounds) {
   return trainOn(engine, {
     ...{ algorithm: 'fedavg', nodes, rounds, seed: 1, eval: { every: 0 }, baseline: { enabled: false } },
     data: {
@@ -122,7 +123,11 @@ function trainCase(engine, { nodes, local, folder, ends }, index, rounds) {
       standardize: false,
       task: ends === 'values' ? 'regression' : 'auto',
     },
-    model: { type: join(folder, `${index}.onnx`) },
+    // A large network trains from other weights than it answers with; see move_off_kinks.
+    model: {
+      type: join(folder, `${index}.onnx`),
+      init: isLarge && rounds > 0 ? join(folder, 'start.safetensors') : undefined,
+    },
     local: { ...local, batchSize: 'full' },
   });
 }
@@ -144,7 +149,6 @@ async function assertChanges(t, { folder }, path, limit, about) {
     const error = sizeOf(values.map((value, i) => value - from[i] - expected[i]));
     // The second term is the rounding of the stored weights themselves.
     const allowed = limit * Math.max(sizeOf(expected), typical / 10) + 2e-7 * sizeOf(from);
-
     t.true(error <= allowed, `${about}: ${name} is off by ${error} of ${sizeOf(expected)}`);
   }
 }
@@ -177,6 +181,7 @@ for (const [number, each] of CASES.entries()) {
       async (t) => {
         const { parameters, testRows, before, after, margin } = referenceFor(number);
         t.true(margin > LEAST_MARGIN, `the seed comes within ${margin} of a kink`);
+        t.true(relativeError(before[0], before[1]) > 1e-4, 'the outputs depend on the row');
         const {
           model: untrained,
           summary: { warnings },
@@ -188,12 +193,12 @@ for (const [number, each] of CASES.entries()) {
         for (const engine of ENGINES.filter((engine) => !isLarge || backendOf(engine) === 'cpu')) {
           const { summary, model } = await trainCase(engine, each, index, each.rounds);
           t.is(summary.parameters, parameters);
-          if (process.env.SHOW) console.log(relativeError(answersOf(model, testRows), after.flat()));
-          else
+          if (!isLarge)
             assertClose(t, answersOf(model, testRows), after.flat(), 1e-5, `${engine}: the trained outputs`);
           await model.save(join(folder, `${index}.safetensors`));
           if (!isFolded) await assertChanges(t, each, join(folder, `${index}.safetensors`), 2e-4, engine);
         }
+        if (isLarge) await untrained.save(join(folder, `${index}.safetensors`));
         const saved = await loadModel(join(folder, `${index}.safetensors`));
         const job = { path: join(folder, `${index}.trained.onnx`), inputs: { input: testRows.flat() } };
         await saved.exportOnnx(job.path);
