@@ -12,7 +12,7 @@ import type { Layer } from './layer.js';
 import { layersUpTo, unlikeTensors } from './listing.js';
 import { Call, type Operand, type Operator } from './operators/call.js';
 import { OPERATORS } from './operators/index.js';
-import type { Roles } from './roles.js';
+import type { Roles } from './roles/roles.js';
 import { isKnown, type Rows, type Value } from './values.js';
 
 export interface Converted {

@@ -1,7 +1,7 @@
 // How a network ends: the range that its outputs can lie in, and the logits that a classifier's loss takes.
 import { product } from '../../../data/store/image.js';
 import { MAPPINGS, type MapFunction } from '../../mappings.js';
-import { map, subtract } from './arithmetic.js';
+import { map, subtract } from './algebra/arithmetic.js';
 import type { Draft } from './draft.js';
 import type { Layer } from './layer.js';
 import { layersUpTo } from './listing.js';

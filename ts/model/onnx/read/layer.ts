@@ -1,4 +1,4 @@
-// A layer while a graph is read, and the facts that patterns.ts keeps of it.
+// A layer while a graph is read, and the facts that algebra/patterns.ts keeps of it.
 import type { Activation, Settings, Shape, TensorKind } from '../../architecture.js';
 import type { Span } from './dims.js';
 import type { Known } from './known.js';

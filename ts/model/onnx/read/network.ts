@@ -16,7 +16,9 @@ import { type OnnxFile, readOnnxFile } from './file.js';
 import type { Layer } from './layer.js';
 import { layersUpTo, listLayers } from './listing.js';
 import { requireOperators } from './operators/index.js';
-import { rolesOf, roleWarnings } from './roles.js';
+import { inferRoles } from './roles/inferred.js';
+import { statedRoles } from './roles/stated.js';
+import { roleWarnings } from './roles/warnings.js';
 
 /** A graph with a free batch size is worked out for both of these. Its layers must come out the same. */
 const TRIAL_BATCHES = [2, 3];
@@ -55,7 +57,7 @@ export class ImportedNetwork {
   constructor(file: OnnxFile, givenShape: Shape | undefined) {
     const { path } = file;
     requireOperators(file);
-    const [roles, { dims, batchSize }] = [rolesOf(file), inputOf(file, givenShape)];
+    const [roles, { dims, batchSize }] = [statedRoles(file) ?? inferRoles(file), inputOf(file, givenShape)];
     const row = dims.length > 1 ? dims.slice(1) : dims;
     const shape = [2, 3].includes(row.length) ? row : [product(row)];
     const all = (batchSize > 0 ? [batchSize] : TRIAL_BATCHES).map((size) =>

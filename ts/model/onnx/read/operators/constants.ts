@@ -1,7 +1,7 @@
 // The operators that work out shapes and indices. They take constants only, and are done as the file is read.
 import { product } from '../../../../data/store/image.js';
 import { LayerProblem } from '../../../layers/kind.js';
-import { foldAll } from '../arithmetic.js';
+import { foldAll } from '../algebra/arithmetic.js';
 import { constant, Known } from '../known.js';
 import { knownOf } from '../tensors.js';
 import type { Call, Operator, Operators } from './call.js';

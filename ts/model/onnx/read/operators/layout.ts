@@ -3,9 +3,9 @@ import { product } from '../../../../data/store/image.js';
 import { range, sum } from '../../../../support/numbers.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { DataType, entryOf, isFloatType, TORCH_CALL } from '../../messages.js';
-import { axesFrom, foldAll, map } from '../arithmetic.js';
+import { axesFrom, foldAll, map } from '../algebra/arithmetic.js';
+import { concat, expand, pad, reshape, slice, transpose } from '../algebra/movement.js';
 import { axisIn, broadcastDims, requireDims } from '../dims.js';
-import { concat, expand, pad, reshape, slice, transpose } from '../movement.js';
 import { isConstant, isKnown, type Value } from '../values.js';
 import type { Call, Operators } from './call.js';
 

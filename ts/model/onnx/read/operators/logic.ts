@@ -1,5 +1,5 @@
 // Comparisons and choices. Of values that are no constants, a truth value is 1 or 0, and a choice is a weighted sum.
-import { add, map, multiply, subtract } from '../arithmetic.js';
+import { add, map, multiply, subtract } from '../algebra/arithmetic.js';
 import type { Draft } from '../draft.js';
 import { isConstant, type Value } from '../values.js';
 import type { Operator, Operators } from './call.js';

@@ -15,11 +15,11 @@ import {
   reduce,
   softmax,
   subtract,
-} from '../arithmetic.js';
+} from '../algebra/arithmetic.js';
+import { asRows } from '../algebra/movement.js';
+import { matmul, swapLastAxes } from '../algebra/products.js';
 import type { Draft } from '../draft.js';
 import { constant } from '../known.js';
-import { asRows } from '../movement.js';
-import { matmul, swapLastAxes } from '../products.js';
 import { isConstant, numberIn, type Value } from '../values.js';
 import type { Call, Operator, Operators } from './call.js';
 

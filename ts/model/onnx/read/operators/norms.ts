@@ -1,10 +1,10 @@
 // The operators of normalization. A weight and a bias are applied as arithmetic, which the norm's layer then takes up.
 import { product } from '../../../../data/store/image.js';
 import { LayerProblem } from '../../../layers/kind.js';
-import { add, axesFrom, map, multiply, reduce } from '../arithmetic.js';
+import { add, axesFrom, map, multiply, reduce } from '../algebra/arithmetic.js';
+import { asRows, reshape } from '../algebra/movement.js';
+import { normalized, unitWeight } from '../algebra/norms.js';
 import { onesOf } from '../dims.js';
-import { asRows, reshape } from '../movement.js';
-import { normalized, unitWeight } from '../norms.js';
 import { isKnown, mixesRows, numberIn, type Rows, type Value } from '../values.js';
 import type { Call, Operators } from './call.js';
 import { imageOf } from './windows.js';

@@ -2,12 +2,12 @@
 import { product } from '../../../../data/store/image.js';
 import type { Shape } from '../../../architecture.js';
 import { LayerProblem } from '../../../layers/kind.js';
-import { add, axesFrom, multiply, reduce } from '../arithmetic.js';
+import { add, axesFrom, multiply, reduce } from '../algebra/arithmetic.js';
+import { asRows, type PadMode, pad, reshape } from '../algebra/movement.js';
+import { openToBias } from '../algebra/products.js';
 import { type Dims, onesOf } from '../dims.js';
 import type { Draft } from '../draft.js';
 import type { Layer } from '../layer.js';
-import { asRows, type PadMode, pad, reshape } from '../movement.js';
-import { openToBias } from '../products.js';
 import { isKnown, mixesRows, type Rows, type Value } from '../values.js';
 import type { Call, Operators } from './call.js';
 

@@ -1,13 +1,14 @@
 // Functions of each value, broadcast arithmetic, reductions and softmax.
-import { product } from '../../../data/store/image.js';
-import { range } from '../../../support/numbers.js';
-import type { Activation } from '../../architecture.js';
-import { LEAKY_SLOPE } from '../../layers/elementwise.js';
-import { MAPPINGS, type MapFunction } from '../../mappings.js';
-import { broadcastDims, type Dims, spanOf } from './dims.js';
-import type { Draft } from './draft.js';
-import type { Known } from './known.js';
-import type { Fact, Layer } from './layer.js';
+import { product } from '../../../../data/store/image.js';
+import { range } from '../../../../support/numbers.js';
+import type { Activation } from '../../../architecture.js';
+import { LEAKY_SLOPE } from '../../../layers/elementwise.js';
+import { MAPPINGS, type MapFunction } from '../../../mappings.js';
+import { broadcastDims, type Dims, spanOf } from '../dims.js';
+import type { Draft } from '../draft.js';
+import type { Known } from '../known.js';
+import type { Fact, Layer } from '../layer.js';
+import { isConstant, isKnown, mixesRows, numberIn, type Rows, type Value } from '../values.js';
 import { aligned, asRows, broadcastPlaces, reshape, stretch } from './movement.js';
 import { normalized } from './norms.js';
 import {
@@ -19,7 +20,6 @@ import {
   geluIn,
   normIn,
 } from './patterns.js';
-import { isConstant, isKnown, mixesRows, numberIn, type Rows, type Value } from './values.js';
 
 /** Works out a function of constants, with broadcasting. */
 export function foldAll(

@@ -1,13 +1,13 @@
 // Matrix products. One with a stored matrix becomes a dense layer, which takes up a bias that is added later.
-import { product } from '../../../data/store/image.js';
-import { range } from '../../../support/numbers.js';
-import { LayerProblem } from '../../layers/kind.js';
-import { broadcastDims, isSpan } from './dims.js';
-import type { Draft } from './draft.js';
-import type { Known } from './known.js';
-import type { Layer } from './layer.js';
+import { product } from '../../../../data/store/image.js';
+import { range } from '../../../../support/numbers.js';
+import { LayerProblem } from '../../../layers/kind.js';
+import { broadcastDims, isSpan } from '../dims.js';
+import type { Draft } from '../draft.js';
+import type { Known } from '../known.js';
+import type { Layer } from '../layer.js';
+import { batchOf, mixesRows, type Rows, type Value } from '../values.js';
 import { asRows, reshape, stretch, transpose, transposeLayer, withRank } from './movement.js';
-import { batchOf, mixesRows, type Rows, type Value } from './values.js';
 
 /** The layer that `make` gives with no bias, ready to be made again with one that has this length and this stride. */
 export function openToBias(

@@ -1,15 +1,15 @@
 // The operations that only move values. On a constant they are done at once, and on anything else they add layers.
-import { product } from '../../../data/store/image.js';
-import { sum } from '../../../support/numbers.js';
-import type { Shape } from '../../architecture.js';
-import { LayerProblem } from '../../layers/kind.js';
-import { transposedPlaces } from '../../operations.js';
-import { transposeOf } from '../../parameters.js';
-import { type Dims, onesOf, requireDims, withoutOnes } from './dims.js';
-import type { Draft } from './draft.js';
-import { Known } from './known.js';
-import type { Layer } from './layer.js';
-import { type BatchAxis, batchOf, isConstant, isKnown, mixesRows, type Rows, type Value } from './values.js';
+import { product } from '../../../../data/store/image.js';
+import { sum } from '../../../../support/numbers.js';
+import type { Shape } from '../../../architecture.js';
+import { LayerProblem } from '../../../layers/kind.js';
+import { transposedPlaces } from '../../../operations.js';
+import { transposeOf } from '../../../parameters.js';
+import { type Dims, onesOf, requireDims, withoutOnes } from '../dims.js';
+import type { Draft } from '../draft.js';
+import { Known } from '../known.js';
+import type { Layer } from '../layer.js';
+import { type BatchAxis, batchOf, isConstant, isKnown, mixesRows, type Rows, type Value } from '../values.js';
 
 /** A known value as a layer's output. */
 export function asRows(draft: Draft, value: Value): Rows {

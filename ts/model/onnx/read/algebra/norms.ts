@@ -1,9 +1,9 @@
 // Norms of a row's own values. They start with no weight and no bias, and take up those that later nodes apply.
-import { product } from '../../../data/store/image.js';
-import { isSpan } from './dims.js';
-import type { Draft } from './draft.js';
-import { Known } from './known.js';
-import type { Layer, Tensors } from './layer.js';
+import { product } from '../../../../data/store/image.js';
+import { isSpan } from '../dims.js';
+import type { Draft } from '../draft.js';
+import { Known } from '../known.js';
+import type { Layer, Tensors } from '../layer.js';
 
 /** The weight of a norm that has none. */
 export function unitWeight(length: number): Known {
