@@ -72,6 +72,26 @@ export function transposedPlaces(sizes: readonly number[], order: readonly numbe
   };
 }
 
+/** Stands for a place that no input fills, and is zero. */
+export const NOWHERE = -1;
+
+/** For each place in a slice, gives its place in the whole array, or NOWHERE if it lies outside the axis. */
+export function slicedPlaces(
+  length: number,
+  inner: number,
+  count: number,
+  start: number,
+  step: number,
+): (at: number) => number {
+  return (at) => {
+    const line = Math.floor(at / inner);
+    const from = start + (line % count) * step;
+    return from < 0 || from >= length
+      ? NOWHERE
+      : (Math.floor(line / count) * length + from) * inner + (at % inner);
+  };
+}
+
 /** The window of a convolution or a pooling, along one axis. */
 export interface WindowAxis {
   readonly size: number;

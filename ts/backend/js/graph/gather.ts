@@ -1,7 +1,5 @@
+import { NOWHERE } from '../../../model/operations.js';
 import type { Kernel, Pass, Wired } from './pass.js';
-
-/** Stands for a place that no input fills, and is zero. */
-export const NOWHERE = -1;
 
 /** An operation that only moves values. `sourceOf` gives the place in a row's input of each place in its output. */
 export function gathering({ inputs: [input], output }: Wired, sourceOf: (at: number) => number): Kernel {

@@ -39,11 +39,10 @@ function convertOnce(
   unfused: ReadonlySet<string>,
 ): Converted {
   const stored = sum([...file.initializers.values()].map((value) => product(value.dims)));
-  const draft = at(
-    file,
-    `input ${show(file.input.name)}`,
-    () => new Draft(file.path, requireDims(dims) && shape, batchSize, stored, unfused),
-  );
+  const draft = at(file, `input ${show(file.input.name)}`, () => {
+    requireDims(dims);
+    return new Draft(file.path, shape, batchSize, stored, unfused);
+  });
   const input: Rows = { layer: draft.input, dims, batch: batchSize > 1 ? { axis: 0, lead: 1 } : undefined };
   const values = new Map<string, Operand>([...roles.values, [file.input.name, input]]);
   for (const node of file.nodes) {

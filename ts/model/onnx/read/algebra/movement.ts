@@ -3,7 +3,7 @@ import { product } from '../../../../data/store/image.js';
 import { sum } from '../../../../support/numbers.js';
 import type { Shape } from '../../../architecture.js';
 import { LayerProblem } from '../../../layers/kind.js';
-import { transposedPlaces } from '../../../operations.js';
+import { NOWHERE, slicedPlaces, transposedPlaces } from '../../../operations.js';
 import { transposeOf } from '../../../parameters.js';
 import { type Dims, onesOf, requireDims, withoutOnes } from '../dims.js';
 import type { Draft } from '../draft.js';
@@ -110,12 +110,10 @@ export function slice(
     value.dims.with(axis, count),
   ];
   if (isConstant(value) || count === 0) {
+    const placeOf = slicedPlaces(length, inner, count, start, step);
     return draft.fold(dims, isKnown(value) && value.isInteger, (at) => {
-      const line = Math.floor(at / inner);
-      const from = start + (line % count) * step;
-      return from < 0 || from >= length
-        ? 0
-        : (value as Known).values[(Math.floor(line / count) * length + from) * inner + (at % inner)];
+      const from = placeOf(at);
+      return from === NOWHERE ? 0 : (value as Known).values[from];
     });
   }
   const { layer, batch } = asRows(draft, value);

@@ -24,22 +24,23 @@ export function inferRoles(file: OnnxFile): Roles {
   const isModule = producer === 'pytorch';
   const roleOf = (name: string, { values: { length } }: Known): Role => {
     const has = (use: Use): boolean => uses.get(name)?.has(use) ?? false;
+    const isInStateDict = isModule && !isMadeUp(name);
     if (has('statistic')) return 'buffer';
     if (CONSTANT_NAME.test(name) && !has('product')) return 'constant';
     // A frozen batch norm spells its arithmetic out, and its weight and its bias are buffers too.
     const isFrozenNorm =
       uses.get(name.replace(/(weight|bias)$/, 'running_mean'))?.has('other') && PARAMETER_NAME.test(name);
     if (has('setting') || isFrozenNorm) {
-      if (isModule && !isMadeUp(name)) guessed.add(name);
-      return isModule && !isMadeUp(name) ? 'buffer' : 'constant';
+      if (isInStateDict) guessed.add(name);
+      return isInStateDict ? 'buffer' : 'constant';
     }
     const isWeight = has('product') || has('affine');
-    if (PARAMETER_NAME.test(name) || producer === 'localsgd' || (isWeight && (!isModule || isMadeUp(name))))
+    if (PARAMETER_NAME.test(name) || producer === 'localsgd' || (isWeight && !isInStateDict))
       return 'parameter';
     if (length === 1 && !isModule) return 'constant';
     if (!isMadeUp(name)) guessed.add(name);
     if (isWeight || !(has('scaling') || BUFFER_NAME.test(name))) return 'parameter';
-    return isModule && !isMadeUp(name) ? 'buffer' : 'constant';
+    return isInStateDict ? 'buffer' : 'constant';
   };
   for (const [name, value] of values)
     if (!value.isInteger) values.set(name, withRole(name, value, roleOf(name, value)));

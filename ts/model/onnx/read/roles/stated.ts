@@ -39,6 +39,7 @@ function restoredInputs(
   { opType, input, metadata }: NodeProto,
   initializers: ReadonlyMap<string, Known>,
   placeholders: ReadonlyMap<string, Placeholder>,
+  roles: ReadonlyMap<string, Role>,
 ): Map<number, Known> {
   const [, aten = '', args = ''] =
     /target=torch\.ops\.aten\.(\w+)[^(]*\(args = (.*)/.exec(entryOf(metadata, TORCH_CALL) ?? '') ?? [];
@@ -63,7 +64,7 @@ function restoredInputs(
         return [[index, new Known(dims, false, values, source && { ...source, isTransposed: true })]];
       }
       const isVector = aten === 'group_norm' || aten === 'prelu';
-      const isMerged = [...placeholders.values()].some((each) => each.name === input[index]);
+      const isMerged = roles.has(input[index]);
       return isVector || isMerged
         ? [[index, withRole(name, isVector ? stored.withDims([values.length]) : stored, role).withDims(dims)]]
         : [];
@@ -100,7 +101,7 @@ export function statedRoles(file: OnnxFile): Roles | undefined {
         value.isInteger ? value : withRole(name, value, roleOf(name)),
       ]),
     ),
-    restored: new Map(nodes.map((node) => [node, restoredInputs(node, initializers, placeholders)])),
+    restored: new Map(nodes.map((node) => [node, restoredInputs(node, initializers, placeholders, roles)])),
     parameters: [...roles.keys()].filter((name) => roles.get(name) === 'parameter'),
     guessed: new Set(),
   };
