@@ -35,6 +35,7 @@ export type Dtype = keyof typeof ELEMENT_BITS;
 
 /** The limit on a header's bytes in the format's reference implementation. */
 export const LONGEST_HEADER = 100_000_000;
+const READ_AHEAD = 1 << 16;
 const LONGEST_READ = 1 << 30;
 /** Holds the name of a zip archive's first file. */
 const PICKLE_SIGN_BYTES = 512;
@@ -112,6 +113,7 @@ export class SafetensorsFile {
   readonly metadata = new Map<string, string>();
   size = 0;
   private readonly handle: FileHandle;
+  private ahead = { offset: 0, bytes: new ArrayBuffer(0) };
 
   private constructor(path: string, handle: FileHandle) {
     this.path = path;
@@ -143,8 +145,16 @@ export class SafetensorsFile {
     return bytes.buffer;
   }
 
-  readTensor(tensor: StoredTensor): Promise<ArrayBuffer> {
-    return this.read(tensor.offset, byteLength(tensor));
+  /** Small tensors are read several at a time, since each read is a trip to another thread. */
+  async readTensor(tensor: StoredTensor): Promise<ArrayBuffer> {
+    const [{ offset }, length] = [tensor, byteLength(tensor)];
+    if (length >= READ_AHEAD) return this.read(offset, length);
+    let { ahead } = this;
+    if (offset < ahead.offset || offset + length > ahead.offset + ahead.bytes.byteLength) {
+      ahead = { offset, bytes: await this.read(offset, Math.min(READ_AHEAD, this.size - offset)) };
+      this.ahead = ahead;
+    }
+    return ahead.bytes.slice(offset - ahead.offset, offset - ahead.offset + length);
   }
 
   close(): Promise<void> {
