@@ -14,7 +14,7 @@ export type {
 } from './backend/hosted/callbacks.js';
 export type { ArrayData, Rows } from './data/dataset/arrays.js';
 export type { RowCount } from './data/dataset/counted-rows.js';
-export type { Label } from './data/store/examples.js';
+export type { Label } from './data/rows/examples.js';
 export { weightedAverage, weightedAverageAsync } from './kernels/average.js';
 export { decode, type EncodeOptions, encode } from './kernels/messages.js';
 export { Optimizer, type OptimizerOptions, type OptimizerState } from './kernels/optimizer.js';

@@ -28,7 +28,7 @@ class Addon : public Napi::Addon<Addon> {
                  InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
                  InstanceMethod("compress", &Addon::compress),
                  InstanceValue("countLines", Napi::Function::New<binding::countLines>(env)),
-                 InstanceValue("sumColumns", Napi::Function::New<binding::sumColumns>(env)),
+                 InstanceMethod("sumColumns", &Addon::sumColumns),
                  InstanceMethod("takeNumberLines", &Addon::withPool<binding::takeNumberLines>),
                  InstanceMethod("scaleRows", &Addon::withPool<binding::scaleRows>)});
   }
@@ -101,6 +101,10 @@ class Addon : public Napi::Addon<Addon> {
                                                             length, scratch.data()));
   }
 
+  Napi::Value sumColumns(const Napi::CallbackInfo& info) {
+    return binding::sumColumns(info, fastest_);
+  }
+
   template <auto Function>
   Napi::Value withPool(const Napi::CallbackInfo& info) {
     return Function(info, pool(wholeNumber(info[info.Length() - 1])));
@@ -118,6 +122,7 @@ class Addon : public Napi::Addon<Addon> {
     return *pool_;
   }
 
+  const Kernels& fastest_ = *supportedKernels().front();
   const Kernels* kernels_ = nullptr;
   std::unique_ptr<ThreadPool> pool_;
 };

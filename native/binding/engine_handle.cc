@@ -5,6 +5,7 @@
 
 #include "arguments.h"
 #include "model.h"
+#include "sources.h"
 
 namespace localsgd {
 namespace {
@@ -28,6 +29,8 @@ StoreSpec readSpec(const Napi::Object& from) {
     const auto weights = viewOf<float>(given);
     spec.classWeights.assign(weights.begin(), weights.end());
   }
+  if (const Napi::Value given = from["sources"]; !given.IsUndefined())
+    spec.sources = readSources(given);
   const auto shards = viewOf<int32_t>(from["shards"]);
   require(shards.size() % 2 == 0, "shards come as pairs");
   spec.shards.reserve(shards.size() / 2);
@@ -58,6 +61,7 @@ Napi::Function EngineHandle::define(Napi::Env env) {
                       InstanceMethod<&EngineHandle::predict>("predict"),
                       InstanceMethod<&EngineHandle::rowsTrained>("rowsTrained"),
                       InstanceMethod<&EngineHandle::writeSparseRows>("writeSparseRows"),
+                      InstanceMethod<&EngineHandle::listRows>("listRows"),
                       InstanceMethod<&EngineHandle::readSlots>("readSlots"),
                       InstanceMethod<&EngineHandle::writeSlots>("writeSlots"),
                       InstanceMethod<&EngineHandle::readScalars>("readScalars"),
@@ -146,6 +150,11 @@ void EngineHandle::writeSparseRows(const Napi::CallbackInfo& info) {
                                        viewOf<int32_t>(info[2]), viewOf<float>(info[3]),
                                        viewOf<float>(info[4]));
   reportMemory();
+}
+
+void EngineHandle::listRows(const Napi::CallbackInfo& info) {
+  engine().idleStore().listRows(wholeNumber(info[0]), viewOf<int32_t>(info[1]),
+                                viewOf<float>(info[2]));
 }
 
 void EngineHandle::readSlots(const Napi::CallbackInfo& info) {

@@ -30,6 +30,7 @@ class EngineHandle : public Napi::ObjectWrap<EngineHandle> {
   void predict(const Napi::CallbackInfo& info);
   Napi::Value rowsTrained(const Napi::CallbackInfo& info);
   void writeSparseRows(const Napi::CallbackInfo& info);
+  void listRows(const Napi::CallbackInfo& info);
   void readSlots(const Napi::CallbackInfo& info);
   void writeSlots(const Napi::CallbackInfo& info);
   void readScalars(const Napi::CallbackInfo& info);

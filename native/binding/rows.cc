@@ -14,7 +14,7 @@ std::vector<std::span<Cell>> viewsOf(const std::vector<Napi::Value>& arrays) {
   return views;
 }
 
-// Calls use(selection) with the first five arguments, whose blocks hold floats or doubles.
+// Calls use(selection) with the first five arguments, whose blocks hold bytes, floats or doubles.
 template <class Use>
 auto withSelection(const Napi::CallbackInfo& info, Use use) {
   const auto blocks = itemsOf(info[0]);
@@ -23,8 +23,8 @@ auto withSelection(const Napi::CallbackInfo& info, Use use) {
                                viewOf<int32_t>(info[3]), viewOf<int32_t>(info[4])});
   };
   require(!blocks.empty() && blocks[0].IsTypedArray(), "expected blocks");
-  return blocks[0].As<Napi::TypedArray>().TypedArrayType() == napi_float32_array ? as(0.0f)
-                                                                                 : as(0.0);
+  const napi_typedarray_type type = blocks[0].As<Napi::TypedArray>().TypedArrayType();
+  return type == napi_uint8_array ? as(uint8_t{}) : type == napi_float32_array ? as(0.0f) : as(0.0);
 }
 
 }  // namespace
@@ -45,9 +45,9 @@ Napi::Value takeNumberLines(const Napi::CallbackInfo& info, ThreadPool& pool) {
   return taken;
 }
 
-Napi::Value sumColumns(const Napi::CallbackInfo& info) {
+Napi::Value sumColumns(const Napi::CallbackInfo& info, const Kernels& kernels) {
   withSelection(info, [&](const auto& from) {
-    localsgd::sumColumns(from, viewOf<double>(info[5]), info[6].ToBoolean(),
+    localsgd::sumColumns(kernels, from, viewOf<double>(info[5]), info[6].ToBoolean(),
                          viewOf<double>(info[7]), viewOf<double>(info[8]));
   });
   return info.Env().Undefined();

@@ -5,11 +5,12 @@
 #include <napi.h>
 
 #include "../engine/machine/thread_pool.h"
+#include "../kernels/kernels.h"
 
 namespace localsgd::binding {
 
 Napi::Value countLines(const Napi::CallbackInfo& info);
-Napi::Value sumColumns(const Napi::CallbackInfo& info);
+Napi::Value sumColumns(const Napi::CallbackInfo& info, const Kernels& kernels);
 // The last argument of these two is the count of the pool's threads.
 Napi::Value takeNumberLines(const Napi::CallbackInfo& info, ThreadPool& pool);
 Napi::Value scaleRows(const Napi::CallbackInfo& info, ThreadPool& pool);

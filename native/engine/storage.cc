@@ -98,6 +98,10 @@ void Storage::writeSparseRows(size_t, std::span<const int32_t>, std::span<const 
   require(false, "expected whole dense rows");
 }
 
+void Storage::listRows(size_t, std::span<const int32_t>, std::span<const float>) {
+  require(false, "the rows have no source");
+}
+
 void Storage::writeTargets(size_t firstRow, size_t rowCount, std::span<const float> targets) {
   require(targets.size() == rowCount * model_.targetsPerRow &&
               rangeFits(firstRow, rowCount, spec_.rowCount),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "layout.h"
+#include "source_spec.h"
 
 namespace localsgd {
 
@@ -29,6 +30,8 @@ struct StoreSpec {
   std::vector<float> classWeights{};
   // The most rows in a batch. It only serves to refuse at once what would not fit later.
   uint32_t batchSize = 1;
+  // If there are any, the rows are listed and not written. Only the host's store takes them.
+  std::vector<SourceSpec> sources{};
 };
 
 // The rows, the shards and the slots, in the host's memory or a device's. Only the counts of slots
@@ -68,6 +71,9 @@ class Storage {
   virtual void writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                                std::span<const int32_t> indices, std::span<const float> values,
                                std::span<const float> targets);
+  // Each row becomes the one with that number in the sources. List each row once.
+  virtual void listRows(size_t firstRow, std::span<const int32_t> rows,
+                        std::span<const float> targets);
   // These copy whole slots, starting at slot `first`.
   void readSlots(size_t first, std::span<float> into);
   void writeSlots(size_t first, std::span<const float> from);

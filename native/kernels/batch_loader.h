@@ -1,5 +1,5 @@
-// Hands out a run of rows block by block. Features are read where they lie; targets are gathered so
-// that a vector holds one target of several rows.
+// Hands out a run of rows block by block. Features are read where they lie, unless the store
+// gathers them. Targets are always gathered, so that a vector holds one target of several rows.
 #pragma once
 
 #include "shuffle.h"
@@ -27,9 +27,10 @@ struct Block {
 class BatchLoader {
  public:
   // Starts on the next `total` rows of the stream. Unless `shuffled`, they come in the shard's own
-  // order. If `targets` is null, no targets are gathered.
+  // order. If `targets` is null, no targets are gathered. Gathered rows go to `buffer`, and last
+  // only until the next block is taken.
   void open(const Model& model, const Rows& rows, const Stream& stream, uint64_t total,
-            bool shuffled, float* targets, Lookahead* lookahead = nullptr) {
+            bool shuffled, float* targets, char* buffer = nullptr, Lookahead* lookahead = nullptr) {
     model_ = &model;
     rows_ = &rows;
     stream_ = stream;
@@ -37,6 +38,7 @@ class BatchLoader {
     end_ = stream.position + total;
     shuffled_ = shuffled;
     targets_ = targets;
+    buffer_ = buffer;
     lookahead_ = lookahead;
     cursor_ = filled_ = 0;
   }
@@ -44,6 +46,8 @@ class BatchLoader {
   LOCALSGD_INLINE Block take(int count) {
     const int wanted = rows_->distant ? 2 * count : count;
     if (cursor_ + wanted > filled_ && windowStart_ + filled_ < end_) refill();
+    if (rows_->gatherer) [[unlikely]]
+      return gather(count);
     const Block block{pointers_ + cursor_,
                       sparse_ + cursor_,
                       pixels_ + cursor_,
@@ -55,6 +59,15 @@ class BatchLoader {
   }
 
  private:
+  __attribute__((noinline)) Block gather(int count) {
+    const int first = cursor_;
+    cursor_ += count;
+    const Gatherer& gatherer = *rows_->gatherer;
+    gatherer.gather(gatherer, {indices_ + first, size_t(count), size_t(filled_ - cursor_),
+                               first == 0, buffer_, sparse_, nullptr});
+    return {pointers_, sparse_, nullptr, targets_ ? targets_ + first : nullptr, count, false};
+  }
+
   __attribute__((noinline)) void refill() {
     windowStart_ += cursor_;
     cursor_ = 0;
@@ -67,7 +80,13 @@ class BatchLoader {
                     targets_ + target * kWindowPitch);
     }
     const uint32_t stride = static_cast<uint32_t>(model_->layers[0].stride);
-    if (rows_->features) {
+    if (rows_->gatherer) {
+      const uint32_t* listed = rows_->gatherer->listed + firstRow;
+      for (int i = 0; i < count; ++i) indices_[i] = listed[indices[i]];
+      for (int i = 0; rows_->form == RowForm::floats && i < kBlockRows + kSpareRows; ++i)
+        pointers_[i] =
+            reinterpret_cast<const float*>(buffer_) + size_t{stride} * lesser(i, kBlockRows - 1);
+    } else if (rows_->features) {
       const float* shard = rows_->features + firstRow * stride;
       // The count is rounded up to whole vectors, so that the loop has no tail.
       const int whole = (count + kSpareRows + kLanes - 1) & -kLanes;
@@ -155,6 +174,7 @@ class BatchLoader {
   uint64_t end_;
   bool shuffled_;
   float* targets_;
+  char* buffer_;
   Lookahead* lookahead_;
   int cursor_;
   int filled_;
@@ -168,11 +188,13 @@ class BatchLoader {
 
 // Opens the loader on the rows of `steps` steps of a phase, from step `first` on.
 inline void openSteps(BatchLoader& loader, const Model& model, const Rows& rows,
-                      const LocalPhase& phase, uint64_t first, uint64_t steps, float* targets) {
+                      const LocalPhase& phase, uint64_t first, uint64_t steps, float* targets,
+                      char* buffer) {
   Stream stream = phase.stream;
   stream.position += first * phase.batchSize;
   const bool wholeShard = phase.batchSize == stream.rowCount;
-  loader.open(model, rows, stream, steps * phase.batchSize, !wholeShard, targets, phase.lookahead);
+  loader.open(model, rows, stream, steps * phase.batchSize, !wholeShard, targets, buffer,
+              phase.lookahead);
 }
 
 }  // namespace localsgd::LOCALSGD_ISA

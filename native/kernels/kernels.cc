@@ -26,9 +26,28 @@ double dot(const float*, const float*, size_t);
 // This is in robust.cc.
 extern const RobustKernels kRobustKernels;
 
-const Kernels kKernels = {
-    kName,      kLanes,          train,       step,      score,          predict,      trainGraph,
-    scoreGraph, predictGraph,    combine,     calculate, draw,           drawSecretly, map,
-    dot,        squaredDistance, roundToHalf, quantize,  &kRobustKernels};
+// This is in row_source.cc.
+extern const SourceKernels kSourceKernels;
+
+const Kernels kKernels = {kName,
+                          kLanes,
+                          train,
+                          step,
+                          score,
+                          predict,
+                          trainGraph,
+                          scoreGraph,
+                          predictGraph,
+                          combine,
+                          calculate,
+                          draw,
+                          drawSecretly,
+                          map,
+                          dot,
+                          squaredDistance,
+                          roundToHalf,
+                          quantize,
+                          &kRobustKernels,
+                          &kSourceKernels};
 
 }  // namespace localsgd::LOCALSGD_ISA

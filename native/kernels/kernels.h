@@ -149,9 +149,37 @@ constexpr size_t kVectorGroup = 4;
 constexpr size_t kKeptVectors = 2;
 constexpr size_t kMostPixelStride = 1 << 16;
 
+// Pixels serve only one layer with one output, and bytes only graphs, whose feed says what they
+// stand for.
+enum class RowForm : int32_t { floats, sparse, pixels, bytes };
+
+// A request for some rows that the store does not hold encoded.
+struct Gathering {
+  // Their numbers in the sources. `upcoming` more follow, which are worth prefetching.
+  const uint32_t* rows;
+  size_t count, upcoming;
+  // Whether no earlier request had these among its upcoming rows.
+  bool isFirst;
+  // Floats are left here, row after row. It is zero at first, and serves nothing else.
+  void* buffer;
+  // The place of each row in another form is written to one of these.
+  SparseRow* sparse;
+  const uint8_t** bytes;
+};
+
+// See engine/cpu/gathered_rows.h.
+struct Gatherer {
+  void (*gather)(const Gatherer&, const Gathering&);
+  // For each of the store's rows, its number in the sources.
+  const uint32_t* listed;
+  // The size of a buffer for a block.
+  size_t blockBytes;
+};
+
 struct Rows {
-  // Exactly one of these four is set. Pixels serve only one layer with one output, and bytes only
-  // graphs, whose feed says what they stand for.
+  RowForm form;
+  // Either this is set, or else the one of the next four that has the form.
+  const Gatherer* gatherer;
   const float* features;
   const SparseRow* sparse;
   const PixelRow* pixels;
@@ -243,6 +271,9 @@ struct Scratch {
   size_t arenaRows;
   float* prepared;
   float* workspace;
+  // Only gathered rows need this. It holds a buffer for each of kMostTogether blocks, or for a
+  // graph's single row.
+  char* gathered;
 };
 
 enum class OptimizerKind : int32_t { sgd, adamw };
@@ -351,6 +382,8 @@ enum class Distribution : int32_t { normal, uniform };
 
 // See robust.h.
 struct RobustKernels;
+// See row_source.h.
+struct SourceKernels;
 
 struct Kernels {
   const char* name;
@@ -395,6 +428,7 @@ struct Kernels {
   float (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
                     uint32_t node, uint32_t round);
   const RobustKernels* robust;
+  const SourceKernels* sources;
 };
 
 namespace baseline {

@@ -227,10 +227,11 @@ __attribute__((noinline)) void trainNarrow(const Model& model, const Rows& rows,
   if (count < 1) return;
   const double rate = phases[0].optimizer->learningRate * model.layers[0].weights.rate;
   NarrowRun runs[kMostTogether];
+  const size_t blockBytes = rows.gatherer ? rows.gatherer->blockBytes : 0;
   for (int n = 0; n < count; ++n) {
     const LocalPhase& phase = phases[n];
     openSteps(runs[n].loader, model, rows, phase, 0, phase.steps,
-              scratch.targets + n * kWindowPitch);
+              scratch.targets + n * kWindowPitch, scratch.gathered + n * blockBytes);
     runs[n].weights = phase.state.weights;
     runs[n].scale = static_cast<float>(-rate / phase.batchSize);
     runs[n].batchSize = phase.batchSize;

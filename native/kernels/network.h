@@ -146,7 +146,7 @@ class Network {
     return index + 1 < model_.layerCount && model_.layers[index].activation == Activation::relu;
   }
 
-  bool isSparse(int index) const { return index == 0 && rows_.sparse; }
+  bool isSparse(int index) const { return index == 0 && rows_.form == RowForm::sparse; }
 
  private:
   // Asks at once for lines that another core has just written, which else would come one by one.

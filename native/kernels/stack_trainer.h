@@ -45,7 +45,7 @@ class Trainer {
   // Whether that many steps on sparse rows touch so few weights that visiting only those is cheaper
   // than a pass over all.
   bool touchesFew(double steps) const {
-    return rows_.sparse &&
+    return network_.isSparse(0) &&
            kLanes * steps * phase_.batchSize * rows_.entriesPerRow < model_.layers[0].inputs;
   }
 
@@ -58,7 +58,7 @@ class Trainer {
   // is null for the others. A layer learns once its errors have passed down, in the next task.
   void learn(const Block& block, const OptimizerStep* next) {
     const int last = model_.layerCount - 1, rowCount = block.count;
-    const bool learnsSparse = rows_.sparse && learns(model_.layers[0]);
+    const bool learnsSparse = network_.isSparse(0) && learns(model_.layers[0]);
     if (learnsSparse) ++scratch_.chains->blocksLed;
     for (int index = 0; index < last; ++index) network_.forward(index, block);
 
@@ -99,7 +99,7 @@ class Trainer {
         network_.gatherErrors(1, rowCount, passing, outputsOf(0, part));
       }
       if (learnsSparse) learnSparse(block, part);
-      if (!rows_.sparse) learnDense(0, block, next, part);
+      if (!network_.isSparse(0)) learnDense(0, block, next, part);
     });
     if (learnsSparse) finishSparse(block, next);
   }
@@ -193,7 +193,7 @@ class Trainer {
   void moveBatchGradient(float factor, float* gradient, float* weights) {
     const uint32_t batchSize = phase_.batchSize;
     BatchLoader again;
-    openSteps(again, model_, rows_, phase_, stepsDone_, 1, nullptr);
+    openSteps(again, model_, rows_, phase_, stepsDone_, 1, nullptr, scratch_.gathered);
     for (uint32_t done = 0; done < batchSize; done += kBlockRows) {
       const Block block = again.take(lesser<uint32_t>(batchSize - done, kBlockRows));
       moveSparseGradient(model_.layers[0], block, factor, gradient, weights);

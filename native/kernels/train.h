@@ -9,7 +9,7 @@ namespace localsgd::LOCALSGD_ISA {
 __attribute__((noinline)) inline bool trainAlone(const Model& model, const Rows& rows,
                                                  const LocalPhase& phase, const Scratch& scratch) {
   BatchLoader loader;
-  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets);
+  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets, scratch.gathered);
   Trainer trainer(model, rows, phase, scratch);
   for (uint32_t left = phase.steps; left > 0 && !trainer.isCancelled(); --left)
     trainer.takeStep(loader);
@@ -46,7 +46,8 @@ __attribute__((noinline)) inline void scoreAndTrainNarrow(const Model& model, co
                                                           const Scratch& scratch) {
   BatchLoader loader;
   // The step's own loader has the first row of targets.
-  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets + kWindowPitch);
+  openSteps(loader, model, rows, phase, 0, phase.steps, scratch.targets + kWindowPitch,
+            scratch.gathered);
   const Network network(model, rows, phase.state.weights, scratch);
   LocalPhase one = phase;
   one.steps = 1;
@@ -61,8 +62,8 @@ __attribute__((noinline)) inline void scoreAndTrainNarrow(const Model& model, co
 inline void train(const Model& model, const Rows& rows, const LocalPhase* phases, int count,
                   const Scratch& scratch, bool* areFinite) {
   const Layer& first = model.layers[0];
-  const bool isNarrow = model.layerCount == 1 && rows.features && model.outputs == 1 &&
-                        first.stride <= kNarrowStride &&
+  const bool isNarrow = model.layerCount == 1 && rows.form == RowForm::floats &&
+                        model.outputs == 1 && first.stride <= kNarrowStride &&
                         isPlainStep(*phases[0].optimizer, phases[0].state, first);
   if (isNarrow && phases[0].score) {
     for (int i = 0; i < count; ++i) scoreAndTrainNarrow(model, rows, phases[i], scratch);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "../engine/require.h"
+#include "../kernels/row_source.h"
 
 namespace localsgd {
 namespace {
@@ -48,36 +49,35 @@ class RowReader {
   std::vector<const Cell*> rows_;
 };
 
-// JavaScript rounds a product before it adds it, so the compiler must not fuse the two.
-double rounded(double product) {
-#if defined(__x86_64__)
-  __asm__("" : "+x"(product));
-#elif defined(__aarch64__)
-  __asm__("" : "+w"(product));
-#else
-  __asm__("" : "+m"(product));
-#endif
-  return product;
-}
-
 }  // namespace
 
 template <class Cell>
-void sumColumns(const Selection<Cell>& from, std::span<const double> centres, bool squares,
-                std::span<double> sums, std::span<double> gaps) {
+void sumColumns(const Kernels& kernels, const Selection<Cell>& from,
+                std::span<const double> centres, bool squares, std::span<double> sums,
+                std::span<double> gaps) {
   const RowReader<Cell> reader(from);
   const size_t columns = reader.offsets.size();
   require(centres.size() == columns && sums.size() == columns && gaps.size() == columns,
           "expected a value for each column");
-  for (size_t r = 0; r < reader.count(); ++r) {
-    const Cell* row = reader.row(r);
-    for (size_t c = 0; c < columns; ++c) {
-      const double deviation = row[reader.offsets[c]] - centres[c];
-      if (std::isnan(deviation)) {
-        ++gaps[c];
-      } else {
-        sums[c] += squares ? rounded(deviation * deviation) : deviation;
-      }
+  constexpr CellType kType = sizeof(Cell) == 1   ? CellType::uint8
+                             : sizeof(Cell) == 4 ? CellType::float32
+                                                 : CellType::float64;
+  // Where each stretch of neighbouring columns ends.
+  std::vector<size_t> ends;
+  for (size_t c = 1; c <= columns; ++c) {
+    if (c == columns || reader.offsets[c] != reader.offsets[c - 1] + 1) ends.push_back(c);
+  }
+  constexpr size_t kTileRows = 16;
+  const char* rows[kTileRows];
+  for (size_t first = 0; first < reader.count(); first += kTileRows) {
+    const size_t count = std::min(kTileRows, reader.count() - first);
+    for (size_t r = 0; r < count; ++r)
+      rows[r] = reinterpret_cast<const char*>(reader.row(first + r));
+    size_t c = 0;
+    for (const size_t end : ends) {
+      kernels.sources->sumCells({rows, count, kType, reader.offsets[c], end - c}, &centres[c],
+                                squares, &sums[c], &gaps[c]);
+      c = end;
     }
   }
 }
@@ -112,12 +112,16 @@ bool scaleRows(ThreadPool& pool, const Selection<Cell>& from, const ColumnScalin
   return allFit;
 }
 
-template void sumColumns(const Selection<float>&, std::span<const double>, bool, std::span<double>,
-                         std::span<double>);
-template void sumColumns(const Selection<double>&, std::span<const double>, bool, std::span<double>,
-                         std::span<double>);
+template void sumColumns(const Kernels&, const Selection<uint8_t>&, std::span<const double>, bool,
+                         std::span<double>, std::span<double>);
+template bool scaleRows(ThreadPool&, const Selection<uint8_t>&, const ColumnScaling&,
+                        std::span<float>);
+template void sumColumns(const Kernels&, const Selection<float>&, std::span<const double>, bool,
+                         std::span<double>, std::span<double>);
 template bool scaleRows(ThreadPool&, const Selection<float>&, const ColumnScaling&,
                         std::span<float>);
+template void sumColumns(const Kernels&, const Selection<double>&, std::span<const double>, bool,
+                         std::span<double>, std::span<double>);
 template bool scaleRows(ThreadPool&, const Selection<double>&, const ColumnScaling&,
                         std::span<float>);
 

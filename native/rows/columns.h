@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "../engine/machine/thread_pool.h"
+#include "../kernels/kernels.h"
 
 namespace localsgd {
 
@@ -22,8 +23,9 @@ struct Selection {
 // Adds to each column's sum, row after row, its values less its centre, or the squares of those.
 // A NaN is left out, and counted in `gaps`.
 template <class Cell>
-void sumColumns(const Selection<Cell>& from, std::span<const double> centres, bool squares,
-                std::span<double> sums, std::span<double> gaps);
+void sumColumns(const Kernels& kernels, const Selection<Cell>& from,
+                std::span<const double> centres, bool squares, std::span<double> sums,
+                std::span<double> gaps);
 
 // Column c becomes (value − means[c]) / scales[c] at inputs[c] of an encoded row, with fills[c] in
 // place of a NaN.

@@ -117,7 +117,7 @@ struct BackwardCrew : Crew {
 // Gives nothing if no task was shared.
 std::vector<float> backwards(StoreSpec spec, const Kernels& kernels, int size, int count) {
   const FlushSubnormals flush;
-  HostStore store(std::move(spec), kernels.lanes);
+  HostStore store(std::move(spec), kernels);
   fill(store);
   const auto share = [](Crew& crew, const Task& task, const Scratch&) {
     auto& own = static_cast<BackwardCrew&>(crew);

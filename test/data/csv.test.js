@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import test from 'ava';
 import fc from 'fast-check';
 import { readTable } from 'localsgd/data';
-import { decimalAt } from '../../dist/data/store/decimals.js';
+import { decimalAt } from '../../dist/data/rows/decimals.js';
 import { parseDecimal } from '../../dist/support/numbers.js';
 import { file, load, refuses } from './support.js';
 

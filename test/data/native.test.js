@@ -4,7 +4,7 @@ import test from 'ava';
 import fc from 'fast-check';
 import { arrayEncoder } from '../../dist/data/preprocess/encoder.js';
 import { fitScaling } from '../../dist/data/preprocess/scaling.js';
-import { RowMatrix } from '../../dist/data/store/row-matrix.js';
+import { RowMatrix } from '../../dist/data/rows/row-matrix.js';
 import { parseDecimal, range } from '../../dist/support/numbers.js';
 import { addon } from '../support/engines.js';
 import { randomSource } from '../support/numbers.js';
@@ -124,7 +124,7 @@ test('a long file is read alike however it is saved, with odd lines among the pl
   await refuses(t, load(file(t, `${text}to\0wn,1,2,3\n`), options), /not a text file/);
 });
 
-test('a large matrix is scaled with the bits that each of its columns gets alone', (t) => {
+test('a large matrix is scaled with the bits that each of its columns gets alone', async (t) => {
   const [rowCount, width] = [3000, 7];
   const next = randomSource(2);
   const rows = range(rowCount).map((row) => (row * 7) % rowCount);
@@ -132,8 +132,10 @@ test('a large matrix is scaled with the bits that each of its columns gets alone
     const cells = Cells.from({ length: rowCount * width }, (_, at) => (at % 53 ? 100 + next() : Number.NaN));
     const matrix = new RowMatrix(width, cells);
     // A single column or row is too small for the addon.
-    const scaling = fitScaling(matrix, range(width), rows);
-    const alone = Array.from(range(width), (column) => fitScaling(matrix, Int32Array.of(column), rows));
+    const scaling = await fitScaling(matrix, range(width), rows);
+    const alone = await Promise.all(
+      Array.from(range(width), (column) => fitScaling(matrix, Int32Array.of(column), rows)),
+    );
     t.deepEqual(scaling, {
       mean: alone.flatMap(({ mean }) => mean),
       scale: alone.flatMap(({ scale }) => scale),

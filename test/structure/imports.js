@@ -5,8 +5,11 @@ import { posix } from 'node:path';
 export const ORDER = [
   ...['support', 'tensorboard', 'random', 'config', 'plan'],
   ...[
-    'data/store',
+    'data/rows',
+    'data/scan',
+    'data/mapped',
     'data/formats',
+    'data/store',
     'data/dataset',
     'data/partition',
     'data/spec.ts',

@@ -21,7 +21,7 @@ test('imports run one way, and configs and layers stay where they belong', (t) =
 
 for (const [path, text, complaint] of [
   ['data/prepare.ts', "import type { Spec } from '../options/spec.js';", /imports options\/spec.ts/],
-  ['data/store/table.ts', "await import('../formats/json.js');", /imports data\/formats\/json.ts/],
+  ['data/rows/table.ts', "await import('../formats/json.js');", /imports data\/formats\/json.ts/],
   ['config/load.ts', "export { train } from '../index.js';", /imports index.ts/],
   ['run/session/loop.ts', "import { Config } from '../../config/config.js';", /sees a config/],
   ['run/persistence/run-files.ts', 'function filesOf(config: TrainConfig) {}', /sees a config/],

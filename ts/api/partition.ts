@@ -1,7 +1,7 @@
 import { isList } from '../data/formats/records.js';
 import { type PartitionRule, partitionByRule, shortage } from '../data/partition/partition.js';
-import type { Label } from '../data/store/examples.js';
-import { categorize } from '../data/store/labels.js';
+import type { Label } from '../data/rows/examples.js';
+import { categorize } from '../data/rows/labels.js';
 import { partitionRule } from '../options/data-options.js';
 import { refuseArgument, requireKnownKeys, requireWhole } from '../support/arguments.js';
 import { range } from '../support/numbers.js';

@@ -8,10 +8,11 @@ import type { ReadingOptions, ReadRequest } from '../data/dataset/read-files.js'
 import { readSource } from '../data/dataset/sources.js';
 import { headNoter } from '../data/dataset/table-heads.js';
 import { labelAt } from '../data/preprocess/column-kinds.js';
-import { EDITION } from '../data/store/edition.js';
-import { refuseData } from '../data/store/errors.js';
-import type { Examples, Label, Splits } from '../data/store/examples.js';
-import type { TableInfo } from '../data/store/table.js';
+import { EDITION } from '../data/rows/edition.js';
+import { refuseData } from '../data/rows/errors.js';
+import type { Examples, Label, Splits, TableFeatures } from '../data/rows/examples.js';
+import type { TableInfo } from '../data/rows/table.js';
+import { isStore } from '../data/store/store-names.js';
 import { READING_OPTIONS, SHAPE_OPTION, sourceOption } from '../options/data-options.js';
 import { refuseArgument, requireKnownKeys } from '../support/arguments.js';
 import { firstRepeat, isRecord } from '../support/numbers.js';
@@ -57,21 +58,21 @@ async function read(
       refuseData(`${name} has more than one column called ${show(twice)}. Rename one.`);
     return { layout: { names, hasHeader, features: [...names.keys()], targets: [] }, categorical: [] };
   };
-  return readSource(
+  const path =
     sourceOption.parse(source) ??
-      refuseArgument(`The source must be a path or a built-in name; got ${show(source)}.`),
-    {
-      ...config.values.data,
-      ...images,
-      signal,
-      onDownload,
-      warn: warnThrough(onWarning),
-      needsTargets: true,
-      edition: EDITION,
-      keepsEveryWord: true,
-      roles: everyColumn,
-    },
-  );
+    refuseArgument(`The source must be a path or a built-in name; got ${show(source)}.`);
+  return readSource(path, {
+    ...config.values.data,
+    ...images,
+    signal,
+    onDownload,
+    warn: warnThrough(onWarning),
+    needsTargets: true,
+    edition: EDITION,
+    keepsEveryWord: true,
+    map: isStore(path),
+    roles: everyColumn,
+  });
 }
 
 /**
@@ -95,6 +96,13 @@ export async function readTable(
   const { name, features, rowCount } = (await read(paths, options, { wantsImages: false })).train;
   if (features.kind !== 'table')
     return refuseData(`${name} is not a table. Read images and .npz files with getDatasets.`);
+  return new Dataset(tableRowsOf(features, rowCount));
+}
+
+export function tableRowsOf(
+  features: Pick<TableFeatures, 'matrix' | 'columns' | 'layout'>,
+  rowCount: number,
+): Indexed<TableRow> {
   const noted = headNoter(features.layout);
   const get = (row: number): TableRow =>
     noted(
@@ -105,10 +113,10 @@ export async function readTable(
         }),
       ),
     );
-  return new Dataset({ length: rowCount, get });
+  return { length: rowCount, get };
 }
 
-function examplesOf({ name, features, targets, rowCount }: Examples): Indexed<Example> {
+export function examplesOf({ name, features, targets, rowCount }: Examples): Indexed<Example> {
   if (features.kind !== 'array')
     return refuseData(`${name} has no splits. Read a table with readTable, and split that.`);
 

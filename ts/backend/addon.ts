@@ -1,4 +1,5 @@
 // What the CPU's native addon exports for computing.
+import type { RowSource } from '../data/row-sources.js';
 import type { RandomKey } from '../random/generator.js';
 import { LocalSgdError } from '../support/errors.js';
 import { type AddonStatus, loadNative } from '../support/native.js';
@@ -42,6 +43,7 @@ export interface NativeSpec extends NativeModel {
   slotCount: number;
   scalarCount: number;
   shards: Int32Array;
+  sources?: readonly RowSource[];
   shuffleKey: RandomKey;
   compressionKey: RandomKey;
   noiseKey: RandomKey;
@@ -61,6 +63,7 @@ export interface NativeEngine {
     values: Float32Array,
     targets: Float32Array,
   ): void;
+  listRows(firstRow: number, numbers: Int32Array, targets: Float32Array): void;
   readSlots(first: number, into: Float32Array): void;
   writeSlots(first: number, from: Float32Array): void;
   readScalars(first: number, into: Float64Array): void;

@@ -1,4 +1,5 @@
-import type { Features } from '../data/store/features.js';
+import type { ListedRows } from '../data/encoded-rows.js';
+import type { Features } from '../data/rows/features.js';
 import type { ModelShape } from '../model/shape.js';
 import type { Plan } from '../plan/plan.js';
 import type { RandomKey } from '../random/generator.js';
@@ -19,6 +20,11 @@ export interface BackendSpec {
   readonly skipsZeros?: boolean;
   /** If this is present, rows are written and kept as bytes. Each channel has the 256 values that they stand for. */
   readonly pixelValues?: Float32Array;
+  /**
+   * If this is present, the cpu backend takes its rows as their numbers in these sources. It is a function, so that
+   * the spec does not keep their cells alive.
+   */
+  readonly listed?: () => Pick<ListedRows, 'sources' | 'files'>;
   /** The most rows in a batch, if that is known. It only serves to refuse a job that would not fit in memory. */
   readonly batchSize?: number;
   readonly slotCount: number;
@@ -32,8 +38,8 @@ export interface BackendSpec {
   readonly noiseKey: RandomKey;
 }
 
-/** Rows as a backend takes them: bytes if its spec has `pixelValues`. */
-export type WrittenRows = Features | Uint8Array;
+/** Rows as a backend takes them: bytes if its spec has `pixelValues`, and numbers if they are `listed`. */
+export type WrittenRows = Features | Uint8Array | Int32Array;
 
 /** Whether the cpu backend keeps the rows as their non-zeros. */
 export function keepsSparse({ nonZeros, skipsZeros = false }: BackendSpec): boolean {

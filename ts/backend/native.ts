@@ -1,3 +1,4 @@
+import type { SourceFile } from '../data/mapped/source-file.js';
 import { LOSSES } from '../model/architecture.js';
 import type { Plan } from '../plan/plan.js';
 import { LocalSgdError, messageOf } from '../support/errors.js';
@@ -63,6 +64,7 @@ export class NativeBackend implements StoringBackend {
   private readonly counterCount: number;
   private readonly engine: NativeEngine;
   private readonly waiters: Waiter[] = [];
+  private readonly files: readonly SourceFile[];
 
   constructor(spec: BackendSpec, addon: EngineAddon, processor: Processor) {
     this.name = processor.name;
@@ -70,6 +72,8 @@ export class NativeBackend implements StoringBackend {
     this.threads = processor.name === 'cpu' ? processor.threads : 1;
     this.counterCount = counterCount(spec);
     const { shape, pixelValues } = spec;
+    const listed = processor.name === 'cpu' ? spec.listed?.() : undefined;
+    this.files = listed?.files ?? [];
     try {
       const isGpuGraph =
         processor.name === 'cuda' &&
@@ -80,6 +84,7 @@ export class NativeBackend implements StoringBackend {
         ...spec,
         ...nativeModelOf(shape, form),
         scalarCount: spec.scalarCount ?? 0,
+        sources: listed?.sources,
         loss: LOSSES.indexOf(shape.loss),
       };
       const listener = listenerFor(this.waiters);
@@ -93,6 +98,10 @@ export class NativeBackend implements StoringBackend {
   }
 
   writeRows(firstRow: number, features: WrittenRows, targets: Float32Array): void {
+    if (features instanceof Int32Array) {
+      this.access(() => this.engine.listRows(firstRow, features, targets));
+      return;
+    }
     if (features instanceof Uint8Array) {
       this.access(() => this.engine.writeBytes(firstRow, features, targets));
       return;
@@ -152,8 +161,9 @@ export class NativeBackend implements StoringBackend {
       setWorking(this.engine, true);
       this.waiters.push((outcome) => {
         setWorking(this.engine, this.waiters.length > 0);
-        if (outcome.error === undefined) resolve(outcome);
-        else reject(this.failure('stopped', outcome.error));
+        if (outcome.error !== undefined) return reject(this.failure('stopped', outcome.error));
+        const change = this.changeOfFiles();
+        return change ? reject(change) : resolve(outcome);
       });
     });
   }
@@ -189,7 +199,19 @@ export class NativeBackend implements StoringBackend {
     }
   }
 
-  private failure(what: string, cause: unknown): LocalSgdError {
+  /** No result may come out of an engine whose rows have changed under it. */
+  private changeOfFiles(): unknown {
+    try {
+      for (const file of this.files) file.requireUnchanged();
+      return undefined;
+    } catch (problem) {
+      return problem;
+    }
+  }
+
+  private failure(what: string, cause: unknown): unknown {
+    const change = this.changeOfFiles();
+    if (change) return change;
     const engine = this.name === 'cpu' ? 'The native engine' : 'The cuda backend';
     const reason = messageOf(cause).replace(/^(std::)?bad.alloc.*/, 'out of memory');
     return new LocalSgdError('BACKEND_FAILED', `${engine} ${what}: ${reason}.`, { cause });

@@ -1,10 +1,12 @@
 // Whether a backend can hold a job, which is known before anything is allocated.
 
+import { blocksOf } from '../data/row-sources.js';
 import { MAX_COUNT } from '../plan/plan.js';
 import { SCORE_PIECE_ROWS } from '../plan/stages.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { LocalSgdError } from '../support/errors.js';
 import { requireMemory } from '../support/machine/memory.js';
+import { sum } from '../support/numbers.js';
 import { counted, grouped } from '../support/wording.js';
 import { loadAddon } from './addon.js';
 import { type Backend, type BackendSpec, keepsSparse } from './backend.js';
@@ -55,7 +57,10 @@ export function requireRoom(spec: BackendSpec, name: Backend['name'], threads: n
   if (name === 'cuda') return copyBytes;
 
   const denseBytes = rowCount * (pixelValues ? shape.inputs : inputStride * valueBytes);
-  const rowBytes = nonZeros === undefined ? denseBytes : 8 * nonZeros;
+  const sources = native && spec.listed?.().sources;
+  // A listed row takes its number and its target.
+  const listedBytes = sources && 8 * rowCount + sum(sources.flatMap(blocksOf).map(({ length }) => length));
+  const rowBytes = listedBytes ?? (nonZeros === undefined ? denseBytes : 8 * nonZeros);
   const busyThreads = native ? Math.min(threads, slotCount * Math.ceil(rowCount / SCORE_PIECE_ROWS)) : 1;
   const blockRows = Math.min(layout.blockRowsFor(batchSize), rowCount);
   const workingBytes = busyThreads * (blockRows * floatsPerRow + floatsPerThread) * valueBytes;

@@ -2,7 +2,7 @@
 
 import { augmentationText } from '../data/augmentation.js';
 import { categoryColumns } from '../data/preprocess/preprocessing.js';
-import { shapeText } from '../data/store/image.js';
+import { shapeText } from '../data/rows/image.js';
 import type { Job } from '../run/session/job.js';
 import { sum } from '../support/numbers.js';
 import { counted, grouped, listed, rounded, show } from '../support/wording.js';

@@ -47,6 +47,13 @@ const COMMANDS = new Map<string, Subcommand>([
     },
   ],
   [
+    'prepare',
+    {
+      help: 'Stream data into a store, which --data maps and need not load',
+      load: () => import('./commands/prepare.js'),
+    },
+  ],
+  [
     'partition',
     {
       help: 'Write which rows each node of a run has, for --partition file:PATH',

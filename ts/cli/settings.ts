@@ -1,7 +1,7 @@
 // The settings summary: what is about to happen, in plain words.
 
 import { stepsFor } from '../algorithms/round/local.js';
-import { shapeText } from '../data/store/image.js';
+import { shapeText } from '../data/rows/image.js';
 import { describeArchitecture, summarizeLayers } from '../model/describe.js';
 import { MAX_COUNT } from '../plan/plan.js';
 import { type Job, secretKeyOf, truthfulRows } from '../run/session/job.js';

@@ -15,10 +15,10 @@ import {
   runsOf,
   shortage,
 } from './partition/partition.js';
+import { refuseData } from './rows/errors.js';
+import type { Examples, GroupColumn, Label } from './rows/examples.js';
+import { type Categories, categorize } from './rows/labels.js';
 import { type DataSpec, partitionColumn, partitionFile } from './spec.js';
-import { refuseData } from './store/errors.js';
-import type { Examples, GroupColumn, Label } from './store/examples.js';
-import { type Categories, categorize } from './store/labels.js';
 
 /** The group of a row that a partition file leaves out. */
 export const NO_GROUP = -1;

@@ -1,8 +1,8 @@
 // The option `data.augment`: its text, and whether it fits the rows. The backends apply it.
 import { parseDecimal } from '../support/numbers.js';
+import { type Examples, formOf } from './rows/examples.js';
+import { type Augmentation, shapeText } from './rows/image.js';
 import type { DataSpec } from './spec.js';
-import { type Examples, formOf } from './store/examples.js';
-import { type Augmentation, shapeText } from './store/image.js';
 
 /** Reads `none`, or `crop:N` and `flip` with a comma between. Undefined for any other text. */
 export function parseAugmentation(text: string): Augmentation | undefined {

@@ -1,9 +1,9 @@
 // How much each class's rows count in the loss that training descends.
 import { sum } from '../support/numbers.js';
 import { listed, show } from '../support/wording.js';
+import type { Label } from './rows/examples.js';
+import { labelFinder } from './rows/labels.js';
 import type { DataSpec } from './spec.js';
-import type { Label } from './store/examples.js';
-import { labelFinder } from './store/labels.js';
 
 const KEY = 'data.classWeights';
 

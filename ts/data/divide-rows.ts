@@ -12,9 +12,9 @@ import { dealLike, type Parts, takeNodeTestRows, takeValidationRows } from './pa
 import { type Partition, partitionByGroup } from './partition/partition.js';
 import { type SplitRecord, splitRows } from './partition/split.js';
 import { encodeKnownTargets, type Targets, UNSEEN } from './preprocess/targets.js';
+import type { Examples } from './rows/examples.js';
+import type { Categories } from './rows/labels.js';
 import type { DataSpec } from './spec.js';
-import type { Examples } from './store/examples.js';
-import type { Categories } from './store/labels.js';
 import type { TrainingRows } from './training-rows.js';
 
 /** What every step after reading is given. */

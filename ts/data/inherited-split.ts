@@ -14,9 +14,9 @@ import {
   splitRows,
   untrainedRows,
 } from './partition/split.js';
+import type { Examples } from './rows/examples.js';
+import type { Categories } from './rows/labels.js';
 import type { DataSpec } from './spec.js';
-import type { Examples } from './store/examples.js';
-import type { Categories } from './store/labels.js';
 
 const KEY = 'data.testFraction';
 

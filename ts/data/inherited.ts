@@ -3,15 +3,14 @@
 import type { Origins } from '../support/origins.js';
 import type { Warn } from '../support/warnings.js';
 import { listed, show } from '../support/wording.js';
-import type { ColumnRoles } from './dataset/read-files.js';
 import type { SplitRecord } from './partition/split.js';
 import type { ColumnList } from './preprocess/column-roles.js';
 import { columnsNamed, groupColumn } from './preprocess/column-roles.js';
 import { rolesForModel } from './preprocess/evaluation-rows.js';
 import type { Preprocessing } from './preprocess/preprocessing.js';
+import { matchColumns } from './rows/column-names.js';
+import type { ColumnRoles, TableInfo } from './rows/table.js';
 import type { DataSpec } from './spec.js';
-import { matchColumns } from './store/column-names.js';
-import type { TableInfo } from './store/table.js';
 
 /** What the saved model of `model.init` fixes about the data. */
 export interface Inheritance {

@@ -6,7 +6,7 @@ import { type ResolvedRule, requireNodeCount, resolveRule } from './assign-rows.
 import { augmentationFor } from './augmentation.js';
 import { classWeightsFor } from './class-weights.js';
 import { type Context, type Division, divideRows } from './divide-rows.js';
-import { type EncodedRows, encodeRows, type Subset } from './encoded-rows.js';
+import { type EncodedRows, encodeRows, paysToKeepCells, type Subset } from './encoded-rows.js';
 import type { Inheritance } from './inherited.js';
 import { checksumOf } from './partition/checksums.js';
 import type { SplitRecord } from './partition/split.js';
@@ -27,10 +27,10 @@ import {
   unseenCounts,
 } from './preprocess/targets.js';
 import { requireSameTarget, unfittedFeatures } from './preprocess/unfitted.js';
+import { type Examples, formOf, imagesOf, type Label } from './rows/examples.js';
+import type { Augmentation, ImageLayout } from './rows/image.js';
+import { RowMatrix } from './rows/row-matrix.js';
 import { type DataSpec, partitionColumn } from './spec.js';
-import { type Examples, formOf, imagesOf, type Label } from './store/examples.js';
-import type { Augmentation, ImageLayout } from './store/image.js';
-import { RowMatrix } from './store/row-matrix.js';
 import { classStats, ownConstantScores, regressionStats, type TargetStats } from './target-stats.js';
 import {
   cellRulesFor,
@@ -109,12 +109,13 @@ function inheritedEncoding({ table }: TrainingRows, { inputs, preprocessing }: I
 }
 
 /** Fits to the training rows alone, or takes what a saved model has fitted. */
-function fitPreprocessing(
+async function fitPreprocessing(
   data: TrainingRows,
   { names, classes, values }: Targets,
   trainRows: Int32Array,
   { spec, warn, inherited }: Context,
-): Fitted {
+  hooks: ReadingHooks,
+): Promise<Fitted> {
   const standardize = inherited
     ? isStandardized(inherited.preprocessing)
     : !spec.isPrivate && (spec.standardize ?? standardizesByDefault(data.train, spec, warn));
@@ -122,10 +123,10 @@ function fitPreprocessing(
     ? inheritedEncoding(data, inherited)
     : spec.isPrivate
       ? unfittedFeatures(data, spec)
-      : fitFeatures(data, trainRows, standardize, spec, warn);
+      : await fitFeatures(data, trainRows, standardize, spec, warn, hooks);
   const targetMoments = classes
     ? undefined
-    : fitScaling(new RowMatrix(names.length, values), range(names.length), trainRows);
+    : await fitScaling(new RowMatrix(names.length, values), range(names.length), trainRows);
   const { edition } = cellRulesFor(spec, inherited);
   const preprocessing = {
     ...(edition > 1 && { edition }),
@@ -238,21 +239,28 @@ export async function prepareData(
   const unseenRows = testData ? testData.rowCount - test.rows.length : 0;
   const stored = unseenRows > 0 ? withUnseenRows(subsets, test) : subsets;
 
-  const { preprocessing, inputs, standardize, targetMoments } = fitPreprocessing(data, targets, trainRows, {
-    ...context,
-    inherited: known,
-  });
+  const { preprocessing, inputs, standardize, targetMoments } = await fitPreprocessing(
+    data,
+    targets,
+    trainRows,
+    {
+      ...context,
+      inherited: known,
+    },
+    hooks,
+  );
   const { edition = 1, table } = preprocessing;
   const isSparseTable = edition >= 2 && isMostlyZeros(preprocessing, inputs) && spec.allowsSparse;
   const valueBytes = spec.takesImages && imagesOf(examples) ? 1 : 4;
-  if (examples.features.kind !== 'sparse' && !isSparseTable)
+  const keepsCells = examples.features.matrix.isOnDisk || paysToKeepCells(examples, inputs, isSparseTable);
+  if (examples.features.kind !== 'sparse' && !isSparseTable && !(keepsCells && spec.allowsSparse))
     requireDenseRoom({ inputs, table }, examples.rowCount + (testData?.rowCount ?? 0), valueBytes);
 
   const stats = classes
     ? classStats(subsets, classes, unseenRows)
     : regressionStats(train, targetMoments as Scaling);
   return {
-    ...encodeRows(stored, preprocessing, inputs, isSparseTable, warn),
+    ...(await encodeRows(stored, preprocessing, inputs, isSparseTable, warn, hooks)),
     ...stats,
     classWeights: classWeightsFor(spec, classes, stats.trainCounts ?? []),
     name: examples.name,

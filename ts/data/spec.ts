@@ -4,8 +4,8 @@ import type { KeysOf, Origins } from '../support/origins.js';
 import type { ReadingOptions } from './dataset/read-files.js';
 import type { DataSource } from './dataset/sources.js';
 import type { PartitionRule } from './partition/partition.js';
-import type { LabelMap } from './store/labels.js';
-import type { MissingRule } from './store/missing.js';
+import type { LabelMap } from './rows/labels.js';
+import type { MissingRule } from './rows/missing.js';
 
 /** A rule, or else what says which node each row belongs to. */
 export type PartitionChoice = PartitionRule | 'natural' | 'files' | `column:${string}` | `file:${string}`;
@@ -34,6 +34,7 @@ interface DataOptions extends Omit<ReadingOptions, 'signal' | 'onDownload'> {
   readonly missingValues?: readonly string[];
   readonly labelMap?: LabelMap;
   readonly edition: number;
+  readonly map?: boolean;
   readonly partition: PartitionChoice;
 }
 

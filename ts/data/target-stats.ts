@@ -6,7 +6,7 @@ import { binByClass, binByRange, type LabelBins } from './partition/label-bins.j
 import type { Partition } from './partition/partition.js';
 import type { Scaling } from './preprocess/scaling.js';
 import type { Targets } from './preprocess/targets.js';
-import type { Label } from './store/examples.js';
+import type { Label } from './rows/examples.js';
 
 export interface TargetStats {
   /** The rows of each class, whatever their use, in the order of the classes. */

@@ -4,7 +4,7 @@ import { LocalSgdError } from '../support/errors.js';
 import type { Warn } from '../support/warnings.js';
 import { isSynthetic } from './dataset/bundled.js';
 import type { DownloadOptions } from './dataset/download.js';
-import type { ColumnRoles } from './dataset/read-files.js';
+import type { ReadRequest } from './dataset/read-files.js';
 import { readSource } from './dataset/sources.js';
 import { type Inheritance, inheritedRoles } from './inherited.js';
 import { chooseColumns, everyColumn } from './preprocess/column-kinds.js';
@@ -16,15 +16,18 @@ import { applyMissingRule, dropUnlabelled } from './preprocess/missing-values.js
 import { cellRulesOf, type FeatureColumn, type TableEncoding } from './preprocess/preprocessing.js';
 import { renameLabels } from './preprocess/targets.js';
 import { firstText } from './preprocess/task.js';
+import type { CellRules } from './rows/edition.js';
+import { refuseData } from './rows/errors.js';
+import { type Examples, formOf, type Splits } from './rows/examples.js';
+import type { LabelMap } from './rows/labels.js';
+import type { Spill } from './rows/spill.js';
+import type { ColumnRoles, TableInfo } from './rows/table.js';
+import type { PassHooks } from './scan/row-passes.js';
 import type { DataSpec } from './spec.js';
 import { keepsShape, partitionColumn, partitionFile } from './spec.js';
-import type { CellRules } from './store/edition.js';
-import { refuseData } from './store/errors.js';
-import { type Examples, formOf, type Splits } from './store/examples.js';
-import type { LabelMap } from './store/labels.js';
-import type { TableInfo } from './store/table.js';
+import { isStore } from './store/store-names.js';
 
-export interface ReadingHooks extends Pick<DownloadOptions, 'signal' | 'onDownload'> {
+export interface ReadingHooks extends Pick<DownloadOptions, 'onDownload'>, PassHooks {
   /** What `readTrainingRows` returned for the same options, so that a caller with many runs reads the data once. */
   readonly trainingRows?: TrainingRows;
 }
@@ -175,25 +178,36 @@ function shapedRows(
   return rows;
 }
 
-export async function readTrainingRows(
-  spec: DataSpec,
+/** The rows of `data.train` as they were read, and the options that they were read with. */
+interface TrainingSource {
+  readonly spec: DataSpec;
+  readonly splits: Splits;
+  readonly roles?: ColumnRoles;
+  readonly request: Omit<ReadRequest, 'roles'>;
+}
+
+export async function readTrainingSource(
+  given: DataSpec,
   seed: number,
   warn: Warn,
-  hooks: ReadingHooks,
+  hooks: ReadingHooks & { readonly spill?: Spill },
   inherited?: Inheritance,
-): Promise<TrainingRows> {
-  const [source, testSource] = [spec.train, spec.test];
+): Promise<TrainingSource> {
+  const source = given.train;
   if (source === undefined)
     throw new LocalSgdError(
       'INVALID_OPTION',
       "data.train is required: give a file, { x, y }, 'diabetes' or 'digits'.",
     );
-  if (testSource !== undefined) holdsOutInstead(spec, false, '', warn);
+  const spec = isStore(source)
+    ? await (await import('./store-options.js')).withStoreOptions(given, source, inherited !== undefined)
+    : given;
   const request = {
     ...spec,
     ...cellRulesFor(spec, inherited),
     signal: hooks.signal,
     onDownload: hooks.onDownload,
+    spill: hooks.spill,
     warn,
     needsTargets: true,
     wantsImages: wantsImages(spec),
@@ -214,10 +228,23 @@ export async function readTrainingRows(
         group: partitionColumn(spec),
         groupsByFile: spec.partition === 'files',
         joinsFolder: partitionFile(spec.partition) !== undefined,
-        testFiles: [testSource].flat().filter((path) => typeof path === 'string'),
+        testFiles: [spec.test].flat().filter((path) => typeof path === 'string'),
         roles: chooseRoles,
       });
   if (!roles) requireTable(spec, splits.train);
+  return { spec, splits, roles, request };
+}
+
+export async function readTrainingRows(
+  given: DataSpec,
+  seed: number,
+  warn: Warn,
+  hooks: ReadingHooks,
+  inherited?: Inheritance,
+): Promise<TrainingRows> {
+  const testSource = given.test;
+  if (testSource !== undefined && given.train !== undefined) holdsOutInstead(given, false, '', warn);
+  const { spec, splits, roles, request } = await readTrainingSource(given, seed, warn, hooks, inherited);
 
   const labelMap = labelMapOf(spec, inherited);
   const labelled = dropUnlabelled(renameLabels(splits.train, labelMap), warn);

@@ -1,6 +1,6 @@
 // A model in words.
 
-import { shapeText } from '../data/store/image.js';
+import { shapeText } from '../data/rows/image.js';
 import { sum } from '../support/numbers.js';
 import { counted, listed } from '../support/wording.js';
 import { type Architecture, isDenseChain, type LayerInfo } from './architecture.js';

@@ -1,6 +1,6 @@
 // What the rest of a run needs to know of a model's operations, as plain numbers.
 
-import { product } from '../data/store/image.js';
+import { product } from '../data/rows/image.js';
 import { sum } from '../support/numbers.js';
 import type { Loss } from './architecture.js';
 import { asImage, type Operation, windowOf } from './operations.js';

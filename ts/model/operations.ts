@@ -1,6 +1,6 @@
 // What backends compute: a list of operations over numbered values. Each kind has a file of its name in
 // ts/backend/js/ops and in native/kernels/ops.
-import { product } from '../data/store/image.js';
+import { product } from '../data/rows/image.js';
 import type { Activation, Shape, TensorKind } from './architecture.js';
 import type { Parameter } from './parameters.js';
 

@@ -1,6 +1,6 @@
 // A model as a backend trains it. Shape inference turns its layers into operations and a parameter table.
-import type { Augmentation, ImageLayout } from '../data/store/image.js';
-import { product, shapeText } from '../data/store/image.js';
+import type { Augmentation, ImageLayout } from '../data/rows/image.js';
+import { product, shapeText } from '../data/rows/image.js';
 import { grouped, show } from '../support/wording.js';
 import {
   type Architecture,

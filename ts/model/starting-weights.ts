@@ -1,6 +1,6 @@
 // The weights that a model starts with, unless it is given others.
 
-import { product } from '../data/store/image.js';
+import { product } from '../data/rows/image.js';
 import { Draws, keyFor, Purpose } from '../random/generator.js';
 import type { ParamAttr } from './layers/defaults.js';
 import { kindOf } from './layers/kinds.js';

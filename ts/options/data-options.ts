@@ -14,9 +14,9 @@ import { isList } from '../data/formats/records.js';
 import { FORMATS } from '../data/formats/registry.js';
 import { encodingNamed } from '../data/formats/text.js';
 import type { PartitionRule } from '../data/partition/partition.js';
+import { EDITION } from '../data/rows/edition.js';
+import type { LabelMap } from '../data/rows/labels.js';
 import type { ClassWeights, PartitionChoice } from '../data/spec.js';
-import { EDITION } from '../data/store/edition.js';
-import type { LabelMap } from '../data/store/labels.js';
 import { MOST_SHUFFLED } from '../random/shuffle.js';
 import { isRecord } from '../support/numbers.js';
 import { statusOf } from '../support/output.js';
@@ -335,6 +335,12 @@ export function dataOptions(isCommand: boolean) {
       valueName: 'rule',
     }),
     ...READING_OPTIONS,
+    'data.map': option(boolean(), {
+      help: 'Train from the rows where they lie in their files, with no copy in memory',
+      defaultText: 'on for a store, and for a .npy or IDX file of 256 MB or more',
+      affectsResults: false,
+      switches: { '--map': true, '--no-map': false },
+    }),
     'data.edition': option(integer({ min: 1, max: EDITION }), {
       help: 'Which defaults decide how files are read; a stored run or model keeps its own',
       default: EDITION,

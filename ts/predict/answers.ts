@@ -4,8 +4,9 @@ import { sigmoid } from '../backend/js/ops/activation.js';
 import { argmax, softmax } from '../backend/js/ops/loss.js';
 import { encoderFor } from '../data/preprocess/encoder.js';
 import type { Preprocessing } from '../data/preprocess/preprocessing.js';
+import { recipeFor } from '../data/preprocess/recipe.js';
 import { isMostlyZeros } from '../data/preprocess/table-encoder.js';
-import type { Examples, Label } from '../data/store/examples.js';
+import type { Examples, Label } from '../data/rows/examples.js';
 import { activationCount } from '../model/estimates.js';
 import type { ModelContents } from '../model/files/model-file.js';
 import { type ModelShape, shapeOf } from '../model/shape.js';
@@ -33,7 +34,7 @@ export function outputsOf(model: ModelContents, examples: Examples, warn: Warn):
   const { inputs, outputs } = shape;
   const isNative = predictsNatively(shape);
   const isSparse = !isNative && isMostlyZeros(preprocessing, inputs);
-  const encode = encoderFor(examples, preprocessing, inputs, isSparse, warn);
+  const encode = encoderFor(recipeFor(examples, preprocessing, inputs, warn), isSparse);
   const valuesEach =
     (isNative ? outputs : activationCount(shape)) +
     (isSparse || examples.features.kind === 'sparse' ? 0 : inputs);

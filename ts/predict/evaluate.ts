@@ -1,7 +1,7 @@
 // Scores a saved model on labelled rows.
 import { encodeKnownTargets, UNSEEN, unseenCounts } from '../data/preprocess/targets.js';
-import { refuseData } from '../data/store/errors.js';
-import type { Examples } from '../data/store/examples.js';
+import { refuseData } from '../data/rows/errors.js';
+import type { Examples } from '../data/rows/examples.js';
 import type { ModelContents } from '../model/files/model-file.js';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';

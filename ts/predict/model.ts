@@ -1,5 +1,5 @@
 import { allRows, labelledRows } from '../data/preprocess/evaluation-rows.js';
-import type { Label } from '../data/store/examples.js';
+import type { Label } from '../data/rows/examples.js';
 import type { ModelType } from '../model/architecture.js';
 import { encodeModel, type ModelContents } from '../model/files/model-file.js';
 import { requireKnownKeys, requirePath } from '../support/arguments.js';

@@ -4,7 +4,7 @@ import { JsLayout } from '../backend/js/layout.js';
 import { networkFor } from '../backend/js/network.js';
 import { NativeBackend } from '../backend/native.js';
 import { MAX_THREADS } from '../backend/select.js';
-import type { Features } from '../data/store/features.js';
+import type { Features } from '../data/rows/features.js';
 import { hasConvolutions } from '../model/estimates.js';
 import { type ModelShape, targetsPerRow } from '../model/shape.js';
 import { availableCores } from '../support/machine/cores.js';

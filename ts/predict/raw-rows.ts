@@ -11,11 +11,11 @@ import { headOf, isListedFirst, type TableHead } from '../data/dataset/table-hea
 import { isList, type PlacedRecord, RecordColumns, SAMPLE_RECORDS } from '../data/formats/records.js';
 import { rolesForModel } from '../data/preprocess/evaluation-rows.js';
 import { cellRulesOf, type TableEncoding } from '../data/preprocess/preprocessing.js';
-import { matchColumns } from '../data/store/column-names.js';
-import { refuseData } from '../data/store/errors.js';
-import { arrayExamples, type Examples, type Label } from '../data/store/examples.js';
-import { product } from '../data/store/image.js';
-import { storedColumns, TableBuilder, type TableInfo } from '../data/store/table.js';
+import { matchColumns } from '../data/rows/column-names.js';
+import { refuseData } from '../data/rows/errors.js';
+import { arrayExamples, type Examples, type Label } from '../data/rows/examples.js';
+import { product } from '../data/rows/image.js';
+import { storedColumns, TableBuilder, type TableInfo } from '../data/rows/table.js';
 import type { ModelContents } from '../model/files/model-file.js';
 import { refuseArgument } from '../support/arguments.js';
 import { isRecord } from '../support/numbers.js';

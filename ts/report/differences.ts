@@ -1,10 +1,12 @@
 // Finds how runs differ, by the option values that were in force, whether they were given or were defaults.
+
 import { BUILT_IN } from '../algorithms/built-in/index.js';
 import { impliedBy, ruleOf } from '../algorithms/choice.js';
 import { isSynthetic } from '../data/dataset/bundled.js';
 import { isForProtocol } from '../options/protocols.js';
 import type { FlatOptions, SavedOptions } from '../options/stored.js';
 import { commandOptions } from '../options/train-options.js';
+import { isOfMappedRows } from '../run/persistence/checkpoint/data-fingerprint.js';
 import { isRecord, sum } from '../support/numbers.js';
 import { optionText } from './options.js';
 import type { RunRecord } from './saved.js';
@@ -200,10 +202,11 @@ export function differencesInData(a: RunRecord, b: RunRecord): string[] {
     'seed',
     ...SCORING_KEYS.filter((key) => /^(data\.(?!edition)|nodes|model\.init)/.test(key)),
   ].some(differs);
+  const isMapped = (run: RunRecord): boolean => isOfMappedRows(run.fingerprints?.rows ?? '');
   const evidenceOf = (run: RunRecord): unknown[] => [
     rowsIn(run),
     run.fingerprints?.targets,
-    haveSameSplit && run.fingerprints?.rows,
+    haveSameSplit && isMapped(a) === isMapped(b) && run.fingerprints?.rows,
   ];
   const [own, other] = [evidenceOf(a), evidenceOf(b)];
   return own.some((mark, at) => mark && other[at] && mark !== other[at]) ? ['rows'] : [];

@@ -1,4 +1,5 @@
 // A run's options as a report shows them: those that differ from the defaults, and the command.
+
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Config } from '../config/config.js';
@@ -7,7 +8,7 @@ import { Priority } from '../config/layer.js';
 import type { Schema } from '../config/schema.js';
 import { IN_CODE } from '../options/code-options.js';
 import { isRecord } from '../support/numbers.js';
-import { shortened } from '../support/wording.js';
+import { commandLine, shortened } from '../support/wording.js';
 import type { Table } from './content.js';
 import type { RunRecord } from './saved.js';
 import { schemaOfRun } from './saved-algorithm.js';
@@ -24,13 +25,6 @@ export function optionText(value: unknown): string {
 /** Drops repeats, comparing values by their text. */
 export function distinctValues(values: readonly unknown[]): unknown[] {
   return [...new Map(values.map((value) => [optionText(value), value])).values()];
-}
-
-/** Joins words into a command, quoted for a POSIX shell. */
-export function commandLine(words: readonly string[]): string {
-  const quoted = (word: string): string =>
-    /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  return words.map(quoted).join(' ');
 }
 
 export function flagText(key: string, value: unknown): string {

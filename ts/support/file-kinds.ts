@@ -61,6 +61,8 @@ export const FileKinds = {
   events: { name: 'a TensorBoard event file', signature: /^.{12,40}brain\.Event:/s },
   sweep: { name: "a sweep's results", signature: /^\W*version\W+\d+\W+grid"/ },
   sweepTable: { name: "a sweep's table", signature: /^\W*rank\b.*\bfinished\W+diverged\b/ },
+  store: { name: "a store's manifest", signature: /^\W*format\W+localsgd store"/ },
+  storeCheck: { name: 'a record of checked files', signature: /^\W*checked"/ },
   /** Any file with a download's name in the cache counts as that download, however damaged. */
   download: { name: 'a download', signature: /^/ },
 } as const satisfies Record<string, FileKind>;

@@ -20,6 +20,14 @@ export function range(count: number, first: number = 0): Int32Array {
   return values;
 }
 
+/** The indices below `count` that pass a test. A typed array's own `filter` takes several times the time and memory. */
+export function indicesWhere(count: number, passes: (index: number) => unknown): Int32Array {
+  const indices = new Int32Array(count);
+  let length = 0;
+  for (let index = 0; index < count; index++) if (passes(index)) indices[length++] = index;
+  return indices.subarray(0, length);
+}
+
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === '[object Object]';
 }

@@ -55,3 +55,10 @@ export function didYouMean(word: string, candidates: readonly string[]): string 
 export function shortened(text: string, most: number = 120): string {
   return text.length > most ? `${text.slice(0, most / 2)}…${text.slice(1 - most / 2)}` : text;
 }
+
+/** Joins words into a command, quoted for a POSIX shell. */
+export function commandLine(words: readonly string[]): string {
+  const quoted = (word: string): string =>
+    /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return words.map(quoted).join(' ');
+}

@@ -1,4 +1,5 @@
 // Trains the runs of a prepared sweep, and writes its results.
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,7 +8,7 @@ import type { ReadingHooks } from '../data/training-rows.js';
 import { ownerOf } from '../options/own-options.js';
 import { keysOf } from '../options/train-options.js';
 import { pageOf } from '../report/html.js';
-import { commandLine, distinctValues, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
+import { distinctValues, flagsFor, flagText, LONGEST_COMMAND } from '../report/options.js';
 import { nameOf, type Point, type SweepResult, type SweepRun } from '../report/sweep-result.js';
 import { resultsTableOf } from '../report/sweep-table.js';
 import { freshFolderUnder, RunFolder } from '../run/persistence/folder/run-folder.js';
@@ -16,7 +17,7 @@ import { type ErrorCode, LocalSgdError } from '../support/errors.js';
 import { FileKinds } from '../support/file-kinds.js';
 import { setAside, statusOf, writeOutput } from '../support/output.js';
 import type { Warn } from '../support/warnings.js';
-import { counted, grouped } from '../support/wording.js';
+import { commandLine, counted, grouped } from '../support/wording.js';
 import { labelsIn, withoutEdited } from './algorithms.js';
 import type { CheckedCombination } from './check.js';
 import { runFolder, SWEEP_FILE_KINDS, SweepFile } from './files.js';

@@ -1,9 +1,12 @@
 // Rows that were read once, in memory that all of a sweep's threads see.
 
 import { isSynthetic } from '../data/dataset/bundled.js';
+import { FileMatrix, type FileMatrixState } from '../data/mapped/file-matrix.js';
+import { FileSparseMatrix, type FileSparseState } from '../data/mapped/file-sparse-matrix.js';
+import type { Examples } from '../data/rows/examples.js';
+import { RowMatrix, type Values } from '../data/rows/row-matrix.js';
+import { SparseMatrix } from '../data/rows/sparse-matrix.js';
 import { partitionColumn } from '../data/spec.js';
-import type { Examples, SparseFeatures } from '../data/store/examples.js';
-import { RowMatrix, type Values } from '../data/store/row-matrix.js';
 import type { TrainingRows } from '../data/training-rows.js';
 import { isOnnxPath } from '../model/architecture.js';
 import type { Spec } from '../options/spec.js';
@@ -24,8 +27,16 @@ const AFTER_READING = [
 
 /** Examples as plain data, since a message to a thread cannot hold functions, and an instance loses its class. */
 interface SharedExamples extends Omit<Examples, 'features' | 'placeOf'> {
-  readonly features: SparseFeatures | (Exclude<Examples['features'], SparseFeatures> & { values: Values });
+  readonly features: Omit<Examples['features'], 'matrix'>;
+  readonly matrix: SharedMatrix;
 }
+
+/** Rows on disk stay there, and the threads' engines share one mapping of them. */
+type SharedMatrix =
+  | { readonly kind: 'dense'; readonly width: number; readonly values: Values }
+  | ({ readonly kind: 'sparse' } & Pick<SparseMatrix, 'starts' | 'indices' | 'values'>)
+  | ({ readonly kind: 'file' } & FileMatrixState)
+  | ({ readonly kind: 'sparse file' } & FileSparseState);
 
 export interface SharedRows extends Pick<TrainingRows, 'table'> {
   readonly train: SharedExamples;
@@ -63,20 +74,38 @@ function sharedCopy<List extends Values>(list: List): List {
   return copy;
 }
 
-function toSharedExamples({ features, placeOf: _, ...rest }: Examples): SharedExamples {
-  const { rowCount } = rest;
-  if (features.kind === 'sparse') {
-    const { starts, indices, values } = features;
-    const copies = { starts: sharedCopy(starts), indices: sharedCopy(indices), values: sharedCopy(values) };
-    return { ...rest, features: { ...features, ...copies } };
+function toSharedMatrix(matrix: RowMatrix | SparseMatrix, rowCount: number): SharedMatrix {
+  if (matrix instanceof FileMatrix) {
+    const { array, facts, kept, columns, asBytes } = matrix;
+    return { kind: 'file', array, facts, kept: kept && sharedCopy(kept), columns, asBytes };
   }
-  const { matrix } = features;
+  if (matrix instanceof FileSparseMatrix) {
+    const { starts, files, offset, kept } = matrix;
+    return { kind: 'sparse file', starts: sharedCopy(starts), files, offset, kept: kept && sharedCopy(kept) };
+  }
+  if (matrix instanceof SparseMatrix) {
+    const { starts, indices, values } = matrix;
+    return {
+      kind: 'sparse',
+      starts: sharedCopy(starts),
+      indices: sharedCopy(indices),
+      values: sharedCopy(values),
+    };
+  }
   const values = sharedLike(matrix.blockOf(0), rowCount * matrix.width);
   for (let row = 0; row < rowCount; row++) {
     matrix.release(row);
     values.set(matrix.row(row), row * matrix.width);
   }
-  return { ...rest, features: { ...features, matrix: new RowMatrix(matrix.width, values), values } };
+  return { kind: 'dense', width: matrix.width, values };
+}
+
+function toSharedExamples({
+  features: { matrix, ...features },
+  placeOf: _,
+  ...rest
+}: Examples): SharedExamples {
+  return { ...rest, features, matrix: toSharedMatrix(matrix, rest.rowCount) };
 }
 
 /** Copies rows into shared memory. It frees the originals as it goes, so they must not be read again. */
@@ -84,13 +113,17 @@ export function toSharedMemory({ train, test, table }: TrainingRows): SharedRows
   return { table, train: toSharedExamples(train), test: test && toSharedExamples(test) };
 }
 
-function examplesOf({ features, ...rest }: SharedExamples, placeOf?: Examples['placeOf']): Examples {
+function matrixOf(shared: SharedMatrix): RowMatrix | SparseMatrix {
+  if (shared.kind === 'file') return new FileMatrix(shared);
+  if (shared.kind === 'sparse file') return new FileSparseMatrix(shared);
+  if (shared.kind === 'sparse') return new SparseMatrix(shared.starts, shared.indices, shared.values);
+  return new RowMatrix(shared.width, shared.values);
+}
+
+function examplesOf({ features, matrix, ...rest }: SharedExamples, placeOf?: Examples['placeOf']): Examples {
   return {
     ...rest,
-    features:
-      features.kind === 'sparse'
-        ? features
-        : { ...features, matrix: new RowMatrix(features.matrix.width, features.values) },
+    features: { ...features, matrix: matrixOf(matrix) } as Examples['features'],
     placeOf: placeOf ?? ((row) => `${rest.name}, row ${grouped(row + 1)} of those in use`),
   };
 }

@@ -23,7 +23,7 @@ void lowerTo(std::atomic<uint32_t>& lowest, uint32_t value) {
 }  // namespace
 
 Executor::Executor(StoreSpec spec, const Kernels& kernels, int threads)
-    : store_(std::move(spec), kernels.lanes), kernels_(kernels), pool_(threads), crews_(threads) {
+    : store_(std::move(spec), kernels), kernels_(kernels), pool_(threads), crews_(threads) {
   workers_.reserve(threads);
   for (int worker = 0; worker < threads; ++worker)
     workers_.emplace_back(store_, kernels, &cancelled_);
@@ -36,6 +36,7 @@ Outcome Executor::run(const Plan& plan, const std::function<bool()>& shouldPause
     if (std::holds_alternative<RoundStage>(stage) && shouldPause()) break;
     std::visit([&](const auto& each) { execute(each, plan, outcome); }, stage);
   }
+  if (store_.gathered()) store_.gathered()->requireIntact();
   outcome.faultyNode = faultyNode_;
   if (faultyNode_ && outcome.rounds > 0) --outcome.rounds;
   return outcome;

@@ -33,10 +33,15 @@ std::optional<FloatBuffer> enlarged(const FloatBuffer& buffer, size_t rows, size
 
 }  // namespace
 
-HostStore::HostStore(StoreSpec spec, size_t lanes)
+HostStore::HostStore(StoreSpec spec, const Kernels& kernels)
     : Storage(std::move(spec)),
-      features_(spec_.isSparse || layout_.row().isBytes ? 0 : spec_.rowCount, layout_.row().stride),
-      bytes_(layout_.row().isBytes ? spec_.rowCount : 0,
+      gathered_(spec_.sources.empty()
+                    ? nullptr
+                    : std::make_unique<GatheredRows>(std::move(spec_.sources), spec_.rowCount,
+                                                     layout_.row(), kernels)),
+      heldRows_(gathered_ ? 0 : spec_.rowCount),
+      features_(spec_.isSparse || layout_.row().isBytes ? 0 : heldRows_, layout_.row().stride),
+      bytes_(layout_.row().isBytes ? heldRows_ : 0,
              (layout_.row().stride + sizeof(float) - 1) / sizeof(float)),
       targets_(1, spec_.rowCount * model_.targetsPerRow + 2 * kPadding),
       slots_(spec_.slotCount, slotSize()),
@@ -44,18 +49,27 @@ HostStore::HostStore(StoreSpec spec, size_t lanes)
       frozenMask_(layout_.frozenMask()),
       unitScales_(layout_.outputs(), 1),
       trainedModel_(weighted(layout_.model(spec_.loss, unitScales_.data()), spec_.classWeights)),
-      sparseRows_(layout_.row(), spec_.isSparse ? spec_.rowCount : 0),
-      rows_{nullptr, nullptr,         nullptr,
-            nullptr, targets_.data(), features_.size() * sizeof(float) > kNearBytes},
+      sparseRows_(layout_.row(), spec_.isSparse ? heldRows_ : 0),
+      rows_{RowForm::floats, gathered_.get(),
+            nullptr,         nullptr,
+            nullptr,         nullptr,
+            targets_.data(), features_.size() * sizeof(float) > kNearBytes},
       counters_(counterCount()),
       lookaheads_(spec_.shards.size() * sizeof(Lookahead) <= kNearBytes ? spec_.shards.size() : 0) {
   memory_ = {features_.data(), targets_.data(), slots_.data(), counters_.data()};
-  if (spec_.isSparse) {
+  if (gathered_) {
+    rows_.form = gathered_->form();
+    // That also keeps the kernels from taking more than a block at once.
+    rows_.distant = true;
+  } else if (spec_.isSparse) {
+    rows_.form = RowForm::sparse;
     rows_.sparse = sparseRows_.data();
   } else if (layout_.row().isBytes) {
+    rows_.form = RowForm::bytes;
     rows_.bytes = reinterpret_cast<const uint8_t*>(bytes_.data());
   } else if (mayKeepPixels(layout_.row(), spec_.rowCount)) {
-    rows_.pixels = pixelRows_.emplace(spec_.rowCount, layout_.row().stride, lanes).data();
+    rows_.form = RowForm::pixels;
+    rows_.pixels = pixelRows_.emplace(spec_.rowCount, layout_.row().stride, kernels.lanes).data();
   } else {
     rows_.features = features_.data();
   }
@@ -68,7 +82,7 @@ void HostStore::mapRows(const bool* cancelled) const {
 size_t HostStore::bytes() const {
   return sizeof(float) * (bytes_.size() + targets_.size() + slots_.size() + scalars_.size()) +
          (pixelRows_ ? pixelRows_->bytes() : sizeof(float) * features_.size()) +
-         sizeof(SparseEntry) * sparseRows_.entryCount();
+         sizeof(SparseEntry) * sparseRows_.entryCount() + (gathered_ ? gathered_->bytes() : 0);
 }
 
 const FrozenBits* HostStore::valueMask() {
@@ -103,6 +117,7 @@ void HostStore::copy(void* to, const void* from, size_t bytes) {
 
 void HostStore::writeRows(size_t firstRow, std::span<const float> features,
                           std::span<const float> targets) {
+  require(!gathered_, "expected a list of rows");
   if (rows_.features) return Storage::writeRows(firstRow, features, targets);
   const size_t count = writeDenseTargets(firstRow, features, targets);
   const size_t stride = layout_.row().stride;
@@ -119,6 +134,7 @@ void HostStore::writeRows(size_t firstRow, std::span<const float> features,
 
 void HostStore::writeBytes(size_t firstRow, std::span<const uint8_t> bytes,
                            std::span<const float> targets) {
+  require(!gathered_, "expected a list of rows");
   writeByteTargets(firstRow, bytes, targets);
   std::ranges::copy(bytes,
                     reinterpret_cast<uint8_t*>(bytes_.data()) + firstRow * layout_.row().stride);
@@ -127,7 +143,7 @@ void HostStore::writeBytes(size_t firstRow, std::span<const uint8_t> bytes,
 void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts,
                                 std::span<const int32_t> indices, std::span<const float> values,
                                 std::span<const float> targets) {
-  require(spec_.isSparse && !starts.empty() && indices.size() == values.size(),
+  require(rows_.sparse && !starts.empty() && indices.size() == values.size(),
           "expected whole sparse rows");
   writeTargets(firstRow, starts.size() - 1, targets);
   for (size_t r = 0; r + 1 < starts.size(); ++r) {
@@ -138,7 +154,17 @@ void HostStore::writeSparseRows(size_t firstRow, std::span<const int32_t> starts
   noteSparseRows();
 }
 
+void HostStore::listRows(size_t firstRow, std::span<const int32_t> rows,
+                         std::span<const float> targets) {
+  if (!gathered_) return Storage::listRows(firstRow, rows, targets);
+  writeTargets(firstRow, rows.size(), targets);
+  gathered_->list(firstRow, rows);
+  if (spec_.isSparse && rows_.entriesPerRow == 0 && !rows.empty())
+    rows_.entriesPerRow = gathered_->entriesPerRow(firstRow, rows.size());
+}
+
 void HostStore::giveUpPixels() {
+  rows_.form = RowForm::floats;
   pixelRows_->unpack(features_.data());
   pixelRows_.reset();
   rows_.pixels = nullptr;

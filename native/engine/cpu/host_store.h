@@ -4,6 +4,7 @@
 
 #include "../machine/float_buffer.h"
 #include "../storage.h"
+#include "gathered_rows.h"
 #include "pixel_rows.h"
 #include "sparse_rows.h"
 
@@ -12,10 +13,11 @@ namespace localsgd {
 // Storage in the host's memory.
 class HostStore final : public Storage {
  public:
-  // `lanes` is that of the kernels.
-  HostStore(StoreSpec spec, size_t lanes);
+  HostStore(StoreSpec spec, const Kernels& kernels);
 
   const Rows& rows() const { return rows_; }
+  // Null unless the rows are listed.
+  const GatheredRows* gathered() const { return gathered_.get(); }
   size_t bytes() const override;
   double workPerRow() const { return layout_.workPerRow(rows_.entriesPerRow); }
   // Null if no tensor is frozen.
@@ -51,12 +53,18 @@ class HostStore final : public Storage {
                        std::span<const int32_t> indices, std::span<const float> values,
                        std::span<const float> targets) override;
 
+  void listRows(size_t firstRow, std::span<const int32_t> rows,
+                std::span<const float> targets) override;
+
  private:
   void copy(void* to, const void* from, size_t bytes) override;
   void noteSparseRows();
   // Turns the rows written so far into floats, and keeps floats from then on.
   void giveUpPixels();
 
+  const std::unique_ptr<GatheredRows> gathered_;
+  // The rows that it holds encoded, which are all or none.
+  const size_t heldRows_;
   FloatBuffer features_;
   // The rows are kept here and not in `features_` for as long as every value written is a pixel.
   std::optional<PixelRows> pixelRows_;

@@ -10,8 +10,7 @@
 namespace localsgd {
 namespace {
 
-// As in ts/plan/stages.ts, where ranks rely on them and on the order of the sums.
-constexpr size_t kScoreRows = 256;
+// As in ts/plan/stages.ts, where ranks rely on it and on the order of the sums.
 constexpr size_t kSpreadSlots = 16;
 
 // What it costs to start on a piece, in multiply-adds. It counts where pieces have a few rows.

@@ -8,6 +8,10 @@
 
 namespace localsgd {
 
+// Adds the constant and the fillers after a row's `count` entries, and returns the new count. They
+// take at most kEntryGroup entries.
+size_t completeRow(const RowLayout& layout, SparseEntry* entries, size_t count);
+
 // Rows kept as their non-zero entries, each of which says where its feature's weights are.
 class SparseRows {
  public:
@@ -19,7 +23,7 @@ class SparseRows {
   const SparseRow* data() const { return rows_.data(); }
   size_t entryCount() const { return heap_.used(); }
 
-  // `values` is a padded row, with its constant input.
+  // `values` is a padded row.
   void writeDense(size_t row, const float* values);
   void write(size_t row, std::span<const int32_t> indices, std::span<const float> values);
 

@@ -1,8 +1,19 @@
 #include "worker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace localsgd {
+namespace {
+
+// Memory for `count` buffers of so many gathered rows of a stack, or of a graph's `graphRows`.
+FloatBuffer gatherBuffer(const HostStore& store, size_t count, size_t rows, size_t graphRows) {
+  const GatheredRows* gathered = store.gathered();
+  const size_t bytes = gathered ? gathered->bytesFor(store.model().graph ? graphRows : rows) : 0;
+  return FloatBuffer(count, bytes / sizeof(float));
+}
+
+}  // namespace
 
 Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
     : store_(store),
@@ -23,19 +34,31 @@ Worker::Worker(HostStore& store, const Kernels& kernels, const bool* cancelled)
       arena_(0, 0),
       prepared_(1, store.layout().scratch().prepared),
       workspace_(1, store.layout().scratch().workspace + kPadding),
+      gathered_(gatherBuffer(store, together_, kBlockRows, 1)),
+      piece_{gatherBuffer(store, 1, kScoreRows, 0),
+             std::vector<SparseRow>(store.gathered() ? kScoreRows : 0)},
       weightRows_(store.layout().scratch().weightRows),
       hiddenRows_(store.layout().scratch().hiddenRows),
       compression_(store, kernels) {}
 
 Scratch Worker::scratch(Crew* crew) {
-  return {outputs_.data(),    targets_.data(),
-          gradient_.data(),   hidden_.data(),
-          errors_.data(),     passed_.data(),
-          weightRows_.data(), hiddenRows_.data(),
-          strip_.data(),      reinterpret_cast<InputChains*>(chains_.data()),
-          decoded_.data(),    crew,
-          arena_.data(),      arenaRows_,
-          prepared_.data(),   workspace_.data()};
+  return {outputs_.data(),
+          targets_.data(),
+          gradient_.data(),
+          hidden_.data(),
+          errors_.data(),
+          passed_.data(),
+          weightRows_.data(),
+          hiddenRows_.data(),
+          strip_.data(),
+          reinterpret_cast<InputChains*>(chains_.data()),
+          decoded_.data(),
+          crew,
+          arena_.data(),
+          arenaRows_,
+          prepared_.data(),
+          workspace_.data(),
+          reinterpret_cast<char*>(gathered_.data())};
 }
 
 void Worker::makeRoom(size_t batchSize) {
@@ -192,14 +215,33 @@ void Worker::endPhase(const TrainStage& stage, const LocalPhase& phase, const fl
   }
 }
 
+Rows Worker::rowsToScore(size_t& firstRow, size_t rowCount) {
+  Rows rows = store_.rows();
+  const Gatherer* gatherer = rows.gatherer;
+  if (!gatherer || store_.model().graph) return rows;
+  if (piece_.firstRow != firstRow || piece_.rowCount != rowCount) {
+    gatherer->gather(*gatherer, {gatherer->listed + firstRow, rowCount, 0, true,
+                                 piece_.buffer.data(), piece_.sparse.data(), nullptr});
+    piece_.firstRow = firstRow;
+    piece_.rowCount = rowCount;
+  }
+  rows.gatherer = nullptr;
+  if (rows.form == RowForm::floats) rows.features = piece_.buffer.data();
+  if (rows.form == RowForm::sparse) rows.sparse = piece_.sparse.data();
+  rows.targets += std::exchange(firstRow, 0) * store_.model().targetsPerRow;
+  return rows;
+}
+
 Score Worker::score(const Model& model, const float* weights, size_t firstRow, size_t rowCount) {
   const auto kernel = model.graph ? kernels_.scoreGraph : kernels_.score;
-  return kernel(model, store_.rows(), weights, firstRow, rowCount, scratch());
+  const Rows rows = rowsToScore(firstRow, rowCount);
+  return kernel(model, rows, weights, firstRow, rowCount, scratch());
 }
 
 void Worker::predict(const float* weights, size_t firstRow, size_t rowCount, float* outputs) {
   const auto kernel = store_.model().graph ? kernels_.predictGraph : kernels_.predict;
-  kernel(store_.model(), store_.rows(), weights, firstRow, rowCount, scratch(), outputs);
+  const Rows rows = rowsToScore(firstRow, rowCount);
+  kernel(store_.model(), rows, weights, firstRow, rowCount, scratch(), outputs);
 }
 
 }  // namespace localsgd

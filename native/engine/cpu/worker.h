@@ -5,6 +5,9 @@
 
 namespace localsgd {
 
+// As in ts/plan/stages.ts, where ranks rely on it.
+constexpr size_t kScoreRows = 256;
+
 // The nodes whose weights did not stay finite.
 struct Faults {
   uint32_t count = 0;
@@ -23,6 +26,7 @@ class alignas(64) Worker {
   Faults train(const TrainStage& stage, size_t begin, size_t end, Crew* crew);
   // Does the stage's work for the node at `position`. `trainable` is HostStore::trainableMask().
   void findGradient(const GradientStage& stage, size_t position, const FrozenBits* trainable);
+  // For a stack, these two take at most kScoreRows rows.
   Score score(const Model& model, const float* weights, size_t firstRow, size_t rowCount);
   void predict(const float* weights, size_t firstRow, size_t rowCount, float* outputs);
   // Any thread may call this.
@@ -43,6 +47,8 @@ class alignas(64) Worker {
   LocalPhase beginPhase(const TrainStage& stage, size_t position, float* start, Score& score);
   void endPhase(const TrainStage& stage, const LocalPhase& phase, const float* start,
                 bool isFinite);
+  // The store's rows or, if a stack's are gathered, just these. `firstRow` becomes their start.
+  Rows rowsToScore(size_t& firstRow, size_t rowCount);
 
   HostStore& store_;
   const Kernels& kernels_;
@@ -55,6 +61,13 @@ class alignas(64) Worker {
   FloatBuffer start_;
   FloatBuffer arena_, prepared_, workspace_;
   size_t arenaRows_ = 0;
+  FloatBuffer gathered_;
+  // The rows that were last gathered to be scored, which the next slot is often scored on too.
+  struct Piece {
+    FloatBuffer buffer;
+    std::vector<SparseRow> sparse;
+    size_t firstRow = 0, rowCount = 0;
+  } piece_;
   // The rows of the phases that have ended, and of the one under way.
   uint64_t rowsBefore_ = 0, rowsDone_ = 0;
   std::vector<const float*> weightRows_, hiddenRows_;

@@ -13,7 +13,9 @@ namespace localsgd {
 // can never reach the host's JavaScript.
 class FlushSubnormals {
  public:
-  FlushSubnormals() : saved_(read()) { write(saved_ | kFlushBits); }
+  explicit FlushSubnormals(bool flushes = true) : saved_(read()) {
+    write(flushes ? saved_ | kFlushBits : saved_ & ~kFlushBits);
+  }
   ~FlushSubnormals() { write(saved_); }
   FlushSubnormals(const FlushSubnormals&) = delete;
   FlushSubnormals& operator=(const FlushSubnormals&) = delete;

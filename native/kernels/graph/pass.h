@@ -36,13 +36,20 @@ struct Pass {
   size_t rows;
   // It is null while scoring.
   const Training* training;
-  // That of the thread which runs it. All other memory is the crew's leader's.
+  // These two belong to the thread which runs it. All other memory is the crew's leader's.
   float* workspace = scratch.workspace;
+  char* gathered = scratch.gathered;
   // Its rows start at this row of the block.
   size_t firstRow = 0;
 
   Pass on(const Part& part, Range range) const {
-    return {scratch, weights, range.size(), training, part.own.workspace, firstRow + range.begin};
+    return {scratch,
+            weights,
+            range.size(),
+            training,
+            part.own.workspace,
+            part.own.gathered,
+            firstRow + range.begin};
   }
 
   // Calls body(pass) on parts of the rows. `work` is that of one row.

@@ -126,13 +126,7 @@ class GraphRunner {
     }
   }
 
-  void feed(const Pass& pass) const {
-    const Offset* const indices = indices_ + pass.firstRow;
-    for (size_t row = 0; row < pass.rows; ++row) {
-      if (row + 1 < pass.rows) prefetchRow(graph_, rows_, indices[row + 1]);
-      feedRow(graph_, rows_, indices[row], pass, row);
-    }
-  }
+  void feed(const Pass& pass) const { feedRows(graph_, rows_, indices_ + pass.firstRow, pass); }
 
   // Lays out the outputs and the targets of the rows from `first` on, as the losses take them.
   Block outputsOf(const Pass& pass, size_t first) const {

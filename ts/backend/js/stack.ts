@@ -1,4 +1,4 @@
-import type { SparseRows } from '../../data/store/features.js';
+import type { SparseRows } from '../../data/rows/features.js';
 import type { JsLayout } from './layout.js';
 import { ACTIVATION_FUNCTIONS } from './ops/activation.js';
 import { addSparseProducts, sparseForward } from './ops/sparse.js';

@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import type { Label } from '../../data/store/examples.js';
+import type { Label } from '../../data/rows/examples.js';
 import { answerOf, outputsOf, probabilitiesOf } from '../../predict/answers.js';
 import { csvCell } from '../../support/csv.js';
 import type { DefineCommand } from '../define-command.js';

@@ -5,6 +5,7 @@ import { sum } from '../../support/numbers.js';
 import type { IndexRange, NodeBlocks } from './node-blocks.js';
 
 function sliceOf(features: WrittenRows, width: number, first: number, end: number): WrittenRows {
+  if (features instanceof Int32Array) return features.subarray(first, end);
   if (ArrayBuffer.isView(features)) return features.subarray(first * width, end * width);
   const { starts, indices, values } = features;
   return {

@@ -2,16 +2,16 @@
 import { requireMemory } from '../../support/machine/memory.js';
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
-import { refuseData } from '../store/errors.js';
+import { refuseData } from '../rows/errors.js';
 import {
   type ArrayFeatures,
   arrayExamples,
   type Column,
   type Examples,
   type Label,
-} from '../store/examples.js';
-import type { RowForm } from '../store/image.js';
-import type { Values } from '../store/row-matrix.js';
+} from '../rows/examples.js';
+import type { RowForm } from '../rows/image.js';
+import type { Values } from '../rows/row-matrix.js';
 
 /** An array of rows, or one typed array with all rows end to end. */
 export type Rows = readonly ArrayLike<number>[] | Float32Array | Float64Array | Uint8Array;

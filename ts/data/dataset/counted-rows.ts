@@ -2,8 +2,8 @@
 
 import { counted, show } from '../../support/wording.js';
 import { isList } from '../formats/records.js';
-import { refuseData } from '../store/errors.js';
-import type { Label } from '../store/examples.js';
+import { refuseData } from '../rows/errors.js';
+import type { Label } from '../rows/examples.js';
 import type { ArrayData } from './arrays.js';
 
 /** Stands in for the data of a custom model that holds its own rows. */

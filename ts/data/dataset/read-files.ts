@@ -5,16 +5,17 @@ import { detectFormat } from '../formats/detect.js';
 import type { ImageBuilder, ImageOptions } from '../formats/images/builder.js';
 import { type Input, withInput } from '../formats/input.js';
 import { type ExamplesBuilder, FORMAT_TABLE, type Format } from '../formats/registry.js';
-import { matchColumns } from '../store/column-names.js';
-import { refuseData } from '../store/errors.js';
-import type { Splits, TableLayout } from '../store/examples.js';
+import { matchColumns } from '../rows/column-names.js';
+import { refuseData } from '../rows/errors.js';
+import type { Examples, Splits } from '../rows/examples.js';
 import {
+  type ColumnRoles,
   storedColumns,
   TableBuilder,
   type TableInfo,
   type TableRules,
   type TableSource,
-} from '../store/table.js';
+} from '../rows/table.js';
 import { fileOf } from './bundled.js';
 import type { DownloadOptions } from './download.js';
 
@@ -23,13 +24,6 @@ export interface ReadingOptions extends Omit<CsvOptions, 'edition'>, DownloadOpt
   readonly format?: Format;
   /** Whether the first row of a CSV file names its columns. It is detected by default. */
   readonly header?: boolean;
-}
-
-/** What each column of a table is used for. */
-export interface ColumnRoles {
-  readonly layout: TableLayout;
-  /** The layout's columns that are known to hold categories. */
-  readonly categorical: readonly number[];
 }
 
 export interface ReadRequest extends ReadingOptions, TableRules, ImageOptions {
@@ -56,14 +50,18 @@ export class TableJoiner {
     this.roles = typeof request.roles === 'function' ? undefined : request.roles;
   }
 
-  async add(source: TableSource): Promise<void> {
+  /** If it is the only table and can be read where it lies, this returns its rows, and there is no builder. */
+  async add(source: TableSource, isOnly: boolean = false): Promise<Examples | undefined> {
     const { roles, warn } = this.request;
     const matched = this.roles && matchColumns(this.roles.layout, source, warn);
     this.roles ??= typeof roles === 'function' ? roles(source) : roles;
-    this.builder ??= new TableBuilder(this.roles.layout, this.roles.categorical, this.request);
     const columns = matched ?? storedColumns(this.roles.layout);
+    const mapped = isOnly && (await source.mapped?.(this.roles, columns));
+    if (mapped) return mapped;
+    this.builder ??= new TableBuilder(this.roles.layout, this.roles.categorical, this.request);
     this.builder.begin(source, columns);
     await source.read(this.builder, columns);
+    return undefined;
   }
 }
 
@@ -75,6 +73,7 @@ export async function readFiles(
   const tables = new TableJoiner(request);
   let builder: ExamplesBuilder | undefined;
   let images: ImageBuilder | undefined;
+  let mapped: Examples | undefined;
   let firstKind: string | undefined;
   const requireKind = (kind: string): void => {
     firstKind ??= kind;
@@ -107,7 +106,7 @@ export async function readFiles(
       await opened.addTo(images);
     } else {
       requireKind('tables');
-      await tables.add(opened);
+      mapped = await tables.add(opened, sources.length === 1);
     }
     return undefined;
   };
@@ -115,18 +114,21 @@ export async function readFiles(
   for (const source of sources) {
     const whole = await withInput(fileOf(source), read, request.signal);
     if (whole) return whole;
-    ends.push((builder ?? images ?? tables.builder)?.rowCount ?? 0);
+    ends.push((mapped ?? builder ?? images ?? tables.builder)?.rowCount ?? 0);
   }
-  const train = (builder ?? images ?? tables.builder)?.finish(name, request.warn);
+  const train = mapped
+    ? { ...mapped, name }
+    : (builder ?? images ?? tables.builder)?.finish(name, request.warn);
   if (!train || (train.rowCount === 0 && request.needsTargets))
     refuseData(`${name} has ${tables.builder ? 'a header but ' : ''}no rows.`);
-  if (!request.groupsByFile) return { train };
-  const { groupsByFile } = await import('./file-nodes.js');
-  return { train: { ...train, groups: groupsByFile(sources, ends) } };
+  const parts = { paths: sources, ends };
+  if (!request.groupsByFile) return { train: { ...train, parts } };
+  const { groupsByName, namesOf } = await import('../formats/file-nodes.js');
+  return { train: { ...train, parts, groups: groupsByName(namesOf(sources), ends, sources) } };
 }
 
 export async function readFilesIn(folder: string, name: string, request: ReadRequest): Promise<Splits> {
-  const { dataFilesIn } = await import('./file-nodes.js');
+  const { dataFilesIn } = await import('../formats/file-nodes.js');
   return readFiles(await dataFilesIn(folder, request.testFiles ?? []), request, name);
 }
 

@@ -4,8 +4,8 @@ import { detectFormat } from '../formats/detect.js';
 import { filesIn, leafFilesIn, shardsIn } from '../formats/folders.js';
 import { type Input, withInput } from '../formats/input.js';
 import type { Format } from '../formats/registry.js';
-import { refuseData } from '../store/errors.js';
-import { type Examples, formOf, type Splits } from '../store/examples.js';
+import { refuseData } from '../rows/errors.js';
+import { type Examples, formOf, type Splits } from '../rows/examples.js';
 import { NPY_NAME, type ReadRequest, readFiles, readFilesIn, readNpyImages } from './read-files.js';
 
 async function readLeafFolder(folder: string, request: ReadRequest): Promise<Splits | undefined> {
@@ -41,7 +41,7 @@ async function readShardFolder(folder: string, request: ReadRequest): Promise<Sp
 }
 
 export async function readFolder(folder: string, name: string, request: ReadRequest): Promise<Splits> {
-  const images = await (await import('../formats/arrays/idx.js')).readIdxFolder(folder, request.signal);
+  const images = await (await import('../formats/arrays/idx.js')).readIdxFolder(folder, request);
   if (images) return { ...images, train: { ...images.train, name } };
   const names = await filesIn(folder);
   const npyFiles = names.filter((each) => NPY_NAME.test(each)).map((each) => join(folder, each));

@@ -1,12 +1,17 @@
 // Reads the rows of whatever the user named: files, a folder, a built-in data set or rows in memory.
+
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { refuse } from '../../support/errors.js';
 import { isRecord } from '../../support/numbers.js';
+import { commandLine } from '../../support/wording.js';
 import { withInput } from '../formats/input.js';
 import { isList, type PlacedRecord, recordTable, SAMPLE_RECORDS, sampleOf } from '../formats/records.js';
-import { refuseData } from '../store/errors.js';
-import type { Splits } from '../store/examples.js';
-import type { TableBuilder } from '../store/table.js';
+import { refuseData } from '../rows/errors.js';
+import type { Splits } from '../rows/examples.js';
+import { RowsTooLarge } from '../rows/limits.js';
+import type { TableBuilder } from '../rows/table.js';
+import { isStore } from '../store/store-names.js';
 import { type ArrayData, CapturedArrays, examplesFromArrays, type Rows } from './arrays.js';
 import { type DownloadedName, fileOf, isBundledSites, isDownloaded, isSynthetic } from './bundled.js';
 import { Dataset } from './dataset.js';
@@ -69,7 +74,7 @@ async function readDownload(name: DownloadedName, request: ReadRequest): Promise
   );
 }
 
-export async function readSource(source: DataSource, request: ReadRequest): Promise<Splits> {
+async function readAnySource(source: DataSource, request: ReadRequest): Promise<Splits> {
   if (source instanceof Dataset) return readDataset(source, request);
   if (source instanceof CapturedArrays) return { train: source.take() };
   if (Array.isArray(source)) return (await readNpyImages(source, request)) ?? readFiles(source, request);
@@ -78,7 +83,29 @@ export async function readSource(source: DataSource, request: ReadRequest): Prom
     refuseData(`${source} is made anew from each run's seed and nodes, so it can only be training data.`);
   if (isDownloaded(source)) return readDownload(source, request);
   if (isBundledSites(source)) return readHeart(request);
+  if (isStore(source)) return (await import('../store/read-store.js')).readStore(source, request);
   const isFolder = (await stat(fileOf(source)).catch(() => undefined))?.isDirectory();
   if (!isFolder) return readFiles([source], request);
   return (request.groupsByFile ? readFilesIn : readFolder)(source, source, request);
+}
+
+export async function readSource(source: DataSource, request: ReadRequest): Promise<Splits> {
+  try {
+    return await readAnySource(source, request);
+  } catch (problem) {
+    const isNamed = typeof source === 'string' || Array.isArray(source);
+    if (!(problem instanceof RowsTooLarge) || !isNamed || request.spill) throw problem;
+    const command = commandLine([
+      'localsgd',
+      'prepare',
+      '--data',
+      [source].flat().join(),
+      '--output',
+      'store',
+    ]);
+    return refuse(
+      'TOO_LARGE',
+      `${problem.message} Or stream the rows into a store, and use that as the data: ${command}`,
+    );
+  }
 }

@@ -3,7 +3,7 @@ import { Draws, keyFor, Purpose } from '../../random/generator.js';
 import { requireMemory } from '../../support/machine/memory.js';
 import { sum } from '../../support/numbers.js';
 import { counted } from '../../support/wording.js';
-import { arrayExamples, type Examples } from '../store/examples.js';
+import { arrayExamples, type Examples } from '../rows/examples.js';
 
 const FEATURES = 60;
 const CLASSES = 10;

@@ -1,7 +1,7 @@
 // An object cannot show two things about the table that it is a row of: that the table had no header, and where the
 // columns with names such as "2020" stood, since an object lists those keys first. Both matter when columns are
 // matched by position, so they are kept beside the rows that `readTable` gives out.
-import type { TableLayout } from '../store/examples.js';
+import type { TableLayout } from '../rows/examples.js';
 
 export type TableHead = Pick<TableLayout, 'names' | 'hasHeader'>;
 

@@ -6,7 +6,7 @@ import { type Warning, warnThrough } from '../../support/warnings.js';
 import { byteSize, counted, show } from '../../support/wording.js';
 import { type Input, withInput } from '../formats/input.js';
 import { encodingNamed, lineChunks, textChunks } from '../formats/text.js';
-import { refuseData, refuseSize } from '../store/errors.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
 import { Dataset } from './dataset.js';
 
 /** A separator or pattern to split text at, or a function that splits it. */

@@ -3,11 +3,11 @@
 import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { normalLabel } from '../store/cells.js';
-import { refuseData } from '../store/errors.js';
-import type { DeclaredType, Label } from '../store/examples.js';
-import { MOST_COLUMNS, requireFewColumns } from '../store/limits.js';
-import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../store/table.js';
+import { normalLabel } from '../rows/cells.js';
+import { refuseData } from '../rows/errors.js';
+import type { DeclaredType, Label } from '../rows/examples.js';
+import { MOST_COLUMNS, requireFewColumns } from '../rows/limits.js';
+import { MOST_CATEGORIES, type TableBuilder, type TableSource } from '../rows/table.js';
 import { requireFewCells } from './csv/delimiters.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';

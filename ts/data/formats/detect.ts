@@ -1,5 +1,5 @@
 import { TextDecoder } from 'node:util';
-import { refuseData } from '../store/errors.js';
+import { refuseData } from '../rows/errors.js';
 import type { Input } from './input.js';
 import { FORMAT_TABLE, type Format } from './registry.js';
 import { encodingOf } from './text.js';

@@ -2,8 +2,8 @@
 import type { Gunzip } from 'node:zlib';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
-import { refuseData, refuseSize } from '../store/errors.js';
-import { MOST_DEFLATE_RATIO } from '../store/limits.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
+import { MOST_DEFLATE_RATIO } from '../rows/limits.js';
 import { type ByteStream, CHUNK_BYTES } from './byte-stream.js';
 
 /**

@@ -3,8 +3,8 @@ import { open } from 'node:fs/promises';
 import { LocalSgdError } from '../../support/errors.js';
 import { readFailure, reasonOf } from '../../support/files.js';
 import { requireMemory } from '../../support/machine/memory.js';
-import { refuseData, refuseSize } from '../store/errors.js';
-import { DEFLATE_CEILING } from '../store/limits.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
+import { DEFLATE_CEILING } from '../rows/limits.js';
 import { ByteStream } from './byte-stream.js';
 import { gunzip, isGzip } from './gzip.js';
 
@@ -13,6 +13,8 @@ export interface Input {
   readonly bytes: ByteStream;
   /** The size in bytes, which is known only for a file that is neither gzipped nor a pipe. */
   readonly size?: number;
+  /** Whether `path` leads to these very bytes, so that they can be read again and in any order. */
+  readonly isPlainFile?: boolean;
   /** An upper bound on the length of `bytes`. */
   readonly mostBytes: number;
   /** The fraction of the file that has been read, from 0 to 1. It is 1 if the size is not known. */
@@ -52,6 +54,7 @@ export async function withInput<Result>(
       path,
       bytes: isPacked ? new ByteStream(gunzip(raw, path, size)) : raw,
       size: isPacked || size === 0 ? undefined : size,
+      isPlainFile: !isPacked && size > 0,
       mostBytes: (isPacked ? DEFLATE_CEILING * size : size) || Infinity,
       progress: () => (size > 0 ? Math.min(position / size, 1) : 1),
     });

@@ -1,15 +1,15 @@
 // LEAF's JSON (Caldas et al., 2018): { "users": […], "num_samples": […], "user_data": { USER: { "x": […], "y": […] } } }.
 import { messageOf } from '../../support/errors.js';
 import { requireHeap } from '../../support/machine/heap.js';
-import { requireMemory } from '../../support/machine/memory.js';
 import { isRecord } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { LARGEST_NUMBER, normalLabel } from '../store/cells.js';
-import { refuseData } from '../store/errors.js';
-import type { Examples, Label } from '../store/examples.js';
-import { MOST_COLUMNS, ROW_BYTES, requireFewColumns } from '../store/limits.js';
-import { RowMatrix } from '../store/row-matrix.js';
+import { LARGEST_NUMBER, normalLabel } from '../rows/cells.js';
+import { refuseData } from '../rows/errors.js';
+import type { Examples, Label } from '../rows/examples.js';
+import { MOST_COLUMNS, ROW_BYTES, requireFewColumns, requireRoomForRows } from '../rows/limits.js';
+import { RowMatrix } from '../rows/row-matrix.js';
+import type { Spill } from '../rows/spill.js';
 import { BracketScanner, isOpeningBracket } from './brackets.js';
 import type { Input } from './input.js';
 import { parseJson } from './json.js';
@@ -73,6 +73,11 @@ export class LeafBuilder {
   private readonly labels: Label[] = [];
   private readonly owners: string[] = [];
   private readonly users: { place: string; firstRow: number }[] = [];
+  private readonly spill: Spill | undefined;
+
+  constructor(spill?: Spill) {
+    this.spill = spill;
+  }
 
   async add(input: Input, { encoding, warn }: { encoding?: string; warn: Warn }): Promise<void> {
     const { path } = input;
@@ -115,7 +120,7 @@ export class LeafBuilder {
     return {
       name,
       rowCount,
-      features: { kind: 'array', matrix, isSignal },
+      features: { kind: 'array', matrix: matrix.finish(rowCount), isSignal },
       targets: [{ name: 'y', cells: labels, declared: 'label' }],
       groups: { name: 'user', cells: owners },
       placeOf(row: number): string {
@@ -135,17 +140,19 @@ export class LeafBuilder {
     if (bad >= 0 || values.length === 0)
       return `must be a list of finite numbers; got ${show(bad >= 0 ? values[bad] : values)}. LEAF data may hold no gaps or text`;
     this.isSignal ||= isNested;
-    this.matrix ??= new RowMatrix(values.length, undefined, 4);
+    this.matrix ??= this.spill?.matrix(values.length, 4) ?? new RowMatrix(values.length, undefined, 4);
     const { matrix, rowCount } = this;
     if (values.length !== matrix.width)
       return `has ${counted(values.length, 'number')}, but the first row has ${grouped(matrix.width)}`;
     if (rowCount === matrix.capacity) {
       const expected = firstRow + (rowCount - firstRow) / input.progress();
-      requireMemory(
-        expected * (8 * matrix.width + ROW_BYTES),
+      requireRoomForRows(
+        expected * ((this.spill ? 0 : 8 * matrix.width) + ROW_BYTES),
         `About ${grouped(expected)} rows of ${input.path}`,
         'Use fewer users.',
       );
+      this.spill?.report(rowCount, expected);
+      matrix.settle(rowCount);
       matrix.grow();
     }
     matrix.row(rowCount).set(values as number[]);

@@ -1,11 +1,14 @@
 // "label index:value index:value … # comment", as LIBSVM and SVMlight write it.
-import { requireMemory } from '../../support/machine/memory.js';
+
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { isLongInteger, isMissing, LARGEST_NUMBER, normalLabel, normalWord } from '../store/cells.js';
-import { decimalAt } from '../store/decimals.js';
-import { refuseData, refuseSize } from '../store/errors.js';
-import type { Examples, Label } from '../store/examples.js';
+import { isLongInteger, isMissing, LARGEST_NUMBER, normalLabel, normalWord } from '../rows/cells.js';
+import { decimalAt } from '../rows/decimals.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
+import type { Examples, Label } from '../rows/examples.js';
+import { requireRoomForRows } from '../rows/limits.js';
+import { SparseMatrix } from '../rows/sparse-matrix.js';
+import type { NonZeroWriter, Spill } from '../rows/spill.js';
 import type { Input } from './input.js';
 import { lineChunks } from './text.js';
 
@@ -43,8 +46,15 @@ export class SparseBuilder {
 
   private readonly keepsDigits: boolean;
 
-  constructor(edition: number) {
+  private readonly spill: Spill | undefined;
+  private readonly writer: NonZeroWriter | undefined;
+  /** The entries that have gone to the writer. They come before those that are held. */
+  private written = 0;
+
+  constructor(edition: number, spill?: Spill) {
     this.keepsDigits = edition >= 2;
+    this.spill = spill;
+    this.writer = spill?.nonZeros();
   }
 
   get rowCount(): number {
@@ -55,28 +65,33 @@ export class SparseBuilder {
     input: Input,
     { encoding, skipRows = 0 }: { encoding?: string; skipRows?: number },
   ): Promise<void> {
-    this.files.push({ input, firstRow: this.labels.length, firstEntry: this.count });
+    const firstRow = this.rowCount;
+    this.files.push({ input, firstRow, firstEntry: this.count });
     let line = 0;
     for await (const chunk of lineChunks(input, encoding)) {
       for (const text of chunk.split('\n')) {
         const comment = text.indexOf('#');
         if (++line > skipRows) this.addLine(comment < 0 ? text : text.slice(0, comment), line);
       }
+      this.writer?.append(this.indices.subarray(0, this.count), this.values.subarray(0, this.count));
+      if (this.writer) [this.written, this.count] = [this.written + this.count, 0];
+      this.spill?.report(this.rowCount, firstRow + (this.rowCount - firstRow) / input.progress());
     }
   }
 
   finish(name: string, warn: Warn): Examples {
     if (this.costAt)
       warn('DATA', `${this.costAt} gives its row a cost, which is not used: all rows count alike.`);
+    const starts = Float64Array.from(this.starts);
     const { count, labels, largestIndex, zeroIndexAt } = this;
     return {
       name,
       rowCount: labels.length,
       features: {
         kind: 'sparse',
-        starts: Int32Array.from(this.starts),
-        indices: this.indices.subarray(0, count),
-        values: this.values.subarray(0, count),
+        matrix:
+          this.writer?.finish(starts) ??
+          new SparseMatrix(starts, this.indices.subarray(0, count), this.values.subarray(0, count)),
         largestIndex,
         zeroIndexAt,
       },
@@ -135,7 +150,7 @@ export class SparseBuilder {
     }
     if (!isSorted) this.sortFrom(start);
     this.dropZerosFrom(start);
-    this.starts.push(this.count);
+    this.starts.push(this.written + this.count);
   }
 
   /** Whether the word is SVMlight's query id, slack id or cost, none of which is a feature. */
@@ -168,9 +183,9 @@ export class SparseBuilder {
 
   private grow(): void {
     const { input, firstEntry } = this.files[this.files.length - 1];
-    const expected = firstEntry + (this.count - firstEntry) / input.progress();
+    const expected = this.writer ? this.count : firstEntry + (this.count - firstEntry) / input.progress();
     const what = `About ${grouped(expected)} non-zeros of ${input.path}`;
-    requireMemory(expected * ENTRY_BYTES, what, 'Use fewer rows.');
+    requireRoomForRows(expected * ENTRY_BYTES, what, 'Use fewer rows.');
     if (this.count === MOST_ENTRIES)
       refuseSize(`${what} are more than the limit of ${grouped(MOST_ENTRIES)}.`);
     const length = Math.min(2 * this.count, MOST_ENTRIES);

@@ -1,10 +1,10 @@
 // Objects and arrays as the rows of a table. Nested values become columns such as "size.width".
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
-import { indexNames } from '../store/column-names.js';
-import { refuseData } from '../store/errors.js';
-import { requireFewColumns } from '../store/limits.js';
-import type { TableBuilder, TableSource } from '../store/table.js';
+import { indexNames } from '../rows/column-names.js';
+import { refuseData } from '../rows/errors.js';
+import { requireFewColumns } from '../rows/limits.js';
+import type { TableBuilder, TableSource } from '../rows/table.js';
 
 /** The columns are inferred from this many records. */
 export const SAMPLE_RECORDS = 1000;

@@ -1,8 +1,8 @@
 // Every file format: its name, how it is detected and how it is read. To add one, write its reader, and
 // give it a name in `FORMATS` and an entry in `FORMAT_TABLE`. The compiler refuses one without the other.
 import type { Warn } from '../../support/warnings.js';
-import type { Examples, Splits, TableLayout } from '../store/examples.js';
-import type { TableSource } from '../store/table.js';
+import type { Examples, Splits, TableLayout } from '../rows/examples.js';
+import type { TableSource } from '../rows/table.js';
 import type { CsvOptions } from './csv/csv.js';
 import type { HeaderOptions } from './csv/header.js';
 import type { ImageOptions, ImageSource } from './images/builder.js';
@@ -126,8 +126,7 @@ async function openJson(input: Input, options: ReaderOptions): Promise<TableSour
 export const FORMAT_TABLE: Readonly<Record<Format, FormatEntry>> = {
   npy: {
     matchesBytes: (bytes) => hasMagic(bytes, '\x93NUMPY'),
-    open: async (input, { edition, needsTargets }) =>
-      (await import('./arrays/npy.js')).openNpyRows(input, edition, needsTargets),
+    open: async (input, options) => (await import('./arrays/npy-table.js')).openNpyRows(input, options),
   },
   npz: {
     matchesBytes: (bytes) => hasMagic(bytes, 'PK\x03\x04'),
@@ -151,8 +150,7 @@ export const FORMAT_TABLE: Readonly<Record<Format, FormatEntry>> = {
   },
   idx: {
     matchesBytes: (bytes) => /^00000[89b-e]0[1-9]/.test(bytes.toString('hex', 0, 4)),
-    open: async (input, { needsTargets }) =>
-      (await import('./arrays/idx.js')).readIdxFile(input, needsTargets),
+    open: async (input, options) => (await import('./arrays/idx.js')).readIdxFile(input, options),
   },
   arff: {
     matchesText: ({ extension, prefix }) => extension === 'arff' || looksLikeArff(prefix),
@@ -161,7 +159,7 @@ export const FORMAT_TABLE: Readonly<Record<Format, FormatEntry>> = {
   leaf: {
     matchesText: ({ prefix, isWhole }) => looksLikeLeaf(prefix, isWhole),
     plural: 'LEAF files',
-    createBuilder: async () => new (await import('./leaf.js')).LeafBuilder(),
+    createBuilder: async ({ spill }) => new (await import('./leaf.js')).LeafBuilder(spill),
   },
   csv: {
     // The delimiter of a .tsv file is detected like any other.
@@ -181,6 +179,7 @@ export const FORMAT_TABLE: Readonly<Record<Format, FormatEntry>> = {
     matchesText: ({ extension, prefix }) =>
       ['libsvm', 'svm', 'svmlight'].includes(extension) || looksLikeLibsvm(prefix),
     plural: 'LIBSVM files',
-    createBuilder: async ({ edition }) => new (await import('./libsvm.js')).SparseBuilder(edition),
+    createBuilder: async ({ edition, spill }) =>
+      new (await import('./libsvm.js')).SparseBuilder(edition, spill),
   },
 };

@@ -4,7 +4,7 @@ import { TextDecoder } from 'node:util';
 import { detectEncoding, ENCODING_SAMPLE_BYTES } from '../../support/encoding.js';
 import { errnoOf } from '../../support/files.js';
 import { byteSize } from '../../support/wording.js';
-import { refuseData, refuseSize } from '../store/errors.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
 import { type ByteStream, CHUNK_BYTES, LARGE_CHUNK_BYTES } from './byte-stream.js';
 import type { Input } from './input.js';
 

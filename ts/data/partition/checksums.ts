@@ -1,6 +1,6 @@
 // Short checksums by which the same rows are recognized again, whatever the seed and the partition.
 import { createHash } from 'node:crypto';
-import type { Examples } from '../store/examples.js';
+import type { Examples } from '../rows/examples.js';
 
 const SAMPLED_ROWS = 16;
 /** A checksum is short, so that a model file reveals next to nothing about its rows. */
@@ -15,8 +15,7 @@ export function checksumOf(...parts: readonly (string | Int32Array | Float32Arra
 
 /** A row's numbers as they were read. Missing values are left out, since NaN has many bit patterns. */
 function valuesIn({ features }: Examples, row: number): Float32Array {
-  if (features.kind === 'sparse')
-    return features.values.subarray(features.starts[row], features.starts[row + 1]);
+  if (features.kind === 'sparse') return features.matrix.take(Int32Array.of(row)).values;
   const { matrix } = features;
   const values =
     features.kind === 'table'

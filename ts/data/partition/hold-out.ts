@@ -2,7 +2,7 @@
 import { keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { range } from '../../support/numbers.js';
-import type { Categories } from '../store/labels.js';
+import type { Categories } from '../rows/labels.js';
 import { collect, type Partition, type PartitionInput, runsOf } from './partition.js';
 
 /** Rows in parts that lie end to end, of which any may be empty. */

@@ -1,6 +1,6 @@
 // Sorts the training rows into a few named bins by their target, so that a report can show what each node holds.
 import { grouped, rounded } from '../../support/wording.js';
-import type { Label } from '../store/examples.js';
+import type { Label } from '../rows/examples.js';
 
 const MOST_BINS = 40;
 const RANGES = 8;

@@ -4,9 +4,9 @@ import { requireDependency } from '../../support/package.js';
 import { counted, grouped, show } from '../../support/wording.js';
 import { withInput } from '../formats/input.js';
 import { textChunks } from '../formats/text.js';
-import { refuseData, refuseSize } from '../store/errors.js';
-import type { Label } from '../store/examples.js';
-import { categorize } from '../store/labels.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
+import type { Label } from '../rows/examples.js';
+import { categorize } from '../rows/labels.js';
 import { type Partition, partitionByGroup } from './partition.js';
 
 /** The file must fit in one string. */

@@ -3,7 +3,7 @@ import { Draws, keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { range, sum } from '../../support/numbers.js';
 import { counted, grouped } from '../../support/wording.js';
-import type { Categories } from '../store/labels.js';
+import type { Categories } from '../rows/labels.js';
 
 /** Each training row is in exactly one shard, and no shard is empty. */
 export interface Partition {

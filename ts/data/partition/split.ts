@@ -2,7 +2,7 @@
 import { keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
 import { range } from '../../support/numbers.js';
-import type { Categories } from '../store/labels.js';
+import type { Categories } from '../rows/labels.js';
 
 /** A model file has room for only this many spared rows. With more, its record says that every row was trained on. */
 const MOST_SPARED = 100_000;

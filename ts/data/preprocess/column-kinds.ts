@@ -1,17 +1,20 @@
 // Decides whether each column of the training table holds numbers, holds categories, or is left out.
+
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import { codeOf, isWord } from '../store/cells.js';
-import { refuseData, refuseSize } from '../store/errors.js';
-import type { Examples, Label, TableColumn, TableFeatures } from '../store/examples.js';
-import { sortedLabels } from '../store/labels.js';
-import { MOST_CATEGORIES } from '../store/table.js';
+import { codeOf, isWord } from '../rows/cells.js';
+import { refuseData, refuseSize } from '../rows/errors.js';
+import type { Examples, Label, TableColumn, TableFeatures } from '../rows/examples.js';
+import { sortedLabels } from '../rows/labels.js';
+import { MOST_CATEGORIES } from '../rows/table.js';
+import { ask, askEach, type Table, tableOf } from '../scan/column-facts.js';
+import { type ColumnStats, FEWEST_IDS } from '../scan/column-scans.js';
+import { type PassHooks, passOver } from '../scan/row-passes.js';
 import { MOST_COLUMN_WARNINGS } from './column-roles.js';
 import type { FeatureColumn } from './preprocessing.js';
 
 /** With no more values than this, a column is an id only if none of them comes twice. */
 const FEW_VALUES = 20;
-const FEWEST_IDS = 8;
 
 const MONTH = '(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?';
 const DATE = new RegExp(
@@ -25,43 +28,7 @@ interface ChosenColumn {
   readonly kind: FeatureColumn['kind'];
 }
 
-interface ColumnStats {
-  readonly numbers: number;
-  readonly words: number;
-  readonly distinctNumbers: number;
-  readonly distinctWords: number;
-  readonly firstWordRow: number;
-  readonly hasLongNumbers: boolean;
-}
-
-function statsOf(
-  { matrix }: TableFeatures,
-  { offset, words: all }: TableColumn,
-  rowCount: number,
-): ColumnStats {
-  const [distinctNumbers, distinctWords] = [new Set<number>(), new Set<number>()];
-  let [numbers, words, firstWordRow] = [0, 0, -1];
-  for (let row = 0; row < rowCount; row++) {
-    const cell = matrix.at(row, offset);
-    if (isWord(cell)) {
-      if (words++ === 0) firstWordRow = row;
-      distinctWords.add(cell);
-    } else if (!Number.isNaN(cell)) {
-      numbers++;
-      if (all.length > 0 && distinctNumbers.size < MOST_CATEGORIES) distinctNumbers.add(cell);
-    }
-  }
-  return {
-    numbers,
-    words,
-    distinctNumbers: distinctNumbers.size,
-    distinctWords: distinctWords.size,
-    firstWordRow,
-    hasLongNumbers: [...distinctNumbers].some((value) => Math.abs(value) > Number.MAX_SAFE_INTEGER),
-  };
-}
-
-function refuseManyCategories(column: string): never {
+export function refuseManyCategories(column: string): never {
   return refuseSize(
     `${column} has more than ${grouped(MOST_CATEGORIES)} categories, which is the limit. Leave it out.`,
   );
@@ -105,41 +72,6 @@ function reasonToDrop(
   return isId || column.overflows ? 'ids or free text' : undefined;
 }
 
-const ID_NAME = /^((.*[_ ])?(id|index)|.*\p{Ll}I[dD])$/u;
-
-/**
- * Whether the column is a row counter: whole numbers that mostly go up, or down, by 1. A few may be lost,
- * repeated or swapped, and each file may start again.
- */
-function countsRows(
-  { matrix, fileCount }: TableFeatures,
-  { offset }: TableColumn,
-  rowCount: number,
-): boolean {
-  const countsBy = (step: number): boolean => {
-    let [restarts, irregular, climb] = [0, 0, 0];
-    for (let row = 1; row < rowCount; row++) {
-      const rise = step * (matrix.at(row, offset) - matrix.at(row - 1, offset));
-      if (matrix.at(row, offset) % 1 || (rise < -2 && ++restarts >= fileCount)) return false;
-      if (rise !== 1 && 4 * ++irregular > rowCount) return false;
-      if (rise >= -2) climb += rise;
-    }
-    // Codes that cycle, such as 0, 1, 2, also rise by 1, but do not climb overall.
-    return 2 * climb > rowCount;
-  };
-  return rowCount >= FEWEST_IDS && (countsBy(1) || countsBy(-1));
-}
-
-/**
- * Whether the column is distinct whole numbers under a name such as "id". Even shuffled, it leaks the rows'
- * original order.
- */
-function isNumberedId({ matrix }: TableFeatures, { name, offset }: TableColumn, rowCount: number): boolean {
-  if (rowCount < FEWEST_IDS || !(ID_NAME.test(name) || ID_NAME.test(name.toLowerCase()))) return false;
-  const ids = Float64Array.from({ length: rowCount }, (_, row) => matrix.at(row, offset)).sort();
-  return ids.every((id, at) => Number.isInteger(id) && id !== ids[at - 1]);
-}
-
 /** Spreadsheets count days from 1900; these are the years 1954 to 2064. */
 function isDaySerial(cell: number): boolean {
   return cell > 20_000 && cell < 60_000;
@@ -161,7 +93,7 @@ function kindOf(
   { categorical, isListed, edition }: ColumnRules,
   warn: Warn,
 ): ChosenColumn['kind'] | 'counter' | undefined {
-  const { rowCount } = examples;
+  const rows = tableOf(examples);
   const column = table.columns[feature];
   const name = (): string => columnText(examples, column);
   const isDeclared = categorical.has(table.layout.features[feature]) || column.declared === 'category';
@@ -171,7 +103,7 @@ function kindOf(
     warn('DATA', `${name()} holds dates or times, so it is left out. To keep it, name it in --features.`);
     return undefined;
   }
-  const stats = column.words.length > 0 || column.hasMissing ? statsOf(table, column, rowCount) : undefined;
+  const stats = column.words.length > 0 || column.hasMissing ? ask('stats', rows, column) : undefined;
   if (stats?.numbers === 0 && stats.words === 0) {
     warn('DATA', `${name()} is empty, so it is left out.`);
     return undefined;
@@ -179,7 +111,7 @@ function kindOf(
   if (!stats?.words) {
     // Years and ages can rise by 1 from row to row too, and are real features.
     if (isListed || /^(year|age)$/i.test(column.name)) return 'number';
-    if (countsRows(table, column, rowCount) || isNumberedId(table, column, rowCount)) return 'counter';
+    if (ask('isCounter', rows, column) || ask('isId', rows, column)) return 'counter';
     if (/(^|[_ ])(date|time|timestamp)$/i.test(column.name) && isDaySerial(table.matrix.at(0, column.offset)))
       warn(
         'DATA',
@@ -214,7 +146,7 @@ function kindOf(
 /** For rows with a shape, every column is a number in its place, however little it varies. */
 export function everyColumn(examples: Examples, table: TableFeatures): ChosenColumn[] {
   return table.columns.map((column, feature) => {
-    const row = column.words.length > 0 ? statsOf(table, column, examples.rowCount).firstWordRow : -1;
+    const row = column.words.length > 0 ? ask('stats', tableOf(examples), column).firstWordRow : -1;
     const cure =
       'Rows with a shape hold only numbers: correct the cell, or name the column in --ignore or --target.';
     if (row >= 0) refuseStrayWord(examples, column, row, table.matrix.at(row, column.offset), cure);
@@ -252,13 +184,35 @@ export function chooseColumns(
   return chosen;
 }
 
-/** The sorted values that a column has in `rows`. */
-export function categoriesOf({ matrix }: TableFeatures, column: TableColumn, rows: Int32Array): Label[] {
-  const cells = new Set<number>();
-  for (const row of rows) {
-    if (cells.add(matrix.at(row, column.offset)).size > MOST_CATEGORIES)
-      refuseManyCategories(`The column ${show(column.name)}`);
-  }
-  cells.delete(Number.NaN);
-  return sortedLabels(Array.from(cells, (cell) => labelAt(column, cell)));
+/** For each column, the sorted values that it has in `rows`. */
+export async function categoriesOf(
+  table: Table,
+  columns: readonly TableColumn[],
+  rows: Int32Array,
+  hooks?: PassHooks,
+): Promise<Label[][]> {
+  const { matrix } = table;
+  if (columns.length === 0) return [];
+  // On disk, a column is read only until each of its values has been met.
+  const most = matrix.isOnDisk ? askEach('counts', table, columns).map((all) => all?.cells.length) : [];
+  const add = (some: Int32Array, sets: Set<number>[]): void => {
+    const isOpen = (index: number): boolean => sets[index].size !== most[index];
+    let open = [...columns.keys()].filter(isOpen);
+    for (let r = 0; r < some.length && open.length > 0; r++) {
+      const [block, start] = [matrix.blockOf(some[r]), matrix.startOf(some[r])];
+      for (const index of open) {
+        const cell = block[start + columns[index].offset];
+        if (Number.isNaN(cell) || sets[index].has(cell)) continue;
+        if (sets[index].add(cell).size > MOST_CATEGORIES)
+          refuseManyCategories(`The column ${show(columns[index].name)}`);
+        if (!isOpen(index)) open = open.filter(isOpen);
+      }
+    }
+  };
+  const topic = `categories at ${columns.map(({ offset }) => offset)}`;
+  const state = columns.map(() => new Set<number>());
+  const found = await passOver({ topic, isOnDisk: matrix.isOnDisk, rows, state, add }, hooks);
+  return columns.map((column, index) =>
+    sortedLabels(Array.from(found[index], (cell) => labelAt(column, cell))),
+  );
 }

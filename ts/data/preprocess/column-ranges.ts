@@ -2,10 +2,10 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { grouped, listed, show } from '../../support/wording.js';
-import { LARGEST_NUMBER } from '../store/cells.js';
-import type { Examples, SparseFeatures } from '../store/examples.js';
-import { channelFinder, type ImageLayout } from '../store/image.js';
-import type { RowMatrix } from '../store/row-matrix.js';
+import { LARGEST_NUMBER } from '../rows/cells.js';
+import type { Examples, SparseFeatures } from '../rows/examples.js';
+import { channelFinder, type ImageLayout } from '../rows/image.js';
+import type { RowMatrix } from '../rows/row-matrix.js';
 
 const SAMPLE_CELLS = 1 << 15;
 const FEWEST_SAMPLE_ROWS = 500;
@@ -84,14 +84,13 @@ function areUneven(extents: readonly Extent[]): boolean {
   return largest > WIDEST_RATIO * narrow || ranges[ranges.length - 1] < NARROWEST_RANGE;
 }
 
-function sparseExtents({ starts, indices, values }: SparseFeatures, rowCount: number): Extent[] {
-  const rows = sampleRows(rowCount, 1 + starts[rowCount] / rowCount);
+function sparseExtents({ matrix }: SparseFeatures, rowCount: number): Extent[] {
+  const rows = sampleRows(rowCount, 1 + matrix.entriesIn(rowCount) / rowCount);
+  const { indices, values } = matrix.take(rows);
   const columns = new Map<number, Extent>();
-  for (const row of rows) {
-    for (let at = starts[row]; at < starts[row + 1]; at++) {
-      if (!columns.has(indices[at])) columns.set(indices[at], new Extent());
-      columns.get(indices[at])?.add(values[at]);
-    }
+  for (let at = 0; at < indices.length; at++) {
+    if (!columns.has(indices[at])) columns.set(indices[at], new Extent());
+    columns.get(indices[at])?.add(values[at]);
   }
   // A column of few entries shows too little of its range.
   const extents = [...columns.values()].filter(({ count }) => 2 * count >= rows.length);
@@ -150,10 +149,10 @@ function recursAmongMany(value: number, cells: Float64Array): boolean {
 export function warnOfSentinels(examples: Examples, numeric: (feature: number) => boolean, warn: Warn): void {
   const { features, targets, rowCount } = examples;
   if (features.kind !== 'table') return;
-  const { matrix, layout } = features;
+  const { matrix, layout, stored } = features;
   const columns = [
     ...features.columns.filter((_, feature) => numeric(feature)),
-    ...targets.map(({ name }, target) => ({ name, offset: layout.features.length + target })),
+    ...stored.slice(layout.features.length, layout.features.length + targets.length),
   ];
   const rows = sampleRows(rowCount, columns.length);
   const extents = extentsOf(

@@ -3,13 +3,12 @@
 import { firstRepeat } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { didYouMean, listed, show } from '../../support/wording.js';
-import type { ColumnRoles } from '../dataset/read-files.js';
+import { columnFinder, looseName } from '../rows/column-names.js';
+import { refuseData } from '../rows/errors.js';
+import type { TableLayout } from '../rows/examples.js';
+import type { ColumnRoles, TableInfo } from '../rows/table.js';
 import type { DataKey, DataSpec } from '../spec.js';
 import { keepsShape, partitionColumn } from '../spec.js';
-import { columnFinder, looseName } from '../store/column-names.js';
-import { refuseData } from '../store/errors.js';
-import type { TableLayout } from '../store/examples.js';
-import type { TableInfo } from '../store/table.js';
 
 /** The options that list columns. */
 export const COLUMN_LISTS = ['target', 'features', 'ignore', 'categorical'] as const;

@@ -1,15 +1,12 @@
 // Applies a model's preprocessing to raw rows. Training, testing and predicting all come through here.
 
 import { range } from '../../support/numbers.js';
-import type { Warn } from '../../support/warnings.js';
-import { counted, grouped } from '../../support/wording.js';
-import { refuseData } from '../store/errors.js';
-import { type Examples, imagesOf, type SparseFeatures } from '../store/examples.js';
-import type { Features, SparseRows } from '../store/features.js';
-import { channelFinder, type ImageLayout } from '../store/image.js';
-import { RowMatrix } from '../store/row-matrix.js';
+import type { Examples } from '../rows/examples.js';
+import type { Features, SparseRows } from '../rows/features.js';
+import { channelFinder, type ImageLayout } from '../rows/image.js';
+import { RowMatrix } from '../rows/row-matrix.js';
 import { scaledNumbers } from './number-encoder.js';
-import type { FeatureColumn, Preprocessing } from './preprocessing.js';
+import { allNumbers, type Recipe, type SparseRecipe } from './recipe.js';
 import { MAX_PIXEL, type Scaling, uniformScaling } from './scaling.js';
 import { tableEncoder } from './table-encoder.js';
 
@@ -24,14 +21,7 @@ export function arrayEncoder(
   scaling: Scaling | undefined,
   placeOf: (row: number) => string,
 ): (rows: Int32Array) => Float32Array {
-  const all = range(matrix.width);
-  return scaledNumbers(
-    matrix,
-    { offsets: all, inputs: all, fills: new Float64Array(matrix.width) },
-    matrix.width,
-    scaling,
-    placeOf,
-  );
+  return scaledNumbers(matrix, allNumbers(matrix.width), matrix.width, scaling, placeOf);
 }
 
 /** A lookup table from a byte to its scaled value, if all pixels are only divided by the same number. */
@@ -90,39 +80,16 @@ function lookUp(values: Float32Array, pixels: Uint8Array, into: Float32Array, at
   for (; c < pixels.length; c++) into[at + c] = values[pixels[c]];
 }
 
-function sparseEncoder(
-  name: string,
-  sparse: SparseFeatures,
-  firstIndex: number,
-  inputs: number,
-  warn: Warn,
-): Encoder {
-  if (firstIndex === 1 && sparse.zeroIndexAt)
-    refuseData(
-      `${sparse.zeroIndexAt} has the index 0, but the training data counted from 1. Save both alike.`,
-    );
+function sparseEncoder({ matrix, firstIndex, inputs }: SparseRecipe): Encoder {
   const end = firstIndex + inputs;
-  if (sparse.largestIndex >= end)
-    warn(
-      'DATA',
-      `${name} has indices up to ${grouped(sparse.largestIndex)}. Training saw none above ${grouped(end - 1)}, so those are left out.`,
-    );
   return (rows): SparseRows => {
-    const most = rows.reduce((total, row) => total + sparse.starts[row + 1] - sparse.starts[row], 0);
-    const [starts, indices, values] = [
-      new Int32Array(rows.length + 1),
-      new Int32Array(most),
-      new Float32Array(most),
-    ];
+    const { starts, indices, values } = matrix.take(rows);
     let count = 0;
-    for (let r = 0; r < rows.length; r++) {
-      for (
-        let at = sparse.starts[rows[r]];
-        at < sparse.starts[rows[r] + 1] && sparse.indices[at] < end;
-        at++
-      ) {
-        indices[count] = sparse.indices[at] - firstIndex;
-        values[count++] = sparse.values[at];
+    for (let r = 0, at = 0; r < rows.length; r++) {
+      for (; at < starts[r + 1]; at++) {
+        if (indices[at] >= end) continue;
+        indices[count] = indices[at] - firstIndex;
+        values[count++] = values[at];
       }
       starts[r + 1] = count;
     }
@@ -130,81 +97,10 @@ function sparseEncoder(
   };
 }
 
-/** A model of images takes their bytes, and would see pixels from 0 to 1 as all but black. */
-function warnOfScaledPixels(
-  { name, rowCount }: Examples,
-  matrix: RowMatrix,
-  scaling: Scaling | undefined,
-  warn: Warn,
-): void {
-  if (!scaling?.scale.every((scale) => scale === MAX_PIXEL)) return;
-  const pixels = Array.from(range(Math.min(rowCount, 10)), (row) => [
-    ...matrix.row(row).subarray(0, scaling.scale.length),
-  ]).flat();
-  if (pixels.every((pixel) => pixel <= 1) && !pixels.every(Number.isInteger))
-    warn(
-      'DATA',
-      `${name} seems to be scaled to [0, 1] already, but the model takes shades from 0 to ${MAX_PIXEL}.`,
-    );
-}
-
-/**
- * Checks the rows against what the model was trained on, and gives the function that encodes them.
- *
- * @param isSparse Whether a table's rows are given as their non-zeros.
- */
-export function encoderFor(
-  examples: Examples,
-  preprocessing: Preprocessing,
-  inputs: number,
-  isSparse: boolean,
-  warn: Warn,
-): Encoder {
-  const { name, features } = examples;
-  const { table, firstIndex, featureScaling } = preprocessing;
-  if (features.kind === 'sparse') {
-    if (firstIndex === undefined)
-      refuseData(`${name} holds sparse rows, but the training data did not. Save both in one format.`);
-    return sparseEncoder(name, features, firstIndex, inputs, warn);
-  }
-  const { matrix } = features;
-  const [found, needed] = [
-    features.kind === 'table' ? features.columns.length : matrix.width,
-    table?.features.length ?? inputs,
-  ];
-  if (found !== needed)
-    refuseData(
-      `${name} has ${counted(found, 'feature')} in a row, but the training data had ${grouped(needed)}.`,
-    );
-  warnOfScaledPixels(examples, matrix, featureScaling, warn);
-  // Pixels have neither words nor missing values, even in a table.
-  if (
-    (features.kind === 'array' && !table) ||
-    (features.isImage && (table?.features ?? []).every(({ kind }) => kind === 'number'))
-  ) {
-    const byTable = imagesOf(examples) && imageEncoder(matrix, featureScaling);
-    return byTable ?? arrayEncoder(matrix, featureScaling, examples.placeOf);
-  }
-  const columns =
-    features.kind === 'table'
-      ? features.columns
-      : Array.from(range(found), (offset) => ({
-          name: String(offset),
-          offset,
-          words: [],
-          overflows: false,
-          hasMissing: false,
-        }));
-  const asNumbers = (): FeatureColumn[] => columns.map((_, column) => ({ kind: 'number', column, fill: 0 }));
-  return tableEncoder(
-    examples,
-    matrix,
-    columns,
-    table?.features ?? asNumbers(),
-    featureScaling,
-    isSparse,
-    warn,
-  );
+/** @param isSparse Whether a table's rows are given as their non-zeros. */
+export function encoderFor(recipe: Recipe, isSparse: boolean): Encoder {
+  if (recipe.kind === 'sparse') return sparseEncoder(recipe);
+  return (recipe.isPixels && imageEncoder(recipe.matrix, recipe.scaling)) || tableEncoder(recipe, isSparse);
 }
 
 /**
@@ -215,6 +111,7 @@ export function encodeEagerly({ features, rowCount }: Examples, encode: Encoder,
   if (
     features.kind !== 'table' ||
     features.isImage ||
+    features.matrix.isOnDisk ||
     inputs >= 2 * features.matrix.width ||
     rowCount * inputs >= 2 ** 31
   )

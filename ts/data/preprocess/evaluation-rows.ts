@@ -2,12 +2,12 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, show } from '../../support/wording.js';
-import type { ColumnRoles, ReadRequest } from '../dataset/read-files.js';
-import { looseName } from '../store/column-names.js';
-import { refuseData } from '../store/errors.js';
-import type { Examples } from '../store/examples.js';
-import type { MissingRule } from '../store/missing.js';
-import type { TableInfo } from '../store/table.js';
+import type { ReadRequest } from '../dataset/read-files.js';
+import { looseName } from '../rows/column-names.js';
+import { refuseData } from '../rows/errors.js';
+import type { Examples } from '../rows/examples.js';
+import type { MissingRule } from '../rows/missing.js';
+import type { ColumnRoles, TableInfo } from '../rows/table.js';
 import { inLayout, type RowsTaken } from './layouts.js';
 import { applyMissingRule, dropUnlabelled } from './missing-values.js';
 import { categoryColumns, layoutOf, type Preprocessing } from './preprocessing.js';

@@ -6,17 +6,14 @@ import type { Warn } from '../../support/warnings.js';
 import { counted, listed, show } from '../../support/wording.js';
 import { isSynthetic } from '../dataset/bundled.js';
 import { CountedRows } from '../dataset/counted-rows.js';
+import { refuseData } from '../rows/errors.js';
+import { type Examples, formOf, type SparseFeatures, type Splits } from '../rows/examples.js';
+import type { ImageLayout } from '../rows/image.js';
+import { findNearDuplicates } from '../rows/labels.js';
+import type { Table } from '../scan/column-facts.js';
+import { tableOf } from '../scan/column-facts.js';
+import type { PassHooks } from '../scan/row-passes.js';
 import type { DataSpec } from '../spec.js';
-import { refuseData } from '../store/errors.js';
-import {
-  type Examples,
-  formOf,
-  type SparseFeatures,
-  type Splits,
-  type TableFeatures,
-} from '../store/examples.js';
-import type { ImageLayout } from '../store/image.js';
-import { findNearDuplicates } from '../store/labels.js';
 import { categoriesOf } from './column-kinds.js';
 import { hasUnscaledChannels, isUnscaled } from './column-ranges.js';
 import { channelLayoutOf } from './layouts.js';
@@ -37,21 +34,26 @@ function fitSparse(all: readonly Examples[]): FeatureEncoding {
   return { inputs, firstIndex };
 }
 
-function fitTable(
-  found: TableFeatures,
+async function fitTable(
+  found: Table,
   table: TableEncoding,
   rows: Int32Array,
   standardize: boolean,
   channels: ImageLayout | undefined,
   warn: Warn,
-): FeatureEncoding {
-  const numeric = found.columns.filter((_, index) => table.features[index].kind === 'number');
-  const moments = fitScaling(
+  hooks?: PassHooks,
+): Promise<FeatureEncoding> {
+  const [numeric, categorical] = ['number', 'category'].map((kind) =>
+    found.columns.filter((_, index) => table.features[index].kind === kind),
+  );
+  const moments = await fitScaling(
     found.matrix,
     Int32Array.from(numeric, ({ offset }) => offset),
     rows,
     channels,
+    hooks,
   );
+  const allCategories = await categoriesOf(found, categorical, rows, hooks);
   const [mean, scale]: number[][] = [[], []];
   let number = 0;
   const features = table.features.map((feature, index): FeatureColumn => {
@@ -60,7 +62,7 @@ function fitTable(
       scale.push(moments.scale[number]);
       return { ...feature, fill: moments.mean[number++] };
     }
-    const categories = categoriesOf(found, found.columns[index], rows);
+    const categories = allCategories[index - number];
     const similar = findNearDuplicates(categories);
     if (similar)
       warn(
@@ -124,13 +126,14 @@ export function standardizesByDefault(examples: Examples, spec: DataSpec, warn: 
   return false;
 }
 
-export function fitFeatures(
+export async function fitFeatures(
   { train, test, table }: Splits & Pick<Preprocessing, 'table'>,
   rows: Int32Array,
   standardize: boolean,
   spec: DataSpec,
   warn: Warn,
-): FeatureEncoding {
+  hooks?: PassHooks,
+): Promise<FeatureEncoding> {
   const { features } = train;
   if (features.kind === 'sparse') {
     if (standardize)
@@ -141,10 +144,12 @@ export function fitFeatures(
   const channels = channelLayoutOf(train, spec);
   const fitted: FeatureEncoding =
     features.kind === 'table' && table
-      ? fitTable(features, table, rows, standardize, channels, warn)
+      ? await fitTable(tableOf(train), table, rows, standardize, channels, warn, hooks)
       : {
           inputs: matrix.width,
-          featureScaling: standardize ? fitScaling(matrix, range(matrix.width), rows, channels) : undefined,
+          featureScaling: standardize
+            ? await fitScaling(matrix, range(matrix.width), rows, channels, hooks)
+            : undefined,
         };
   return {
     ...(image && { image, ...(isImage && { hasPixels: true }) }),

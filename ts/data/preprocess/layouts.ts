@@ -2,11 +2,12 @@
 import { range } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped } from '../../support/wording.js';
+import { refuseData } from '../rows/errors.js';
+import { type Examples, formOf, imagesOf } from '../rows/examples.js';
+import { type ImageLayout, imageLayout, product, shapeText, storedSizes } from '../rows/image.js';
+import type { Values } from '../rows/row-matrix.js';
+import { rangeOf } from '../scan/column-facts.js';
 import { type DataSpec, keepsShape } from '../spec.js';
-import { refuseData } from '../store/errors.js';
-import { type Examples, formOf, imagesOf } from '../store/examples.js';
-import { type ImageLayout, imageLayout, product, shapeText, storedSizes } from '../store/image.js';
-import { RowMatrix, type Values } from '../store/row-matrix.js';
 import { type Preprocessing, takesPixels } from './preprocessing.js';
 import { MAX_PIXEL } from './scaling.js';
 
@@ -22,31 +23,6 @@ function offsetsOf(features: DenseFeatures): Int32Array {
     : range(features.matrix.width);
 }
 
-/** The rows with only the values at `offsets`, in that order. */
-function gathered(features: DenseFeatures, rowCount: number, offsets: Int32Array, values: Values): RowMatrix {
-  const { matrix } = features;
-  for (let row = 0, to = 0; row < rowCount; row++) {
-    matrix.release(row);
-    const [block, start] = [matrix.blockOf(row), matrix.startOf(row)];
-    for (let at = 0; at < offsets.length; at++) values[to++] = block[start + offsets[at]];
-  }
-  return new RowMatrix(offsets.length, values);
-}
-
-/** The largest value, or NaN unless all are whole numbers from 0 to 255. */
-function largestByte(matrix: RowMatrix, rowCount: number, offsets: Int32Array): number {
-  let largest = 0;
-  for (let row = 0; row < rowCount; row++) {
-    const [block, start] = [matrix.blockOf(row), matrix.startOf(row)];
-    for (let at = 0; at < offsets.length; at++) {
-      const value = block[start + offsets[at]];
-      if (value !== (value & MAX_PIXEL)) return Number.NaN;
-      if (value > largest) largest = value;
-    }
-  }
-  return largest;
-}
-
 /**
  * Stores the rows as bytes and marks them as pixels, if that is what they hold. `examples` must not be used again.
  *
@@ -56,11 +32,10 @@ export function asPixels(examples: Examples, brightest: number = (MAX_PIXEL + 1)
   const { features, rowCount } = examples;
   if (features.kind === 'sparse' || imagesOf(examples)) return examples;
   const offsets = offsetsOf(features);
-  if (!(largestByte(features.matrix, rowCount, offsets) >= brightest)) return examples;
-  const isPacked = features.matrix.blockOf(0) instanceof Uint8Array;
-  const matrix = isPacked
-    ? features.matrix
-    : gathered(features, rowCount, offsets, new Uint8Array(rowCount * offsets.length));
+  const { low, high, isWhole } = rangeOf(examples);
+  if (!isWhole || low < 0 || high < brightest || high > MAX_PIXEL) return examples;
+  const isPacked = features.kind === 'array' && features.matrix.blockOf(0) instanceof Uint8Array;
+  const matrix = isPacked ? features.matrix : features.matrix.select(rowCount, offsets, Uint8Array);
   const packed = { ...features, matrix, isImage: true };
   if (packed.kind === 'table')
     packed.columns = packed.columns.map((column, offset) => ({ ...column, offset }));
@@ -122,12 +97,10 @@ function transposed(examples: Examples, features: DenseFeatures, image: ImageLay
       ...examples,
       features: { ...features, image, columns: Array.from(order, (from) => features.columns[from]) },
     };
-  const values = new (features.matrix.blockOf(0).constructor as new (length: number) => Values)(
-    examples.rowCount * order.length,
-  );
+  const Cells = features.matrix.blockOf(0).constructor as new (length: number) => Values;
   return {
     ...examples,
-    features: { ...features, image, matrix: gathered(features, examples.rowCount, order, values) },
+    features: { ...features, image, matrix: features.matrix.select(examples.rowCount, order, Cells) },
   };
 }
 

@@ -1,10 +1,12 @@
 // Drops rows that have no target, and applies `data.missing` to missing features.
-import { range, sum } from '../../support/numbers.js';
+
+import { indicesWhere, sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
-import { refuseData } from '../store/errors.js';
-import { type Examples, keepRows, type TableColumn } from '../store/examples.js';
-import type { MissingRule } from '../store/missing.js';
+import { refuseData } from '../rows/errors.js';
+import { type Examples, keepRows, type TableColumn } from '../rows/examples.js';
+import type { MissingRule } from '../rows/missing.js';
+import { askEach, tableOf } from '../scan/column-facts.js';
 
 function unusualMissingNote({ features }: Examples): string {
   const unusual = features.kind === 'table' ? features.unusualMissing : [];
@@ -17,14 +19,15 @@ function dropRows(
   reason: string,
   warn: Warn,
 ): Examples {
-  const rows = range(examples.rowCount);
-  const first = rows.findIndex(isDropped);
-  if (first < 0) return examples;
-  const kept = rows.filter((row) => !isDropped(row));
+  const { rowCount } = examples;
+  let first = 0;
+  while (first < rowCount && !isDropped(first)) first++;
+  if (first === rowCount) return examples;
+  const kept = indicesWhere(rowCount, (row) => !isDropped(row));
   if (kept.length === 0) refuseData(`Every row of ${examples.name} has ${reason}.`);
   warn(
     'DATA',
-    `Dropped ${counted(rows.length - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.${unusualMissingNote(examples)}`,
+    `Dropped ${counted(rowCount - kept.length, 'row')} with ${reason}; the first is at ${examples.placeOf(first)}.${unusualMissingNote(examples)}`,
   );
   return keepRows(examples, kept);
 }
@@ -49,18 +52,18 @@ export function applyMissingRule(examples: Examples, rule: MissingRule, warn: Wa
   if (rule === 'drop')
     return dropRows(examples, (row) => missingIn(row) !== undefined, 'a missing value', warn);
 
-  const first = range(rowCount).findIndex((row) => missingIn(row) !== undefined);
-  if (first < 0) return examples;
+  const stats = askEach('stats', tableOf(examples), columns);
+  const first = stats.reduce(
+    (least, { gaps, firstGapRow }) => (gaps > 0 ? Math.min(least, firstGapRow) : least),
+    rowCount,
+  );
+  if (first === rowCount) return examples;
   if (rule === 'error') {
     refuseData(
       `${examples.placeOf(first)}, column ${show(missingIn(first)?.name)}: the value is missing. Fill it in, or train with data.missing set to impute or drop.${unusualMissingNote(examples)}`,
     );
   }
-  const counts = columns.map(({ offset }) => {
-    let count = 0;
-    for (let row = 0; row < rowCount; row++) if (Number.isNaN(features.matrix.at(row, offset))) count++;
-    return count;
-  });
+  const counts = stats.map(({ gaps }) => gaps);
   const where = columns.flatMap(({ name }, index) =>
     counts[index] > 0 ? `${show(name)} (${grouped(counts[index])})` : [],
   );

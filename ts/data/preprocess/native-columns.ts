@@ -1,6 +1,7 @@
 // The addon's passes over the columns of a large matrix. native/rows/columns.h describes them.
 import { nativeIfAny } from '../../support/native.js';
-import type { RowMatrix, Values } from '../store/row-matrix.js';
+import { cellTypeOf } from '../rows/cell-types.js';
+import type { RowMatrix, Values } from '../rows/row-matrix.js';
 
 /** With fewer values than this, a loop in JavaScript takes less time than a call. */
 const FEWEST_VALUES = 1 << 12;
@@ -37,7 +38,7 @@ export function nativeColumns(
   offsets: Int32Array,
 ): { addon: ColumnAddon; selection: Selection } | undefined {
   const { blocks, shift, width } = matrix;
-  const holdsFloats = blocks[0] instanceof Float32Array || blocks[0] instanceof Float64Array;
-  const addon = holdsFloats && rows.length * offsets.length >= FEWEST_VALUES && nativeIfAny<ColumnAddon>();
+  const addon =
+    cellTypeOf(blocks[0]) && rows.length * offsets.length >= FEWEST_VALUES && nativeIfAny<ColumnAddon>();
   return addon ? { addon, selection: [blocks, shift, width, rows, offsets] } : undefined;
 }

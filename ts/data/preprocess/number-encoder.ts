@@ -1,8 +1,8 @@
 // Imputes and scales the numbers of a row.
 import { streamingThreads } from '../../support/native.js';
-import { LARGEST_NUMBER } from '../store/cells.js';
-import { refuseData } from '../store/errors.js';
-import type { RowMatrix } from '../store/row-matrix.js';
+import { LARGEST_NUMBER } from '../rows/cells.js';
+import { refuseData } from '../rows/errors.js';
+import type { RowMatrix } from '../rows/row-matrix.js';
 import { nativeColumns } from './native-columns.js';
 import { type Scaling, uniformScaling } from './scaling.js';
 

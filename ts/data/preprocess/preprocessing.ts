@@ -1,11 +1,11 @@
 // These types are saved in a model's metadata, as docs/reference/formats.md describes. Whatever was ever
 // written must stay readable.
 
-import type { CellRules } from '../store/edition.js';
-import type { Label, TableLayout } from '../store/examples.js';
-import type { ImageLayout } from '../store/image.js';
-import type { LabelMap } from '../store/labels.js';
-import type { MissingRule } from '../store/missing.js';
+import type { CellRules } from '../rows/edition.js';
+import type { Label, TableLayout } from '../rows/examples.js';
+import type { ImageLayout } from '../rows/image.js';
+import type { LabelMap } from '../rows/labels.js';
+import type { MissingRule } from '../rows/missing.js';
 import { MAX_PIXEL, type Scaling } from './scaling.js';
 
 /** A column that becomes one input, which is `fill` if the cell is missing. */

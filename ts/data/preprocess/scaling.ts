@@ -1,9 +1,7 @@
-import { channelFinder, type ImageLayout } from '../store/image.js';
-import type { RowMatrix } from '../store/row-matrix.js';
+import { channelFinder, type ImageLayout } from '../rows/image.js';
+import type { RowMatrix } from '../rows/row-matrix.js';
+import { type PassHooks, passOver } from '../scan/row-passes.js';
 import { nativeColumns } from './native-columns.js';
-
-/** The addon takes memory for each row of a call. */
-const ROWS_AT_ONCE = 1 << 16;
 
 /** Per column: a value is stored as (value − mean) / scale. */
 export interface Scaling {
@@ -17,20 +15,35 @@ export interface Scaling {
  *
  * @param image If it is given, the statistics are those of each column's channel.
  */
-export function fitScaling(
+export async function fitScaling(
   matrix: RowMatrix,
   offsets: Int32Array,
   rows: Int32Array,
   image?: ImageLayout,
-): Scaling {
+  hooks?: PassHooks,
+): Promise<Scaling> {
+  const sumAround = (centres: Float64Array, squares: boolean): Promise<ColumnSums> =>
+    passOver(
+      {
+        topic: `${squares ? 'squares' : 'sums'} of ${offsets.length} columns`,
+        isOnDisk: matrix.isOnDisk,
+        rows: offsets.length > 0 ? rows : new Int32Array(),
+        state: { sums: new Float64Array(offsets.length), gaps: new Float64Array(offsets.length) },
+        add(some: Int32Array, state: ColumnSums): void {
+          for (const [held, own] of matrix.inMemory(some))
+            addColumns(held, offsets, own, centres, squares, state);
+        },
+      },
+      hooks,
+    );
   // Sums are taken from the first value, so that a constant column's mean is exact and its deviation 0.
   const origin = Float64Array.from(offsets, (offset) => {
     const row = rows.find((each) => !Number.isNaN(matrix.at(each, offset)));
     return row === undefined ? 0 : matrix.at(row, offset);
   });
-  const { sums, gaps } = sumColumns(matrix, offsets, rows, origin, false);
+  const { sums, gaps } = await sumAround(origin, false);
   const mean = sums.map((total, c) => origin[c] + total / (rows.length - gaps[c] || 1));
-  const { sums: squares } = sumColumns(matrix, offsets, rows, mean, true);
+  const { sums: squares } = await sumAround(mean, true);
   if (image)
     return byChannel(
       [...mean],
@@ -40,30 +53,31 @@ export function fitScaling(
   return { mean: [...mean], scale: Array.from(squares, (total) => Math.sqrt(total / rows.length) || 1) };
 }
 
-/** Sums each column's values less its centre, or the squares of those, and counts its missing values. */
-function sumColumns(
+interface ColumnSums {
+  readonly sums: Float64Array;
+  readonly gaps: Float64Array;
+}
+
+/** Adds each column's values less its centre, or the squares of those, and counts its missing values. */
+function addColumns(
   matrix: RowMatrix,
   offsets: Int32Array,
   rows: Int32Array,
   centres: Float64Array,
   squares: boolean,
-): { sums: Float64Array; gaps: Float64Array } {
-  const [sums, gaps] = [new Float64Array(offsets.length), new Float64Array(offsets.length)];
-  for (let first = 0; first < rows.length; first += ROWS_AT_ONCE) {
-    const some = rows.subarray(first, first + ROWS_AT_ONCE);
-    const native = nativeColumns(matrix, some, offsets);
-    native?.addon.sumColumns(...native.selection, centres, squares, sums, gaps);
-    for (let r = 0; !native && r < some.length; r++) {
-      const block = matrix.blockOf(some[r]);
-      const start = matrix.startOf(some[r]);
-      for (let c = 0; c < offsets.length; c++) {
-        const deviation = block[start + offsets[c]] - centres[c];
-        if (Number.isNaN(deviation)) gaps[c]++;
-        else sums[c] += squares ? deviation * deviation : deviation;
-      }
+  { sums, gaps }: ColumnSums,
+): void {
+  const native = nativeColumns(matrix, rows, offsets);
+  native?.addon.sumColumns(...native.selection, centres, squares, sums, gaps);
+  for (let r = 0; !native && r < rows.length; r++) {
+    const block = matrix.blockOf(rows[r]);
+    const start = matrix.startOf(rows[r]);
+    for (let c = 0; c < offsets.length; c++) {
+      const deviation = block[start + offsets[c]] - centres[c];
+      if (Number.isNaN(deviation)) gaps[c]++;
+      else sums[c] += squares ? deviation * deviation : deviation;
     }
   }
-  return { sums, gaps };
 }
 
 /** Pools the statistics of the columns of each channel, and gives them to all its columns. */

@@ -1,12 +1,12 @@
 // Encodes targets: classes as their indices, and a regression's values as numbers.
 import type { Warn } from '../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';
+import { normalLabel } from '../rows/cells.js';
+import { refuseData } from '../rows/errors.js';
+import type { Examples, Label } from '../rows/examples.js';
+import type { LabelMap } from '../rows/labels.js';
+import { categorize, findNearDuplicates, labelFinder, nearMatchFinder } from '../rows/labels.js';
 import type { DataSpec } from '../spec.js';
-import { normalLabel } from '../store/cells.js';
-import { refuseData } from '../store/errors.js';
-import type { Examples, Label } from '../store/examples.js';
-import type { LabelMap } from '../store/labels.js';
-import { categorize, findNearDuplicates, labelFinder, nearMatchFinder } from '../store/labels.js';
 import { firstText, isClassification, isText, MOST_NUMERIC_CLASSES } from './task.js';
 
 /** The class of a test row whose label no training row has. */

@@ -2,9 +2,9 @@
 
 import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
+import { isLongInteger } from '../rows/cells.js';
+import type { Column, Examples, Label } from '../rows/examples.js';
 import type { DataSpec } from '../spec.js';
-import { isLongInteger } from '../store/cells.js';
-import type { Column, Examples, Label } from '../store/examples.js';
 
 /** Whole numbers with at most this many values are taken as classes. */
 export const MOST_NUMERIC_CLASSES = 20;

@@ -1,9 +1,9 @@
 // The encoding of a private run. With neither public rows nor a saved model, it may go by the rows' format, and by
 // none of their values.
 import { listed, show } from '../../support/wording.js';
+import { refuseData } from '../rows/errors.js';
+import type { Examples, Splits } from '../rows/examples.js';
 import type { DataSpec } from '../spec.js';
-import { refuseData } from '../store/errors.js';
-import type { Examples, Splits } from '../store/examples.js';
 import type { FeatureEncoding } from './fitting.js';
 import type { Preprocessing } from './preprocessing.js';
 import { MAX_PIXEL, uniformScaling } from './scaling.js';

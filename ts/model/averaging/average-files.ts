@@ -1,6 +1,6 @@
 // The weighted average of safetensors files, a piece of a tensor at a time.
 
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { FileKinds } from '../../support/file-kinds.js';
 import { sum } from '../../support/numbers.js';
 import { requireWritable, writeOutput } from '../../support/output.js';

@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { cellRulesOf, type Preprocessing } from '../../data/preprocess/preprocessing.js';
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { hasHiddenLayers } from '../architecture.js';

@@ -2,8 +2,8 @@
 
 import type { Preprocessing } from '../../data/preprocess/preprocessing.js';
 import { type Scaling, uniformScaling } from '../../data/preprocess/scaling.js';
-import { refuseData } from '../../data/store/errors.js';
-import { product } from '../../data/store/image.js';
+import { refuseData } from '../../data/rows/errors.js';
+import { product } from '../../data/rows/image.js';
 import { sum } from '../../support/numbers.js';
 import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';

@@ -1,6 +1,6 @@
 // An architecture as the JSON of a model file. A stack of dense layers keeps the form of format 1, which every
 // release reads.
-import { product } from '../../data/store/image.js';
+import { product } from '../../data/rows/image.js';
 import { firstRepeat } from '../../support/numbers.js';
 import {
   ACTIVATIONS,

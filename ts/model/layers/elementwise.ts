@@ -1,6 +1,6 @@
 // The layers that keep a row's values, and have no weights.
 import { types } from '../../config/types.js';
-import { product } from '../../data/store/image.js';
+import { product } from '../../data/rows/image.js';
 import type { CommonArguments, LayerKind, LayerObject } from './kind.js';
 import { layerObject } from './read.js';
 

@@ -1,8 +1,8 @@
 // The layers that only an imported model has. Most take flat values, which they see as arrays of several axes, with the
 // last varying fastest. An axis is given by its `length`, and by `inner`, the count of values in the axes after it.
 import { types } from '../../config/types.js';
-import { LARGEST_NUMBER } from '../../data/store/cells.js';
-import { product, shapeText } from '../../data/store/image.js';
+import { LARGEST_NUMBER } from '../../data/rows/cells.js';
+import { product, shapeText } from '../../data/rows/image.js';
 import { range } from '../../support/numbers.js';
 import type { Shape } from '../architecture.js';
 import { MAP_FUNCTIONS, type MapFunction } from '../mappings.js';

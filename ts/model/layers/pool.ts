@@ -1,4 +1,4 @@
-import { shapeText } from '../../data/store/image.js';
+import { shapeText } from '../../data/rows/image.js';
 import {
   type CommonArguments,
   type Inferred,

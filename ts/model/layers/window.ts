@@ -1,6 +1,6 @@
 // The sliding window that convolutions and poolings share.
 import { type OptionType, types } from '../../config/types.js';
-import { product, shapeText } from '../../data/store/image.js';
+import { product, shapeText } from '../../data/rows/image.js';
 import { grouped } from '../../support/wording.js';
 import type { Shape } from '../architecture.js';
 import { type WindowAxis, windowSettings } from '../operations.js';

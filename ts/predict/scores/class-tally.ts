@@ -1,7 +1,7 @@
 // A classifier's scores, from counts for each class, and for the AUC each row's probabilities.
 import { sigmoid } from '../../backend/js/ops/activation.js';
 import { argmax, crossEntropy } from '../../backend/js/ops/loss.js';
-import type { Label } from '../../data/store/examples.js';
+import type { Label } from '../../data/rows/examples.js';
 import { sum } from '../../support/numbers.js';
 import { areaUnderCurve } from './auc.js';
 import type { Confusion, Evaluation, Tally } from './evaluation.js';

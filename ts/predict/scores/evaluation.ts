@@ -1,4 +1,4 @@
-import type { Label } from '../../data/store/examples.js';
+import type { Label } from '../../data/rows/examples.js';
 
 export interface Confusion {
   readonly classes: readonly Label[];

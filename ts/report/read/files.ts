@@ -1,6 +1,6 @@
 // Access to the files of a saved run or sweep, any of which may be missing or come from a later release.
 import { join } from 'node:path';
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { type RunFile, runFilesIn } from '../../run/persistence/run-files.js';
 
 /** The files that a run's folder held when it was listed. */

@@ -3,7 +3,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import type { Contact } from '../../algorithms/round/contacts.js';
 import { MOST_PAIRS } from '../../algorithms/round/contacts.js';
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { Checkpoint } from '../../run/persistence/checkpoint/checkpoint.js';
 import { readContactsFile } from '../../run/persistence/contacts-file.js';
 import { readNodesFile } from '../../run/persistence/read-nodes-file.js';

@@ -2,7 +2,7 @@
 import { stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { allFinite } from '../../backend/js/vectors.js';
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { modelChecksumOf } from '../../model/files/model-checksum.js';
 import { type ModelContents, readModelFile } from '../../model/files/model-file.js';
 import { shapeOf } from '../../model/shape.js';

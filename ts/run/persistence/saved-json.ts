@@ -1,5 +1,5 @@
 // The JSON files of a run or a sweep, read back.
-import { refuseData } from '../../data/store/errors.js';
+import { refuseData } from '../../data/rows/errors.js';
 import { readText } from '../../support/files.js';
 import { isRecord } from '../../support/numbers.js';
 

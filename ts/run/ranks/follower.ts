@@ -1,6 +1,7 @@
 import type { Membership } from '../../cluster/mpi/join.js';
 import { type LocalResult, tryLocally, type World } from '../../cluster/mpi/world.js';
 import type { RankBackend } from '../../cluster/rank-backend.js';
+import type { Relay } from '../../data/scan/row-passes.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Plan } from '../../plan/plan.js';
 import type { Model } from '../../predict/model.js';
@@ -18,7 +19,7 @@ import { withSavedDefaults } from '../setup/saved-defaults.js';
 import { windowFor } from '../setup/window.js';
 import { describeRun, type RunDescription } from './agreement.js';
 import { openPart } from './rank-backend.js';
-import type { Envelope, RankRequest, Shipment } from './requests.js';
+import { type Envelope, type RankRequest, relayedIn, type Shipment } from './requests.js';
 
 /** Followers drop their warnings, since rank 0 reports the same ones. */
 function keepQuiet(): void {}
@@ -76,33 +77,53 @@ export async function follow(
   const bytesBefore = world.bytesSent;
   let state: FollowerState | undefined;
   let description: LocalResult<RunDescription> | undefined;
+  /** A request that came while this rank expected a turn of a pass. It does the rest of that alone. */
+  let early: RankRequest | undefined;
+
+  const receive = (relayed?: Envelope['relayed']): Promise<Envelope[]> =>
+    world.gather<Envelope>('train', { bytesSent: world.bytesSent - bytesBefore, relayed });
+  const relay: Relay = {
+    rank: world.rank,
+    ranks: world.size,
+    async pass(topic, turn, own) {
+      if (early) return undefined;
+      const envelopes = await receive({ topic, state: own });
+      if (envelopes[0].order?.kind === 'relay') return relayedIn(envelopes[turn], topic);
+      early = envelopes[0].order;
+      if (early?.kind === 'end') throw new LocalSgdError('ABORTED', 'Rank 0 has ended.');
+      return undefined;
+    },
+  };
 
   const prepare = async ({
     seed,
     savedDefaults,
     continuation,
+    readsRows,
     windowRoom,
   }: RankRequest & { kind: 'prepare' }): Promise<RunDescription> => {
     const own = await prepareJob(
       withSavedDefaults(config, savedDefaults),
       seed,
       keepQuiet,
-      { signal: stopper.signal, continuation },
+      { signal: stopper.signal, continuation, relay },
       cores,
     );
     const job = { ...own, window: windowFor(windowRoom, own.parameters) };
     const planner = new Planner(job, true);
     const evaluator = new Evaluator(job, planner);
     state = { job, planner, evaluator, part: openPart(membership, job, planner, stopper, keepQuiet) };
-    const fingerprint = new DataFingerprint(job.data);
+    const fingerprint = new DataFingerprint(job.data, readsRows);
     await loadRows(job, state.part, fingerprint);
     return describeRun(job, identityOf(job, await fingerprint.finish()), state.part);
   };
 
   try {
     while (true) {
-      const [envelope] = await world.gather<Envelope>('train', { bytesSent: world.bytesSent - bytesBefore });
-      const request = envelope.order as RankRequest;
+      const request = early ?? ((await receive())[0].order as RankRequest);
+      early = undefined;
+      // This rank has failed, or has no such pass.
+      if (request.kind === 'relay') continue;
       if (request.kind === 'prepare') description = await tryLocally(() => prepare(request));
       else if (request.kind === 'compare') await world.gather('train', description);
       else if (request.kind !== 'end')

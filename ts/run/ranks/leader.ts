@@ -10,13 +10,11 @@ import type { Identity } from '../persistence/checkpoint/identity.js';
 import type { PlanRequest } from '../session/driver.js';
 import type { Job } from '../session/job.js';
 import type { Planner } from '../session/planner.js';
-import type { Continuation } from '../setup/continuation.js';
-import type { ProcessGroup } from '../setup/process-group.js';
-import type { SavedDefaults } from '../setup/saved-defaults.js';
+import type { Preparation, ProcessGroup } from '../setup/process-group.js';
 import type { WindowRoom } from '../setup/window.js';
 import { describeRun, type RunDescription, requireAgreement } from './agreement.js';
 import { openPart } from './rank-backend.js';
-import type { Envelope, RankRequest } from './requests.js';
+import { type Envelope, type RankRequest, relayedIn } from './requests.js';
 
 const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
 
@@ -25,6 +23,7 @@ const NOTHING_RUN: Outcome = { rounds: 0, results: new Float64Array() };
  * calls.
  */
 export class Leader implements ProcessGroup {
+  readonly rank: number = 0;
   readonly ranks: number;
   readonly machines: number;
   readonly cores: number;
@@ -52,12 +51,12 @@ export class Leader implements ProcessGroup {
     this.bytesBefore = this.world.bytesSent;
   }
 
-  prepare(
-    seed: number,
-    savedDefaults: SavedDefaults | undefined,
-    continuation: Continuation | undefined,
-  ): Promise<void> {
-    return this.send({ kind: 'prepare', seed, savedDefaults, continuation, windowRoom: this.windowRoom });
+  prepare(preparation: Preparation): Promise<void> {
+    return this.send({ kind: 'prepare', ...preparation, windowRoom: this.windowRoom });
+  }
+
+  async pass<State>(topic: string, turn: number, state: State | undefined): Promise<State | undefined> {
+    return relayedIn((await this.exchange({ kind: 'relay' }, { topic, state }))[turn], topic);
   }
 
   open(job: Job, planner: Planner, warn: Warn): Backend {
@@ -148,13 +147,19 @@ export class Leader implements ProcessGroup {
   }
 
   private async send(request: RankRequest): Promise<void> {
+    await this.exchange(request);
+  }
+
+  private async exchange(request: RankRequest, relayed?: Envelope['relayed']): Promise<Envelope[]> {
     if (this.sendFailure) throw this.sendFailure.problem;
     try {
       const envelopes = await this.world.gather<Envelope>('train', {
         order: request,
         bytesSent: this.world.bytesSent - this.bytesBefore,
+        relayed,
       });
       this.bytesSent = sum(envelopes.map(({ bytesSent }) => bytesSent));
+      return envelopes;
     } catch (problem) {
       this.sendFailure = { problem };
       throw problem;

@@ -1,11 +1,12 @@
 // Opens one rank's share of a run's backend.
 import { rowsIn } from '../../algorithms/round/local.js';
 import { Participation } from '../../algorithms/round/participation.js';
+import { loadAddon } from '../../backend/addon.js';
 import { createBackend } from '../../backend/select.js';
 import type { Membership } from '../../cluster/mpi/join.js';
 import { type IndexRange, NodeBlocks } from '../../cluster/placement/node-blocks.js';
 import { RankBackend } from '../../cluster/rank-backend.js';
-import type { SparseRows } from '../../data/store/features.js';
+import type { SparseRows } from '../../data/rows/features.js';
 import type { Warn } from '../../support/warnings.js';
 import { backendSpecOf } from '../session/backend-spec.js';
 import type { Job } from '../session/job.js';
@@ -26,7 +27,10 @@ function blocksOf(
   return new NodeBlocks(work, ranks, (round) => participation.cohort(round, sync.participants));
 }
 
-function nonZerosIn({ data }: Job, { first, end }: IndexRange): number {
+function nonZerosIn({ data, spec }: Job, { first, end }: IndexRange): number {
+  // A backend that lists its rows sets no room aside for them, so an estimate will do.
+  if (data.listed && spec.backend !== 'js' && loadAddon().addon)
+    return Math.ceil(((data.nonZeros ?? 0) * (end - first)) / data.rowCount);
   let total = 0;
   for (let row = first; row < end; row += ROWS_AT_ONCE)
     total += (data.rows(row, Math.min(ROWS_AT_ONCE, end - row)).features as SparseRows).indices.length;

@@ -5,8 +5,7 @@ import type { Failure } from '../../cluster/mpi/world.js';
 import type { Plan } from '../../plan/plan.js';
 import type { TrainResult } from '../run.js';
 import type { PlanRequest } from '../session/driver.js';
-import type { Continuation } from '../setup/continuation.js';
-import type { SavedDefaults } from '../setup/saved-defaults.js';
+import type { Preparation } from '../setup/process-group.js';
 import type { WindowRoom } from '../setup/window.js';
 
 /** A TrainResult in a form that can be sent to other ranks. */
@@ -21,13 +20,9 @@ export interface Shipment {
 export type RankRequest =
   | (PlanRequest & { readonly shipment?: Shipment })
   /** `windowRoom` is rank 0's, since all ranks must write the same plans. */
-  | {
-      readonly kind: 'prepare';
-      readonly seed: number;
-      readonly savedDefaults?: SavedDefaults;
-      readonly continuation?: Continuation;
-      readonly windowRoom: WindowRoom;
-    }
+  | (Preparation & { readonly kind: 'prepare'; readonly windowRoom: WindowRoom })
+  /** A turn of a pass over the rows, while the ranks prepare. */
+  | { readonly kind: 'relay' }
   | { readonly kind: 'compare' | 'readCounters' | 'writeCounters' }
   | { readonly kind: 'readSlots' | 'writeSlots'; readonly first: number; readonly count: number }
   /** A dry run that succeeds has neither a result nor a failure. */
@@ -39,4 +34,10 @@ export interface Envelope {
   readonly order?: RankRequest;
   /** The bytes that this rank has sent since the run began. */
   readonly bytesSent: number;
+  /** What the rank whose turn it was has left of a pass. */
+  readonly relayed?: { readonly topic: string; readonly state: unknown };
+}
+
+export function relayedIn<State>({ relayed }: Envelope, topic: string): State | undefined {
+  return relayed?.topic === topic ? (relayed.state as State) : undefined;
 }

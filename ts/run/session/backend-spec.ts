@@ -1,5 +1,6 @@
 import { firstNodeOfLearner } from '../../algorithms/round/local.js';
 import type { BackendSpec } from '../../backend/backend.js';
+import type { ListedRows } from '../../data/encoded-rows.js';
 import { keyFor, Purpose } from '../../random/generator.js';
 import { type Job, truthfulRows } from './job.js';
 import { paysToSkipZeros } from './sparsity.js';
@@ -7,6 +8,11 @@ import { paysToSkipZeros } from './sparsity.js';
 /** What each byte stands for, if the backend keeps the rows as bytes. A stack's kernels read floats where they lie. */
 export function pixelValuesOf({ data, shape }: Pick<Job, 'data' | 'shape'>): Float32Array | undefined {
   return shape.isStack ? undefined : data.images?.channelValues;
+}
+
+/** Whether the cpu backend takes the rows as a list. A table in memory is as small as its non-zeros, and those are faster. */
+export function listsRows({ data, shape }: Pick<Job, 'data' | 'shape'>): boolean {
+  return data.listed !== undefined && (data.listed.files.length > 0 || !paysToSkipZeros(data, shape));
 }
 
 export function backendSpecOf(
@@ -34,6 +40,7 @@ export function backendSpecOf(
     nonZeros: data.nonZeros,
     skipsZeros: paysToSkipZeros(data, shape),
     pixelValues: pixelValuesOf({ data, shape }),
+    listed: listsRows({ data, shape }) ? () => data.listed as ListedRows : undefined,
     batchSize: Math.min(
       local.batchSize,
       shards.reduce((most, each, at) => Math.max(most, at % 2 ? each : 0), 1),

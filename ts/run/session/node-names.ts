@@ -1,6 +1,6 @@
 // Finds the node that a user means.
 import { distance } from 'fastest-levenshtein';
-import type { Label } from '../../data/store/examples.js';
+import type { Label } from '../../data/rows/examples.js';
 import { refuseArgument, requireWhole } from '../../support/arguments.js';
 import { parseDecimal } from '../../support/numbers.js';
 import { counted, grouped, listed, show } from '../../support/wording.js';

@@ -2,7 +2,7 @@
 // network that would be far too careful, so it starts from the rates that the field uses.
 
 import type { PreparedData } from '../../data/prepare.js';
-import type { Features, SparseRows } from '../../data/store/features.js';
+import type { Features, SparseRows } from '../../data/rows/features.js';
 import { hasNorms, outputLayerEnergy } from '../../model/energy.js';
 import { curvatureOf, hasConstantInput, hasConvolutions, LOSS_CURVATURE } from '../../model/estimates.js';
 import type { ModelShape } from '../../model/shape.js';

@@ -4,8 +4,8 @@
 import { basename, dirname, join } from 'node:path';
 import { contradict, type Inheritance } from '../../data/inherited.js';
 import { cellRulesOf, isStandardized, type Preprocessing } from '../../data/preprocess/preprocessing.js';
+import { product, shapeText } from '../../data/rows/image.js';
 import type { DataKey, DataSpec } from '../../data/spec.js';
-import { product, shapeText } from '../../data/store/image.js';
 import { hasHiddenLayers, isOnnxPath } from '../../model/architecture.js';
 import {
   isModelFile,

@@ -1,11 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Backend } from '../../backend/backend.js';
 import type { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
-import { pixelValuesOf } from '../session/backend-spec.js';
+import { listsRows, pixelValuesOf } from '../session/backend-spec.js';
 import { type Job, truthfulRows } from '../session/job.js';
 
 /** How many feature values are loaded between two turns of the event loop. */
 const CHUNK_VALUES = 1 << 18;
+const CHUNK_NUMBERS = 1 << 16;
 
 function rowsAreGone(): never {
   throw new TypeError('The rows have moved to the backend.');
@@ -20,8 +21,18 @@ function labelFlipperOf(job: Job): (targets: Float32Array, firstRow: number) => 
     targets.map((label, at) => (firstRow + at >= begin && firstRow + at < end ? lastClass - label : label));
 }
 
-/** Moves the rows into the backend, so that the job's own copy can be freed, and hashes them on the way. */
-export async function loadRows(job: Job, backend: Backend, fingerprint?: DataFingerprint): Promise<void> {
+async function listRows(job: Job, backend?: Backend, fingerprint?: DataFingerprint): Promise<void> {
+  const { listed, rowCount } = job.data;
+  const storedTargets = labelFlipperOf(job);
+  for (let first = 0; listed && first < rowCount; first += CHUNK_NUMBERS) {
+    if (first > 0) await nextTurn();
+    const { numbers, targets } = listed.rows(first, Math.min(CHUNK_NUMBERS, rowCount - first));
+    backend?.writeRows(first, numbers, storedTargets(targets, first));
+    fingerprint?.addNumbers(numbers, targets);
+  }
+}
+
+async function copyRows(job: Job, backend?: Backend, fingerprint?: DataFingerprint): Promise<void> {
   const { data, shape } = job;
   const { rowCount } = data;
   const storedTargets = labelFlipperOf(job);
@@ -37,13 +48,25 @@ export async function loadRows(job: Job, backend: Backend, fingerprint?: DataFin
     const images = data.images?.rows(first, count);
     let floats: ReturnType<typeof data.rows> | undefined;
     const encoded = (): ReturnType<typeof data.rows> => (floats ??= data.rows(first, count));
-    if (images && keepsBytes) backend.writeRows(first, images.pixels, storedTargets(images.targets, first));
-    else if (images && values && backend.writeImages)
+    if (images && keepsBytes) backend?.writeRows(first, images.pixels, storedTargets(images.targets, first));
+    else if (images && values && backend?.writeImages)
       backend.writeImages(first, images.pixels, values, storedTargets(images.targets, first));
-    else backend.writeRows(first, encoded().features, storedTargets(encoded().targets, first));
+    else backend?.writeRows(first, encoded().features, storedTargets(encoded().targets, first));
     if (images) await fingerprint?.addImages(images.pixels, images.targets);
     else fingerprint?.add(encoded().features, encoded().targets);
   }
-  data.rows = rowsAreGone;
-  data.images = undefined;
+}
+
+/** Moves the rows into the backend, so that the job's own copy can be freed, and hashes them on the way. */
+export async function loadRows(job: Job, backend: Backend, fingerprint?: DataFingerprint): Promise<void> {
+  const isListed = backend.name === 'cpu' && listsRows(job);
+  for (const [load, isForLists] of [
+    [listRows, true],
+    [copyRows, false],
+  ] as const) {
+    const taker = isListed === isForLists ? backend : undefined;
+    const hasher = fingerprint?.takesNumbers === isForLists ? fingerprint : undefined;
+    if (taker || hasher) await load(job, taker, hasher);
+  }
+  Object.assign(job.data, { rows: rowsAreGone, images: undefined, listed: undefined });
 }

@@ -6,7 +6,7 @@ import { originsOf } from '../../options/origins.js';
 import { filesOf } from '../../options/spec.js';
 import type { TrainConfig } from '../../options/train-options.js';
 import type { Warn } from '../../support/warnings.js';
-import { DataFingerprint } from '../persistence/checkpoint/data-fingerprint.js';
+import { DataFingerprint, isOfMappedRows } from '../persistence/checkpoint/data-fingerprint.js';
 import { type Identity, identityOf, requireSameRun } from '../persistence/checkpoint/identity.js';
 import { CallbackCheck, engineIn, engineOf, warnOfOtherCallbacks } from '../persistence/checkpoint/replay.js';
 import { type Candidate, findCheckpoints } from '../persistence/checkpoint/resume.js';
@@ -76,15 +76,21 @@ export async function prepareRun(
     const seed = config.get('seed') || earlier?.seed || drawSeed();
     const savedDefaults = savedDefaultsFor(config, earlier?.options);
     const continuation = continuationOf(config, earlier);
-    await group?.prepare(seed, savedDefaults, continuation);
+    const readsRows = earlier !== undefined && !isOfMappedRows(earlier.fingerprints.data);
+    await group?.prepare({ seed, savedDefaults, continuation, readsRows });
     // Rows that the caller has read already cannot be reused, since the saved defaults change how files are read.
-    const reading = { ...hooks, continuation, ...(savedDefaults && { trainingRows: undefined }) };
+    const reading = {
+      ...hooks,
+      continuation,
+      relay: group,
+      ...(savedDefaults && { trainingRows: undefined }),
+    };
     const job = await prepareJob(withSavedDefaults(config, savedDefaults), seed, warn, reading, group?.cores);
     requireNotAborted(signal);
     requireHistoryFits(job, Boolean(use === 'steps' || earlier || hooks.isOpenEnded || profiler?.stopsRun));
     session = new Session(job, warn, group);
     const needsIdentity = use !== 'run' || candidates.length > 0 || group !== undefined;
-    const fingerprint = needsIdentity ? new DataFingerprint(job.data) : undefined;
+    const fingerprint = needsIdentity ? new DataFingerprint(job.data, readsRows) : undefined;
     await loadRows(job, session.backend, fingerprint);
     const identity = fingerprint && identityOf(job, await fingerprint.finish());
     if (identity) await group?.requireSame(job, identity);

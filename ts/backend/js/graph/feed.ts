@@ -1,6 +1,6 @@
 // Turns a stored row into the model's input: it decodes bytes, puts the channels first, and crops and flips a
 // training row. It draws the same bits as native/kernels/graph/feed.h, and checkpoints depend on them.
-import type { SparseRows } from '../../../data/store/features.js';
+import type { SparseRows } from '../../../data/rows/features.js';
 import { type ModelShape, storedImageOf } from '../../../model/shape.js';
 import { threefry } from '../../../random/generator.js';
 import { rowKey, type StreamPlace } from './pass.js';

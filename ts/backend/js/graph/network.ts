@@ -1,4 +1,4 @@
-import { product } from '../../../data/store/image.js';
+import { product } from '../../../data/rows/image.js';
 import { asImage } from '../../../model/operations.js';
 import type { ModelShape } from '../../../model/shape.js';
 import { ACTIVATION_FUNCTIONS } from '../ops/activation.js';

@@ -1,5 +1,5 @@
 // A first layer on sparse rows, at a cost in proportion to their non-zeros.
-import type { SparseRows } from '../../../data/store/features.js';
+import type { SparseRows } from '../../../data/rows/features.js';
 import type { PlacedLayer } from '../layout.js';
 import type { Block } from '../products.js';
 

@@ -1,5 +1,5 @@
 // Decides which arrays of a .npz file are the rows and the labels of each split.
-import { product } from '../../store/image.js';
+import { product } from '../../rows/image.js';
 
 export interface NamedArray {
   readonly name: string;

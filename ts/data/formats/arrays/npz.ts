@@ -1,28 +1,31 @@
 // NumPy's .npz: a zip archive of .npy files.
+
 import type yauzl from 'yauzl';
 import { crc32 } from '../../../support/crc.js';
 import { sum } from '../../../support/numbers.js';
 import { requireDependency } from '../../../support/package.js';
 import type { Warn } from '../../../support/warnings.js';
 import { grouped, listed, show } from '../../../support/wording.js';
-import { refuseData, refuseSize } from '../../store/errors.js';
-import type { Examples, Splits } from '../../store/examples.js';
-import { DEFLATE_CEILING, MOST_DEFLATE_RATIO, requireNoBomb } from '../../store/limits.js';
+import { refuseData, refuseSize } from '../../rows/errors.js';
+import type { Examples, Splits } from '../../rows/examples.js';
+import { DEFLATE_CEILING, MOST_DEFLATE_RATIO, requireNoBomb } from '../../rows/limits.js';
+import type { RowPlacement } from '../../rows/spill.js';
 import { ByteStream } from '../byte-stream.js';
 import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { type NpyArray, openNpy, refusePickle } from './npy.js';
 import { caseVariantOf, type NamedArray, splitOf, splitsIn } from './npz-names.js';
-import { requireRowForRow, tensorExamples } from './tensor.js';
+import { requireRowForRow, type Tensor, tensorExamples } from './tensor.js';
 
 const MOST_ARRAYS = 1000;
 
-interface NpzRequest {
+interface NpzRequest extends RowPlacement {
   readonly needsTargets: boolean;
   readonly edition: number;
   readonly warn: Warn;
 }
 
-interface Member extends NpyArray, NamedArray {
+interface Member extends Omit<NpyArray, 'body'>, NamedArray {
+  read(placement: RowPlacement): Promise<Tensor>;
   readonly entry: yauzl.Entry;
 }
 
@@ -58,7 +61,12 @@ async function membersOf(path: string, archive: yauzl.ZipFile, edition: number):
         stream.destroy();
       }
     };
-    members.push({ ...(await use((array) => array)), name, entry, read: () => use((array) => array.read()) });
+    members.push({
+      ...(await use((array) => array)),
+      name,
+      entry,
+      read: (placement) => use((array) => array.body().readRows(placement)),
+    });
   }
   if (members.length > 0) return members;
   return refuseData(
@@ -84,7 +92,7 @@ function refuseNames(path: string, members: readonly Member[]): never {
 async function readArchive(
   path: string,
   archive: yauzl.ZipFile,
-  { needsTargets, edition, warn }: NpzRequest,
+  { needsTargets, edition, warn, spill }: NpzRequest,
 ): Promise<Splits> {
   const members = await membersOf(path, archive, edition);
   const { train, test } = splitsIn(members, needsTargets, edition);
@@ -132,7 +140,8 @@ async function readArchive(
   }
 
   const splits: Examples[] = [];
-  for (const { x, y } of pairs) splits.push(tensorExamples(await (x as Member).read(), await y?.read()));
+  for (const { x, y } of pairs)
+    splits.push(tensorExamples(await (x as Member).read({ spill }), await y?.read({})));
   return { train: splits[0], test: splits[1] };
 }
 

@@ -1,24 +1,23 @@
 // What IDX and NumPy files share: a shape, and then the values.
 import { FLOAT16 } from '../../../support/half.js';
-import { requireMemory } from '../../../support/machine/memory.js';
-import { byteSize, counted, grouped, show } from '../../../support/wording.js';
-import { LARGEST_NUMBER, normalLabel } from '../../store/cells.js';
-import { refuseData, refuseSize } from '../../store/errors.js';
-import { arrayExamples, type Column, type Examples } from '../../store/examples.js';
-import { layoutOfArray, product } from '../../store/image.js';
-import { LARGEST_ARRAY_BYTES, ROW_BYTES, requireFewColumns } from '../../store/limits.js';
-import type { Values } from '../../store/row-matrix.js';
-import type { Input } from '../input.js';
+import { grouped, show } from '../../../support/wording.js';
+import { LARGEST_NUMBER, normalLabel } from '../../rows/cells.js';
+import { refuseData, refuseSize } from '../../rows/errors.js';
+import { arrayExamples, type Column, type Examples } from '../../rows/examples.js';
+import { layoutOfArray, product } from '../../rows/image.js';
+import { requireFewColumns } from '../../rows/limits.js';
+import type { RowMatrix, Values } from '../../rows/row-matrix.js';
+import { rangeOf } from '../../scan/column-facts.js';
 
 const LONGEST_ROW = 10_000_000;
-
-export type Bytes = Pick<Input, 'path' | 'bytes' | 'size' | 'mostBytes'>;
 
 export interface Tensor {
   readonly name: string;
   readonly shape: readonly number[];
   /** The last index varies fastest. */
   readonly values: Values | readonly string[];
+  /** If the rows are on disk, they are here, and `values` is empty. */
+  readonly matrix?: RowMatrix;
   /** NumPy's name for the type of the values, such as f4. */
   readonly type: string;
   /** The exact values, if some are too long for a double. */
@@ -46,46 +45,6 @@ export const NUMBER_TYPES: Readonly<Record<string, (buffer: ArrayBuffer) => Valu
   f4: (buffer) => new Float32Array(buffer),
   f8: (buffer) => new Float64Array(buffer),
 };
-
-/**
- * Reads the rest of a file, which must be exactly as long as its header claims.
- *
- * @param swapped The size of the big-endian units whose bytes must be reversed, or 1 for none.
- */
-export async function takeBody(
-  { path, bytes, size, mostBytes }: Bytes,
-  headerLength: number,
-  shape: readonly number[],
-  itemBytes: number,
-  swapped: number,
-): Promise<ArrayBuffer> {
-  const length = product(shape) * itemBytes;
-  const refuse = (held: string): never =>
-    refuseData(
-      `${path} has a header that claims ${shape.map(grouped).join(' × ')} values, which need ${byteSize(length)}, but ${held}. Save or fetch it again.`,
-    );
-  if (length === 0) refuseData(`${path} is empty: its shape is [${shape}].`);
-  if (size !== undefined && size - headerLength !== length)
-    refuse(`it holds ${counted(size - headerLength, 'byte')}`);
-  if (length > mostBytes) refuse(`it can unpack to at most ${byteSize(mostBytes)}`);
-  requireMemory(
-    length + 4 * product(shape) + ROW_BYTES * (shape[0] ?? 0),
-    `The ${grouped(product(shape))} values of ${path}`,
-    'Use fewer rows.',
-  );
-  if (length > LARGEST_ARRAY_BYTES)
-    refuseSize(
-      `${path} holds an array of ${byteSize(length)}, and the limit is ${byteSize(LARGEST_ARRAY_BYTES)}.`,
-    );
-  const body = await bytes.take(length);
-  if (body.length < length) refuse(`it holds ${counted(body.length, 'byte')}`);
-  if ((await bytes.peek(1)).length > 0) refuse('it holds more');
-  const view = Buffer.from(body.buffer);
-  if (swapped === 2) view.swap16();
-  else if (swapped === 4) view.swap32();
-  else if (swapped === 8) view.swap64();
-  return body.buffer as ArrayBuffer;
-}
 
 export function numbersOf({ name, values }: Tensor): Values {
   return ArrayBuffer.isView(values) ? values : refuseData(`${name} holds text, where numbers are needed.`);
@@ -136,22 +95,31 @@ export function requireRowForRow(
     );
 }
 
+function requireFinite(examples: Examples): void {
+  const { low, high, hasGaps } = rangeOf(examples);
+  if (!hasGaps && Math.max(-low, high) <= LARGEST_NUMBER) return;
+  const matrix = examples.features.matrix as RowMatrix;
+  for (const { cells, firstRow } of matrix.stretches(examples.rowCount)) {
+    const bad = cells.findIndex((value) => !(Math.abs(value) <= LARGEST_NUMBER));
+    if (bad < 0) continue;
+    refuseData(
+      `${examples.name}, row ${firstRow + Math.floor(bad / matrix.width)}, column ${bad % matrix.width} must be a finite number within float32's range; got ${show(cells[bad])}. Only tables may have gaps.`,
+    );
+  }
+}
+
 /** Each entry along `x`'s first dimension is a row. */
 export function tensorExamples(x: Tensor, y: Tensor | undefined): Examples {
   const values = numbersOf(x);
   const width = product(x.shape.slice(1));
   requireRowForRow(x, y);
-  const isFloat = values instanceof Float32Array || values instanceof Float64Array;
-  const bad = isFloat ? values.findIndex((value) => !(Math.abs(value) <= LARGEST_NUMBER)) : -1;
-  if (bad >= 0) {
-    refuseData(
-      `${x.name}, row ${Math.floor(bad / width)}, column ${bad % width} must be a finite number within float32's range; got ${show(values[bad])}. Only tables may have gaps.`,
-    );
-  }
+  const { matrix } = x;
   const isSignal = x.shape.length > 2;
-  return arrayExamples(x.name, values, width, y ? targetsOf(y) : [], {
+  const examples = arrayExamples(x.name, matrix ? { matrix, rowCount: x.shape[0] } : values, width, [], {
     image: layoutOfArray(x.shape.slice(1)),
     isImage: isSignal && x.type === 'u1',
     isSignal,
   });
+  if (x.type.startsWith('f')) requireFinite(examples);
+  return { ...examples, targets: y ? targetsOf(y) : [] };
 }

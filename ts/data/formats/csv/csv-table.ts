@@ -1,8 +1,8 @@
 // A CSV file as a table.
 import type { Warn } from '../../../support/warnings.js';
 import { counted, show } from '../../../support/wording.js';
-import { refuseData } from '../../store/errors.js';
-import type { TableBuilder, TableSource } from '../../store/table.js';
+import { refuseData } from '../../rows/errors.js';
+import type { TableBuilder, TableSource } from '../../rows/table.js';
 import type { Input } from '../input.js';
 import type { TakenLines } from '../text.js';
 import { CsvFile, type CsvOptions } from './csv.js';

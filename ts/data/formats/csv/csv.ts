@@ -1,9 +1,9 @@
 // Delimited text as rows of cells. What the cells mean is up to the caller.
 import type * as PapaParse from 'papaparse';
 import { requireDependency } from '../../../support/package.js';
-import { EDITION } from '../../store/edition.js';
-import { refuseData } from '../../store/errors.js';
-import { Numerals } from '../../store/numerals.js';
+import { EDITION } from '../../rows/edition.js';
+import { refuseData } from '../../rows/errors.js';
+import { Numerals } from '../../rows/numerals.js';
 import type { Input } from '../input.js';
 import { countBreaks, LONGEST_LINE, lineChunks, type Shortcut, type TakenLines } from '../text.js';
 import { BLANKS, detectDelimiter, requireFewCells, SAMPLE_ROWS } from './delimiters.js';

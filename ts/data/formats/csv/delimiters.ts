@@ -1,7 +1,7 @@
 // Detects what separates the cells of a text file.
-import { isMissing } from '../../store/cells.js';
-import { MOST_COLUMNS, requireFewColumns } from '../../store/limits.js';
-import { looksNumeric } from '../../store/numerals.js';
+import { isMissing } from '../../rows/cells.js';
+import { MOST_COLUMNS, requireFewColumns } from '../../rows/limits.js';
+import { looksNumeric } from '../../rows/numerals.js';
 
 /** On a tie the earlier one wins. The comma is last, since "1,5;2,5" splits evenly at commas too. */
 const DELIMITERS = ['\t', ';', '|', ','];

@@ -1,12 +1,12 @@
 // Finds where a CSV table starts, and whether its first row is a header.
 import type { Warn } from '../../../support/warnings.js';
 import { listed, show } from '../../../support/wording.js';
-import { isMissing, isNonFinite, isSheetError } from '../../store/cells.js';
-import { indexNames, looseName } from '../../store/column-names.js';
-import { refuseData } from '../../store/errors.js';
-import type { TableLayout } from '../../store/examples.js';
-import { looksNumeric } from '../../store/numerals.js';
-import { storedColumns } from '../../store/table.js';
+import { isMissing, isNonFinite, isSheetError } from '../../rows/cells.js';
+import { indexNames, looseName } from '../../rows/column-names.js';
+import { refuseData } from '../../rows/errors.js';
+import type { TableLayout } from '../../rows/examples.js';
+import { looksNumeric } from '../../rows/numerals.js';
+import { storedColumns } from '../../rows/table.js';
 import type { CsvFile, CsvRow } from './csv.js';
 import { filledWidth, mostCommon } from './delimiters.js';
 

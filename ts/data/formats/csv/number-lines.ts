@@ -1,8 +1,8 @@
 // The fast path of a CSV table: the addon reads lines of plain numbers straight into the table's rows, on
 // several threads. Without the addon every line goes through the parser, with the same result.
 import { nativeIfAny, streamingThreads } from '../../../support/native.js';
-import type { Values } from '../../store/row-matrix.js';
-import type { TableBuilder } from '../../store/table.js';
+import type { Values } from '../../rows/row-matrix.js';
+import type { TableBuilder } from '../../rows/table.js';
 import type { TakenLines } from '../text.js';
 
 /** native/rows/number_lines.h describes these. */

@@ -3,9 +3,9 @@
 import { firstRepeat, parseDecimal } from '../../../support/numbers.js';
 import type { Warn } from '../../../support/warnings.js';
 import { counted, grouped, listed, show } from '../../../support/wording.js';
-import { isMissing, isSheetError } from '../../store/cells.js';
-import { refuseData } from '../../store/errors.js';
-import { looksNumeric } from '../../store/numerals.js';
+import { isMissing, isSheetError } from '../../rows/cells.js';
+import { refuseData } from '../../rows/errors.js';
+import { looksNumeric } from '../../rows/numerals.js';
 import type { CsvRow } from '../csv/csv.js';
 import { filledWidth } from '../csv/delimiters.js';
 

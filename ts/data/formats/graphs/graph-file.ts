@@ -1,9 +1,9 @@
 // Reads a communication graph from a file: a matrix in CSV or .npy, or an edge list.
 import type { Warn } from '../../../support/warnings.js';
 import { counted, grouped, show } from '../../../support/wording.js';
-import { EDITION } from '../../store/edition.js';
-import { refuseData } from '../../store/errors.js';
-import { looksNumeric } from '../../store/numerals.js';
+import { EDITION } from '../../rows/edition.js';
+import { refuseData } from '../../rows/errors.js';
+import { looksNumeric } from '../../rows/numerals.js';
 import { CsvFile, type CsvRow } from '../csv/csv.js';
 import { filledWidth } from '../csv/delimiters.js';
 import { detectFormat } from '../detect.js';
@@ -111,10 +111,10 @@ async function readArray(input: Input, size: number): Promise<Float64Array[]> {
     await import('../arrays/npy.js'),
     await import('../arrays/tensor.js'),
   ];
-  const { shape, isPickle, read } = await openNpy(input, EDITION);
+  const { shape, isPickle, body } = await openNpy(input, EDITION);
   if (!isPickle && String(shape) !== String([size, size]))
     refuseData(`${input.path} has the shape [${shape}], but ${matrixNeeded(size)}.`);
-  const values = numbersOf(await read());
+  const values = numbersOf(await body().read());
   const bad = values.findIndex((value) => !(value >= 0 && value < Infinity));
   if (bad >= 0)
     refuseCell(

@@ -1,13 +1,13 @@
 // Collects images of any size and colour as rows of one shape, whatever holds them.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LocalSgdError } from '../../../support/errors.js';
-import { requireMemory } from '../../../support/machine/memory.js';
 import type { Warn } from '../../../support/warnings.js';
 import { byteSize, counted, grouped } from '../../../support/wording.js';
-import { refuseData, refuseSize } from '../../store/errors.js';
-import { arrayExamples, type Examples, type Label } from '../../store/examples.js';
-import { product, shapeText } from '../../store/image.js';
-import { LARGEST_ARRAY_BYTES, ROW_BYTES } from '../../store/limits.js';
+import { refuseData } from '../../rows/errors.js';
+import { arrayExamples, type Examples, type Label } from '../../rows/examples.js';
+import { product, shapeText } from '../../rows/image.js';
+import { LARGEST_ARRAY_BYTES, ROW_BYTES, RowsTooLarge, requireRoomForRows } from '../../rows/limits.js';
+import type { RowPlacement, RowWriter, Spill } from '../../rows/spill.js';
 import { type Bitmap, resized, withChannels } from './bitmap.js';
 import { decodeImage } from './decode.js';
 
@@ -16,7 +16,7 @@ const PIXEL_BYTES = 5;
 const MILLISECONDS_A_TURN = 20;
 
 /** What the readers of images are told. */
-export interface ImageOptions {
+export interface ImageOptions extends RowPlacement {
   /** The shape that every image is brought to. Without it, all must have one size. */
   readonly shape?: readonly number[];
   /** Of a data set with test images, only those are wanted. */
@@ -59,6 +59,7 @@ export class ImageBuilder {
   private first: { place: string; height: number; width: number } | undefined;
   private shape: readonly number[] | undefined;
   private pixels = new Uint8Array();
+  private writer: RowWriter | undefined;
   private expected = 0;
   private lastTurn = performance.now();
 
@@ -96,9 +97,11 @@ export class ImageBuilder {
 
   async add(bitmap: Bitmap, facts: ImageFacts): Promise<void> {
     const [channels, height, width] = this.shapeWith(bitmap, facts.place);
-    this.makeRoom([channels, height, width]);
+    const { spill } = this.options;
+    if (!spill) this.makeRoom([channels, height, width]);
     const row = resized(withChannels(bitmap, channels), height, width).pixels;
-    this.pixels.set(row, this.facts.length * row.length);
+    if (spill) this.write(spill, row, [channels, height, width]);
+    else this.pixels.set(row, this.facts.length * row.length);
     this.facts.push(facts);
     // Decoding blocks the thread, so the host gets a turn now and then.
     if (performance.now() - this.lastTurn < MILLISECONDS_A_TURN) return;
@@ -124,8 +127,11 @@ export class ImageBuilder {
     }));
     const form = { image: { shape }, isImage: true, isSignal: true, isDecoded: true };
     const hasGroups = options.group !== undefined && facts.every(({ group }) => group !== undefined);
+    const rows = this.writer
+      ? { matrix: this.writer.finish(), rowCount: facts.length }
+      : this.pixels.subarray(0, facts.length * width);
     return {
-      ...arrayExamples(name, this.pixels.subarray(0, facts.length * width), width, targets, form),
+      ...arrayExamples(name, rows, width, targets, form),
       groups: hasGroups
         ? { name: options.group, cells: facts.map(({ group }) => group as Label) }
         : undefined,
@@ -146,6 +152,20 @@ export class ImageBuilder {
     return shape;
   }
 
+  private write(spill: Spill, row: Uint8Array, shape: readonly number[]): void {
+    const grey = this.shape?.[0] !== shape[0] ? this.writer?.finish() : undefined;
+    if (grey || !this.writer) this.writer = spill.rows(row.length);
+    for (let image = 0; grey && image < this.facts.length; image++) {
+      const [, height, width] = shape;
+      this.writer.append(
+        withChannels({ channels: 1, height, width, pixels: grey.row(image) as Uint8Array }, 3).pixels,
+      );
+    }
+    this.shape = shape;
+    this.writer.append(row);
+    spill.report(this.facts.length, this.expected);
+  }
+
   private makeRoom(shape: readonly number[]): void {
     const [width, count] = [product(shape), this.facts.length];
     const [old, oldWidth] = [this.pixels, product(this.shape ?? shape)];
@@ -154,9 +174,9 @@ export class ImageBuilder {
     if (width === oldWidth && rows * width <= old.length) return;
     const what = `The ${counted(rows, 'image')} of ${this.name}, at ${shape.map(grouped).join('×')},`;
     const cure = `Use fewer, or shrink them with --shape, as in --shape ${shape[0]},32,32.`;
-    requireMemory(rows * (PIXEL_BYTES * width + ROW_BYTES), what, cure);
+    requireRoomForRows(rows * (PIXEL_BYTES * width + ROW_BYTES), what, cure);
     if (rows * width > LARGEST_ARRAY_BYTES)
-      refuseSize(
+      throw new RowsTooLarge(
         `${what} take ${byteSize(rows * width)}, and the limit is ${byteSize(LARGEST_ARRAY_BYTES)}. ${cure}`,
       );
     // Files come one at a time, so the room doubles. Pages that are never written take no memory.

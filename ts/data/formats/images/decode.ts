@@ -1,7 +1,7 @@
 // From the bytes of an image file to an upright bitmap.
 import { requireMemory } from '../../../support/machine/memory.js';
 import { grouped } from '../../../support/wording.js';
-import { refuseData, refuseSize } from '../../store/errors.js';
+import { refuseData, refuseSize } from '../../rows/errors.js';
 import { refuseUnreadable } from '../input.js';
 import { type Bitmap, bitmapOf } from './bitmap.js';
 import { openJpeg } from './jpeg.js';

@@ -2,7 +2,7 @@
 import type jpeg from 'jpeg-js';
 import { requireHeapRoom } from '../../../support/machine/heap.js';
 import { requireDependency } from '../../../support/package.js';
-import { refuseData } from '../../store/errors.js';
+import { refuseData } from '../../rows/errors.js';
 import type { EncodedImage } from './bitmap.js';
 
 const START_OF_SCAN = 0xda;

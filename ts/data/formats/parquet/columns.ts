@@ -15,7 +15,7 @@ import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { isFlatColumn } from 'hyparquet/src/schema.js';
 import { sum } from '../../../support/numbers.js';
 import { show } from '../../../support/wording.js';
-import { requireNoBomb } from '../../store/limits.js';
+import { requireNoBomb } from '../../rows/limits.js';
 import { ColumnChunk, cursorOver } from './pages.js';
 
 /**

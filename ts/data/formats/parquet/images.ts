@@ -2,9 +2,9 @@
 import type { FileMetaData, SchemaTree } from 'hyparquet';
 import { isRecord, sum } from '../../../support/numbers.js';
 import { didYouMean, listed, show } from '../../../support/wording.js';
-import { normalLabel } from '../../store/cells.js';
-import { refuseData } from '../../store/errors.js';
-import type { Column, Label } from '../../store/examples.js';
+import { normalLabel } from '../../rows/cells.js';
+import { refuseData } from '../../rows/errors.js';
+import type { Column, Label } from '../../rows/examples.js';
 import type { ImageBuilder, ImageOptions, ImageSource } from '../images/builder.js';
 import { refuseUnreadable } from '../input.js';
 import type { ParquetColumns } from './columns.js';

@@ -6,9 +6,9 @@ import { requireMemory } from '../../../support/machine/memory.js';
 import { sum } from '../../../support/numbers.js';
 import type { Warn } from '../../../support/warnings.js';
 import { show } from '../../../support/wording.js';
-import type { DeclaredType } from '../../store/examples.js';
-import { requireFewColumns } from '../../store/limits.js';
-import type { TableBuilder, TableSource } from '../../store/table.js';
+import type { DeclaredType } from '../../rows/examples.js';
+import { requireFewColumns } from '../../rows/limits.js';
+import type { TableBuilder, TableSource } from '../../rows/table.js';
 import type { ImageOptions, ImageSource } from '../images/builder.js';
 import { allBytes, type Input, refuseUnreadable } from '../input.js';
 import { leafCount, type Path, pathsOf, SAMPLE_RECORDS, valueAt } from '../records.js';
@@ -108,6 +108,7 @@ function parquetTable(file: ParquetFile, warn: Warn): TableSource {
     const firstRow = table.rowCount;
     for (const [group, size] of groupSizes.entries()) {
       const start = table.rowCount;
+      table.holdNextRows();
       for (const [column, offsets] of size > 0 ? offsetsOf : []) {
         const pieces = reader.read(column, group, size);
         while (table.rowCount < start + size) table.addRow(table.rowCount - firstRow + 1);

@@ -1,6 +1,6 @@
 // Goes through an ONNX graph's nodes, and drafts the layers that compute one row of its output.
-import { refuseData } from '../../../data/store/errors.js';
-import { product } from '../../../data/store/image.js';
+import { refuseData } from '../../../data/rows/errors.js';
+import { product } from '../../../data/rows/image.js';
 import { sum } from '../../../support/numbers.js';
 import { show } from '../../../support/wording.js';
 import type { Shape } from '../../architecture.js';

@@ -1,5 +1,5 @@
 // Arithmetic on shapes.
-import { product } from '../../../data/store/image.js';
+import { product } from '../../../data/rows/image.js';
 import { grouped } from '../../../support/wording.js';
 import { LayerProblem } from '../../layers/kind.js';
 import { MOST_AXES, MOST_VALUES } from '../../operations.js';

@@ -1,5 +1,5 @@
 // The layers that an ONNX graph is turned into. Many end up unused, where a later node completes a pattern.
-import { product, shapeText } from '../../../data/store/image.js';
+import { product, shapeText } from '../../../data/rows/image.js';
 import { refuse } from '../../../support/errors.js';
 import { grouped } from '../../../support/wording.js';
 import type { Settings, Shape, TensorKind } from '../../architecture.js';

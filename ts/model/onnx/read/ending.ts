@@ -1,5 +1,5 @@
 // How a network ends: the range that its outputs can lie in, and the logits that a classifier's loss takes.
-import { product } from '../../../data/store/image.js';
+import { product } from '../../../data/rows/image.js';
 import { MAPPINGS, type MapFunction } from '../../mappings.js';
 import { map, subtract } from './algebra/arithmetic.js';
 import type { Draft } from './draft.js';

@@ -1,7 +1,7 @@
 // Opens an ONNX file: its graph, the nodes that its output needs, and its initializers, also from side files.
 import { open, realpath } from 'node:fs/promises';
 import { dirname, isAbsolute, join, relative, sep } from 'node:path';
-import { refuseData } from '../../../data/store/errors.js';
+import { refuseData } from '../../../data/rows/errors.js';
 import { LocalSgdError, messageOf, refuse } from '../../../support/errors.js';
 import { readFailure } from '../../../support/files.js';
 import { requireMemory } from '../../../support/machine/memory.js';

@@ -1,7 +1,7 @@
 // From a draft to a model's layers: those that its output needs, named, and with each activation in the layer before it.
 
-import { refuseData } from '../../../data/store/errors.js';
-import { product } from '../../../data/store/image.js';
+import { refuseData } from '../../../data/rows/errors.js';
+import { product } from '../../../data/rows/image.js';
 import { refuse } from '../../../support/errors.js';
 import { grouped, show } from '../../../support/wording.js';
 import type { LayerInfo, TensorInfo, TensorKind } from '../../architecture.js';

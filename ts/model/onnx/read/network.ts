@@ -1,7 +1,8 @@
 // An ONNX file as a model to train. It is read before the data, to which it is then fitted.
+
+import { refuseData } from '../../../data/rows/errors.js';
+import { product, shapeText, storedSizes } from '../../../data/rows/image.js';
 import type { DataSpec } from '../../../data/spec.js';
-import { refuseData } from '../../../data/store/errors.js';
-import { product, shapeText, storedSizes } from '../../../data/store/image.js';
 import { LocalSgdError, refuse } from '../../../support/errors.js';
 import type { Warn } from '../../../support/warnings.js';
 import { counted, listed, rounded, show } from '../../../support/wording.js';

@@ -1,5 +1,5 @@
 // The numbers of an ONNX tensor. Each function throws a LayerProblem if it is damaged.
-import { product } from '../../../data/store/image.js';
+import { product } from '../../../data/rows/image.js';
 import { BFLOAT16, FLOAT16 } from '../../../support/half.js';
 import { grouped } from '../../../support/wording.js';
 import { LayerProblem } from '../../layers/kind.js';

@@ -1,8 +1,8 @@
 // The nodes that turn raw rows into a model's input, as ts/data/preprocess does: gaps, one-hot columns and scaling.
 import type { FeatureColumn, Preprocessing, TableEncoding } from '../../../data/preprocess/preprocessing.js';
-import { LARGEST_NUMBER } from '../../../data/store/cells.js';
-import type { Label } from '../../../data/store/examples.js';
-import { product, storedSizes } from '../../../data/store/image.js';
+import { LARGEST_NUMBER } from '../../../data/rows/cells.js';
+import type { Label } from '../../../data/rows/examples.js';
+import { product, storedSizes } from '../../../data/rows/image.js';
 import { parseDecimal, range } from '../../../support/numbers.js';
 import type { Shape } from '../../architecture.js';
 import { DataType } from '../messages.js';

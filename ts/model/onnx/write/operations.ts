@@ -1,5 +1,5 @@
 // A model's operations as ONNX nodes. Each value has the batch as its first axis, and then the operation's own shape.
-import { product } from '../../../data/store/image.js';
+import { product } from '../../../data/rows/image.js';
 import type { Activation, Shape, TensorKind } from '../../architecture.js';
 import { MAP_FUNCTIONS, type MapFunction } from '../../mappings.js';
 import { MOST_AXES, type Operation, type OperationKind, windowOf } from '../../operations.js';

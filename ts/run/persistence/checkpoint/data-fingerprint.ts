@@ -1,11 +1,16 @@
 import { createHash, type Hash } from 'node:crypto';
 import type { PreparedData } from '../../../data/prepare.js';
-import type { Features } from '../../../data/store/features.js';
+import type { Features } from '../../../data/rows/features.js';
+import { PieceHash } from '../../../support/piece-hash.js';
 
-/** Checkpoints store this prefix, so it must not change. */
+/** Checkpoints store these prefixes, so they must not change. */
 const IMAGE_PREFIX = 'shades:';
-/** This leaves a thread of libuv's pool free for the program's file I/O. */
-const PIECES_AT_ONCE = 3;
+const MAPPED_PREFIX = 'mapped:';
+
+/** A fingerprint of mapped rows cannot be compared with one of rows in memory. */
+export function isOfMappedRows(fingerprint: string): boolean {
+  return fingerprint.startsWith(MAPPED_PREFIX);
+}
 
 /** Sparse features are hashed row by row, so that the result does not depend on how rows are cut into chunks. */
 function addFeatures(hash: Hash, features: Features): void {
@@ -23,46 +28,32 @@ function addFeatures(hash: Hash, features: Features): void {
   }
 }
 
-/** Hashes each mebibyte of a stream on a background thread, and then hashes those hashes. */
-class PieceHash {
-  private readonly piece = new Uint8Array(1 << 20);
-  private readonly digests: Promise<ArrayBuffer>[] = [];
-  private filled = 0;
-
-  async add(bytes: Uint8Array): Promise<void> {
-    for (let at = 0; at < bytes.length; ) {
-      const part = bytes.subarray(at, at + this.piece.length - this.filled);
-      this.piece.set(part, this.filled);
-      this.filled += part.length;
-      at += part.length;
-      if (this.filled === this.piece.length) await this.handOver();
-    }
-  }
-
-  async finish(into: Hash): Promise<void> {
-    if (this.filled > 0) await this.handOver();
-    for (const digest of this.digests) into.update(new Uint8Array(await digest));
-  }
-
-  private async handOver(): Promise<void> {
-    // `digest` copies its input at once, so the piece can be filled again.
-    this.digests.push(globalThis.crypto.subtle.digest('SHA-256', this.piece.subarray(0, this.filled)));
-    this.filled = 0;
-    await this.digests.at(-PIECES_AT_ONCE);
-  }
-}
-
 /**
  * The fingerprint of a run's rows. It covers what training sees, so a file may move or change its format.
- * Checkpoints store it, so neither the form for images nor that for other rows may change.
+ * Checkpoints store it, so none of its forms may change. That of mapped rows covers their files and their
+ * numbers, so that none has to be read.
  */
 export class DataFingerprint {
   private readonly data: PreparedData;
   private readonly hashes = [createHash('sha256'), createHash('sha256')];
   private pixels: PieceHash | undefined;
 
-  constructor(data: PreparedData) {
+  private readonly digestOfCells: (() => Promise<string>) | undefined;
+
+  /** @param readsRows Asks for the form of rows in memory, which an earlier attempt has stored. */
+  constructor(data: PreparedData, readsRows: boolean = false) {
     this.data = data;
+    this.digestOfCells = readsRows ? undefined : data.listed?.digest;
+  }
+
+  /** Whether it is given `addNumbers`, and none of the rows themselves. */
+  get takesNumbers(): boolean {
+    return this.digestOfCells !== undefined;
+  }
+
+  addNumbers(numbers: Int32Array, targets: Float32Array): void {
+    this.hashes[0].update(numbers);
+    this.hashes[1].update(targets);
   }
 
   add(features: Features, targets: Float32Array): void {
@@ -85,10 +76,17 @@ export class DataFingerprint {
     const { validationRows, validationSizes, heldOutSizes } = this.data;
     if (validationRows > 0 || heldOutSizes)
       parts.push([validationRows, String(heldOutSizes && [heldOutSizes, validationSizes].join(';'))]);
+    if (this.digestOfCells) {
+      const { table, image, firstIndex } = this.data.preprocessing;
+      parts.push([
+        await this.digestOfCells(),
+        JSON.stringify([table?.features, image, firstIndex, this.data.featureCount]),
+      ]);
+    }
     const digest = createHash('sha256')
       .update(JSON.stringify(parts))
       .update(this.data.shardSizes)
       .digest('hex');
-    return this.pixels ? IMAGE_PREFIX + digest : digest;
+    return (this.digestOfCells ? MAPPED_PREFIX : this.pixels ? IMAGE_PREFIX : '') + digest;
   }
 }

@@ -8,6 +8,7 @@ import { LocalSgdError } from '../../../support/errors.js';
 import { grouped, listed } from '../../../support/wording.js';
 import type { Job } from '../../session/job.js';
 import { resolvedOptions } from '../saved-config.js';
+import { isOfMappedRows } from './data-fingerprint.js';
 
 export interface Identity {
   readonly options: FlatOptions;
@@ -132,6 +133,8 @@ export function compareIdentities(
 }
 
 function differences(job: Job, current: Identity, saved: Identity): string[] {
+  if (isOfMappedRows(saved.fingerprints.data) && !isOfMappedRows(current.fingerprints.data))
+    return ['it was trained on a store or a mapped file, and goes on only from that'];
   const { options, input } = compareIdentities(
     { ...saved, options: withFormerValues(saved.options) },
     current,

@@ -1,5 +1,5 @@
 // Functions of each value, broadcast arithmetic, reductions and softmax.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { range } from '../../../../support/numbers.js';
 import type { Activation } from '../../../architecture.js';
 import { LEAKY_SLOPE } from '../../../layers/elementwise.js';

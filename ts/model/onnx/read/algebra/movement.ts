@@ -1,5 +1,5 @@
 // The operations that only move values. On a constant they are done at once, and on anything else they add layers.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { sum } from '../../../../support/numbers.js';
 import type { Shape } from '../../../architecture.js';
 import { LayerProblem } from '../../../layers/kind.js';

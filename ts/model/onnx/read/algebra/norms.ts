@@ -1,5 +1,5 @@
 // Norms of a row's own values. They start with no weight and no bias, and take up those that later nodes apply.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { isSpan } from '../dims.js';
 import type { Draft } from '../draft.js';
 import { Known } from '../known.js';

@@ -1,6 +1,6 @@
 // Follows a layer norm, a GELU or a final softmax through the small operations that spell it out. Each layer may carry
 // a fact, which says what it computes of an earlier one. A step that fits adds to it, and any other step loses it.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import type { MapFunction } from '../../../mappings.js';
 import { isSpan, spanOf } from '../dims.js';
 import type { Known } from '../known.js';

@@ -1,5 +1,5 @@
 // Matrix products. One with a stored matrix becomes a dense layer, which takes up a bias that is added later.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { range } from '../../../../support/numbers.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { broadcastDims, isSpan } from '../dims.js';

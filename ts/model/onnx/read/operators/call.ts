@@ -1,5 +1,5 @@
 // One node as its operator sees it. An operator throws a LayerProblem if it cannot take the node.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { type Attribute, AttributeType, type NodeProto } from '../../messages.js';
 import { axisIn } from '../dims.js';

@@ -1,5 +1,5 @@
 // The operators that work out shapes and indices. They take constants only, and are done as the file is read.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { foldAll } from '../algebra/arithmetic.js';
 import { constant, Known } from '../known.js';

@@ -1,5 +1,5 @@
 // The list of ONNX's operators that we read.
-import { refuseData } from '../../../../data/store/errors.js';
+import { refuseData } from '../../../../data/rows/errors.js';
 import { counted, listed, show } from '../../../../support/wording.js';
 import type { NodeProto } from '../../messages.js';
 import type { OnnxFile } from '../file.js';

@@ -1,5 +1,5 @@
 // The operators that move values, or change only their shape or their type.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { range, sum } from '../../../../support/numbers.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { DataType, entryOf, isFloatType, TORCH_CALL } from '../../messages.js';

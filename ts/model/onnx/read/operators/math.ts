@@ -1,5 +1,5 @@
 // The operators of arithmetic, activations and reductions. Those that have no layer are made of those that do.
-import { LARGEST_NUMBER } from '../../../../data/store/cells.js';
+import { LARGEST_NUMBER } from '../../../../data/rows/cells.js';
 import type { Activation } from '../../../architecture.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import type { MapFunction } from '../../../mappings.js';

@@ -1,5 +1,5 @@
 // The operators of normalization. A weight and a bias are applied as arithmetic, which the norm's layer then takes up.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { add, axesFrom, map, multiply, reduce } from '../algebra/arithmetic.js';
 import { asRows, reshape } from '../algebra/movement.js';

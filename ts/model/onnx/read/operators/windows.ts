@@ -1,5 +1,5 @@
 // Convolutions and poolings. Our layers pad both sides alike, so any other padding is added before them.
-import { product } from '../../../../data/store/image.js';
+import { product } from '../../../../data/rows/image.js';
 import type { Shape } from '../../../architecture.js';
 import { LayerProblem } from '../../../layers/kind.js';
 import { add, axesFrom, multiply, reduce } from '../algebra/arithmetic.js';

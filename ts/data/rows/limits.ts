@@ -1,4 +1,6 @@
 // Limits that several formats share. docs/reference/limits.md states them.
+import { LocalSgdError } from '../../support/errors.js';
+import { requireMemory } from '../../support/machine/memory.js';
 import { byteSize, grouped } from '../../support/wording.js';
 import { refuseSize } from './errors.js';
 
@@ -35,4 +37,20 @@ export function requireNoBomb(
   refuseSize(
     `${path} would unpack to ${byteSize(unpacked)}, over ${grouped(mostRatio)} times its size, which is the limit. If it is real data, ${cure}.`,
   );
+}
+
+/** A refusal of rows that a store could hold. */
+export class RowsTooLarge extends LocalSgdError {
+  constructor(message: string) {
+    super('TOO_LARGE', message);
+  }
+}
+
+/** `requireMemory` for rows as they are read. */
+export function requireRoomForRows(bytes: number, what: string, cure: string): void {
+  try {
+    requireMemory(bytes, what, cure);
+  } catch (problem) {
+    throw new RowsTooLarge((problem as Error).message);
+  }
 }

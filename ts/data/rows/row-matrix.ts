@@ -3,6 +3,14 @@ export type Values =
   Float64Array | Float32Array | Int32Array | Uint32Array | Int16Array | Uint16Array | Int8Array | Uint8Array;
 
 const BLOCK_VALUES_BITS = 17;
+/** A stretch of this many values stays in cache while each of its columns is visited. */
+const STRETCH_VALUES = 1 << 16;
+
+/** Consecutive rows, end to end. They last only until the matrix is read again. */
+export interface Stretch {
+  readonly cells: Values;
+  readonly firstRow: number;
+}
 
 /** A row-major matrix. Its rows lie in blocks, so that a table of unknown length grows with no copying. */
 export class RowMatrix {
@@ -10,6 +18,8 @@ export class RowMatrix {
   readonly blocks: Values[];
   /** A block holds 2 to the power of this many rows. */
   readonly shift: number;
+  /** Whether the rows lie in a file, so that each pass over them counts. */
+  readonly isOnDisk: boolean = false;
   private readonly mask: number;
   private readonly valueBytes: 4 | 8;
   private released = 0;
@@ -56,6 +66,39 @@ export class RowMatrix {
   blocksOf(first: number, count: number): { blocks: Values[]; firstRow: number } {
     const blocks = this.blocks.slice(first >>> this.shift, ((first + count - 1) >>> this.shift) + 1);
     return { blocks, firstRow: first & this.mask };
+  }
+
+  *stretches(rowCount: number): Generator<Stretch> {
+    const most = Math.ceil(STRETCH_VALUES / this.width);
+    for (let firstRow = 0, count = 0; firstRow < rowCount; firstRow += count) {
+      const [block, start] = [this.blockOf(firstRow), this.startOf(firstRow)];
+      count = Math.min(most, rowCount - firstRow, (block.length - start) / this.width);
+      yield { cells: block.subarray(start, start + count * this.width), firstRow };
+    }
+  }
+
+  /** Yields `rows` in their order, as rows of matrices that are in memory. Each lasts only until the next. */
+  *inMemory(rows: Int32Array): Generator<[RowMatrix, Int32Array]> {
+    yield [this, rows];
+  }
+
+  /** The rows with only the values at `offsets`, in that order. This matrix must not be read again. */
+  select(rowCount: number, offsets: Int32Array, Cells: new (length: number) => Values): RowMatrix {
+    const values = new Cells(rowCount * offsets.length);
+    for (let row = 0, to = 0; row < rowCount; row++) {
+      this.release(row);
+      const [block, start] = [this.blockOf(row), this.startOf(row)];
+      for (let at = 0; at < offsets.length; at++) values[to++] = block[start + offsets[at]];
+    }
+    return new RowMatrix(offsets.length, values);
+  }
+
+  /** Tells a growing matrix that the rows before `row` are complete, and will not be read until `finish`. */
+  settle(_row: number): void {}
+
+  /** Ends its growth, and returns the matrix to read. */
+  finish(_rowCount: number): RowMatrix {
+    return this;
   }
 
   /** Gives back the memory of the blocks that lie wholly before `row`, which must not be read again. */

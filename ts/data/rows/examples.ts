@@ -1,7 +1,8 @@
 // What every reader gives, whatever the format.
-import type { SparseRows } from './features.js';
+
 import type { RowForm } from './image.js';
 import { RowMatrix, type Values } from './row-matrix.js';
+import type { SparseMatrix } from './sparse-matrix.js';
 
 export type Label = string | number;
 
@@ -35,6 +36,8 @@ export interface TableColumn {
   /** The column has more distinct words than are kept, and the last code stands for all the others. */
   readonly overflows: boolean;
   readonly hasMissing: boolean;
+  /** It was known to hold categories when it was read. */
+  readonly isText?: boolean;
   readonly declared?: DeclaredType;
 }
 
@@ -62,6 +65,8 @@ export interface TableFeatures extends RowForm {
   readonly matrix: RowMatrix;
   /** One for each of the layout's features. */
   readonly columns: readonly TableColumn[];
+  /** All columns in use: the layout's features, its targets and its group. */
+  readonly stored: readonly TableColumn[];
   readonly layout: TableLayout;
   /** The table came as an array of numbers, which may be scaled already. */
   readonly isArray: boolean;
@@ -72,8 +77,9 @@ export interface TableFeatures extends RowForm {
 }
 
 /** Sparse rows with their indices as they were written, which may count from 0 or from 1. */
-export interface SparseFeatures extends SparseRows {
+export interface SparseFeatures {
   readonly kind: 'sparse';
+  readonly matrix: SparseMatrix;
   /** Where the first index of 0 was found, for messages. Absent if there is none. */
   readonly zeroIndexAt?: string;
   readonly largestIndex: number;
@@ -88,6 +94,8 @@ export interface Examples {
   readonly targets: readonly Column[];
   /** Present if the data says. */
   readonly groups?: GroupColumn;
+  /** The files that were joined, and how many rows had been read by the end of each. */
+  readonly parts?: { readonly paths: readonly string[]; readonly ends: readonly number[] };
   /** If rows were dropped: each row's number as it was read, and how many were read. */
   readonly kept?: { readonly rows: Int32Array; readonly of: number };
   /** The image file that each row was decoded from, if that is known. */
@@ -104,15 +112,18 @@ export interface Splits {
 
 export function arrayExamples(
   name: string,
-  values: Values,
+  values: Values | { readonly matrix: RowMatrix; readonly rowCount: number },
   width: number,
   targets: readonly Column[],
   form?: Omit<ArrayFeatures, 'kind' | 'matrix'>,
 ): Examples {
+  const { matrix, rowCount } = ArrayBuffer.isView(values)
+    ? { matrix: new RowMatrix(width, values), rowCount: values.length / width }
+    : values;
   return {
     name,
-    rowCount: values.length / width,
-    features: { kind: 'array', matrix: new RowMatrix(width, values), ...form },
+    rowCount,
+    features: { kind: 'array', matrix, ...form },
     targets,
     placeOf: (row) => `${name}, row ${row}`,
   };
@@ -129,26 +140,15 @@ export function imagesOf({ features }: Examples): RowMatrix | undefined {
   return isImage ? features.matrix : undefined;
 }
 
-function keepSparseRows({ starts, indices, values }: SparseRows, rows: Int32Array): void {
-  let end = 0;
-  for (const [to, row] of rows.entries()) {
-    const [first, last] = [starts[row], starts[row + 1]];
-    indices.copyWithin(end, first, last);
-    values.copyWithin(end, first, last);
-    starts[to] = end;
-    end += last - first;
-  }
-  starts[rows.length] = end;
-}
-
 /** Keeps only `rows`, which must ascend. They are moved in place, so `examples` must not be used again. */
 export function keepRows(examples: Examples, rows: Int32Array): Examples {
   const { features, targets, groups, files, placeOf, kept: before } = examples;
-  if (features.kind === 'sparse') keepSparseRows(features, rows);
-  else features.matrix.keep(rows);
+  features.matrix.keep(rows);
   const kept = (column: Column): Column => ({
     ...column,
-    cells: Array.from(rows, (row) => column.cells[row]),
+    cells: ArrayBuffer.isView(column.cells)
+      ? new Float64Array(rows.length).map((_, at) => column.cells[rows[at]] as number)
+      : Array.from(rows, (row) => column.cells[row]),
   });
   return {
     ...examples,

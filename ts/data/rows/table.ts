@@ -2,16 +2,16 @@
 //
 // Only the columns in use are stored. A "column" is an index in the file, and an "offset" one in the stored row.
 import { requireHeap } from '../../support/machine/heap.js';
-import { requireMemory } from '../../support/machine/memory.js';
 import { grouped, show } from '../../support/wording.js';
 import { codeOf, isLongInteger, isMissing, isWord, LARGEST_NUMBER, normalWord, wordCell } from './cells.js';
 import type { CellRules } from './edition.js';
 import { refuseData, refuseSize } from './errors.js';
-import type { Column, DeclaredType, Examples, Label, TableLayout } from './examples.js';
-import { MOST_ROWS, ROW_BYTES } from './limits.js';
+import type { Column, DeclaredType, Examples, Label, TableColumn, TableLayout } from './examples.js';
+import { MOST_ROWS, ROW_BYTES, requireRoomForRows } from './limits.js';
 import { MissingValueFinder } from './missing.js';
 import { Numerals } from './numerals.js';
 import { RowMatrix, type Values } from './row-matrix.js';
+import type { RowPlacement } from './spill.js';
 
 export const MOST_CATEGORIES = 100_000;
 const MOST_WORDS = 1_000_000;
@@ -35,12 +35,21 @@ export interface TableInfo {
   progress(): number;
 }
 
+/** What each column of a table is used for. */
+export interface ColumnRoles {
+  readonly layout: TableLayout;
+  /** The layout's columns that are known to hold categories. */
+  readonly categorical: readonly number[];
+}
+
 export interface TableSource extends TableInfo {
   /** Adds its rows to `table`, storing its column `columns[offset]` at each offset. */
   read(table: TableBuilder, columns: readonly number[]): Promise<void>;
+  /** The rows where they lie in their file, if they can be used so. */
+  mapped?(roles: ColumnRoles, columns: readonly number[]): Promise<Examples | undefined>;
 }
 
-export interface TableRules extends CellRules {
+export interface TableRules extends CellRules, RowPlacement {
   /** Keeps a column's words even if it has too many of them to be categories. */
   readonly keepsEveryWord?: boolean;
 }
@@ -66,6 +75,25 @@ export function storedColumns({ features, targets, group }: TableLayout): number
   return [...features, ...targets, ...(group === undefined ? [] : [group])];
 }
 
+/** Copies some columns out of a matrix, with their words in place of the codes. */
+export function labelColumnsOf(
+  matrix: RowMatrix,
+  rowCount: number,
+  columns: readonly TableColumn[],
+): Column[] {
+  const lists = columns.map(({ words }): Label[] | Float64Array =>
+    words.length > 0 ? new Array(rowCount) : new Float64Array(rowCount),
+  );
+  for (const { cells, firstRow } of columns.length > 0 ? matrix.stretches(rowCount) : []) {
+    for (const [index, { offset, words }] of columns.entries()) {
+      const list = lists[index];
+      for (let at = offset, row = firstRow; at < cells.length; at += matrix.width)
+        list[row++] = isWord(cells[at]) ? words[codeOf(cells[at])] : cells[at];
+    }
+  }
+  return columns.map(({ name, declared }, index) => ({ name, cells: lists[index], declared }));
+}
+
 export class TableBuilder {
   rowCount = 0;
   /** The row being filled is at `start` in `block`. Readers' inner loops write numbers there directly. */
@@ -85,6 +113,9 @@ export class TableBuilder {
   private row = 0;
   private offset = 0;
   private wordCount = 0;
+  private expected = 0;
+  /** The first row that a reader may come back to. */
+  private heldFrom = Infinity;
 
   /** `textColumns` are the columns that are known to hold categories. */
   constructor(layout: TableLayout, textColumns: readonly number[], rules: TableRules) {
@@ -103,7 +134,7 @@ export class TableBuilder {
       overflows: false,
       hasMissing: false,
     }));
-    this.matrix = new RowMatrix(this.states.length);
+    this.matrix = rules.spill?.matrix(this.states.length, 8) ?? new RowMatrix(this.states.length);
   }
 
   /** Whether a reader may write numbers straight into `block`. A group column needs each cell's text. */
@@ -121,6 +152,7 @@ export class TableBuilder {
   /** The rows that follow come from `source`, whose column `columns[offset]` is stored at each offset. */
   begin(source: TableInfo, columns: readonly number[]): void {
     this.sources.push({ source, firstRow: this.rowCount });
+    this.heldFrom = Infinity;
     this.numerals = source.numerals ?? new Numerals(source.name);
     this.keepsMissingWords = Boolean(source.hasNulls) && this.rules.edition >= 2;
     if (!source.declared) return;
@@ -134,8 +166,10 @@ export class TableBuilder {
   expectRows(count: number): void {
     const rows = this.rowCount + count;
     const what = `About ${grouped(rows)} rows of ${this.sources.at(-1)?.source.name}`;
-    requireMemory(
-      rows * (this.states.length * CELL_BYTES + ROW_BYTES),
+    const { spill } = this.rules;
+    this.expected = Math.max(rows, this.expected);
+    requireRoomForRows(
+      rows * ((spill ? 0 : this.states.length * CELL_BYTES) + ROW_BYTES),
       what,
       'Use fewer rows, or fewer columns with --features.',
     );
@@ -184,6 +218,8 @@ export class TableBuilder {
     const { source, firstRow } = this.sources[this.sources.length - 1];
     // Progress counts what has been read ahead, so this errs on the low side.
     if (this.rowCount > firstRow) this.expectRows((this.rowCount - firstRow) * (1 / source.progress() - 1));
+    this.rules.spill?.report(this.rowCount, this.expected);
+    this.matrix.settle(Math.min(this.rowCount, this.heldFrom));
     this.matrix.grow();
   }
 
@@ -198,7 +234,12 @@ export class TableBuilder {
     this.rowCount += count;
   }
 
-  /** Makes `row` the one being filled, for a reader that goes column by column. */
+  /** A reader that goes column by column calls this before each group of rows, which it may then come back to. */
+  holdNextRows(): void {
+    this.heldFrom = this.rowCount;
+  }
+
+  /** Makes one of those the row being filled. */
   moveTo(row: number): void {
     this.row = row;
     this.block = this.matrix.blockOf(row);
@@ -231,31 +272,32 @@ export class TableBuilder {
   }
 
   finish(name: string): Examples {
-    const { layout, states, matrix, rowCount } = this;
-    const missing = new MissingValueFinder(matrix, rowCount, this.rules);
-    for (const [offset, state] of states.entries())
-      if (state.role !== 'group' && missing.clear({ offset, words: state.words, isText: state.isText }))
-        state.hasMissing = true;
-    const labelColumns = states
-      .slice(layout.features.length)
-      .map((_, index) => this.labelColumn(layout.features.length + index));
-    const columns = states
-      .slice(0, layout.features.length)
-      .map(({ name, words, overflows, hasMissing, declared }, offset) => ({
-        name,
-        offset,
-        words,
-        overflows,
-        hasMissing,
-        declared,
-      }));
+    const { layout, states, rowCount, rules } = this;
+    const missing = new MissingValueFinder(this.matrix.finish(rowCount), rowCount, rules);
+    const { matrix, cleared } = missing.clear(
+      states.flatMap(({ role, words, isText }, offset) =>
+        role === 'group' ? [] : { offset, words, isText },
+      ),
+      rules.spill,
+    );
+    const stored = states.map(({ name, words, overflows, hasMissing, isText, declared }, offset) => ({
+      name,
+      offset,
+      words,
+      overflows,
+      hasMissing: hasMissing || cleared.has(offset),
+      isText,
+      declared,
+    }));
+    const labelColumns = labelColumnsOf(matrix, rowCount, stored.slice(layout.features.length));
     return {
       name,
       rowCount,
       features: {
         kind: 'table',
         matrix,
-        columns,
+        columns: stored.slice(0, layout.features.length),
+        stored,
         layout,
         isArray: this.sources.every(({ source }) => source.isArray),
         fileCount: this.sources.length,
@@ -331,16 +373,5 @@ export class TableBuilder {
     const cell = cells.get(word) ?? wordCell(words.push(word) - 1);
     cells.set(word, cell).set(written, cell);
     return cell;
-  }
-
-  private labelColumn(offset: number): Column {
-    const { name, words, declared } = this.states[offset];
-    const cells: Label[] | Float64Array =
-      words.length > 0 ? new Array(this.rowCount) : new Float64Array(this.rowCount);
-    for (let row = 0; row < this.rowCount; row++) {
-      const cell = this.matrix.at(row, offset);
-      cells[row] = isWord(cell) ? words[codeOf(cell)] : cell;
-    }
-    return { name, cells, declared };
   }
 }

@@ -1,9 +1,11 @@
 // Finds the cells that stand for a missing value. That depends on the rest of the column, so it is decided
 // once the whole table is read.
+
 import { parseDecimal } from '../../support/numbers.js';
 import { isMissing, isNonFinite, isSheetError, isWord, normalWord, wordCell } from './cells.js';
 import type { CellRules } from './edition.js';
 import type { RowMatrix } from './row-matrix.js';
+import type { Spill } from './spill.js';
 
 interface ReadColumn {
   readonly offset: number;
@@ -42,18 +44,32 @@ export class MissingValueFinder {
       .flatMap((value) => [value, Math.fround(value)]);
   }
 
-  /** Replaces the column's missing values with NaN, and returns whether it found any. */
-  clear(column: ReadColumn): boolean {
+  /**
+   * Replaces the columns' missing values with NaN: in place, or else in a copy on disk. `cleared` has the offsets of
+   * the columns that had any.
+   */
+  clear(columns: readonly ReadColumn[], spill?: Spill): { matrix: RowMatrix; cleared: Set<number> } {
     const { matrix, rowCount } = this;
-    if (column.words.length === 0 && this.givenNumbers.length === 0) return false;
-    const missingCells = new Set([...this.givenNumbers, ...this.missingWordsOf(column)]);
-    let hasAny = false;
-    for (let row = 0; row < rowCount && missingCells.size > 0; row++) {
-      if (!missingCells.has(matrix.at(row, column.offset))) continue;
-      matrix.blockOf(row)[matrix.startOf(row) + column.offset] = Number.NaN;
-      hasAny = true;
+    const cleared = new Set<number>();
+    const affected = columns.flatMap((column) => {
+      const missing =
+        column.words.length > 0 ? [...this.givenNumbers, ...this.missingWordsOf(column)] : this.givenNumbers;
+      return missing.length > 0 ? { offset: column.offset, missing: new Set(missing) } : [];
+    });
+    if (affected.length === 0) return { matrix, cleared };
+    const copy = spill?.rows(matrix.width);
+    for (const stretch of matrix.stretches(rowCount)) {
+      const cells = copy ? new Float64Array(stretch.cells) : stretch.cells;
+      for (const { offset, missing } of affected) {
+        for (let at = offset; at < cells.length; at += matrix.width) {
+          if (!missing.has(cells[at])) continue;
+          cells[at] = Number.NaN;
+          cleared.add(offset);
+        }
+      }
+      copy?.append(cells);
     }
-    return hasAny;
+    return { matrix: copy?.finish() ?? matrix, cleared };
   }
 
   private missingWordsOf(column: ReadColumn): number[] {

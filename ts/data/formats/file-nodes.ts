@@ -2,9 +2,9 @@
 import { join, sep } from 'node:path';
 import { firstRepeat, parseDecimal } from '../../support/numbers.js';
 import { isSameFile, statusOf } from '../../support/output.js';
-import { filesIn } from '../formats/folders.js';
-import { refuseData } from '../store/errors.js';
-import type { GroupColumn } from '../store/examples.js';
+import { refuseData } from '../rows/errors.js';
+import type { GroupColumn } from '../rows/examples.js';
+import { filesIn } from './folders.js';
 
 /** What people and their programs leave beside data. */
 const NOT_DATA =
@@ -24,7 +24,7 @@ export async function dataFilesIn(folder: string, testData: readonly string[]): 
 }
 
 /** The shortest names that tell the files apart: "a" for a.csv, or for a/train.csv beside b/train.csv. */
-function namesOf(paths: readonly string[]): string[] {
+export function namesOf(paths: readonly string[]): string[] {
   const repeated = firstRepeat(paths);
   if (repeated !== undefined) refuseData(`${repeated} is given twice, and cannot be two nodes.`);
   const bare = paths.map((path) => path.replace(EXTENSION, ''));
@@ -38,9 +38,15 @@ function namesOf(paths: readonly string[]): string[] {
   return parts.map((each) => each.join('/'));
 }
 
-/** @param ends For each file, how many rows had been read by its end. */
-export function groupsByFile(paths: readonly string[], ends: readonly number[]): GroupColumn {
-  const order = namesOf(paths);
+/**
+ * @param ends For each file, how many rows had been read by its end.
+ * @param paths What messages call the files.
+ */
+export function groupsByName(
+  order: readonly string[],
+  ends: readonly number[],
+  paths: readonly string[] = order,
+): GroupColumn {
   const cells = new Array<string>(ends[ends.length - 1]);
   for (const [file, name] of order.entries()) {
     const first = ends[file - 1] ?? 0;
