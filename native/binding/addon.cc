@@ -2,6 +2,8 @@
 // number of worker threads can load it.
 #include <napi.h>
 
+#include <algorithm>
+
 #include "../engine/compressors.h"
 #include "../engine/cpu/averaging.h"
 #include "../engine/cpu/compression.h"
@@ -28,6 +30,7 @@ class Addon : public Napi::Addon<Addon> {
                  InstanceMethod("combine", &Addon::combine), InstanceMethod("step", &Addon::step),
                  InstanceMethod("compress", &Addon::compress),
                  InstanceValue("countLines", Napi::Function::New<binding::countLines>(env)),
+                 InstanceMethod("shuffle", &Addon::shuffle),
                  InstanceMethod("sumColumns", &Addon::sumColumns),
                  InstanceMethod("takeNumberLines", &Addon::withPool<binding::takeNumberLines>),
                  InstanceMethod("scaleRows", &Addon::withPool<binding::scaleRows>)});
@@ -99,6 +102,20 @@ class Addon : public Napi::Addon<Addon> {
     return Napi::Number::New(info.Env(), localsgd::compress(kernels(text(info[8])), compressor, key,
                                                             wholeNumber(info[6]), values.data(),
                                                             length, scratch.data()));
+  }
+
+  // Fills the array as shuffledRange of ts/random/shuffle.ts does.
+  void shuffle(const Napi::CallbackInfo& info) {
+    const RandomKey key = readKey(info[0]);
+    const auto order = viewOf<int32_t>(info[1]);
+    require(order.size() <= 1 << 30, "too many rows");
+    const Stream stream{key, 0, 0, static_cast<uint32_t>(order.size()), 0};
+    alignas(64) uint32_t found[kWindowPitch];
+    for (size_t first = 0; first < order.size(); first += kWindowRows) {
+      const int count = static_cast<int>(std::min<size_t>(order.size() - first, kWindowRows));
+      fastest_.shuffle(stream, first, count, found);
+      std::copy_n(found, count, &order[first]);
+    }
   }
 
   Napi::Value sumColumns(const Napi::CallbackInfo& info) {

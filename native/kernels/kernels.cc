@@ -29,25 +29,10 @@ extern const RobustKernels kRobustKernels;
 // This is in row_source.cc.
 extern const SourceKernels kSourceKernels;
 
-const Kernels kKernels = {kName,
-                          kLanes,
-                          train,
-                          step,
-                          score,
-                          predict,
-                          trainGraph,
-                          scoreGraph,
-                          predictGraph,
-                          combine,
-                          calculate,
-                          draw,
-                          drawSecretly,
-                          map,
-                          dot,
-                          squaredDistance,
-                          roundToHalf,
-                          quantize,
-                          &kRobustKernels,
+const Kernels kKernels = {kName,           kLanes,      train,        step,         score,
+                          predict,         trainGraph,  scoreGraph,   predictGraph, combine,
+                          calculate,       draw,        drawSecretly, map,          dot,
+                          squaredDistance, roundToHalf, quantize,     shuffledRows, &kRobustKernels,
                           &kSourceKernels};
 
 }  // namespace localsgd::LOCALSGD_ISA

@@ -427,6 +427,9 @@ struct Kernels {
   // / (levels · divisor).
   float (*quantize)(float* values, size_t length, uint32_t levels, double divisor, RandomKey key,
                     uint32_t node, uint32_t round);
+  // Writes the shard's rows at `count` positions of the stream, up to kWindowRows. `out` has room
+  // for kWindowPitch.
+  void (*shuffle)(const Stream&, uint64_t position, int count, uint32_t* out);
   const RobustKernels* robust;
   const SourceKernels* sources;
 };

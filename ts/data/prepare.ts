@@ -179,8 +179,8 @@ function withUnseenRows(subsets: readonly Subset[], test: Subset): Subset[] {
 
 function targetsOf({ targets, rows }: Subset, width: number): Float64Array {
   const values = new Float64Array(rows.length * width);
-  for (let at = 0; at < values.length; at++)
-    values[at] = targets[rows[Math.floor(at / width)] * width + (at % width)];
+  for (let r = 0, at = 0; r < rows.length; r++)
+    for (let target = 0; target < width; target++) values[at++] = targets[rows[r] * width + target];
   return values;
 }
 
@@ -257,7 +257,7 @@ export async function prepareData(
     requireDenseRoom({ inputs, table }, examples.rowCount + (testData?.rowCount ?? 0), valueBytes);
 
   const stats = classes
-    ? classStats(subsets, classes, unseenRows)
+    ? classStats(subsets, trainRows, classes, unseenRows)
     : regressionStats(train, targetMoments as Scaling);
   return {
     ...(await encodeRows(stored, preprocessing, inputs, isSparseTable, warn, hooks)),

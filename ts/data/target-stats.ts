@@ -28,7 +28,7 @@ interface Commonest {
 
 function countClasses({ targets, rows }: Subset, classes: number): number[] {
   const counts = new Array<number>(classes).fill(0);
-  for (const row of rows) counts[targets[row]]++;
+  for (let at = 0; at < rows.length; at++) counts[targets[rows[at]]]++;
   return counts;
 }
 
@@ -47,22 +47,26 @@ function entropy(counts: readonly number[], total: number): number {
 
 /**
  * @param subsets The training rows, the test rows, and any others.
+ * @param trainRows The first's rows in the order of the file, which is faster to visit.
  * @param unseenRows Test rows that are in no subset, since training never saw their class.
  */
 export function classStats(
   subsets: readonly Subset[],
+  trainRows: Int32Array,
   classes: readonly Label[],
   unseenRows: number,
 ): TargetStats {
   const [train] = subsets;
-  const counts = subsets.map((subset) => countClasses(subset, classes.length));
+  const counts = subsets
+    .with(0, { ...train, rows: trainRows })
+    .map((subset) => countClasses(subset, classes.length));
   const [trainCounts, testCounts] = counts;
   return {
     classCounts: classes.map((_, label) => sum(counts.map((each) => each[label]))),
     trainCounts,
     constantAnswer: trainCounts.map((count) => count / train.rows.length),
     commonest: commonestOf(trainCounts, testCounts, unseenRows),
-    labelBins: binByClass(train.rows, (row) => train.targets[row], classes, trainCounts),
+    labelBins: binByClass(train.rows, train.targets, classes, trainCounts),
     // With a single class the entropy is 0, beside which every loss would look like divergence.
     constantLoss: entropy(trainCounts, train.rows.length) || Math.LN2,
   };

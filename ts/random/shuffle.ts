@@ -1,6 +1,13 @@
+import { nativeIfAny } from '../support/native.js';
 import { type RandomKey, threefry } from './generator.js';
 
 const KEY_STEP = 0x9e37;
+/** From this size on, the addon's vectors are worth its loading. */
+const FEWEST_NATIVE = 1 << 16;
+
+interface ShuffleAddon {
+  shuffle(key: RandomKey, order: Int32Array): void;
+}
 
 /**
  * The most items in one shuffle. With more, a line's or a column's index, or the sum of two, would not fit the
@@ -64,6 +71,8 @@ export function readShuffled(
 /** One shuffle of 0 … size − 1. */
 export function shuffledRange(key: RandomKey, size: number): Int32Array {
   const order = new Int32Array(size);
-  if (size > 0) readShuffled(key, 0, size, 0, order);
+  const addon = size >= FEWEST_NATIVE && size <= MOST_SHUFFLED && nativeIfAny<ShuffleAddon>();
+  if (addon) addon.shuffle(key, order);
+  else if (size > 0) readShuffled(key, 0, size, 0, order);
   return order;
 }

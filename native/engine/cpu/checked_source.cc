@@ -21,7 +21,7 @@ const char* CheckedSource::open(const RegionSpec& region, size_t bytes) {
   if (region.path.empty()) return region.copy.data();
   const auto& mapping = mappings_.emplace_back(
       FileMapping::open(region.path, region.version, region.offset + region.size));
-  if (spec_.isCold) mapping->expectScatteredReads();
+  mapping->advise(!spec_.isCold);
   return mapping->data() + region.offset;
 }
 

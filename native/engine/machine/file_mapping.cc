@@ -81,7 +81,7 @@ FileMapping::FileMapping(const std::string& path, size_t size) : size_(size) {
 
 FileMapping::~FileMapping() { UnmapViewOfFile(data_); }
 bool FileMapping::hasFailed() const { return false; }
-void FileMapping::expectScatteredReads() const {}
+void FileMapping::advise(bool) const {}
 void FileMapping::fetch(const char*, size_t) {}
 
 #else
@@ -162,8 +162,12 @@ FileMapping::~FileMapping() {
 
 bool FileMapping::hasFailed() const { return guards[guard_].hasFailed; }
 
-void FileMapping::expectScatteredReads() const {
-  madvise(const_cast<char*>(data_), size_, MADV_RANDOM);
+void FileMapping::advise(bool staysInMemory) const {
+  if (!staysInMemory) madvise(const_cast<char*>(data_), size_, MADV_RANDOM);
+#if defined(__linux__)
+  // Without huge pages, shuffled rows would miss the TLB on every read. A failure does no harm.
+  if (staysInMemory) madvise(const_cast<char*>(data_), size_, MADV_HUGEPAGE);
+#endif
 }
 
 void FileMapping::fetch(const char* first, size_t count) {

@@ -21,8 +21,8 @@ class FileMapping {
 
   const char* data() const { return data_; }
   bool hasFailed() const;
-  // Stops the system from reading around each page that is missed.
-  void expectScatteredReads() const;
+  // The system reads far around each page that is missed, unless the file cannot stay in memory.
+  void advise(bool staysInMemory) const;
   // Has the system start to read these bytes of some mapping, and does not wait.
   static void fetch(const char* first, size_t count);
 

@@ -14,7 +14,7 @@ export interface LabelBins {
 /** A bin for each class. If there are too many classes, the rarest share one bin. */
 export function binByClass(
   rows: Int32Array,
-  classOf: (row: number) => number,
+  classOfRow: Float64Array,
   classes: readonly Label[],
   counts: readonly number[],
 ): LabelBins {
@@ -26,8 +26,10 @@ export function binByClass(
   const binOfClass = new Uint8Array(classes.length).fill(named.length);
   for (const [bin, index] of named.entries()) binOfClass[index] = bin;
   const names = named.map((index) => String(classes[index]));
-  const binOfRow = new Uint8Array(rows.length);
-  for (let at = 0; at < rows.length; at++) binOfRow[at] = binOfClass[classOf(rows[at])];
+  // Bytes stay in cache while they are picked at random.
+  const [bins, binOfRow] = [new Uint8Array(classOfRow.length), new Uint8Array(rows.length)];
+  for (let row = 0; row < bins.length; row++) bins[row] = binOfClass[classOfRow[row]];
+  for (let at = 0; at < rows.length; at++) binOfRow[at] = bins[rows[at]];
   return {
     names: others > 0 ? [...names, `(${grouped(others)} rarer classes)`] : names,
     binOfRow,

@@ -53,14 +53,15 @@ function evenSizes(total: number, parts: number): Int32Array {
 }
 
 /** The sort is stable: rows with equal keys keep their order. */
-function sortedByKey(rows: Int32Array, { keyOf }: PartitionInput): Int32Array {
+function sortedByKey(rows: Int32Array, { keyOf, classCount }: PartitionInput): Int32Array {
+  if (classCount) return collect(rows, rows.map(keyOf), classCount).rows;
   return Int32Array.from(Array.from(rows).sort((a, b) => keyOf(a) - keyOf(b)));
 }
 
 /** The partition in which node `owners[i]` gets `rows[i]`. */
 export function collect(rows: Int32Array, owners: Int32Array, nodes: number): Partition {
   const sizes = new Int32Array(nodes);
-  for (const owner of owners) sizes[owner]++;
+  for (let i = 0; i < owners.length; i++) sizes[owners[i]]++;
   const next = new Int32Array(nodes);
   for (let node = 1; node < nodes; node++) next[node] = next[node - 1] + sizes[node - 1];
   const ordered = new Int32Array(rows.length);
@@ -116,7 +117,7 @@ function byDirichlet(input: PartitionInput, concentration: number, fewest: numbe
   const { nodes, classCount, keyOf } = input;
   const rows = sortedByKey(shuffled(input), input);
   const classSizes = classCount ? new Int32Array(classCount) : evenSizes(rows.length, TARGET_BANDS);
-  if (classCount) for (const row of rows) classSizes[keyOf(row)]++;
+  if (classCount) for (let at = 0; at < rows.length; at++) classSizes[keyOf(input.rows[at])]++;
   const owners = new Int32Array(rows.length);
   for (let label = 0, at = 0; label < classSizes.length; at += classSizes[label++]) {
     const draws = drawsFor(input, label);
@@ -127,7 +128,7 @@ function byDirichlet(input: PartitionInput, concentration: number, fewest: numbe
   const { sizes } = collect(rows, owners, nodes);
   const takers = runsOf(sizes.map((size) => Math.max(fewest - size, 0)));
   let wanted = takers.length;
-  for (const i of shuffledRange(keyFor(input.seed, Purpose.partition), rows.length)) {
+  for (const i of shuffledRange(keyFor(input.seed, Purpose.partition), wanted > 0 ? rows.length : 0)) {
     if (wanted === 0) break;
     if (sizes[owners[i]] <= fewest) continue;
     sizes[owners[i]]--;

@@ -1,7 +1,7 @@
 // Splits rows into training and test rows, and records the split so that a later run can repeat it.
 import { keyFor, Purpose } from '../../random/generator.js';
 import { shuffledRange } from '../../random/shuffle.js';
-import { range } from '../../support/numbers.js';
+import { indicesWhere, range } from '../../support/numbers.js';
 import type { Categories } from '../rows/labels.js';
 
 /** A model file has room for only this many spared rows. With more, its record says that every row was trained on. */
@@ -78,12 +78,11 @@ export function splitRows(
   groups?: Categories,
   earlier: readonly FoundSplit[] = [],
 ): Split {
-  const rows = range(rowCount);
   const ofAll = { rows: rowCount, first: 0, seed, fraction, heldOut: 0, spared: [] };
-  if (fraction === 0) return { train: rows, test: new Int32Array(), record: ofAll };
+  if (fraction === 0) return { train: range(rowCount), test: new Int32Array(), record: ofAll };
   const groupOf = (row: number): number => groups?.indices[row] ?? 0;
   const remaining = new Int32Array(groups?.labels.length ?? 1);
-  for (const row of rows) remaining[groupOf(row)]++;
+  for (let row = 0; row < rowCount; row++) remaining[groupOf(row)]++;
 
   const isTest = new Uint8Array(rowCount);
   const spared: number[] = [];
@@ -105,8 +104,8 @@ export function splitRows(
   const wanted = Math.max(Math.round(fraction * (rowCount - first)), 1);
   const heldOut = first < rowCount ? holdOut(drawingOrder(seed, first, rowCount), wanted) : 0;
   return {
-    train: rows.filter((row) => !isTest[row]),
-    test: rows.filter((row) => isTest[row]),
+    train: indicesWhere(rowCount, (row) => !isTest[row]),
+    test: indicesWhere(rowCount, (row) => isTest[row]),
     record: spared.length > MOST_SPARED ? ofAll : { ...ofAll, first, heldOut, spared },
   };
 }

@@ -5,7 +5,7 @@ import { normalLabel } from '../rows/cells.js';
 import { refuseData } from '../rows/errors.js';
 import type { Examples, Label } from '../rows/examples.js';
 import type { LabelMap } from '../rows/labels.js';
-import { categorize, findNearDuplicates, labelFinder, nearMatchFinder } from '../rows/labels.js';
+import { categorize, countsOf, findNearDuplicates, labelFinder, nearMatchFinder } from '../rows/labels.js';
 import type { DataSpec } from '../spec.js';
 import { firstText, isClassification, isText, MOST_NUMERIC_CLASSES } from './task.js';
 
@@ -70,9 +70,7 @@ export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): T
   }
   if (labels.some((label) => typeof label === 'number' && Math.abs(label) > Number.MAX_SAFE_INTEGER))
     refuseData(`${target} has labels too long to tell apart as numbers. Put a letter before each.`);
-  const counts = new Int32Array(labels.length);
-  for (const index of indices) counts[index]++;
-  const similar = findNearDuplicates(labels, counts);
+  const similar = findNearDuplicates(labels, countsOf({ labels, indices }));
   if (similar)
     warn(
       'DATA',
@@ -84,7 +82,7 @@ export function encodeTargets(examples: Examples, spec: DataSpec, warn: Warn): T
       `${target} is taken as ${grouped(labels.length)} classes, in only ${counted(examples.rowCount, 'row')}. If that is not meant, choose another column with --target.`,
     );
   }
-  return { names, classes: labels, values: Float64Array.from(indices) };
+  return { names, classes: labels, values: new Float64Array(indices) };
 }
 
 /** For each label that training never saw, how many rows have it. */

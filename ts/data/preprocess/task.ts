@@ -4,6 +4,7 @@ import type { Warn } from '../../support/warnings.js';
 import { grouped, show } from '../../support/wording.js';
 import { isLongInteger } from '../rows/cells.js';
 import type { Column, Examples, Label } from '../rows/examples.js';
+import { countsOf, distinctCells } from '../rows/labels.js';
 import type { DataSpec } from '../spec.js';
 
 /** Whole numbers with at most this many values are taken as classes. */
@@ -20,14 +21,11 @@ export function firstText({ cells }: Column): number {
 
 /** How often each value occurs. Undefined unless all are whole numbers, and few enough that most could recur. */
 function countWholeValues({ cells }: Column): Map<Label, number> | undefined {
-  const counts = new Map<Label, number>();
   const most = Math.min(Math.max((2 * cells.length) / 3, MOST_NUMERIC_CLASSES), 100_000);
-  for (let row = 0; row < cells.length; row++) {
-    const cell = cells[row];
-    if (typeof cell === 'number' && !Number.isInteger(cell)) return undefined;
-    if (counts.set(cell, (counts.get(cell) ?? 0) + 1).size > most) return undefined;
-  }
-  return counts;
+  const found = distinctCells(cells, most);
+  if (!found || found.labels.some((cell) => typeof cell === 'number' && !Number.isInteger(cell)))
+    return undefined;
+  return new Map(Array.from(countsOf(found), (count, index) => [found.labels[index], count]));
 }
 
 function holdsClasses({ name, targets: [column] }: Examples, edition: number, warn: Warn): boolean {

@@ -24,14 +24,38 @@ export function sortedLabels(distinct: readonly Label[]): Label[] {
   return words.sort((a, b) => (sortAsNumbers && parseDecimal(a) - parseDecimal(b)) || byCodePoint(a, b));
 }
 
-export function categorize(cells: ArrayLike<Label>): Categories {
+/** The distinct cells in the order in which they first come, and each cell's index among them. Undefined past `most`. */
+export function distinctCells(cells: ArrayLike<Label>, most: number = Infinity): Categories | undefined {
   const indexOf = new Map<Label, number>();
-  for (let row = 0; row < cells.length; row++) indexOf.set(cells[row], 0);
-  const labels = sortedLabels([...indexOf.keys()]);
-  const byText = new Map(labels.map((label, index) => [String(label), index]));
-  for (const cell of indexOf.keys()) indexOf.set(cell, byText.get(String(cell)) ?? 0);
+  // Most labels are small whole numbers, which a table finds several times faster.
+  const ofSmall = new Int32Array(1 << 10).fill(-1);
   const indices = new Int32Array(cells.length);
-  for (let row = 0; row < cells.length; row++) indices[row] = indexOf.get(cells[row]) ?? 0;
+  for (let row = 0; row < cells.length; row++) {
+    const cell = cells[row];
+    const isSmall = typeof cell === 'number' && (cell & 1023) === cell;
+    let index = isSmall ? ofSmall[cell] : (indexOf.get(cell) ?? -1);
+    if (index < 0) {
+      index = indexOf.size;
+      if (indexOf.set(cell, index).size > most) return undefined;
+      if (isSmall) ofSmall[cell] = index;
+    }
+    indices[row] = index;
+  }
+  return { labels: [...indexOf.keys()], indices };
+}
+
+export function countsOf({ labels, indices }: Categories): Int32Array {
+  const counts = new Int32Array(labels.length);
+  for (let row = 0; row < indices.length; row++) counts[indices[row]]++;
+  return counts;
+}
+
+export function categorize(cells: ArrayLike<Label>): Categories {
+  const { labels: found, indices } = distinctCells(cells) as Categories;
+  const labels = sortedLabels(found);
+  const byText = new Map(labels.map((label, index) => [String(label), index]));
+  const sorted = Int32Array.from(found, (cell) => byText.get(String(cell)) ?? 0);
+  for (let row = 0; row < indices.length; row++) indices[row] = sorted[indices[row]];
   return { labels, indices };
 }
 

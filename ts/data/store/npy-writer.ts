@@ -5,6 +5,12 @@ import { bytesOf } from '../rows/cell-types.js';
 /** Every array of a store starts here in its file, so the header can be written once the length is known. */
 export const NPY_HEADER_BYTES = 128;
 
+/**
+ * Writes are this large and this aligned, so that Linux keeps the file in huge pages. Without those, each row of a
+ * batch misses the TLB.
+ */
+const WRITTEN_AT_ONCE = 1 << 21;
+
 function headerOf(type: string, shape: readonly number[]): Buffer {
   const header = Buffer.alloc(NPY_HEADER_BYTES, ' ');
   const sizes = shape.length === 1 ? `${shape},` : shape.join(', ');
@@ -22,21 +28,30 @@ function headerOf(type: string, shape: readonly number[]): Buffer {
 export class NpyWriter {
   readonly path: string;
   private descriptor: number | undefined;
+  private pending = new Uint8Array(WRITTEN_AT_ONCE);
+  private filled = NPY_HEADER_BYTES;
 
   constructor(path: string) {
     this.path = path;
     this.guarded(() => {
       this.descriptor = openSync(path, 'wx');
     });
-    this.append(new Uint8Array(NPY_HEADER_BYTES));
   }
 
   append(values: ArrayBufferView): void {
-    this.guarded((descriptor) => writeFileSync(descriptor, bytesOf(values)));
+    for (let rest = bytesOf(values); rest.length > 0; ) {
+      const part = rest.subarray(0, this.pending.length - this.filled);
+      this.pending.set(part, this.filled);
+      this.filled += part.length;
+      rest = rest.subarray(part.length);
+      if (this.filled === this.pending.length) this.flush();
+    }
   }
 
   /** @param type NumPy's name for it, such as f4. */
   finish(type: string, shape: readonly number[]): void {
+    this.flush();
+    this.pending = new Uint8Array();
     this.guarded((descriptor) => {
       writeSync(descriptor, headerOf(type, shape), 0, NPY_HEADER_BYTES, 0);
       fsyncSync(descriptor);
@@ -47,6 +62,11 @@ export class NpyWriter {
   close(): void {
     if (this.descriptor !== undefined) closeSync(this.descriptor);
     this.descriptor = undefined;
+  }
+
+  private flush(): void {
+    this.guarded((descriptor) => writeFileSync(descriptor, this.pending.subarray(0, this.filled)));
+    this.filled = 0;
   }
 
   private guarded(write: (descriptor: number) => void): void {
