@@ -1,11 +1,9 @@
-// `npm run bench:scale`: time against the node count, and peak memory against the round count.
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// Time against the node count, and peak memory against the round count.
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { train } from 'localsgd';
-import { writeTable } from './jobs.js';
-import { inFreshProcess, MNIST_FOLDER, printMachine, printTable } from './support.js';
+import { writeTable } from '../jobs.js';
+import { inFreshProcess, MNIST_FOLDER, printTable } from '../support.js';
 
 const FEATURES = 20;
 
@@ -54,7 +52,7 @@ const RUNS = [
   ['gossip', 10_000_000, 8],
 ];
 
-if (process.argv[2]) {
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const [job, nodes, rounds, table] = JSON.parse(process.argv[2]);
   const { summary } = await train({
     ...JOBS[job](nodes, table),
@@ -64,10 +62,9 @@ if (process.argv[2]) {
     eval: { every: 0 },
   });
   console.log(JSON.stringify({ ...summary, megabytes: (process.resourceUsage().maxRSS * 1024) / 1e6 }));
-} else {
-  printMachine();
-  const folder = mkdtempSync(join(tmpdir(), 'localsgd-bench-'));
-  process.on('exit', () => rmSync(folder, { recursive: true }));
+}
+
+export function manyNodes(folder) {
   const rows = RUNS.map(([job, nodes, rounds]) => {
     const table = job === 'gossip' && writeTable(join(folder, 'rows.npy'), linearRows(nodes)).table;
     const { trainSeconds, megabytes, trainLoss } = inFreshProcess(fileURLToPath(import.meta.url), [

@@ -149,21 +149,38 @@ LOCALSGD_INLINE void encodeFloats(const RowSource& source, const char* row, floa
   }
 }
 
+#if defined(__AVX512F__)
+// The first `count` lanes, or all.
+LOCALSGD_INLINE __mmask16 lanesUpTo(size_t count) { return (1u << lesser<size_t>(count, 16)) - 1; }
+
+// Writes a whole vector of entries.
+LOCALSGD_INLINE void storeEntries(SparseEntry* to, __m512i places, __m512i values) {
+  const Ints low = (laneIndices() >> 1) + (laneIndices() & 1) * kLanes, high = low + kLanes / 2;
+  store(to, _mm512_permutex2var_epi32(places, (__m512i)low, values));
+  store(to + kLanes / 2, _mm512_permutex2var_epi32(places, (__m512i)high, values));
+}
+
+LOCALSGD_INLINE SparseEntry* appendLanes(__mmask16 kept, Words places, __m512i values,
+                                         SparseEntry* end) {
+  storeEntries(end, _mm512_maskz_compress_epi32(kept, (__m512i)places),
+               _mm512_maskz_compress_epi32(kept, values));
+  return end + __builtin_popcount(kept);
+}
+#endif
+
+// The most values that the next two functions take.
+constexpr uint32_t kMostAppended = 1024;
+
 // Appends the values that are not zero. `values` can be read in whole vectors.
 LOCALSGD_INLINE SparseEntry* appendNonZeros(const float* values, uint32_t count, uint32_t input,
                                             uint32_t pitch, SparseEntry* end) {
 #if defined(__AVX512F__)
-  const Ints low = (laneIndices() >> 1) + (laneIndices() & 1) * kLanes, high = low + kLanes / 2;
   Words places = ((Words)laneIndices() + input) * pitch;
   for (uint32_t at = 0; at < count; at += kLanes, places += kLanes * pitch) {
     const __m512i bits = load<__m512i>(values + at);
-    const __mmask16 kept = _mm512_mask_test_epi32_mask((1u << lesser(count - at, 16u)) - 1, bits,
-                                                       _mm512_set1_epi32(INT32_MAX));
-    const __m512i own = _mm512_maskz_compress_epi32(kept, (__m512i)places);
-    const __m512i found = _mm512_maskz_compress_epi32(kept, bits);
-    store(end, _mm512_permutex2var_epi32(own, (__m512i)low, found));
-    store(end + kLanes / 2, _mm512_permutex2var_epi32(own, (__m512i)high, found));
-    end += __builtin_popcount(kept);
+    const __mmask16 kept =
+        _mm512_mask_test_epi32_mask(lanesUpTo(count - at), bits, _mm512_set1_epi32(INT32_MAX));
+    end = appendLanes(kept, places, bits, end);
   }
 #elif defined(__AVX2__)
   for (uint32_t at = 0; at < count; at += 64) {
@@ -185,19 +202,69 @@ LOCALSGD_INLINE SparseEntry* appendNonZeros(const float* values, uint32_t count,
   return end;
 }
 
+// The same for bytes, of which only those that are not zero are divided.
+LOCALSGD_INLINE SparseEntry* appendBytes(const char* bytes, uint32_t count, float divisor,
+                                         uint32_t input, uint32_t pitch, SparseEntry* end) {
+#if defined(__AVX512F__)
+  // Each has its index above its byte.
+  alignas(64) uint32_t found[kMostAppended + kLanes];
+  size_t length = 0;
+  Words indices = (Words)laneIndices() << 8;
+  const auto find = [&](__m128i some) LOCALSGD_INLINE_LAMBDA {
+    const __m512i wide = _mm512_maskz_cvtepu8_epi32(0xffff, some);
+    const __mmask16 kept = _mm512_test_epi32_mask(wide, wide);
+    store(found + length, _mm512_maskz_compress_epi32(kept, (__m512i)((Words)wide | indices)));
+    length += __builtin_popcount(kept);
+    indices += kLanes << 8;
+  };
+  uint32_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) find(load<__m128i>(bytes + at));
+  find(_mm_maskz_loadu_epi8(lanesUpTo(count - at), bytes + at));
+  for (at = 0; at < length; at += kLanes) {
+    const Words both = (Words)_mm512_maskz_loadu_epi32(lanesUpTo(length - at), found + at);
+    storeEntries(end + at, (__m512i)(((both >> 8) + input) * pitch),
+                 (__m512i)(__builtin_convertvector((Ints)(both & 255), Floats) / divisor));
+  }
+  return end + length;
+#else
+  uint32_t at = 0;
+  const auto entryAt = [=](uint32_t index) LOCALSGD_INLINE_LAMBDA {
+    return SparseEntry{(input + index) * pitch, static_cast<uint8_t>(bytes[index]) / divisor};
+  };
+#if defined(__AVX2__)
+  for (; at + 64 <= count; at += 64) {
+    const auto zerosAt = [=](uint32_t half) LOCALSGD_INLINE_LAMBDA -> uint64_t {
+      const __m256i some = load<__m256i>(bytes + at + half);
+      return uint32_t(_mm256_movemask_epi8(_mm256_cmpeq_epi8(some, _mm256_setzero_si256())));
+    };
+    for (uint64_t kept = ~(zerosAt(0) | zerosAt(32) << 32); kept != 0; kept &= kept - 1)
+      *end++ = entryAt(at + __builtin_ctzll(kept));
+  }
+#endif
+  for (; at < count; ++at) {
+    if (bytes[at] != 0) *end++ = entryAt(at);
+  }
+  return end;
+#endif
+}
+
 template <class Cell>
 LOCALSGD_INLINE SparseEntry* encodeNonZeros(const RowSource& source, const char* row,
                                             uint32_t pitch, SparseEntry* end) {
-  constexpr uint32_t kAtOnce = 1024;
-  alignas(64) float values[kAtOnce + kLanes];
+  alignas(64) float values[kMostAppended + kLanes];
   for (const ColumnRun* run = source.runs; run < source.runs + source.runCount; ++run) {
     if (run->kind == ColumnRun::Kind::oneHot) {
       if (const Category* found = categoryOf<Cell>(source, *run, row))
         *end++ = {found->input * pitch, 1};
       continue;
     }
-    for (uint32_t done = 0; done < run->count; done += kAtOnce) {
-      const uint32_t count = lesser(run->count - done, kAtOnce);
+    for (uint32_t done = 0; done < run->count; done += kMostAppended) {
+      const uint32_t count = lesser(run->count - done, kMostAppended);
+      if (sizeof(Cell) == 1 && run->kind != ColumnRun::Kind::scaled) {
+        end = appendBytes(row + run->offset + done, count, run->divisor, run->input + done, pitch,
+                          end);
+        continue;
+      }
       store(values + count / kLanes * kLanes, Floats{});
       encode<Cell>(source, *run, row, done, count, values);
       end = appendNonZeros(values, count, run->input + done, pitch, end);
@@ -211,7 +278,27 @@ LOCALSGD_INLINE SparseEntry* copyNonZeros(const RowSource& source, size_t row, c
                                           SparseEntry* end) {
   const char *indices = source.indices, *values = source.cells;
   const uint32_t firstIndex = source.firstIndex, features = goal.features, pitch = goal.weightPitch;
-  for (size_t at = source.starts[row], last = source.starts[row + 1]; at < last; ++at) {
+  size_t at = source.starts[row];
+  const size_t last = source.starts[row + 1];
+#if defined(__AVX512F__)
+  for (; at < last; at += kLanes) {
+    const __mmask16 own = lanesUpTo(last - at);
+    const Words inputs = (Words)_mm512_maskz_loadu_epi32(own, indices + 4 * at) - firstIndex;
+    end =
+        appendLanes(_mm512_mask_cmplt_epu32_mask(own, (__m512i)inputs, _mm512_set1_epi32(features)),
+                    inputs * pitch, _mm512_maskz_loadu_epi32(own, values + 4 * at), end);
+  }
+#elif defined(__AVX2__)
+  for (; at + kLanes <= last; at += kLanes, end += kLanes) {
+    const Words inputs = load<Words>(indices + 4 * at) - firstIndex;
+    if (_mm256_movemask_ps((Floats)(inputs >= features)) != 0) break;
+    const Floats places = (Floats)(inputs * pitch), found = load(values + 4 * at);
+    const Floats low = _mm256_unpacklo_ps(places, found), high = _mm256_unpackhi_ps(places, found);
+    store(end, _mm256_permute2f128_ps(low, high, 0x20));
+    store(end + kLanes / 2, _mm256_permute2f128_ps(low, high, 0x31));
+  }
+#endif
+  for (; at < last; ++at) {
     const uint32_t input = load<uint32_t>(indices + 4 * at) - firstIndex;
     if (input < features) *end++ = {input * pitch, load<float>(values + 4 * at)};
   }
@@ -253,16 +340,32 @@ LOCALSGD_INLINE void prefetchRow(const RowSource* sources, uint32_t number) {
   prefetchBytes(source.cells + first, count);
 }
 
+// Each row may miss the TLB. Those misses overlap best in a tight loop over one line of each.
+LOCALSGD_INLINE void prefetchStarts(const RowSource* sources, const uint32_t* rows, size_t count) {
+  const auto each = [=](auto use) LOCALSGD_INLINE_LAMBDA {
+    for (size_t i = 0; i < count; ++i) {
+      const RowSource& source = sourceOf(sources, rows[i]);
+      use(source, size_t{rows[i] - source.firstRow});
+    }
+  };
+  if (!sources->starts)
+    return each(
+        [](const RowSource& from, size_t row) { prefetch(from.cells + row * from.rowBytes); });
+  each([](const RowSource& from, size_t row) { prefetch(from.starts + row); });
+  each([](const RowSource& from, size_t row) {
+    prefetch(from.indices + 4 * from.starts[row]);
+    prefetch(from.cells + 4 * from.starts[row]);
+  });
+}
+
 void gather(const RowSource* sources, const RowGoal& given, const Gathering& work) {
   constexpr size_t kAhead = 12;
   const RowGoal goal = given;
   const size_t known = work.count + work.upcoming;
-  for (size_t i = 0; work.isFirst && sources->starts && i < known; ++i) {
-    const RowSource& source = sourceOf(sources, work.rows[i]);
-    prefetch(source.starts + (work.rows[i] - source.firstRow));
+  if (work.isFirst) {
+    prefetchStarts(sources, work.rows, known);
+    for (size_t i = 0; i < lesser(kAhead, known); ++i) prefetchRow(sources, work.rows[i]);
   }
-  for (size_t i = 0; work.isFirst && i < lesser(kAhead, known); ++i)
-    prefetchRow(sources, work.rows[i]);
   SparseEntry* entries = static_cast<SparseEntry*>(work.buffer);
   for (size_t i = 0; i < work.count; ++i) {
     if (i + kAhead < known) prefetchRow(sources, work.rows[i + kAhead]);

@@ -50,8 +50,7 @@ async function fitTable(
     found.matrix,
     Int32Array.from(numeric, ({ offset }) => offset),
     rows,
-    channels,
-    hooks,
+    { image: channels, hooks, meansOnly: !standardize },
   );
   const allCategories = await categoriesOf(found, categorical, rows, hooks);
   const [mean, scale]: number[][] = [[], []];
@@ -148,7 +147,7 @@ export async function fitFeatures(
       : {
           inputs: matrix.width,
           featureScaling: standardize
-            ? await fitScaling(matrix, range(matrix.width), rows, channels, hooks)
+            ? await fitScaling(matrix, range(matrix.width), rows, { image: channels, hooks })
             : undefined,
         };
   return {

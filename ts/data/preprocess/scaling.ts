@@ -9,48 +9,59 @@ export interface Scaling {
   readonly scale: readonly number[];
 }
 
+/** Some columns of some rows. */
+interface Selection {
+  readonly matrix: RowMatrix;
+  readonly offsets: Int32Array;
+  readonly rows: Int32Array;
+  readonly hooks?: PassHooks;
+}
+
+function sumAround(
+  { matrix, offsets, rows, hooks }: Selection,
+  centres: Float64Array,
+  squares: boolean,
+): Promise<ColumnSums> {
+  return passOver(
+    {
+      topic: `${squares ? 'squares' : 'sums'} of ${offsets.length} columns`,
+      isOnDisk: matrix.isOnDisk,
+      rows: offsets.length > 0 ? rows : new Int32Array(),
+      state: { sums: new Float64Array(offsets.length), gaps: new Float64Array(offsets.length) },
+      add(some: Int32Array, state: ColumnSums): void {
+        for (const [held, own] of matrix.inMemory(some))
+          addColumns(held, offsets, own, centres, squares, state);
+      },
+    },
+    hooks,
+  );
+}
+
 /**
  * The mean and the population deviation, over `rows`, of the column at each of `offsets`. A constant column
  * gets a scale of 1. A missing value counts as the mean, which is what it will be filled with.
  *
  * @param image If it is given, the statistics are those of each column's channel.
+ * @param meansOnly Saves a pass over the rows, and leaves the scales of no use.
  */
 export async function fitScaling(
   matrix: RowMatrix,
   offsets: Int32Array,
   rows: Int32Array,
-  image?: ImageLayout,
-  hooks?: PassHooks,
+  { image, hooks, meansOnly }: { image?: ImageLayout; hooks?: PassHooks; meansOnly?: boolean } = {},
 ): Promise<Scaling> {
-  const sumAround = (centres: Float64Array, squares: boolean): Promise<ColumnSums> =>
-    passOver(
-      {
-        topic: `${squares ? 'squares' : 'sums'} of ${offsets.length} columns`,
-        isOnDisk: matrix.isOnDisk,
-        rows: offsets.length > 0 ? rows : new Int32Array(),
-        state: { sums: new Float64Array(offsets.length), gaps: new Float64Array(offsets.length) },
-        add(some: Int32Array, state: ColumnSums): void {
-          for (const [held, own] of matrix.inMemory(some))
-            addColumns(held, offsets, own, centres, squares, state);
-        },
-      },
-      hooks,
-    );
+  const selection = { matrix, offsets, rows, hooks };
   // Sums are taken from the first value, so that a constant column's mean is exact and its deviation 0.
   const origin = Float64Array.from(offsets, (offset) => {
     const row = rows.find((each) => !Number.isNaN(matrix.at(each, offset)));
     return row === undefined ? 0 : matrix.at(row, offset);
   });
-  const { sums, gaps } = await sumAround(origin, false);
+  const { sums, gaps } = await sumAround(selection, origin, false);
   const mean = sums.map((total, c) => origin[c] + total / (rows.length - gaps[c] || 1));
-  const { sums: squares } = await sumAround(mean, true);
-  if (image)
-    return byChannel(
-      [...mean],
-      squares.map((total) => total / rows.length),
-      image,
-    );
-  return { mean: [...mean], scale: Array.from(squares, (total) => Math.sqrt(total / rows.length) || 1) };
+  const squares = meansOnly ? new Float64Array(mean.length) : (await sumAround(selection, mean, true)).sums;
+  const variances = squares.map((total) => total / rows.length);
+  if (image) return byChannel([...mean], variances, image);
+  return { mean: [...mean], scale: Array.from(variances, (variance) => Math.sqrt(variance) || 1) };
 }
 
 interface ColumnSums {
