@@ -213,6 +213,7 @@ export async function disk(folder) {
   const file = join(store, 'train-rows.npy');
   const options = { data: { train: store, standardize: true }, model: NETWORK, rounds: 5 };
   const forget = () => execFileSync('dd', [`if=${file}`, 'iflag=nocache', 'count=0', 'status=none']);
+  await trial(options);
   const runs = { 'in the page cache': await trial(options) };
   forget();
   runs['a cold cache'] = await trial(options);

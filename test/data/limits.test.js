@@ -58,10 +58,15 @@ test.serial('files that cannot fit in memory are refused from their first rows',
   }
 });
 
-test.serial('a table that one-hot columns would blow up names the column', async (t) => {
+test.serial('a table that one-hot columns would blow up on the js backend names the column', async (t) => {
   limitMemory(t, 1e8);
   const text = `city,y\n${Array.from({ length: 50_000 }, (_, i) => `c${i % 960},${i % 2}\n`).join('')}`;
-  await refuses(t, load(file(t, text)), /would need 192 MB.*"city" makes 960 features/, 'TOO_LARGE');
+  await refuses(
+    t,
+    load(file(t, text), {}, { nodes: 1, backend: 'js' }),
+    /would need 192 MB.*"city" makes 960 features/,
+    'TOO_LARGE',
+  );
 });
 
 test.serial('a model too wide for memory, or an index past the limit, is refused', async (t) => {

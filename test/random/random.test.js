@@ -101,3 +101,11 @@ test('draws have the right distributions', (t) => {
   assertFrequency(t, indices(20_000).filter(() => draws.below(7) === 6).length, 20_000, 1 / 7);
   assertFrequency(t, indices(20_000).filter(() => draws.normal() > 1).length, 20_000, 0.158655);
 });
+
+test('a long shuffle, which the addon makes, is the one that JavaScript makes', (t) => {
+  for (const size of [1 << 16, 100_003, 1_234_567]) {
+    const expected = new Int32Array(size);
+    readShuffled(keyFor(size, 1), 0, size, 0, expected);
+    t.true(Buffer.from(expected.buffer).equals(Buffer.from(shuffledRange(keyFor(size, 1), size).buffer)));
+  }
+});

@@ -54,7 +54,7 @@ export function nodesLine({ nodes, data }: Job): string {
       ? 'dealt at random'
       : partition === 'natural'
         ? names
-          ? `one for each ${data.name === 'heart' ? 'hospital' : 'user'}${names}`
+          ? `one for each ${data.groupName}${names}`
           : 'as they were generated'
         : `by ${partition}${names}`;
   return `${grouped(nodes)}, with ${rows} each, ${rule}`;

@@ -72,6 +72,8 @@ export interface PreparedData extends EncodedRows, TargetStats {
   readonly classWeights?: Float32Array;
   /** Each node's name, if the data says which node a row belongs to. */
   readonly nodeNames?: readonly Label[];
+  /** What such a node is, such as a user or a hospital. */
+  readonly groupName?: string;
   readonly preprocessing: Preprocessing;
   /** The splits that the model is trained under: those of the model that it starts from, and then this run's. */
   readonly splits: readonly SplitRecord[];
@@ -253,7 +255,7 @@ export async function prepareData(
   const isSparseTable = edition >= 2 && isMostlyZeros(preprocessing, inputs) && spec.allowsSparse;
   const valueBytes = spec.takesImages && imagesOf(examples) ? 1 : 4;
   const keepsCells = examples.features.matrix.isOnDisk || paysToKeepCells(examples, inputs, isSparseTable);
-  if (examples.features.kind !== 'sparse' && !isSparseTable && !(keepsCells && spec.allowsSparse))
+  if (examples.features.kind !== 'sparse' && !isSparseTable && !(keepsCells && spec.takesLists))
     requireDenseRoom({ inputs, table }, examples.rowCount + (testData?.rowCount ?? 0), valueBytes);
 
   const stats = classes
@@ -280,6 +282,7 @@ export async function prepareData(
     heldOutSizes: heldOut?.sizes,
     heldOutConstants: heldOut && ownConstantScores(targets, shards, heldOut),
     nodeNames: divided.names,
+    groupName: examples.groups?.name,
     preprocessing,
     splits: divided.splits,
     publicRows,

@@ -48,6 +48,8 @@ export interface DataSpec extends DataOptions {
   readonly modelType: string;
   /** Whether the backend can train on sparse rows. */
   readonly allowsSparse: boolean;
+  /** Whether it can encode rows as it needs them. */
+  readonly takesLists: boolean;
   /** Whether the model is a convolutional network, and so needs its rows' shape. */
   readonly takesImages: boolean;
   /** How many outputs an imported model has. Several outputs for one target mean classes. */

@@ -19,15 +19,21 @@ export async function withStoreOptions(
       : (options[list] ?? spec[list]);
   const missingValues = joined('missingValues');
   if (isInherited) return { ...spec, missingValues };
-  const group = train.features.kind === 'table' ? train.features.layout.group : undefined;
+  const common = { ...spec, categorical: joined('categorical'), missingValues };
+  const target = spec.target?.length ? spec.target : options.target;
+  const layout = train.features.kind === 'table' ? train.features.layout : undefined;
+  // A feature that the store lacks must be refused, and not ignored. The target is still the store's.
+  if (spec.features?.length)
+    return {
+      ...common,
+      target: target ?? (options.ignore && layout?.targets.map((column) => layout.names[column])),
+    };
+  const isSpare = layout?.group !== undefined && !options.features;
   return {
-    ...spec,
-    target: spec.target?.length ? spec.target : options.target,
-    features: spec.features?.length ? spec.features : options.features,
+    ...common,
+    target,
+    features: options.features,
     ignore: joined('ignore'),
-    categorical: joined('categorical'),
-    missingValues,
-    spareColumn:
-      spec.spareColumn ?? (group === undefined || options.features ? undefined : train.groups?.name),
+    spareColumn: spec.spareColumn ?? (isSpare ? train.groups?.name : undefined),
   };
 }

@@ -109,6 +109,7 @@ export function resolveSpec(given: TrainConfig): Spec {
       nodes,
       modelType: model.type,
       allowsSparse: backend !== 'cuda',
+      takesLists: backend === 'auto' || backend === 'cpu',
       takesImages: takesImages(model),
       isPrivate: isPrivate((key) => config.get(key)),
       publicData: values.privacy.publicData,

@@ -155,7 +155,7 @@ class Readings {
       init,
     );
     this.warnings.set(key, warnings);
-    this.shared.set(key, toSharedMemory(rows));
+    this.shared.set(key, await toSharedMemory(rows));
     return { train: rows.train.placeOf, test: rows.test?.placeOf };
   }
 }

@@ -109,7 +109,10 @@ function toSharedExamples({
 }
 
 /** Copies rows into shared memory. It frees the originals as it goes, so they must not be read again. */
-export function toSharedMemory({ train, test, table }: TrainingRows): SharedRows {
+export async function toSharedMemory({ train, test, table }: TrainingRows): Promise<SharedRows> {
+  // Or each run would hash the file for its fingerprint.
+  for (const matrix of [train, test].map((each) => each?.features.matrix))
+    if (matrix instanceof FileMatrix) await matrix.array.file.digest();
   return { table, train: toSharedExamples(train), test: test && toSharedExamples(test) };
 }
 

@@ -24,7 +24,7 @@ namespace {
 constexpr size_t kMostMappings = 1024;
 
 [[noreturn]] void refuse(const std::string& path, const std::string& reason) {
-  throw std::runtime_error("cannot map " + path + " (" + reason + ")");
+  throw std::runtime_error("cannot map " + path + " (" + reason + "). --no-map loads it instead");
 }
 
 // It is never destroyed, since an engine may outlive the static destructors.

@@ -1,4 +1,5 @@
 // Finds out what kind of data set a folder holds, and reads it.
+
 import { join } from 'node:path';
 import { detectFormat } from '../formats/detect.js';
 import { filesIn, leafFilesIn, shardsIn } from '../formats/folders.js';
@@ -6,6 +7,7 @@ import { type Input, withInput } from '../formats/input.js';
 import type { Format } from '../formats/registry.js';
 import { refuseData } from '../rows/errors.js';
 import { type Examples, formOf, type Splits } from '../rows/examples.js';
+import { MANIFEST_FILE, STORE_ARRAY } from '../store/store-names.js';
 import { NPY_NAME, type ReadRequest, readFiles, readFilesIn, readNpyImages } from './read-files.js';
 
 async function readLeafFolder(folder: string, request: ReadRequest): Promise<Splits | undefined> {
@@ -53,7 +55,9 @@ export async function readFolder(folder: string, name: string, request: ReadRequ
     (await (await import('../formats/images/files.js')).readImageFolder(folder, request)) ??
     (request.joinsFolder ? await readFilesIn(folder, name, request) : undefined) ??
     refuseData(
-      `${folder} is a folder with no IDX files, such as train-images-idx3-ubyte and train-labels-idx1-ubyte, no LEAF files, no CIFAR batches and no PNG or JPEG images. To read tables in it, list them, with commas between; --partition files makes each a node.`,
+      names.some((each) => STORE_ARRAY.test(each))
+        ? `${folder} is no whole store: it lacks ${MANIFEST_FILE}. Copy the store again, or prepare a new one.`
+        : `${folder} is a folder with no IDX files, such as train-images-idx3-ubyte and train-labels-idx1-ubyte, no LEAF files, no CIFAR batches and no PNG or JPEG images. To read tables in it, list them, with commas between; --partition files makes each a node.`,
     )
   );
 }

@@ -1,7 +1,9 @@
-// What a store's folder holds beside its arrays. This is all that is loaded to tell a store from another folder.
+// What a store's folder holds. This is all that is loaded to tell a store from another folder.
 import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 
+/** The names of a store's arrays. */
+export const STORE_ARRAY: RegExp = /^(train|test)-(rows|starts|indices|values|nodes|target\d*)\.npy$/;
 /** It is written last, so a folder without it is no store. */
 export const MANIFEST_FILE = 'localsgd-store.json';
 /** Notes which versions of the large files were found whole, so that they are not hashed at each start. */

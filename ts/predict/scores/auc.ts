@@ -1,6 +1,9 @@
 // The area under the ROC curve: the chance that a row of a class gets a higher probability of it than another row
 // does, where a tie counts half.
 
+/** With more positives than this, a search among them misses the cache, unless the one before took nearly its path. */
+const MOST_CACHED = 1 << 16;
+
 /** Over all pairs of a positive and a score, 2 where the positive is higher and 1 where they tie. */
 function doubledWins(sortedPositives: Float64Array, scores: Float64Array): number {
   const count = sortedPositives.length;
@@ -28,13 +31,14 @@ function doubledWins(sortedPositives: Float64Array, scores: Float64Array): numbe
 }
 
 /**
- * Only the positives are sorted, so all classes together sort each row once.
+ * Unless they are very many, only the positives are sorted, so all classes together sort each row once.
  *
  * @param positives The scores of the class's own rows, in any order. They are sorted in place.
  * @param scores The scores of all rows, the positives among them. At least one must be a negative.
  */
 export function areaUnderCurve(positives: Float64Array, scores: Float64Array): number {
   const count = positives.length;
+  const visited = count > MOST_CACHED ? scores.toSorted() : scores;
   // Among themselves, the positives win exactly half of their pairs.
-  return (doubledWins(positives.sort(), scores) - count * count) / (2 * count * (scores.length - count));
+  return (doubledWins(positives.sort(), visited) - count * count) / (2 * count * (scores.length - count));
 }

@@ -9,7 +9,13 @@ import type { DataSpec } from '../../data/spec.js';
 import { FolderSpill } from '../../data/store/folder-spill.js';
 import { type Manifest, manifestText } from '../../data/store/manifest.js';
 import { noteChecked } from '../../data/store/store-files.js';
-import { CHECKED_FILE, isStore, MANIFEST_FILE, PARTIAL_FOLDER } from '../../data/store/store-names.js';
+import {
+  CHECKED_FILE,
+  isStore,
+  MANIFEST_FILE,
+  PARTIAL_FOLDER,
+  STORE_ARRAY,
+} from '../../data/store/store-names.js';
 import { type WriteHooks, writeStore } from '../../data/store/write-store.js';
 import { type ReadingHooks, readTrainingSource } from '../../data/training-rows.js';
 import { LocalSgdError, refuse } from '../../support/errors.js';
@@ -19,9 +25,6 @@ import { isSameFile, statusOf, writeOutput } from '../../support/output.js';
 import type { Warn } from '../../support/warnings.js';
 import { listed } from '../../support/wording.js';
 import { lockFolder } from '../persistence/folder/lock.js';
-
-/** The names of a store's arrays. */
-const ARRAY_NAME = /^(train|test)-(rows|starts|indices|values|nodes|target\d*)\.npy$/;
 
 export interface StoreHooks extends ReadingHooks, WriteHooks {
   readonly warn: Warn;
@@ -56,7 +59,7 @@ async function moveIn(
   const output = { path: join(folder, MANIFEST_FILE), kind: FileKinds.store };
   await rm(output.path, { force: true });
   for (const name of await readdir(folder))
-    if (ARRAY_NAME.test(name) || name === CHECKED_FILE) await rm(join(folder, name));
+    if (STORE_ARRAY.test(name) || name === CHECKED_FILE) await rm(join(folder, name));
   const files: SourceFile[] = [];
   for (const [name, place] of places) {
     await rename(place, join(folder, name));
@@ -112,7 +115,8 @@ export async function prepareStore(
     spill.close();
     // Without a manifest, this folder is what marks the arrays beside it as a store's.
     const names = await readdir(folder).catch(() => []);
-    const keepsMark = !existsSync(join(folder, MANIFEST_FILE)) && names.some((name) => ARRAY_NAME.test(name));
+    const keepsMark =
+      !existsSync(join(folder, MANIFEST_FILE)) && names.some((name) => STORE_ARRAY.test(name));
     if (!keepsMark) await rm(partial, { recursive: true, force: true }).catch(() => {});
     await lock.release();
     if (isNew) await rmdir(folder).catch(() => {});
