@@ -22,7 +22,10 @@ LOCALSGD_INLINE Floats loadFloats(const char* cells) {
   if constexpr (sizeof(Cell) == 1)
     return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<int64_t>(cells))));
 #endif
-  return __builtin_convertvector(load<typename CellsOf<Cell, kLanes>::Type>(cells), Floats);
+  // So many doubles fill two registers, and no function may return them.
+  typename CellsOf<Cell, kLanes>::Type values;
+  __builtin_memcpy(&values, cells, sizeof values);
+  return __builtin_convertvector(values, Floats);
 }
 
 template <class Cell>

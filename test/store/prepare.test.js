@@ -1,11 +1,11 @@
 // `localsgd prepare`, and what the other commands do with its store.
 import { execFileSync } from 'node:child_process';
-import { createWriteStream, existsSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { cpSync, createWriteStream, existsSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'ava';
 import { train } from 'localsgd';
 import { npy } from '../data/numpy.js';
-import { csv, noise, python, refuses, withPython } from '../data/support.js';
+import { csv, file, noise, python, refuses, withPython } from '../data/support.js';
 import { cappedProgram } from '../support/capped.js';
 import {
   assertRefused,
@@ -51,14 +51,21 @@ test('it says what it stored, and which flags are for the runs', async (t) => {
 });
 
 test('it replaces nothing but a store, and that only when it is told to', async (t) => {
-  const cwd = scratch(t, { ...FILES, 'own/train-rows.npy': 'mine', 'bad.csv': 'a,y\n1,2\n3\n' });
+  const cwd = scratch(t, {
+    ...FILES,
+    'own/train-rows.npy': 'mine',
+    'shared/test-rows.npy': 'mine',
+    'bad.csv': 'a,y\n1,2\n3\n',
+  });
   await command(cwd, 'prepare --data wide.npy -o store');
+  cpSync(join(cwd, 'store'), join(cwd, 'shared'), { recursive: true });
   const before = snapshot(cwd);
   for (const [words, message] of [
     ['--data wide.npy', /--output is required/],
     ['-o new --data synthetic:1,1', /cannot be stored/],
     ['--data wide.npy -o people.csv', /is a file, and a store is a folder/],
     ['--data wide.npy -o own --overwrite', /holds train-rows.npy, and a store needs a folder of its own/],
+    ['--data wide.npy -o shared --overwrite', /holds test-rows.npy, and a store needs/],
     ['--data people.csv -o store', /holds a store already. Pass --overwrite/],
     ['--data store -o store --overwrite', /holds the data itself/],
     ['--data store/train-rows.npy -o store --overwrite', /holds the data itself/],
@@ -111,6 +118,12 @@ test('a run refuses what the store cannot give as its source would', async (t) =
     ignore: ['score'],
     partition: 'column:site',
   });
+  const versions = csv('version,flag,key', 20, (row) => [
+    ['1.1', '1.10'][row % 2],
+    ['True', 'true', 'no'][row % 3],
+    `9${row % 2}07199254740993`,
+  ]);
+  const spelt = await prepared(t, file(t, versions));
   const keys = await prepared(t, join(folder, 'long.csv'));
   for (const [store, data, message] of [
     [people, { features: ['age', 'site'] }, /"site" .* was prepared only to name the nodes/],
@@ -119,6 +132,9 @@ test('a run refuses what the store cannot give as its source would', async (t) =
     [people, { missingValues: ['-200'] }, /prepared without "-200" among its missing values/],
     [people, { categorical: ['gone'] }, /"gone" .* may have lost categories/],
     [people, { partition: 'column:age' }, /"age" .* has gaps/],
+    [spelt, { partition: 'column:version' }, /"version" .* may have lost names/],
+    [spelt, { partition: 'column:flag' }, /"flag" .* may have lost names/],
+    [spelt, { target: ['flag'] }, /"key" .* was prepared as the target/],
     [people, { edition: 1 }, /prepared by edition 2/],
     [keys, { categorical: ['key'] }, /"key" .* may have lost categories/],
     [keys, { target: ['key'] }, /"key" .* may have lost labels/],
@@ -297,4 +313,23 @@ print(json.dumps([
   t.is(readJson(cwd, 'table/localsgd-store.json').train.features.columns[1].words[code], 'south');
   t.deepEqual(starts, [0, 0, 1, 3]);
   t.is(readJson(cwd, 'images/localsgd-store.json').files['train-rows.npy'].digest, digest);
+});
+
+test('an ignored column is in no file of the store, also where the source is mapped', async (t) => {
+  const secret = Buffer.from(Float32Array.of(123.456).buffer);
+  const cells = Array.from({ length: 120 }, (_, at) => [noise(at), 123.456, at % 2][at % 3]);
+  const source = file(t, npy([40, 3], cells), 'rows.npy');
+  const whole = await prepared(t, source);
+  const holdsSecret = (store) => readFileSync(join(store, 'train-rows.npy')).includes(secret);
+  t.true(holdsSecret(whole));
+  for (const each of [source, whole]) t.false(holdsSecret(await prepared(t, each, { ignore: [1] })));
+});
+
+test('whole numbers that were stored as such name nodes with a warning', async (t) => {
+  const store = await prepared(t, join(scratch(t, FILES), 'people.csv'));
+  const { summary } = await train(
+    { rounds: 1, data: { train: store, partition: 'column:code' } },
+    { onWarning() {} },
+  );
+  t.regex(summary.warnings.join(), /"code" .* 7 and 07 would be one node/);
 });

@@ -39,6 +39,23 @@ const CASES = {
     { algorithm: 'fedavg', data: { partition: 'column:site' } },
     { partition: 'column:site' },
   ],
+  'columns that were chosen for the store, and public rows': [
+    'people.csv',
+    { algorithm: 'fedavg', privacy: { clip: 1, noise: 0, publicData: 'more.csv' } },
+    {
+      target: ['score'],
+      ignore: ['id'],
+      categorical: ['code'],
+      missingValues: ['-200'],
+      partition: 'column:site',
+    },
+  ],
+  'features that the run chooses beside a target that an ignored column follows': [
+    'people.csv',
+    { ...FEDAVG, data: { features: ['age', 'town'] } },
+    { ignore: ['y'] },
+  ],
+  'an array without some of its columns': ['wide.npy', FEDAVG, { ignore: [0, 17], target: [3] }],
   'a node for each file': [['people.csv', 'more.csv'], { algorithm: 'fedavg', data: { partition: 'files' } }],
   'test rows in memory': ['people.csv', { ...MLP, data: { test: 'more.csv' } }],
   'so many categories that rows are sparse': ['towns.csv', MLP],
@@ -93,12 +110,16 @@ for (const [name, [source, { data = {}, ...options }, own = {}]] of Object.entri
     const run = (engine, more) =>
       outcomeOf(engine, {
         ...options,
+        ...(options.privacy && {
+          privacy: { ...options.privacy, publicData: join(folder, options.privacy.publicData) },
+        }),
         data: { ...data, test: data.test && join(folder, data.test), ...more },
       });
     for (const engine of ENGINES) {
       const expected = await run(engine, { ...own, train });
       t.deepEqual(await run(engine, { train: store }), expected, engine);
-      if (MAPPABLE.includes(source)) t.deepEqual(await run(engine, { train, map: true }), expected, engine);
+      if (MAPPABLE.includes(source))
+        t.deepEqual(await run(engine, { ...own, train, map: true }), expected, engine);
       if (engine !== ENGINES[1]) continue;
       t.deepEqual(await run(engine, { train: store, map: false }), expected);
       if (data.test)

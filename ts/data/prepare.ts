@@ -31,6 +31,7 @@ import { type Examples, formOf, imagesOf, type Label } from './rows/examples.js'
 import type { Augmentation, ImageLayout } from './rows/image.js';
 import { RowMatrix } from './rows/row-matrix.js';
 import { type DataSpec, partitionColumn } from './spec.js';
+import { withStoreOptions } from './store-options.js';
 import { classStats, ownConstantScores, regressionStats, type TargetStats } from './target-stats.js';
 import {
   cellRulesFor,
@@ -196,7 +197,13 @@ function preparePublicRows(
     throw origins.error('privacy.publicData', 'names the training data, which is private. Give other rows.');
   const own: DataSpec = {
     ...spec,
-    ...{ train: publicData, test: undefined, nodes: 1, partition: 'iid', spareColumn: partitionColumn(spec) },
+    ...{
+      train: publicData,
+      test: undefined,
+      nodes: 1,
+      partition: 'iid',
+      spareColumn: partitionColumn(spec) ?? spec.spareColumn,
+    },
     ...{
       testFraction: 0,
       validationFraction: 0,
@@ -210,12 +217,14 @@ function preparePublicRows(
 
 /** @param inherited The preprocessing of a saved model, which is then not fitted to these rows. */
 export async function prepareData(
-  spec: DataSpec,
+  given: DataSpec,
   seed: number,
   warn: Warn,
   hooks: ReadingHooks = {},
   inherited?: Inheritance,
 ): Promise<PreparedData> {
+  // Public rows must be read as a store's own were.
+  const spec = given.publicData ? await withStoreOptions(given, inherited !== undefined) : given;
   const context = { spec, seed, warn, inherited };
   const publicRows = spec.isPrivate && spec.publicData ? await preparePublicRows(context, hooks) : undefined;
   const known =

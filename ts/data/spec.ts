@@ -62,6 +62,8 @@ export interface DataSpec extends DataOptions {
   readonly publicData?: DataSource;
   /** The name of a column that is left out if the table has it. */
   readonly spareColumn?: string;
+  /** Columns that a store was prepared without. None is the target by default. */
+  readonly unstored?: readonly string[];
   readonly origins: Origins<DataKey>;
 }
 

@@ -25,7 +25,7 @@ import type { ColumnRoles, TableInfo } from './rows/table.js';
 import type { PassHooks } from './scan/row-passes.js';
 import type { DataSpec } from './spec.js';
 import { keepsShape, partitionColumn, partitionFile } from './spec.js';
-import { isStore } from './store/store-names.js';
+import { withStoreOptions } from './store-options.js';
 
 export interface ReadingHooks extends Pick<DownloadOptions, 'onDownload'>, PassHooks {
   /** What `readTrainingRows` returned for the same options, so that a caller with many runs reads the data once. */
@@ -199,9 +199,7 @@ export async function readTrainingSource(
       'INVALID_OPTION',
       "data.train is required: give a file, { x, y }, 'diabetes' or 'digits'.",
     );
-  const spec = isStore(source)
-    ? await (await import('./store-options.js')).withStoreOptions(given, source, inherited !== undefined)
-    : given;
+  const spec = await withStoreOptions(given, inherited !== undefined);
   const request = {
     ...spec,
     ...cellRulesFor(spec, inherited),

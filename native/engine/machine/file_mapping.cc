@@ -7,7 +7,6 @@
 #include <system_error>
 
 #if defined(_WIN32)
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <fcntl.h>

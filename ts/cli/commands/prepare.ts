@@ -60,7 +60,7 @@ function describe({ train, test, files }: Manifest): string {
   const { features, targets, groups } = train;
   const width =
     features.kind === 'sparse'
-      ? `sparse, with indices up to ${grouped(features.largestIndex)}`
+      ? `sparse, with ${features.largestIndex < 0 ? 'no features' : `indices up to ${grouped(features.largestIndex)}`}`
       : `of ${counted(features.kind === 'table' ? features.layout.features.length : features.width, 'feature')}`;
   const nodes = groups?.labels ? `, in ${counted(groups.labels.length, 'node')}` : '';
   const bytes = byteSize(sum(Object.values(files).map((file) => file.bytes)));

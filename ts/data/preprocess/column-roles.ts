@@ -108,7 +108,8 @@ export function assignRoles(spec: DataSpec, info: TableInfo, warn: Warn): Column
   const firstNamed = names.findIndex((name) => name !== '');
   const isIndex = (column: number): boolean =>
     INDEX_NAME.test(names[column]) && (names[column] !== '' || firstNamed < 0 || column < firstNamed);
-  const remaining = [...names.keys()].filter((column) => !ignored.has(column));
+  const unstored = new Set(spec.unstored && columnsNamed({ ...spec, ignore: spec.unstored }, info)('ignore'));
+  const remaining = [...names.keys()].filter((column) => !ignored.has(column) && !unstored.has(column));
   // Tables of pixels often have their label first.
   const labels = keepsShape(spec) ? remaining.filter((column) => TARGET_NAME.test(names[column])) : [];
   const targets =

@@ -38,6 +38,8 @@ export interface TableColumn {
   readonly hasMissing: boolean;
   /** It was known to hold categories when it was read. */
   readonly isText?: boolean;
+  /** Some word is kept in another spelling than its cell had, as "True" is. */
+  readonly isRespelt?: boolean;
   readonly declared?: DeclaredType;
 }
 

@@ -68,6 +68,7 @@ interface ColumnState {
   readonly words: string[];
   overflows: boolean;
   hasMissing: boolean;
+  isRespelt?: boolean;
 }
 
 /** The columns that are stored, in the order of their offsets. */
@@ -280,15 +281,18 @@ export class TableBuilder {
       ),
       rules.spill,
     );
-    const stored = states.map(({ name, words, overflows, hasMissing, isText, declared }, offset) => ({
-      name,
-      offset,
-      words,
-      overflows,
-      hasMissing: hasMissing || cleared.has(offset),
-      isText,
-      declared,
-    }));
+    const stored = states.map(
+      ({ name, words, overflows, hasMissing, isText, isRespelt, declared }, offset) => ({
+        name,
+        offset,
+        words,
+        overflows,
+        hasMissing: hasMissing || cleared.has(offset),
+        isText,
+        isRespelt,
+        declared,
+      }),
+    );
     const labelColumns = labelColumnsOf(matrix, rowCount, stored.slice(layout.features.length));
     return {
       name,
@@ -370,6 +374,7 @@ export class TableBuilder {
     // A copy, since a slice would keep its whole chunk of the file alive.
     const written = Buffer.from(text, 'utf16le').toString('utf16le');
     const word = state.role === 'group' ? written.normalize() : normalWord(written);
+    if (word !== written && word !== written.normalize()) state.isRespelt = true;
     const cell = cells.get(word) ?? wordCell(words.push(word) - 1);
     cells.set(word, cell).set(written, cell);
     return cell;

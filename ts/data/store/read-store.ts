@@ -8,12 +8,10 @@ import { FileSparseMatrix } from '../mapped/file-sparse-matrix.js';
 import type { SourceFile } from '../mapped/source-file.js';
 import { bytesOf } from '../rows/cell-types.js';
 import { matchColumns } from '../rows/column-names.js';
-import type { CellRules } from '../rows/edition.js';
 import { refuseData } from '../rows/errors.js';
 import type { Examples, GroupColumn, Label, Splits } from '../rows/examples.js';
 import { RowMatrix } from '../rows/row-matrix.js';
-import type { RowPlacement } from '../rows/spill.js';
-import { type ColumnRoles, storedColumns, type TableInfo } from '../rows/table.js';
+import { type ColumnRoles, storedColumns, type TableInfo, type TableRules } from '../rows/table.js';
 import type { MatrixFacts } from '../scan/column-facts.js';
 import {
   type Manifest,
@@ -26,7 +24,7 @@ import { NPY_HEADER_BYTES } from './npy-writer.js';
 import { openStoreFiles } from './store-files.js';
 import { tableWithRoles } from './stored-table.js';
 
-interface StoreRequest extends CellRules, Pick<RowPlacement, 'map'> {
+interface StoreRequest extends TableRules {
   readonly roles: ColumnRoles | ((info: TableInfo) => ColumnRoles);
   /** The name of the column that says which node a row belongs to. */
   readonly group?: string;
@@ -88,6 +86,7 @@ class SplitReader {
         { ...common, stored: features, matrix: this.matrix(features, facts) },
         roles,
         wanted,
+        request,
       );
     }
     if (request.group !== undefined && request.group !== groups?.name) common.groups = undefined;

@@ -1,9 +1,17 @@
 // Gives a stored table's columns the roles that a run asks for.
+import type { Warn } from '../../support/warnings.js';
 import { show } from '../../support/wording.js';
+import { isLongInteger } from '../rows/cells.js';
 import { refuseData } from '../rows/errors.js';
 import type { Column, Examples, GroupColumn, TableColumn } from '../rows/examples.js';
 import type { RowMatrix } from '../rows/row-matrix.js';
-import { type ColumnRoles, labelColumnsOf, storedColumns } from '../rows/table.js';
+import {
+  type ColumnRoles,
+  labelColumnsOf,
+  MOST_CATEGORIES,
+  storedColumns,
+  type TableRules,
+} from '../rows/table.js';
 import type { StoredTable } from './manifest.js';
 
 type StoredColumn = StoredTable['columns'][number];
@@ -20,11 +28,19 @@ function mayHaveLost({ words, facts: { range, stats } }: StoredColumn, role: 'ta
   return largest > Number.MAX_SAFE_INTEGER || (role === 'category' && words.length > 0 && !stats?.words);
 }
 
+/** Whether the column still has its cells' text: as words, or as numbers that have one usual spelling. */
+function keepsNames(column: StoredColumn, isArray: boolean): boolean {
+  const { words, hasMissing, overflows, isRespelt, facts } = column;
+  if (hasMissing || overflows || isRespelt || mayHaveLost(column, 'target')) return false;
+  return words.length > 0 ? facts.stats?.numbers === 0 : isArray || facts.range?.isWhole === true;
+}
+
 /** @param wanted For each of the layout's columns in use, its index among the store's names. */
 export function tableWithRoles(
   { stored: table, matrix, targets, groups, ...rest }: PreparedTable,
   { layout, categorical }: ColumnRoles,
   wanted: readonly number[],
+  { keepsEveryWord, warn }: Pick<TableRules, 'keepsEveryWord'> & { readonly warn: Warn },
 ): Examples {
   const { name, rowCount } = rest;
   const prepared = storedColumns(table.layout);
@@ -60,10 +76,23 @@ export function tableWithRoles(
       refuse('was prepared as a feature, and may have lost labels', 'with that --target');
     if (texts.has(own[index]) && !found.isText && mayHaveLost(found, 'category'))
       refuse('was prepared as numbers, and may have lost categories', 'with that column in --categorical');
-    if (role === 'group' && (found.hasMissing || found.overflows || mayHaveLost(found, 'target')))
+    const isNumbersNow = role === 'feature' && at >= firstTarget && !texts.has(own[index]) && !keepsEveryWord;
+    if (
+      isNumbersNow &&
+      !found.isText &&
+      (found.words.length >= MOST_CATEGORIES || found.words.some(isLongInteger))
+    )
+      refuse('was prepared as the target, and has kept what a feature would not', 'with that --target');
+    if (role !== 'group') return at;
+    if (!keepsNames(found, table.isArray))
       refuse(
         'was not prepared to name the nodes, and has gaps or may have lost names',
         'with that --partition',
+      );
+    if (found.words.length === 0 && !table.isArray)
+      warn(
+        'DATA',
+        `The column ${show(found.name)} of ${name} was stored as numbers, so cells such as 7 and 07 would be one node. To keep its text, prepare the store with that --partition.`,
       );
     return at;
   });

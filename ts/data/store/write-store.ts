@@ -6,7 +6,14 @@ import { namesOf } from '../formats/file-nodes.js';
 import { FileMatrix } from '../mapped/file-matrix.js';
 import { FileSparseMatrix } from '../mapped/file-sparse-matrix.js';
 import { SourceFile } from '../mapped/source-file.js';
-import type { Examples, GroupColumn, Label, SparseFeatures, Splits } from '../rows/examples.js';
+import type {
+  Examples,
+  GroupColumn,
+  Label,
+  SparseFeatures,
+  Splits,
+  TableFeatures,
+} from '../rows/examples.js';
 import type { RowMatrix } from '../rows/row-matrix.js';
 import { storedFacts, survey, surveyRange } from '../scan/column-facts.js';
 import type { CellRange } from '../scan/column-scans.js';
@@ -24,6 +31,16 @@ export interface WriteHooks {
   readonly signal?: AbortSignal;
   /** All rows have been written. */
   onHashing?(): void;
+}
+
+/** A table that was mapped still has the columns that are ignored, and a store must not give those away. */
+function withoutUnused(table: TableFeatures, rowCount: number): TableFeatures {
+  const offsets = Int32Array.from(new Set(table.stored.map(({ offset }) => offset)));
+  if (offsets.length === table.matrix.width) return table;
+  const places = new Map(Array.from(offsets, (offset, at) => [offset, at]));
+  const stored = table.stored.map((column) => ({ ...column, offset: places.get(column.offset) as number }));
+  const matrix = table.matrix.select(rowCount, offsets, Float64Array);
+  return { ...table, matrix, stored, columns: stored.slice(0, table.columns.length) };
 }
 
 class StoreWriter {
@@ -79,7 +96,10 @@ class StoreWriter {
     return written;
   }
 
-  private async features({ features, rowCount }: Examples, prefix: string): Promise<StoredSplit['features']> {
+  private async features(examples: Examples, prefix: string): Promise<StoredSplit['features']> {
+    const { rowCount } = examples;
+    const features =
+      examples.features.kind === 'table' ? withoutUnused(examples.features, rowCount) : examples.features;
     if (features.kind === 'sparse') return this.sparse(features, rowCount, prefix);
     const matrix = await this.spilled(features.matrix, rowCount);
     const array = this.named(matrix, `${prefix}-rows.npy`);

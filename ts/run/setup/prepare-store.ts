@@ -7,7 +7,7 @@ import { isSynthetic } from '../../data/dataset/bundled.js';
 import { SourceFile } from '../../data/mapped/source-file.js';
 import type { DataSpec } from '../../data/spec.js';
 import { FolderSpill } from '../../data/store/folder-spill.js';
-import { type Manifest, manifestText } from '../../data/store/manifest.js';
+import { type Manifest, manifestText, readManifest } from '../../data/store/manifest.js';
 import { noteChecked } from '../../data/store/store-files.js';
 import {
   CHECKED_FILE,
@@ -42,7 +42,10 @@ async function requireFreeFolder(folder: string, { train }: DataSpec, overwrite:
     [source, dirname(source)].some((path) => isSameFile(status, statusOf(path)));
   if ([train].flat().some(holdsInput)) refuseFolder('holds the data itself. Choose another --output.');
   const names = (await readdir(folder)).filter((name) => !name.startsWith('.') && name !== 'lost+found');
-  const others = isStore(folder) ? [] : names;
+  const own = await readManifest(folder).catch(() => undefined);
+  const isForeign = (name: string): boolean =>
+    own !== undefined && STORE_ARRAY.test(name) && !(name in own.files);
+  const others = isStore(folder) ? names.filter(isForeign) : names;
   if (others.length > 0)
     refuseFolder(
       `holds ${listed(others, 'and', 3)}, and a store needs a folder of its own. Choose another --output.`,
