@@ -62,6 +62,7 @@ test('it replaces nothing but a store, and that only when it is told to', async 
   const before = snapshot(cwd);
   for (const [words, message] of [
     ['--data wide.npy', /--output is required/],
+    ['-o store --overwrite', /--data is required/],
     ['-o new --data synthetic:1,1', /cannot be stored/],
     ['--data wide.npy -o people.csv', /is a file, and a store is a folder/],
     ['--data wide.npy -o own --overwrite', /holds train-rows.npy, and a store needs a folder of its own/],

@@ -72,6 +72,7 @@ export const define: DefineCommand = (command) => {
   for (const flag of command.options) {
     if (!OWN_FLAGS.test(flag.long ?? '')) flag.hideHelp();
     if (flag.long === '--output') flag.description = 'The folder to write the store in';
+    if (flag.long === '--data') flag.description = 'The rows: whatever --data takes in a run';
     if (flag.long === '--overwrite') flag.description = 'Replace a store that is there';
     if (flag.long === '--partition')
       flag.description = 'column:NAME or files, to keep which node each row belongs to';
@@ -89,6 +90,8 @@ export const define: DefineCommand = (command) => {
         '--output is required: name the folder to write, as in -o store.',
       );
     const { spec } = await resolveWithInit(optionsInForce(config, warn), warn);
+    if (!spec.origins.isGiven('data.train'))
+      throw new LocalSgdError('INVALID_OPTION', '--data is required: name the rows to store.');
     const [interruption, progress] = [new Interruption(() => {}), progressLine()];
     const { signal } = interruption;
     interruption.listen();
