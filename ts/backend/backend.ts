@@ -1,4 +1,4 @@
-import type { ListedRows } from '../data/encoded-rows.js';
+import type { ListedRows } from '../data/listed-rows.js';
 import type { Features } from '../data/rows/features.js';
 import type { ModelShape } from '../model/shape.js';
 import type { Plan } from '../plan/plan.js';

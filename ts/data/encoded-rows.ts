@@ -1,9 +1,8 @@
 // Hands a run's rows to a backend a slice at a time: one subset after another.
 
-import { createHash } from 'node:crypto';
 import { sum } from '../support/numbers.js';
 import type { Warn } from '../support/warnings.js';
-import type { SourceFile } from './mapped/source-file.js';
+import { type ListedRows, listedRows, type Slicer } from './listed-rows.js';
 import {
   arrayEncoder,
   channelValues,
@@ -15,7 +14,7 @@ import {
 } from './preprocess/encoder.js';
 import type { Preprocessing } from './preprocess/preprocessing.js';
 import { type Recipe, recipeFor } from './preprocess/recipe.js';
-import { blocksOf, type RowSource, sourceOf, surelyFits } from './row-sources.js';
+import { surelyFits } from './row-sources.js';
 import { type Examples, formOf, imagesOf } from './rows/examples.js';
 import type { Features, SparseRows } from './rows/features.js';
 import { RowMatrix } from './rows/row-matrix.js';
@@ -40,16 +39,6 @@ export interface EncodedRows {
   rows(first: number, count: number): { features: Features; targets: Float32Array };
   images?: Images;
   listed?: ListedRows;
-}
-
-/** The same rows as their numbers in sources, which an engine encodes as it needs them. */
-export interface ListedRows {
-  readonly sources: readonly RowSource[];
-  /** The files among them. They must not change while the rows are in use. */
-  readonly files: readonly SourceFile[];
-  rows(first: number, count: number): { numbers: Int32Array; targets: Float32Array };
-  /** A hash of all sources' cells. It is present only if the training rows lie in a file. */
-  digest?(): Promise<string>;
 }
 
 /** The same rows as unscaled bytes, which are a quarter of the size. */
@@ -107,39 +96,6 @@ interface Part {
   readonly recipe: Recipe;
   readonly encode: Encoders;
   readonly images?: RowMatrix;
-}
-
-type Slicer = (first: number, count: number) => { pieces: Part[]; targets: Float32Array };
-
-function listedRows(recipes: ReadonlyMap<Examples, Recipe>, sliceOf: Slicer): ListedRows {
-  const sourced = Array.from(recipes, ([examples, recipe]) => ({ recipe, ...sourceOf(recipe, examples) }));
-  const digest = async (): Promise<string> => {
-    const hash = createHash('sha256');
-    for (const { source, files } of sourced) {
-      for (const file of files) hash.update(await file.digest());
-      for (const block of blocksOf(source)) hash.update(block);
-    }
-    return hash.digest('hex');
-  };
-  return {
-    sources: sourced.map(({ source }) => source),
-    files: sourced.flatMap(({ files }) => files),
-    digest: sourced[0].files.length > 0 ? digest : undefined,
-    rows(first: number, count: number) {
-      const { pieces, targets } = sliceOf(first, count);
-      const numbers = new Int32Array(count);
-      let at = 0;
-      for (const { recipe, rows } of pieces) {
-        const index = sourced.findIndex((each) => each.recipe === recipe);
-        const [{ kept }, before] = [
-          sourced[index],
-          sum(sourced.slice(0, index).map(({ source }) => source.rowCount)),
-        ];
-        for (let r = 0; r < rows.length; r++) numbers[at++] = before + (kept ? kept[rows[r]] : rows[r]);
-      }
-      return { numbers, targets };
-    },
-  };
 }
 
 /**
@@ -205,7 +161,7 @@ export async function encodeRows(
   };
 }
 
-function slicerOf(parts: readonly Part[]): Slicer {
+function slicerOf(parts: readonly Part[]): Slicer<Part> {
   return (first, count) => {
     let start = first;
     const pieces = parts.flatMap((part) => {
@@ -218,7 +174,7 @@ function slicerOf(parts: readonly Part[]): Slicer {
   };
 }
 
-function pixelReader(sliceOf: Slicer, inputs: number): Images['rows'] {
+function pixelReader(sliceOf: Slicer<Part>, inputs: number): Images['rows'] {
   return (first, count) => {
     const { pieces, targets } = sliceOf(first, count);
     const pixels = new Uint8Array(count * inputs);
@@ -229,7 +185,7 @@ function pixelReader(sliceOf: Slicer, inputs: number): Images['rows'] {
   };
 }
 
-function featureReader(sliceOf: Slicer): EncodedRows['rows'] {
+function featureReader(sliceOf: Slicer<Part>): EncodedRows['rows'] {
   return (first, count) => {
     const { pieces, targets } = sliceOf(first, count);
     return {

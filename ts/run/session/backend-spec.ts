@@ -1,6 +1,6 @@
 import { firstNodeOfLearner } from '../../algorithms/round/local.js';
 import type { BackendSpec } from '../../backend/backend.js';
-import type { ListedRows } from '../../data/encoded-rows.js';
+import type { ListedRows } from '../../data/listed-rows.js';
 import { keyFor, Purpose } from '../../random/generator.js';
 import { type Job, truthfulRows } from './job.js';
 import { paysToSkipZeros } from './sparsity.js';
