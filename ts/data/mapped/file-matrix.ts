@@ -43,10 +43,10 @@ export function requireLoadable(path: string, bytes: number): void {
 export class FileMatrix extends RowMatrix implements FileMatrixState {
   override readonly isOnDisk: boolean = true;
   readonly array: FileArray;
-  readonly columns: Int32Array | undefined;
+  readonly columns?: Int32Array;
   readonly asBytes: boolean;
   facts: MatrixFacts;
-  kept: Int32Array | undefined;
+  kept?: Int32Array;
   readonly #rowBytes: number;
   readonly #mostRows: number;
   #read: Values | undefined;

@@ -19,7 +19,7 @@ export class FileSparseMatrix extends SparseMatrix implements FileSparseState {
   override readonly isOnDisk: boolean = true;
   readonly files: readonly SourceFile[];
   readonly offset: number;
-  kept: Int32Array | undefined;
+  kept?: Int32Array;
 
   constructor({ starts, files, offset, kept }: FileSparseState) {
     super(starts, new Int32Array(), new Float32Array());

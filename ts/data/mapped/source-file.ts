@@ -35,7 +35,7 @@ export class SourceFile implements FileState {
   readonly path: string;
   readonly version: string;
   readonly size: number;
-  knownDigest: string | undefined;
+  knownDigest?: string;
   #descriptor: number | undefined;
 
   constructor({ path, version, size, knownDigest }: FileState) {
